@@ -1,0 +1,32 @@
+PYTHON ?= python3
+UV := .tools/bin/uv
+RUN := $(UV) run --locked --extra cluster
+
+.PHONY: table1 rbf trend test lint bench
+
+table1: $(UV)
+	$(RUN) simstudy run configs/table1.yaml --fresh --strict
+
+rbf: $(UV)
+	set -e; for study in convergence growing-omega truncation least-squares rivals; do \
+		$(RUN) simstudy run configs/rbf-$$study.yaml --fresh; done
+
+trend: $(UV)
+	set -e; for study in table1-sensitivity consistency trend-estimators; do \
+		$(RUN) simstudy run configs/$$study.yaml --fresh; done
+
+test: lint
+	$(RUN) pytest --numprocesses 2
+
+lint: $(UV)
+	$(RUN) ruff check
+	$(RUN) ruff format --check
+	$(RUN) mypy
+	$(RUN) lint-imports
+
+bench: $(UV)
+	$(RUN) --group bench python -m tests.benchmarks $(ONLY)
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet "uv>=0.9,<1"

@@ -1,0 +1,1 @@
+"""Monte Carlo simulation studies from a YAML file and plain functions."""
