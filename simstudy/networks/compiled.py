@@ -1,0 +1,73 @@
+"""Compilation with numba, behind a disk cache that cannot go stale."""
+
+import hashlib
+import logging
+import os
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import platformdirs
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# NumPy's error model leaves out the test for division by zero, which blocks vectorisation.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def helper(function: Function) -> Function:
+    """Compile for calls from compiled code, keeping the order of arithmetic."""
+    return numba.njit(fastmath={"contract"}, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def summing_helper(function: Function) -> Function:
+    """As `helper`, but sums may be reordered, which lets them run in vector registers."""
+    flags = {"contract", "reassoc", "nsz"}
+    return numba.njit(fastmath=flags, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def entry_point(signature: str) -> Callable[[Function], Function]:
+    """Compile, or load from the cache, on import: no replicate's time includes compilation."""
+
+    def compile_now(function: Function) -> Function:
+        folder, users_folder = _cache_folder(), numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = folder or users_folder
+        try:
+            with event.install_listener("numba:compile", _Announcer()):
+                return numba.njit(signature, cache=bool(folder), **_OPTIONS)(function)
+        finally:
+            numba.config.CACHE_DIR = users_folder
+
+    return compile_now
+
+
+@cache
+def _cache_folder() -> str | None:
+    """A folder named by all our sources, since numba misses an edit to a callee's file."""
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("simstudy")
+    folder = Path(root, hashlib.sha256(sources).hexdigest()[:16])
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None
+    return str(folder)
+
+
+@cache
+def _announce() -> None:
+    when = "once" if _cache_folder() else "on every run until NUMBA_CACHE_DIR is a writable folder"
+    logging.getLogger(__name__).warning("Compiling the network kernel. This happens %s.", when)
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def on_start(self, _: object) -> None:
+        _announce()
+
+    def on_end(self, _: object) -> None:
+        pass

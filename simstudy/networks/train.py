@@ -1,0 +1,114 @@
+"""Minimise a network's loss from a start, with a compiled optimiser or one of SciPy's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simstudy.networks import bfgs, checks, kernel, marquardt
+from simstudy.networks.checks import Floats
+from simstudy.networks.sigmoid import Network
+
+# Each optimiser's own (tolerance, gradient_tolerance, limit). None leaves it to SciPy.
+OPTIMISERS: dict[str, tuple[float | None, float | None, int | None]] = {
+    "bfgs": (1e-6, 1e-5, 2000),
+    "lm": (1e-8, None, 200),
+    "varpro": (1e-8, None, 200),
+    "scipy-bfgs": (None, None, None),
+    "scipy-lbfgsb": (None, None, None),
+    "scipy-lm": (None, None, 200),
+}
+
+Outcome = tuple[float, int, int, bool]
+
+
+@dataclass(frozen=True)
+class Fit:
+    network: Network
+    loss: float
+    iterations: int
+    evaluations: int
+    converged: bool
+
+
+def train(
+    start: Network,
+    t: ArrayLike,
+    y: ArrayLike,
+    optimiser: str = "bfgs",
+    *,
+    tolerance: float | None = None,
+    gradient_tolerance: float | None = None,
+    limit: int | None = None,
+) -> Fit:
+    """Minimise the mean squared residual.
+
+    It stops when a step gains less than `tolerance` times the loss, when no entry of the
+    gradient reaches `gradient_tolerance`, or at `limit`: iterations for the quasi-Newton
+    methods, and evaluations for the others. A setting that the optimiser lacks is refused.
+    """
+    checks.one_of("optimiser", optimiser, OPTIMISERS)
+    t, y = checks.series(t, y)
+    if tolerance is not None and optimiser == "scipy-bfgs":
+        raise ValueError("scipy-bfgs has no tolerance on the loss: use gradient_tolerance")
+    if gradient_tolerance is not None and "bfgs" not in optimiser:
+        raise ValueError(f"{optimiser} has no gradient_tolerance: use tolerance")
+    on_loss, on_gradient, most = OPTIMISERS[optimiser]
+    if tolerance is not None:
+        on_loss = checks.positive("tolerance", tolerance, or_zero=True)
+    if gradient_tolerance is not None:
+        on_gradient = checks.positive("gradient_tolerance", gradient_tolerance, or_zero=True)
+    if limit is not None:
+        most = checks.count("limit", limit)
+
+    weights, m = start.weights.copy(), start.m
+    if optimiser.startswith("scipy"):
+        outcome = _with_scipy(weights, m, t, y, optimiser, on_loss, on_gradient, most)
+    elif optimiser == "bfgs":
+        outcome = bfgs.minimise(weights, m, t, y, on_loss or 0.0, on_gradient or 0.0, most or 1)
+    else:
+        project = optimiser == "varpro"
+        outcome = marquardt.minimise(weights, m, t, y, project, on_loss or 0.0, most or 1)
+    return Fit(Network(weights, m), *outcome)
+
+
+def _with_scipy(
+    weights: Floats,
+    m: int,
+    t: Floats,
+    y: Floats,
+    optimiser: str,
+    tolerance: float | None,
+    gradient_tolerance: float | None,
+    limit: int | None,
+) -> Outcome:
+    from scipy import optimize  # slow to import, and Table 1 does without it
+
+    def given(**options: float | None) -> dict[str, float]:
+        return {name: value for name, value in options.items() if value is not None}
+
+    def loss_and_gradient(point: Floats) -> tuple[float, Floats]:
+        losses, gradients = kernel.evaluate(point[None], m, t, y)
+        return losses[0], gradients[0]
+
+    if optimiser == "scipy-lm":
+        result = optimize.least_squares(
+            lambda point: Network(point, m)(t) - y,
+            weights,
+            lambda point: Network(point, m).jacobian(t),
+            method="lm",
+            x_scale="jac",
+            **given(ftol=tolerance, max_nfev=limit),
+        )
+        loss, iterations = np.mean(result.fun**2), result.njev
+    else:
+        result = optimize.minimize(
+            loss_and_gradient,
+            weights,
+            jac=True,
+            method="BFGS" if optimiser == "scipy-bfgs" else "L-BFGS-B",
+            options=given(ftol=tolerance, gtol=gradient_tolerance, maxiter=limit),
+        )
+        loss, iterations = result.fun, result.nit
+    weights[:] = result.x
+    return float(loss), int(iterations), int(result.nfev), bool(result.success)
