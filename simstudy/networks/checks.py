@@ -30,7 +30,7 @@ def one_of(name: str, value: str, choices: Collection[str]) -> None:
 
 def finite(name: str, values: ArrayLike, *shape: int | None) -> Floats:
     """`values` as contiguous, writable floats of this shape, where None is any length but 0."""
-    array = np.require(values, np.float64, "CWE")
+    array = np.require(values, np.float64, ("C", "W", "E"))
     if array.ndim != len(shape) or any(
         found == 0 or wanted not in (None, found)
         for found, wanted in zip(array.shape, shape, strict=True)
