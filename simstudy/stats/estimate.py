@@ -1,0 +1,101 @@
+"""An estimate with its Monte Carlo uncertainty, and the simple averages."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Z95 = 1.959963984540054
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """NaN stands for what is undefined. `lower` and `upper` are 95% Monte Carlo limits."""
+
+    value: float
+    mcse: float
+    lower: float
+    upper: float
+    replicates: int
+    is_share: bool = False
+
+
+def estimate(value: float, mcse: float, replicates: int, quantile: float = Z95) -> Estimate:
+    value, mcse = (float(x) if math.isfinite(x) else math.nan for x in (value, mcse))
+    mcse = math.nan if math.isnan(value) else mcse
+    return Estimate(value, mcse, value - quantile * mcse, value + quantile * mcse, replicates)
+
+
+def undefined(replicates: int = 0) -> Estimate:
+    return estimate(math.nan, math.nan, replicates)
+
+
+def finite(*columns: Floats) -> list[Floats]:
+    """The columns, kept to the rows in which all are finite."""
+    keep = np.logical_and.reduce([np.isfinite(column) for column in columns])
+    return [column[keep] for column in columns]
+
+
+def standard_error(values: Floats) -> float:
+    """Of the mean. Shifting first makes it exactly 0 for a constant."""
+    if values.size < 2:
+        return math.nan
+    return float(np.std(values - values[0], ddof=1)) / math.sqrt(values.size)
+
+
+def plain_mean(values: Floats) -> Estimate:
+    (values,) = finite(values)
+    if not values.size:
+        return undefined()
+    constant = values.min() == values.max()
+    return estimate(values[0] if constant else values.mean(), standard_error(values), values.size)
+
+
+def share(value: float, mcse: float, replicates: int) -> Estimate:
+    """With Wilson's interval, which does not shrink to a point at 0 or 1."""
+    if not replicates:
+        return undefined()
+    pull = Z95**2 / replicates
+    centre = (value + pull / 2) / (1 + pull)
+    half = math.sqrt(pull * (value * (1 - value) + pull / 4)) / (1 + pull)
+    lower, upper = 0.0 if value == 0 else centre - half, 1.0 if value == 1 else centre + half
+    return Estimate(value, mcse, lower, upper, replicates, is_share=True)
+
+
+def proportion(events: NDArray[np.bool_]) -> Estimate:
+    """p, with the binomial MCSE √(p(1 − p)/R)."""
+    value = float(events.mean()) if events.size else math.nan
+    mcse = math.sqrt(value * (1 - value) / events.size) if events.size > 1 else math.nan
+    return share(value, mcse, events.size)
+
+
+def is_binary(values: Floats) -> bool:
+    return bool(((values == 0) | (values == 1) | ~np.isfinite(values)).all())
+
+
+def mean(values: Floats, *, binary: bool = False) -> Estimate:
+    plain = plain_mean(values)
+    return share(plain.value, plain.mcse, plain.replicates) if binary else plain
+
+
+def root(square: Estimate) -> Estimate:
+    """By the delta method."""
+    value = math.sqrt(square.value)
+    return estimate(value, square.mcse / (2 * value) if value else square.mcse, square.replicates)
+
+
+def rms(values: Floats) -> Estimate:
+    return root(plain_mean(values**2))
+
+
+def quantile(values: Floats, probability: float) -> Estimate:
+    """The limits are the order statistics at ranks Rp ± 1.96 √(Rp(1 − p)), and give the MCSE."""
+    (values,) = finite(values)
+    if values.size < 2:
+        return estimate(values[0], math.nan, 1) if values.size else undefined()
+    spread = math.sqrt(probability * (1 - probability) / values.size)
+    low, high = max(0, probability - Z95 * spread), min(1, probability + Z95 * spread)
+    lower, value, upper = np.quantile(values, [low, probability, high]).tolist()
+    return Estimate(value, spread * (upper - lower) / (high - low), lower, upper, values.size)

@@ -1,0 +1,152 @@
+"""An estimator's performance measures (Morris, White and Crowther, 2019), by rsimsum's names.
+
+Each uses the replicates that have what it needs, so a missing SE does not drop its estimate.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from simstudy.stats.estimate import (
+    Estimate,
+    Floats,
+    estimate,
+    finite,
+    plain_mean,
+    proportion,
+    root,
+    standard_error,
+    undefined,
+)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One cell's columns, with NaN for what a replicate lacks."""
+
+    estimate: Floats
+    truth: Floats
+    se: Floats
+    lower: Floats
+    upper: Floats
+    p: Floats | None
+
+    @property
+    def truth_varies(self) -> bool:
+        (known,) = finite(self.truth)
+        return bool(known.size and known.min() < known.max())
+
+    @property
+    def centred(self) -> Floats:
+        """What the empirical SE is the spread of."""
+        return self.estimate - self.truth if self.truth_varies else self.estimate
+
+
+def wald_limits(
+    estimates: Floats, se: Floats, df: Floats | None, level: float
+) -> tuple[Floats, Floats]:
+    from scipy.special import ndtri, stdtrit  # slow to import, and most reports do without it
+
+    if df is None:
+        quantile = ndtri((1 + level) / 2)
+    else:
+        distinct, which = np.unique(df, return_inverse=True)
+        quantile = stdtrit(distinct, (1 + level) / 2)[which]
+    return estimates - quantile * se, estimates + quantile * se
+
+
+def performance(sample: Sample, level: float, *, robust: bool) -> dict[str, Estimate]:
+    """Every measure but `relprec`, which needs a second method."""
+    error = sample.estimate - sample.truth
+    bias, mse = plain_mean(error), plain_mean(error**2)
+    centre = sample.truth + bias.value if sample.truth_varies else plain_mean(sample.estimate).value
+    empse, modelse = empirical_se(sample.centred, robust=robust), root(plain_mean(sample.se**2))
+    # A limit may be infinite, as in a one-sided interval.
+    bounded = ~np.isnan(sample.lower) & ~np.isnan(sample.upper)
+
+    def covering(target: Floats | float) -> Estimate:
+        covered = (sample.lower <= target) & (target <= sample.upper)
+        return proportion(covered[bounded & np.isfinite(target)])
+
+    if sample.p is None:
+        power = proportion(((sample.lower > 0) | (sample.upper < 0))[bounded])
+    else:
+        power = proportion(finite(sample.p)[0] <= round(1 - level, 12))
+    return {
+        "bias": bias,
+        "rbias": plain_mean(error / sample.truth),
+        "empse": empse,
+        "mse": mse,
+        "rmse": root(mse),
+        "modelse": modelse,
+        "relerror": _relative_error(sample, modelse, empse, robust=robust),
+        "cover": covering(sample.truth),
+        "becover": covering(centre),
+        "width": plain_mean(sample.upper - sample.lower),
+        "power": power,
+    }
+
+
+def _squared_deviations(values: Floats) -> Floats:
+    shifted = values - values[0]  # so that a constant gives exactly 0
+    return (shifted - shifted.mean()) ** 2
+
+
+def empirical_se(values: Floats, *, robust: bool) -> Estimate:
+    (values,) = finite(values)
+    if values.size < 2:
+        return undefined(values.size)
+    squares = _squared_deviations(values)
+    spread = math.sqrt(squares.sum() / (values.size - 1))
+    if robust and values.size == 2:  # two deviations are always equal, which shows no certainty
+        return estimate(spread, math.nan, 2)
+    if robust and spread:
+        return estimate(spread, standard_error(squares) / (2 * spread), values.size)
+    return estimate(spread, spread / math.sqrt(2 * (values.size - 1)), values.size)
+
+
+def _log_ratio_error(top: Floats, bottom: Floats) -> float:
+    """The delta-method SE of log(mean(top) / mean(bottom)), each with gaps of its own."""
+    influence, used = np.zeros(top.size), np.isfinite(top) | np.isfinite(bottom)
+    for sign, terms in ((1, top), (-1, bottom)):
+        present = np.isfinite(terms)
+        influence[present] += sign * (terms[present] / terms[present].mean() - 1) / present.sum()
+    return math.sqrt(influence @ influence * used.sum() / (used.sum() - 1))
+
+
+def _variance_terms(values: Floats) -> Floats:
+    terms, present = np.full(values.size, np.nan), np.isfinite(values)
+    terms[present] = _squared_deviations(values[present])
+    return terms
+
+
+def _relative_error(sample: Sample, model: Estimate, empirical: Estimate, robust: bool) -> Estimate:
+    replicates = min(model.replicates, empirical.replicates)
+    if not (empirical.value > 0 and model.value > 0):
+        return undefined(replicates)
+    ratio = model.value / empirical.value
+    if robust:
+        relative = _log_ratio_error(sample.se**2, _variance_terms(sample.centred)) / 2
+    else:
+        relative = math.hypot(model.mcse / model.value, empirical.mcse / empirical.value)
+    return estimate(100 * (ratio - 1), 100 * ratio * relative, replicates)
+
+
+def relative_precision(values: Floats, baseline: Floats, *, robust: bool) -> Estimate:
+    """100 ((E_baseline / E)² − 1), over the replicates that both methods have."""
+    values, baseline = finite(values, baseline)
+    if values.size < 2:
+        return undefined(values.size)
+    own, other = _squared_deviations(values), _squared_deviations(baseline)
+    if not (own.any() and other.any()):
+        return undefined(values.size)
+    ratio = other.sum() / own.sum()
+    if np.array_equal(values, baseline):
+        relative = 0.0
+    elif robust:
+        relative = _log_ratio_error(other, own)
+    else:
+        correlation = np.corrcoef(values, baseline)[0, 1]
+        relative = 2 * math.sqrt((1 - correlation**2) / (values.size - 1))
+    return estimate(100 * (ratio - 1), 100 * ratio * relative, values.size)
