@@ -1,0 +1,1 @@
+"""Rows to and from disk. `docs/results.md` describes the folder."""

@@ -1,0 +1,113 @@
+"""`.cache/`: every finished row, found again by its cell."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from simstudy.store import files
+from simstudy.store.rows import Rows, Status, concatenate
+from simstudy.store.shard import (
+    FULL,
+    NAME,
+    CellId,
+    Code,
+    Inputs,
+    Piece,
+    Shard,
+    read_shard,
+    write_shard,
+)
+
+_WINDOW = 250_000  # replicates read at a time, which bounds memory
+
+
+def read_shards(folder: Path) -> tuple[list[Shard], list[Path]]:
+    """The sound shards, oldest first, and the paths of the damaged ones."""
+    found: dict[Path, Shard | None] = {}
+    while True:
+        paths = sorted(path for path in folder.glob("*.parquet") if NAME.fullmatch(path.name))
+        try:
+            for path in paths:
+                if path not in found:
+                    found[path] = read_shard(path)
+        except FileNotFoundError:  # a live run has just replaced it
+            if not path.is_symlink():
+                continue
+            raise
+        sound = [shard for path in paths if (shard := found[path])]
+        return sound, [path for path in paths if not found[path]]
+
+
+class Index:
+    """Looks up rows in a fixed set of shards. Of two rows for one replicate, the later counts."""
+
+    def __init__(self, shards: Collection[Shard]) -> None:
+        self._load = lru_cache(maxsize=24)(Shard.load)
+        self._pieces: dict[str, list[tuple[Shard, Piece]]] = defaultdict(list)
+        for shard in shards:
+            for piece in shard.pieces:
+                self._pieces[piece.key].append((shard, piece))
+
+    def versions(self, key: str) -> list[tuple[Shard, Piece]]:
+        """All stored work for a cell's key, whatever code made it."""
+        return self._pieces.get(key, [])
+
+    def outputs(self, cell: CellId) -> list[str]:
+        pieces = [piece for _, piece in self.versions(cell.key) if piece.code == cell.code]
+        pieces.sort(key=lambda piece: piece.first)
+        return list(dict.fromkeys(name for piece in pieces for name in piece.outputs))
+
+    def rows(self, cell: CellId, replicates: int, timeout: float | None) -> Iterator[Rows]:
+        """Replicates 1 to `replicates` in order, less those that timed out under a lower limit."""
+        pieces = [found for found in self.versions(cell.key) if found[1].code == cell.code]
+        end = min(replicates, max((piece.last for _, piece in pieces), default=0))
+        for first in range(1, end + 1, _WINDOW):
+            last = min(first + _WINDOW - 1, end)
+            rows = concatenate(
+                [
+                    self._piece_rows(shard, piece)
+                    for shard, piece in pieces
+                    if piece.first <= last and piece.last >= first
+                ]
+            )
+            numbers, from_end = np.unique(rows.replicate[::-1], return_index=True)
+            rows = rows[len(rows) - 1 - from_end[(numbers >= first) & (numbers <= last)]]
+            cut_short = (rows.status == Status.timeout) & (rows.seconds < (timeout or math.inf))
+            yield rows[~cut_short] if cut_short.any() else rows
+
+    def _piece_rows(self, shard: Shard, piece: Piece) -> Rows:
+        rows = self._load(shard)[piece.offset : piece.offset + piece.size]
+        return replace(rows, outputs={name: rows.outputs[name] for name in piece.outputs})
+
+
+class Writer:
+    """Collects new rows, and stores them at each checkpoint."""
+
+    def __init__(self, folder: Path, number: int, codes: Mapping[str, Code]) -> None:
+        self.shards: list[Shard] = []
+        self._folder, self._number, self._codes = folder, number, codes
+        self._open: dict[CellId, list[Rows]] = defaultdict(list)
+        self._stored = self._added = 0
+
+    def add(self, cell: CellId, rows: Rows) -> None:
+        self._open[cell].append(rows)
+        self._added += len(rows)
+
+    def checkpoint(self, inputs: Inputs) -> None:
+        if self._added == self._stored:
+            return
+        with files.explained(self._folder.parent):
+            shard = write_shard(self._folder, self._number, self._open, self._codes, inputs)
+            if self._stored:
+                self.shards.pop().path.unlink(missing_ok=True)
+        self.shards.append(shard)
+        self._stored = self._added
+        if self._stored >= FULL:
+            self._open.clear()
+            self._number += 1
+            self._stored = self._added = 0

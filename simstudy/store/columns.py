@@ -1,0 +1,74 @@
+"""Rows as Arrow columns, and back.
+
+Arrays cross by their buffers, because `pyarrow.array` and `to_numpy` import pandas, which would
+add half a second to every command.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from simstudy.config.entries import Level
+from simstudy.config.study import is_number, level_text
+from simstudy.store.rows import Rows, Status
+
+
+def numbers(values: NDArray[Any]) -> pa.Array:
+    buffer = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+
+
+def texts(values: Sequence[str | None]) -> pa.Array:
+    encoded = [(value or "").encode(errors="replace") for value in values]
+    present = np.packbits([value is not None for value in values] or [False], bitorder="little")
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    buffers = map(pa.py_buffer, (present, offsets, b"".join(encoded)))
+    return pa.Array.from_buffers(pa.string(), len(values), list(buffers))
+
+
+def levels(values: Sequence[Level]) -> pa.Array:
+    """A factor's column: boolean, integer or float if every level is, and otherwise text."""
+    if all(isinstance(value, bool) for value in values):
+        return numbers(np.array(values, np.int8)).cast(pa.bool_())
+    if all(is_number(value) and not 2**53 < abs(float(value)) < np.inf for value in values):
+        return numbers(np.array(values))
+    return texts([level_text(value) for value in values])
+
+
+def to_numpy(column: pa.ChunkedArray | pa.Array) -> NDArray[Any]:
+    array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    return array.to_numpy(zero_copy_only=False) if array.null_count else np.from_dlpack(array)
+
+
+def factorise(column: pa.ChunkedArray) -> tuple[NDArray[np.int32], list[Any]]:
+    """The distinct values in order of appearance, and each row's index among them."""
+    encoded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+    return to_numpy(encoded.indices), encoded.dictionary.to_pylist()
+
+
+def to_arrow(rows: Rows, outputs: Iterable[str]) -> dict[str, pa.Array]:
+    said = np.flatnonzero(rows.message.astype(bool))
+    distinct = {text: code for code, text in enumerate(set(rows.message[said]), start=1)}
+    message_codes = np.zeros(len(rows), np.int32)
+    message_codes[said] = [distinct[text] for text in rows.message[said]]
+    return {
+        "replicate": numbers(rows.replicate),
+        "status": texts([status.name for status in Status]).take(numbers(rows.status)),
+        "message": texts([None, *distinct]).take(numbers(message_codes)),
+        "seconds": numbers(rows.seconds),
+    } | {name: numbers(rows.column(name)) for name in outputs}
+
+
+def from_arrow(table: pa.Table, outputs: Iterable[str]) -> Rows:
+    status_codes, statuses = factorise(table["status"])
+    message_codes, messages = factorise(table["message"])
+    return Rows(
+        to_numpy(table["replicate"]),
+        np.array([Status[name] for name in statuses], np.int8)[status_codes],
+        np.array(messages, object)[message_codes],
+        to_numpy(table["seconds"]),
+        {name: to_numpy(table[name]) for name in outputs},
+    )

@@ -1,0 +1,131 @@
+"""Writes that survive a kill or a full disk, and never cost the user a file."""
+
+import hashlib
+import itertools
+import json
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from simstudy.errors import RunError, listing
+
+Notify = Callable[[str], None]
+
+_LEDGER = ".report-files.json"
+_UNFINISHED = ".simstudy-unfinished"
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
+def file_digest(path: Path) -> str | None:
+    """None stands for anything that is not a readable file."""
+    try:
+        if not path.is_file():
+            return None
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    except OSError:
+        return None
+
+
+@contextmanager
+def explained(folder: Path) -> Iterator[None]:
+    """Turn a failed write into a message."""
+    try:
+        yield
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        raise RunError(
+            f"cannot write to {folder}: {cause}. What was already stored is intact. "
+            "Make room or allow writing and run again, or choose another folder with --out"
+        ) from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A new file that takes the place of `path` only once it is whole and on disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_name(f".{path.name}.{os.getpid()}{_UNFINISHED}")
+    try:
+        with unfinished.open("wb") as file:
+            yield file
+            sync(file)
+        unfinished.replace(path)
+    finally:
+        with suppress(OSError):
+            unfinished.unlink()
+
+
+def sync(file: BinaryIO) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def write(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+def remove_unfinished(folder: Path, pattern: str = "*") -> None:
+    """Clear what a killed writer left. The caller must hold the lock on those files."""
+    for path in folder.glob(f".{pattern}{_UNFINISHED}"):
+        path.unlink()
+
+
+def set_aside(folder: Path, names: Iterable[str], why: str, notify: Notify) -> None:
+    present = [name for name in names if (folder / name).exists()]
+    if not present:
+        return
+    stamp = time.strftime("%Y-%m-%d-%H%M%S")
+    choices = (folder / "earlier" / f"{stamp}-{number}" for number in itertools.count(1))
+    target = next(choice for choice in choices if not choice.exists())
+    for name in present:
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).rename(target / name)
+    notify(f"Moved {listing(present)} to {target}: {why}.")
+
+
+def publish(folder: Path, files: Mapping[str, bytes], notify: Notify) -> None:
+    """Replace the last set of published files with this one.
+
+    A ledger of digests tells our files from those that the user wrote or edited. Ours are
+    replaced, or deleted when obsolete. Theirs stay, or are set aside if we need the name.
+    """
+    ledger = _read_ledger(folder)
+    if not files and not ledger:
+        return
+    new = {name: [digest(content)] for name, content in files.items()}
+    both = {name: ledger.get(name, []) + new.get(name, []) for name in ledger | new}
+    found = {name: file_digest(folder / name) for name in both}
+    ours = {name for name in both if found[name] in both[name]}
+    with explained(folder):
+        with ExitStack() as renames:  # all are written before any is replaced
+            for name, content in files.items():
+                if [found[name]] != new[name]:
+                    file = renames.enter_context(replacing(folder / name))
+                    file.write(content)
+                    file.flush()
+            write(folder / _LEDGER, json.dumps(both).encode())
+            why = "simstudy did not write this version"
+            set_aside(folder, [name for name in files if name not in ours], why, notify)
+        for name in ours - files.keys():
+            (folder / name).unlink()
+        write(folder / _LEDGER, json.dumps(new, indent=0).encode())
+
+
+def _read_ledger(folder: Path) -> dict[str, list[str]]:
+    try:
+        ledger = json.loads((folder / _LEDGER).read_bytes())
+        inside = folder.resolve()
+        return {
+            name: list(digests)
+            for name, digests in ledger.items()
+            if (inside / name).resolve().is_relative_to(inside)
+        }
+    except (OSError, ValueError, AttributeError, TypeError):
+        return {}

@@ -1,0 +1,122 @@
+"""A results folder, as the one run that holds its lock sees it."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from simstudy.errors import InputError, counted
+from simstudy.store import files
+from simstudy.store.cache import Index, read_shards
+from simstudy.store.export import export, outputs_by_method
+from simstudy.store.files import Notify
+from simstudy.store.record import Record, read_record
+from simstudy.store.shard import CellId, Shard
+from simstudy.store.tally import Tally
+
+REPLICATES, RECORD, CACHE = "replicates.parquet", "run.json", ".cache"
+# While a run is under way, or after it was killed, these let `report` read the cache.
+LIVE_RECORD, LIVE_CELLS = "live-run.json", "live-cells.json"
+_EXPORTED = "exported.json"
+
+
+class Folder:
+    def __init__(self, path: Path, notify: Notify) -> None:
+        self.path, self.cache, self._notify = path, path / CACHE, notify
+        self.shards, self._damaged = read_shards(self.cache)
+        self.next_shard_number = 1 + max((shard.number for shard in self.shards), default=0)
+        if self._damaged:
+            notify(
+                f"Found {counted(len(self._damaged), 'damaged file')} in {self.cache}. "
+                "The rows that were there will be computed again."
+            )
+
+    def begin(
+        self, record: Record, cells: Sequence[CellId], stale: Collection[Shard], fresh: bool
+    ) -> None:
+        """Start changing the folder."""
+        with files.explained(self.path):
+            if not self._cache_holds_export():
+                why = "the cache does not hold these results"
+                files.set_aside(self.path, [REPLICATES, RECORD], why, self._notify)
+            live = {"cells": cells, "stale": [shard.number for shard in stale]}
+            (self.cache / LIVE_RECORD).unlink(missing_ok=True)
+            files.write(self.cache / LIVE_CELLS, json.dumps(live).encode())
+            files.write(self.cache / LIVE_RECORD, record.to_bytes())
+            if fresh:
+                self._note_export([files.file_digest(self.path / REPLICATES)], [])
+            for path in self._damaged + [shard.path for shard in self.shards if fresh]:
+                path.unlink()
+
+    def finish(
+        self, record: Record, cells: Sequence[CellId], shards: Sequence[Shard]
+    ) -> tuple[Record, Tally]:
+        """Write `replicates.parquet` and `run.json` from `shards`."""
+        study, index = record.config, Index(shards)
+        outputs = outputs_by_method(study, cells, index)
+        names = list(dict.fromkeys(name for own in outputs.values() for name in own))
+        before = files.file_digest(self.path / REPLICATES)
+        with (
+            files.explained(self.path),
+            files.replacing(self.path / RECORD) as record_file,
+            files.replacing(self.path / REPLICATES) as file,
+        ):
+            tally = export(file, study, cells, index, names)
+            done = tally.rows.total()
+            record = record.model_copy(update={"outputs": outputs, "rows_done": done})
+            record_file.write(record.to_bytes())
+            files.sync(record_file)
+            files.sync(file)
+            after = files.file_digest(Path(file.name))
+            self._note_export([before, after], shards)
+        (self.cache / LIVE_RECORD).unlink(missing_ok=True)
+        (self.cache / LIVE_CELLS).unlink(missing_ok=True)
+        if before != after:
+            files.publish(self.path, {}, self._notify)  # the old report describes other rows
+        return record, tally
+
+    def _note_export(self, digests: list[str | None], shards: Sequence[Shard]) -> None:
+        note = {"digests": digests, "shards": [shard.path.name for shard in shards]}
+        files.write(self.cache / _EXPORTED, json.dumps(note).encode())
+
+    def _cache_holds_export(self) -> bool:
+        if not (self.path / REPLICATES).exists():
+            return read_record(self.path / RECORD) is not None
+        try:
+            note = json.loads((self.cache / _EXPORTED).read_bytes())
+        except (OSError, ValueError):
+            return False
+        intact = {shard.path.name for shard in self.shards}
+        ours = files.file_digest(self.path / REPLICATES) in note["digests"]
+        return ours and intact.issuperset(note["shards"])
+
+
+@contextmanager
+def locked(path: Path, notify: Notify) -> Iterator[Folder]:
+    if path.exists() and not path.is_dir():
+        raise InputError(f"{path} is a file, so it cannot be the results folder")
+    for record in (path / RECORD, path / CACHE / LIVE_RECORD):
+        read_record(record)  # refuses a newer format before anything is touched
+    lock = FileLock(path / CACHE / "lock", blocking=False)
+    with files.explained(path):
+        (path / CACHE).mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"another simstudy run is using {path}. "
+                "Wait for it to end, or choose another folder with --out"
+            ) from None
+    try:
+        with files.explained(path):
+            files.remove_unfinished(path / CACHE)
+            for name in (REPLICATES, RECORD):
+                files.remove_unfinished(path, f"{name}.*")
+            if not (path / CACHE / ".gitignore").exists():
+                files.write(path / CACHE / ".gitignore", b"*\n")
+            folder = Folder(path, notify)
+        yield folder
+    finally:
+        lock.release()

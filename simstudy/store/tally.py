@@ -1,0 +1,64 @@
+"""Failures and warnings, grouped by kind and counted."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from simstudy.store.rows import Rows, Status
+
+_MOST_KINDS = 200  # for each method; further messages are counted together
+_NUMBER = re.compile(r"0x[0-9a-f]+|-?\d+(?:\.\d*)?(?:e[-+]?\d+)?")
+
+
+@dataclass
+class Kind:
+    """Rows whose messages differ only in their numbers, and the first of them."""
+
+    method: str
+    status: Status
+    message: str
+    condition: int
+    replicate: int
+    count: int = 0
+
+
+@lru_cache(maxsize=1000)
+def _pattern(message: str) -> str:
+    text, file, line = message.rpartition(".py:") if ".py:" in message else (message, "", "")
+    return _NUMBER.sub("#", text) + file + line
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.rows: Counter[str] = Counter()
+        self._kinds: dict[str, dict[tuple[int, str], Kind]] = defaultdict(dict)
+
+    def add(self, condition: int, method: str, rows: Rows) -> None:
+        self.rows[method] += len(rows)
+        kinds, said = self._kinds[method], np.flatnonzero(rows.message.astype(bool))
+        for replicate, status, message in zip(
+            rows.replicate[said].tolist(),
+            rows.status[said].tolist(),
+            rows.message[said],
+            strict=True,
+        ):
+            key = status, _pattern(message)
+            if key not in kinds and len(kinds) >= _MOST_KINDS:
+                key, message = (status, ""), f"other messages, such as: {message}"
+            if key not in kinds:
+                kinds[key] = Kind(method, Status(status), message, condition, replicate)
+            kinds[key].count += 1
+
+    def kinds(self, method: str) -> list[Kind]:
+        """Failures before warnings, and the commonest first."""
+        kinds = self._kinds[method].values()
+        return sorted(kinds, key=lambda kind: (kind.status == Status.ok, -kind.count))
+
+    def failed(self, method: str) -> int:
+        return sum(kind.count for kind in self.kinds(method) if kind.status != Status.ok)
+
+    def always_failed(self) -> list[str]:
+        return [method for method, total in self.rows.items() if 0 < total == self.failed(method)]
