@@ -1,0 +1,110 @@
+"""Run tasks on a Dask cluster, whose workers need not see the study's folder."""
+
+import contextlib
+import logging
+import uuid
+import warnings
+from concurrent.futures import CancelledError, Future
+from pathlib import Path
+
+import distributed
+
+from simstudy.engine import libraries, remote
+from simstudy.engine.lane import Lane
+from simstudy.engine.messages import Outcome, Task
+from simstudy.engine.watch import input_digest
+from simstudy.errors import InputError, RunError
+from simstudy.store.files import Notify
+
+_CONNECT_SECONDS = 8
+_MOST_BYTES = 1_000_000_000
+
+
+class ClusterWorkers:
+    """The first task runs here, to learn which data files must travel.
+
+    So does any task for which a worker turned out to lack a file, or to see another version.
+    """
+
+    def __init__(self, local: Lane, address: str, imports: set[str], notify: Notify) -> None:
+        self._local, self._imports, self._address = local, imports, address
+        self._data_files: dict[str, bytes] = {}
+        self._digests: dict[str, str | None] = {}
+        self._shipment: distributed.Future[remote.Shipment] | None = None
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        warnings.filterwarnings("ignore", module="distributed")
+        try:
+            self._client = distributed.Client(address, timeout=_CONNECT_SECONDS)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"cannot reach the Dask scheduler at {address}: {error}. "
+                "Check the address, and that `dask scheduler` is running there"
+            ) from None
+        self._executor = self._client.get_executor(pure=False)
+        self._threads, self._submitted = sum(self._client.nthreads().values()), 0
+        if not self._threads:
+            notify(f"The scheduler at {address} has no workers yet. Waiting for some to join.")
+
+    @property
+    def capacity(self) -> int:
+        return 2 * self._threads + 2 if self._shipment else 1
+
+    def submit(self, task: Task) -> Future[Outcome]:
+        if not self._shipment:
+            future: Future[Outcome] = Future()
+            future.set_result(self._run_here(task))
+            return future
+        self._submitted += 1
+        try:
+            if self._submitted % self.capacity == 0:  # workers come and go
+                self._threads = sum(self._client.nthreads().values())
+            return self._executor.submit(remote.run_task, self._shipment, task)
+        except Exception as error:
+            raise self._lost(error) from None
+
+    def outcome(self, future: Future[Outcome], task: Task) -> Outcome:
+        try:
+            outcome = future.result()
+        except distributed.KilledWorker:
+            return Outcome(unfinished=[task])
+        except RunError:
+            raise
+        except (Exception, CancelledError) as error:
+            raise self._lost(error) from None
+        if all(self._digest(name) == digest for name, digest in outcome.inputs.items()):
+            return outcome
+        self._shipment = None  # a new one restarts the workers that saw the wrong files
+        return self._run_here(task)
+
+    def close(self) -> None:
+        with contextlib.suppress(Exception):
+            self._client.close(timeout=3)
+
+    def _lost(self, error: BaseException) -> RunError:
+        return RunError(
+            f"the Dask cluster at {self._address} failed ({type(error).__name__}: {error}). "
+            "Check that it is up, and that its scheduler and workers have this simstudy"
+        )
+
+    def _digest(self, name: str) -> str | None:
+        if name not in self._digests:
+            self._digests[name] = input_digest(self._local.job.folder, name)
+        return self._digests[name]
+
+    def _run_here(self, task: Task) -> Outcome:
+        outcome, job = self._local.run(task), self._local.job
+        for name, digest in outcome.inputs.items():
+            path = job.folder / name
+            paths = sorted(path.glob("[!.]*")) if name.endswith("/") else [path]
+            self._pack([path for path in paths if digest and path.is_file()])
+        versions = libraries.versions(self._imports)
+        files = dict(self._data_files)
+        shipment = remote.Shipment(uuid.uuid4().hex, job, files, self._imports, versions)
+        self._shipment = self._client.submit(remote.hold, shipment, pure=False)
+        return outcome
+
+    def _pack(self, paths: list[Path]) -> None:
+        size = sum(map(len, self._data_files.values()))
+        for path in paths:
+            if size + path.stat().st_size <= _MOST_BYTES:
+                size += len(self._data_files.setdefault(str(path), path.read_bytes()))

@@ -1,0 +1,170 @@
+"""Import the user's functions from the very bytes that were hashed.
+
+Each folder of local files becomes a private package. So a study may be called test.py, and two
+folders may each have a helpers.py.
+"""
+
+import builtins
+import importlib
+import importlib.util
+import inspect
+import os
+import random
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from simstudy.config.binding import Signature
+from simstudy.engine import streams
+from simstudy.engine.sources import Target, is_sibling
+from simstudy.engine.watch import is_library
+from simstudy.errors import InputError, suggest
+
+_PRIVATE = "_simstudy_folder_"
+
+
+class Importer:
+    def __init__(self, folder: Path, files: Mapping[str, bytes], seed: int) -> None:
+        self.seed, self._folder = seed, folder
+        self.hashed = {os.path.normpath(folder / name): source for name, source in files.items()}
+        self.roots: dict[str, Path] = {}
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
+        sys.path.append(str(folder))  # last, for imports that only show at run time
+
+    def function(self, target: Target) -> Callable[..., Any]:
+        module = self._module(target)
+        found = getattr(module, target.function, None)
+        if not callable(found):
+            own = [
+                name
+                for name, value in vars(module).items()
+                if callable(value) and getattr(value, "__module__", None) == module.__name__
+            ]
+            name = target.function
+            raise InputError(f'{target.module} has no function "{name}".{suggest(name, own)}')
+        return found
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path, target)
+        if not (spec and spec.origin and isinstance(spec.loader, SourceFileLoader)):
+            return spec
+        if name.startswith(_PRIVATE) or not is_library(spec.origin):
+            spec.loader = _Loader(name, spec.origin, self)
+        return spec
+
+    def _module(self, target: Target) -> ModuleType:
+        if target.root is None:
+            return importlib.import_module(target.module)
+        package = _PRIVATE + streams.key(target.root).hex()[:8]
+        root = self.roots[package] = Path(os.path.normpath(self._folder / target.root))
+        if package not in sys.modules:
+            spec = ModuleSpec(package, None, is_package=True)
+            spec.submodule_search_locations = [str(root)]
+            sys.modules[package] = importlib.util.module_from_spec(spec)
+        if not target.module.lower().endswith(".py"):
+            return importlib.import_module(f"{package}.{target.module}")
+        name, path = f"{package}.{target.module[:-3].replace('.', '-')}", str(root / target.module)
+        if getattr(sys.modules.get(name), "__file__", None) != path:
+            loader = _Loader(name, path, self)
+            file_spec = importlib.util.spec_from_loader(name, loader)
+            assert file_spec
+            sys.modules[name] = importlib.util.module_from_spec(file_spec)
+            try:
+                loader.exec_module(sys.modules[name])
+            except BaseException:
+                del sys.modules[name]
+                raise
+        return sys.modules[name]
+
+
+class _Loader(SourceFileLoader):
+    """Never uses bytecode, which can outlive a quick edit of equal size."""
+
+    def __init__(self, name: str, path: str, importer: Importer) -> None:
+        super().__init__(name, path)
+        self._importer, self._package = importer, name.partition(".")[0]
+
+    def get_code(self, fullname: str | None) -> CodeType:
+        source = self._importer.hashed.get(self.path) if self._is_private else None
+        # Any other file is read here, where the watcher sees it.
+        source = self.get_data(self.path) if source is None else source
+        return compile(source, self.path, "exec", dont_inherit=True)
+
+    @property
+    def _is_private(self) -> bool:
+        return self._package in self._importer.roots
+
+    def exec_module(self, module: ModuleType) -> None:
+        if self._is_private:
+            vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
+        # Draws at import must agree between workers, and not disturb a replicate's own.
+        states = np.random.get_state(), random.getstate()
+        stream = streams.key(self._importer.seed, "import", Path(self.path).name)
+        streams.seed_globals(streams.entropy(stream, 0))
+        try:
+            super().exec_module(module)
+        finally:
+            np.random.set_state(states[0])
+            random.setstate(states[1])
+
+    def _import(
+        self,
+        name: str,
+        globals: Any = None,
+        locals: Any = None,
+        fromlist: Sequence[str] | None = (),
+        level: int = 0,
+    ) -> ModuleType:
+        top, root = name.partition(".")[0], self._importer.roots[self._package]
+        if level or not is_sibling(root, top, Path(self.path)):
+            return builtins.__import__(name, globals, locals, fromlist, level)
+        module = builtins.__import__(f"{self._package}.{name}", globals, locals, fromlist)
+        return module if fromlist else sys.modules[f"{self._package}.{top}"]
+
+
+def signature_of(function: Callable[..., Any], use: str) -> Signature:
+    try:
+        everything = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        raise InputError(f"{use} does not say what it takes. Wrap it in a function") from None
+    if any(one.kind is one.POSITIONAL_ONLY and one.default is one.empty for one in everything):
+        raise InputError(f"{use} has positional-only parameters, but arguments bind by name")
+    named = [one for one in everything if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)]
+    defaults = {one.name: _plain(one.default) for one in named}
+    return Signature(
+        parameters=tuple(one.name for one in named),
+        required=frozenset(one.name for one in named if one.default is one.empty),
+        defaults={name: value for name, value in defaults.items() if value is not _NOT_PLAIN},
+        types={one.name: _type_name(one) for one in named},
+        takes_any=any(one.kind is one.VAR_KEYWORD for one in everything),
+        summary=" ".join((inspect.getdoc(function) or "").split("\n\n")[0].split()),
+    )
+
+
+def _type_name(parameter: inspect.Parameter) -> str:
+    kind = (
+        type(parameter.default) if parameter.annotation is parameter.empty else parameter.annotation
+    )
+    return kind.__name__ if isinstance(kind, type) else str(kind)
+
+
+_NOT_PLAIN = object()
+
+
+def _plain(value: object) -> object:
+    """A default as YAML would have given it, if YAML could."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, list | tuple):
+        items = [_plain(item) for item in value]
+        return _NOT_PLAIN if any(item is _NOT_PLAIN for item in items) else items
+    if isinstance(value, dict) and all(isinstance(name, str) for name in value):
+        values = _plain(list(value.values()))
+        return dict(zip(value, values, strict=True)) if isinstance(values, list) else _NOT_PLAIN
+    return value if value is None or type(value) in (bool, int, float, str) else _NOT_PLAIN

@@ -1,0 +1,54 @@
+"""Judge a study by its first rows, before the long work starts and the folder is touched."""
+
+from collections.abc import Iterable, Mapping
+from time import monotonic
+
+from simstudy.config.reporting import unknown_outputs
+from simstudy.config.study import ROW_COLUMNS
+from simstudy.engine.gather import Gathered
+
+_PATIENCE = 2.0  # seconds to wait for an output that only some conditions return
+
+
+class OutputCheck:
+    def __init__(self, gathered: Gathered, stored: Mapping[str, Iterable[str]]) -> None:
+        self._gathered, self._study = gathered, gathered.study
+        self._taken = {*ROW_COLUMNS, *self._study.factor_names}
+        self._names: dict[str, None] = {}
+        self._silent = set(self._study.methods)  # methods that have returned nothing so far
+        self._first_heard: float | None = None
+        for label, names in stored.items():
+            self.add(label, names)
+
+    def add(self, label: str, names: Iterable[str]) -> None:
+        """Refuse an output whose name another column has."""
+        document = self._gathered.document
+        for name in names:
+            self._names[name] = None
+            self._silent.discard(label)
+            if name in self._taken:
+                what = "a column of the results" if name in ROW_COLUMNS else "a factor"
+                place = ("score",) if self._study.score else ("methods", label)
+                document.complain(place, f'the output "{name}" has the name of {what}. Rename it')
+        document.stop_if_wrong()
+
+    def settled(self) -> bool:
+        """Whether the run may go ahead. Raises once an entry's output is surely missing."""
+        if not (unknown := unknown_outputs(self._study, self._names)):
+            return True
+        self._first_heard = self._first_heard or monotonic()
+        if monotonic() - self._first_heard < _PATIENCE:
+            return False
+        # A name that the code spells may be an output in rare cases: the whole run decides.
+        spelled = {text for one in self._gathered.sources.values() for text in one.strings}
+        if len(unknown_outputs(self._study, [*self._names, *spelled])) == len(unknown):
+            self.require_all()
+        return True
+
+    def require_all(self) -> None:
+        """A method that has only failed may be the one that returns the missing name."""
+        if (self._silent and not self._study.score) or not self._names:
+            return
+        for place, message in unknown_outputs(self._study, self._names):
+            self._gathered.document.complain(place, message)
+        self._gathered.document.stop_if_wrong()
