@@ -14,7 +14,8 @@ from simstudy.errors import RunError, listing
 
 Notify = Callable[[str], None]
 
-_LEDGER = ".report-files.json"
+# Each ledger lists a set of files that are replaced together.
+REPORT, EXPORTS, TREND = ".report-files.json", ".exported-files.json", ".trend-files.json"
 _UNFINISHED = ".simstudy-unfinished"
 
 
@@ -90,13 +91,13 @@ def set_aside(folder: Path, names: Iterable[str], why: str, notify: Notify) -> N
     notify(f"Moved {listing(present)} to {target}: {why}.")
 
 
-def publish(folder: Path, files: Mapping[str, bytes], notify: Notify) -> None:
+def publish(folder: Path, files: Mapping[str, bytes], notify: Notify, kind: str = REPORT) -> None:
     """Replace the last set of published files with this one.
 
     A ledger of digests tells our files from those that the user wrote or edited. Ours are
     replaced, or deleted when obsolete. Theirs stay, or are set aside if we need the name.
     """
-    ledger = _read_ledger(folder)
+    ledger = _read_ledger(folder, kind)
     if not files and not ledger:
         return
     new = {name: [digest(content)] for name, content in files.items()}
@@ -110,17 +111,17 @@ def publish(folder: Path, files: Mapping[str, bytes], notify: Notify) -> None:
                     file = renames.enter_context(replacing(folder / name))
                     file.write(content)
                     file.flush()
-            write(folder / _LEDGER, json.dumps(both).encode())
+            write(folder / kind, json.dumps(both).encode())
             why = "simstudy did not write this version"
             set_aside(folder, [name for name in files if name not in ours], why, notify)
         for name in ours - files.keys():
             (folder / name).unlink()
-        write(folder / _LEDGER, json.dumps(new, indent=0).encode())
+        write(folder / kind, json.dumps(new, indent=0).encode())
 
 
-def _read_ledger(folder: Path) -> dict[str, list[str]]:
+def _read_ledger(folder: Path, kind: str) -> dict[str, list[str]]:
     try:
-        ledger = json.loads((folder / _LEDGER).read_bytes())
+        ledger = json.loads((folder / kind).read_bytes())
         inside = folder.resolve()
         return {
             name: list(digests)

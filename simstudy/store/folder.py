@@ -73,8 +73,9 @@ class Folder:
             self._note_export([before, after], shards)
         (self.cache / LIVE_RECORD).unlink(missing_ok=True)
         (self.cache / LIVE_CELLS).unlink(missing_ok=True)
-        if before != after:
-            files.publish(self.path, {}, self._notify)  # the old report describes other rows
+        if before != after:  # what was made from the old rows no longer describes the folder
+            for kind in (files.REPORT, files.EXPORTS):
+                files.publish(self.path, {}, self._notify, kind)
         return record, tally
 
     def _note_export(self, digests: list[str | None], shards: Sequence[Shard]) -> None:

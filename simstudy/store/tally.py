@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -62,3 +63,10 @@ class Tally:
 
     def always_failed(self) -> list[str]:
         return [method for method, total in self.rows.items() if 0 < total == self.failed(method)]
+
+
+def tally_of(cells: Mapping[tuple[int, str], Rows]) -> Tally:
+    tally = Tally()
+    for (condition, label), rows in sorted(cells.items()):
+        tally.add(condition, label, rows)
+    return tally

@@ -1,0 +1,117 @@
+"""What every figure shares: the style, fonts for users' text, and the two file formats."""
+
+import io
+import logging
+import textwrap
+import unicodedata
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib import font_manager, ticker
+from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.ft2font import FT2Font
+
+WIDTH = 7.2  # inches: a journal's full text width
+_FONT = "DejaVu Sans"
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # users' dollar signs stay dollar signs
+    "font.size": 8.5,
+    "figure.dpi": 150,
+    "figure.labelsize": "medium",
+    "axes.titlesize": "medium",
+    "axes.titley": 1.0,  # automatic placement doubles the time to draw a panel
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-4, 6),
+    "grid.color": "#e6e6e6",
+    "grid.linewidth": 0.5,
+    "lines.linewidth": 1.1,
+    "lines.markersize": 4,
+    "legend.frameon": False,
+    "legend.handlelength": 2.8,
+}
+
+
+@contextmanager
+def styled(texts: Iterable[str]) -> Iterator[None]:
+    """Draw inside this. `texts` are the users' words that the figures may show."""
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
+    logging.getLogger("fontTools").setLevel(logging.ERROR)
+    with matplotlib.rc_context(), warnings.catch_warnings(action="ignore"):
+        matplotlib.rcdefaults()
+        extra = _fallback_fonts({letter for text in texts for letter in text if letter > "~"})
+        # Journals ask for TrueType, but matplotlib cannot embed most Chinese fonts that way.
+        fonts: dict[Any, Any] = {"font.family": [_FONT, *extra], "pdf.fonttype": 3 if extra else 42}
+        matplotlib.rcParams.update(_STYLE | fonts)
+        yield
+
+
+def _fallback_fonts(letters: set[str]) -> list[str]:
+    def lacking(path: str) -> set[str]:
+        font = FT2Font(path)
+        return {letter for letter in letters if not font.get_char_index(ord(letter))}
+
+    names: list[str] = []
+    if not (letters := lacking(font_manager.findfont(_FONT))):
+        return names
+    # Not matplotlib's own list, which misses the fonts installed since it was cached.
+    paths = sorted(font_manager.findSystemFonts())
+    for path in sorted(paths, key=lambda path: ("Regular" not in path, "Sans" not in path)):
+        try:
+            if (left := lacking(path)) != letters:
+                font_manager.fontManager.addfont(path)
+                names.append(FT2Font(path).family_name)
+                letters = left
+        except (OSError, RuntimeError, NotImplementedError):  # a bitmap or damaged font
+            continue
+        if not letters:
+            break
+    return names
+
+
+def new_figure(height: float, width: float = WIDTH) -> Figure:
+    figure = Figure((width, height), layout="constrained")
+    FigureCanvasAgg(figure)
+    return figure
+
+
+def render(figure: Figure) -> tuple[bytes, bytes]:
+    """PNG and PDF, with no date inside, so that equal figures are equal files."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    figure.set_layout_engine(None)  # or each format would lay it out again
+    png, pdf = io.BytesIO(), io.BytesIO()
+    figure.savefig(png, format="png")
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return png.getvalue(), pdf.getvalue()
+
+
+def wrapped(text: str, width: int, most_lines: int = 3) -> str:
+    """Too long a text loses its middle, since long names tend to differ at their ends."""
+    if any(unicodedata.east_asian_width(letter) in "WF" for letter in text):
+        width = width * 3 // 5
+    lines = textwrap.wrap("".join(c if c.isprintable() else " " for c in text), width)
+    if len(lines) > most_lines:
+        lines[most_lines - 1 :] = ["…" + " ".join(lines[most_lines - 1 :])[1 - width :]]
+    return "\n".join(lines)
+
+
+def label_logarithmic(axis: Axis) -> None:
+    """Plain numbers on a log axis, as many as its range has room for. Call it after plotting."""
+    low, high = np.log10(sorted(axis.get_view_interval()))
+    if high - low < 0.7:
+        axis.set_major_locator(ticker.MaxNLocator(4))
+    else:
+        subs = (1, 2, 5) if high - low < 2.2 else (1,)
+        axis.set_major_locator(ticker.LogLocator(subs=subs, numticks=6))
+    axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+    axis.set_minor_locator(ticker.NullLocator())

@@ -1,0 +1,1 @@
+"""Rows in, a report out: estimates, then tables and figures, then files."""

@@ -1,0 +1,128 @@
+"""A report as plain text and pictures. Each format does its own escaping."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+NOTHING = "n/a"
+
+
+class WithError(NamedTuple):
+    value: str
+    mcse: str
+
+    def __str__(self) -> str:
+        return f"{self.value} ({self.mcse})"
+
+
+Cell = str | WithError
+
+
+class Group(NamedTuple):
+    """Columns under one heading, such as a method's. A lone column may have an empty name."""
+
+    heading: str
+    columns: list[str]
+
+
+def plain_groups(*headings: str) -> list[Group]:
+    return [Group(heading, [""]) for heading in headings]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Each row has a cell for each of `keys`, which label it, and then for each column."""
+
+    name: str
+    title: str
+    keys: list[str]
+    groups: list[Group]
+    rows: list[list[Cell]]
+    note: str = ""
+    main: bool = False  # printed in the terminal
+
+    @property
+    def has_subheadings(self) -> bool:
+        return any(name for group in self.groups for name in group.columns)
+
+    @property
+    def flat_headings(self) -> list[str]:
+        return self.keys + [
+            f"{heading}: {name}" if name else heading
+            for heading, names in self.groups
+            for name in names
+        ]
+
+    def shortened(self, most_rows: int) -> "Table":
+        if len(self.rows) <= most_rows:
+            return self
+        rest = f"First {most_rows:,} of {len(self.rows):,} rows: tables/{self.name}.csv has all."
+        return replace(self, rows=self.rows[:most_rows], note=f"{rest} {self.note}".strip())
+
+    def widths(self, widest_text: int) -> list[int]:
+        """In characters, if labels and headings wrap at `widest_text`."""
+        headings = self.keys + [name or heading for heading, names in self.groups for name in names]
+        longest = [max(map(len, map(str, column))) for column in zip(*self.rows, strict=True)]
+        return [
+            max(min(len(heading), widest_text // 2), min(length, widest_text))
+            for heading, length in zip(headings, longest or [0] * len(headings), strict=True)
+        ]
+
+    def split(self, width: int, widest_text: int) -> Iterator["Table"]:
+        """Parts that fit `width` characters, each with the keys and some of the groups."""
+        widths = [width + 2 for width in self.widths(widest_text)]
+        n_keys, parts = len(self.keys), list[list[int]]()
+        starts = list(itertools.accumulate([n_keys, *(len(one.columns) for one in self.groups)]))
+        for index in range(len(self.groups)):
+            first = starts[parts[-1][0]] if parts else 0
+            if parts and sum(widths[:n_keys] + widths[first : starts[index + 1]]) <= width:
+                parts[-1].append(index)
+            else:
+                parts.append([index])
+        for part in parts:
+            columns = slice(starts[part[0]], starts[part[-1] + 1])
+            rows = [row[:n_keys] + row[columns] for row in self.rows]
+            yield replace(self, groups=[self.groups[index] for index in part], rows=rows)
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    caption: str
+    png: bytes
+    pdf: bytes
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Terms, each with one or more lines."""
+
+    items: dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Command:
+    text: str
+
+
+Block = str | Table | Picture | Facts | Command
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: list[Block]
+
+
+@dataclass(frozen=True)
+class Report:
+    """`notices` open it: that the run is partial, that methods failed, and the verdict."""
+
+    title: str
+    notices: list[str] = field(default_factory=list)
+    sections: list[Section] = field(default_factory=list)
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [block for section in self.sections for block in section.blocks]

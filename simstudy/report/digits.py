@@ -1,0 +1,71 @@
+"""Show as many digits as the Monte Carlo error supports."""
+
+import math
+from collections.abc import Sequence
+
+from simstudy.report.content import NOTHING, Cell, WithError
+from simstudy.stats.estimate import Estimate
+
+_MOST_DIGITS = 8
+
+
+def with_errors(estimates: Sequence[Estimate]) -> list[Cell]:
+    """Each MCSE gets two digits, or one if that lets all of a measure's decimal points line up."""
+    own = [_decimals(one) for one in estimates]
+    known = [decimals for decimals in own if decimals is not None]
+    common = min(known) if known and max(known) - min(known) <= 1 else None
+    return [
+        _with_error(
+            one, common if common is not None and (mine is not None or one.is_share) else mine
+        )
+        for one, mine in zip(estimates, own, strict=True)
+    ]
+
+
+def _exponent(number: float) -> int:
+    return math.floor(math.log10(abs(number)))
+
+
+def _decimals(one: Estimate) -> int | None:
+    if not one.mcse > 0:
+        return None
+    decimals = 1 - _exponent(float(f"{one.mcse:.1e}") if one.mcse < 1e308 else one.mcse)
+    return min(decimals, _MOST_DIGITS - 1 - _exponent(one.value)) if one.value else decimals
+
+
+def _with_error(one: Estimate, decimals: int | None) -> Cell:
+    if math.isnan(one.value):
+        return NOTHING
+    if decimals is None or math.isnan(one.mcse):
+        return WithError(plain(one.value), plain(one.mcse))
+    size = max(abs(one.value), one.mcse)
+    if size and not 1e-4 <= size < 1e7:
+        digits = max(0, decimals + _exponent(one.value)) if one.value else 0
+        return WithError(_scientific(one.value, digits), _scientific(one.mcse, 1))
+    return WithError(
+        *(f"{round(number, decimals):z.{max(decimals, 0)}f}" for number in (one.value, one.mcse))
+    )
+
+
+def _scientific(number: float, decimals: int) -> str:
+    mantissa, exponent = f"{number:z.{decimals}e}".split("e")
+    return f"{mantissa}e{int(exponent)}"
+
+
+def plain(number: float, digits: int = 5) -> str:
+    if math.isnan(number):
+        return NOTHING
+    return str(int(number)) if number % 1 == 0 and abs(number) < 1e9 else f"{number:z.{digits}g}"
+
+
+def p_value(number: float) -> str:
+    if math.isnan(number):
+        return NOTHING
+    return "<0.001" if number < 0.001 else f"{number:.3f}"
+
+
+def duration(seconds: float) -> str:
+    units = (("days", 86400), ("h", 3600), ("min", 60), ("s", 1), ("ms", 1e-3), ("µs", 1e-6))
+    unit, size = next((one for one in units if seconds >= 2 * one[1]), units[-1])
+    amount = seconds / size
+    return NOTHING if math.isnan(amount) else f"{amount:,.{0 if amount >= 10 else 1}f} {unit}"

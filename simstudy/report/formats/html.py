@@ -1,0 +1,18 @@
+"""The report as one page that needs no other file and no network."""
+
+import base64
+from importlib import resources
+
+import jinja2
+
+from simstudy.report.content import Report
+
+MOST_ROWS = 300  # of a table on the page
+
+
+def page(report: Report) -> str:
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    environment.filters["kind"] = lambda block: type(block).__name__
+    template = resources.files(__package__).joinpath("page.html.jinja").read_text("utf-8")
+    return environment.from_string(template).render(report=report, most_rows=MOST_ROWS)

@@ -1,0 +1,1 @@
+"""A user's CSV, TSV or Parquet file as typed columns. Where it is ambiguous, say so."""

@@ -1,0 +1,30 @@
+"""Numbers as people write them: with a decimal point or comma, and perhaps grouped thousands."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+MISSING = r"|\.{1,3}|…|\*+|[-–—?]+|#?n/?a|<na>|[-+]?nan|nat|null|none|missing|#(div/0|num|value)!"
+_MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}  # the decimal mark, and the thousands'
+_SPACES = "' \u00a0\u202f"
+
+Mask = NDArray[np.bool_]
+
+
+def matches(cells: pa.ChunkedArray, pattern: str) -> Mask:
+    return pc.match_substring_regex(cells, f"^({pattern})$", ignore_case=True).to_numpy()
+
+
+def is_number(cells: pa.ChunkedArray, decimal: str) -> Mask:
+    mark, group = _MARKS[decimal]
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{group}{_SPACES}]\d{{3}})+)"
+    return matches(cells, rf"[-+−]?(({whole}({mark}\d*)?|{mark}\d+)(e[-+]?\d+)?|inf(inity)?)")
+
+
+def parse(cells: pa.ChunkedArray, valid: Mask, decimal: str) -> NDArray[np.float64]:
+    """NaN where a cell is not `valid`."""
+    digits = pc.if_else(valid, cells, "nan")
+    digits = pc.replace_substring_regex(digits, f"[{_MARKS[decimal][1]}{_SPACES}]", "")
+    digits = pc.replace_substring(pc.replace_substring(digits, ",", "."), "−", "-")
+    return digits.cast(pa.float64()).to_numpy()
