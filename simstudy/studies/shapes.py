@@ -1,0 +1,30 @@
+"""Trends on [0, 2.5], each with a range of one to two units."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from simstudy.networks.checks import Floats
+
+SPAN = 2.5
+
+
+def wahba(x: Floats) -> Floats:
+    decay = np.exp(-x)
+    return 4.26 * decay * (1 - decay * (4 - 3 * decay))
+
+
+def _doppler(u: Floats) -> Floats:
+    """Donoho and Johnstone's, slowed to under four periods."""
+    return 2 * np.sqrt(u * (1 - u)) * np.sin(2 * np.pi * 1.25 / (u + 0.25))
+
+
+# Each takes u = x / 2.5, in [0, 1].
+SHAPES: dict[str, Callable[[Floats], Floats]] = {
+    "wahba": lambda u: wahba(SPAN * u),
+    "sine": lambda u: np.sin(4 * np.pi * u),
+    "bump": lambda u: u + np.exp(-(((u - 0.5) / 0.07) ** 2) / 2),
+    "step": lambda u: np.tanh(20 * (u - 0.5)),
+    "doppler": _doppler,
+    "quadratic": lambda u: 4 * (u - 0.4) ** 2,
+}
