@@ -1,0 +1,41 @@
+"""`simstudy fit`."""
+
+from pathlib import Path
+from typing import Any
+
+from simstudy.cli.messages import notify, printable
+from simstudy.cli.report import refuse_study_folder
+from simstudy.errors import InputError
+from simstudy.store import files
+from simstudy.tables.read import read_table
+from simstudy.tables.series import series_of
+
+
+def fit_file(
+    file: Path,
+    time: str | None,
+    value: str | None,
+    out: Path | None,
+    decimal: str | None,
+    dates: str | None,
+    **settings: Any,
+) -> int:
+    out = out or Path("results", f"{file.stem}-trend")
+    if file.resolve() == (out / "trend.csv").resolve():
+        raise InputError(f"{file} would be overwritten. Choose another folder with --out")
+    refuse_study_folder(out)
+    table = read_table(file, decimal)
+    series = series_of(table, time, value, dates)
+
+    from simstudy.trend import fit_trend, output
+
+    for line in [*table.notes, *output.what_was_read(series, file)]:
+        print(printable(line), flush=True)
+    try:
+        trend = fit_trend(series.time, series.value, **settings)
+    except ValueError as error:
+        raise InputError(f"{file}: {error}") from None
+    print("\n".join(output.what_was_chosen(series, trend)))
+    files.publish(out, output.files(series, trend), notify, files.TREND)
+    notify(f"Wrote trend.csv, trend.png and trend.pdf in {out}")
+    return 0

@@ -1,0 +1,41 @@
+"""`simstudy new`: copy an example under the user's own name."""
+
+import json
+import os
+import re
+import shlex
+from pathlib import Path
+
+from simstudy.cli.messages import notify
+from simstudy.errors import InputError, suggest
+
+_PACKAGE = Path(__file__).parents[1]
+_LOCAL_FILE = re.compile(r'"(\w+\.py)(?=:)')
+
+
+def copy_example(name: Path, example: str) -> int:
+    # A wheel carries a copy of the checkout's configs/.
+    folder = next(filter(Path.is_dir, (_PACKAGE / "examples", _PACKAGE.parent / "configs")))
+    examples = {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    if not (source := examples.get(Path(example).stem)):
+        raise InputError(f'--from: there is no example "{example}".{suggest(example, examples)}')
+    stem = re.sub(r"\.(ya?ml|py)$", "", name.name)
+    if not stem.strip(". "):
+        raise InputError(f'"{name}" cannot name a study. Try: simstudy new mine')
+    config, code = name.with_name(f"{stem}.yaml"), name.with_name(f"{stem}.py")
+    text = source.read_text("utf-8")
+    files = {
+        config: _LOCAL_FILE.sub(lambda _: json.dumps(code.name, ensure_ascii=False)[:-1], text)
+    }
+    if local := _LOCAL_FILE.search(text):
+        files[code] = (folder / local[1]).read_text("utf-8")
+    if taken := [path for path in files if os.path.lexists(path)]:
+        raise InputError(f"{taken[0]} already exists. Choose another name")
+    try:
+        config.parent.mkdir(parents=True, exist_ok=True)
+        for path, content in files.items():
+            path.write_text(content, "utf-8")
+    except OSError as error:
+        raise InputError(f"cannot write {error.filename or config}: {error.strerror}") from None
+    notify(f"Wrote {' and '.join(map(str, files))}. Next: simstudy run {shlex.quote(str(config))}")
+    return 0

@@ -1,0 +1,45 @@
+"""`simstudy replay`."""
+
+import faulthandler
+import os
+import sys
+from pathlib import Path
+
+from simstudy.cli.messages import notify, printable
+from simstudy.engine.processes import ENVIRONMENT
+from simstudy.errors import InputError
+
+
+def replay_one(
+    config: Path, method: str, replicate: int, levels: tuple[str, ...], seed: int | None, pdb: bool
+) -> int:
+    # Python fixes the order of sets as it starts, so match the workers' by starting again.
+    if sys.platform != "win32" and not ENVIRONMENT.items() <= os.environ.items():
+        arguments = [sys.executable, "-P", "-m", "simstudy", *sys.argv[1:]]
+        os.execve(sys.executable, arguments, os.environ | ENVIRONMENT)
+
+    from simstudy.engine.gather import gather
+    from simstudy.engine.replay import replay
+    from simstudy.engine.values import BadReturn, error_report
+
+    def show(error: BaseException) -> None:
+        if isinstance(error, KeyboardInterrupt):
+            raise error
+        if not isinstance(error, BadReturn):
+            notify(error_report(error))
+        if pdb:
+            from pdb import post_mortem
+
+            post_mortem(error.__traceback__)
+
+    if malformed := [text for text in levels if "=" not in text]:
+        raise InputError(f'--at takes FACTOR=LEVEL, not "{malformed[0]}"')
+    at = {name.strip(): level for name, _, level in (text.partition("=") for text in levels)}
+    faulthandler.enable()  # so that a segfault shows its place too
+    row = replay(gather(config, seed=seed), method, replicate, at, show)
+    if not row.ok[0]:
+        notify(f"error: {row.message[0]}")
+        return 1
+    for name, values in row.outputs.items():
+        print(printable(f"{name} = {float(values[0])!r}"))
+    return 0
