@@ -2,6 +2,8 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 RUN := $(UV) run --locked --extra cluster
 
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: table1 rbf trend test lint bench
 
 table1: $(UV)

@@ -5,7 +5,7 @@ replicates: 5
 
 factors:
   target: [kink, franke]
-  scale: [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48]
+  scale: [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64]
 
 data:
   use: simstudy.studies.rbf:problem

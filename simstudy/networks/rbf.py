@@ -51,8 +51,7 @@ class Layer:
         live = exponent > _FAINT
         for j in range(x.shape[1] if self.alpha else 0):
             live &= np.abs(x[:, j, None] - self.centres[:, j]) <= self.alpha
-        np.exp(np.maximum(exponent, _FAINT, out=exponent), out=exponent)
-        return np.multiply(exponent, live, out=exponent)
+        return np.exp(exponent, out=np.zeros(exponent.shape), where=live)
 
 
 @dataclass(frozen=True)

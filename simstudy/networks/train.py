@@ -91,9 +91,13 @@ def _with_scipy(
         losses, gradients = kernel.evaluate(point[None], m, t, y)
         return losses[0], gradients[0]
 
+    def residual(point: Floats) -> Floats:
+        # MINPACK may try a NaN step when a neuron saturates. A huge residual rejects it.
+        return Network(point, m)(t) - y if np.isfinite(point).all() else np.full(t.size, 1e100)
+
     if optimiser == "scipy-lm":
         result = optimize.least_squares(
-            lambda point: Network(point, m)(t) - y,
+            residual,
             weights,
             lambda point: Network(point, m).jacobian(t),
             method="lm",

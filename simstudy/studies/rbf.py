@@ -103,12 +103,23 @@ def least_squares(
 
 
 def rival(
-    data: Problem, rng: Generator, n: int, kind: str, scale: Setting, *, penalty: float = 1e-18
+    data: Problem,
+    rng: Generator,
+    n: int,
+    kind: str,
+    scale: Setting,
+    *,
+    growth: float | None = None,
+    penalty: float = 1e-18,
 ) -> dict[str, float]:
-    """Least squares on n features of one kind, whose sharpness grows with `scale`."""
+    """Least squares on n features of one kind, whose sharpness is scale (n/256)^growth.
+
+    The default growth, 1/d, keeps step with the spacing of n nodes.
+    """
     checks.one_of("kind", kind, ("uniform", "sobol", "k-means", "schmidt", "rvfl", "fourier"))
     n, d = checks.count("n", n), data.d
     scale = checks.positive("scale", data.setting("scale", scale))
+    scale *= (n / 256) ** (1 / d if growth is None else growth)
     if kind in ("uniform", "sobol"):
         return _fit(data, rbf.random_layer(rng, n, d, scale**2, draws=kind).design, penalty)
     if kind == "k-means":  # with the same random widths, so that only the centres differ

@@ -22,14 +22,8 @@ _COMMANDS = {
     "|": r"\textbar{}",
     "`": r"\textasciigrave{}",
     '"': "''",
-    **{
-        letter: f"${command}$"
-        for letter, command in zip(
-            "−≤≥≠≈∞√′",
-            [r"-", r"\le", r"\ge", r"\ne", r"\approx", r"\infty", r"\surd", r"'"],
-            strict=True,
-        )
-    },
+    **{"−": "$-$", "≤": r"$\le$", "≥": r"$\ge$", "≠": r"$\ne$", "≈": r"$\approx$"},
+    **{"∞": r"$\infty$", "√": r"$\surd$", "′": "$'$"},
 }
 _GREEK = re.compile(r"GREEK (SMALL|CAPITAL) LETTER (\w+)")
 _LATIN_LOOKING = dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True))
