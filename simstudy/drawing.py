@@ -24,6 +24,7 @@ _STYLE: dict[Any, Any] = {
     "font.size": 8.5,
     "figure.dpi": 150,
     "figure.labelsize": "medium",
+    "figure.constrained_layout.wspace": 0.07,
     "axes.titlesize": "medium",
     "axes.titley": 1.0,  # automatic placement doubles the time to draw a panel
     "axes.spines.top": False,
@@ -99,7 +100,8 @@ def wrapped(text: str, width: int, most_lines: int = 3) -> str:
     """Too long a text loses its middle, since long names tend to differ at their ends."""
     if any(unicodedata.east_asian_width(letter) in "WF" for letter in text):
         width = width * 3 // 5
-    lines = textwrap.wrap("".join(c if c.isprintable() else " " for c in text), width)
+    plain = "".join(letter if letter.isprintable() else " " for letter in text)
+    lines = textwrap.wrap(plain.replace(" = ", "\xa0=\xa0"), width)  # a factor keeps its level
     if len(lines) > most_lines:
         lines[most_lines - 1 :] = ["…" + " ".join(lines[most_lines - 1 :])[1 - width :]]
     return "\n".join(lines)
@@ -111,7 +113,7 @@ def label_logarithmic(axis: Axis) -> None:
     if high - low < 0.7:
         axis.set_major_locator(ticker.MaxNLocator(4))
     else:
-        subs = (1, 2, 5) if high - low < 2.2 else (1,)
+        subs = (1, 2, 3, 5) if high - low < 1.2 else (1, 2, 5) if high - low < 2.2 else (1,)
         axis.set_major_locator(ticker.LogLocator(subs=subs, numticks=6))
     axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
     axis.set_minor_locator(ticker.NullLocator())

@@ -15,7 +15,7 @@ def wahba(x: Floats) -> Floats:
 
 
 def _doppler(u: Floats) -> Floats:
-    """Donoho and Johnstone's, slowed to under four periods."""
+    """Donoho and Johnstone's, slowed to four periods."""
     return 2 * np.sqrt(u * (1 - u)) * np.sin(2 * np.pi * 1.25 / (u + 0.25))
 
 

@@ -14,8 +14,9 @@ from simstudy.networks.sigmoid import Network
 from simstudy.networks.train import train
 
 FEWEST_POINTS = 8
-MAX_POINTS = 5_000_000
+MAX_POINTS = 2_000_000
 _MOST_FITTED = 5000  # points; a longer series is averaged in bins first
+_MOST_CORRELATED = 0.8  # beyond it, smooth residuals more likely show misfit than noise
 # An optimiser can magnify a rounding error into another local minimum. On this grid, a change of
 # units gives it the very same input.
 _GRID = 2.0**-20
@@ -30,19 +31,33 @@ class Scale:
         return (values - self.centre) / self.unit
 
 
+Members = list[tuple[float, Network]]
+
+
 @dataclass(frozen=True)
 class Trend:
-    """Call it with times to get the trend there. `weights` and `networks` are by m."""
+    """Call it with times to get the trend there. `members` are networks with their BIC weights."""
 
-    weights: dict[int, float]
-    networks: dict[int, Network]
+    members: Members
     time_scale: Scale
     value_scale: Scale
 
+    @property
+    def weights(self) -> dict[int, float]:
+        """The total weight of each m."""
+        totals: dict[int, float] = {}
+        for weight, network in self.members:
+            totals[network.m] = totals.get(network.m, 0) + weight
+        return totals
+
     def __call__(self, time: ArrayLike) -> Floats:
         t = self.time_scale.standard(_as_numbers(time))
-        parts = (weight * self.networks[m](t) for m, weight in self.weights.items())
-        return self.value_scale.centre + self.value_scale.unit * sum(parts, np.zeros(t.shape))
+        return self.value_scale.centre + self.value_scale.unit * _average(self.members, t)
+
+
+def _average(members: Members, t: Floats) -> Floats:
+    parts = (weight * network(t) for weight, network in members if weight > 1e-16)
+    return sum(parts, np.zeros(t.shape))
 
 
 def fit_trend(
@@ -60,26 +75,36 @@ def fit_trend(
     times, values = _usable(_as_numbers(time), np.asarray(value, np.float64))
     sizes = _sizes(times, m, max_m, biases)
     if values.min() == values.max():
-        return Trend({}, {}, Scale(0, 1), Scale(float(values[0]), 1))
+        return Trend([], Scale(0, 1), Scale(float(values[0]), 1))
     time_scale, value_scale = _scales(times, values, biases)
     t, y = time_scale.standard(times), value_scale.standard(values)
     order = np.lexsort([y, t])
     t, y = t[order], y[order]
     bin_t, bin_y = (np.round(_binned(one) / _GRID) * _GRID for one in (t, y))
-    rng, networks, bic = np.random.default_rng(seed), {}, []
-    for size in sizes:
+    rng, networks = np.random.default_rng(seed), []
+    for size in sizes * checks.count("starts", starts):
         # A candidate of low rank still gets its least squares, so that no start is wasted.
-        firsts = [
-            giordano(rng, bin_t, bin_y, size, biases=biases, replace=True, fallback="hidden")
-            for _ in range(checks.count("starts", starts))
-        ]
-        fits = [train(first.network, bin_t, bin_y, optimiser) for first in firsts]
-        network = networks[size] = min(fits, key=lambda fit: fit.loss).network
-        loss = max(float(np.mean((network(t) - y) ** 2)), _GRID**2)
-        bic.append(y.size * np.log(loss) + network.weights.size * np.log(y.size))
-    weights = np.exp((min(bic) - np.array(bic)) / 2)
-    shares = dict(zip(sizes, (weights / weights.sum()).tolist(), strict=True))
-    return Trend(shares, networks, time_scale, value_scale)
+        first = giordano(rng, bin_t, bin_y, size, biases=biases, replace=True, fallback="hidden")
+        networks.append(train(first.network, bin_t, bin_y, optimiser).network)
+    losses = np.array([np.mean((network(t) - y) ** 2) for network in networks])
+    # Correlated noise holds less information. Taking it for white would fit it, or a season.
+    residual = y - _average(_by_bic(networks, losses, y.size), t)
+    lag = float(np.clip(lag_correlation(t, residual), 0, _MOST_CORRELATED))
+    points = max(FEWEST_POINTS, y.size * (1 - lag) / (1 + lag))
+    return Trend(_by_bic(networks, losses, points), time_scale, value_scale)
+
+
+def lag_correlation(time: NDArray[Any], residual: Floats) -> float:
+    """Between neighbouring times. Tied times count as one, since their rows have no order."""
+    sums = np.bincount(np.unique(time, return_inverse=True)[1], residual)
+    return float(sums[1:] @ sums[:-1] / (sums @ sums)) if sums @ sums else 0.0
+
+
+def _by_bic(networks: list[Network], losses: Floats, points: float) -> Members:
+    sizes = np.array([network.weights.size for network in networks])
+    bic = points * np.log(np.maximum(losses, _GRID**2)) + sizes * np.log(points)
+    weights = np.exp((bic.min() - bic) / 2)
+    return list(zip((weights / weights.sum()).tolist(), networks, strict=True))
 
 
 def _as_numbers(time: ArrayLike) -> Floats:

@@ -9,7 +9,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from simstudy.drawing import new_figure, render, styled, wrapped
 from simstudy.errors import counted
 from simstudy.tables.series import Series
-from simstudy.trend.estimate import Trend
+from simstudy.trend.estimate import Trend, lag_correlation
 
 _MOST_DRAWN = 20_000  # points
 _CORRELATED = 0.3
@@ -46,13 +46,10 @@ def what_was_chosen(series: Series, trend: Trend) -> list[str]:
         else f"Used m = {sizes[0]}.",
         f"Residual SD: {residual.std(ddof=1) * abs(trend.value_scale.unit):.4g}.",
     ]
-    if (
-        residual.std() > 1e-4
-        and (lag := residual[1:] @ residual[:-1] / (residual @ residual)) > _CORRELATED
-    ):
+    if residual.std() > 1e-4 and (lag := lag_correlation(series.time, residual)) > _CORRELATED:
         lines.append(
-            f"Neighbouring residuals correlate ({lag:.2f}), so the trend may follow a season or "
-            "slow noise. A lower --m gives a smoother one."
+            f"Neighbouring residuals correlate ({lag:.2f}), as with a season or slow noise. "
+            "To follow more or less of it, set --m."
         )
     return lines
 

@@ -93,7 +93,7 @@ def _set_scale(axes: Axes, boxes: list[dict[str, Any]], upright: bool) -> str:
     core = max(abs(box[end]) for box in boxes for end in ("q1", "q3"))
     if not 0 < _CRAMPED * 2 * core < max(-low, high):
         return ""
-    threshold = 10 ** np.ceil(np.log10(core))
+    threshold = 10 ** np.round(np.log10(core))
     decades = np.log10(max(-low, high) / threshold)
     set_scale("symlog", linthresh=threshold, linscale=max(1, decades))
     axis.get_major_locator().set_params(numticks=5)  # type: ignore[call-arg]

@@ -12,7 +12,7 @@ from simstudy.report.figures.parts import Design, Drawn, Series
 
 PAGE = 72  # estimates in one figure
 _PAGE_CONDITIONS = 40
-_MOST_PAGES = 5
+_MOST_PAGES = 6
 
 
 def lollipops(

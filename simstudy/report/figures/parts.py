@@ -115,7 +115,9 @@ def label_axes(figure: Figure, grid: Sequence[Axes], x: str, y: str) -> None:
     columns = grid[0].get_gridspec().ncols  # type: ignore[union-attr]
     for axes in grid[-columns:]:
         axes.set_xlabel(wrapped(x, 90 // columns))
-    if y:
+    if y and len(grid) <= columns:
+        grid[0].set_ylabel(wrapped(y, 36))
+    elif y:
         figure.supylabel(wrapped(y, int(12 * figure.get_figheight())))
 
 
