@@ -69,9 +69,9 @@ class Table:
             for heading, length in zip(headings, longest or [0] * len(headings), strict=True)
         ]
 
-    def split(self, width: int, widest_text: int) -> Iterator["Table"]:
+    def split(self, width: int, widest_text: int, gap: float) -> Iterator["Table"]:
         """Parts that fit `width` characters, each with the keys and some of the groups."""
-        widths = [width + 2 for width in self.widths(widest_text)]
+        widths = [own + gap for own in self.widths(widest_text)]
         n_keys, parts = len(self.keys), list[list[int]]()
         starts = list(itertools.accumulate([n_keys, *(len(one.columns) for one in self.groups)]))
         for index in range(len(self.groups)):

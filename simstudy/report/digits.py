@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from simstudy.report.content import NOTHING, Cell, WithError
 from simstudy.stats.estimate import Estimate
@@ -11,6 +12,9 @@ _MOST_DIGITS = 8
 
 def with_errors(estimates: Sequence[Estimate]) -> list[Cell]:
     """Each MCSE gets two digits, or one if that lets all of a measure's decimal points line up."""
+    estimates = [  # an MCSE this small is rounding error
+        replace(one, mcse=0.0) if one.mcse < 1e-14 * abs(one.value) else one for one in estimates
+    ]
     own = [_decimals(one) for one in estimates]
     known = [decimals for decimals in own if decimals is not None]
     common = min(known) if known and max(known) - min(known) <= 1 else None

@@ -14,6 +14,7 @@ from simstudy.report.wording import MEASURES
 
 HEADLINE = ("bias", "empse", "cover", "power")
 _MOST_STACKED = 6  # conditions; with more, each performance measure gets a table of its own
+_SHORT = {"Published": "Publ.", "Expected": "Exp."}
 
 Row = tuple[str, int]  # the measure, where measures are stacked, and the condition
 
@@ -80,7 +81,9 @@ def _table(
         names[place, 0] = "Estimate" if stacked else MEASURES[one.measure]
         own[place, 0][row] = cell
         if one.expected is not None:
-            names[place, 1] = expected if place == 0 else f"{expected} {MEASURES[one.measure]}"
+            names[place, 1] = (
+                expected if place == 0 else f"{_SHORT[expected]} {MEASURES[one.measure]}"
+            )
             own[place, 1][row] = digits.plain(one.expected) + "*" * (one.verdict == DISAGREES)
         if not complete:
             own[len(measures), 0][row] = _count(one)

@@ -75,7 +75,14 @@ def against(design: Design, methods: list[str], entry: Performance) -> Iterator[
         return
     figure, grid = parts.panels(others, 3.2 if len(others) < 3 else 1.9, sharex=True, sharey=True)
     for axes, label, (x, y) in zip(grid, others, pairs, strict=True):
-        axes.plot(x, y, **design.marks(label), markersize=2, alpha=0.4, markeredgewidth=0)
+        axes.plot(
+            x,
+            y,
+            **design.marks(label),
+            markersize=2.5 if x.size > 500 else 4,
+            alpha=0.5,
+            markeredgewidth=0,
+        )
         if x.size:
             axes.axline((x[0], x[0]), slope=1, **parts.REFERENCE)
         axes.xaxis.set_major_locator(MaxNLocator(4))

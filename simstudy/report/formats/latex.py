@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from simstudy.report.content import Cell, Table
 
-_PAGE_WIDTH = 80  # characters in \footnotesize
+_PAGE_WIDTH = 86  # characters in \footnotesize
 _PAGE_LINES = 38
 _WIDEST_TEXT = 26
 _COMMANDS = {
@@ -59,7 +59,9 @@ def _cell(text: Cell, width: int, align: str, anchor: str = "t") -> str:
 
 
 def table(content: Table) -> str:
-    pages = [page for part in content.split(_PAGE_WIDTH, _WIDEST_TEXT) for page in _pages(part)]
+    pages = [
+        page for part in content.split(_PAGE_WIDTH, _WIDEST_TEXT, gap=1.5) for page in _pages(part)
+    ]
     floats = [
         _float(page, f" ({number} of {len(pages)})" if len(pages) > 1 else "")
         for number, page in enumerate(pages, start=1)
@@ -94,7 +96,7 @@ def _float(page: Table, part: str) -> str:
     ]
     lines = [
         r"\begin{table}[htbp]",
-        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
         rf"\caption{{{escape(page.title + part)}}}\smallskip",
         rf"\begin{{tabular}}{{{aligns}}}",
         *(r"\toprule", *header, r"\midrule", *body, r"\bottomrule"),

@@ -44,7 +44,7 @@ def show(report: Report) -> None:
 def show_table(table: Table, console: Console) -> None:
     console.print()
     console.print(_text(table.title, "bold"))
-    for part in table.split(console.width, _WIDEST_TEXT):
+    for part in table.split(console.width, _WIDEST_TEXT, gap=2):
         columns = [Column(_text(key), overflow="fold") for key in part.keys]
         for heading, names in part.groups:
             for position, name in enumerate(names):

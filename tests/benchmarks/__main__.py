@@ -1,0 +1,39 @@
+"""python -m tests.benchmarks [NAME ...] [--quick]"""
+
+import argparse
+import os
+import sys
+
+from simstudy.engine.processes import ENVIRONMENT
+
+os.environ.update(ENVIRONMENT)  # one BLAS thread, before NumPy loads
+
+from tests.benchmarks import commands, optimisers, rbf
+
+BENCHMARKS = {
+    "bfgs": optimisers.bfgs,
+    "lm": optimisers.levenberg_marquardt,
+    "rbf": rbf.least_squares,
+    "table1": commands.table1,
+    "parallel": commands.parallel,
+    "overhead": commands.overhead,
+    "batch": commands.batch,
+    "growth": commands.growth,
+    "help": commands.start_up,
+}
+
+parser = argparse.ArgumentParser()
+parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that all start")
+arguments = parser.parse_args()
+if unknown := set(arguments.names) - set(BENCHMARKS):
+    parser.error(f"no benchmark {unknown.pop()}: choose from {', '.join(BENCHMARKS)}")
+
+missed = False
+for name in arguments.names or BENCHMARKS:
+    for row in BENCHMARKS[name](arguments.quick):
+        verdict = "" if arguments.quick else {True: "holds", False: "MISSED", None: ""}[row.holds]
+        missed |= verdict == "MISSED"
+        print(f"{name:9} {row.what:52} {row.result:>9}  {row.target:14} {verdict:7} {row.detail}")
+        sys.stdout.flush()
+sys.exit(missed)

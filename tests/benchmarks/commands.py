@@ -1,0 +1,132 @@
+"""Whole commands, from the start of the process to its end."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from functools import cache, partial
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+from tests.benchmarks.measure import Row, at_least, at_most, fastest, peak_megabytes, run, skipped
+
+HERE = Path(__file__).parent
+CONFIGS = HERE.parents[1] / "configs"
+SIMSTUDY = str(Path(sys.executable).with_name("simstudy"))
+IDLE_CODE = "def data(rng):\n    return 0\n\ndef method(data):\n    return {'x': 0}\n"
+IDLE = "{seed: 1, replicates: 1, data: 'idle.py:data', methods: {A: 'idle.py:method'}}"
+
+
+@contextmanager
+def _folder():
+    with tempfile.TemporaryDirectory() as name:
+        Path(name, "idle.py").write_text(IDLE_CODE)
+        Path(name, "idle.yaml").write_text(IDLE)
+        yield Path(name)
+
+
+def _command(config, replicates, *flags):
+    return [SIMSTUDY, "run", str(config), "--fresh", "--replicates", str(replicates), *flags]
+
+
+@cache
+def _has_simdesign():
+    probe = ["Rscript", "-e", "library(SimDesign)"]
+    return shutil.which("Rscript") and not subprocess.run(probe, capture_output=True).returncode
+
+
+def _simdesign(study, replicates, folder):
+    command = ["Rscript", str(HERE / "simdesign.R"), study, str(replicates)]
+    return float(run(command, folder).split()[-1])
+
+
+def table1(quick):
+    replicates = 2 if quick else 200
+    command = _command(CONFIGS / "table1.yaml", replicates)
+    script = [sys.executable, str(HERE / "plain.py"), str(replicates)]
+    with _folder() as folder:
+        peak = peak_megabytes(command, folder)  # also warms the compile cache
+        works = [partial(run, one, folder) for one in (command, script, command)]
+        (before, _), (theirs, _), (after, _) = fastest(works, 1 if quick else 2)
+    ours = min(before, after)
+    what = "Table 1 with its report, against a plain script"
+    yield at_least(what, theirs / ours, 8, f"{ours:.2f} s and {theirs:.1f} s")
+    yield at_most("  its largest process", peak, 600, " MB")
+
+
+def parallel(quick):
+    replicates = 2 if quick else 20_000
+    with _folder() as folder:
+        works = [
+            partial(run, _command(CONFIGS / "table1.yaml", replicates, "--workers", count), folder)
+            for count in "12"
+        ]
+        (one, _), (two, _) = fastest(works, 1)
+    yield at_most(f"Table 1 with {replicates:,} replicates, two workers", two, 90, " s")
+    yield at_least("  against one worker", one / two, 1.7, f"{one:.1f} s")
+
+
+def overhead(quick):
+    rows = 100 if quick else 200_000
+    with _folder() as folder:
+        works = [
+            partial(run, _command("idle.yaml", count, "--workers", "1", "--no-report"), folder)
+            for count in (1, rows + 1)
+        ]
+        (start_up, _), (whole, _) = fastest(works, 1 if quick else 3)
+        ours = 1e6 * (whole - start_up) / rows
+        yield at_most("The runner's cost per row, one worker", ours, 60, " µs")
+        if not _has_simdesign():
+            yield skipped("  against SimDesign", "SimDesign")
+            return
+        few, many = (_simdesign("idle", count, folder) for count in (2, 2 + rows // 4))
+    theirs = 1e6 * (many - few) / (rows // 4)
+    yield Row("  against SimDesign", f"{theirs / ours:.3g}×", detail=f"{theirs:.0f} µs")
+
+
+def batch(quick):
+    replicates, rounds = (3, 1) if quick else (2000, 3)
+    with _folder() as folder:
+        batched, single = (
+            partial(run, _command(CONFIGS / f"{name}.yaml", replicates, "--no-report"), folder)
+            for name in ("ttest-batch", "ttest")
+        )
+        ours, unbatched = fastest([batched], rounds)[0][0], fastest([single], 1)[0][0]
+        first, second = (
+            pq.read_table(folder / "results" / name / "replicates.parquet").drop_columns("seconds")
+            for name in ("ttest-batch", "ttest")
+        )
+        same = first.equals(second)
+        yield Row("Batched t tests give the unbatched outputs", str(same), "True", same)
+        yield Row(
+            "  against the unbatched study", f"{unbatched / ours:.3g}×", detail=f"{unbatched:.1f} s"
+        )
+        if not _has_simdesign():
+            yield skipped("  against SimDesign's CPU time", "SimDesign")
+            return
+        theirs = min(_simdesign("ttest", replicates, folder) for _ in range(rounds))
+    yield at_least(
+        "  against SimDesign's CPU time", theirs / ours, 3, f"{ours:.2f} s and {theirs:.1f} s"
+    )
+
+
+def growth(quick):
+    rows = 100 if quick else 10**6
+    with _folder() as folder:
+        works = [
+            partial(peak_megabytes, _command("idle.yaml", count, "--no-report"), folder)
+            for count in (rows, 10 * rows)
+        ]
+        (small, _), (large, peak) = fastest(works, 1)
+    detail = f"{small:.1f} s and {large:.1f} s"
+    yield at_most(
+        f"Time for {10 * rows:,} rows over that for {rows:,}", large / small, 12, "×", detail
+    )
+    yield at_most("  its largest process", peak, 1000, " MB")
+
+
+def start_up(quick):
+    seconds = fastest([partial(run, [SIMSTUDY, "--help"], ".")], 1 if quick else 10)[0][0]
+    yield at_most("simstudy --help", round(seconds, 3), 0.2, " s")

@@ -1,0 +1,74 @@
+"""Timing, and the rows that benchmarks print."""
+
+import contextlib
+import os
+import subprocess
+import tempfile
+import time
+from typing import NamedTuple
+
+import psutil
+
+
+class Row(NamedTuple):
+    what: str
+    result: str
+    target: str = ""
+    holds: bool | None = None
+    detail: str = ""
+
+
+def at_least(what, ratio, target, detail=""):
+    return Row(what, f"{ratio:.3g}×", f"at least {target:g}×", bool(ratio >= target), detail)
+
+
+def at_most(what, value, target, unit, detail=""):
+    limit = f"at most {target:g}{unit}"
+    return Row(what, f"{value:.4g}{unit}", limit, bool(value <= target), detail)
+
+
+def skipped(what, peer):
+    return Row(what, "skipped", detail=f"{peer} is not installed")
+
+
+def fastest(works, rounds):
+    """Each function's least time and its result. They take turns, so that drift hits all alike."""
+    best = [(float("inf"), None)] * len(works)
+    for _ in range(rounds):
+        for index, work in enumerate(works):
+            started = time.perf_counter()
+            result = work()
+            if (seconds := time.perf_counter() - started) < best[index][0]:
+                best[index] = seconds, result
+    return best
+
+
+@contextlib.contextmanager
+def one_core():
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def run(command, folder):
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
+
+
+def peak_megabytes(command, folder):
+    """Run a command, and return the most memory that any one of its processes held."""
+    peak = 0
+    with tempfile.TemporaryFile() as log:
+        process = psutil.Popen(command, cwd=folder, stdout=log, stderr=log)
+        while process.poll() is None:
+            with contextlib.suppress(psutil.Error, OSError, IndexError):
+                for one in [process, *process.children(recursive=True)]:
+                    with open(f"/proc/{one.pid}/status") as status:  # noqa: PTH123
+                        peak = max(peak, int(status.read().split("VmHWM:")[1].split()[0]))
+            with contextlib.suppress(psutil.TimeoutExpired):
+                process.wait(0.25)
+        log.seek(0)
+        assert process.returncode == 0, log.read().decode()
+    return peak / 1000

@@ -1,0 +1,26 @@
+# Rscript simdesign.R idle|ttest REPLICATES: the same studies in SimDesign, on one core.
+# Prints the CPU seconds that runSimulation took.
+suppressMessages(library(SimDesign))
+arguments <- commandArgs(trailingOnly = TRUE)
+
+if (arguments[1] == "idle") {
+  design <- createDesign(unused = 1)
+  generate <- function(condition, fixed_objects) 0
+  analyse <- function(condition, dat, fixed_objects) c(x = 0)
+} else {
+  design <- createDesign(n1 = c(10, 40), n2 = c(10, 40), sd2 = c(1, 3))
+  generate <- function(condition, fixed_objects) {
+    list(rnorm(condition$n1), rnorm(condition$n2, sd = condition$sd2))
+  }
+  analyse <- function(condition, dat, fixed_objects) {
+    rejects <- function(pooled) t.test(dat[[1]], dat[[2]], var.equal = pooled)$p.value < 0.05
+    c(Student = rejects(TRUE), Welch = rejects(FALSE))
+  }
+}
+summarise <- function(condition, results, fixed_objects) colMeans(as.matrix(results))
+
+spent <- system.time(
+  runSimulation(design, as.integer(arguments[2]), generate, analyse, summarise,
+                save = FALSE, verbose = FALSE, progress = FALSE)
+)
+cat(spent[["user.self"]] + spent[["sys.self"]])
