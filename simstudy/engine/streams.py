@@ -4,10 +4,12 @@ import hashlib
 import json
 import random
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.random import PCG64, Generator, SeedSequence
+from numpy.random.bit_generator import ISpawnableSeedSequence
 
 _seed_numpy, _seed_python = np.random.seed, random.seed
 
@@ -53,14 +55,38 @@ def score_key(data: bytes) -> bytes:
 
 
 def entropy(stream: bytes, replicate: int) -> bytes:
-    return hashlib.blake2b(stream + replicate.to_bytes(8, "little"), digest_size=32).digest()
+    """32 bytes for the generator, and 16 for the global ones."""
+    return hashlib.blake2b(stream + replicate.to_bytes(8, "little"), digest_size=48).digest()
+
+
+class _HashedSeed(ISpawnableSeedSequence):
+    """A `SeedSequence` without its mixing, which a hash does not need and which costs 20 µs."""
+
+    def __init__(self, bits: bytes) -> None:
+        self._bits = bits
+
+    @cached_property
+    def _sequence(self) -> SeedSequence:
+        return SeedSequence(int.from_bytes(self._bits[:32], "little"))
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
+        if n_words == 4 and dtype is np.uint64:  # what PCG64 asks for
+            return np.frombuffer(self._bits, "<u8", 4)
+        return self._sequence.generate_state(n_words, dtype)
+
+    def spawn(self, n_children: int) -> Any:
+        return self._sequence.spawn(n_children)
+
+    @property
+    def entropy(self) -> Any:
+        return self._sequence.entropy
 
 
 def generator(bits: bytes) -> Generator:
     """A new one each time: resetting an old one's state would leave `spawn` irreproducible."""
-    return Generator(PCG64(SeedSequence(np.frombuffer(bits, "<u4", 4))))
+    return Generator(PCG64(_HashedSeed(bits)))  # type: ignore[arg-type]
 
 
 def seed_globals(bits: bytes) -> None:
-    _seed_numpy(int.from_bytes(bits[16:20], "little"))
-    _seed_python(int.from_bytes(bits[20:], "little"))
+    _seed_numpy(int.from_bytes(bits[32:36], "little"))
+    _seed_python(int.from_bytes(bits[36:], "little"))

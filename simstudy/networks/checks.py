@@ -30,16 +30,16 @@ def one_of(name: str, value: str, choices: Collection[str]) -> None:
 
 def finite(name: str, values: ArrayLike, *shape: int | None) -> Floats:
     """`values` as contiguous, writable floats of this shape, where None is any length but 0."""
-    array = np.require(values, np.float64, ("C", "W", "E"))
-    if array.ndim != len(shape) or any(
-        found == 0 or wanted not in (None, found)
-        for found, wanted in zip(array.shape, shape, strict=True)
-    ):
+    array = np.asarray(values, np.float64, order="C")
+    fits = array.ndim == len(shape) and array.size > 0
+    for found, wanted in zip(array.shape, shape, strict=False):
+        fits &= wanted in (None, found)
+    if not fits:
         wanted_shape = ", ".join("any" if size is None else str(size) for size in shape)
         raise ValueError(f"{name} must have the shape ({wanted_shape}), not {array.shape}")
-    if not np.isfinite(array).all():
+    if np.count_nonzero(np.isfinite(array)) < array.size:  # quicker than `all` on small arrays
         raise ValueError(f"{name} must be finite, but holds NaN or infinity")
-    return array
+    return array if array.flags.writeable else array.copy()
 
 
 def series(t: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:

@@ -5,21 +5,15 @@ and the intercept. Each neuron's activations are one contiguous row, and the fun
 optimiser calls in its loop allocate nothing.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from simstudy.networks.checks import Floats
-from simstudy.networks.compiled import entry_point, helper, summing_helper
+from simstudy.networks.compiled import allocating_helper, entry_point, helper, summing_helper
+from simstudy.networks.exponential import EXPONENT_LIMIT, exp
 
 _BLOCK = 32
-# Beyond this the logistic is 0 or 1 to 150 places, and a product of two exps is still normal.
-_EXPONENT_LIMIT = 350.0
-_LN2_HIGH = float(np.float32(math.log(2)))  # short, so that its whole multiples are exact
-_LN2_LOW = -1.904654299957768e-09  # ln 2 − _LN2_HIGH
-_ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest whole number in the low bits
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 
 
 class Workspace(NamedTuple):
@@ -33,7 +27,7 @@ class Workspace(NamedTuple):
     exponentials: Floats
 
 
-@helper
+@allocating_helper
 def workspace(t: Floats, y: Floats, m: int) -> Workspace:
     spacing = (t[-1] - t[0]) / max(t.size - 1, 1)
     rounding = 4e-16 * max(abs(t[0]), abs(t[-1]))
@@ -49,35 +43,19 @@ def workspace(t: Floats, y: Floats, m: int) -> Workspace:
 
 
 @helper
-def _exp(x: float) -> float:
-    """exp(x) = 2^k exp(r), with a polynomial for exp(r). LLVM vectorises this, but not np.exp."""
-    x = -_EXPONENT_LIMIT if x < -_EXPONENT_LIMIT else x
-    x = _EXPONENT_LIMIT if x > _EXPONENT_LIMIT else x
-    shifted = x * (1 / math.log(2)) + _ROUNDER
-    k = shifted - _ROUNDER
-    r = x - k * _LN2_HIGH - k * _LN2_LOW
-    polynomial = _TAYLOR[0]
-    for coefficient in _TAYLOR[1:]:
-        polynomial = polynomial * r + coefficient
-    power_bits = (np.float64(shifted).view(np.int64) + 1023) << 52
-    return polynomial * np.int64(power_bits).view(np.float64)
-
-
-@helper
 def activate(weights: Floats, work: Workspace) -> None:
     """Fill `work.hidden` with ψ(a_j t_k + b_j)."""
     t, hidden, exponentials = work.t, work.hidden, work.exponentials
     m = hidden.shape[0]
     blocks = hidden.shape[1] // _BLOCK
-    block_size = np.uint64(
-        hidden.shape[1] // blocks
-    )  # a constant would be unrolled, not vectorised
+    # Not the constant, which would be unrolled instead of vectorised.
+    block_size = np.uint64(hidden.shape[1] // blocks)
     for j in range(m):
         a = weights[j]
         b = weights[2 * m + j] if weights.size > 2 * m else 0.0
-        if work.spacing == 0 or not abs(a * work.spacing) * _BLOCK < _EXPONENT_LIMIT - 50:
+        if work.spacing == 0 or not abs(a * work.spacing) * _BLOCK < EXPONENT_LIMIT - 50:
             for k in range(t.size):
-                hidden[j, k] = 1 / (1 + _exp(-a * t[k] - b))
+                hidden[j, k] = 1 / (1 + exp(-a * t[k] - b))
             continue
         # On an even grid each exp is that of a block's start times that of a step within it.
         for k in range(_BLOCK):
@@ -85,7 +63,7 @@ def activate(weights: Floats, work: Workspace) -> None:
         for block in range(blocks):
             exponentials[_BLOCK + block] = -a * t[block * _BLOCK] - b
         for k in range(exponentials.size):
-            exponentials[k] = _exp(exponentials[k])
+            exponentials[k] = exp(exponentials[k])
         for block in range(blocks):
             at_start, start = exponentials[_BLOCK + block], np.uint64(block * _BLOCK)
             for step in range(block_size):

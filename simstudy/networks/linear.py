@@ -3,7 +3,7 @@
 import numpy as np
 
 from simstudy.networks.checks import Floats
-from simstudy.networks.compiled import entry_point, helper
+from simstudy.networks.compiled import allocating_helper, entry_point, helper
 from simstudy.networks.kernel import (
     Workspace,
     activate,
@@ -16,7 +16,7 @@ from simstudy.networks.kernel import (
 _DEPENDENT = 1e-14
 
 
-@helper
+@allocating_helper
 def factor_arrays(n_weights: int, m: int, n_points: int) -> tuple[Floats, Floats]:
     """Room for Qᵀ and R of the design, each with one more column for y."""
     columns = m + 1 if n_weights > 2 * m else m

@@ -10,6 +10,7 @@ from scipy.special import erf
 
 from simstudy.networks import checks, ridge
 from simstudy.networks.checks import Floats
+from simstudy.networks.exponential import exp_above
 
 Function = Callable[[Floats], Floats]
 
@@ -47,11 +48,11 @@ class Layer:
         u, v, theta = x - 0.5, self.centres - 0.5, self.widths
         of_points = np.hstack([u * u, u, np.ones((len(u), 1))])
         of_nodes = np.hstack([-theta, 2 * theta * v, -(theta * v * v).sum(axis=1, keepdims=True)])
-        exponent = of_points @ of_nodes.T
-        live = exponent > _FAINT
+        by_node = of_nodes @ of_points.T  # its transpose has the order that LAPACK wants
+        exp_above(by_node.reshape(-1), _FAINT)
         for j in range(x.shape[1] if self.alpha else 0):
-            live &= np.abs(x[:, j, None] - self.centres[:, j]) <= self.alpha
-        return np.exp(exponent, out=np.zeros(exponent.shape), where=live)
+            by_node *= np.abs(self.centres[:, j, None] - x[:, j]) <= self.alpha
+        return by_node.T
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from simstudy.networks import checks
 from simstudy.networks.checks import Floats
 
 _ROWS = 1024  # of the design at a time, so that memory does not grow with the points
-_PANEL = 32
+_PANEL = 64
 
 
 def solve(features: Callable[[Floats], Floats], x: Floats, y: ArrayLike, penalty: float) -> Floats:
