@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import erf
 
 from simstudy.networks import checks, ridge
@@ -16,8 +16,8 @@ Function = Callable[[Floats], Floats]
 
 MARGIN = 0.1
 _BLOCK = 2**16  # entries of the design at a time, which fit the processor's cache
-# A Gaussian counts as 0 below exp(−80): products of smaller ones turn subnormal, which is slow.
-_FAINT = -80.0
+# A Gaussian counts as 0 below exp(−50): products of tiny ones turn subnormal, which is slow.
+_FAINT = -50.0
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,9 @@ class Layer:
             checks.positive("alpha", self.alpha)
         object.__setattr__(self, "centres", centres)
         object.__setattr__(self, "widths", np.broadcast_to(widths, centres.shape))
+
+    def part(self, nodes: slice | NDArray[np.intp]) -> "Layer":
+        return Layer(self.centres[nodes], self.widths[nodes], self.alpha)
 
     def design(self, x: ArrayLike) -> Floats:
         """The activations, with a row for each point and a column for each node."""
@@ -65,7 +68,7 @@ class RbfNetwork:
         total, nodes = np.zeros(len(x)), min(len(self.weights), 256)
         for first in range(0, len(self.weights), nodes):
             own = slice(first, first + nodes)
-            part = Layer(layer.centres[own], layer.widths[own], layer.alpha)
+            part = layer.part(own)
             for start in range(0, len(x), _BLOCK // nodes):
                 rows = slice(start, start + _BLOCK // nodes)
                 total[rows] += part.design(x[rows]) @ self.weights[own]
@@ -115,7 +118,12 @@ def least_squares(
 ) -> RbfNetwork:
     """Minimise the mean squared residual plus `penalty` ‖w‖². Noisy data needs a far larger one."""
     x = checks.finite("x", x, None, layer.centres.shape[1])
-    return RbfNetwork(layer, ridge.solve(layer.design, x, y, penalty))
+    y = checks.finite("y", y, len(x))
+    # Sorted by where they end on one axis, narrow nodes give the design a staircase of zeros.
+    nodes = np.argsort(layer.centres[:, 0] + np.sqrt(_FAINT / -layer.widths[:, 0]))
+    rows, weights = np.argsort(x[:, 0]), np.empty(len(nodes))
+    weights[nodes] = ridge.solve(layer.part(nodes).design, x[rows], y[rows], penalty)
+    return RbfNetwork(layer, weights)
 
 
 def volume(d: int, margin: float = MARGIN) -> float:

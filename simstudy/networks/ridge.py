@@ -9,14 +9,15 @@ from scipy.linalg import lapack, solve_triangular
 from simstudy.networks import checks
 from simstudy.networks.checks import Floats
 
-_ROWS = 1024  # of the design at a time, so that memory does not grow with the points
-_PANEL = 64
+_ROWS = 512  # of the design at a time, so that memory does not grow with the points
+_PANEL = 48
 
 
 def solve(features: Callable[[Floats], Floats], x: Floats, y: ArrayLike, penalty: float) -> Floats:
     """The w that minimises mean((features(x) w − y)²) + penalty ‖w‖².
 
     R starts as the penalty's diagonal, and takes in the design, with y beside it, block by block.
+    A block's leading columns of zeros cost nothing.
     """
     y, n = checks.finite("y", y, len(x)), features(x[:1]).shape[1]
     r = np.zeros((n + 1, n + 1), order="F")
@@ -25,5 +26,11 @@ def solve(features: Callable[[Floats], Floats], x: Floats, y: ArrayLike, penalty
         rows = slice(start, start + _ROWS)
         block = np.empty((len(y[rows]), n + 1), order="F")
         block[:, :n], block[:, n] = features(x[rows]), y[rows]
-        r = lapack.dtpqrt(0, min(_PANEL, n), r, block, overwrite_a=True, overwrite_b=True)[0]
+        k = 0 if block[0, 0] else int(block.any(axis=0).argmax())
+        panel = min(_PANEL, n + 1 - k)
+        updated = lapack.dtpqrt(0, panel, r[k:, k:], block[:, k:], overwrite_a=1, overwrite_b=1)[0]
+        if k:
+            r[k:, k:] = updated
+        else:
+            r = updated
     return solve_triangular(r[:n, :n], r[:n, n], check_finite=False)

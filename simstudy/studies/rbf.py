@@ -99,7 +99,9 @@ def least_squares(
 ) -> dict[str, float]:
     """Least-squares weights. `error` is the RMSE in K over the target's SD."""
     layer = rbf.random_layer(rng, n, data.d, data.setting("omega", omega))
-    return _fit(data, layer.design, penalty)
+    checks.count("train_points", len(data.train_x))
+    network = rbf.least_squares(layer, data.train_x, data.train_y, penalty=penalty)
+    return _error(data, network(data.test_x))
 
 
 def rival(
@@ -140,5 +142,8 @@ def rival(
 def _fit(data: Problem, features: Callable[[Floats], Floats], penalty: float) -> dict[str, float]:
     checks.count("train_points", len(data.train_x))
     weights = ridge.solve(features, data.train_x, data.train_y, penalty)
-    residual = features(data.test_x) @ weights - data.test_y
-    return {"error": float(np.sqrt(np.mean(residual**2)) / data.test_y.std())}
+    return _error(data, features(data.test_x) @ weights)
+
+
+def _error(data: Problem, predicted: Floats) -> dict[str, float]:
+    return {"error": float(np.sqrt(np.mean((predicted - data.test_y) ** 2)) / data.test_y.std())}
