@@ -1,23 +1,23 @@
 """Argument checks shared by the public functions, made once at the edge."""
 
 from collections.abc import Collection
-from numbers import Integral, Real
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
+_NUMBERS = (int, float, np.integer, np.floating)
 
 
 def count(name: str, value: float) -> int:
-    whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+    whole = isinstance(value, int | np.integer) or (isinstance(value, float) and value.is_integer())
     if isinstance(value, bool) or not whole or value < 1:
         raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}")
     return int(value)
 
 
 def positive(name: str, value: float, *, or_zero: bool = False) -> float:
-    if not isinstance(value, Real) or not 0 <= value < np.inf or (value == 0 and not or_zero):
+    if not isinstance(value, _NUMBERS) or not 0 <= value < np.inf or (value == 0 and not or_zero):
         bound = "0 or more" if or_zero else "above 0"
         raise ValueError(f"{name} must be a finite number, {bound}, not {value!r}")
     return float(value)
