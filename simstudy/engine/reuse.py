@@ -50,6 +50,11 @@ class Reuse:
     def _changed_inputs(self, shard: Shard) -> list[str]:
         return [name for name, digest in shard.inputs.items() if self._current(name) != digest]
 
+    def _differences(self, shard: Shard, code: str, cell: CellId) -> list[str]:
+        old, new = shard.codes[code], self._plan.codes[cell.code]
+        names = {name for name in old | new if old.get(name) != new.get(name)}
+        return sorted(names.union(self._changed[shard]))
+
     def _look_up(self, cell: CellId, label: str, copies: int) -> None:
         replicates, reasons = self._plan.study.replicates, Counter[str]()
         versions = self._everything.versions(cell.key)
@@ -76,12 +81,11 @@ class Reuse:
             if (piece.code != cell.code or self._changed[shard]) and piece.first <= replicates
         ]
         if other:
-            shard, latest = other[-1]
-            old, new = shard.codes[latest.code], self._plan.codes[cell.code]
-            names = {name for name in old | new if old.get(name) != new.get(name)}
+            versions_of_code = {(shard, piece.code): None for shard, piece in reversed(other)}
+            names = min((self._differences(*one, cell) for one in versions_of_code), key=len)
             reach = min(replicates, max(piece.last for _, piece in other))
             stale = max(0, int((~done[:reach]).sum()) - reasons.total())
-            changed = listing(sorted(names.union(self._changed[shard])), most=4)
+            changed = listing(names, most=4)
             reasons[f"stale because {changed} changed"] += stale
         reasons["not stored yet"] += replicates - reused - reasons.total()
         self.n_reused += reused * copies

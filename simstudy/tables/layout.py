@@ -28,7 +28,7 @@ class Layout:
     names: list[str] | None
     header_line: int  # 0 if there is no header
     first_line: int  # of the data
-    score: tuple[bool, bool, float, int]
+    score: tuple[bool, bool, bool, float, int]
 
 
 def is_value(text: str) -> bool:
@@ -81,7 +81,7 @@ def _layout(lines: list[str], separator: str) -> Layout | None:
         header = (first - 1, comment[0][1]) if comment and len(comment[0][1]) == width else None
     names = [name.strip() for name in header[1]] if header else None
     fits = names is not None and len(names) == width
-    score = bool(numeric), fits, len(numeric) / width, width
+    score = 2 * len(data) >= len(rows), bool(numeric), fits, len(numeric) / width, width
     return Layout(separator, width, names, header[0] if header else 0, first, score)
 
 

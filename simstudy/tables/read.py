@@ -58,7 +58,10 @@ def _from_parquet(path: Path, content: bytes, decimal: str | None) -> Table:
 
 
 def _from_text(path: Path, content: bytes, decimal: str | None) -> Table:
-    match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
+    # Given next to nothing to judge the prose by, it takes the first encoding that decodes it all.
+    match = charset_normalizer.from_bytes(
+        content, steps=1, chunk_size=1, threshold=1, cp_isolation=_ENCODINGS
+    ).best()
     if match is None or b"\0" in (content := match.output()):
         raise InputError(f"{path}: this is not a CSV, TSV or Parquet file. Save it as one of those")
 

@@ -81,10 +81,11 @@ def fit_trend(
     order = np.lexsort([y, t])
     t, y = t[order], y[order]
     bin_t, bin_y = (np.round(_binned(one) / _GRID) * _GRID for one in (t, y))
+    # Without biases, least squares on a redrawn candidate would give weights near 1e14.
+    fallback = "hidden" if biases else "all"
     rng, networks = np.random.default_rng(seed), []
     for size in sizes * checks.count("starts", starts):
-        # A candidate of low rank still gets its least squares, so that no start is wasted.
-        first = giordano(rng, bin_t, bin_y, size, biases=biases, replace=True, fallback="hidden")
+        first = giordano(rng, bin_t, bin_y, size, biases=biases, replace=True, fallback=fallback)
         networks.append(train(first.network, bin_t, bin_y, optimiser).network)
     losses = np.array([np.mean((network(t) - y) ** 2) for network in networks])
     # Correlated noise holds less information. Taking it for white would fit it, or a season.
