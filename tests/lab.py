@@ -1,0 +1,102 @@
+"""A folder in which tests write small studies and drive the real command line."""
+
+import json
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import pandas as pd
+
+ROOT = Path(__file__).parents[1]
+CONFIGS, DATA = ROOT / "configs", ROOT / "tests" / "data"
+SIMSTUDY = str(Path(sys.executable).with_name("simstudy"))
+
+CODE = """
+import numpy as np
+
+def sample(rng, n, shift=0):
+    return rng.normal(shift, 1, n)
+
+def mean(data):
+    return {"x": data.mean()}
+
+def noisy(data, rng, scale=1):
+    return {"x": data.mean() + scale * rng.normal()}
+"""
+STUDY = {
+    "seed": 7,
+    "replicates": 30,
+    "factors": {"n": [5, 9]},
+    "data": "study.py:sample",
+    "methods": {"A": "study.py:mean", "B": "study.py:noisy"},
+}
+
+
+class Lab:
+    def __init__(self, path):
+        self.path, self.out = path, path / "results" / "study"
+
+    def write(self, name, text):
+        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.path / name).write_text(textwrap.dedent(text), "utf-8")
+
+    def study(self, code="", **changes):
+        """Write study.py with `code` added, and study.yaml with `changes`."""
+        self.write("study.py", CODE + textwrap.dedent(code))
+        self.config(**changes)
+
+    def config(self, **changes):
+        self.write("study.yaml", json.dumps(STUDY | changes, indent=1, ensure_ascii=False))
+
+    def cli(self, *arguments, status=0, **options):
+        command = [SIMSTUDY, *map(str, arguments)]
+        done = subprocess.run(
+            command, cwd=self.path, capture_output=True, text=True, timeout=300, **options
+        )
+        assert done.returncode == status, done.stderr
+        return done
+
+    def refused(self, *arguments, status=2, **options):
+        message = self.cli(*arguments, status=status, **options).stderr
+        assert "Traceback" not in message
+        return message
+
+    def run(self, *flags, status=0):
+        """Run study.yaml without a report, and return what it said."""
+        return self.cli("run", "study.yaml", "--no-report", *flags, status=status).stderr
+
+    def start(self, *flags):
+        command = [SIMSTUDY, "run", "study.yaml", "--no-report", *flags]
+        return subprocess.Popen(command, cwd=self.path, stderr=subprocess.PIPE, text=True)
+
+    def rows(self, out=None):
+        """The stored rows, without their timings."""
+        return pd.read_parquet(self.path / (out or self.out) / "replicates.parquet").drop(
+            columns="seconds"
+        )
+
+    def computed(self, *flags):
+        """The rows of a run that reuses nothing."""
+        out = f"unbroken-{len(list(self.path.glob('unbroken-*')))}"
+        self.run("--out", out, *flags)
+        return self.rows(out)
+
+    def summary(self, out=None):
+        return pd.read_csv(self.path / (out or self.out) / "summary.csv")
+
+
+def assert_same(left, right):
+    left, right = (
+        rows[sorted(rows)].sort_values(sorted(rows), ignore_index=True) for rows in (left, right)
+    )
+    assert len(left)
+    pd.testing.assert_frame_equal(left, right, check_exact=True)
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.03)

@@ -1,0 +1,87 @@
+"""A real Dask scheduler and workers, on 127.0.0.1."""
+
+import json
+import socket
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from tests.lab import assert_same, wait_until
+from tests.test_failures import STATUSES, TROUBLE, assert_exactly_the_troubled_rows_failed, methods
+
+WHERE = """
+import os, time
+import helper
+
+OFFSET = float(open("data/offset.txt").read())
+
+def where(data):
+    time.sleep(0.01)
+    return {"x": data.sum() + OFFSET + helper.K, "remote": "ON_WORKER" in os.environ}
+"""
+
+
+@pytest.fixture
+def cluster(tmp_path_factory, monkeypatch):
+    folder, processes = tmp_path_factory.mktemp("cluster"), []
+    file = folder / "scheduler.json"
+
+    def start(*arguments):
+        command = [
+            sys.executable,
+            "-m",
+            "dask",
+            *arguments,
+            "--host",
+            "127.0.0.1",
+            "--no-dashboard",
+        ]
+        command += ["--dashboard-address", "127.0.0.1:0", "--scheduler-file", str(file)]
+        processes.append(subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL))
+
+    try:
+        with monkeypatch.context() as patch:
+            patch.setenv("ON_WORKER", "1")
+            start("scheduler", "--port", "0")
+            start("worker", "--nthreads", "1", "--no-nanny")
+            start("worker", "--nthreads", "1", "--no-nanny")
+        wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
+        yield json.loads(file.read_text())["address"], processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_outputs_equal_the_local_ones_although_a_worker_is_killed(lab, cluster):
+    address, workers = cluster
+    lab.write("helper.py", "K = 2")
+    lab.write("data/offset.txt", "5")
+    lab.study(WHERE, replicates=300, methods={"A": "study.py:where", "B": "study.py:noisy"})
+    process = lab.start("--scheduler", address)
+    wait_until(lambda: len(psutil.Process(workers[0].pid).children(recursive=True)) >= 3)
+    assert process.poll() is None
+    workers[0].kill()
+    assert process.wait(120) == 0, process.stderr.read()
+    rows = lab.rows()
+    assert rows.remote.mean() > 0.9
+    assert_same(rows.drop(columns="remote"), lab.computed().drop(columns="remote"))
+
+
+def test_failures_and_timeouts_mean_the_same(lab, cluster):
+    lab.study(TROUBLE, replicates=12, timeout=1, methods=methods(*STATUSES))
+    rows = lab.computed("--scheduler", cluster[0])
+    assert_exactly_the_troubled_rows_failed(rows)
+    assert_same(rows, lab.computed())
+    assert all(worker.poll() is None for worker in cluster[1])
+
+
+def test_an_unreachable_scheduler_is_named(lab):
+    lab.study()
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        said = lab.refused("run", "study.yaml", "--scheduler", address)
+    assert f"cannot reach the Dask scheduler at {address}" in said

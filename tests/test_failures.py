@@ -1,0 +1,145 @@
+"""A method that misbehaves gets a row, and changes no other."""
+
+import shlex
+
+import numpy as np
+import pytest
+
+from tests.lab import assert_same
+
+TROUBLE = """
+import ctypes, sys, warnings
+
+def first(data):
+    return {"x": data[0]}
+
+def sorts(data):
+    data.sort()
+    return {"x": data[0]}
+
+def trouble(data, how):
+    if data[0] > 1:
+        if how == "raise":
+            raise ValueError(f"too big: {data[0]}")
+        if how == "exit":
+            sys.exit(3)
+        if how == "segfault":
+            ctypes.string_at(0)
+        if how == "hang":
+            ctypes.PyDLL(None).sleep(1000)
+        if how == "warn":
+            warnings.warn("careful")
+        else:
+            return {"x": np.inf if how == "infinite" else "text"}
+    return {"x": data[0]}
+"""
+STATUSES = {
+    "raise": "error",
+    "exit": "error",
+    "type": "error",
+    "segfault": "crash",
+    "hang": "timeout",
+}
+
+
+def methods(*hows):
+    troubled = {how: {"use": "study.py:trouble", "with": {"how": how}} for how in hows}
+    return {"Sorts": "study.py:sorts", **troubled, "Good": "study.py:first"}
+
+
+def assert_exactly_the_troubled_rows_failed(rows):
+    good = rows.query("method == 'Good'").reset_index(drop=True)
+    assert set(good.status) == {"ok"}
+    assert 0 < (good.x > 1).sum() < len(good)
+    for how, status in STATUSES.items():
+        own = rows[rows.method == how].reset_index(drop=True)
+        assert own.status.tolist() == np.where(good.x > 1, status, "ok").tolist()
+        assert own.x.equals(good.x.where(good.x <= 1))
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_exactly_the_troubled_replicates_are_marked(lab, workers):
+    lab.study(TROUBLE, replicates=12, timeout=1, methods=methods(*STATUSES))
+    rows = lab.computed("--workers", workers)
+    assert_exactly_the_troubled_rows_failed(rows)
+    lab.config(replicates=12, methods={"Good": "study.py:first"})
+    alone = lab.computed().drop(columns="message")
+    assert_same(rows.query("method == 'Good'").drop(columns="message"), alone)
+
+
+def test_messages_are_grouped_and_counted_and_can_be_replayed(lab):
+    lab.study(
+        TROUBLE, replicates=200, factors={"n": [3]}, methods=methods("raise", "warn", "infinite")
+    )
+    done = lab.cli("run", "study.yaml")
+    count = (lab.rows().query("method == 'Good'").x > 1).sum()
+    assert f"{count} × error: ValueError: too big" in done.stderr
+    assert f"{count} × warning: UserWarning: careful" in done.stderr
+    assert done.stderr.count("careful") == 1
+    assert f"{200 - count} ({count} failed)" in done.stdout
+    assert f"{200 - count} ({count} not finite)" in done.stdout
+    command = next(
+        line for line in done.stderr.splitlines() if "replay" in line and "raise" in line
+    )
+    replayed = lab.cli(*shlex.split(command)[1:], status=1).stderr
+    assert "in trouble\n    raise ValueError" in replayed
+    assert f"Computing {count}: {count} that failed before" in lab.run("--retry-failed")
+
+
+def test_timeouts_are_retried_when_the_limit_rises(lab):
+    code = "import time\ndef naps(data):\n    time.sleep(0.6 * (data[0] > 1))\n    return {'x': 1}"
+    study = {"replicates": 6, "methods": {"A": "study.py:naps"}}
+    lab.study(code, timeout=0.3, **study)
+    lab.run()
+    assert set(lab.rows().status) == {"ok", "timeout"}
+    assert "Nothing to compute" in lab.run()
+    lab.config(timeout=30, **study)
+    assert "timed out under a lower limit" in lab.run()
+    assert set(lab.rows().status) == {"ok"}
+
+
+def test_a_crash_that_does_not_recur_is_not_recorded(lab):
+    lab.study(
+        """
+        import os
+
+        def once(data):
+            if not os.path.exists("crashed"):
+                os.mkdir("crashed")
+                os._exit(1)
+            return {"x": 1}
+        """,
+        methods={"A": "study.py:once"},
+    )
+    assert set(lab.computed("--workers", 1).status) == {"ok"}
+    assert (lab.path / "crashed").exists()
+
+
+def test_a_failing_data_function_stops_the_run_and_keeps_finished_work(lab):
+    lab.study(
+        "def rare(rng, n):\n    assert rng.random() < 0.999\n    return rng.random(n)",
+        data="study.py:rare",
+        replicates=10**5,
+    )
+    said = lab.run(status=1)
+    assert "in rare\n    assert rng.random()" in said
+    assert "simstudy replay" in said
+    assert set(lab.rows().status) == {"ok"}
+
+
+def test_a_method_that_always_fails_is_noticed_at_once_and_fails_the_run(lab):
+    lab.study(
+        "bad = lambda data: 1 / 0",
+        replicates=10**7,
+        methods={"A": "study.py:mean", "Bad": "study.py:bad"},
+    )
+    process = lab.start()
+    try:
+        assert any("failed on every replicate so far" in line for line in process.stderr)
+        assert process.poll() is None
+    finally:
+        process.kill()
+        process.wait()
+    done = lab.cli("run", "study.yaml", "--replicates", 5, status=1)
+    assert "Bad failed on every replicate" in done.stderr
+    assert "0 (5 failed)" in done.stdout

@@ -1,0 +1,106 @@
+"""Killed, stopped and concurrent runs."""
+
+import contextlib
+import json
+import random
+import re
+import signal
+import time
+
+import psutil
+import pytest
+
+from tests.lab import assert_same, wait_until
+
+# The delay comes from the environment, so that the unbroken run need not wait.
+SLOW = """
+import os, time
+
+def slow(data):
+    time.sleep(float(os.environ.get("DELAY", 0)))
+    return {"x": data.sum()}
+"""
+
+
+@pytest.fixture
+def slow(lab, monkeypatch):
+    lab.study(SLOW, replicates=2000, methods={"A": "study.py:slow", "B": "study.py:noisy"})
+    started = []
+
+    def start():
+        with monkeypatch.context() as patch:
+            patch.setenv("DELAY", "0.02")
+            started.append(lab.start("--workers", "2"))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+
+
+def stored_bytes(lab):
+    with contextlib.suppress(FileNotFoundError):
+        return sum(path.stat().st_size for path in lab.out.glob(".cache/*.parquet"))
+    return 0
+
+
+def gone(processes):
+    def alive(process):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return process.status() != psutil.STATUS_ZOMBIE
+
+    return not any(map(alive, processes))
+
+
+@pytest.mark.parametrize(("how", "status"), [("SIGKILL", -9), ("SIGTERM", 1), ("SIGINT", 130)])
+def test_a_stopped_run_keeps_its_work_and_resumes_to_the_same_rows(lab, slow, how, status):
+    moments = random.Random(how)
+    for _ in range(2):
+        enough, process = stored_bytes(lab) + 4000, slow()
+        wait_until(lambda enough=enough: stored_bytes(lab) > enough)
+        time.sleep(moments.uniform(0, 1))
+        family = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(getattr(signal, how))
+        assert process.wait() == status
+        wait_until(lambda family=family: gone(family), seconds=3)
+        assert len(family) >= 2
+        assert "Traceback" not in process.stderr.read()
+    reused = int(re.search(r"Reusing ([\d,]+) rows", lab.run())[1].replace(",", ""))
+    assert 100 < reused < 8000
+    assert lab.rows().equals(lab.computed())
+
+
+def test_a_worker_stuck_in_compiled_code_dies_with_its_parent(lab):
+    lab.study(
+        """
+        import ctypes, pathlib
+
+        def stuck(data):
+            pathlib.Path("stuck").touch()
+            ctypes.PyDLL(None).sleep(1000)
+        """,
+        methods={"A": "study.py:stuck"},
+    )
+    process = lab.start()
+    wait_until((lab.path / "stuck").exists)
+    family = psutil.Process(process.pid).children(recursive=True)
+    process.kill()
+    wait_until(lambda: gone(family), seconds=3)
+    assert family
+
+
+def test_a_live_run_can_be_reported_but_not_run_again(lab, slow):
+    process = slow()
+    wait_until(lambda: stored_bytes(lab) > 4000)
+    assert "another simstudy run is using" in lab.refused("run", "study.yaml")
+    done = re.search(r"partial: ([\d,]+) of 8,000 rows", lab.cli("report").stdout)[1]
+    assert lab.summary().replicates.sum() == int(done.replace(",", ""))
+    assert "partial" in (lab.out / "report.html").read_text()
+
+    process.terminate()
+    process.wait()
+    record = json.loads((lab.out / "run.json").read_text())
+    partial = lab.rows()
+    assert record["rows_done"] == len(partial) < record["rows_planned"]
+    whole = lab.computed()
+    assert_same(whole.merge(partial[["n", "method", "replicate"]]), partial)

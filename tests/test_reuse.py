@@ -1,0 +1,84 @@
+"""What a second run keeps, and what it computes again."""
+
+import pandas as pd
+
+from tests.lab import STUDY, assert_same
+
+NOTHING = "Nothing to compute"
+
+
+def test_fewer_replicates_another_order_or_another_report_compute_nothing(lab):
+    lab.study(replicates=100)
+    lab.run()
+    first = lab.rows()
+    assert NOTHING in lab.run("--replicates", 10)
+    assert len(lab.rows()) == 40
+    lab.config(methods={"A": "study.py:mean"})
+    assert NOTHING in lab.run()
+    reordered = dict(reversed(STUDY["methods"].items()))
+    lab.config(replicates=100, methods=reordered, report=[{"kind": "boxplot", "of": "x"}])
+    assert NOTHING in lab.run()
+    assert_same(lab.rows(), first)
+    assert "Reusing 400 rows. Computing 40: 40 not stored yet" in lab.run("--replicates", 110)
+
+
+def test_an_edit_recomputes_the_rows_that_used_the_file_and_reverting_none(lab):
+    lab.write("other.py", "import helper\ndef method(data):\n    return {'x': helper.K}")
+    lab.write("helper.py", "K = 1")
+    lab.study(methods={"A": "study.py:mean", "B": "other.py:method"})
+    lab.run()
+    first = lab.rows()
+    lab.write("helper.py", "K = 2")
+    assert "Reusing 60 rows. Computing 60: 60 stale because helper.py changed" in lab.run()
+    assert set(lab.rows().query("method == 'B'").x) == {2}
+    lab.write("helper.py", "K = 1")
+    assert NOTHING in lab.run()
+    assert lab.rows().equals(first)
+    lab.study("# a comment", methods={"A": "study.py:mean", "B": "other.py:method"})
+    assert "120 stale because study.py changed" in lab.run()
+
+
+def test_a_changed_data_file_never_leaves_a_mix(lab):
+    lab.study(
+        "def read(data):\n    return {'x': np.loadtxt('k' + '.txt')}",
+        methods={"A": "study.py:read"},
+    )
+    lab.write("k.txt", "1")
+    lab.run()
+    lab.write("k.txt", "2")
+    assert "k.txt changed" in lab.run("--replicates", 40)
+    assert set(lab.rows().x) == {2}
+
+
+def test_a_file_that_compiled_code_opens_is_watched_too(lab):
+    code = """
+    import pyarrow.parquet as pq
+
+    def read(data):
+        return {"x": pq.read_table("k.parquet")[0][0].as_py()}
+    """
+    lab.study(code, replicates=2, methods={"A": "study.py:read"})
+    for value in (1, 2):
+        pd.DataFrame({"k": [value]}).to_parquet(lab.path / "k.parquet")
+        lab.run()
+        assert set(lab.rows().x) == {value}
+
+
+def test_a_file_that_changes_during_the_run_stops_it(lab):
+    lab.study(
+        """
+        import itertools, subprocess
+        calls = itertools.count()
+
+        def read(data):
+            if next(calls) == 20:
+                subprocess.run("echo 2 > k.txt", shell=True)
+            return {"x": np.loadtxt("k.txt")}
+        """,
+        methods={"A": "study.py:read"},
+    )
+    lab.write("k.txt", "1")
+    assert "k.txt changed during the run" in lab.run("--workers", 1, status=1)
+    assert set(lab.rows().x) == {1}
+    lab.run("--workers", 1)
+    assert set(lab.rows().x) == {2}

@@ -1,0 +1,83 @@
+"""Reading a series from files of the kinds that people download."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from simstudy.errors import InputError
+from simstudy.tables.read import read_table
+from simstudy.tables.series import series_of
+
+MONTHS = pd.date_range("1999-01-01", periods=30, freq="MS")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, time=None, value=None, dates=None, decimal=None):
+        (tmp_path / "series.csv").write_text(text)
+        return series_of(read_table(tmp_path / "series.csv", decimal), time, value, dates)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        *("%Y-%m-%d", "%Y-%m", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%m/%d/%y", "%m/%Y"),
+        *("%b %Y", "%B %d, %Y", "%d-%b-%y", "%d%b%Y", "%YM%m", "%Y%m%d", "%Y%m"),
+        *("%Y-%m-%dT%H:%M:%SZ", "%m/%d/%Y %I:%M %p"),
+    ],
+)
+def test_dates_read_the_same_in_every_spelling(read, spelling):
+    series = read("when,y\n" + "".join(f'"{day:{spelling}}",{i}\n' for i, day in enumerate(MONTHS)))
+    assert np.array_equal(series.time, MONTHS.to_numpy())
+    assert series.value.tolist() == list(range(30))
+
+
+@pytest.mark.parametrize(
+    ("text", "gaps"),
+    [
+        ("t,y\n1,-.5\n2,1200.25\n3,3\n", 0),
+        ("Global means, by year\nt,y\n1,-.5\n2,1200.25\n3,3\n4,***\n", 1),
+        ("# Source: a, b\n#\nt,y\n3,3\n1,-0.5\n1.5,.\n2,1200.25\n", 1),
+        ('"t";"y"\n"1";"-0,5"\n"2";"1.200,25"\n"3";"3"\n', 0),
+        ('t,y\n1,−0.5\n2,"1,200.25"\n3,3\n,\n', 0),
+        ('"","t","y"\n"1",1,-0.5\n"2",2,1200.25\n"3",3,3\n"4",4,NA\n', 1),
+        ("# t y\n1.0   -5e-1\n2.0   1200.25\n 3.0  3\n", 0),
+        ("1,-0.5\n2,1200.25\n3,3\n", 0),
+        ("value,year\n-0.5,1\n1200.25,2\n3,3\n", 0),
+        ("y\n-0,5\n1200,25\n3\n", 0),
+        ("sep=;\nt;y;\n1;-0,5;\n2;1200,25;\n3;3;\nSource: us;;\n", 0),
+    ],
+)
+def test_layouts_and_number_styles_read_the_same(read, text, gaps):
+    series = read(text)
+    assert (series.time.tolist(), series.value.tolist()) == ([1, 2, 3], [-0.5, 1200.25, 3])
+    assert series.gaps == gaps
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a,b,c\n1958,3,1.5,2\n1958,4,1.6,3\n", ":1: the header has 3 names, but the rows have 4"),
+        ("t,y\n1,2\n2,3,4\n3,4\n4,5\n", ":3: this row has 3 fields"),
+        ("t,y\n1,2\n2,3\n3,4x\n", ':4: "4x" in the column "y" is not a number'),
+        ("t,y\n01/02/2020,1\n02/02/2020,2\n03/02/2020,3\n", "--dates day-first or month-first"),
+        ("t,y\n2020-01-30,1\n2020-01-31,2\n2020-02-30,3\n", ':4: "2020-02-30" in the column "t"'),
+        ("t;y\n1;1.120\n2;963\n", "--decimal point or comma"),
+        ("i,a,b\n1,2,3\n2,3,4\n", 'choose --time and --value among the columns "i", "a", "b"'),
+        ("name,city\nAda,Rome\nBo,Oslo\n", "no numeric column"),
+        ("t,y\n", "no rows"),
+        ("", "no rows"),
+        ("PK\x03\x04\0\0", "not a CSV"),
+    ],
+)
+def test_what_is_wrong_or_ambiguous_is_named(read, text, cause):
+    with pytest.raises(InputError) as refusal:
+        read(text)
+    assert cause in str(refusal.value)
+
+
+def test_flags_settle_what_is_ambiguous(read):
+    series = read("t;y\n01/02/2020;1.120\n02/02/2020;963\n", dates="month-first", decimal="comma")
+    assert (str(series.time[0])[:10], series.value[0]) == ("2020-01-02", 1120)

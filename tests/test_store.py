@@ -1,0 +1,88 @@
+"""The results folder survives damage, full disks and the user's own files."""
+
+import ctypes
+import json
+import resource
+import shutil
+
+import pandas as pd
+import pytest
+
+from tests.lab import DATA
+
+PR_CAPBSET_DROP, CAP_DAC_OVERRIDE = 24, 1
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_damaged_shard_is_computed_again(lab):
+    lab.study()
+    lab.run()
+    rows, (shard,) = lab.rows(), lab.out.glob(".cache/*.parquet")
+    content = bytearray(shard.read_bytes())
+    content[len(content) // 3] ^= 1
+    shard.write_bytes(content)
+    assert "1 damaged file" in lab.run()
+    assert lab.rows().equals(rows)
+
+
+@pytest.mark.parametrize("obstacle", ["full", "read-only"])
+def test_a_folder_that_cannot_be_written_is_named_and_unharmed(lab, obstacle):
+    lab.study()
+    lab.run()
+    before, folders = contents(lab.out), [lab.out, lab.out / ".cache"]
+
+    def restrict():
+        if obstacle == "full":
+            resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+        ctypes.CDLL(None).prctl(PR_CAPBSET_DROP, CAP_DAC_OVERRIDE)  # so that root obeys modes too
+
+    for folder in folders if obstacle == "read-only" else []:
+        folder.chmod(0o555)
+    said = lab.refused("run", "study.yaml", "--replicates", 5000, status=1, preexec_fn=restrict)
+    for folder in folders:
+        folder.chmod(0o755)
+    assert "cannot write to results/study" in said
+    assert (
+        contents(lab.out).items()
+        >= {path: content for path, content in before.items() if path.suffix == ".parquet"}.items()
+    )
+    assert "Nothing to compute" in lab.run()
+
+
+def test_the_users_files_survive_fresh(lab):
+    lab.study()
+    lab.cli("run", "study.yaml", "--csv")
+    mine = ["notes.txt", "figures/mine.png", "tables/mine.csv", "report.md"]
+    for name in mine:
+        (lab.out / name).write_text("mine")
+    lab.cli("run", "study.yaml", "--fresh", "--seed", 1)
+    assert sum(content == b"mine" for content in contents(lab.out).values()) == len(mine)
+    assert all((lab.out / name).read_text() == "mine" for name in mine[:3])
+    assert not (lab.out / "replicates.csv").exists(), "it held the old seed's rows"
+
+
+def test_a_newer_format_is_refused_by_name(lab):
+    lab.study()
+    lab.run()
+    record = json.loads((lab.out / "run.json").read_text())
+    (lab.out / "run.json").write_text(json.dumps(record | {"format_version": 99}))
+    before = contents(lab.out)
+    for command in (["run", "study.yaml", "--fresh"], ["report"]):
+        assert "format version 99" in lab.refused(*command)
+    assert contents(lab.out) == before
+
+
+@pytest.mark.parametrize("source", ["export", "cache"])
+def test_a_folder_of_format_1_opens_whole(lab, source):
+    """The frozen folder has a finished run, and the cache that a killed rerun left."""
+    frozen = DATA / "format-1"
+    shutil.copytree(frozen / "export", lab.out)
+    if source == "cache":
+        shutil.copytree(frozen / "cache", lab.out / ".cache")
+        (lab.out / "replicates.parquet").unlink()
+    lab.cli("report", "--csv")
+    for name in ("replicates.csv", "summary.csv"):
+        pd.testing.assert_frame_equal(pd.read_csv(lab.out / name), pd.read_csv(frozen / name))
