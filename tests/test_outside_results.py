@@ -135,3 +135,11 @@ def test_a_varying_truth_t_intervals_and_p_values(tmp_path):
 def test_a_wrong_flag_is_named(lab, flags, cause):
     assert cause in lab.refused("report", DATA / "location_raw.csv", *WORDS, *flags)
     assert not (lab.path / "results").exists()
+
+
+def test_a_stray_spelling_of_a_method_is_not_taken_for_another_method(lab):
+    RAW.assign(method=RAW.method.mask(RAW.index == 0, "Mean")).to_csv(
+        lab.path / "t.csv", index=False
+    )
+    said = lab.refused("report", "t.csv", *WORDS, "--by", "size")
+    assert 't.csv:2: "Mean" in the column "method" is nearly "mean"' in said

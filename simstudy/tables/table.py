@@ -1,6 +1,8 @@
 """A table's columns, read as numbers or labels when a command asks for them."""
 
 import re
+import unicodedata
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -136,9 +138,24 @@ class Table:
         if self.numeric_share(column) == 1:
             values = self.numbers(column)[np.unique(codes, return_index=True)[1]].tolist()
             labels = [_as_label(*pair) for pair in zip(labels, values, strict=True)]
+        else:
+            labels = [unicodedata.normalize("NFC", label) for label in labels]
+            self._refuse_stray_spellings(column, codes, labels)
         distinct = sorted(set(labels), key=_natural)
         rank = {label: index for index, label in enumerate(distinct)}
         return np.array([rank[label] for label in labels], np.intp)[codes], distinct
+
+    def _refuse_stray_spellings(self, column: int, codes: NDArray[Any], labels: list[str]) -> None:
+        """Labels such as t and T are two only if each has as many rows."""
+        rows: Counter[str] = Counter()
+        for label, count in zip(labels, np.bincount(codes).tolist(), strict=True):
+            rows[label] += count
+        usual: dict[str, str] = {}
+        for label, count in rows.most_common():
+            loose = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+            if count < rows[other := usual.setdefault(loose, label)]:
+                problem = f'is nearly "{other}". Spell them alike, or more differently'
+                raise self.refuse(column, np.argmax(codes == labels.index(label)), problem)
 
 
 def _as_label(text: str, number: float) -> int | float | str:
