@@ -1,5 +1,6 @@
 """The commands and their options. Each imports its work when called, to keep `--help` quick."""
 
+import gc
 import io
 import signal
 import sys
@@ -191,6 +192,7 @@ def _terminated(*_: object) -> NoReturn:
 def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    gc.set_threshold(50_000)  # the default spends a third of a large table's reading on collecting
     signal.signal(signal.SIGTERM, _terminated)
     try:
         status = simstudy.main(prog_name="simstudy", standalone_mode=False)

@@ -74,9 +74,7 @@ class Table:
 
     def numeric_share(self, column: int) -> float:
         """Of the cells that are not gaps."""
-        cells, present = self.text(column), int((~self.missing(column)).sum())
-        valid = numbers.is_number(cells, "point") | numbers.is_number(cells, "comma")
-        return int(valid.sum()) / max(present, 1)
+        return _numeric_share(self.text(column))
 
     def numbers(self, column: int) -> NDArray[np.float64]:
         """With NaN for a gap."""
@@ -89,17 +87,14 @@ class Table:
         readings = {
             mark: numbers.parse(cells, own, mark)
             for mark, own in valid.items()
-            if all(own | missing)
+            if (own | missing).all()
         }
         if not readings:
             best = max(valid, key=lambda mark: valid[mark].sum())
             row = int(np.argmin(valid[best] | missing))
-            other_mark = numbers.is_number(
-                cells[row : row + 1], "comma" if best == "point" else "point"
-            )
-            raise self.refuse(
-                column, row, "is not a number" + f" with a decimal {best}" * other_mark.item()
-            )
+            is_other_style = _numeric_share(cells[row : row + 1]) == 1
+            detail = f" with a decimal {best}" if is_other_style else ""
+            raise self.refuse(column, row, f"is not a number{detail}")
         if len(readings) == 1:
             return readings.popitem()[1]
         differ = np.flatnonzero((readings["point"] != readings["comma"]) & ~missing)
@@ -135,7 +130,7 @@ class Table:
         codes, labels = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
         if "" in labels:
             raise self.refuse(column, int(np.argmax(codes == labels.index(""))), "is empty")
-        if self.numeric_share(column) == 1:
+        if _numeric_share(pa.chunked_array([encoded.dictionary])) == 1:
             values = self.numbers(column)[np.unique(codes, return_index=True)[1]].tolist()
             labels = [_as_label(*pair) for pair in zip(labels, values, strict=True)]
         else:
@@ -156,6 +151,11 @@ class Table:
             if count < rows[other := usual.setdefault(loose, label)]:
                 problem = f'is nearly "{other}". Spell them alike, or more differently'
                 raise self.refuse(column, np.argmax(codes == labels.index(label)), problem)
+
+
+def _numeric_share(cells: pa.ChunkedArray) -> float:
+    valid = numbers.is_number(cells, "point") | numbers.is_number(cells, "comma")
+    return int(valid.sum()) / max(int((~numbers.matches(cells, numbers.MISSING)).sum()), 1)
 
 
 def _as_label(text: str, number: float) -> int | float | str:

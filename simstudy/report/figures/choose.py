@@ -17,7 +17,7 @@ from simstudy.report.tables import HEADLINE
 from simstudy.store.results import Results
 
 _MOST_METHODS = 36  # in one figure
-_MOST_NESTED = 2000  # conditions
+_MOST_NESTED = 500  # conditions
 
 
 def draw_all(results: Results, findings: list[Finding], stems: list[str]) -> list[list[Picture]]:
@@ -80,15 +80,11 @@ def _estimates(
     n_conditions = len(design.results.conditions)
     small = n_conditions * len(methods) <= lollipop.PAGE
     factor = curves.curve_factor(design)
-    if (
-        factor
-        and len(design.varying) > 2
-        and curves.count_panels(design, factor) > parts.MOST_PANELS
-    ):
-        factor = None
     crossed = 2 * n_conditions >= math.prod(map(len, design.varying.values()))
     fewest_nested = 3 if small or factor else 2
     is_nested = crossed and len(design.varying) >= fewest_nested and n_conditions <= _MOST_NESTED
+    if factor and is_nested and curves.count_panels(design, factor) > parts.MOST_PANELS:
+        factor = None
     if (small and (overview or not factor)) or not (factor or is_nested):
         yield from lollipop.lollipops(design, methods, list(measures.values()), expected)
     for measure, series in measures.items():
