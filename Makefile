@@ -10,12 +10,13 @@ table1: $(UV)
 	$(RUN) simstudy run configs/table1.yaml --fresh --strict
 
 rbf: $(UV)
-	set -e; for study in convergence growing-omega truncation least-squares rivals; do \
+	set -e; for study in convergence growing-omega truncation least-squares rivals-tuning rivals; do \
 		$(RUN) simstudy run configs/rbf-$$study.yaml --fresh; done
 
 trend: $(UV)
-	set -e; for study in table1-sensitivity consistency trend-estimators; do \
-		$(RUN) simstudy run configs/$$study.yaml --fresh; done
+	$(RUN) simstudy run configs/table1-sensitivity.yaml --fresh
+	$(RUN) simstudy run configs/consistency.yaml --fresh
+	$(RUN) simstudy run configs/trend-estimators.yaml --fresh --replicates 200
 
 test: lint
 	$(RUN) pytest --numprocesses 2

@@ -21,16 +21,16 @@ methods:
     with: {kind: uniform, scale: {kink: 12, franke: 8}}
   Sobol RBF:
     use: simstudy.studies.rbf:rival
-    with: {kind: sobol, scale: {kink: 16, franke: 8}}
+    with: {kind: sobol, scale: {kink: 12, franke: 8}}
   k-means RBF:
     use: simstudy.studies.rbf:rival
-    with: {kind: k-means, scale: {kink: 16, franke: 8}}
+    with: {kind: k-means, scale: {kink: 12, franke: 12}}
   Schmidt:
     use: simstudy.studies.rbf:rival
-    with: {kind: schmidt, scale: {kink: 12, franke: 8}}
+    with: {kind: schmidt, scale: {kink: 12, franke: 12}}
   RVFL:
     use: simstudy.studies.rbf:rival
-    with: {kind: rvfl, scale: {kink: 48, franke: 12}}
+    with: {kind: rvfl, scale: {kink: 16, franke: 12}}
   Fourier:
     use: simstudy.studies.rbf:rival
     with: {kind: fourier, scale: {kink: 24, franke: 16}}
