@@ -4,7 +4,7 @@ aim: >-
   the number h of candidates grows, given a basis. `gap` is the starting loss less the loss that
   variable projection reaches from there. IYC has one candidate, so h does not affect it.
 seed: 1
-replicates: 500
+replicates: 200
 
 factors:
   h: [2, 8, 32, 128]
