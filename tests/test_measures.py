@@ -8,7 +8,7 @@ from scipy import stats
 
 from simstudy.report.digits import with_errors
 from simstudy.stats import estimate
-from simstudy.stats.agreement import holm_rejects, z_score
+from simstudy.stats.agreement import holm_rejects, p_value, z_score
 from simstudy.stats.paired import paired
 from simstudy.stats.performance import Sample, performance, relative_precision, wald_limits
 from simstudy.stats.rate import slope
@@ -88,9 +88,38 @@ def test_a_share_of_zero_is_not_judged_by_its_mcse_of_zero():
 
 
 def test_holm_steps_down():
-    z = stats.norm.isf(np.array([0.009, 0.003, 0.0049]) / 2)
-    assert holm_rejects(z) == [True, True, True]
-    assert holm_rejects([*z, 0]) == [False] * 4
+    assert holm_rejects([0.009, 0.003, 0.0049]) == [True, True, True]
+    assert holm_rejects([0.009, 0.003, 0.0049, 1]) == [False] * 4
+
+
+@pytest.mark.parametrize(
+    ("measure", "truth", "is_spread"),
+    [
+        (lambda rng: estimate.mean(rng.normal(1, 1, 10)), 1, False),
+        (lambda rng: estimate.mean_square(rng.normal(size=100)), 1, True),
+        (lambda rng: estimate.proportion(rng.random(100) < 0.001), 0.001, False),
+    ],
+)
+def test_a_small_correct_study_seldom_disagrees_and_a_wrong_one_does(measure, truth, is_spread):
+    rng = np.random.default_rng(0)
+    found = [measure(rng) for _ in range(4000)]
+    right, wrong = (
+        np.mean([p_value(one, expected, None, is_spread) <= 0.01 for one in found])
+        for expected in (truth, 0.2 if found[0].is_share else 3)
+    )
+    assert right < 0.02
+    assert wrong > 0.95
+
+
+def test_a_constant_is_compared_to_the_digits_that_were_published():
+    third = estimate.mean(np.full(20, 1 / 3))
+    assert [z_score(third, value, 20) for value in (0.3333, 0.3334, 0.3)] == [0, -np.inf, np.inf]
+
+
+def test_a_slope_counts_the_replicates_of_its_thinnest_level():
+    values = np.random.default_rng(0).random((30, 3))
+    values[3:, 2] = np.nan
+    assert slope(np.array([1, 2, 4]), values, rms=False).replicates == 3
 
 
 @pytest.mark.parametrize(

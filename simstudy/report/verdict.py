@@ -8,10 +8,11 @@ from simstudy.config.entries import ExpectedValue
 from simstudy.config.study import level_text
 from simstudy.errors import counted
 from simstudy.report.findings import Finding, Measured
-from simstudy.stats.agreement import ALPHA, holm_rejects, z_score
+from simstudy.stats.agreement import ALPHA, holm_rejects, p_value, z_score
 
 AGREES, DISAGREES, INCONCLUSIVE = "agrees", "disagrees", "inconclusive"
 _SHOWN_ONLY = ("p_value", "ties")  # they have no MCSE to judge by
+_SPREADS = ("rms", "mse", "rmse", "empse", "modelse")
 _FEWEST = 10  # replicates, below which the MCSE is too rough for a z test
 
 
@@ -28,7 +29,7 @@ def judge(findings: list[Finding], partial: bool) -> Verdict | None:
     """Fill in each value's `expected` and `verdict`. None if the study expects nothing."""
     if not any(finding.entry.expected for finding in findings):
         return None
-    tests: list[tuple[Measured, float]] = []
+    tests: list[tuple[Measured, float, float]] = []  # with z and p
     doubts: Counter[str] = Counter()
     for finding in findings:
         if not (expected := finding.entry.expected):
@@ -48,9 +49,12 @@ def judge(findings: list[Finding], partial: bool) -> Verdict | None:
                 one.verdict = INCONCLUSIVE
                 doubts[doubt] += 1
             else:
-                tests.append((one, z))
-    rejected = holm_rejects([z for _, z in tests])
-    for (one, _), is_rejected in zip(tests, rejected, strict=True):
+                p = p_value(
+                    one.estimate, one.expected, expected.replicates, one.measure in _SPREADS
+                )
+                tests.append((one, z, p))
+    rejected = holm_rejects([p for _, _, p in tests])
+    for (one, _, _), is_rejected in zip(tests, rejected, strict=True):
         one.verdict = DISAGREES if is_rejected else AGREES
 
     total = counted(len(tests) + doubts.total(), "expected value")
@@ -62,7 +66,7 @@ def judge(findings: list[Finding], partial: bool) -> Verdict | None:
         return Verdict(INCONCLUSIVE, f"Of {total}: {why}.")
     if not tests:
         return Verdict(INCONCLUSIVE, "No expected value is of a measure that has an MCSE.")
-    largest = max(abs(z) for _, z in tests)
+    largest = max(abs(z) for _, z, _ in tests)
     return Verdict(AGREES, f"{rule} rejects none of {total}. The largest |z| is {largest:.2f}.")
 
 

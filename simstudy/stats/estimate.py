@@ -86,8 +86,14 @@ def root(square: Estimate) -> Estimate:
     return estimate(value, square.mcse / (2 * value) if value else square.mcse, square.replicates)
 
 
+def mean_square(values: Floats) -> Estimate:
+    """Undefined if a square overflows, since leaving that replicate out would hide it."""
+    (values,) = finite(values)
+    return plain_mean(values**2) if np.isfinite(values**2).all() else undefined(values.size)
+
+
 def rms(values: Floats) -> Estimate:
-    return root(plain_mean(values**2))
+    return root(mean_square(values))
 
 
 def quantile(values: Floats, probability: float) -> Estimate:

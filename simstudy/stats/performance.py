@@ -13,8 +13,10 @@ from simstudy.stats.estimate import (
     Floats,
     estimate,
     finite,
+    mean_square,
     plain_mean,
     proportion,
+    rms,
     root,
     standard_error,
     undefined,
@@ -59,9 +61,9 @@ def wald_limits(
 def performance(sample: Sample, level: float, *, robust: bool) -> dict[str, Estimate]:
     """Every measure but `relprec`, which needs a second method."""
     error = sample.estimate - sample.truth
-    bias, mse = plain_mean(error), plain_mean(error**2)
+    bias, mse = plain_mean(error), mean_square(error)
     centre = sample.truth + bias.value if sample.truth_varies else plain_mean(sample.estimate).value
-    empse, modelse = empirical_se(sample.centred, robust=robust), root(plain_mean(sample.se**2))
+    empse, modelse = empirical_se(sample.centred, robust=robust), rms(sample.se)
     # A limit may be infinite, as in a one-sided interval.
     bounded = ~np.isnan(sample.lower) & ~np.isnan(sample.upper)
 

@@ -10,15 +10,16 @@ from simstudy.stats.estimate import Estimate, Floats, estimate, undefined
 def slope(levels: Floats, values: Floats, *, rms: bool) -> Estimate:
     """`values` has a row for each replicate and a column for each level, with NaN in gaps.
 
-    Levels may share draws, so the MCSE is a jackknife that leaves out whole replicates.
+    Levels may share draws, so the MCSE is a jackknife that leaves out whole replicates. The
+    count is that of the level with fewest.
     """
     from scipy.special import stdtrit  # slow to import, and most reports do without it
 
     present = np.isfinite(values)
     used = present.any(axis=1)
-    present, replicates = present[used], int(used.sum())
-    if levels.size < 2 or not present.any(axis=0).all():
-        return undefined(replicates)
+    present, replicates, fewest = present[used], int(used.sum()), int(present.sum(axis=0).min())
+    if levels.size < 2 or not fewest:
+        return undefined(fewest)
     terms = np.where(present, values[used], 0) ** (2 if rms else 1)
     centred = np.log(levels) - np.log(levels).mean()
     contrast = centred / (centred @ centred) / (2 if rms else 1)
@@ -27,4 +28,4 @@ def slope(levels: Floats, values: Floats, *, rms: bool) -> Estimate:
         value = np.log(totals / counts) @ contrast
         without = np.log((totals - terms) / (counts - present)) @ contrast
         mcse = math.sqrt((replicates - 1) * np.var(without - without[0]))
-    return estimate(value, mcse, replicates, float(stdtrit(replicates - 1, 0.975)))
+    return estimate(value, mcse, fewest, float(stdtrit(fewest - 1, 0.975)))
