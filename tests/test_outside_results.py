@@ -143,3 +143,12 @@ def test_a_stray_spelling_of_a_method_is_not_taken_for_another_method(lab):
     )
     said = lab.refused("report", "t.csv", *WORDS, "--by", "size")
     assert 't.csv:2: "Mean" in the column "method" is nearly "mean"' in said
+
+
+def test_odd_rows_and_labels_are_all_counted_and_missing_df_means_normal(lab):
+    rows = ["1.1,a,NA,NA,NA", "1.1,a,1,0.4,2", "1.10,a,1,0.4,", "1.10,a,1,0.4,", "#2,a,1,1,"]
+    lab.write("t.csv", "\n".join(["method,note,est,se,df", *rows]))
+    results, entry = results_of(read_table(lab.path / "t.csv"), estimate="est", se="se", df="df")
+    (finding,) = find(results, [entry])
+    power = {one.method: (one.estimate.value, one.not_finite) for one in finding.values["power"]}
+    assert power == {"#2": (0, 0), "1.1": (0, 1), "1.10": (1, 0)}

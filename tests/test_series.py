@@ -25,7 +25,7 @@ def read(tmp_path):
     [
         *("%Y-%m-%d", "%Y-%m", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%m/%d/%y", "%m/%Y"),
         *("%b %Y", "%B %d, %Y", "%d-%b-%y", "%d%b%Y", "%YM%m", "%Y%m%d", "%Y%m"),
-        *("%Y-%m-%dT%H:%M:%SZ", "%m/%d/%Y %I:%M %p"),
+        *("%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M:%S UTC", "%Y%m%d%H", "%m/%d/%Y %I:%M %p"),
     ],
 )
 def test_dates_read_the_same_in_every_spelling(read, spelling):
@@ -46,6 +46,11 @@ def test_dates_read_the_same_in_every_spelling(read, spelling):
         ("# t y\n1.0   -5e-1\n2.0   1200.25\n 3.0  3\n", 0),
         ("1,-0.5\n2,1200.25\n3,3\n", 0),
         ("value,year\n-0.5,1\n1200.25,2\n3,3\n", 0),
+        ('"","x"\n"1",-0.5\n"2",1200.25\n"3",3\n', 0),
+        ("Quarter,Index\n1,-0.5\n2,1200.25\n3,3\n4,.a\n", 1),
+        ("year,2020\n1,-0.5\n2,1200.25\n3,3\n", 0),
+        ("0,1\n1.0,-0.5\n2.0,1200.25\n3.0,3.0\n", 0),
+        ('y\n-0.5\n1200.25\n3\n""\n', 1),
         ("y\n-0,5\n1200,25\n3\n", 0),
         ("sep=;\nt;y;\n1;-0,5;\n2;1200,25;\n3;3;\nSource: us;;\n", 0),
     ],
@@ -67,6 +72,13 @@ def test_layouts_and_number_styles_read_the_same(read, text, gaps):
         ("t;y\n1;1.120\n2;963\n", "--decimal point or comma"),
         ("i,a,b\n1,2,3\n2,3,4\n", 'choose --time and --value among the columns "i", "a", "b"'),
         ("name,city\nAda,Rome\nBo,Oslo\n", "no numeric column"),
+        ("t\ty\n1\t999\n2\t1.000\n", "--decimal point or comma"),
+        ('t,y,note\n1,1,a\n2,2,"open\n3,3,c\n', ":3: a quote in this row is not closed"),
+        ("Year,Month,v\n2000,Jan,1\n2000,Feb,2\n", '"Month" may be part of the time'),
+        ("t,y\n2000.11,1\n2000.12,2\n2001.01,3\n", "a year with a month or a week"),
+        ("t,y\nJan 01,1\nJan 31,2\nFeb 01,3\n", "which part is the year"),
+        ("t,y\n2000-2,1\n2000-3,2\n2000-4,3\n2001-1,4\n", "a month or a quarter"),
+        ("a,b\n2,1\n1,2\n3,3\n", 'either "a" or "b" may be the time'),
         ("t,y\n", "no rows"),
         ("", "no rows"),
         ("PK\x03\x04\0\0", "not a CSV"),
@@ -81,3 +93,15 @@ def test_what_is_wrong_or_ambiguous_is_named(read, text, cause):
 def test_flags_settle_what_is_ambiguous(read):
     series = read("t;y\n01/02/2020;1.120\n02/02/2020;963\n", dates="month-first", decimal="comma")
     assert (str(series.time[0])[:10], series.value[0]) == ("2020-01-02", 1120)
+
+
+def test_names_above_a_row_of_units_still_choose_columns(read):
+    assert read("t,y,z\ns,m,kg\n1,2,3\n2,4,6\n", time="t", value="z").value.tolist() == [3, 6]
+
+
+def test_parquet_keeps_pandas_periods_and_index(tmp_path):
+    frame = pd.DataFrame({"y": np.float32(0.1), "tags": [[1]] * 30}, MONTHS.to_period())
+    frame.to_parquet(tmp_path / "series.parquet")
+    series = series_of(read_table(tmp_path / "series.parquet"), None, None, None)
+    assert np.array_equal(series.time, MONTHS.to_numpy())
+    assert set(series.value) == {0.1}

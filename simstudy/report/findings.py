@@ -125,7 +125,7 @@ def joined(left: Rows, right: Rows) -> tuple[Rows, Rows]:
 
 
 def sample(entry: Performance, rows: Rows, levels: Condition) -> performance.Sample:
-    """A method that returns no limits, p or df of its own is treated as if none were named."""
+    """A cell with no limits, p or df at all is treated as if none were named."""
 
     def column(source: float | str | None) -> Floats:
         if isinstance(source, str) and source not in levels:
@@ -134,9 +134,8 @@ def sample(entry: Performance, rows: Rows, levels: Condition) -> performance.Sam
         return np.full(len(rows), np.nan if level is None else float(level))
 
     def given(source: float | str | None) -> Floats | None:
-        named_output = isinstance(source, str) and source not in levels
-        absent = source is None or (named_output and source not in rows.outputs)
-        return None if absent else column(source)
+        values = column(source)
+        return None if np.isnan(values).all() else values
 
     estimates, se = (
         np.where(np.isfinite(values), values, np.nan)

@@ -12,6 +12,7 @@ from simstudy.config.study import SUMMARY_LEAD, SUMMARY_TAIL, describe, level_te
 from simstudy.errors import InputError, listing, suggest
 from simstudy.store.results import Results
 from simstudy.store.rows import Rows
+from simstudy.tables.labels import read_labels
 from simstudy.tables.table import Table
 
 MAX_CELLS = 20_000
@@ -37,15 +38,17 @@ def results_of(
 
     method_codes, methods = np.zeros(len(table), np.intp), [settings["estimate"]]
     if method_column is not None:
-        method_codes, labels = table.labels(method_column)
+        method_codes, labels = read_labels(table, method_column, as_text=True)
         methods = list(map(level_text, labels))
     if "baseline" in settings:
         settings["baseline"] = _baseline(table, settings["baseline"], methods, replicate_column)
     # With no replicate column no two rows share a number, so none are paired by position.
     replicates = (
-        np.arange(len(table)) if replicate_column is None else table.labels(replicate_column)[0]
+        np.arange(len(table))
+        if replicate_column is None
+        else read_labels(table, replicate_column)[0]
     )
-    coded = [table.labels(column) for column in factors]
+    coded = [read_labels(table, column) for column in factors]
     keys = np.array([*(codes for codes, _ in coded), method_codes, replicates])
     order = np.lexsort(keys[::-1])
     changes = np.diff(keys[:, order]) != 0

@@ -13,12 +13,14 @@ _SEPARATORS = ("\t", ";", ",", "|", " ", _WHOLE_LINE)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _VALUE = re.compile(
     r"[-+−]?(\d{1,3}([.,'\s]\d{3})+|\d*)[.,]?\d+(e[-+]?\d+)?|[-+]?inf"
-    r"|\d{1,4}[-/.]\d{1,4}([-/.]\d{1,4})?([t ]\d+:[-+\d:.z apm]+)?|\d+:[\d:.]+"
+    r"|\d{1,4}[-/.]\d{1,4}([-/.]\d{1,4})?([t ]\d+:[-+\d:.a-z ]+)?|\d+:[\d:.]+"
     rf"|\d{{4}}[- ]?[qm]\d+|q\d[- ]\d{{4}}|(\d+[-/. ]+)?{_MONTH}[-/. ]+\d[-\d,: ]*",
     re.IGNORECASE,
 )
 _MISSING = re.compile(MISSING, re.IGNORECASE)
 _MOST_ABOVE_HEADER = 2  # rows that look like data, such as "Year,2020"
+
+Record = tuple[int, list[str]]  # a row, after the line where it ends
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Layout:
     separator: str
     width: int  # of the data rows
     names: list[str] | None
+    aliases: list[str]  # the row above, since the header may be a row of units
     header_line: int  # 0 if there is no header
     first_line: int  # of the data
     score: tuple[bool, bool, bool, float, int]
@@ -36,11 +39,12 @@ def is_value(text: str) -> bool:
     return len(text) < 60 and bool(_VALUE.fullmatch(text.strip()))
 
 
-def records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not blank, each with the line where it ends."""
+def records(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[Record]:
+    """The rows that are not blank."""
     tidy = map(str.strip, lines) if separator == " " else lines
-    reader = csv.reader(tidy, delimiter=separator, skipinitialspace=True)
-    return ((reader.line_num, row) for row in reader if "".join(row).strip())
+    reader = csv.reader(tidy, delimiter=separator, skipinitialspace=True, strict=strict)
+    gap = [""] if separator == _WHOLE_LINE else None  # how one column spells a missing value
+    return ((reader.line_num, row) for row in reader if "".join(row).strip() or row == gap)
 
 
 def find_layout(lines: list[str]) -> Layout | None:
@@ -66,23 +70,47 @@ def _layout(lines: list[str], separator: str) -> Layout | None:
         return len(row) > width // 2 and any(is_value(row[j]) for j in numeric if j < len(row))
 
     def is_header(row: list[str]) -> bool:
-        filled = sum(not _MISSING.fullmatch(text.strip()) for text in row)
-        return not is_data(row) and 2 * filled >= width and len(row) > (width > 2)
+        filled = [j for j, text in enumerate(row) if not _MISSING.fullmatch(text.strip())]
+        names_values = any(j in filled for j in numeric) or len(row) != width
+        return (
+            not is_data(row)
+            and names_values
+            and 2 * len(filled) >= width
+            and len(row) > (width > 2)
+        )
 
     data = [index for index, (_, row) in enumerate(rows) if is_data(row)]
-    header = None if data else rows[0]
+    headers = [] if data else rows[:1]
     for index in data[: _MOST_ABOVE_HEADER + 1]:
-        above = [one for one in rows[:index] if is_header(one[1])][-1:]
-        if above and (not header or len(above[0][1]) == width):
-            header = above[0]
-    first = header[0] + 1 if header else rows[data[0]][0]
-    if not header and first > 1 and is_comment(lines[first - 2]):  # as NumPy writes it
-        comment = list(records([lines[first - 2].lstrip("# ")], separator))
-        header = (first - 1, comment[0][1]) if comment and len(comment[0][1]) == width else None
-    names = [name.strip() for name in header[1]] if header else None
+        above = [one for one in rows[:index] if is_header(one[1])]
+        if above and (not headers or len(above[-1][1]) == width):
+            headers = above
+    if not headers:
+        headers = _unusual_header(lines, separator, [rows[index] for index in data], numeric)
+    line, names = headers[-1] if headers else (0, None)
+    aliases = headers[-2][1] if len(headers) > 1 and len(headers[-2][1]) == width else []
     fits = names is not None and len(names) == width
     score = 2 * len(data) >= len(rows), bool(numeric), fits, len(numeric) / width, width
-    return Layout(separator, width, names, header[0] if header else 0, first, score)
+    names = names and [name.strip() for name in names]
+    return Layout(
+        separator, width, names, aliases, line, line + 1 if line else rows[data[0]][0], score
+    )
+
+
+def _unusual_header(
+    lines: list[str], separator: str, data: list[Record], numeric: list[int]
+) -> list[Record]:
+    """A header that is partly numbers, or pandas' 0, 1, …, or NumPy's comment."""
+    (line, first), rest = data[0], [row for _, row in data[1:]]
+    cells = [first[j].strip() for j in numeric if j < len(first)]
+    if any(not is_value(text) and not _MISSING.fullmatch(text) for text in cells):
+        return data[:1]
+    named = first[1:] if first[0] == "" else first
+    if named == list(map(str, range(len(named)))) and rest and all("." in row[-1] for row in rest):
+        return data[:1]
+    above = lines[line - 2] if line > 1 else ""
+    comment = records([above.lstrip("# ")] if is_comment(above) else [], separator)
+    return [(line - 1, row) for _, row in comment if len(row) == len(first)]
 
 
 def is_comment(line: str) -> bool:

@@ -5,7 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-MISSING = r"|\.{1,3}|…|\*+|[-–—?]+|#?n/?a|<na>|[-+]?nan|nat|null|none|missing|#(div/0|num|value)!"
+MISSING = (
+    r"|\.{1,3}|\.[a-z]|…|\*+|[-–—?]+|#?n/?a|<na>|[-+]?nan|nat|null|none|missing|#(div/0|num|value)!"
+)
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}  # the decimal mark, and the thousands'
 _SPACES = "' \u00a0\u202f"
 
@@ -28,3 +30,9 @@ def parse(cells: pa.ChunkedArray, valid: Mask, decimal: str) -> NDArray[np.float
     digits = pc.replace_substring_regex(digits, f"[{_MARKS[decimal][1]}{_SPACES}]", "")
     digits = pc.replace_substring(pc.replace_substring(digits, ",", "."), "−", "-")
     return digits.cast(pa.float64()).to_numpy()
+
+
+def numeric_share(cells: pa.ChunkedArray) -> float:
+    """Of the cells that are not gaps."""
+    valid = is_number(cells, "point") | is_number(cells, "comma")
+    return int(valid.sum()) / max(int((~matches(cells, MISSING)).sum()), 1)

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from simstudy.errors import InputError, counted, listing
-from simstudy.tables.layout import Layout, find_layout, is_comment, is_value, records
+from simstudy.tables.layout import Layout, Record, find_layout, is_comment, is_value, records
 from simstudy.tables.table import Table
 
 MAX_BYTES = 500_000_000
@@ -50,11 +50,32 @@ def _from_parquet(path: Path, content: bytes, decimal: str | None) -> Table:
     file = pq.ParquetFile(pa.BufferReader(content))
     _refuse_size(path, file.metadata.num_rows, file.metadata.num_columns)
     table = file.read()
+    if table.schema.pandas_metadata:
+        table = _as_pandas_shows_it(table)
+    kept = [index for index, kind in enumerate(table.schema.types) if not pa.types.is_nested(kind)]
+    columns = [_plain(table[index]) for index in kept]
+    return Table(path, [table.column_names[index] for index in kept], columns, None, decimal)
+
+
+def _as_pandas_shows_it(table: pa.Table) -> pa.Table:
+    """Only pandas can read the index and the periods that it stored."""
+    frame = table.to_pandas()
+    frame = frame.reset_index(
+        names=[name or "" for name in frame.index.names], allow_duplicates=True
+    )
     columns = [
-        column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
-        for column in table.columns
+        pa.array(one.dt.to_timestamp() if str(one.dtype).startswith("period") else one)
+        for _, one in frame.items()
     ]
-    return Table(path, table.column_names, columns, None, decimal)
+    return pa.table(columns, list(map(str, frame.columns)))
+
+
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if pa.types.is_float32(column.type):  # by its digits, so that 0.1 stays 0.1
+        column = column.cast(pa.string()).cast(pa.float64())
+    return column
 
 
 def _from_text(path: Path, content: bytes, decimal: str | None) -> Table:
@@ -77,28 +98,38 @@ def _from_text(path: Path, content: bytes, decimal: str | None) -> Table:
     names = layout.names or [f"column {number}" for number in range(1, layout.width + 1)]
     if len(names) != layout.width:
         names = _align(path, layout, names, columns, sample[numbers[0] - 1])
-    return Table(path, names, columns, numbers, decimal, layout.separator, notes)
+    return Table(path, names, columns, numbers, decimal, layout.separator, notes, layout.aliases)
 
 
-def _body(
-    path: Path, lines: Iterator[str], layout: Layout, notes: list[str]
-) -> Iterator[tuple[int, list[str]]]:
+def _strict_records(
+    path: Path, lines: Iterator[str], skip: int, separator: str
+) -> Iterator[Record]:
+    """A lenient reader would take all that follows an unclosed quote for one cell."""
+    line = 0
+    try:
+        for line, row in records(itertools.islice(lines, skip, None), separator, strict=True):
+            yield skip + line, row
+    except csv.Error as error:
+        problem = f"a quote in this row is not closed, or the row is too long ({error})"
+        raise InputError(f"{path}:{skip + line + 1}: {problem}") from None
+
+
+def _body(path: Path, lines: Iterator[str], layout: Layout, notes: list[str]) -> Iterator[Record]:
     """The data rows: not comments, the header again, or the notes under the table."""
-    width, offset, footer = layout.width, layout.first_line - 1, list[tuple[int, list[str]]]()
+    width, offset, footer = layout.width, layout.first_line - 1, list[Record]()
 
     def misfit(line: int, row: list[str]) -> InputError:
         found = f"this row has {counted(len(row), 'field')}, but most have {width}"
         return InputError(f"{path}:{line}: {found}: {listing(row)[:100]}")
 
-    for line, row in records(itertools.islice(lines, offset, None), layout.separator):
-        line += offset
+    for line, row in _strict_records(path, lines, offset, layout.separator):
         if row == layout.names:
             continue
         if len(row) != width or not row[-1]:
-            if is_comment(row[0]):
+            if is_comment(row[0]) and (len(row) != width or not any(row[1:])):
                 continue
             is_remark = len(row) != width or not any(row[1:])
-            if is_remark and not any(map(is_value, row)):
+            if is_remark and any(row) and not any(map(is_value, row)):
                 footer.append((line, row))
                 continue
             if len(row) < width or any(map(str.strip, row[width:])):
@@ -114,7 +145,7 @@ def _body(
 
 
 def _read_cells(
-    path: Path, rows: Iterator[tuple[int, list[str]]], width: int
+    path: Path, rows: Iterator[Record], width: int
 ) -> tuple[list[pa.ChunkedArray], np.ndarray]:
     chunks, numbers = [], []
     while chunk := list(itertools.islice(rows, _CHUNK_CELLS // width)):

@@ -1,8 +1,5 @@
-"""A table's columns, read as numbers or labels when a command asks for them."""
+"""A table's columns, read as numbers when a command asks for them."""
 
-import re
-import unicodedata
-from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -30,6 +27,7 @@ class Table:
     decimal: str | None
     separator: str = ""
     notes: list[str] = field(default_factory=list)
+    aliases: list[str] = field(default_factory=list)  # a second header row
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -48,9 +46,13 @@ class Table:
 
     def search(self, name: str) -> list[int]:
         """The columns of that name, or else of that name in another letter case."""
+
+        def loosely(names: list[str]) -> list[int]:
+            wanted = name.strip().casefold()
+            return [index for index, own in enumerate(names) if own.strip().casefold() == wanted]
+
         exact = [index for index, own in enumerate(self.names) if own == name]
-        loose = name.strip().casefold()
-        return exact or [i for i, own in enumerate(self.names) if own.strip().casefold() == loose]
+        return exact or loosely(self.names) or loosely(self.aliases)
 
     def find(self, name: str, flag: str) -> int:
         if len(found := self.search(name)) == 1:
@@ -61,20 +63,13 @@ class Table:
         raise InputError(f'{self.path}: there is no column "{name}" for {flag}.{hint}')
 
     def text(self, column: int) -> pa.ChunkedArray:
-        try:
-            return pc.fill_null(self.columns[column].cast(pa.string()), "")
-        except pa.ArrowException:
-            kind = self.columns[column].type
-            raise InputError(
-                f'{self.path}: the column "{self.names[column]}" holds {kind}'
-            ) from None
+        return pc.fill_null(self.columns[column].cast(pa.string()), "")
 
     def missing(self, column: int) -> numbers.Mask:
         return numbers.matches(self.text(column), numbers.MISSING)
 
     def numeric_share(self, column: int) -> float:
-        """Of the cells that are not gaps."""
-        return _numeric_share(self.text(column))
+        return numbers.numeric_share(self.text(column))
 
     def numbers(self, column: int) -> NDArray[np.float64]:
         """With NaN for a gap."""
@@ -92,7 +87,7 @@ class Table:
         if not readings:
             best = max(valid, key=lambda mark: valid[mark].sum())
             row = int(np.argmin(valid[best] | missing))
-            is_other_style = _numeric_share(cells[row : row + 1]) == 1
+            is_other_style = numbers.numeric_share(cells[row : row + 1]) == 1
             detail = f" with a decimal {best}" if is_other_style else ""
             raise self.refuse(column, row, f"is not a number{detail}")
         if len(readings) == 1:
@@ -103,11 +98,12 @@ class Table:
     def _likely_mark(self, column: int, row: int) -> str:
         """For a cell like 1,234 or 1.234, in a column whose other cells settle nothing."""
         has_comma = "," in self.text(column)[int(row)].as_py()
+        has_hundreds = numbers.matches(self.text(column), r"-?\d{3}").any()  # as in 999, 1.000
         if not has_comma and self.separator == ",":
             return "point"
         if len(self._marks_shown) == 1:
             return next(iter(self._marks_shown))
-        if has_comma == (self.separator == ";"):
+        if has_comma == (self.separator == ";") and not has_hundreds:
             return "comma" if has_comma else "point"
         problem = "may have decimals or grouped thousands. Say which: --decimal point or comma"
         raise self.refuse(column, row, problem)
@@ -123,49 +119,3 @@ class Table:
                     marks |= {"point"} if any(point & ~comma) else set()
                     marks |= {"comma"} if any(comma & ~point) else set()
         return marks
-
-    def labels(self, column: int) -> tuple[NDArray[np.intp], list[int | float | str]]:
-        """Each row's index among the distinct labels, whose order owes nothing to the rows'."""
-        encoded = self.text(column).combine_chunks().dictionary_encode()
-        codes, labels = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
-        if "" in labels:
-            raise self.refuse(column, int(np.argmax(codes == labels.index(""))), "is empty")
-        if _numeric_share(pa.chunked_array([encoded.dictionary])) == 1:
-            values = self.numbers(column)[np.unique(codes, return_index=True)[1]].tolist()
-            labels = [_as_label(*pair) for pair in zip(labels, values, strict=True)]
-        else:
-            labels = [unicodedata.normalize("NFC", label) for label in labels]
-            self._refuse_stray_spellings(column, codes, labels)
-        distinct = sorted(set(labels), key=_natural)
-        rank = {label: index for index, label in enumerate(distinct)}
-        return np.array([rank[label] for label in labels], np.intp)[codes], distinct
-
-    def _refuse_stray_spellings(self, column: int, codes: NDArray[Any], labels: list[str]) -> None:
-        """Labels such as t and T are two only if each has as many rows."""
-        rows: Counter[str] = Counter()
-        for label, count in zip(labels, np.bincount(codes).tolist(), strict=True):
-            rows[label] += count
-        usual: dict[str, str] = {}
-        for label, count in rows.most_common():
-            loose = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
-            if count < rows[other := usual.setdefault(loose, label)]:
-                problem = f'is nearly "{other}". Spell them alike, or more differently'
-                raise self.refuse(column, np.argmax(codes == labels.index(label)), problem)
-
-
-def _numeric_share(cells: pa.ChunkedArray) -> float:
-    valid = numbers.is_number(cells, "point") | numbers.is_number(cells, "comma")
-    return int(valid.sum()) / max(int((~numbers.matches(cells, numbers.MISSING)).sum()), 1)
-
-
-def _as_label(text: str, number: float) -> int | float | str:
-    """Text stays where the number would lose it: a gap's mark, or a long identifier."""
-    if not abs(number) < 2**53:
-        return text
-    return int(number) if number.is_integer() else number
-
-
-def _natural(label: int | float | str) -> tuple[bool, Any, Any]:
-    if not isinstance(label, str):
-        return False, label, label
-    return True, re.sub(r"\d+", lambda digits: digits[0].zfill(20), label.casefold()), label

@@ -127,12 +127,11 @@ def _usable(times: Floats, values: Floats) -> tuple[Floats, Floats]:
 
 
 def _sizes(times: Floats, m: int | None, max_m: int, biases: bool) -> list[int]:
-    """At most one weight for every two points, and one for every distinct time."""
-    distinct = np.unique(times).size
-    room = min(times.size // 2, distinct)
-    most = (room - 1) // 3 if biases else room // 2
-    if most < 1:
+    """At most two weights for every three points, and one neuron for every two distinct times."""
+    if (distinct := np.unique(times).size) < 4:
         raise ValueError(f"too few distinct times: a trend needs 4, not {distinct}")
+    room = 2 * times.size // 3
+    most = min((room - 1) // 3 if biases else room // 2, distinct // 2)
     if m is not None and checks.count("m", m) > most:
         raise ValueError(f"too few points for m = {m}: these allow at most {most}")
     return [m] if m else list(range(1, min(most, checks.count("max_m", max_m)) + 1))

@@ -46,7 +46,9 @@ def what_was_chosen(series: Series, trend: Trend) -> list[str]:
         else f"Used m = {sizes[0]}.",
         f"Residual SD: {residual.std(ddof=1) * abs(trend.value_scale.unit):.4g}.",
     ]
-    if residual.std() > 1e-4 and (lag := lag_correlation(series.time, residual)) > _CORRELATED:
+    if sizes == [1]:
+        lines.append("With one neuron the trend can only rise or only fall. Two need 11 points.")
+    elif residual.std() > 1e-4 and (lag := lag_correlation(series.time, residual)) > _CORRELATED:
         lines.append(
             f"Neighbouring residuals correlate ({lag:.2f}), as with a season or slow noise. "
             "To follow more or less of it, set --m."

@@ -48,7 +48,7 @@ def curves(
     in_order = dict.fromkeys(design.name(one.levels, but=factor) for one in series.values)
     titles = parts.spread(list(in_order), parts.MOST_PANELS)
     levels = np.unique([float(one.levels[factor]) for one in series.values])
-    positive = any(one.estimate.value > 0 for one in series.values)
+    positive = not any(one.estimate.value <= 0 for one in series.values)
     log_y = positive if rate else parts.spans_decades(series)
     height = 3.0 if len(titles) == 1 else 2.3 if len(titles) <= 6 else 1.6
     figure, grid = parts.panels(titles, height, sharex=True, sharey=not log_y)

@@ -60,7 +60,7 @@ def _zip(axes: Axes, drawn: Sample, colour: str) -> float:
     centiles = (np.arange(count) + 0.5) / count
     picks = order[(centiles * order.size).astype(int)]
     (ends,) = finite(np.abs([*lower[picks], *upper[picks]]))
-    reach = 1.1 * float(np.quantile(ends, 0.99)) if ends.size else 1.0
+    reach = 1.1 * float(min(np.quantile(ends, 0.99), 4 * np.median(ends))) if ends.size else 1.0
     left, right = (np.clip(one[picks], -1e3 * reach, 1e3 * reach) for one in (lower, upper))
     colours = [(_MISSED, 1.0) if miss else (colour, 0.35) for miss in missed[picks]]
     axes.hlines(100 * centiles, left, right, colours, linewidth=np.clip(130 / count, 0.5, 2))

@@ -25,6 +25,13 @@ _COMMANDS = {
     **{"−": "$-$", "≤": r"$\le$", "≥": r"$\ge$", "≠": r"$\ne$", "≈": r"$\approx$"},
     **{"∞": r"$\infty$", "√": r"$\surd$", "′": "$'$"},
 }
+_NEEDING_T1 = "ĄąĘęĮįŲųǪǫĐđÐðÞþŊŋ«»‹›„‚"
+_ACCENTS = {  # in text, and in mathematics
+    "\u0302": (r"\^", r"\hat"),
+    "\u0303": (r"\~", r"\tilde"),
+    "\u0304": (r"\=", r"\bar"),
+    "\u0305": (r"\=", r"\bar"),
+}
 _GREEK = re.compile(r"GREEK (SMALL|CAPITAL) LETTER (\w+)")
 _LATIN_LOOKING = dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True))
 
@@ -33,6 +40,12 @@ _LATIN_LOOKING = dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", stri
 def _letter(letter: str) -> str:
     if letter in _COMMANDS or letter in _LATIN_LOOKING:
         return (_COMMANDS | _LATIN_LOOKING)[letter]
+    if letter in _NEEDING_T1:
+        return rf"{{\fontencoding{{T1}}\selectfont {letter}}}"
+    if "Ά" <= letter <= "ϵ" or letter == "ℓ":  # variant shapes, and letters with accents
+        letter = unicodedata.normalize("NFKD", letter)[0]
+        if letter in _LATIN_LOOKING:
+            return _LATIN_LOOKING[letter]
     if "Α" <= letter <= "ω" and (greek := _GREEK.fullmatch(unicodedata.name(letter, ""))):
         name = greek[2].replace("LAMDA", "LAMBDA")
         return f"$\\{name.lower() if greek[1] == 'SMALL' else name.title()}$"
@@ -42,7 +55,16 @@ def _letter(letter: str) -> str:
 
 
 def escape(text: str) -> str:
-    escaped = "".join(map(_letter, unicodedata.normalize("NFC", text))).replace("--", "-{}-")
+    parts: list[str] = []
+    for letter in unicodedata.normalize("NFC", text):
+        if not unicodedata.combining(letter):
+            parts.append(_letter(letter))
+        elif parts and (accent := _ACCENTS.get(letter)):  # as in β̂
+            in_maths = parts[-1].startswith("$")
+            parts[-1] = (
+                f"${accent[1]}{{{parts[-1][1:-1]}}}$" if in_maths else f"{accent[0]}{{{parts[-1]}}}"
+            )
+    escaped = "".join(parts).replace("--", "-{}-")
     return re.sub(r"^-(?=\d)", "$-$", escaped)
 
 
