@@ -18,14 +18,14 @@ def test_check_shows_bindings_time_and_replicates_needed_and_stores_nothing(lab)
     shown = lab.cli("check", "study.yaml", "--mcse", 0.005).stdout
     assert re.search(r"study.py:sample +n\n.*study.py:mean +none\n.*study.py:noisy +scale\n", shown)
     assert "Estimated time" in shown
-    needed = int(re.search(r"mean-x +mean +([\d,]+)", shown)[1].replace(",", ""))
+    needed = int(re.search(r"mean-x +Mean +([\d,]+)", shown)[1].replace(",", ""))
     assert needed == pytest.approx(0.25 / 0.005**2, rel=0.3)  # 3 SEs of a variance from 200
     assert not (lab.path / "results").exists()
 
 
 def test_check_notices_an_unseeded_generator(lab):
     lab.study(
-        "wild = lambda data: {'x': np.random.default_rng().random()}",
+        "wild = lambda data: {'x': np.random.default_rng().random() < 0.1}",
         methods={"W": "study.py:wild"},
     )
     assert "W gave other outputs on a second call" in lab.cli("check", "study.yaml").stderr

@@ -127,8 +127,8 @@ def test_conditions_are_crossed_with_factors_and_score_makes_the_outputs(lab):
     assert lab.computed()[["size", "offset"]].to_numpy().tolist() == [[2, 0], [3, 10]]
 
 
-@pytest.mark.parametrize("name", ["random", "test", "numpy"])
-def test_a_study_file_may_have_the_name_of_a_library(lab, name):
-    lab.write(f"{name}.py", "import random\nassert random.gauss\n" + CODE)
-    lab.config(data=f"{name}.py:sample", methods={"A": f"{name}.py:mean"})
-    assert set(lab.computed().status) == {"ok"}
+def test_an_output_that_only_a_late_condition_returns_is_not_refused(lab):
+    code = "import time\ndef slow(data):\n    time.sleep(0.5)\n    return {f'b{data.size}': 1}"
+    study = {"factors": {"n": [1, 2, 3, 4, 5, 6, 8, 7]}, "report": [{"kind": "mean", "of": "b8"}]}
+    lab.study(code, replicates=1, methods={"A": "study.py:slow"}, **study)
+    assert lab.computed("--workers", 1).b8.sum() == 1

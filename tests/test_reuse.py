@@ -1,6 +1,7 @@
 """What a second run keeps, and what it computes again."""
 
 import pandas as pd
+import pytest
 
 from tests.lab import STUDY, assert_same
 
@@ -82,3 +83,38 @@ def test_a_file_that_changes_during_the_run_stops_it(lab):
     assert set(lab.rows().x) == {1}
     lab.run("--workers", 1)
     assert set(lab.rows().x) == {2}
+
+
+@pytest.mark.parametrize("pattern", ["*.txt", "../data/*.txt"])
+def test_a_new_file_that_a_glob_would_find_is_noticed(lab, pattern):
+    lab.write(
+        "inner/study.py",
+        f"import glob\ndef count():\n    return {{'x': len(glob.glob({pattern!r}))}}",
+    )
+    lab.config(factors={}, data="study.py:count", methods={"A": "study.py:count"})
+    config = (lab.path / "study.yaml").rename(lab.path / "inner" / "study.yaml")
+    for count in (1, 2):
+        lab.write("inner/" + pattern.replace("*", str(count)), "")
+        lab.cli("run", config, "--no-report")
+        assert set(lab.rows().x) == {count}
+    assert NOTHING in lab.cli("run", config, "--no-report").stderr
+
+
+def test_numbas_own_cache_cannot_keep_an_edited_callee_alive(lab, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(lab.path / "numba-cache"))
+    code = """
+    import numba
+    from helper import inner
+
+    @numba.njit(cache=True)
+    def outer():
+        return inner()
+
+    def compiled(data):
+        return {"x": outer()}
+    """
+    lab.study(code, replicates=1, methods={"A": "study.py:compiled"})
+    for value in (1, 2):
+        lab.write("helper.py", f"import numba\ninner = numba.njit(lambda: {value})")
+        lab.run("--workers", 1)
+        assert set(lab.rows().x) == {value}

@@ -18,7 +18,10 @@ from simstudy.report import digits
 from simstudy.report.content import Cell, Table, plain_groups
 from simstudy.report.findings import find
 from simstudy.report.formats import terminal
+from simstudy.report.wording import MEASURES
 from simstudy.store.tally import tally_of
+
+_PERCENTAGES = ("relprec", "relerror")
 
 
 def check_study(config: Path, replicates: int | None, seed: int | None, mcse: float | None) -> int:
@@ -38,7 +41,8 @@ def check_study(config: Path, replicates: int | None, seed: int | None, mcse: fl
     if trial.unrepeatable:
         notify(
             f"warning: {listing(trial.unrepeatable)} gave other outputs on a second call. Look for "
-            "an unseeded generator, such as default_rng(), or for state kept between calls."
+            "an unseeded generator, such as default_rng(), or for state kept between calls, "
+            "there or in the data function."
         )
     if broken := tally.always_failed():
         notify(f"error: {listing(broken)} failed on every replicate of the pilot")
@@ -97,8 +101,13 @@ def _replicates_needed(trial: Trial, plan: Plan, target: float) -> Table:
                     for one in estimates
                 ]
                 most = max(v * one.replicates for v, one in zip(needs, estimates, strict=True))
-                needed = max(2, math.ceil(min(most / target**2, 1e18)))
-                rows.append([finding.entry.name, measure, f"{needed:,}"])
+                needed = max(
+                    2,
+                    math.ceil(
+                        min(most / (target * (100 if measure in _PERCENTAGES else 1)) ** 2, 1e18)
+                    ),
+                )
+                rows.append([finding.entry.name, MEASURES[measure], f"{needed:,}"])
     title = f"Replicates needed for an MCSE of {target:g}"
-    note = "In the cell that needs most. The pilot is short, so these are rough."
+    note = "In the cell that needs most, with percentages as fractions. These are rough."
     return Table("needed", title, ["Entry", "Measure"], plain_groups("Replicates"), rows, note)

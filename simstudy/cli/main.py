@@ -2,6 +2,7 @@
 
 import gc
 import io
+import math
 import signal
 import sys
 from collections.abc import Callable
@@ -28,6 +29,13 @@ class _Count(click.IntRange):
         except ValueError:
             pass
         return super().convert(value, param, ctx)
+
+
+class _Real(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(number := super().convert(value, param, ctx)):
+            self.fail(f"{value} is not a number.", param, ctx)
+        return number
 
 
 def _number(flag: str, least: int, help: str, most: int | None = None, **more: Any) -> _Option:
@@ -102,7 +110,7 @@ def run(**options: Any) -> int:
 @click.option("--baseline", metavar="METHOD", help="The method to compare precision with.")
 @click.option(
     "--level",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    type=_Real(0, 1, min_open=True, max_open=True),
     help="Confidence level. Default: 0.95.",
 )
 @click.option("--mcse", type=click.Choice(["robust", "normal"]), help="Default: robust.")
@@ -125,7 +133,7 @@ def report(paths: tuple[Path, ...], out: Path | None, strict: bool, csv: bool, *
 @_seed
 @click.option(
     "--mcse",
-    type=click.FloatRange(1e-100, 1e100),
+    type=_Real(1e-100, 1e100),
     metavar="X",
     help="Estimate the replicates needed for this Monte Carlo standard error.",
 )

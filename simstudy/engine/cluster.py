@@ -12,7 +12,7 @@ import distributed
 from simstudy.engine import libraries, remote
 from simstudy.engine.lane import Lane
 from simstudy.engine.messages import Outcome, Task
-from simstudy.engine.watch import input_digest
+from simstudy.engine.watch import input_digest, input_paths
 from simstudy.errors import InputError, RunError
 from simstudy.store.files import Notify
 
@@ -94,8 +94,7 @@ class ClusterWorkers:
     def _run_here(self, task: Task) -> Outcome:
         outcome, job = self._local.run(task), self._local.job
         for name, digest in outcome.inputs.items():
-            path = job.folder / name
-            paths = sorted(path.glob("[!.]*")) if name.endswith("/") else [path]
+            paths = input_paths(job.folder, name)
             self._pack([path for path in paths if digest and path.is_file()])
         versions = libraries.versions(self._imports)
         files = dict(self._data_files)

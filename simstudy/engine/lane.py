@@ -68,14 +68,20 @@ class Lane:
                 self._connection, theirs = context.Pipe()
                 self._slot[PHASE] = Phase.idle
                 process = context.Process(target=worker.serve, args=(theirs, self._slot))
-                process.start()
-                theirs.close()
+                try:
+                    process.start()
+                except (EOFError, OSError) as error:  # a signal to the group kills the server too
+                    cause = f"could not begin ({error})"
+                    continue
+                finally:
+                    theirs.close()
                 self._process = process
             reply = self._ask(self.job)
             if not isinstance(reply, _Death):
                 self._loaded = reply
                 return reply
-        return worker.Loaded(problems={("data",): f"importing the study {reply.cause}"})
+            cause = reply.cause
+        return worker.Loaded(problems={("data",): f"importing the study {cause}"})
 
     def run(self, task: Task) -> Outcome:
         started = monotonic()

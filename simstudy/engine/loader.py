@@ -1,17 +1,19 @@
 """Import the user's functions from the very bytes that were hashed.
 
-Each folder of local files becomes a private package. So a study may be called test.py, and two
+A local file keeps its own name if that is free, so that pickles and child processes can find it.
+Otherwise it goes into its folder's private package. So a study may be called random.py, and two
 folders may each have a helpers.py.
 """
 
 import builtins
+import contextlib
 import importlib
 import importlib.util
 import inspect
 import os
 import random
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -21,7 +23,8 @@ import numpy as np
 
 from simstudy.config.binding import Signature
 from simstudy.engine import streams
-from simstudy.engine.sources import Target, is_sibling
+from simstudy.engine.messages import Job
+from simstudy.engine.sources import Target, is_sibling, module_file
 from simstudy.engine.watch import is_library
 from simstudy.errors import InputError, suggest
 
@@ -29,12 +32,17 @@ _PRIVATE = "_simstudy_folder_"
 
 
 class Importer:
-    def __init__(self, folder: Path, files: Mapping[str, bytes], seed: int) -> None:
-        self.seed, self._folder = seed, folder
-        self.hashed = {os.path.normpath(folder / name): source for name, source in files.items()}
-        self.roots: dict[str, Path] = {}
+    def __init__(self, job: Job) -> None:
+        self.seed, self._folder = job.seed, job.folder
+        self.hashed = {
+            os.path.normpath(job.folder / name): text for name, text in job.files.items()
+        }
+        self.roots = sorted({self._root(one.root) for one in job.targets.values() if one.root})
         sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
-        sys.path.append(str(folder))  # last, for imports that only show at run time
+        sys.path += map(str, [job.folder, *self.roots])  # last, so that they shadow no library
+
+    def _root(self, name: str) -> Path:
+        return Path(os.path.normpath(self._folder / name))
 
     def function(self, target: Target) -> Callable[..., Any]:
         module = self._module(target)
@@ -59,23 +67,34 @@ class Importer:
             spec.loader = _Loader(name, spec.origin, self)
         return spec
 
-    def _module(self, target: Target) -> ModuleType:
-        if target.root is None:
-            return importlib.import_module(target.module)
-        package = _PRIVATE + streams.key(target.root).hex()[:8]
-        root = self.roots[package] = Path(os.path.normpath(self._folder / target.root))
+    def prefix(self, root: Path, name: str) -> str:
+        """What must stand before `name` for an import to find the one in `root`."""
+        with contextlib.suppress(ValueError):  # a loaded module may have no spec
+            found = importlib.util.find_spec(name) if name.isidentifier() else None
+            if found and found.origin == str(module_file(root, name)):
+                return ""
+        package = _PRIVATE + streams.key(os.path.relpath(root, self._folder)).hex()[:8]
         if package not in sys.modules:
             spec = ModuleSpec(package, None, is_package=True)
             spec.submodule_search_locations = [str(root)]
             sys.modules[package] = importlib.util.module_from_spec(spec)
+        return f"{package}."
+
+    def _module(self, target: Target) -> ModuleType:
+        if target.root is None:
+            return importlib.import_module(target.module)
+        root = self._root(target.root)
         if not target.module.lower().endswith(".py"):
-            return importlib.import_module(f"{package}.{target.module}")
-        name, path = f"{package}.{target.module[:-3].replace('.', '-')}", str(root / target.module)
-        if getattr(sys.modules.get(name), "__file__", None) != path:
-            loader = _Loader(name, path, self)
-            file_spec = importlib.util.spec_from_loader(name, loader)
-            assert file_spec
-            sys.modules[name] = importlib.util.module_from_spec(file_spec)
+            prefix = self.prefix(root, target.module.partition(".")[0])
+            return importlib.import_module(prefix + target.module)
+        stem, path = target.module[:-3].replace(".", "-"), root / target.module
+        stem += "" if module_file(root, stem) == path else "-file"  # a package may have its name
+        name = self.prefix(root, stem) + stem
+        if name not in sys.modules:
+            loader = _Loader(name, str(path), self)
+            spec = importlib.util.spec_from_loader(name, loader)
+            assert spec
+            sys.modules[name] = importlib.util.module_from_spec(spec)
             try:
                 loader.exec_module(sys.modules[name])
             except BaseException:
@@ -89,20 +108,18 @@ class _Loader(SourceFileLoader):
 
     def __init__(self, name: str, path: str, importer: Importer) -> None:
         super().__init__(name, path)
-        self._importer, self._package = importer, name.partition(".")[0]
+        self._importer = importer
+        around = [root for root in importer.roots if Path(path).is_relative_to(root)]
+        self._root = around[-1] if around and path in importer.hashed else None
 
     def get_code(self, fullname: str | None) -> CodeType:
-        source = self._importer.hashed.get(self.path) if self._is_private else None
+        source = self._importer.hashed.get(self.path)
         # Any other file is read here, where the watcher sees it.
         source = self.get_data(self.path) if source is None else source
         return compile(source, self.path, "exec", dont_inherit=True)
 
-    @property
-    def _is_private(self) -> bool:
-        return self._package in self._importer.roots
-
     def exec_module(self, module: ModuleType) -> None:
-        if self._is_private:
+        if self._root:
             vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
         # Draws at import must agree between workers, and not disturb a replicate's own.
         states = np.random.get_state(), random.getstate()
@@ -122,11 +139,13 @@ class _Loader(SourceFileLoader):
         fromlist: Sequence[str] | None = (),
         level: int = 0,
     ) -> ModuleType:
-        top, root = name.partition(".")[0], self._importer.roots[self._package]
-        if level or not is_sibling(root, top, Path(self.path)):
+        assert self._root
+        top = name.partition(".")[0]
+        if level or not is_sibling(self._root, top, Path(self.path)):
             return builtins.__import__(name, globals, locals, fromlist, level)
-        module = builtins.__import__(f"{self._package}.{name}", globals, locals, fromlist)
-        return module if fromlist else sys.modules[f"{self._package}.{top}"]
+        prefix = self._importer.prefix(self._root, top)
+        module = builtins.__import__(prefix + name, globals, locals, fromlist)
+        return module if fromlist else sys.modules[prefix + top]
 
 
 def signature_of(function: Callable[..., Any], use: str) -> Signature:

@@ -33,17 +33,20 @@ class OutputCheck:
         document.stop_if_wrong()
 
     def settled(self) -> bool:
-        """Whether the run may go ahead. Raises once an entry's output is surely missing."""
-        if not (unknown := unknown_outputs(self._study, self._names)):
+        """Whether the run may start storing rows, which a quickly refused one should not."""
+        if not unknown_outputs(self._study, self._names):
             return True
         self._first_heard = self._first_heard or monotonic()
-        if monotonic() - self._first_heard < _PATIENCE:
-            return False
-        # A name that the code spells may be an output in rare cases: the whole run decides.
+        return monotonic() - self._first_heard > _PATIENCE
+
+    def require_plausible(self) -> None:
+        """For when every condition has had a replicate.
+
+        A name that the code spells may be an output in rare cases, and the whole run decides.
+        """
         spelled = {text for one in self._gathered.sources.values() for text in one.strings}
-        if len(unknown_outputs(self._study, [*self._names, *spelled])) == len(unknown):
+        if unknown_outputs(self._study, [*self._names, *spelled]):
             self.require_all()
-        return True
 
     def require_all(self) -> None:
         """A method that has only failed may be the one that returns the missing name."""

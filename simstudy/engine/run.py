@@ -105,6 +105,8 @@ class Run:
             due = monotonic() - saved > _CHECKPOINT_SECONDS
             heard = schedule.rows_left < schedule.n_rows
             if heard and (due if self._begun else self._outputs.settled()):
+                if all(group.seconds for group in schedule.groups):
+                    self._outputs.require_plausible()
                 self._checkpoint()
                 saved = monotonic()
                 if due:

@@ -99,7 +99,15 @@ def collect(target: Target, folder: Path, cache: dict[Path, bytes]) -> Sources:
                     waiting += _files_along(root, module)
                 else:
                     sources.imports.add(module)
+                    waiting += _maybe_local(module, path, (root, folder))
     return sources
+
+
+def _maybe_local(module: str, importer: Path, roots: tuple[Path, ...]) -> list[Path]:
+    """What Python finds if no library has the name: in a bare folder, or beside the config."""
+    if module.partition(".")[0] in sys.stdlib_module_names:
+        return []
+    return [path for root in roots for path in _files_along(root, module) if path != importer]
 
 
 def _parse(path: Path, name: str, cache: dict[Path, bytes]) -> tuple[bytes, ast.AST]:

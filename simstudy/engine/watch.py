@@ -1,11 +1,13 @@
 """Notice which files the user's code reads, so that a change to one makes its rows stale."""
 
+import glob
 import os
 import site
 import stat
 import sys
 import sysconfig
 from collections.abc import Callable
+from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +21,7 @@ _PATH_TYPES = (str, bytes, os.PathLike)
 _EVENTS = frozenset(
     {
         *("open", "sqlite3.connect", "os.listdir", "os.scandir", "os.rename"),
+        *("glob.glob", "pathlib.Path.glob"),
         *("tempfile.mkstemp", "tempfile.mkdtemp"),
     }
 )
@@ -49,17 +52,25 @@ def input_name(path: Path, folder: Path) -> str:
 
 
 def input_digest(folder: Path, name: str) -> str | None:
-    """The digest of a file, or of the names in a folder if `name` ends with a slash."""
-    if not name.endswith("/"):
+    """Of a file's content, or of the names in a listing."""
+    if not _is_listing(folder, name):
         return file_digest(folder / name)
-    try:
-        return digest(b"\0".join(sorted(map(os.fsencode, _visible(folder / name)))))
-    except OSError:
-        return None
+    return digest(b"\0".join(os.fsencode(path.name) for path in input_paths(folder, name)))
 
 
-def _visible(folder: Path) -> list[str]:
-    return [path.name for path in folder.iterdir() if not path.name.startswith((".", "__"))]
+def input_paths(folder: Path, name: str) -> list[Path]:
+    if not _is_listing(folder, name):
+        return [folder / name]
+    pattern = glob.escape(name) + "*" if name.endswith("/") else name
+    found = glob.glob(pattern, root_dir=folder)  # noqa: PTH207 - may be absolute
+    paths = [folder / one for one in sorted(found) if not Path(one).name.startswith("__")]
+    # A pattern such as * would also see the results folder come into being.
+    return paths if name.endswith("/") else [path for path in paths if path.is_file()]
+
+
+def _is_listing(folder: Path, name: str) -> bool:
+    """A folder, which ends with a slash, or a glob pattern."""
+    return name.endswith("/") or (bool(set(name) & set("*?")) and not (folder / name).exists())
 
 
 def _stamp(path: str) -> tuple[int, ...] | None:
@@ -85,6 +96,7 @@ class Watcher:
         self._folder, self._report = folder, report
         self._seen: dict[str, tuple[tuple[int, ...] | None, str | None]] = {}
         self._written: set[str] = set()
+        self._patterns: set[str] = set()
         self._scratch: set[str] = set()
         self._system = _prefixes("/dev", "/proc", "/sys", platformdirs.user_cache_dir())
         self._system += _prefixes(*filter(None, [os.environ.get("NUMBA_CACHE_DIR")]))
@@ -123,6 +135,8 @@ class Watcher:
                 self._wrote(path)
             elif event in ("os.listdir", "os.scandir"):
                 self._listed(path)
+            elif event.endswith("glob"):
+                self._globbed(str(Path(path, arguments[1])) if "Path" in event else path)
             else:
                 self._read(path)
         finally:
@@ -130,16 +144,25 @@ class Watcher:
 
     def _wrote(self, path: str) -> None:
         """A file that the study writes is its output or scratch space, and not an input."""
-        for name in (path, f"{Path(path).parent}/"):
+        patterns = [name for name in self._patterns if fnmatch(path, name)]
+        for name in (path, f"{Path(path).parent}/", *patterns):
             self._written.add(name)
             if self._seen.pop(name, None):
                 self._report(Sighting(self._name(name), None, withdrawn=True))
 
     def _listed(self, path: str) -> None:
-        """A glob over a subfolder of data depends on which files are there."""
+        """Code that lists a folder of data, in or beside the study's, depends on what is there."""
         by_importer = sys._getframe(2).f_code.co_filename.startswith("<frozen importlib")
-        if not by_importer and self._folder in Path(path).parents:
+        nearby = self._folder.parent in Path(path).parents and Path(path) != self._folder
+        if nearby and not by_importer:
             self._read(path + "/")
+
+    def _globbed(self, pattern: str) -> None:
+        """The study's own folder holds much else, so there only the matches count."""
+        if Path(pattern).parent == self._folder and pattern not in self._patterns:
+            self._patterns.add(pattern)
+            if not any(fnmatch(path, pattern) for path in self._written):
+                self._read(pattern)
 
     def _read(self, path: str) -> None:
         if path in self._seen or path in self._written or is_library(path):
@@ -149,6 +172,7 @@ class Watcher:
         if not self._scratch.isdisjoint([path.rstrip("/"), *map(str, Path(path).parents)]):
             return
         stamp = _stamp(path)
-        if "__pycache__" not in path and (not stamp or path[-1] == "/" or stat.S_ISREG(stamp[0])):
+        is_bytecode = "__pycache__" in path or ".pyc" in Path(path).suffixes
+        if not is_bytecode and (not stamp or path[-1] == "/" or stat.S_ISREG(stamp[0])):
             self._seen[path] = stamp, input_digest(self._folder, self._name(path))
             self._report(Sighting(self._name(path), self._seen[path][1]))

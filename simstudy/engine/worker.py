@@ -9,8 +9,10 @@ import threading
 from collections.abc import Callable, MutableSequence
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
+import platformdirs
 from threadpoolctl import threadpool_limits
 
 from simstudy.config.binding import Signature
@@ -22,6 +24,7 @@ from simstudy.engine.messages import Job
 from simstudy.engine.replicates import TaskRun
 from simstudy.engine.watch import Watcher
 from simstudy.errors import InputError
+from simstudy.store.files import digest
 
 
 @dataclass
@@ -34,7 +37,8 @@ class Loaded:
 
 def load(job: Job) -> tuple[dict[Place, Callable[..., Any]], Loaded]:
     os.chdir(job.folder)  # so that the study's relative paths mean the same from anywhere
-    importer, functions, loaded = Importer(job.folder, job.files, job.seed), {}, Loaded()
+    _isolate_numba_cache(job)
+    importer, functions, loaded = Importer(job), {}, Loaded()
     failed = set()
     for place, target in job.targets.items():
         if (target.root, target.module) in failed:
@@ -49,6 +53,16 @@ def load(job: Job) -> tuple[dict[Place, Callable[..., Any]], Loaded]:
             failed.add((target.root, target.module))
             loaded.problems[place] = f"cannot import {target.module}: {values.error_line(error)}"
     return functions, loaded
+
+
+def _isolate_numba_cache(job: Job) -> None:
+    """numba's `cache=True` misses an edit to a callee's file, so each version gets a folder."""
+    if any(b"numba" in source for source in job.files.values()):
+        import numba
+
+        version = digest(repr(sorted(job.files.items())).encode())
+        root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("simstudy")
+        numba.config.CACHE_DIR = str(Path(root, "studies", version))
 
 
 def serve(connection: Connection, slot: MutableSequence[float]) -> None:
