@@ -14,7 +14,7 @@ rbf: $(UV)
 		$(RUN) simstudy run configs/rbf-$$study.yaml --fresh; done
 
 trend: $(UV)
-	$(RUN) simstudy run configs/table1-sensitivity.yaml --fresh
+	$(RUN) simstudy run configs/table1-sensitivity.yaml --fresh --replicates 200
 	$(RUN) simstudy run configs/consistency.yaml --fresh
 	$(RUN) simstudy run configs/trend-estimators.yaml --fresh --replicates 200
 

@@ -4,7 +4,7 @@ aim: >-
   survive other choices? The first protocol is that of table1.yaml, and all share its series and
   its random streams. Disagreement with the published values is the finding here, not a fault.
 seed: 1
-replicates: 200
+replicates: 150 # `make trend` runs the paper's 200, which a verdict needs
 
 # `noise` multiplies the errors, and 4.44e-14 is NumPy's default rank tolerance for 200 rows.
 conditions:
