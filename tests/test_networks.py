@@ -105,3 +105,17 @@ def test_more_candidates_give_a_better_start():
 def test_bad_arguments_are_named(call, cause):
     with pytest.raises(ValueError, match=cause):
         call(np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("optimiser", OPTIMISERS)
+def test_a_fit_does_not_depend_on_what_memory_held_before(optimiser):
+    rng = np.random.default_rng(4)
+    y = wahba.series(rng).y
+    starts, losses = [uniform(rng, plain.T, y, 6).network for _ in range(8)], set()
+    for litter in (0.0, 1e3, -1e6):
+        row = []
+        for start in starts:
+            [np.full(size, litter) for size in (2401, 2410, 2601, 2610) * 4]
+            row.append(train(start, plain.T, y, optimiser, limit=100).loss)
+        losses.add(tuple(row))
+    assert len(losses) == 1

@@ -91,15 +91,18 @@ def _with_scipy(
         losses, gradients = kernel.evaluate(point[None], m, t, y)
         return losses[0], gradients[0]
 
-    def residual(point: Floats) -> Floats:
+    def residual(padded: Floats) -> Floats:
         # MINPACK may try a NaN step when a neuron saturates. A huge residual rejects it.
-        return Network(point, m)(t) - y if np.isfinite(point).all() else np.full(t.size, 1e100)
+        sound = np.isfinite(padded).all()
+        return Network(padded[:-1], m)(t) - y if sound else np.full(t.size, 1e100)
 
     if optimiser == "scipy-lm":
+        # With a nearly singular Jacobian, SciPy 1.17's result depends on the memory that happens
+        # to lie past its last column. An idle last weight, whose column is 0, makes it repeatable.
         result = optimize.least_squares(
             residual,
-            weights,
-            lambda point: Network(point, m).jacobian(t),
+            np.append(weights, 0),
+            lambda padded: np.hstack([Network(padded[:-1], m).jacobian(t), np.zeros((t.size, 1))]),
             method="lm",
             x_scale="jac",
             **given(ftol=tolerance, max_nfev=limit),
@@ -114,5 +117,5 @@ def _with_scipy(
             options=given(ftol=tolerance, gtol=gradient_tolerance, maxiter=limit),
         )
         loss, iterations = result.fun, result.nit
-    weights[:] = result.x
+    weights[:] = result.x[: weights.size]
     return float(loss), int(iterations), int(result.nfev), bool(result.success)
