@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from tests.lab import STUDY, assert_same
+from tests.lab import STUDY, assert_same, wait_until
 
 NOTHING = "Nothing to compute"
 
@@ -118,3 +118,83 @@ def test_numbas_own_cache_cannot_keep_an_edited_callee_alive(lab, monkeypatch):
         lab.write("helper.py", f"import numba\ninner = numba.njit(lambda: {value})")
         lab.run("--workers", 1)
         assert set(lab.rows().x) == {value}
+
+
+SCORED = {
+    "replicates": 2,
+    "data": {"use": "study.py:sample", "with": {"shift": 1}},
+    "methods": {"B": {"use": "study.py:noisy", "with": {"scale": 2}}},
+    "score": {"use": "study.py:score", "with": {"power": 1}},
+}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"seed": 8},
+        {"data": {"use": "study.py:sample", "with": {"shift": 2}}},
+        {"methods": {"B": {"use": "study.py:noisy", "with": {"scale": 3}}}},
+        {"score": {"use": "study.py:score", "with": {"power": 2}}},
+    ],
+    ids=lambda change: next(iter(change)),
+)
+def test_the_seed_and_each_steps_arguments_key_the_rows(lab, change):
+    lab.study("def score(result, power):\n    return {'x': result['x'] ** power}", **SCORED)
+    lab.run()
+    before = lab.rows()
+    lab.config(**SCORED | change)
+    assert "4 not stored yet" in lab.run()
+    assert not (lab.rows().x == before.x).any()
+
+
+@pytest.mark.parametrize("listed", ["k.txt", "folder"])
+@pytest.mark.parametrize("where", ["study", "method"])
+def test_a_declared_input_keys_the_rows_even_if_nothing_opens_it(lab, where, listed):
+    name, declared = "k.txt" if listed == "k.txt" else "folder/k.txt", {"inputs": [listed]}
+    method = {"use": "study.py:mean"} | (declared if where == "method" else {})
+    lab.study(methods={"A": method}, **(declared if where == "study" else {}))
+    lab.write(name, "1")
+    lab.run()
+    lab.write(name, "2")
+    assert f"60 stale because {name} changed" in lab.run()
+
+
+def test_the_version_of_a_library_or_of_what_it_requires_keys_the_rows(lab, monkeypatch):
+    def install(name, version, requires=""):
+        lab.write(f"site/{name}/__init__.py", "K = 1")
+        lab.write(
+            f"site/{name}.dist-info/METADATA", f"Name: {name}\nVersion: {version}\n{requires}"
+        )
+
+    monkeypatch.setenv("PYTHONPATH", str(lab.path / "site"))
+    install("outer", 1, "Requires-Dist: inner")
+    install("inner", 1)
+    lab.write("other.py", "import outer\ndef method(data):\n    return {'x': outer.K}")
+    lab.study(methods={"A": "study.py:mean", "B": "other.py:method"})
+    lab.run()
+    install("inner", 2)
+    assert "Computing 60: 60 stale because inner changed" in lab.run()
+    install("outer", 2, "Requires-Dist: inner")
+    assert "Computing 60: 60 stale because outer changed" in lab.run()
+
+
+def test_an_edit_during_a_run_waits_for_the_next_even_in_a_new_worker(lab):
+    code = """
+    import os, time
+    def waits(data):
+        if not os.path.isdir("started"):
+            os.mkdir("started")
+            while not os.path.isdir("edited"):
+                time.sleep(0.01)
+            os._exit(1)
+        return {"x": 1}
+    """
+    lab.study(code, methods={"A": "study.py:waits"})
+    process = lab.start("--workers", "1")
+    wait_until((lab.path / "started").exists)
+    lab.study(code.replace('"x": 1', '"x": 2'), methods={"A": "study.py:waits"})
+    (lab.path / "edited").mkdir()
+    assert process.wait() == 0
+    assert set(lab.rows().x) == {1}
+    lab.run()
+    assert set(lab.rows().x) == {2}
