@@ -8,7 +8,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from tests.lab import DATA
+from tests.lab import DATA, wait_until
 
 PR_CAPBSET_DROP, CAP_DAC_OVERRIDE = 24, 1
 
@@ -86,3 +86,48 @@ def test_a_folder_of_format_1_opens_whole(lab, source):
     lab.cli("report", "--csv")
     for name in ("replicates.csv", "summary.csv"):
         pd.testing.assert_frame_equal(pd.read_csv(lab.out / name), pd.read_csv(frozen / name))
+
+
+def cloned(lab):
+    """Results as a repository holds them: rows and their record, but no cache."""
+    code = """
+    def gaps(data, rng):
+        return {"x": rng.random(), "gap": float("nan")}
+    """
+    lab.study(code, methods={"A": "study.py:gaps"})
+    lab.cli("run", "study.yaml")
+    shutil.rmtree(lab.out / ".cache")
+    return (lab.out / "replicates.parquet").read_bytes()
+
+
+@pytest.mark.parametrize("options", [[], ["--fresh"]])
+def test_a_rerun_with_equal_rows_sets_nothing_aside(lab, options):
+    cloned(lab)
+    lab.cli("run", "study.yaml", *options)
+    assert not (lab.out / "earlier").exists()
+
+
+@pytest.mark.parametrize("options", [["--seed", 1, "--fresh"], ["--replicates", 2]])
+def test_a_rerun_with_other_rows_keeps_the_stored_ones(lab, options):
+    stored = cloned(lab)
+    lab.cli("run", "study.yaml", *options)
+    assert [path.read_bytes() for path in lab.out.glob("earlier/*/*.parquet")] == [stored]
+
+
+def test_stored_rows_outlive_a_killed_rerun_and_the_run_after_it(lab):
+    stored = cloned(lab)
+    code = """
+    import os, time
+    def waits(data):
+        time.sleep(0 if os.path.isdir("hurry") else 0.2)
+        return {"x": 1}
+    """
+    lab.study(code, methods={"A": "study.py:waits"})
+    process = lab.start("--fresh", "--workers", "1")
+    wait_until(lambda: any(lab.out.glob(".cache/*.parquet")))
+    process.kill()
+    process.wait()
+    assert (lab.out / "replicates.parquet").read_bytes() == stored
+    (lab.path / "hurry").mkdir()
+    lab.run()
+    assert [path.read_bytes() for path in lab.out.glob("earlier/*/*.parquet")] == [stored]

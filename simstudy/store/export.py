@@ -1,6 +1,7 @@
-"""Write `replicates.parquet` from the cache, a bounded number of rows at a time."""
+"""Write `replicates.parquet` from the cache, or compare two, a bounded number of rows at a time."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
@@ -62,6 +63,31 @@ def export(
             for position, rows in group:
                 tally.add(position // len(methods), methods[position % len(methods)], rows)
     return tally
+
+
+def same_rows(first: Path, second: Path) -> bool:
+    """Whether two exports are equal bit for bit, apart from how long each replicate took."""
+    try:
+        with (
+            pq.ParquetFile(first, page_checksum_verification=True) as one,
+            pq.ParquetFile(second) as other,
+        ):
+            if one.schema_arrow != other.schema_arrow:
+                return False
+            names = [name for name in one.schema_arrow.names if name != "seconds"]
+            return one.metadata.num_rows == other.metadata.num_rows and all(
+                ours.equals(theirs)
+                for ours, theirs in zip(_bits(one, names), _bits(other, names), strict=True)
+            )
+    except (OSError, pa.ArrowException):
+        return False
+
+
+def _bits(file: pq.ParquetFile, names: list[str]) -> Iterator[pa.Array]:
+    """Each batch's columns, with floats viewed as integers so that NaN equals NaN."""
+    for batch in file.iter_batches(columns=names, use_threads=False):
+        for column in batch.columns:
+            yield column.view(pa.int64()) if column.type == pa.float64() else column
 
 
 def _row_groups(

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from simstudy.errors import InputError, counted
 from simstudy.store import files
 from simstudy.store.cache import Index, read_shards
-from simstudy.store.export import export, outputs_by_method
+from simstudy.store.export import export, outputs_by_method, same_rows
 from simstudy.store.files import Notify
 from simstudy.store.record import Record, read_record
 from simstudy.store.shard import CellId, Shard
@@ -39,14 +39,15 @@ class Folder:
         """Start changing the folder."""
         with files.explained(self.path):
             if not self._cache_holds_export():
-                why = "the cache does not hold these results"
-                files.set_aside(self.path, [REPLICATES, RECORD], why, self._notify)
+                # It stays in place until `finish` can compare it. A new shard could take the
+                # name of a lost one, and make the note seem true again.
+                (self.cache / _EXPORTED).unlink(missing_ok=True)
+            elif fresh:
+                self._note_export([files.file_digest(self.path / REPLICATES)], [])
             live = {"cells": cells, "stale": [shard.number for shard in stale]}
             (self.cache / LIVE_RECORD).unlink(missing_ok=True)
             files.write(self.cache / LIVE_CELLS, json.dumps(live).encode())
             files.write(self.cache / LIVE_RECORD, record.to_bytes())
-            if fresh:
-                self._note_export([files.file_digest(self.path / REPLICATES)], [])
             for path in self._damaged + [shard.path for shard in self.shards if fresh]:
                 path.unlink()
 
@@ -69,6 +70,9 @@ class Folder:
             record_file.write(record.to_bytes())
             files.sync(record_file)
             files.sync(file)
+            if not self._replaceable_by(Path(file.name)):
+                why = "this run does not give the same rows, and the cache does not hold them"
+                files.set_aside(self.path, [REPLICATES, RECORD], why, self._notify)
             after = files.file_digest(Path(file.name))
             self._note_export([before, after], shards)
         (self.cache / LIVE_RECORD).unlink(missing_ok=True)
@@ -77,6 +81,11 @@ class Folder:
             for kind in (files.REPORT, files.EXPORTS):
                 files.publish(self.path, {}, self._notify, kind)
         return record, tally
+
+    def _replaceable_by(self, new: Path) -> bool:
+        return self._cache_holds_export() or (
+            read_record(self.path / RECORD) is not None and same_rows(self.path / REPLICATES, new)
+        )
 
     def _note_export(self, digests: list[str | None], shards: Sequence[Shard]) -> None:
         note = {"digests": digests, "shards": [shard.path.name for shard in shards]}
