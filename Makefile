@@ -10,7 +10,7 @@ table1: $(UV)
 	$(RUN) simstudy run configs/table1.yaml --fresh --strict
 
 rbf: $(UV)
-	set -e; for study in convergence growing-omega truncation least-squares rivals-tuning rivals; do \
+	set -e; for study in convergence growing-omega truncation shrinking-cutoff least-squares rivals-tuning rivals; do \
 		$(RUN) simstudy run configs/rbf-$$study.yaml --fresh; done
 
 trend: $(UV)

@@ -47,3 +47,5 @@ report:
         - {at: {d: 2, n: 1024}, rms: 0.077333}
         - {at: {d: 5, n: 32}, rms: 0.363504}
         - {at: {d: 5, n: 1024}, rms: 0.073774}
+  - {name: The floor B, kind: mean, of: floor}
+  - {name: The constant √V over the norm of f, kind: mean, of: constant}

@@ -14,7 +14,8 @@ data:
   with: {d: 2, train_points: 4096}
 
 # Each scale is the best at n = 256 in rbf-rivals-tuning.yaml, and shrinks like √n for fewer nodes.
-# An RBF network has Ω = scale².
+# An RBF network has Ω = scale². k-means takes the scales of Random RBF, so that only the centres
+# differ. On Franke, its tuning cannot tell 8 from 12.
 methods:
   Random RBF:
     use: simstudy.studies.rbf:rival
@@ -24,7 +25,7 @@ methods:
     with: {kind: sobol, scale: {kink: 12, franke: 8}}
   k-means RBF:
     use: simstudy.studies.rbf:rival
-    with: {kind: k-means, scale: {kink: 12, franke: 12}}
+    with: {kind: k-means, scale: {kink: 12, franke: 8}}
   Schmidt:
     use: simstudy.studies.rbf:rival
     with: {kind: schmidt, scale: {kink: 12, franke: 12}}

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from scipy import integrate
+import yaml
+from scipy import integrate, optimize, special
 
 from simstudy.networks import exact, rbf
 from simstudy.studies import rbf as study
@@ -115,6 +116,10 @@ def test_at_a_fixed_omega_the_rate_holds_only_for_the_smoothed_target(lab):
     summary = lab.summary()
     slopes = summary.query("of == 'error_smoothed' and measure == 'slope'").value
     assert slopes.tolist() == pytest.approx([-0.5] * 3, abs=0.05)
+    bias, variance = by_quadrature(GAUSS, 1, "node")
+    norm = integrate.quad(lambda x: GAUSS.phi(x) ** 2, 0.1, 0.9)[0] ** 0.5
+    first = lab.rows().query("d == 1").iloc[0]
+    assert [first.floor, first.constant] == pytest.approx([bias, variance**0.5 / norm])
     floor = [exact.moments(GAUSS, d, 100).distance(1024) for d in (1, 2, 5)]
     assert summary.query("of == 'error' and n == 1024").value.tolist() == pytest.approx(
         floor, rel=0.07
@@ -131,6 +136,48 @@ def test_with_a_growing_omega_the_slopes_are_the_exact_ones(lab):
         ]
         assert row.expected == pytest.approx(np.polyfit(np.log(n), np.log(curve), 1)[0], abs=1e-4)
         assert row.value == pytest.approx(row.expected, abs=0.04)
+
+
+def truncated_by_quadrature(alpha, d, n):
+    """√E ρ² for the cusp and the renormalised kernel at Ω = 100, from the definitions."""
+    nodes, weights = np.polynomial.legendre.leggauss(12)
+
+    def rule(*edges):
+        edges = np.stack(np.broadcast_arrays(*edges), axis=-1)[..., None]
+        half, shape = np.diff(edges, axis=-2) / 2, (*edges.shape[:-2], -1)
+        points = edges[..., :-1, :] + half * (1 + nodes)
+        return points.reshape(shape), (half * weights).reshape(shape)
+
+    x, dx = rule(
+        *np.sort(np.clip([0, alpha, 0.5 - alpha, 0.5, 0.5 + alpha, 1 - alpha, 1], 0.1, 0.9))
+    )
+    low, high = np.maximum(x - alpha, 0), np.minimum(x + alpha, 1)
+    (y, dy), (root, droot) = rule(low, np.clip(0.5, low, high), high), rule(0, 5, 10)
+    chance, root = root * droot / 50, root[:, None, None]
+    kernel = root * np.exp(-((root * (x[:, None] - y)) ** 2)) / special.erf(alpha * root)
+    terms = np.exp(-2 * abs(y - 0.5)) * kernel / np.sqrt(np.pi)
+
+    def over_k(sides):
+        return sides if d == 1 else sides[..., :, None] * sides[..., None, :]
+
+    first, second = (np.tensordot(chance, over_k((terms**k * dy).sum(-1)), 1) for k in (1, 2))
+    squares = (over_k(np.exp(-2 * abs(x - 0.5))) - first) ** 2 + (second - first**2) / n
+    return np.sqrt((squares * over_k(dx)).sum())
+
+
+@pytest.mark.parametrize("d", [1, 2])
+def test_the_best_cutoffs_and_their_expected_slopes_match_quadrature(d):
+    config = yaml.safe_load((CONFIGS / "rbf-shrinking-cutoff.yaml").read_text())
+    sizes, least, rng = config["factors"]["n"], [], np.random.default_rng(5)
+    data = study.problem(rng, "cusp", d, test_points=4)
+    for n in sizes:
+        best = optimize.minimize_scalar(truncated_by_quadrature, bounds=(0.01, 0.45), args=(d, n))
+        found = study.constructive(data, rng, n, **config["methods"]["Renormalised"]["with"])
+        assert found["cutoff"] == pytest.approx(best.x, rel=1e-2)
+        assert found["exact"] == pytest.approx(best.fun, rel=1e-5)
+        least.append(best.fun)
+    expected = config["report"][0]["expected"]["values"][d - 1]["slope"]
+    assert expected == pytest.approx(np.polyfit(np.log(sizes), np.log(least), 1)[0], abs=1e-4)
 
 
 def test_a_user_can_name_a_target_and_an_edit_to_it_is_noticed(lab):
@@ -162,6 +209,12 @@ def test_each_rival_fits_a_smooth_target(kind):
         (lambda rng, layer: layer.design([0.1, 0.2]), r"shape \(any, 2\)"),
         (lambda rng, layer: rbf.least_squares(layer, [[0, 0]], [1, 2]), "y must have the shape"),
         (lambda rng, layer: rbf.constructive(layer, lambda x: x), "target's values must have"),
+        (
+            lambda rng, layer: study.constructive(
+                study.problem(rng, "kink", 1), rng, 4, 1, alpha="best"
+            ),
+            "needs one of the targets",
+        ),
         (lambda rng, layer: study.problem(rng, "gaus", 1), 'Did you mean "gauss"'),
     ],
 )

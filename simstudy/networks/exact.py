@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.polynomial.legendre import leggauss
 from numpy.typing import ArrayLike
+from scipy.optimize import minimize_scalar
 from scipy.special import erf, erfc, erfcx
 
 from simstudy.networks import checks, rbf
@@ -139,3 +140,17 @@ def moments(
     variance = by_width @ (second @ by_place) ** d - smoothed_smoothed
     bias = np.sqrt(max(f_f - 2 * f_smoothed + smoothed_smoothed, 0))
     return Moments(float(bias), float(variance), float(np.sqrt(f_f)))
+
+
+@lru_cache(maxsize=256)
+def best_cutoff(target: Product, d: int, omega: float, n: int, **options: Any) -> float:
+    """The α from 1e-6 to 1 with the least E ρ² for n nodes. `options` are those of `moments`."""
+
+    def distance(log_alpha: float) -> float:
+        return moments(target, d, omega, alpha=np.exp(log_alpha), **options).distance(n)
+
+    # The distance is flat once α passes the kernel's reach, so a grid finds the valley first.
+    grid = np.linspace(np.log(1e-6), 0, 29)
+    best = int(np.argmin([distance(point) for point in grid]))
+    bounds = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
+    return float(np.exp(minimize_scalar(distance, bounds=bounds, method="bounded").x))

@@ -4,7 +4,7 @@ A `Setting` is a number, or a mapping that gives one for each dimension or each 
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -66,28 +66,38 @@ def constructive(
     growth: Setting = 0,
     widths: str = "node",
     draws: str = "uniform",
-    alpha: float | None = None,
+    alpha: float | Literal["best"] | None = None,
     truncation: str = "literal",
     to_smoothed: bool = False,
 ) -> dict[str, float]:
     """The paper's weights, f(y)/n, with widths up to Ω = omega (n/1024)^growth.
 
     `error` is the distance to f. A product target adds its `exact` root mean square and, with
-    `to_smoothed`, the same two for the distance to f_Ω.
+    `to_smoothed`, the same two for the distance to f_Ω, the `floor` B and the `constant` √V/‖f‖.
+    For such a target `alpha` may be "best": the `cutoff` with the least exact error at this n.
     """
     target, n = find_target(data.name, data.d), checks.count("n", n)
     omega = data.setting("omega", omega) * (n / _REFERENCE_N) ** data.setting("growth", growth)
+    kernel: dict[str, Any] = {"widths": widths, "truncation": truncation}
+    chosen = {}
+    if alpha == "best":
+        if not isinstance(target, exact.Product):
+            raise ValueError(f'alpha "best" needs one of the targets {", ".join(exact.PRODUCTS)}')
+        alpha = exact.best_cutoff(target, data.d, omega, n, margin=data.margin, **kernel)
+        chosen["cutoff"] = alpha
     layer = rbf.random_layer(rng, n, data.d, omega, widths=widths, draws=draws)
     values = rbf.constructive(layer, target, alpha=alpha, truncation=truncation)(data.test_x)
     error, norm = data.distance(values, data.test_y), data.distance(0 * values, data.test_y)
-    outputs = {"error": error, "relative_error": error / norm if norm else np.nan}
+    outputs = {"error": error, "relative_error": error / norm if norm else np.nan} | chosen
     if not isinstance(target, exact.Product):
         return outputs
-    kernel: dict[str, Any] = {"widths": widths, "alpha": alpha, "truncation": truncation}
+    kernel["alpha"] = alpha
     moments = exact.moments(target, data.d, omega, margin=data.margin, **kernel)
     if to_smoothed:
         limit = exact.smoothed(target, data.test_x, omega, **kernel)
         outputs["error_smoothed"] = data.distance(values, limit)
+        outputs["floor"] = moments.bias
+        outputs["constant"] = np.sqrt(moments.variance) / moments.norm
     if draws == "uniform":  # the formulas are for independent nodes
         outputs["exact"] = moments.distance(n)
         outputs["exact_smoothed"] = np.sqrt(moments.variance / n)
@@ -124,7 +134,7 @@ def rival(
     scale *= (n / 256) ** (1 / d if growth is None else growth)
     if kind in ("uniform", "sobol"):
         return _fit(data, rbf.random_layer(rng, n, d, scale**2, draws=kind).design, penalty)
-    if kind == "k-means":  # with the same random widths, so that only the centres differ
+    if kind == "k-means":  # widths are drawn as for "uniform"
         centres = kmeans2(data.train_x, n, iter=20, minit="points", rng=rng)[0]
         layer = rbf.Layer(centres, rbf.random_layer(rng, n, d, scale**2).widths)
         return _fit(data, layer.design, penalty)
