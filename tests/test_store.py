@@ -85,7 +85,11 @@ def test_a_folder_of_format_1_opens_whole(lab, source):
         (lab.out / "replicates.parquet").unlink()
     lab.cli("report", "--csv")
     for name in ("replicates.csv", "summary.csv"):
-        pd.testing.assert_frame_equal(pd.read_csv(lab.out / name), pd.read_csv(frozen / name))
+        now, then = pd.read_csv(lab.out / name), pd.read_csv(frozen / name)
+        if name == "summary.csv":  # its win-rate limits made no allowance for ties
+            for summary in (now, then):
+                summary.loc[summary.measure == "win_rate", ["mc_lower", "mc_upper"]] = None
+        pd.testing.assert_frame_equal(now, then)
 
 
 def cloned(lab):

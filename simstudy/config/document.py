@@ -29,6 +29,7 @@ class Document:
     content: Any = None
     lines: dict[Place, int] = field(default_factory=dict)
     unquoted: set[Place] = field(default_factory=set)
+    numerals: dict[Place, str] = field(default_factory=dict)  # each float as it was typed
     problems: list[tuple[int, str]] = field(default_factory=list)
 
     def line(self, place: Place) -> int:
@@ -114,6 +115,8 @@ class _Converter:
                 self.document.unquoted.add(place)
             return str(node.value)
         if isinstance(node, ScalarNode) and kind in ("int", "float", "bool", "null"):
+            if kind == "float":
+                self.document.numerals.setdefault(place, node.value)
             return self.scalar(node)
         raise self.refuse(node, f'the tag "{node.tag}" is not supported. Write a plain value')
 

@@ -4,6 +4,8 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, Strict
 
+from simstudy.config.printed import Printed, PrintedNumber
+
 Level = bool | int | float | str
 
 
@@ -29,13 +31,13 @@ class ExpectedValue(Model):
     """Any further key is a measure, with the value that it should have."""
 
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, Number]
+    __pydantic_extra__: dict[str, PrintedNumber]
 
     at: dict[str, Any] = {}
     method: str | None = None
 
     @property
-    def measures(self) -> dict[str, float]:
+    def measures(self) -> dict[str, Printed]:
         return self.__pydantic_extra__
 
 

@@ -5,8 +5,11 @@ from collections.abc import Collection
 
 from simstudy.config.document import Document, Place
 from simstudy.config.entries import Entry, ExpectedValue, Paired, Performance, Rate
+from simstudy.config.printed import Printed
 from simstudy.config.study import Study, describe, is_number, level_text
 from simstudy.errors import suggest
+
+_SHARES = ("cover", "becover", "power", "win_rate", "p_value")
 
 
 def check_entries(study: Study, document: Document) -> None:
@@ -44,6 +47,13 @@ def unknown_outputs(study: Study, outputs: Collection[str]) -> list[tuple[Place,
     return problems
 
 
+def not_a_share(subject: str, number: Printed) -> str:
+    return (
+        f"{subject} is a share from 0 to 1, so it cannot be {number}. "
+        "Write percentages as fractions: 0.950 for 95.0%"
+    )
+
+
 def _check_method(label: str, study: Study, place: Place, document: Document) -> None:
     if label not in study.methods:
         document.complain(place, f'there is no method "{label}".{suggest(label, study.methods)}')
@@ -76,10 +86,12 @@ def _check_expected(
 ) -> None:
     if not value.measures:
         document.complain(place, f"this value names no measure.{suggest('', entry.measures)}")
-    for measure in value.measures:
+    for measure, number in value.measures.items():
         if measure not in entry.measures:
             message = f'this entry has no measure "{measure}".{suggest(measure, entry.measures)}'
             document.complain((*place, measure), message)
+        elif measure in _SHARES and not 0 <= number.value <= 1:
+            document.complain((*place, measure), not_a_share(f'"{measure}"', number))
     if value.method is not None:
         _check_method(value.method, study, (*place, "method"), document)
         if isinstance(entry, Paired) and value.method == entry.baseline:

@@ -6,8 +6,8 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from simstudy.config.document import Document, Place
-from simstudy.config.entries import KINDS, Expected
-from simstudy.config.study import Method, Step, Study
+from simstudy.config.entries import KINDS, Expected, ExpectedValue
+from simstudy.config.study import Method, Step, Study, is_number
 from simstudy.errors import nearest, suggest
 
 _STAND_INS = {"seed": 0, "replicates": 1, "timeout": None, "title": "", "aim": ""}
@@ -72,6 +72,9 @@ def _check_keys(document: Document, mapping: Any, model: type[BaseModel], place:
         if meant and meant not in mapping:
             mapping[meant] = value
             document.lines[(*place, meant)] = document.line((*place, key))
+    if model is Expected and isinstance(values := mapping.get("values"), list):
+        for index, value in enumerate(values):
+            _restore_numerals(document, value, (*place, "values", index))
     if model is not Study:
         _check_keys(document, mapping.get("expected"), Expected, (*place, "expected"))
         return
@@ -84,6 +87,13 @@ def _check_keys(document: Document, mapping: Any, model: type[BaseModel], place:
         for index, entry in enumerate(entries):
             if isinstance(entry, dict) and (kind := KINDS.get(str(entry.get("kind")))):
                 _check_keys(document, entry, kind, ("report", index))
+
+
+def _restore_numerals(document: Document, value: Any, place: Place) -> None:
+    """Give an expected value's measures their typed text, whose trailing zeros count."""
+    for key in value if isinstance(value, dict) else ():
+        if key not in ExpectedValue.model_fields and is_number(value[key]):
+            value[key] = document.numerals.get((*place, key), value[key])
 
 
 def _place(details: ErrorDetails) -> Place:

@@ -41,7 +41,7 @@ def of_run(record: Record, results: Results) -> Built:
         about.provenance(record),
     ]
     outline = Report(study.title or record.name, notices, closing)
-    return _complete(outline, results, findings, judge(findings, partial))
+    return _complete(outline, results, findings, judge(findings, study.replicates, partial))
 
 
 def of_table(title: str, results: Results, entry: Entry, provenance: Section) -> Built:

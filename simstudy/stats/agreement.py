@@ -2,57 +2,138 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from simstudy.stats.estimate import Estimate
+from simstudy.stats.estimate import Estimate, Quantile
+from simstudy.stats.paired import score_variance
 
 ALPHA = 0.01
+FEWEST = 10  # replicates, below which an MCSE is too rough for t tails
+_FLOAT_ERROR = 1e-12  # relative
 
 
-def z_score(measured: Estimate, expected: float, published: int | None) -> float:
-    """`published` is the replicates behind `expected`, or None if it is exact.
+@dataclass(frozen=True)
+class Claim:
+    """An expected value. `replicates` is those behind it, or None if it is exact."""
 
-    NaN means that there is nothing to judge by.
-    """
-    replicates, gap = measured.replicates, measured.value - expected
-    if math.isnan(gap):
-        return math.nan
+    value: float
+    replicates: int | None = None
+    rounding: float = 0.0  # half the last printed digit
+
+    def nearest(self, measured: float) -> float:
+        """Of all that the value may stand for, what is closest to `measured`."""
+        return min(max(measured, self.value - self.rounding), self.value + self.rounding)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`p` is two-sided. Both are NaN if there is nothing to judge by."""
+
+    z: float
+    p: float
+
+
+def compare(measured: Estimate, claim: Claim, *, is_spread: bool = False) -> Comparison:
+    """Normal tails would reject a correct small study too often, so p comes from wider ones."""
+    if math.isnan(measured.value) or (math.isnan(measured.mcse) and not measured.is_share):
+        return Comparison(math.nan, math.nan)
+    expected = claim.nearest(measured.value)
+    if math.isclose(measured.value, expected, rel_tol=_FLOAT_ERROR) or (
+        not (measured.mcse or claim.replicates) and _has_digits_of(measured.value, expected)
+    ):
+        return Comparison(0.0, 1.0)
+    if isinstance(measured, Quantile):
+        return _compare_ranks(measured, claim)
     if measured.is_share and 0 <= expected <= 1:
-        # The pooled variance, so that a sample of all 0s or all 1s does not look certain.
-        weight = replicates / (replicates + published) if published else 0
-        pooled = expected + weight * gap
-        error = math.sqrt(pooled * (1 - pooled) / replicates)
-    else:
-        error = measured.mcse
-    error *= math.sqrt(1 + replicates / published) if published else 1
-    if math.isnan(error):
-        return math.nan
-    if math.isclose(measured.value, expected, rel_tol=1e-12):
-        return 0.0
-    if error:
-        return gap / error
-    digits = max(3, len(f"{expected:.15e}".partition("e")[0].strip("-0").replace(".", "")))
-    is_rounded = float(f"{measured.value:.{digits}g}") == expected
-    return 0.0 if is_rounded else math.copysign(math.inf, gap)
+        return _compare_shares(measured, expected, claim.replicates)
+    return _compare_averages(measured, expected, claim.replicates, is_spread)
 
 
-def p_value(measured: Estimate, expected: float, published: int | None, is_spread: bool) -> float:
-    """Two-sided. Normal tails would reject a correct small study too often, so these are wider.
+def _has_digits_of(constant: float, exact: float) -> bool:
+    """Even an exact value is typed with only so many digits, which count as at least three."""
+    digits = max(3, len(f"{exact:.15e}".partition("e")[0].strip("-0").replace(".", "")))
+    return float(f"{constant:.{digits}g}") == exact
 
-    An estimate of a spread that falls short has too small an MCSE as well, which logs mend.
-    """
-    z, replicates = abs(z_score(measured, expected, published)), measured.replicates
-    normal = math.erfc(z / math.sqrt(2))
-    if normal > ALPHA or (measured.is_share and (published or not 0 <= expected <= 1)):
-        return normal
-    from scipy.special import bdtr, bdtrc, stdtr  # slow to import, and seldom needed
 
-    if measured.is_share:
-        events = round(measured.value * replicates)
-        tails = bdtr(events, replicates, expected), bdtrc(events - 1, replicates, expected)
-        return max(normal, 2 * float(min(tails)))
+def _pooled(measured: Estimate, expected: float, published: int | None) -> float:
+    """The best guess at the true value, if both studies have the same."""
+    weight = measured.replicates / (measured.replicates + published) if published else 0
+    return expected + weight * (measured.value - expected)
+
+
+def _z(gap: float, variance: float, replicates: int, published: int | None) -> float:
+    """`variance` is that of one replicate."""
+    error = math.sqrt(variance * (1 / replicates + (1 / published if published else 0)))
+    return gap / error if error else math.copysign(math.inf, gap)
+
+
+def _normal_tails(z: float) -> float:
+    return math.erfc(abs(z) / math.sqrt(2))
+
+
+def _binomial_tails(share: float, replicates: int, chance: float) -> float:
+    from scipy.special import bdtr, bdtrc  # slow to import, and seldom needed
+
+    events = round(share * replicates)
+    return 2 * float(min(bdtr(events, replicates, chance), bdtrc(events - 1, replicates, chance)))
+
+
+def _fisher_tails(measured: Estimate, expected: float, published: int) -> float:
+    from scipy.stats import hypergeom  # slow to import, and seldom needed
+
+    own, other = round(measured.value * measured.replicates), round(expected * published)
+    urn = (measured.replicates + published, own + other, measured.replicates)
+    return 2 * float(min(hypergeom.cdf(own, *urn), hypergeom.sf(own - 1, *urn)))
+
+
+def _compare_shares(measured: Estimate, expected: float, published: int | None) -> Comparison:
+    """By the variance under the null, so that all 0s, all 1s or all ties do not look certain."""
+    share, replicates = measured.value, measured.replicates
+    variance = score_variance(_pooled(measured, expected, published), share, measured.tied)
+    z = _z(share - expected, variance, replicates, published)
+    p = _normal_tails(z)
+    if p > ALPHA or measured.tied:
+        return Comparison(z, p)
+    if published:
+        return Comparison(z, max(p, _fisher_tails(measured, expected, published)))
+    return Comparison(z, max(p, _binomial_tails(share, replicates, expected)))
+
+
+def _compare_ranks(measured: Quantile, claim: Claim) -> Comparison:
+    """By the share of replicates on each side of the claim, which holds for discrete outputs."""
+    slack, chance = claim.rounding + _FLOAT_ERROR * abs(claim.value), measured.probability
+    below = float((measured.sample < claim.value - slack).mean())
+    up_to = float((measured.sample <= claim.value + slack).mean())
+    share = min(max(chance, below), up_to)
+    z = _z(chance - share, chance * (1 - chance), measured.replicates, claim.replicates)
+    p = _normal_tails(z)
+    if p > ALPHA or claim.replicates:
+        return Comparison(z, p)
+    return Comparison(z, max(p, _binomial_tails(share, measured.replicates, chance)))
+
+
+def _compare_averages(
+    measured: Estimate, expected: float, published: int | None, is_spread: bool
+) -> Comparison:
+    replicates, gap = measured.replicates, measured.value - expected
+    least = 0.0
+    if measured.grid:
+        least = measured.grid.least_variance(_pooled(measured, expected, published))
+    # In units of the gap, so that the square of a huge or tiny MCSE stays in range.
+    ratio = max(measured.mcse * math.sqrt(replicates), math.sqrt(least)) / abs(gap)
+    z = _z(math.copysign(1, gap), ratio * ratio, replicates, published)
+    if math.isnan(measured.mcse) or (replicates < FEWEST and not measured.mcse):
+        return Comparison(math.nan, math.nan)
+    if (p := _normal_tails(z)) > ALPHA:
+        return Comparison(z, p)
+    from scipy.special import stdtr  # slow to import, and seldom needed
+
+    t = abs(z)
     if is_spread and 0 < measured.value < expected:
-        z *= math.log(expected / measured.value) / (expected / measured.value - 1)
-    return 2 * float(stdtr(replicates - 1, -z))
+        # A spread that falls short has too small an MCSE as well, which logs mend.
+        t *= math.log(expected / measured.value) / (expected / measured.value - 1)
+    chebyshev = min(1.0, 1 / (t * t)) if replicates < FEWEST else 0.0
+    return Comparison(z, max(chebyshev, 2 * float(stdtr(replicates - 1, -t))))
 
 
 def holm_rejects(p_values: Sequence[float]) -> list[bool]:

@@ -1,13 +1,26 @@
 """An estimate with its Monte Carlo uncertainty, and the simple averages."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Z95 = 1.959963984540054
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The evenly spaced values that a discrete output is taken to have."""
+
+    origin: float
+    step: float
+
+    def least_variance(self, mean: float) -> float:
+        """That of an output with this mean that takes only the two values next to it."""
+        above = (mean - self.origin) % self.step
+        return above * (self.step - above)
 
 
 @dataclass(frozen=True)
@@ -20,6 +33,16 @@ class Estimate:
     upper: float
     replicates: int
     is_share: bool = False
+    tied: float = 0.0  # of a win rate: the share of pairs that tie
+    grid: Grid | None = None  # of a mean
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quantile(Estimate):
+    """Keeps its sample, since a discrete output's quantile can be judged only by ranks."""
+
+    probability: float
+    sample: Floats = field(compare=False, repr=False)
 
 
 def estimate(value: float, mcse: float, replicates: int, quantile: float = Z95) -> Estimate:
@@ -49,8 +72,17 @@ def plain_mean(values: Floats) -> Estimate:
     (values,) = finite(values)
     if not values.size:
         return undefined()
-    constant = values.min() == values.max()
-    return estimate(values[0] if constant else values.mean(), standard_error(values), values.size)
+    distinct = np.unique(values)
+    value = values[0] if distinct.size == 1 else values.mean()
+    return replace(estimate(value, standard_error(values), values.size), grid=_grid(distinct))
+
+
+def _grid(distinct: Floats) -> Grid | None:
+    """A constant whole number may be a count of events that did not happen."""
+    origin = float(distinct[0])
+    if distinct.size == 1:
+        return Grid(origin, 1.0) if origin.is_integer() else None
+    return Grid(origin, float(np.diff(distinct).min()))
 
 
 def share(value: float, mcse: float, replicates: int) -> Estimate:
@@ -104,4 +136,5 @@ def quantile(values: Floats, probability: float) -> Estimate:
     spread = math.sqrt(probability * (1 - probability) / values.size)
     low, high = max(0, probability - Z95 * spread), min(1, probability + Z95 * spread)
     lower, value, upper = np.quantile(values, [low, probability, high]).tolist()
-    return Estimate(value, spread * (upper - lower) / (high - low), lower, upper, values.size)
+    mcse = spread * (upper - lower) / (high - low)
+    return Quantile(value, mcse, lower, upper, values.size, probability=probability, sample=values)

@@ -1,0 +1,62 @@
+"""A number as it was printed, since 0.70 says more than 0.7."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
+from numbers import Real
+from typing import Annotated, Self
+
+from pydantic import PlainSerializer, PlainValidator
+from pydantic_core import PydanticKnownError
+
+_MOST_DECIMALS = 300  # either way, which is about what a float can hold
+
+
+@dataclass(frozen=True)
+class Printed:
+    """`decimals` is the place of the last digit, or None for a bare whole number."""
+
+    value: float
+    decimals: int | None
+
+    @classmethod
+    def of(cls, given: object) -> Self:
+        """From the text of a number, or from a number, which has lost its trailing zeros."""
+        if isinstance(given, cls):
+            return given
+        if isinstance(given, bool) or not isinstance(given, str | Real | Decimal):
+            raise PydanticKnownError("float_type")
+        text = str(given).removesuffix(".0") if isinstance(given, Real) else str(given)
+        try:
+            number = Decimal(text)
+        except InvalidOperation:
+            raise PydanticKnownError("float_type") from None
+        if not (number.is_finite() and math.isfinite(number)):
+            raise PydanticKnownError("finite_number")
+        decimals = max(-_MOST_DECIMALS, min(-int(number.as_tuple().exponent), _MOST_DECIMALS))
+        return cls(float(number), None if text.strip().lstrip("+-").isdigit() else decimals)
+
+    def __str__(self) -> str:
+        if self.decimals is None:
+            return f"{self.value:.0f}"
+        text = f"{self.value * 10.0**self.decimals:.0f}e{-self.decimals}"
+        return f"{self.value:.{self.decimals}f}" if self.decimals > 0 else text
+
+    def stored(self) -> float | str:
+        """Text only where a plain number would lose the decimals."""
+        return self.value if self.of(self.value) == self else str(self)
+
+    def rounding(self, usual_decimals: int) -> float:
+        """Half the last digit: how far the number behind this one may be from it."""
+        return 0.5 * 10.0 ** -(usual_decimals if self.decimals is None else self.decimals)
+
+
+PrintedNumber = Annotated[Printed, PlainValidator(Printed.of), PlainSerializer(Printed.stored)]
+
+
+def usual_decimals(column: Iterable[Printed]) -> int:
+    """What a bare whole number takes: the commonest among the others, and the most in a tie."""
+    counts = Counter(one.decimals for one in column if one.decimals is not None)
+    return max(counts, key=lambda decimals: (counts[decimals], decimals), default=0)

@@ -1,0 +1,1 @@
+"""How often verdicts and limits are right, over simulated replications of a study."""

@@ -1,0 +1,19 @@
+"""Print each rate over 1,000 replications, and fail if any is out of bounds."""
+
+import sys
+
+from tests.calibration.cases import CASES, TIES, coverage, disagreement
+
+held = []
+for name, case in CASES.items():
+    for published in (False, True):
+        right, wrong = disagreement(case, published)
+        held.append(right <= 0.02 and wrong >= case.power)
+        kind = "published" if published else "exact"
+        print(f"{name}, {kind}: disagrees {right:.1%} if right, {wrong:.1%} if wrong")
+for tied in TIES:
+    for replicates in (200, 1000):
+        covered = coverage(tied, replicates)
+        held.append(0.93 <= covered <= 0.97)
+        print(f"{tied:.0%} ties of {replicates}: limits cover {covered:.1%}")
+sys.exit(0 if all(held) else f"{held.count(False)} of these are out of bounds")
