@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import least_squares
-from scipy.special import expit
+from scipy.special import expit, logit
 
+from simstudy.networks import elementary
 from simstudy.networks.initialise import giordano, uniform, yam_chow
 from simstudy.networks.sigmoid import Network
 from simstudy.networks.train import OPTIMISERS, train
@@ -119,3 +120,40 @@ def test_a_fit_does_not_depend_on_what_memory_held_before(optimiser):
             row.append(train(start, plain.T, y, optimiser, limit=100).loss)
         losses.add(tuple(row))
     assert len(losses) == 1
+
+
+def test_exp_and_logit_are_scipys_to_rounding():
+    rng = np.random.default_rng(5)
+    x, u = rng.uniform(-350, 350, 10**5), rng.random(10**5) ** rng.choice([1, 10], 10**5)
+    ours, odds = x.copy(), u.copy()
+    elementary.exp_above(ours, -np.inf)
+    elementary.logit(odds)
+    np.testing.assert_allclose(ours, np.exp(x), rtol=5e-16)
+    np.testing.assert_allclose(odds, logit(u), rtol=1e-15, atol=5e-16)
+
+
+@pytest.mark.parametrize("m", [2, 5, 9])
+def test_a_start_falls_back_exactly_where_numpys_condition_number_says(m):
+    def start(tolerance):
+        return yam_chow(np.random.default_rng(m), plain.T, plain.TREND, m, rank_tolerance=tolerance)
+
+    boundary = 1 / np.linalg.cond(start(0).network.hidden(plain.T))
+    assert [start(boundary * factor).fell_back for factor in (0.999, 1.001)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("optimiser", "settings", "reason"),
+    [
+        *((name, {"limit": 2}, "limit") for name in OPTIMISERS),
+        *((name, {"gradient_tolerance": 0.01}, "gradient") for name in ("bfgs", "scipy-bfgs")),
+        *((name, {"tolerance": 0.9}, "early") for name in ("bfgs", "scipy-lbfgsb")),
+        *((name, {"tolerance": 1e-6}, "gain") for name in ("lm", "varpro", "scipy-lm")),
+        ("bfgs", {"tolerance": 1e-9, "gradient_tolerance": 0}, "gain"),
+        ("scipy-bfgs", {"gradient_tolerance": 0}, "stuck"),
+    ],
+)
+def test_a_fit_says_why_it_stopped(optimiser, settings, reason):
+    t = np.linspace(-4, 4, 150)
+    y = Network([4, -0.7, 2, 1.5], 2)(t) + np.random.default_rng(6).normal(0, 0.05, t.size)
+    fit = train(Network([2, -1.5, 1, 1], 2), t, y, optimiser, **settings)
+    assert (fit.stopped, fit.converged) == (reason, reason in ("gradient", "gain"))

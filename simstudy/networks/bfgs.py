@@ -3,14 +3,15 @@
 import numpy as np
 
 from simstudy.networks.checks import Floats
-from simstudy.networks.compiled import entry_point, helper, summing_helper
+from simstudy.networks.compiled import entry_point, helper
 from simstudy.networks.kernel import Workspace, loss_and_gradient, workspace
+from simstudy.networks.stopping import GAIN, GRADIENT, LIMIT, STUCK
 
 _DECREASE, _CURVATURE = 1e-4, 0.9
 _MAX_TRIALS = 40
 
 
-@summing_helper
+@helper
 def _dot(left: Floats, right: Floats) -> float:
     total = 0.0
     for i in range(left.size):
@@ -85,8 +86,8 @@ def minimise(
     tolerance: float,
     gradient_tolerance: float,
     max_iterations: int,
-) -> tuple[float, int, int, bool]:
-    """Improve `weights` in place. Return loss, iterations, evaluations and convergence."""
+) -> tuple[float, int, int, int]:
+    """Improve `weights` in place. Return loss, iterations, evaluations and why it stopped."""
     work, size = workspace(t, y, m), weights.size
     gradient, trial, trial_gradient = np.empty(size), np.empty(size), np.empty(size)
     direction, moved, change = np.empty(size), np.empty(size), np.empty(size)
@@ -99,23 +100,23 @@ def minimise(
         for i in range(size):
             steepest = max(steepest, abs(gradient[i]))
         if steepest < gradient_tolerance:
-            return loss, iteration, evaluations, True
+            return loss, iteration, evaluations, GRADIENT
         _multiply(inverse, gradient, direction)  # uphill: the search steps against it
         slope = -_dot(gradient, direction)
         if not slope < 0:
-            return loss, iteration, evaluations, False
+            return loss, iteration, evaluations, STUCK
         step = min(1.0, 1 / np.sqrt(-slope)) if iteration == 0 else 1.0
         new_loss, trials = _line_search(
             weights, loss, direction, slope, step, work, trial, trial_gradient
         )
         evaluations += trials
         if np.isnan(new_loss):
-            return loss, iteration, evaluations, False
+            return loss, iteration, evaluations, STUCK
         for i in range(size):
             moved[i], change[i] = trial[i] - weights[i], trial_gradient[i] - gradient[i]
             weights[i], gradient[i] = trial[i], trial_gradient[i]
         gain, loss = loss - new_loss, new_loss
         if gain <= tolerance * loss:
-            return loss, iteration + 1, evaluations, True
+            return loss, iteration + 1, evaluations, GAIN
         _update(inverse, moved, change, direction)
-    return loss, max_iterations, evaluations, False
+    return loss, max_iterations, evaluations, LIMIT

@@ -15,6 +15,7 @@ from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# No `fastmath`: it lets each processor fuse and reorder arithmetic in its own way.
 # NumPy's error model leaves out the test for division by zero, which blocks vectorisation.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 # A helper allocates nothing, so it can skip the atomic reference counts on its arrays.
@@ -22,18 +23,12 @@ _HELPER = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
 
 
 def helper(function: Function) -> Function:
-    """Compile for calls from compiled code, keeping the order of arithmetic."""
-    return numba.njit(fastmath={"contract"}, **_HELPER)(function)
+    """Compile for calls from compiled code."""
+    return numba.njit(**_HELPER)(function)
 
 
 def allocating_helper(function: Function) -> Function:
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
-
-
-def summing_helper(function: Function) -> Function:
-    """As `helper`, but sums may be reordered, which lets them run in vector registers."""
-    flags = {"contract", "reassoc", "nsz"}
-    return numba.njit(fastmath=flags, **_HELPER)(function)
 
 
 def entry_point(signature: str) -> Callable[[Function], Function]:

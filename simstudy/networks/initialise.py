@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
-from scipy.special import logit
 
-from simstudy.networks import checks, kernel, linear
+from simstudy.networks import checks, elementary, kernel, linear
 from simstudy.networks.checks import Floats
 from simstudy.networks.sigmoid import Network
 
@@ -72,12 +71,19 @@ def giordano(
     return _best(rng, hidden_weights, m, t, y, rank_tolerance, fallback)
 
 
+def _uniformly_active(rng: Generator, *shape: int) -> Floats:
+    """ψ⁻¹(u), for u from U[0, 1]."""
+    inputs = rng.random(shape)
+    elementary.logit(inputs.reshape(-1))
+    return inputs
+
+
 def _through_one(rng: Generator, t: Floats, h: int, m: int, replace: bool) -> Floats:
     usable = t[t != 0]
     if usable.size < (1 if replace else h):
         raise ValueError(f"h = {h} needs as many non-zero times, but t has {usable.size}")
     weights = np.zeros((h, 2 * m))
-    weights[:, :m] = logit(rng.random((h, m))) / rng.choice(usable, h, replace)[:, None]
+    weights[:, :m] = _uniformly_active(rng, h, m) / rng.choice(usable, h, replace)[:, None]
     return weights
 
 
@@ -87,7 +93,7 @@ def _through_two_points(rng: Generator, t: Floats, h: int, m: int) -> Floats:
         raise ValueError("a network with biases needs at least two different times in t")
     first = rng.integers(times.size, size=(h, m))
     second = (first + rng.integers(1, times.size, size=(h, m))) % times.size
-    at_first, at_second = logit(rng.random((2, h, m)))
+    at_first, at_second = _uniformly_active(rng, 2, h, m)
     a = (at_second - at_first) / (times[second] - times[first])
     return np.hstack([a, np.zeros((h, m)), at_first - a * times[first], np.zeros((h, 1))])
 
@@ -107,27 +113,14 @@ def _best(
     """
     checks.positive("rank_tolerance", rank_tolerance, or_zero=True)
     checks.one_of("fallback", fallback, ("all", "hidden"))
-    columns = m + (candidates.shape[1] > 2 * m)
-    triangles = np.empty((len(candidates), columns, columns))
-    losses = linear.fit_outputs(candidates, m, t, y, triangles)
-    deficient = ~_full_rank(triangles, rank_tolerance)
+    losses, full_rank = linear.fit_outputs(candidates, m, t, y, rank_tolerance)
+    deficient = full_rank == 0
     if deficient.any():
         redrawn = rng.uniform(-1, 1, candidates.shape)[deficient]
         if fallback == "all":
             losses[deficient] = kernel.evaluate(redrawn, m, t, y)[0]
         else:
-            losses[deficient] = linear.fit_outputs(redrawn, m, t, y, triangles)
+            losses[deficient] = linear.fit_outputs(redrawn, m, t, y, rank_tolerance)[0]
         candidates[deficient] = redrawn
     best = losses.argmin()
     return Start(Network(candidates[best], m), float(losses[best]), bool(deficient[best]))
-
-
-def _full_rank(triangles: Floats, tolerance: float) -> np.ndarray:
-    """Whether the smallest singular value exceeds `tolerance` times the largest."""
-    diagonals = triangles.diagonal(axis1=1, axis2=2)
-    # The diagonal lies between the extreme singular values, which spares many an SVD.
-    full = diagonals.min(axis=1) > tolerance * diagonals.max(axis=1)
-    if full.any():
-        singular = np.linalg.svdvals(triangles[full])
-        full[full] = singular[:, -1] > tolerance * singular[:, 0]
-    return full

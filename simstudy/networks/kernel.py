@@ -10,117 +10,143 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy.networks.checks import Floats
-from simstudy.networks.compiled import allocating_helper, entry_point, helper, summing_helper
-from simstudy.networks.exponential import EXPONENT_LIMIT, exp
+from simstudy.networks.compiled import allocating_helper, entry_point, helper
+from simstudy.networks.elementary import EXPONENT_LIMIT, exp
+from simstudy.networks.lanes import WIDTH, load, repeated, store, total
 
-_BLOCK = 32
+_BLOCK = 2 * WIDTH
 
 
 class Workspace(NamedTuple):
-    """One series, and the scratch arrays for m neurons on it."""
+    """One series padded to whole blocks, and the scratch arrays for m neurons on it."""
 
+    points: int
     t: Floats
     y: Floats
+    inside: Floats  # 1 at the points, and 0 in the padding
     spacing: float  # of an even grid, else 0
-    hidden: Floats  # m rows, padded to whole blocks
+    grid: Floats  # the steps within a block, and then the time at which each block starts
+    hidden: Floats  # m rows
     residual: Floats
     exponentials: Floats
 
 
 @allocating_helper
+def aligned_zeros(size: int) -> Floats:
+    """Starting on a cache line, which a load of eight would otherwise straddle."""
+    room = np.zeros(size + WIDTH)
+    start = -(np.int64(room.ctypes.data) // 8) % WIDTH
+    return room[start : start + size]
+
+
+@allocating_helper
 def workspace(t: Floats, y: Floats, m: int) -> Workspace:
+    blocks = -(-t.size // _BLOCK)
+    padded = blocks * _BLOCK
+    times, values, inside = aligned_zeros(padded), aligned_zeros(padded), aligned_zeros(padded)
     spacing = (t[-1] - t[0]) / max(t.size - 1, 1)
     rounding = 4e-16 * max(abs(t[0]), abs(t[-1]))
     for k in range(t.size):
+        times[k], values[k], inside[k] = t[k], y[k], 1.0
         if abs(t[0] + k * spacing - t[k]) > rounding:
             spacing = 0.0
-            break
-    blocks = -(-t.size // _BLOCK)
-    hidden = np.empty((m, blocks * _BLOCK))
-    return Workspace(
-        t, y, spacing, hidden, np.empty(t.size), np.zeros(_BLOCK + -(-blocks // 8) * 8)
-    )
+    hidden = aligned_zeros(m * padded).reshape((m, padded))
+    grid = aligned_zeros(_BLOCK + -(-blocks // WIDTH) * WIDTH)
+    for k in range(_BLOCK + blocks):
+        grid[k] = spacing * k if k < _BLOCK else t[(k - _BLOCK) * _BLOCK]
+    residual, exponentials = aligned_zeros(padded), aligned_zeros(m * grid.size)
+    return Workspace(t.size, times, values, inside, spacing, grid, hidden, residual, exponentials)
 
 
 @helper
 def activate(weights: Floats, work: Workspace) -> None:
-    """Fill `work.hidden` with ψ(a_j t_k + b_j)."""
+    """Fill `work.hidden` with ψ(a_j t_k + b_j).
+
+    On an even grid each exp is that of a block's start times that of a step within it.
+    """
     t, hidden, exponentials = work.t, work.hidden, work.exponentials
-    m = hidden.shape[0]
-    blocks = hidden.shape[1] // _BLOCK
-    # Not the constant, which would be unrolled instead of vectorised.
-    block_size = np.uint64(hidden.shape[1] // blocks)
-    for j in range(m):
-        a = weights[j]
-        b = weights[2 * m + j] if weights.size > 2 * m else 0.0
-        if work.spacing == 0 or not abs(a * work.spacing) * _BLOCK < EXPONENT_LIMIT - 50:
-            for k in range(t.size):
-                hidden[j, k] = 1 / (1 + exp(-a * t[k] - b))
-            continue
-        # On an even grid each exp is that of a block's start times that of a step within it.
-        for k in range(_BLOCK):
-            exponentials[k] = -a * work.spacing * k
-        for block in range(blocks):
-            exponentials[_BLOCK + block] = -a * t[block * _BLOCK] - b
+    m, padded = hidden.shape
+    blocks, one = padded // _BLOCK, repeated(1.0)
+    if work.spacing:
+        for j in range(m):
+            slope = repeated(-weights[j])
+            bias = repeated(weights[2 * m + j] if weights.size > 2 * m else 0.0)
+            for k in range(0, work.grid.size, WIDTH):
+                exponent = slope * load(work.grid, k)
+                store(
+                    exponentials,
+                    j * work.grid.size + k,
+                    exponent if k < _BLOCK else exponent - bias,
+                )
         for k in range(exponentials.size):
             exponentials[k] = exp(exponentials[k])
-        for block in range(blocks):
-            at_start, start = exponentials[_BLOCK + block], np.uint64(block * _BLOCK)
-            for step in range(block_size):
-                hidden[j, start + step] = 1 / (1 + at_start * exponentials[step])
+    for j in range(m):
+        a, first = weights[j], j * work.grid.size
+        if work.spacing and abs(a * work.spacing) * _BLOCK < EXPONENT_LIMIT - 50:
+            early, late = load(exponentials, first), load(exponentials, first + WIDTH)
+            for block in range(blocks):
+                at_start = repeated(exponentials[np.uint64(first + _BLOCK + block)])
+                start = j * padded + block * _BLOCK
+                store(hidden, start, one / (one + at_start * early))
+                store(hidden, start + WIDTH, one / (one + at_start * late))
+        else:
+            b = weights[2 * m + j] if weights.size > 2 * m else 0.0
+            for k in range(padded):
+                hidden[j, k] = 1 / (1 + exp(-a * t[k] - b))
 
 
-@summing_helper
+@helper
 def mean_square_residual(weights: Floats, work: Workspace) -> float:
     """Fill `work.residual` with ŷ − y, from the activations already in `work`."""
-    y, hidden, residual = work.y, work.hidden, work.residual
-    m = hidden.shape[0]
-    intercept = weights[-1] if weights.size > 2 * m else 0.0
-    for k in range(y.size):
-        residual[k] = intercept - y[k]
-    for j in range(m):
-        c = weights[m + j]
-        for k in range(y.size):
-            residual[k] += c * hidden[j, k]
-    total = 0.0
-    for k in range(y.size):
-        total += residual[k] * residual[k]
-    return total / y.size
+    m, padded = work.hidden.shape
+    intercept, squares = repeated(weights[-1] if weights.size > 2 * m else 0.0), repeated(0.0)
+    for k in range(0, padded, _BLOCK):
+        early, late = intercept - load(work.y, k), intercept - load(work.y, k + WIDTH)
+        for j in range(m):
+            c = repeated(weights[np.uint64(m + j)])
+            early += c * load(work.hidden, j * padded + k)
+            late += c * load(work.hidden, j * padded + k + WIDTH)
+        early, late = early * load(work.inside, k), late * load(work.inside, k + WIDTH)
+        store(work.residual, k, early)
+        store(work.residual, k + WIDTH, late)
+        squares += early * early + late * late
+    return total(squares) / work.points
 
 
-@summing_helper
+@helper
 def loss_and_gradient(weights: Floats, work: Workspace, gradient: Floats) -> float:
     activate(weights, work)
     loss = mean_square_residual(weights, work)
-    t, hidden, residual = work.t, work.hidden, work.residual
-    m, scale = hidden.shape[0], 2 / t.size
+    (m, padded), scale, one = work.hidden.shape, 2 / work.points, repeated(1.0)
     for j in range(m):
-        by_slope = by_output = by_bias = 0.0
-        for k in range(t.size):
-            weighted = residual[k] * hidden[j, k]
-            through_neuron = weighted * (1 - hidden[j, k])
+        by_slope = by_output = by_bias = repeated(0.0)
+        for k in range(0, padded, WIDTH):
+            active = load(work.hidden, j * padded + k)
+            weighted = load(work.residual, k) * active
+            through_neuron = weighted * (one - active)
             by_output += weighted
             by_bias += through_neuron
-            by_slope += through_neuron * t[k]
-        gradient[j] = scale * weights[m + j] * by_slope
-        gradient[m + j] = scale * by_output
+            by_slope += through_neuron * load(work.t, k)
+        gradient[j] = scale * weights[m + j] * total(by_slope)
+        gradient[m + j] = scale * total(by_output)
         if weights.size > 2 * m:
-            gradient[2 * m + j] = scale * weights[m + j] * by_bias
+            gradient[2 * m + j] = scale * weights[m + j] * total(by_bias)
     if weights.size > 2 * m:
-        total = 0.0
-        for k in range(t.size):
-            total += residual[k]
-        gradient[-1] = scale * total
+        by_intercept = repeated(0.0)
+        for k in range(0, padded, WIDTH):
+            by_intercept += load(work.residual, k)
+        gradient[-1] = scale * total(by_intercept)
     return loss
 
 
-@summing_helper
+@helper
 def row_dot(left: Floats, i: int, right: Floats, j: int) -> float:
-    """left[i] · right[j], without the cost of making views."""
-    total = 0.0
-    for k in range(left.shape[1]):
-        total += left[i, k] * right[j, k]
-    return total
+    """left[i] · right[j], for rows that are padded as a workspace's are."""
+    padded, early, late = left.shape[1], repeated(0.0), repeated(0.0)
+    for k in range(0, padded, _BLOCK):
+        early += load(left, i * padded + k) * load(right, j * padded + k)
+        late += load(left, i * padded + k + WIDTH) * load(right, j * padded + k + WIDTH)
+    return total(early + late)
 
 
 @entry_point("(f8[:, ::1], i8, f8[::1], f8[::1])")

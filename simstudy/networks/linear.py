@@ -7,6 +7,7 @@ from simstudy.networks.compiled import allocating_helper, entry_point, helper
 from simstudy.networks.kernel import (
     Workspace,
     activate,
+    aligned_zeros,
     mean_square_residual,
     row_dot,
     workspace,
@@ -14,13 +15,15 @@ from simstudy.networks.kernel import (
 
 # A column with less than this share of its length left after projection is rounding noise.
 _DEPENDENT = 1e-14
+_ORTHOGONAL, _MOST_SWEEPS = 1e-16, 30  # the squared cosine between two rows
 
 
 @allocating_helper
-def factor_arrays(n_weights: int, m: int, n_points: int) -> tuple[Floats, Floats]:
+def factor_arrays(n_weights: int, m: int, padded: int) -> tuple[Floats, Floats]:
     """Room for Qᵀ and R of the design, each with one more column for y."""
     columns = m + 1 if n_weights > 2 * m else m
-    return np.empty((columns + 1, n_points)), np.zeros((columns, columns + 1))
+    q = aligned_zeros((columns + 1) * padded).reshape((columns + 1, padded))
+    return q, np.zeros((columns, columns + 1))
 
 
 @helper
@@ -43,10 +46,10 @@ def solve_output(weights: Floats, work: Workspace, q: Floats, r: Floats) -> None
     for j in range(columns + 1):
         if j < m:
             for k in range(q.shape[1]):
-                q[j, k] = work.hidden[j, k]
+                q[j, k] = work.hidden[j, k] * work.inside[k]
         else:
             for k in range(q.shape[1]):
-                q[j, k] = work.y[k] if j == columns else 1.0
+                q[j, k] = work.y[k] if j == columns else work.inside[k]
         length = np.sqrt(row_dot(q, j, q, j))
         for i in range(j):
             r[i, j] = remove_component(q, j, q, i)
@@ -63,20 +66,54 @@ def solve_output(weights: Floats, work: Workspace, q: Floats, r: Floats) -> None
             r[i, columns] -= r[i, j] * value
 
 
-@entry_point("(f8[:, ::1], i8, f8[::1], f8[::1], f8[:, :, ::1])")
-def fit_outputs(candidates: Floats, m: int, t: Floats, y: Floats, triangles: Floats) -> Floats:
-    """Solve each row's output weights in place, and return the losses.
+@helper
+def _has_full_rank(r: Floats, tolerance: float) -> bool:
+    """Whether R's least singular value exceeds `tolerance` times its greatest. R is overwritten.
 
-    `triangles` receives each R, which has the singular values of that row's design.
+    Jacobi's rotations make the rows orthogonal, and their lengths are then the singular values.
+    LAPACK's would depend on the processor in their last bits, and with them a close call.
     """
+    size, least, greatest = len(r), np.inf, 0.0
+    for i in range(size):
+        least, greatest = min(least, r[i, i]), max(greatest, r[i, i])
+    if not least > tolerance * greatest:  # the diagonal lies between the extreme singular values
+        return False
+    for _ in range(_MOST_SWEEPS):
+        least, greatest, rotated = np.inf, 0.0, False
+        for i in range(size):
+            for j in range(i + 1):
+                first = second = cross = 0.0
+                for k in range(size):
+                    first, second = first + r[i, k] * r[i, k], second + r[j, k] * r[j, k]
+                    cross += r[i, k] * r[j, k]
+                if i == j:
+                    least, greatest = min(least, first), max(greatest, first)
+                elif cross * cross > _ORTHOGONAL * first * second:
+                    gap, rotated = (second - first) / (2 * cross), True
+                    tangent = (1.0 if gap >= 0 else -1.0) / (abs(gap) + np.sqrt(1 + gap * gap))
+                    cosine = 1 / np.sqrt(1 + tangent * tangent)
+                    for k in range(size):
+                        one, other = cosine * r[i, k], cosine * r[j, k]
+                        r[i, k], r[j, k] = one - tangent * other, other + tangent * one
+        if not rotated:
+            break
+    return least > tolerance * tolerance * greatest
+
+
+@entry_point("(f8[:, ::1], i8, f8[::1], f8[::1], f8)")
+def fit_outputs(
+    candidates: Floats, m: int, t: Floats, y: Floats, rank_tolerance: float
+) -> tuple[Floats, Floats]:
+    """Solve each row's output weights in place. Return the losses, and 1 for a full rank."""
     work = workspace(t, y, m)
-    q, r = factor_arrays(candidates.shape[1], m, t.size)
-    losses = np.empty(len(candidates))
+    q, r = factor_arrays(candidates.shape[1], m, work.t.size)
+    losses, full_rank = np.empty(len(candidates)), np.empty(len(candidates))
     for row in range(len(candidates)):
         activate(candidates[row], work)
         solve_output(candidates[row], work, q, r)
         losses[row] = mean_square_residual(candidates[row], work)
         for i in range(len(r)):
-            for j in range(len(r)):
-                triangles[row, i, j] = r[i, j]
-    return losses
+            for j in range(i):
+                r[i, j] = 0.0
+        full_rank[row] = _has_full_rank(r, rank_tolerance)
+    return losses, full_rank

@@ -3,9 +3,17 @@
 import numpy as np
 
 from simstudy.networks.checks import Floats
-from simstudy.networks.compiled import entry_point, helper, summing_helper
-from simstudy.networks.kernel import Workspace, activate, mean_square_residual, row_dot, workspace
+from simstudy.networks.compiled import entry_point, helper
+from simstudy.networks.kernel import (
+    Workspace,
+    activate,
+    aligned_zeros,
+    mean_square_residual,
+    row_dot,
+    workspace,
+)
 from simstudy.networks.linear import factor_arrays, remove_component, solve_output
+from simstudy.networks.stopping import GAIN, GRADIENT, LIMIT, STUCK
 
 _FIRST_DAMPING = 1e-3
 _LEAST_DAMPING = 1e-16  # the rounding error of the scaled normal equations
@@ -23,18 +31,18 @@ def _loss(weights: Floats, work: Workspace, project: bool, q: Floats, r: Floats)
 @helper
 def _linearise(weights: Floats, work: Workspace, project: bool, q: Floats, rows: Floats) -> None:
     """Fill `rows` with the residual's derivative by each weight, and last the residual."""
-    t, hidden, m = work.t, work.hidden, work.hidden.shape[0]
+    t, hidden, inside, m = work.t, work.hidden, work.inside, work.hidden.shape[0]
     biases, linear = weights.size > 2 * m, 0.0 if project else 1.0
     for j in range(m):
         c = weights[m + j]
         for k in range(t.size):
             rows[j, k] = c * hidden[j, k] * (1 - hidden[j, k]) * t[k]
         for k in range(t.size):
-            rows[m + j, k] = linear * hidden[j, k]
+            rows[m + j, k] = linear * hidden[j, k] * inside[k]
         for k in range(t.size if biases else 0):
-            rows[2 * m + j, k] = c * hidden[j, k] * (1 - hidden[j, k])
+            rows[2 * m + j, k] = c * hidden[j, k] * (1 - hidden[j, k]) * inside[k]
     for k in range(t.size if biases else 0):
-        rows[3 * m, k] = linear
+        rows[3 * m, k] = linear * inside[k]
     for k in range(t.size):
         rows[weights.size, k] = work.residual[k]
     if project:  # Kaufman's Jacobian: only the part that the output weights cannot absorb
@@ -45,7 +53,7 @@ def _linearise(weights: Floats, work: Workspace, project: bool, q: Floats, rows:
                     remove_component(rows, 2 * m + j, q, i)
 
 
-@summing_helper
+@helper
 def _solve(normal: Floats, damping: float, scale: Floats, lower: Floats, step: Floats) -> bool:
     """Solve (JᵀJ + damping diag(scale)) step = Jᵀr by Cholesky. Jᵀr is `normal`'s last row."""
     size = step.size
@@ -77,25 +85,22 @@ def minimise(
     project: bool,
     tolerance: float,
     max_evaluations: int,
-) -> tuple[float, int, int, bool]:
-    """Improve `weights` in place. Return loss, iterations, evaluations and convergence.
+) -> tuple[float, int, int, int]:
+    """Improve `weights` in place. Return loss, iterations, evaluations and why it stopped.
 
     Each weight is scaled by the longest its Jacobian column has been, as in MINPACK, and the
     damping follows Nielsen's rule.
     """
     work, size = workspace(t, y, m), weights.size
-    q, r = factor_arrays(size, m, t.size)
-    rows, normal, lower = (
-        np.empty((size + 1, t.size)),
-        np.empty((size + 1, size)),
-        np.empty((size + 1, size)),
-    )
+    q, r = factor_arrays(size, m, work.t.size)
+    rows = aligned_zeros((size + 1) * work.t.size).reshape((size + 1, work.t.size))
+    normal, lower = np.empty((size + 1, size)), np.empty((size + 1, size))
     scale, step, trial = np.zeros(size), np.empty(size), np.empty(size)
     loss, evaluations, iterations = _loss(weights, work, project, q, r), 1, 0
     damping, growth, moved = _FIRST_DAMPING, 2.0, True
     while evaluations < max_evaluations:
         if loss == 0 or damping > _MOST_DAMPING:
-            return loss, iterations, evaluations, loss == 0
+            return loss, iterations, evaluations, STUCK if loss else GRADIENT
         if moved:
             _linearise(weights, work, project, q, rows)
             for j in range(size):
@@ -119,7 +124,7 @@ def minimise(
                 damping *= max(1 / 3, 1 - agreement * agreement * agreement)
                 damping, growth = max(damping, _LEAST_DAMPING), 2.0
             if abs(gain) <= tolerance * loss and promised <= tolerance * loss:
-                return loss, iterations, evaluations, True
+                return loss, iterations, evaluations, GAIN
         if not moved:
             damping, growth = damping * growth, 2 * growth
-    return loss, iterations, evaluations, False
+    return loss, iterations, evaluations, LIMIT

@@ -10,7 +10,7 @@ from scipy.special import erf
 
 from simstudy.networks import checks, ridge
 from simstudy.networks.checks import Floats
-from simstudy.networks.exponential import exp_above
+from simstudy.networks.elementary import exp_above
 
 Function = Callable[[Floats], Floats]
 

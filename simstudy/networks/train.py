@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from simstudy.networks import bfgs, checks, kernel, marquardt
 from simstudy.networks.checks import Floats
 from simstudy.networks.sigmoid import Network
+from simstudy.networks.stopping import EARLY, GAIN, GRADIENT, LIMIT, REASONS, STUCK
 
 # Each optimiser's own (tolerance, gradient_tolerance, limit). None leaves it to SciPy.
 OPTIMISERS: dict[str, tuple[float | None, float | None, int | None]] = {
@@ -19,16 +20,22 @@ OPTIMISERS: dict[str, tuple[float | None, float | None, int | None]] = {
     "scipy-lm": (None, None, 200),
 }
 
-Outcome = tuple[float, int, int, bool]
+Outcome = tuple[float, int, int, int]
 
 
 @dataclass(frozen=True)
 class Fit:
+    """`stopped` says why: gradient, gain, early, stuck or limit."""
+
     network: Network
     loss: float
     iterations: int
     evaluations: int
-    converged: bool
+    stopped: str
+
+    @property
+    def converged(self) -> bool:
+        return self.stopped in ("gradient", "gain")
 
 
 def train(
@@ -69,7 +76,11 @@ def train(
     else:
         project = optimiser == "varpro"
         outcome = marquardt.minimise(weights, m, t, y, project, on_loss or 0.0, most or 1)
-    return Fit(Network(weights, m), *outcome)
+    loss, iterations, evaluations, reason = outcome
+    # Until it has tried every direction, a quasi-Newton method may gain little far from a minimum.
+    if reason == GAIN and "bfgs" in optimiser and iterations < weights.size:
+        reason = EARLY
+    return Fit(Network(weights, m), loss, iterations, evaluations, REASONS[reason])
 
 
 def _with_scipy(
@@ -108,6 +119,7 @@ def _with_scipy(
             **given(ftol=tolerance, max_nfev=limit),
         )
         loss, iterations = np.mean(result.fun**2), result.njev
+        reason = {0: LIMIT, 1: GRADIENT}.get(result.status, GAIN if result.success else STUCK)
     else:
         result = optimize.minimize(
             loss_and_gradient,
@@ -117,5 +129,7 @@ def _with_scipy(
             options=given(ftol=tolerance, gtol=gradient_tolerance, maxiter=limit),
         )
         loss, iterations = result.fun, result.nit
+        on_gain = "REDUCTION" in result.message  # only L-BFGS-B has that test
+        reason = {0: GAIN if on_gain else GRADIENT, 1: LIMIT}.get(result.status, STUCK)
     weights[:] = result.x[: weights.size]
-    return float(loss), int(iterations), int(result.nfev), bool(result.success)
+    return float(loss), int(iterations), int(result.nfev), reason

@@ -5,12 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from simstudy.networks.checks import Floats
+from simstudy.networks.elementary import exp_above
 
 SPAN = 2.5
 
 
 def wahba(x: Floats) -> Floats:
-    decay = np.exp(-x)
+    decay = -x
+    exp_above(decay, -np.inf)
     return 4.26 * decay * (1 - decay * (4 - 3 * decay))
 
 

@@ -8,6 +8,7 @@ from numpy.random import Generator
 from simstudy.networks import checks, initialise
 from simstudy.networks.checks import Floats
 from simstudy.networks.initialise import RANK_TOLERANCE, Start
+from simstudy.networks.stopping import REASONS
 from simstudy.networks.train import train
 from simstudy.studies.shapes import SPAN, wahba
 
@@ -56,14 +57,15 @@ def fit(
     )
     stopping: dict[str, Any] = {"tolerance": tolerance, "gradient_tolerance": gradient_tolerance}
     last = train(first.network, t, y, optimiser, limit=limit, **stopping)
-    error = last.network(t) - data.trend
     return {
         "loss": last.loss,
         "start_loss": first.loss,
         "fell_back": first.fell_back,
         "iterations": last.iterations,
         "converged": last.converged,
-        "mise": float(error @ error) / error.size,
+        **{f"stopped_{reason}": last.stopped == reason for reason in REASONS},
+        "one_step": last.iterations <= 1,
+        "mise": last.network.loss_and_gradient(t, data.trend)[0],
     }
 
 
@@ -75,13 +77,23 @@ def start_only(
     *,
     h: int | None = None,
     rank_tolerance: float = RANK_TOLERANCE,
+    searches: int = 0,
 ) -> dict[str, float]:
-    """Initialise a network, and set its loss beside the least that training from there reaches."""
-    t = _inputs(data, "index")
+    """Initialise a network, and set its loss beside the least that training reaches, from there
+    and from `searches` other starts.
+    """
+    t, (search_rng,) = _inputs(data, "index"), rng.spawn(1)  # the same searches whatever h is
     first = _start(rng, t, data.y, m, start, h, False, rank_tolerance, "all")
+    others = [
+        initialise.giordano(search_rng, t, data.y, m, h=1, rank_tolerance=0)
+        for _ in range(searches)
+    ]
+    minima = [train(one.network, t, data.y, "varpro").loss for one in (first, *others)]
     return {
         "start_loss": first.loss,
-        "gap": first.loss - train(first.network, t, data.y, "varpro").loss,
+        "gap": first.loss - min(minima),
+        "local_gap": first.loss - minima[0],
+        "late_gain": min(minima[: 1 + searches // 2]) - min(minima),
         "fell_back": first.fell_back,
     }
 

@@ -1,4 +1,7 @@
-"""An exponential that runs in vector registers, to within a rounding error of NumPy's."""
+"""exp and logit from +, −, × and ÷ alone, to within a few rounding errors of NumPy's.
+
+NumPy and the C library pick their code by the processor, and so round differently on each.
+"""
 
 import math
 
@@ -12,7 +15,8 @@ EXPONENT_LIMIT = 350.0
 _LN2_HIGH = float(np.float32(math.log(2)))  # short, so that its whole multiples are exact
 _LN2_LOW = -1.904654299957768e-09  # ln 2 − _LN2_HIGH
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest whole number in the low bits
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(14))
+_ARTANH = tuple(2 / power for power in range(21, 0, -2))
 
 
 @helper
@@ -23,9 +27,13 @@ def exp(x: float) -> float:
     shifted = x * (1 / math.log(2)) + _ROUNDER
     k = shifted - _ROUNDER
     r = x - k * _LN2_HIGH - k * _LN2_LOW
-    polynomial = _TAYLOR[0]
-    for coefficient in _TAYLOR[1:]:
-        polynomial = polynomial * r + coefficient
+    # Estrin's scheme, whose terms do not wait for each other as Horner's do.
+    c, r2 = _TAYLOR, r * r
+    r4 = r2 * r2
+    low = c[2] + c[3] * r + (c[4] + c[5] * r) * r2
+    middle = c[6] + c[7] * r + (c[8] + c[9] * r) * r2
+    high = c[10] + c[11] * r + (c[12] + c[13] * r) * r2
+    polynomial = 1 + (r + r2 * (low + r4 * (middle + r4 * high)))
     power_bits = (np.float64(shifted).view(np.int64) + 1023) << 52
     return polynomial * np.int64(power_bits).view(np.float64)
 
@@ -36,3 +44,16 @@ def exp_above(values: Floats, floor: float) -> None:
     for k in range(values.size):
         result = exp(values[k])
         values[k] = result if values[k] > floor else 0.0
+
+
+@entry_point("(f8[::1],)")
+def logit(values: Floats) -> None:
+    """In place: log(u/(1 − u)). The odds are 2^k r, and log r = 2 artanh((r − 1)/(r + 1))."""
+    for i in range(values.size):
+        r, k = math.frexp(values[i] / (1 - values[i]))
+        if r < math.sqrt(0.5):
+            r, k = 2 * r, k - 1
+        s, series = (r - 1) / (r + 1), 0.0
+        for coefficient in _ARTANH:
+            series = series * (s * s) + coefficient
+        values[i] = k * _LN2_HIGH + (k * _LN2_LOW + s * series)
