@@ -4,7 +4,7 @@ RUN := $(UV) run --locked --extra cluster
 
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: table1 rbf trend test lint bench
+.PHONY: table1 giordano rbf trend test lint calibrate bench
 
 table1: $(UV)
 	$(RUN) simstudy run configs/table1.yaml --fresh --strict
@@ -13,9 +13,12 @@ rbf: $(UV)
 	set -e; for study in convergence growing-omega truncation shrinking-cutoff least-squares rivals-tuning rivals; do \
 		$(RUN) simstudy run configs/rbf-$$study.yaml --fresh; done
 
-trend: $(UV)
+giordano: table1
 	$(RUN) simstudy run configs/table1-sensitivity.yaml --fresh --replicates 200
-	$(RUN) simstudy run configs/consistency.yaml --fresh
+	set -e; for study in table1-converged table1-cost consistency basis; do \
+		$(RUN) simstudy run configs/$$study.yaml --fresh; done
+
+trend: $(UV)
 	$(RUN) simstudy run configs/trend-estimators.yaml --fresh --replicates 200
 
 test: lint
@@ -26,6 +29,9 @@ lint: $(UV)
 	$(RUN) ruff format --check
 	$(RUN) mypy
 	$(RUN) lint-imports
+
+calibrate: $(UV)
+	$(RUN) python -m tests.calibration
 
 bench: $(UV)
 	$(RUN) --group bench python -m tests.benchmarks $(ONLY)

@@ -1,22 +1,21 @@
-title: IG's starting loss, and how often each rule finds a basis
+title: IG's starting loss against the global minimum
 aim: >-
-  The appendix of Giordano's paper proves that IG's best starting loss tends to the minimum as
-  the number h of candidates grows, given a basis. `gap` is the starting loss less the loss that
-  variable projection reaches from there. IYC has one candidate, so h does not affect it.
+  The appendix of Giordano's paper proves that IG's best starting loss tends to the global minimum
+  as the number h of candidates grows, given a basis. That minimum is taken as the least loss that
+  variable projection reaches from IG's start and from 60 others.
 seed: 1
 replicates: 200
 
 factors:
+  m: [2, 4, 6]
   h: [2, 8, 32, 128]
-  m: [2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12]
 
 data: {use: simstudy.studies.wahba:series}
 
 methods:
-  IYC: {use: simstudy.studies.wahba:start_only, with: {start: yam_chow}}
-  IG: {use: simstudy.studies.wahba:start_only, with: {start: giordano}}
+  IG: {use: simstudy.studies.wahba:start_only, with: {start: giordano, searches: 60}}
 
 report:
-  - {name: Starting loss, kind: rate, of: start_loss, over: h}
-  - {name: Gap to the minimum, kind: rate, of: gap, over: h}
-  - {name: Fallback, kind: mean, of: fell_back}
+  - {name: Gap to the global minimum, kind: rate, of: gap, over: h}
+  - {name: Gap to the local minimum, kind: rate, of: local_gap, over: h}
+  - {name: Gain from the last 30 searches, kind: mean, of: late_gain}

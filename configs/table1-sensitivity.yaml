@@ -47,4 +47,12 @@ report:
         - {at: {m: 4}, method: IG, win_rate: 0.685}
         - {at: {m: 6}, method: IG, win_rate: 0.71}
         - {at: {m: 10}, method: IG, win_rate: 0.575}
+  - {name: IG against IYC, kind: paired, of: loss, baseline: IYC, better: lower, test: z}
+  - {name: Converged, kind: mean, of: converged}
+  - {name: Stopped early, kind: mean, of: stopped_early}
+  - {name: Stuck, kind: mean, of: stopped_stuck}
+  - {name: Stopped at the limit, kind: mean, of: stopped_limit}
+  - {name: Stopped within one iteration, kind: mean, of: one_step}
+  - {name: Spread of the final loss, kind: performance, estimate: loss}
+  - {name: Fallback, kind: mean, of: fell_back}
   - {name: Distance to the true trend, kind: mean, of: mise}

@@ -1,13 +1,37 @@
 """Giordano's Table 1, recomputed. The report stays in build/table1 for CI to upload."""
 
+import os
+import platform
 import re
 import shutil
+import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from simstudy.stats.paired import sign_test
 from tests.lab import CONFIGS, ROOT
+
+COMMITTED = ROOT / "results" / "table1"
+NUMPY_AVX512 = "X86_V4 AVX512_ICL AVX512_SPR"
+PROCESSORS = {
+    "this one": {},
+    "AVX2": {
+        "NUMBA_CPU_NAME": "haswell",
+        "NUMBA_CPU_FEATURES": "",
+        "NPY_DISABLE_CPU_FEATURES": NUMPY_AVX512,
+        "OPENBLAS_CORETYPE": "Haswell",
+        "GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX512F",
+    },
+    "no FMA": {
+        "NUMBA_CPU_NAME": "nehalem",
+        "NUMBA_CPU_FEATURES": "",
+        "NPY_DISABLE_CPU_FEATURES": f"X86_V3 {NUMPY_AVX512}",
+        "OPENBLAS_CORETYPE": "Nehalem",
+        "GLIBC_TUNABLES": "glibc.cpu.hwcaps=-FMA,-AVX2,-FMA4,-AVX512F",
+    },
+}
 
 
 def failed_claims(folder):
@@ -78,3 +102,29 @@ def test_the_committed_results_report_in_a_fresh_clone_and_are_not_reused(lab):
     assert "inconclusive" in done.stdout
     (set_aside,) = out.glob("earlier/*")
     assert lab.rows(set_aside).equals(committed)
+
+
+@pytest.mark.skipif(
+    (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="needs x86-64 Linux"
+)
+@pytest.mark.parametrize("processor", PROCESSORS)
+def test_every_processor_gives_the_committed_bits_compiling_or_not(lab, processor):
+    if processor == "AVX2" and "avx2" not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("this processor lacks AVX2")
+    settings = os.environ | PROCESSORS[processor] | {"NUMBA_CACHE_DIR": str(lab.path / "numba")}
+    for compiles in (True, False):
+        flags = ["--fresh", "--no-report", "--out", lab.out]
+        done = lab.cli("run", CONFIGS / "table1.yaml", *flags, env=settings)
+        assert ("Compiling" in done.stderr) == compiles
+        assert len(lab.rows()) == 1800
+        pd.testing.assert_frame_equal(lab.rows(), lab.rows(COMMITTED), check_exact=True)
+
+
+def test_the_readme_shows_the_table_that_the_committed_rows_print(lab):
+    printed = lab.cli("report", COMMITTED, "--out", lab.out).stdout
+    pd.testing.assert_frame_equal(lab.summary(), lab.summary(COMMITTED))
+    readme = re.findall(r"^\| (?:4|6|10) \|.*", (ROOT / "README.md").read_text("utf-8"), re.M)
+    assert len(readme) == 3
+    for row in readme:
+        cells = [re.escape(cell.strip().rstrip("0")) + "0*" for cell in row.strip("|").split("|")]
+        assert re.search(r"\n " + r" +(\S+ +)?".join(cells) + r"\s", printed)
