@@ -1,5 +1,6 @@
 PYTHON ?= python3
-UV := .tools/bin/uv
+SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
+UV := .tools/$(SCRIPTS)/uv$(if $(filter Windows_NT,$(OS)),.exe)
 RUN := $(UV) run --locked --extra cluster
 
 unexport PYTHONDONTWRITEBYTECODE
@@ -38,4 +39,4 @@ bench: $(UV)
 
 $(UV):
 	$(PYTHON) -m venv .tools
-	.tools/bin/pip install --quiet "uv>=0.9,<1"
+	.tools/$(SCRIPTS)/pip install --quiet "uv>=0.9,<1"

@@ -1,1 +1,34 @@
-"""Monte Carlo simulation studies from a YAML file and plain functions."""
+"""Monte Carlo simulation studies from a config and plain functions.
+
+`run` computes a study, `load` opens stored results, and `summarise` reports on a table made
+elsewhere. Each returns `Results`.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from simstudy.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    from simstudy.api import load, run, summarise
+    from simstudy.listener import Listener
+    from simstudy.results import Results
+
+__all__ = ["InputError", "Listener", "Results", "RunError", "load", "run", "summarise"]
+
+_MODULES = {
+    **dict.fromkeys(("load", "run", "summarise"), "api"),
+    "Listener": "listener",
+    "Results": "results",
+}
+
+
+def __getattr__(name: str) -> object:
+    """Import on first use, since every worker and every command import this package too."""
+    if name not in _MODULES:
+        raise AttributeError(f"module 'simstudy' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"simstudy.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,8 +1,8 @@
 """What every figure shares: the style, fonts for users' text, and the two file formats."""
 
 import io
-import logging
 import textwrap
+import threading
 import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator
@@ -16,6 +16,9 @@ from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
+
+from simstudy.errors import printable
+from simstudy.logs import silenced
 
 WIDTH = 7.2  # inches: a journal's full text width
 _FONT = "DejaVu Sans"
@@ -40,14 +43,14 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "legend.handlelength": 2.8,
 }
+_one_at_a_time = threading.RLock()  # matplotlib's settings are global
 
 
 @contextmanager
 def styled(texts: Iterable[str]) -> Iterator[None]:
     """Draw inside this. `texts` are the users' words that the figures may show."""
-    logging.getLogger("matplotlib").setLevel(logging.ERROR)
-    logging.getLogger("fontTools").setLevel(logging.ERROR)
-    with matplotlib.rc_context(), warnings.catch_warnings(action="ignore"):
+    quiet = silenced("matplotlib", "fontTools")
+    with _one_at_a_time, quiet, matplotlib.rc_context(), warnings.catch_warnings(action="ignore"):
         matplotlib.rcdefaults()
         extra = _fallback_fonts({letter for text in texts for letter in text if letter > "~"})
         # Journals ask for TrueType, but matplotlib cannot embed most Chinese fonts that way.
@@ -100,7 +103,7 @@ def wrapped(text: str, width: int, most_lines: int = 3) -> str:
     """Too long a text loses its middle, since long names tend to differ at their ends."""
     if any(unicodedata.east_asian_width(letter) in "WF" for letter in text):
         width = width * 3 // 5
-    plain = "".join(letter if letter.isprintable() else " " for letter in text)
+    plain = printable(text, keep="")
     lines = textwrap.wrap(plain.replace(" = ", "\xa0=\xa0"), width)  # a factor keeps its level
     if len(lines) > most_lines:
         lines[most_lines - 1 :] = ["…" + " ".join(lines[most_lines - 1 :])[1 - width :]]

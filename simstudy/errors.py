@@ -1,7 +1,13 @@
-"""The two ways a command stops early, and the wording that their messages share."""
+"""The two ways in which simstudy stops early, and the wording that its messages share."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+
+Notify = Callable[[str], None]
+
+OPTION = re.compile(r"`([a-z_]+)=`")  # as `option` writes it
 
 
 class InputError(Exception):
@@ -13,6 +19,16 @@ class InputError(Exception):
 
 class RunError(Exception):
     """The input was sound, but the work could not be finished."""
+
+
+def option(keyword: str) -> str:
+    """How a message names an argument. The command line shows it as the flag."""
+    return f"`{keyword}=`"
+
+
+def printable(text: str, keep: str = "\n") -> str:
+    """Without the control codes that a terminal or a page would obey."""
+    return "".join(letter if letter.isprintable() or letter in keep else " " for letter in text)
 
 
 def nearest(name: object, valid: Iterable[str]) -> str | None:
@@ -36,3 +52,10 @@ def listing(names: Sequence[object], most: int = 8) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    units = (("days", 86400), ("h", 3600), ("min", 60), ("s", 1), ("ms", 1e-3), ("µs", 1e-6))
+    unit, size = next((one for one in units if seconds >= 2 * one[1]), units[-1])
+    amount = seconds / size
+    return "n/a" if math.isnan(amount) else f"{amount:,.{0 if amount >= 10 else 1}f} {unit}"

@@ -1,5 +1,7 @@
 """A folder in which tests write small studies and drive the real command line."""
 
+import contextlib
+import io
 import json
 import subprocess
 import sys
@@ -9,9 +11,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from simstudy.cli.main import exit_status
+
 ROOT = Path(__file__).parents[1]
 CONFIGS, DATA = ROOT / "configs", ROOT / "tests" / "data"
-SIMSTUDY = str(Path(sys.executable).with_name("simstudy"))
+SIMSTUDY = str(Path(sys.executable).parent / "simstudy")
 
 CODE = """
 import numpy as np
@@ -51,10 +55,25 @@ class Lab:
         self.write("study.yaml", json.dumps(STUDY | changes, indent=1, ensure_ascii=False))
 
     def cli(self, *arguments, status=0, **options):
-        command = [SIMSTUDY, *map(str, arguments)]
-        done = subprocess.run(
-            command, cwd=self.path, capture_output=True, text=True, timeout=300, **options
-        )
+        """In this process, unless the command takes it over or `options` are for a new one."""
+        words = list(map(str, arguments))
+        if options or words[0] == "replay":
+            done = subprocess.run(
+                [SIMSTUDY, *words],
+                cwd=self.path,
+                capture_output=True,
+                text=True,
+                timeout=300,
+                **options,
+            )
+        else:
+            with (
+                contextlib.chdir(self.path),
+                contextlib.redirect_stdout(io.StringIO()) as out,
+                contextlib.redirect_stderr(io.StringIO()) as err,
+            ):
+                code = exit_status(words)
+            done = subprocess.CompletedProcess(words, code, out.getvalue(), err.getvalue())
         assert done.returncode == status, done.stderr
         return done
 

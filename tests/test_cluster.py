@@ -5,12 +5,15 @@ import socket
 import subprocess
 import sys
 
+import distributed
 import psutil
 import pytest
 
+import simstudy
 from tests.lab import assert_same, wait_until
 from tests.test_failures import STATUSES, TROUBLE, assert_exactly_the_troubled_rows_failed, methods
 
+NO_DASHBOARD = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
 WHERE = """
 import os, time
 import helper
@@ -61,7 +64,7 @@ def test_outputs_equal_the_local_ones_although_a_worker_is_killed(lab, cluster):
     lab.write("data/offset.txt", "5")
     lab.study(WHERE, replicates=300, methods={"A": "study.py:where", "B": "study.py:noisy"})
     process = lab.start("--scheduler", address)
-    wait_until(lambda: len(psutil.Process(workers[0].pid).children(recursive=True)) >= 3)
+    wait_until(lambda: len(psutil.Process(workers[0].pid).children(recursive=True)) >= 2)
     assert process.poll() is None
     workers[0].kill()
     assert process.wait(120) == 0, process.stderr.read()
@@ -85,3 +88,29 @@ def test_an_unreachable_scheduler_is_named(lab):
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         said = lab.refused("run", "study.yaml", "--scheduler", address)
     assert f"cannot reach the Dask scheduler at {address}" in said
+
+
+def test_the_callers_own_client_works_over_tls_and_stays_open(lab):
+    def where(data):
+        return {"x": data.sum(), "pid": __import__("os").getppid()}
+
+    study = {
+        "seed": 1,
+        "replicates": 2000,
+        "data": lambda rng: rng.random(3),
+        "methods": {"A": where},
+    }
+    quiet = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": NO_DASHBOARD,
+    }
+    with (
+        distributed.LocalCluster(n_workers=1, security=True, **quiet) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        assert cluster.scheduler_address.startswith("tls://127.0.0.1")
+        rows = simstudy.run(study, client=client, out=lab.out, report=False).replicates
+        assert client.submit(abs, -1).result() == 1
+    assert rows.pid.nunique() == 2, "the first task runs here, and the others there"
+    assert rows.x.equals(simstudy.run(study, out=lab.path / "local", report=False).replicates.x)

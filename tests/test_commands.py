@@ -9,7 +9,9 @@ import venv
 
 import pytest
 
-from simstudy.engine.gather import gather
+from simstudy.config.load import read_config
+from simstudy.engine.code.steps import find_code
+from simstudy.report.kinds import KINDS
 from tests.lab import CONFIGS, ROOT
 
 
@@ -52,10 +54,11 @@ def test_new_never_overwrites(lab):
 
 @pytest.mark.parametrize("config", sorted(CONFIGS.glob("*.yaml")), ids=lambda path: path.stem)
 def test_every_example_is_well_formed(config):
-    assert gather(config).document.problems == []
+    assert find_code(read_config(config, KINDS, {})).problems == ()
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.linux
 def test_the_installed_package_runs_outside_the_checkout(tmp_path, source):
     def run(*command):
         done = subprocess.run(list(map(str, command)), cwd=tmp_path, capture_output=True, text=True)
@@ -88,6 +91,7 @@ def test_help_imports_nothing_heavy():
     assert not loaded & {"numpy", "pydantic", "rich", "pyarrow"}
 
 
+@pytest.mark.linux
 def test_the_benchmarks_start():
     command = [sys.executable, "-m", "tests.benchmarks", "--quick"]
     lines = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()

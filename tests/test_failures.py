@@ -26,7 +26,7 @@ def trouble(data, how):
         if how == "segfault":
             ctypes.string_at(0)
         if how == "hang":
-            ctypes.PyDLL(None).sleep(1000)
+            sum(range(10**15))  # in compiled code, which holds the lock of the interpreter
         if how == "warn":
             warnings.warn("careful")
         else:

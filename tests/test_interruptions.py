@@ -12,6 +12,8 @@ import pytest
 
 from tests.lab import assert_same, wait_until
 
+pytestmark = pytest.mark.linux
+
 # The delay comes from the environment, so that the unbroken run need not wait.
 SLOW = """
 import os, time

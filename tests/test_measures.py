@@ -9,19 +9,25 @@ from scipy import stats
 from simstudy.report.digits import with_errors
 from simstudy.stats import estimate
 from simstudy.stats.agreement import Claim, compare, holm_rejects
-from simstudy.stats.paired import paired
-from simstudy.stats.performance import Sample, performance, relative_precision, wald_limits
+from simstudy.stats.measures import MEASURES, family
+from simstudy.stats.paired import Pairs
+from simstudy.stats.performance import Sample, wald_limits
 from simstudy.stats.rate import slope
+
+
+def paired(values, baseline, lower_is_better, exact):
+    pairs = Pairs.of(values, baseline, lower_is_better, exact)
+    return {name: MEASURES[name].compute(pairs) for name in family("pairs")}
 
 
 def one_study(rng, skewed, robust, replicates=1000):
     data = rng.exponential(1, (replicates, 6)) if skewed else rng.normal(1, 1, (replicates, 6))
     mean, se, other = data.mean(axis=1), data.std(axis=1, ddof=1) / 6**0.5, data[:, :3].mean(axis=1)
-    sample = Sample(mean, np.ones(replicates), se, *wald_limits(mean, se, None, 0.95), None)
-    found = performance(sample, 0.95, robust=robust)
+    limits = wald_limits(mean, se, None, 0.95)
+    sample = Sample(mean, np.ones(replicates), se, *limits, None, 0.95, robust, (mean, other))
+    found = {name: MEASURES[name].compute(sample) for name in family("performance")}
     pairs = paired(mean, other, lower_is_better=True, exact=False)
     return found | {
-        "relprec": relative_precision(mean, other, robust=robust),
         "mean": estimate.mean(mean),
         "rms": estimate.rms(mean),
         "win_rate": pairs["win_rate"],

@@ -5,9 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from simstudy.report.findings import find
-from simstudy.report.outside import results_of
-from simstudy.tables.read import read_table
+import simstudy
 from tests.lab import DATA
 
 RAW = pd.read_csv(DATA / "location_raw.csv")
@@ -22,10 +20,10 @@ FLAGS = {
 WORDS = [word for name, value in FLAGS.items() for word in (f"--{name}", value)]
 
 
-def measured(path, **changes):
-    results, entry = results_of(read_table(path), by=["size"], **FLAGS | changes)
-    (finding,) = find(results, [entry])
-    return {(one.measure, *one.levels.values(), one.method): one.estimate for one in finding}
+def measured(table, **changes):
+    summary = simstudy.summarise(table, by="size", **FLAGS | changes).summary
+    summary = summary.rename(columns=str.lower).drop(columns=["entry", "of"])
+    return {(row.measure, row.size, row.method): row for row in summary.itertuples()}
 
 
 def measured_frame(frame, folder, **changes):
@@ -148,7 +146,14 @@ def test_a_stray_spelling_of_a_method_is_not_taken_for_another_method(lab):
 def test_odd_rows_and_labels_are_all_counted_and_missing_df_means_normal(lab):
     rows = ["1.1,a,NA,NA,NA", "1.1,a,1,0.4,2", "1.10,a,1,0.4,", "1.10,a,1,0.4,", "#2,a,1,1,"]
     lab.write("t.csv", "\n".join(["method,note,est,se,df", *rows]))
-    results, entry = results_of(read_table(lab.path / "t.csv"), estimate="est", se="se", df="df")
-    (finding,) = find(results, [entry])
-    power = {one.method: (one.estimate.value, one.not_finite) for one in finding.values["power"]}
-    assert power == {"#2": (0, 0), "1.1": (0, 1), "1.10": (1, 0)}
+    summary = simstudy.summarise(lab.path / "t.csv", estimate="est", se="se", df="df").summary
+    power = summary.query("measure == 'power'")[["method", "value", "replicates"]]
+    assert power.to_numpy().tolist() == [["#2", 0, 1], ["1.1", 0, 1], ["1.10", 1, 2]]
+
+
+def test_a_data_frame_gives_what_its_file_does_and_labels_stay_text(lab):
+    frame = RAW.assign(method=RAW.method.replace("shrunk", "None")).set_index(["rep", "size"])
+    assert repr(measured(frame)) == repr(measured_frame(frame, lab.path))
+    assert ("bias", RAW["size"][0], "None") in measured(frame)
+    with pytest.raises(simstudy.InputError, match='"level" must be below 1'):
+        measured(frame, level=95)

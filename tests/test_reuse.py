@@ -1,7 +1,5 @@
 """What a second run keeps, and what it computes again."""
 
-import os
-
 import pandas as pd
 import pytest
 
@@ -168,7 +166,7 @@ def test_the_version_of_a_library_or_of_what_it_requires_keys_the_rows(lab, monk
             f"site/{name}.dist-info/METADATA", f"Name: {name}\nVersion: {version}\n{requires}"
         )
 
-    monkeypatch.setenv("PYTHONPATH", str(lab.path / "site"), prepend=os.pathsep)
+    monkeypatch.syspath_prepend(lab.path / "site")
     install("outer", 1, "Requires-Dist: inner")
     install("inner", 1)
     lab.write("other.py", "import outer\ndef method(data):\n    return {'x': outer.K}")

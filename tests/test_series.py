@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from simstudy.errors import InputError
-from simstudy.tables.read import read_table
-from simstudy.tables.series import series_of
+from simstudy.readers.read import read_table
+from simstudy.readers.series import series_of
 
 MONTHS = pd.date_range("1999-01-01", periods=30, freq="MS")
 
@@ -67,12 +67,12 @@ def test_layouts_and_number_styles_read_the_same(read, text, gaps):
         ("a,b,c\n1958,3,1.5,2\n1958,4,1.6,3\n", ":1: the header has 3 names, but the rows have 4"),
         ("t,y\n1,2\n2,3,4\n3,4\n4,5\n", ":3: this row has 3 fields"),
         ("t,y\n1,2\n2,3\n3,4x\n", ':4: "4x" in the column "y" is not a number'),
-        ("t,y\n01/02/2020,1\n02/02/2020,2\n03/02/2020,3\n", "--dates day-first or month-first"),
+        ("t,y\n01/02/2020,1\n02/02/2020,2\n03/02/2020,3\n", "`dates=` day-first or month-first"),
         ("t,y\n2020-01-30,1\n2020-01-31,2\n2020-02-30,3\n", ':4: "2020-02-30" in the column "t"'),
-        ("t;y\n1;1.120\n2;963\n", "--decimal point or comma"),
-        ("i,a,b\n1,2,3\n2,3,4\n", 'choose --time and --value among the columns "i", "a", "b"'),
+        ("t;y\n1;1.120\n2;963\n", "`decimal=` point or comma"),
+        ("i,a,b\n1,2,3\n2,3,4\n", 'choose `time=` and `value=` among the columns "i", "a", "b"'),
         ("name,city\nAda,Rome\nBo,Oslo\n", "no numeric column"),
-        ("t\ty\n1\t999\n2\t1.000\n", "--decimal point or comma"),
+        ("t\ty\n1\t999\n2\t1.000\n", "`decimal=` point or comma"),
         ('t,y,note\n1,1,a\n2,2,"open\n3,3,c\n', ":3: a quote in this row is not closed"),
         ("Year,Month,v\n2000,Jan,1\n2000,Feb,2\n", '"Month" may be part of the time'),
         ("t,y\n2000.11,1\n2000.12,2\n2001.01,3\n", "a year with a month or a week"),

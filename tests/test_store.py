@@ -2,7 +2,6 @@
 
 import ctypes
 import json
-import resource
 import shutil
 
 import pandas as pd
@@ -29,7 +28,10 @@ def test_a_damaged_shard_is_computed_again(lab):
 
 
 @pytest.mark.parametrize("obstacle", ["full", "read-only"])
+@pytest.mark.linux
 def test_a_folder_that_cannot_be_written_is_named_and_unharmed(lab, obstacle):
+    import resource
+
     lab.study()
     lab.run()
     before, folders = contents(lab.out), [lab.out, lab.out / ".cache"]

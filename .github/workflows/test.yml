@@ -4,16 +4,23 @@ permissions:
   contents: read
 jobs:
   test:
-    runs-on: ubuntu-latest
-    timeout-minutes: 20
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: make test
+      - run: choco install make
+        if: runner.os == 'Windows'
+      - run: make test PYTHON=python
+        shell: bash
       - uses: actions/upload-artifact@v4
         if: always()
         with:
-          name: table1-report
+          name: table1-report-${{ matrix.os }}
           path: build/table1

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from simstudy.cli.messages import notify, printable
-from simstudy.cli.report import refuse_study_folder
-from simstudy.errors import InputError
+from simstudy.cli.terminal import notify, with_flags
+from simstudy.errors import InputError, printable
+from simstudy.readers.read import read_table
+from simstudy.readers.series import series_of
 from simstudy.store import files
-from simstudy.tables.read import read_table
-from simstudy.tables.series import series_of
+from simstudy.store.simulation import refuse_study_folder
 
 
 def fit_file(
@@ -30,12 +30,12 @@ def fit_file(
     from simstudy.trend import fit_trend, output
 
     for line in [*table.notes, *output.what_was_read(series, file)]:
-        print(printable(line), flush=True)
+        print(printable(with_flags(line)), flush=True)
     try:
         trend = fit_trend(series.time, series.value, **settings)
     except ValueError as error:
         raise InputError(f"{file}: {error}") from None
-    print("\n".join(output.what_was_chosen(series, trend)))
+    print(with_flags("\n".join(output.what_was_chosen(series, trend))))
     files.publish(out, output.files(series, trend), notify, files.TREND)
     notify(f"Wrote trend.csv, trend.png and trend.pdf in {out}")
     return 0

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 import click
 
-from simstudy.cli.messages import notify
+from simstudy.cli.terminal import Terminal, notify
 from simstudy.errors import InputError, RunError
 
 _Option = Callable[[Callable[..., int]], Callable[..., int]]
@@ -85,11 +85,12 @@ def simstudy() -> None:
 @_strict
 @_csv
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
-def run(**options: Any) -> int:
+def run(no_report: bool, **options: Any) -> int:
     """Compute a study's missing rows and write its report."""
-    from simstudy.cli.run import RunOptions, run_study
+    from simstudy import api
 
-    return run_study(RunOptions(**options))
+    api.run(**options, report=not no_report, listener=Terminal())
+    return 0
 
 
 @simstudy.command()
@@ -121,10 +122,16 @@ def report(paths: tuple[Path, ...], out: Path | None, strict: bool, csv: bool, *
     PATH is a results folder, or with --estimate a CSV, TSV or Parquet file. With no PATH, every
     study under results/ is reported.
     """
-    from simstudy.cli.report import report_paths
+    from simstudy.cli.report import report_studies, report_table
 
     given = {name: value for name, value in table.items() if value not in (None, ())}
-    return report_paths(list(paths), out, strict, csv, given)
+    if not given:
+        report_studies(list(paths), out, strict, csv)
+    elif csv:
+        raise InputError("--csv exports a study's replicates, and a table has its own")
+    else:
+        report_table(list(paths), out, strict, given)
+    return 0
 
 
 @simstudy.command()
@@ -139,9 +146,16 @@ def report(paths: tuple[Path, ...], out: Path | None, strict: bool, csv: bool, *
 )
 def check(**options: Any) -> int:
     """Validate a study, and time a short pilot."""
-    from simstudy.cli.check import check_study
+    from simstudy import api
+    from simstudy.report.formats import terminal
 
-    return check_study(**options)
+    tables, broken = api.check(**options, listener=Terminal())
+    for table in tables:
+        terminal.show_table(table, terminal.new_console())
+    if broken:
+        raise RunError(f"{broken} of the pilot")
+    notify(f"{options['config']} is valid.")
+    return 0
 
 
 @simstudy.command()
@@ -202,15 +216,19 @@ def main() -> NoReturn:
         sys.stdout.reconfigure(errors="replace")
     gc.set_threshold(50_000)  # the default spends a third of a large table's reading on collecting
     signal.signal(signal.SIGTERM, _terminated)
+    sys.exit(exit_status(sys.argv[1:]))
+
+
+def exit_status(arguments: list[str]) -> int:
+    """Run a command, and show any error."""
     try:
-        status = simstudy.main(prog_name="simstudy", standalone_mode=False)
+        return simstudy.main(arguments, prog_name="simstudy", standalone_mode=False)
     except click.ClickException as error:
         error.show()
-        status = error.exit_code
+        return error.exit_code
     except (InputError, RunError) as error:
         notify("\n".join(f"error: {message}" for message in error.args))
-        status = 2 if isinstance(error, InputError) else 1
+        return 2 if isinstance(error, InputError) else 1
     except (click.Abort, KeyboardInterrupt):
         notify("Interrupted.")
-        status = 130
-    sys.exit(status)
+        return 130

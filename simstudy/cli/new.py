@@ -3,19 +3,18 @@
 import json
 import os
 import re
-import shlex
 from pathlib import Path
 
-from simstudy.cli.messages import notify
+from simstudy.cli.terminal import notify, quoted
+from simstudy.engine.code.libraries import PACKAGE
 from simstudy.errors import InputError, suggest
 
-_PACKAGE = Path(__file__).parents[1]
 _LOCAL_FILE = re.compile(r'"(\w+\.py)(?=:)')
 
 
 def copy_example(name: Path, example: str) -> int:
     # A wheel carries a copy of the checkout's configs/.
-    folder = next(filter(Path.is_dir, (_PACKAGE / "examples", _PACKAGE.parent / "configs")))
+    folder = next(filter(Path.is_dir, (PACKAGE / "examples", PACKAGE.parent / "configs")))
     examples = {path.stem: path for path in sorted(folder.glob("*.yaml"))}
     if not (source := examples.get(Path(example).stem)):
         raise InputError(f'--from: there is no example "{example}".{suggest(example, examples)}')
@@ -37,5 +36,5 @@ def copy_example(name: Path, example: str) -> int:
             path.write_text(content, "utf-8")
     except OSError as error:
         raise InputError(f"cannot write {error.filename or config}: {error.strerror}") from None
-    notify(f"Wrote {' and '.join(map(str, files))}. Next: simstudy run {shlex.quote(str(config))}")
+    notify(f"Wrote {' and '.join(map(str, files))}. Next: simstudy run {quoted(str(config))}")
     return 0

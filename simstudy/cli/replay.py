@@ -5,9 +5,9 @@ import os
 import sys
 from pathlib import Path
 
-from simstudy.cli.messages import notify, printable
-from simstudy.engine.processes import ENVIRONMENT
-from simstudy.errors import InputError
+from simstudy.cli.terminal import notify
+from simstudy.engine.pool.launcher import ENVIRONMENT
+from simstudy.errors import InputError, printable
 
 
 def replay_one(
@@ -18,9 +18,11 @@ def replay_one(
         arguments = [sys.executable, "-P", "-m", "simstudy", *sys.argv[1:]]
         os.execve(sys.executable, arguments, os.environ | ENVIRONMENT)
 
-    from simstudy.engine.gather import gather
+    from simstudy.config.load import read_config
+    from simstudy.engine.code.steps import find_code
     from simstudy.engine.replay import replay
-    from simstudy.engine.values import BadReturn, error_report
+    from simstudy.engine.worker.values import BadReturn, error_report
+    from simstudy.report.kinds import KINDS
 
     def show(error: BaseException) -> None:
         if isinstance(error, KeyboardInterrupt):
@@ -36,7 +38,8 @@ def replay_one(
         raise InputError(f'--at takes FACTOR=LEVEL, not "{malformed[0]}"')
     at = {name.strip(): level for name, _, level in (text.partition("=") for text in levels)}
     faulthandler.enable()  # so that a segfault shows its place too
-    row = replay(gather(config, seed=seed), method, replicate, at, show)
+    code = find_code(read_config(config, KINDS, {} if seed is None else {"seed": seed}))
+    row = replay(code, method, replicate, at, show)
     if not row.ok[0]:
         notify(f"error: {row.message[0]}")
         return 1

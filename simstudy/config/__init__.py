@@ -1,1 +1,1 @@
-"""YAML in, a checked `Study` out. Every message with a line number starts here."""
+"""YAML or a mapping in, a checked `Study` out. Every message with a line number starts here."""

@@ -1,36 +1,36 @@
-"""A YAML file as plain Python values, with the line that each came from."""
+"""A config as plain Python values, and the means to say where in it something is wrong."""
 
-import re
-import warnings
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-
-from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
-from ruamel.yaml.reader import ReaderError
+from typing import Any, NamedTuple
 
 from simstudy.errors import InputError
 
 Place = tuple[str | int, ...]
 
-MAX_BYTES = 1_000_000
 MAX_VALUES = 200_000
 MAX_DEPTH = 30
-_TAG = "tag:yaml.org,2002:"
 
 
-@dataclass
+class Problem(NamedTuple):
+    place: Place
+    message: str
+
+
+def under(place: Place, problems: Iterable[Problem]) -> list[Problem]:
+    return [Problem((*place, *own), message) for own, message in problems]
+
+
+@dataclass(frozen=True)
 class Document:
-    """Collects problems as they are found, so that the user gets them all at once."""
+    """`path` is None for a mapping, which has no lines."""
 
-    path: Path
-    content: Any = None
-    lines: dict[Place, int] = field(default_factory=dict)
-    unquoted: set[Place] = field(default_factory=set)
-    numerals: dict[Place, str] = field(default_factory=dict)  # each float as it was typed
-    problems: list[tuple[int, str]] = field(default_factory=list)
+    path: Path | None
+    content: Any
+    lines: Mapping[Place, int] = field(default_factory=dict)
+    unquoted: frozenset[Place] = frozenset()
+    numerals: Mapping[Place, str] = field(default_factory=dict)  # each float as it was typed
 
     def line(self, place: Place) -> int:
         """The line of `place`, or of the nearest thing around it that the file does have."""
@@ -38,126 +38,13 @@ class Document:
             place = place[:-1]
         return self.lines.get(place, 1)
 
-    def complain(self, place: Place, message: str) -> None:
-        self.problems.append((self.line(place), message))
+    def where(self, place: Place) -> str:
+        if self.path is None:
+            return "config" + "".join(f"[{step!r}]" for step in place)
+        return f"{self.path}:{self.line(place)}"
 
-    def stop_if_wrong(self) -> None:
-        if self.problems:
-            problems = sorted(dict.fromkeys(self.problems), key=lambda problem: problem[0])
-            raise InputError(*(f"{self.path}:{line}: {message}" for line, message in problems))
-
-
-def read(path: Path) -> Document:
-    try:
-        with path.open("rb") as file:
-            source = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read the config: {error.strerror}") from None
-    if len(source) > MAX_BYTES:
-        raise InputError(f"{path}: a config may have at most {MAX_BYTES:,} bytes")
-    yaml = YAML(typ="safe", pure=True)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            root = yaml.compose(source)
-            if root is None:
-                raise InputError(f"{path}:1: the file is empty. `simstudy new NAME` writes a study")
-            document = Document(path)
-            document.content = _Converter(document, yaml).convert(root, ())
-    except MarkedYAMLError as error:
-        raise InputError(_syntax_message(path, error)) from None
-    except ReaderError as error:
-        line = source.count(b"\n", 0, error.position) + 1
-        raise InputError(f"{path}:{line}: {error.reason}. Save the file as UTF-8 text") from None
-    except (YAMLError, AssertionError) as error:
-        raise InputError(f"{path}:1: this is not valid YAML: {error}") from None
-    except RecursionError:
-        raise InputError(f"{path}: values are nested more than {MAX_DEPTH} deep") from None
-    return document
-
-
-def _syntax_message(path: Path, error: MarkedYAMLError) -> str:
-    mark = error.problem_mark or error.context_mark
-    message = f"{path}:{mark.line + 1}: this is not valid YAML: {error.problem}"
-    if error.context and error.context_mark:
-        message += f" ({error.context} from line {error.context_mark.line + 1})"
-    if "'\\t'" in str(error.problem):
-        message += ". Use spaces, not tabs"
-    elif "mapping values are not allowed" in str(error.problem):
-        message += ". Check the indentation, and quote text that has a colon"
-    return message
-
-
-@dataclass
-class _Converter:
-    document: Document
-    yaml: YAML
-    values_seen: int = 0
-
-    def refuse(self, node: Node, message: str) -> InputError:
-        return InputError(f"{self.document.path}:{node.start_mark.line + 1}: {message}")
-
-    def convert(self, node: Node, place: Place) -> Any:
-        self.values_seen += 1
-        if self.values_seen > MAX_VALUES:
-            raise self.refuse(
-                node, f"with its aliases expanded, the config has more than {MAX_VALUES:,} values"
-            )
-        if len(place) > MAX_DEPTH:
-            raise self.refuse(node, f"values are nested more than {MAX_DEPTH} deep")
-        self.document.lines.setdefault(place, node.start_mark.line + 1)
-        kind = str(node.tag).removeprefix(_TAG)
-        if isinstance(node, MappingNode) and kind == "map":
-            return self.mapping(node, place)
-        if isinstance(node, SequenceNode) and kind == "seq":
-            return self.sequence(node, place)
-        if isinstance(node, ScalarNode) and kind in ("str", "timestamp", "value", "merge"):
-            if not node.style:
-                self.document.unquoted.add(place)
-            return str(node.value)
-        if isinstance(node, ScalarNode) and kind in ("int", "float", "bool", "null"):
-            if kind == "float":
-                self.document.numerals.setdefault(place, node.value)
-            return self.scalar(node)
-        raise self.refuse(node, f'the tag "{node.tag}" is not supported. Write a plain value')
-
-    def scalar(self, node: ScalarNode) -> Any:
-        try:
-            value = self.yaml.constructor.construct_object(node)
-        except (ValueError, KeyError, IndexError):
-            raise self.refuse(node, f'cannot read the value "{node.value[:40]}"') from None
-        # 1e3 is how statisticians write a count.
-        is_count = isinstance(value, float) and "e" in node.value.lower() and value.is_integer()
-        return int(value) if is_count and abs(value) < 2**53 else value
-
-    def sequence(self, node: SequenceNode, place: Place) -> list[Any]:
-        for left, right in zip(node.value, node.value[1:], strict=False):
-            joined = right.start_mark.index == left.end_mark.index + 1
-            if joined and isinstance(right, ScalarNode) and re.fullmatch(r"0\d+", right.value):
-                raise self.refuse(
-                    right,
-                    f'"{left.value},{right.value}" reads as two numbers. '
-                    "Write thousands with no comma, and decimals with a point",
-                )
-        return [self.convert(item, (*place, index)) for index, item in enumerate(node.value)]
-
-    def mapping(self, node: MappingNode, place: Place) -> dict[str, Any]:
-        own: dict[str, Any] = {}
-        merged: list[Node] = []
-        for key, value in node.value:
-            line = key.start_mark.line + 1
-            if not isinstance(key, ScalarNode):
-                raise self.refuse(key, "a key must be a name, not a list or a mapping")
-            if str(key.tag) == _TAG + "merge":
-                merged += value.value if isinstance(value, SequenceNode) else [value]
-            elif key.value in own:
-                first = self.document.line((*place, key.value))
-                message = f'duplicate key "{key.value}", first given on line {first}'
-                self.document.problems.append((line, message))
-            else:
-                self.document.lines.setdefault((*place, key.value), line)
-                own[key.value] = self.convert(value, (*place, key.value))
-        for source in merged:
-            if not isinstance(source, MappingNode):
-                raise self.refuse(source, '"<<" can merge only a mapping')
-            own = self.convert(source, place) | own
-        return own
+    def refuse(self, problems: Iterable[Problem]) -> None:
+        """Raise them all at once, in the file's order, if there are any."""
+        ordered = sorted(problems, key=lambda problem: self.line(problem.place))
+        if messages := {f"{self.where(place)}: {message}": None for place, message in ordered}:
+            raise InputError(*messages)

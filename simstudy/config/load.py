@@ -1,20 +1,64 @@
-"""Read a config and make every check that needs none of the user's code."""
+"""Read a config, and make every check that needs none of the user's code."""
 
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from simstudy.config import document, schema
-from simstudy.config.design import check_design
-from simstudy.config.document import Document
-from simstudy.config.reporting import check_entries
+from simstudy.config import schema
+from simstudy.config.design import design_problems, name_problems
+from simstudy.config.document import Document, Problem
+from simstudy.config.mapping import Functions, read_mapping
+from simstudy.config.reporting import entry_problems
 from simstudy.config.study import Study
+from simstudy.config.yaml_file import read_yaml
+from simstudy.errors import InputError
 
 
-def load(path: Path, **overrides: int | None) -> tuple[Study, Document]:
-    """The study and its document. Problems wait in the document for those of the code."""
-    source = document.read(path)
-    if isinstance(source.content, dict):
-        source.content |= {key: value for key, value in overrides.items() if value is not None}
-    study = schema.validate(source)
-    if check_design(study, source):
-        check_entries(study, source)
-    return study, source
+@dataclass(frozen=True)
+class Config:
+    """A study with where it came from. `problems` wait to be raised with those of its code."""
+
+    study: Study
+    document: Document
+    folder: Path  # where its relative paths start
+    functions: Functions  # those given as objects, by their `use`
+    overrides: Mapping[str, int]
+    problems: tuple[Problem, ...]
+
+    @property
+    def name(self) -> str:
+        if self.document.path:
+            return self.document.path.stem
+        return re.sub(r"\W+", "-", self.study.data.use.rpartition(":")[2]).strip("-") or "study"
+
+
+def read_config(
+    source: str | os.PathLike[str] | Mapping[str, Any],
+    kinds: schema.Kinds,
+    overrides: Mapping[str, int],
+) -> Config:
+    functions: Functions = {}
+    if isinstance(source, Mapping):
+        (document, functions), problems, folder = read_mapping(source), list[Problem](), Path.cwd()
+    else:
+        (document, problems), folder = read_yaml(Path(source)), Path(source).absolute().parent
+    if isinstance(document.content, dict):
+        document = replace(document, content=document.content | read_mapping(overrides)[0].content)
+    study, problems = schema.validate(document, kinds, problems)
+    of_design = list(design_problems(study))
+    problems += [*name_problems(study), *(of_design or entry_problems(study))]
+    return Config(study, document, folder.resolve(), functions, overrides, tuple(problems))
+
+
+def stored_study(content: Mapping[str, Any], kinds: schema.Kinds, folder: Path) -> Study:
+    """The config that was stored with a folder's results."""
+    try:
+        document = read_mapping(content)[0]
+        study, problems = schema.validate(document, kinds, [])
+        document.refuse(problems)
+    except InputError as error:
+        raise InputError(f"the config that is stored in {folder} is damaged: {error}") from None
+    return study

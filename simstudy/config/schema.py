@@ -1,14 +1,20 @@
 """Check a document's keys and types, in the user's words."""
 
+import copy
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from simstudy.config.document import Document, Place
-from simstudy.config.entries import KINDS, Expected, ExpectedValue
-from simstudy.config.study import Method, Step, Study, is_number
-from simstudy.errors import nearest, suggest
+from simstudy.config.document import Document, Place, Problem
+from simstudy.config.entries import Entry, Expected, ExpectedValue
+from simstudy.config.mapping import read_mapping
+from simstudy.config.study import Method, Step, Study
+from simstudy.design import is_number
+from simstudy.errors import InputError, nearest, suggest
+
+Kinds = Mapping[str, type[Entry]]
 
 _STAND_INS = {"seed": 0, "replicates": 1, "timeout": None, "title": "", "aim": ""}
 _WANTED = {
@@ -21,72 +27,96 @@ _WANTED = {
     "list_type": "a list, such as [a, b]",
     "dict_type": "a mapping, such as {name: value}",
     "model_type": "a mapping, such as {name: value}",
-    "model_attributes_type": "a mapping, such as {kind: mean, of: loss}",
     "greater_than": "above {gt:g}",
     "greater_than_equal": "at least {ge:g}",
     "less_than": "below {lt:g}",
+    "less_than_equal": "at most {le:g}",
     "literal_error": "{expected}",
 }
 
 
-def validate(document: Document) -> Study:
-    """The study, with its mistakes noted in `document` and patched so that checks can go on."""
-    content = document.content
+def validate(
+    document: Document, kinds: Kinds, earlier: list[Problem]
+) -> tuple[Study, list[Problem]]:
+    """The study, patched so that other checks can go on, and its mistakes after the `earlier`.
+
+    If it is beyond patching, the mistakes are raised.
+    """
+    content, problems = copy.deepcopy(document.content), list(earlier)
     if not isinstance(content, dict):
-        document.complain((), "a config is a mapping with seed, replicates, data and methods")
-        document.stop_if_wrong()
-    _drop_empty_sections(content)
-    _check_keys(document, content, Study, ())
+        message = "a config is a mapping with seed, replicates, data and methods"
+        document.refuse([*problems, Problem((), message)])
+    for key in ("title", "aim", "factors", "conditions", "inputs", "report"):
+        if content.get(key, "") is None:  # a heading whose lines are all commented out
+            del content[key]
+    problems += _unknown_keys(content, Study, ())
+    for key in ("data", "score"):
+        problems += _unknown_keys(content.get(key), Step, (key,))
+    if isinstance(methods := content.get("methods"), dict):
+        for label, method in methods.items():
+            problems += _unknown_keys(method, Method, ("methods", label))
+    for index, given in enumerate(content["report"] if _has_list(content, "report") else ()):
+        entry, own = _entry(given, kinds, document, ("report", index))
+        content["report"][index] = entry or kinds["mean"].model_validate(
+            {"kind": "mean", "of": "seconds"}
+        )
+        problems += own
     try:
-        return Study.model_validate(content)
+        return Study.model_validate(content), problems
     except ValidationError as error:
-        places = {_place(details): details for details in reversed(error.errors())}
-    for place, details in reversed(places.items()):
-        document.complain(place, _explain(place, details))
-        if place[0] in _STAND_INS:
-            content[place[0]] = _STAND_INS[str(place[0])]
-        elif place[0] == "report" and len(place) > 1:
-            content["report"][place[1]] = {"kind": "mean", "of": "seconds"}
+        wrong = list(_explained(error, content, ()))
+    content |= {key: _STAND_INS[str(key)] for (key, *_), _ in wrong if key in _STAND_INS}
     try:
-        return Study.model_validate(content)
+        return Study.model_validate(content), problems + wrong
     except ValidationError:
-        document.stop_if_wrong()
+        document.refuse(problems + wrong)
         raise
 
 
-def _drop_empty_sections(content: dict[str, Any]) -> None:
-    """A heading whose lines are all commented out means no section."""
-    for key in ("title", "aim", "factors", "conditions", "inputs", "report"):
-        if key in content and content[key] is None:
-            del content[key]
+def checked_entry(keys: Mapping[str, Any], kinds: Kinds) -> Entry:
+    """An entry that was given as keyword arguments."""
+    document = read_mapping(keys)[0]
+    entry, problems = _entry(document.content, kinds, document, ())
+    if problems or not entry:
+        raise InputError(*(message for _, message in problems))
+    return entry
 
 
-def _check_keys(document: Document, mapping: Any, model: type[BaseModel], place: Place) -> None:
-    """Report unknown keys, and rename each to its likely meaning so that it fails only once."""
+def _has_list(mapping: Any, key: str) -> bool:
+    return isinstance(mapping, dict) and isinstance(mapping.get(key), list)
+
+
+def _entry(
+    given: Any, kinds: Kinds, document: Document, place: Place
+) -> tuple[Entry | None, list[Problem]]:
+    if not isinstance(given, dict):
+        return None, [Problem(place, "an entry must be a mapping, such as {kind: mean, of: loss}")]
+    if "kind" not in given:
+        return None, [Problem(place, f'the key "kind" is missing.{suggest("", kinds)}')]
+    if not (kind := kinds.get(name := str(given["kind"]))):
+        return None, [Problem(place, f'unknown kind "{name}".{suggest(name, kinds)}')]
+    problems = list(_unknown_keys(given, kind, place))
+    problems += _unknown_keys(given.get("expected"), Expected, (*place, "expected"))
+    if _has_list(given.get("expected"), "values"):
+        for index, value in enumerate(given["expected"]["values"]):
+            _restore_numerals(document, value, (*place, "expected", "values", index))
+    try:
+        entry = kind.model_validate(given)
+    except ValidationError as error:
+        return None, problems + list(_explained(error, given, place))
+    return None if problems else entry, problems
+
+
+def _unknown_keys(mapping: Any, model: type[BaseModel], place: Place) -> Iterator[Problem]:
+    """Each is taken out, and stands in for a needed key that it resembles, to fail only once."""
     if not isinstance(mapping, dict):
         return
-    valid = [field.alias or name for name, field in model.model_fields.items()]
+    valid = {field.alias or name: field for name, field in model.model_fields.items()}
     for key in [key for key in mapping if key not in valid]:
-        document.complain((*place, key), f'unknown key "{key}".{suggest(key, valid)}')
+        yield Problem((*place, key), f'unknown key "{key}".{suggest(key, valid)}')
         value, meant = mapping.pop(key), nearest(key, valid)
-        if meant and meant not in mapping:
-            mapping[meant] = value
-            document.lines[(*place, meant)] = document.line((*place, key))
-    if model is Expected and isinstance(values := mapping.get("values"), list):
-        for index, value in enumerate(values):
-            _restore_numerals(document, value, (*place, "values", index))
-    if model is not Study:
-        _check_keys(document, mapping.get("expected"), Expected, (*place, "expected"))
-        return
-    for key in ("data", "score"):
-        _check_keys(document, mapping.get(key), Step, (key,))
-    if isinstance(methods := mapping.get("methods"), dict):
-        for label, method in methods.items():
-            _check_keys(document, method, Method, ("methods", label))
-    if isinstance(entries := mapping.get("report"), list):
-        for index, entry in enumerate(entries):
-            if isinstance(entry, dict) and (kind := KINDS.get(str(entry.get("kind")))):
-                _check_keys(document, entry, kind, ("report", index))
+        if meant and (valid[meant].is_required() or not issubclass(model, Entry)):
+            mapping.setdefault(meant, value)
 
 
 def _restore_numerals(document: Document, value: Any, place: Place) -> None:
@@ -96,13 +126,26 @@ def _restore_numerals(document: Document, value: Any, place: Place) -> None:
             value[key] = document.numerals.get((*place, key), value[key])
 
 
-def _place(details: ErrorDetails) -> Place:
+def _explained(error: ValidationError, content: Any, start: Place) -> Iterator[Problem]:
+    """One for each place. Of a union's complaints, that of the member that fits best is kept."""
+    found: dict[Place, ErrorDetails] = {}
+    for details in sorted(error.errors(), key=lambda details: details["type"].endswith("_type")):
+        found.setdefault(_place(details, content), details)
+    for place, details in found.items():
+        if not any(other != place and other[: len(place)] == place for other in found):
+            yield Problem((*start, *place), _explain(place, details))
+
+
+def _place(details: ErrorDetails, content: Any) -> Place:
     """Pydantic's location, less the steps that name a member of a union."""
-    place = details["loc"]
-    if place[0] == "report" and len(place) > 2:
-        place = (*place[:2], *place[3:])
-        return place[:3] if place[2:3] in (("truth",), ("df",)) else place
-    return place
+    place: list[str | int] = []
+    for step in details["loc"]:
+        if (isinstance(content, dict) and step in content) or (
+            isinstance(content, list) and isinstance(step, int)
+        ):
+            place.append(step)
+            content = content[step]  # type: ignore[index]
+    return (*place, details["loc"][-1]) if details["type"] == "missing" else tuple(place)
 
 
 def _explain(place: Place, details: ErrorDetails) -> str:
@@ -111,10 +154,6 @@ def _explain(place: Place, details: ErrorDetails) -> str:
     subject = f'"{key}"' if key == place[-1] else f'each item of "{key}"'
     if kind == "missing":
         return f'the key "{key}" is missing'
-    if kind == "union_tag_not_found":
-        return f'the key "kind" is missing.{suggest("", KINDS)}'
-    if kind == "union_tag_invalid":
-        return f'unknown kind "{given["kind"]}".{suggest(given["kind"], KINDS)}'
     if kind == "too_short":
         return f"{subject} is empty"
     if kind not in _WANTED:

@@ -2,25 +2,40 @@
 
 import itertools
 import math
-from collections.abc import Iterator
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, SerializeAsAny
 
 from simstudy.config.document import Place
-from simstudy.config.entries import Entry, Level, Model, Number, Whole
+from simstudy.config.entries import Entry, Model, Number, Whole
+from simstudy.design import Design
 
-Condition = dict[str, Level]
-
-ROW_COLUMNS = ("method", "replicate", "status", "message", "seconds")
-SUMMARY_LEAD = ("entry", "of", "measure")
-SUMMARY_TAIL = (
-    *("method", "value", "mcse", "mc_lower", "mc_upper"),
-    *("replicates", "expected", "verdict"),
-)
-COLUMN_NAMES = frozenset((*ROW_COLUMNS, *SUMMARY_LEAD, *SUMMARY_TAIL))
 SUPPLIED = ("rng", "data", "result")
+
+
+class Role(NamedTuple):
+    """Which of a study's steps is meant."""
+
+    kind: str
+    label: str = ""
+
+    @property
+    def place(self) -> Place:
+        return ("methods", self.label) if self.kind == "method" else (self.kind,)
+
+    @property
+    def supplied(self) -> tuple[str, ...]:
+        """The arguments that the runner can give to this step."""
+        return {"data": SUPPLIED[:1], "method": SUPPLIED[:2], "score": SUPPLIED}[self.kind]
+
+    def __str__(self) -> str:
+        return (
+            f'the method "{self.label}"' if self.kind == "method" else f"the {self.kind} function"
+        )
+
+
+DATA, SCORE = Role("data"), Role("score")
 
 
 class Step(Model):
@@ -48,17 +63,14 @@ class Study(Model):
     data: Annotated[Step, _SHORTHAND]
     methods: Annotated[dict[str, Annotated[Method, _SHORTHAND]], Field(min_length=1)]
     score: Annotated[Step, _SHORTHAND] | None = None
-    report: list[Annotated[Entry, Field(discriminator="kind")]] = []
+    report: list[SerializeAsAny[Entry]] = []
 
-    def steps(self) -> Iterator[tuple[Place, Step]]:
-        """Each step with its place in the file, which also serves as its identity."""
-        yield ("data",), self.data
-        for label, method in self.methods.items():
-            yield ("methods", label), method
-        if self.score:
-            yield ("score",), self.score
+    @cached_property
+    def steps(self) -> dict[Role, Step]:
+        methods = {Role("method", label): step for label, step in self.methods.items()}
+        return {DATA: self.data, **methods} | ({SCORE: self.score} if self.score else {})
 
-    @property
+    @cached_property
     def factor_names(self) -> list[str]:
         return list(dict.fromkeys([*itertools.chain(*self.listed), *self.factors]))
 
@@ -71,34 +83,9 @@ class Study(Model):
         return self.n_conditions * len(self.methods) * self.replicates
 
     @cached_property
-    def conditions(self) -> list[Condition]:
+    def design(self) -> Design:
         names = self.factor_names
         crossed = itertools.product(self.listed or [{}], *self.factors.values())
         rows = (row | dict(zip(self.factors, levels, strict=True)) for row, *levels in crossed)
-        return [{name: row[name] for name in names} for row in rows]
-
-    def levels(self, factor: str) -> list[Level]:
-        if factor in self.factors:
-            return list(self.factors[factor])
-        return list({level_text(row[factor]): row[factor] for row in self.listed}.values())
-
-
-def step_name(place: Place) -> str:
-    return f'the method "{place[1]}"' if place[0] == "methods" else f"the {place[0]} function"
-
-
-def is_number(level: object) -> bool:
-    return isinstance(level, int | float) and not isinstance(level, bool)
-
-
-def level_text(level: object) -> str:
-    """How a level is shown and matched: 1 and 1.0 read alike, and `true` does not."""
-    if isinstance(level, bool):
-        return "true" if level else "false"
-    if isinstance(level, float) and level.is_integer() and abs(level) < 2**53:
-        return str(int(level))
-    return str(level)
-
-
-def describe(condition: Condition) -> str:
-    return ", ".join(f"{name} = {level_text(level)}" for name, level in condition.items())
+        conditions = [{name: row[name] for name in names} for row in rows]
+        return Design(names, conditions, list(self.methods))

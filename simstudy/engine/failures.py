@@ -1,14 +1,14 @@
 """Tell the user what failed, and how to see it again."""
 
-import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from simstudy.config.study import Study, describe, level_text
-from simstudy.engine.messages import Stop
+from simstudy.config.load import Config
+from simstudy.design import describe
 from simstudy.engine.plan import Cell
-from simstudy.errors import InputError, RunError, counted
-from simstudy.store.files import Notify
+from simstudy.engine.tasks import Stop
+from simstudy.errors import InputError, RunError, counted, listing
+from simstudy.listener import Listener
 from simstudy.store.rows import Rows, Status
 from simstudy.store.tally import Kind, Tally
 
@@ -17,36 +17,64 @@ _ALWAYS = 10  # failures with no success, after which a method is taken to be br
 
 
 @dataclass(frozen=True)
-class Replay:
-    """Spells `simstudy replay` for one study. `arguments` are the config and any seed flag."""
+class Messenger:
+    """Words one study's failures for its caller."""
 
-    study: Study
-    arguments: Sequence[str]
+    config: Config
+    listener: Listener
 
-    def command(self, condition: int, label: str, replicate: int) -> str:
-        words = ["simstudy", "replay", *self.arguments, "--method", label]
-        words += ["--replicate", str(replicate)]
-        for name, level in self.study.conditions[condition].items():
-            words += ["--at", f"{name}={level_text(level)}"]
-        return shlex.join(words)
-
-    def error(self, stop: Stop, cell: Cell) -> Exception:
+    def stopped(self, stop: Stop, cell: Cell) -> Exception:
         if stop.replicate is None:
-            return InputError(f"{self.arguments[0]}: {stop.message}")
-        levels = describe(self.study.conditions[cell.condition])
-        where = f"replicate {stop.replicate:,}" + (f" with {levels}" if levels else "")
-        again = self.command(cell.condition, cell.label, stop.replicate)
-        return RunError(f"at {where}, {stop.message}\nTo see it again: {again}")
+            return InputError(f"{self.config.document.path or 'config'}: {stop.message}")
+        again = self._replay(cell.condition, cell.label, stop.replicate)
+        where = self._where(cell.condition, stop.replicate)
+        return RunError(f"at {where}, {stop.message}" + (again and f"\nTo see it again: {again}"))
 
-    def of(self, kind: Kind) -> str:
-        return self.command(kind.condition, kind.method, kind.replicate)
+    def first_of(self, kind: Kind) -> str:
+        again = self._replay(kind.condition, kind.method, kind.replicate)
+        return again or f"first at {self._where(kind.condition, kind.replicate)}"
+
+    def summary(self, tally: Tally) -> Iterator[str]:
+        for label, total in tally.rows.items():
+            if not (kinds := tally.kinds(label)):
+                continue
+            failed = tally.failed(label)
+            counts = {"failed": failed, "warned": sum(kind.count for kind in kinds) - failed}
+            parts = [f"{count:,} {what}" for what, count in counts.items() if count]
+            lines = [f"{label}: of {counted(total, 'replicate')}, {' and '.join(parts)}."]
+            for kind in kinds[:_KINDS_SHOWN]:
+                what = "warning" if kind.status == Status.ok else kind.status.name
+                lines += [
+                    f"  {kind.count:,} × {what}: {kind.message}",
+                    f"    {self.first_of(kind)}",
+                ]
+            if len(kinds) > _KINDS_SHOWN:
+                lines.append(f"  and {counted(len(kinds) - _KINDS_SHOWN, 'rarer kind')}.")
+            yield "\n".join(lines)
+
+    def _where(self, condition: int, replicate: int) -> str:
+        levels = describe(self.config.study.design.conditions[condition])
+        return f"replicate {replicate:,}" + (f" with {levels}" if levels else "")
+
+    def _replay(self, condition: int, label: str, replicate: int) -> str:
+        if not (path := self.config.document.path):
+            return ""
+        seed = {key: value for key, value in self.config.overrides.items() if key == "seed"}
+        at = self.config.study.design.conditions[condition]
+        options = {**seed, "method": label, "replicate": replicate, "at": at}
+        return self.listener.command("replay", str(path), options)
+
+
+def always_failed(tally: Tally) -> str:
+    broken = tally.always_failed()
+    return f"{listing(broken)} failed on every replicate" if broken else ""
 
 
 class EarlyWarning:
     """Speaks up during the run: at a method's first failure, and when it seems to always fail."""
 
-    def __init__(self, replay: Replay, known_to_work: set[str], notify: Notify) -> None:
-        self._replay, self._notify, self._tally = replay, notify, Tally()
+    def __init__(self, messenger: Messenger, known_to_work: set[str]) -> None:
+        self._messenger, self._tally = messenger, Tally()
         self._spoken_of, self._settled = set[str](), known_to_work
 
     def add(self, condition: int, label: str, rows: Rows) -> None:
@@ -64,20 +92,7 @@ class EarlyWarning:
         else:
             return
         self._spoken_of.add(label)
-        self._notify(f'The method "{label}" {news}.\n  {kind.message}\n  {self._replay.of(kind)}')
-
-
-def summary(tally: Tally, replay: Replay) -> Iterator[str]:
-    for label, total in tally.rows.items():
-        failed, kinds = tally.failed(label), tally.kinds(label)
-        warned = sum(kind.count for kind in kinds) - failed
-        if not kinds:
-            continue
-        parts = [f"{failed:,} failed"] * bool(failed) + [f"{warned:,} warned"] * bool(warned)
-        lines = [f"{label}: of {counted(total, 'replicate')}, {' and '.join(parts)}."]
-        for kind in kinds[:_KINDS_SHOWN]:
-            what = "warning" if kind.status == Status.ok else kind.status.name
-            lines += [f"  {kind.count:,} × {what}: {kind.message}", f"    {replay.of(kind)}"]
-        if len(kinds) > _KINDS_SHOWN:
-            lines.append(f"  and {counted(len(kinds) - _KINDS_SHOWN, 'rarer kind')}.")
-        yield "\n".join(lines)
+        first = self._messenger.first_of(kind)
+        self._messenger.listener.notify(
+            f'The method "{label}" {news}.\n  {kind.message}\n  {first}'
+        )

@@ -1,57 +1,138 @@
-"""Judge a study by its first rows, before the long work starts and the folder is touched."""
+"""A short pilot, for `simstudy check`. It stores nothing."""
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from contextlib import closing
+from dataclasses import dataclass
 from time import monotonic
 
-from simstudy.config.reporting import unknown_outputs
-from simstudy.config.study import ROW_COLUMNS
-from simstudy.engine.gather import Gathered
+import numpy as np
 
-_PATIENCE = 2.0  # seconds to wait for an output that only some conditions return
+from simstudy.config.study import Role
+from simstudy.engine.code.steps import StudyCode
+from simstudy.engine.failures import Messenger, always_failed
+from simstudy.engine.outputs import OutputCheck
+from simstudy.engine.plan import Plan, task_for
+from simstudy.engine.pool.cores import usable_cores
+from simstudy.engine.pool.launcher import Launcher
+from simstudy.engine.pool.supervisor import Supervisor
+from simstudy.engine.schedule import ConditionWork, Schedule
+from simstudy.engine.tasks import Outcome, Phase
+from simstudy.errors import listing
+from simstudy.listener import Listener
+from simstudy.store.rows import Rows, concatenate
+from simstudy.store.shard import CellId
+from simstudy.store.simulation import Simulation
+from simstudy.store.tally import tally_of
+
+_SECONDS = 3.0
+_MOST_REPLICATES = 200
 
 
-class OutputCheck:
-    def __init__(self, gathered: Gathered, stored: Mapping[str, Iterable[str]]) -> None:
-        self._gathered, self._study = gathered, gathered.study
-        self._taken = {*ROW_COLUMNS, *self._study.factor_names}
-        self._names: dict[str, None] = {}
-        self._silent = set(self._study.methods)  # methods that have returned nothing so far
-        self._first_heard: float | None = None
-        for label, names in stored.items():
-            self.add(label, names)
+@dataclass(frozen=True)
+class Pilot:
+    simulation: Simulation
+    factors_taken: dict[Role, list[str]]
+    seconds: dict[str, float]  # of the whole study on one core, by where the time goes
+    cores: int
+    broken: str
 
-    def add(self, label: str, names: Iterable[str]) -> None:
-        """Refuse an output whose name another column has."""
-        document = self._gathered.document
-        for name in names:
-            self._names[name] = None
-            self._silent.discard(label)
-            if name in self._taken:
-                what = "a column of the results" if name in ROW_COLUMNS else "a factor"
-                place = ("score",) if self._study.score else ("methods", label)
-                document.complain(place, f'the output "{name}" has the name of {what}. Rename it')
-        document.stop_if_wrong()
 
-    def settled(self) -> bool:
-        """Whether the run may start storing rows, which a quickly refused one should not."""
-        if not unknown_outputs(self._study, self._names):
-            return True
-        self._first_heard = self._first_heard or monotonic()
-        return monotonic() - self._first_heard > _PATIENCE
+def run_pilot(code: StudyCode, launcher: Launcher, listener: Listener) -> Pilot:
+    messenger = Messenger(code.config, listener)
+    with closing(Supervisor(code.job(), launcher)) as supervisor:
+        plan = Plan(code, supervisor.load())
+        simulation, seconds = _sample(plan, supervisor, messenger)
+    tally = tally_of(simulation.cells)
+    for paragraph in messenger.summary(tally):
+        listener.notify(paragraph)
+    return Pilot(simulation, plan.factors_taken, seconds, usable_cores(), always_failed(tally))
 
-    def require_plausible(self) -> None:
-        """For when every condition has had a replicate.
 
-        A name that the code spells may be an output in rare cases, and the whole run decides.
-        """
-        spelled = {text for one in self._gathered.sources.values() for text in one.strings}
-        if unknown_outputs(self._study, [*self._names, *spelled]):
-            self.require_all()
+def _sample(
+    plan: Plan, supervisor: Supervisor, messenger: Messenger
+) -> tuple[Simulation, dict[str, float]]:
+    study, cells = plan.study, plan.cells
+    groups = Schedule(study, cells, {}).conditions
+    check = OutputCheck(plan.code, {})
+    parts: dict[CellId, list[Rows]] = defaultdict(list)
+    spent: dict[ConditionWork, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    reached: dict[ConditionWork, int] = defaultdict(int)
 
-    def require_all(self) -> None:
-        """A method that has only failed may be the one that returns the missing name."""
-        if (self._silent and not self._study.score) or not self._names:
-            return
-        for place, message in unknown_outputs(self._study, self._names):
-            self._gathered.document.complain(place, message)
-        self._gathered.document.stop_if_wrong()
+    def compute(group: ConditionWork, first: int, size: int) -> list[Outcome]:
+        waiting, outcomes = (
+            [task_for(group.cells, first, np.ones((len(group.cells), size), bool))],
+            [],
+        )
+        while waiting:
+            outcomes.append(outcome := supervisor.run(waiting.pop()))
+            if outcome.stop:
+                raise messenger.stopped(outcome.stop, group.cells[0])
+            waiting += outcome.unfinished
+        return outcomes
+
+    compute(
+        groups[0], 1, groups[0].cells[0].block or 1
+    )  # pays for lazy imports, and so is not timed
+    deadline = monotonic() + _SECONDS
+    spread = [groups[index] for index in np.random.default_rng(0).permutation(len(groups))]
+    order = sorted(spread, key=lambda group: group is not groups[0])
+    for target in (1, 4, 12, 30, 60, 100, _MOST_REPLICATES):
+        for group in order:
+            size = -(-(target - reached[group]) // (group.cells[0].block or 1)) * (
+                group.cells[0].block or 1
+            )
+            if size <= 0 or (parts and monotonic() > deadline):
+                continue
+            for outcome in compute(group, reached[group] + 1, size):
+                _add_times(spent[group], group, outcome)
+                for index, rows in outcome.rows.items():
+                    check.add(group.cells[index].label, rows.outputs)
+                    parts[group.cells[index].id].append(rows)
+            reached[group] += size
+    if len(spent) == len(groups):
+        check.require_plausible()
+
+    joined = {cell: concatenate(own) for cell, own in parts.items()}
+    joined = {cell: rows[np.argsort(rows.replicate)] for cell, rows in joined.items()}
+    by_cell = {(cell.condition, cell.label): joined[cell.id] for cell in cells if cell.id in joined}
+    projected: dict[str, float] = defaultdict(float)
+    scale = study.replicates * len(groups) / len(spent)
+    for group, times in spent.items():
+        for name, seconds in times.items():
+            projected[name] += scale * seconds / reached[group]
+    again = compute(groups[0], 1, reached[groups[0]])  # many, since a 0/1 output may repeat by luck
+    unrepeatable = list(
+        {
+            groups[0].cells[index].label: None
+            for outcome in again
+            for index, rows in outcome.rows.items()
+            if not _same_outputs(rows, joined[groups[0].cells[index].id][rows.replicate - 1])
+        }
+    )
+    if unrepeatable:
+        messenger.listener.notify(
+            f"warning: {listing(unrepeatable)} gave other outputs on a second call. Look for "
+            "an unseeded generator, such as default_rng(), or for state kept between calls, "
+            "there or in the data function."
+        )
+    return Simulation.of(study.design, by_cell), projected
+
+
+def _add_times(times: dict[str, float], group: ConditionWork, outcome: Outcome) -> None:
+    own = {"data": outcome.seconds_by_phase.get(Phase.data, 0.0)}
+    own |= {
+        f"method {group.cells[index].label}": float(rows.seconds.sum())
+        for index, rows in outcome.rows.items()
+    }
+    if Phase.score in outcome.seconds_by_phase:
+        own["score"] = outcome.seconds_by_phase[Phase.score]
+    own["simstudy itself"] = max(0.0, outcome.seconds - sum(own.values()))
+    for name, seconds in own.items():
+        times[name] += seconds
+
+
+def _same_outputs(first: Rows, second: Rows) -> bool:
+    return all(
+        np.array_equal(values, second.column(name), equal_nan=True)
+        for name, values in first.outputs.items()
+    )

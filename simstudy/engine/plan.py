@@ -1,17 +1,23 @@
 """Lay out a study: for each condition and method, what to call and what identifies its rows."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 
-from simstudy.config.binding import Signature, check_binding, factors_taken, supplied
-from simstudy.config.document import Place
-from simstudy.config.study import Condition, Step
-from simstudy.engine import libraries, streams
-from simstudy.engine.gather import Gathered
-from simstudy.engine.messages import Call, Job
-from simstudy.engine.watch import input_digest, input_name
-from simstudy.engine.worker import Loaded
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.config.binding import binding_problems, factors_taken
+from simstudy.config.document import Problem
+from simstudy.config.study import DATA, SCORE, Role
+from simstudy.design import Condition
+from simstudy.engine import streams
+from simstudy.engine.code import libraries
+from simstudy.engine.code.inputs import input_digest, input_name
+from simstudy.engine.code.steps import StudyCode
+from simstudy.engine.tasks import BLOCK, Call, Loaded, Task
 from simstudy.store.files import digest
 from simstudy.store.shard import CellId, Code, Inputs
 
@@ -26,89 +32,92 @@ class Cell:
     data: Call
     method: Call
     score: Call | None
+    block: int  # replicates that the method takes at once, or 0 if it is not batched
 
 
-def make_job(gathered: Gathered) -> Job:
-    study, inputs = gathered.study, {name for own in gathered.inputs.values() for name in own}
-    return Job(
-        gathered.folder,
-        gathered.files,
-        gathered.targets,
-        tuple(sorted(inputs)),
-        study.seed,
-        study.timeout,
-    )
+def task_for(cells: Sequence[Cell], first: int, wanted: NDArray[np.bool_]) -> Task:
+    """The cells share a condition and a block size, and `wanted` has a row for each."""
+    shared, methods = cells[0], tuple(cell.method for cell in cells)
+    return Task(shared.data, methods, shared.score, first, wanted, shared.block)
 
 
 class Plan:
     """Making one raises every problem that the config and its code have."""
 
-    def __init__(self, gathered: Gathered, loaded: Loaded) -> None:
-        self.gathered, self.study = gathered, gathered.study
-        self.signatures: dict[Place, Signature] = loaded.signatures
-        for place, problem in loaded.problems.items():
-            gathered.document.complain((*place, "use"), problem)
-        check_binding(self.study, self.signatures, gathered.document)
-        gathered.document.stop_if_wrong()
-
-        self._taken = {
-            place: factors_taken(self.study, signature)
-            for place, signature in self.signatures.items()
+    def __init__(self, code: StudyCode, loaded: Loaded) -> None:
+        self.code, self.study, document = code, code.config.study, code.config.document
+        self.signatures = {
+            role: loaded.signatures[step.target]
+            for role, step in code.steps.items()
+            if step.target in loaded.signatures
         }
+        first_users = {step.target: role for role, step in reversed(code.steps.items())}
+        unloadable = [
+            Problem((*first_users[target].place, "use"), message)
+            for target, message in loaded.problems.items()
+        ]
+        unbound = binding_problems(self.study, self.signatures, document)
+        document.refuse([*code.problems, *unloadable, *unbound])
+
+        self.factors_taken = {
+            role: factors_taken(self.study, signature)
+            for role, signature in self.signatures.items()
+        }
+        self._versions = cache(libraries.versions)
         self.inputs: Inputs = {}
         self.codes: dict[str, Code] = {}
         self._code_ids = {label: self._code_id(label) for label in self.study.methods}
 
+    @cached_property
     def cells(self) -> list[Cell]:
-        conditions = enumerate(self.study.conditions)
+        conditions = enumerate(self.study.design.conditions)
         return [cell for number, levels in conditions for cell in self.cells_at(number, levels)]
 
     def cells_at(self, number: int, condition: Condition) -> list[Cell]:
-        study, place = self.study, ("data",)
-        arguments = self._arguments(place, study.data, condition)
-        stream = streams.data_key(study.seed, arguments, self.signatures[place].defaults)
-        data, data_identity = self._call(place, study.data, condition, stream)
+        study, defaults = self.study, self.signatures[DATA].defaults
+        stream = streams.data_key(study.seed, self._arguments(DATA, condition), defaults)
+        data, data_identity = self._call(DATA, condition, stream)
         score, score_identity = None, None
         if study.score:
-            score_stream = streams.score_key(stream)
-            score, score_identity = self._call(("score",), study.score, condition, score_stream)
+            score, score_identity = self._call(SCORE, condition, streams.score_key(stream))
         cells = []
         for label, step in study.methods.items():
             method_stream = streams.method_key(stream, label)
-            method, identity = self._call(("methods", label), step, condition, method_stream)
+            method, identity = self._call(Role("method", label), condition, method_stream)
             key = streams.key(
                 study.seed, label, step.batch, data_identity, identity, score_identity
             )
-            cell_id = CellId(key.hex(), self._code_ids[label])
-            cells.append(Cell(number, label, cell_id, data, method, score))
+            cell_id, block = CellId(key.hex(), self._code_ids[label]), BLOCK if step.batch else 0
+            cells.append(Cell(number, label, cell_id, data, method, score, block))
         return cells
 
-    def _arguments(self, place: Place, step: Step, condition: Condition) -> dict[str, object]:
+    def _arguments(self, role: Role, condition: Condition) -> dict[str, object]:
         # Sorted, so that the order of keys in the file cannot reach a function's **kwargs.
-        arguments = step.arguments | {name: condition[name] for name in self._taken[place]}
-        return dict(sorted(arguments.items()))
+        levels = {name: condition[name] for name in self.factors_taken[role]}
+        return dict(sorted((self.study.steps[role].arguments | levels).items()))
 
-    def _call(
-        self, place: Place, step: Step, condition: Condition, stream: bytes
-    ) -> tuple[Call, object]:
+    def _call(self, role: Role, condition: Condition, stream: bytes) -> tuple[Call, object]:
         """The call, and what identifies its results. There 1 and 1.0 differ, as in Python."""
-        signature, arguments = self.signatures[place], self._arguments(place, step, condition)
-        taken = tuple(name for name in supplied(place) if name in signature.parameters)
+        signature, arguments = self.signatures[role], self._arguments(role, condition)
+        taken = tuple(name for name in role.supplied if name in signature.parameters)
         # As `repr`, since a function can see the order of keys inside an argument.
-        identity = step.use, repr(streams.without_defaults(arguments, signature.defaults))
-        return Call(place, arguments, stream, taken), identity
+        spelled = repr(streams.without_defaults(arguments, signature.defaults))
+        call = Call(self.code.steps[role].target, str(role), arguments, stream, taken)
+        return call, (self.study.steps[role].use, spelled)
 
     def _code_id(self, label: str) -> str:
-        gathered, code, imports = self.gathered, dict[str, str](), set()
-        for place in {("data",), ("methods", label), ("score",)} & gathered.sources.keys():
-            code |= {name: digest(text) for name, text in gathered.sources[place].files.items()}
-            imports |= gathered.sources[place].imports
-            for given in gathered.inputs[place]:
-                name = input_name(Path(os.path.normpath(gathered.folder / given)), gathered.folder)
+        folder, code, imports = self.code.config.folder, dict[str, str](), set()
+        for role in {DATA, Role("method", label), SCORE} & self.code.steps.keys():
+            step = self.code.steps[role]
+            code |= {name: digest(text) for name, text in step.sources.files.items()}
+            code |= step.sources.parts
+            imports |= step.sources.imports
+            for given in step.inputs:
+                name = input_name(Path(os.path.normpath(folder / given)), folder)
                 if name not in self.inputs:
-                    self.inputs[name] = input_digest(gathered.folder, name)
+                    self.inputs[name] = input_digest(folder, name)
                 code[name] = str(self.inputs[name])
-        code |= libraries.versions(imports)
+        code |= self._versions(frozenset(imports))
         code_id = streams.key(code).hex()
         self.codes[code_id] = code
         return code_id

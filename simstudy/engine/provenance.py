@@ -4,22 +4,27 @@ import platform
 from datetime import UTC, datetime
 from importlib import metadata
 
-from simstudy.engine import libraries
+from simstudy.engine.code import libraries
 from simstudy.engine.plan import Plan
+from simstudy.listener import Listener
 from simstudy.store.files import digest
 from simstudy.store.record import Record
 
 
-def describe_run(plan: Plan, command: str) -> Record:
-    gathered, study = plan.gathered, plan.study
+def describe_run(plan: Plan, listener: Listener) -> Record:
+    code, study, path = plan.code, plan.study, plan.code.config.document.path
     return Record(
-        name=gathered.document.path.stem,
-        config=study,
-        command=command,
+        name=code.config.name,
+        config=study.model_dump(by_alias=True),
+        command=listener.command("run", str(path) if path else None, code.config.overrides),
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         platform=f"{platform.system()} {platform.machine()}",
-        packages={"simstudy": metadata.version("simstudy")} | libraries.versions(gathered.imports),
-        code={name: digest(text) for name, text in sorted(gathered.files.items())},
-        summaries={step.use: plan.signatures[place].summary for place, step in study.steps()},
+        packages={"simstudy": metadata.version("simstudy")} | libraries.versions(code.imports),
+        code={name: digest(text) for name, text in sorted(code.files.items())}
+        | {name: part for step in code.steps.values() for name, part in step.sources.parts.items()},
+        summaries={step.use: plan.signatures[role].summary for role, step in study.steps.items()},
+        design=study.design,
+        replicates=study.replicates,
+        timeout=study.timeout,
         rows_planned=study.n_rows,
     )

@@ -7,11 +7,10 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from simstudy.engine.code.inputs import input_digest
 from simstudy.engine.plan import Cell, Plan
-from simstudy.engine.watch import input_digest
 from simstudy.errors import counted, listing
 from simstudy.store.cache import Index
-from simstudy.store.rows import Status
 from simstudy.store.shard import CellId, Inputs, Shard
 
 
@@ -20,7 +19,7 @@ class Reuse:
         self, plan: Plan, cells: Sequence[Cell], shards: Sequence[Shard], retry_failed: bool
     ) -> None:
         self._plan, self._retry_failed = plan, retry_failed
-        self._current = cache(lambda name: input_digest(plan.gathered.folder, name))
+        self._current = cache(lambda name: input_digest(plan.code.config.folder, name))
         self._changed = {shard: self._changed_inputs(shard) for shard in shards}
         self.valid = [shard for shard in shards if not self._changed[shard]]
         self.stale = [shard for shard in shards if self._changed[shard]]
@@ -62,10 +61,8 @@ class Reuse:
             self._reasons["not stored yet"] += replicates * copies
             return
         done = self.done[cell] = np.zeros(replicates, bool)
-        # With the lowest limit every timeout is returned, so that those retried can be counted.
-        for rows in self._index.rows(cell, replicates, timeout=1e-300):
-            limit = self._plan.study.timeout or np.inf
-            cut_short = (rows.status == Status.timeout) & (rows.seconds < limit)
+        for rows in self._index.rows(cell, replicates):
+            cut_short = rows.timed_out_below(self._plan.study.timeout)
             retried = ~rows.ok & ~cut_short & self._retry_failed
             done[rows.replicate[~cut_short & ~retried] - 1] = True
             reasons["that timed out under a lower limit"] += int(cut_short.sum())

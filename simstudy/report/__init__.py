@@ -1,1 +1,1 @@
-"""Rows in, a report out: estimates, then tables and figures, then files."""
+"""Estimates in, a report out: tables and figures, then files."""

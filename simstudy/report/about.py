@@ -1,65 +1,119 @@
 """The sections around the results: verdicts, design, failures and time, and provenance."""
 
 import json
+from collections import defaultdict
+from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
 import numpy as np
 
-from simstudy.config.entries import Performance
-from simstudy.config.study import Step, describe, level_text
-from simstudy.errors import counted, listing
-from simstudy.report import digits, wording
-from simstudy.report.content import Block, Cell, Command, Facts, Section, Table, plain_groups
-from simstudy.report.findings import Finding
-from simstudy.report.verdict import AGREES, DISAGREES, INCONCLUSIVE
+from simstudy.analysis.estimates import Estimates
+from simstudy.analysis.verdict import AGREES, DISAGREES, INCONCLUSIVE
+from simstudy.config.study import Step, Study
+from simstudy.design import describe, level_text
+from simstudy.errors import counted, duration, listing
+from simstudy.report.content import Block, CellText, Command, Facts, Section, Table, plain_groups
+from simstudy.report.kinds.base import Kind
 from simstudy.store.files import file_digest
 from simstudy.store.record import Record
-from simstudy.store.results import Results
 from simstudy.store.rows import Status
-from simstudy.store.tally import Tally
+from simstudy.store.simulation import Simulation
+from simstudy.store.tally import Tally, tally_of
 
 _KINDS_SHOWN = 10  # for each method
 
 
-def verdicts(findings: list[Finding]) -> list[Section]:
+@dataclass(frozen=True)
+class StoredRun:
+    record: Record
+    study: Study
+
+    @property
+    def title(self) -> str:
+        return self.study.title or self.record.name
+
+    @property
+    def planned(self) -> int:
+        return self.record.replicates
+
+    @property
+    def partial(self) -> bool:
+        return self.record.rows_done < self.record.rows_planned
+
+    def describe(
+        self, simulation: Simulation, entries: list[Kind]
+    ) -> tuple[list[str], list[Section]]:
+        """The notices that open the report, and the sections that close it."""
+        record, tally, notices = self.record, tally_of(simulation.cells), []
+        if self.partial:
+            done = f"{record.rows_done:,} of {record.rows_planned:,} rows are done"
+            notices.append(f"This run is partial: {done}.")
+        if failed := sum(map(tally.failed, simulation.methods)):
+            notices.append(f"{counted(failed, 'row')} of {record.rows_done:,} failed.")
+        design = _design(simulation, entries, self)
+        return notices, [design, _failures_and_time(simulation, tally), _provenance(self)]
+
+
+@dataclass(frozen=True)
+class OutsideTable:
+    path: Path | None
+    command: str
+    planned, partial = 0, False
+
+    @property
+    def title(self) -> str:
+        return self.path.name if self.path else "Results from a DataFrame"
+
+    def describe(
+        self, simulation: Simulation, entries: list[Kind]
+    ) -> tuple[list[str], list[Section]]:
+        facts = {"Files": [f"{self.title}: SHA-256 {file_digest(self.path)}…"]} if self.path else {}
+        facts["Packages"] = [f"simstudy {metadata.version('simstudy')}"]
+        provenance = Section("Provenance", ["To reproduce:", Command(self.command), Facts(facts)])
+        return [], [_design(simulation, entries, None), provenance]
+
+
+Origin = StoredRun | OutsideTable
+
+
+def verdicts(entries: list[Estimates[Kind]]) -> list[Section]:
     words = (AGREES, DISAGREES, INCONCLUSIVE)
-    rows: list[list[Cell]] = [
+    rows: list[list[CellText]] = [
         [
-            wording.heading(finding.entry),
-            finding.entry.expected.source,
-            *(str(sum(one.verdict == word for one in finding)) for word in words),
+            estimates.entry.heading,
+            estimates.entry.expected.source,
+            *(str(sum(one.verdict == word for one in estimates)) for word in words),
         ]
-        for finding in findings
-        if finding.entry.expected
+        for estimates in entries
+        if estimates.entry.expected
     ]
     groups = plain_groups("Agree", "Disagree", "Inconclusive")
     table = Table("verdicts", "Expected values, by verdict", ["Entry", "Source"], groups, rows)
     return [Section("Verdicts", [table])] if rows else []
 
 
-def design(results: Results, findings: list[Finding], record: Record | None) -> Section:
-    """In the ADEMP form of Morris, White and Crowther (2019). Outside results have no record."""
-    entries = [finding.entry for finding in findings]
-    data = [f"{counted(len(results.conditions), 'condition')}."]
-    for name in results.factors:
-        levels = dict.fromkeys(level_text(condition[name]) for condition in results.conditions)
+def _design(simulation: Simulation, entries: list[Kind], run: StoredRun | None) -> Section:
+    """In the ADEMP form of Morris, White and Crowther (2019)."""
+    data = [f"{counted(len(simulation.conditions), 'condition')}."]
+    for name in simulation.factors:
+        levels = dict.fromkeys(level_text(condition[name]) for condition in simulation.conditions)
         data.append(f"{name}: {listing(list(levels), most=30)}")
-    methods, aims = list(results.methods), ""
-    if record:
-        study, aims = record.config, record.config.aim
+    methods, aims = list(simulation.methods), ""
+    if run:
+        study, aims, record = run.study, run.study.aim, run.record
         data[0] = f"{data[0][:-1]}, {counted(study.replicates, 'replicate')} of each."
         data.append(_step(study.data, record))
         methods = [f"{label}: {_step(step, record)}" for label, step in study.methods.items()]
         methods += [f"Scored by {_step(study.score, record)}"] if study.score else []
-    estimands = [wording.estimand(entry) for entry in entries if isinstance(entry, Performance)]
-    targets = ", ".join(dict.fromkeys(entry.of for entry in entries))
+    estimands = [entry.estimand for entry in entries if entry.estimand]
+    targets = ", ".join(dict.fromkeys(entry.output for entry in entries))
     measures = [
-        f"{wording.subject(entry)}: {', '.join(entry.measures)}. {wording.method_of(entry)}".strip()
+        f"{entry.subject}: {', '.join(entry.offered)}. {entry.definition}".strip()
         for entry in entries
     ]
     facts = {
-        "Aims": [aims or f"Not stated. The study compares {listing(results.methods, most=20)}."],
+        "Aims": [aims or f"Not stated. The study compares {listing(simulation.methods, most=20)}."],
         "Data": data,
         "Estimands": estimands or [f"None is named. The targets are the outputs: {targets}."],
         "Methods": methods,
@@ -77,21 +131,23 @@ def _step(step: Step, record: Record) -> str:
     return f"{call} {record.summaries.get(step.use, '')}".strip()
 
 
-def failures_and_time(results: Results, tally: Tally) -> Section:
-    rows: list[list[Cell]] = []
-    messages: list[list[Cell]] = []
-    for label in results.methods:
-        cells = [one for (_, method), one in results.cells.items() if method == label]
-        seconds = np.concatenate([np.empty(0), *(one.seconds for one in cells)])
+def _failures_and_time(simulation: Simulation, tally: Tally) -> Section:
+    rows: list[list[CellText]] = []
+    messages: list[list[CellText]] = []
+    timings = defaultdict(list)
+    for (_, label), cell in simulation.cells.items():
+        timings[label].append(cell.seconds)
+    for label in simulation.methods:
+        seconds = np.concatenate([np.empty(0), *timings[label]])
         kinds = tally.kinds(label)
         counts = [
             sum(kind.count for kind in kinds if kind.status == status)
             for status in (Status.error, Status.timeout, Status.crash, Status.ok)
         ]
         times = (np.median(seconds), seconds.sum()) if seconds.size else (np.nan, np.nan)
-        rows.append([label, *map(str, [seconds.size, *counts]), *map(digits.duration, times)])
+        rows.append([label, *map(str, [seconds.size, *counts]), *map(duration, times)])
         for kind in kinds[:_KINDS_SHOWN]:
-            first = describe(results.conditions[kind.condition] | {"replicate": kind.replicate})
+            first = describe(simulation.conditions[kind.condition] | {"replicate": kind.replicate})
             what = "warning" if kind.status == Status.ok else kind.status.name
             messages.append([label, f"{what}: {kind.message}", first, str(kind.count)])
     headings = ("Rows", "Errors", "Timeouts", "Crashes", "Warnings", "Median time", "Total time")
@@ -106,21 +162,14 @@ def failures_and_time(results: Results, tally: Tally) -> Section:
     return Section("Failures and run time", blocks)
 
 
-def provenance(record: Record) -> Section:
+def _provenance(run: StoredRun) -> Section:
+    record = run.record
     files = record.code | {name: digest for name, digest in record.inputs.items() if digest}
     facts = {
-        "Run": [f"Started {record.started} on {record.platform}, with seed {record.config.seed}."],
+        "Run": [f"Started {record.started} on {record.platform}, with seed {run.study.seed}."],
         "Rows": [f"{record.rows_done:,} of {record.rows_planned:,}"],
         "Packages": [", ".join(f"{name} {version}" for name, version in record.packages.items())],
     }
     if files:
         facts["Files"] = [f"{name}: SHA-256 {digest}…" for name, digest in files.items()][:100]
     return Section("Provenance", ["To reproduce:", Command(record.command), Facts(facts)])
-
-
-def table_provenance(path: Path, command: str) -> Section:
-    facts = {
-        "Files": [f"{path.name}: SHA-256 {file_digest(path)}…"],
-        "Packages": [f"simstudy {metadata.version('simstudy')}"],
-    }
-    return Section("Provenance", ["To reproduce:", Command(command), Facts(facts)])

@@ -2,70 +2,40 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
 
-from simstudy.config.entries import Entry
-from simstudy.errors import counted
-from simstudy.report import about, wording
-from simstudy.report.content import Picture, Report, Section, Table
-from simstudy.report.figures.choose import draw_all
-from simstudy.report.findings import Finding, find
+import numpy as np
+
+from simstudy.analysis.estimates import Estimates
+from simstudy.analysis.verdict import Verdict
+from simstudy.design import describe
+from simstudy.drawing import render, styled
+from simstudy.report import about
+from simstudy.report.content import Block, Picture, Report, Section, Table
+from simstudy.report.figures.parts import MOST_METHODS
 from simstudy.report.formats import html, latex, markdown, spreadsheet
-from simstudy.report.tables import tables_of
-from simstudy.report.verdict import Verdict, judge
-from simstudy.store.record import Record
-from simstudy.store.results import Results
-from simstudy.store.tally import tally_of
+from simstudy.report.kinds.base import Kind
+from simstudy.store.simulation import Simulation
 
 
-@dataclass(frozen=True)
-class Built:
-    report: Report
-    verdict: Verdict | None
-    files: dict[str, bytes]
+def report_of(
+    simulation: Simulation,
+    entries: list[Estimates[Kind]],
+    verdict: Verdict | None,
+    origin: about.Origin,
+) -> Report:
+    kinds = [estimates.entry for estimates in entries]
+    texts = [*simulation.methods, *map(describe, simulation.conditions)]
+    texts += [name for entry in kinds for name in entry.outputs.values()]
+    with styled(texts), np.errstate(all="ignore"):
+        sections = list(map(_section, entries, _stems([entry.name for entry in kinds])))
+    notices, closing = origin.describe(simulation, kinds)
+    notices += [str(verdict)] if verdict else []
+    return Report(origin.title, notices, about.verdicts(entries) + sections + closing)
 
 
-def of_run(record: Record, results: Results) -> Built:
-    study, tally = record.config, tally_of(results.cells)
-    partial, notices = record.rows_done < record.rows_planned, []
-    if partial:
-        notices.append(
-            f"This run is partial: {record.rows_done:,} of {record.rows_planned:,} rows are done."
-        )
-    if failed := sum(map(tally.failed, results.methods)):
-        notices.append(f"{counted(failed, 'row')} of {record.rows_done:,} failed.")
-    findings = find(results, study.report)
-    closing = [
-        about.design(results, findings, record),
-        about.failures_and_time(results, tally),
-        about.provenance(record),
-    ]
-    outline = Report(study.title or record.name, notices, closing)
-    return _complete(outline, results, findings, judge(findings, study.replicates, partial))
-
-
-def of_table(title: str, results: Results, entry: Entry, provenance: Section) -> Built:
-    findings = find(results, [entry])
-    outline = Report(title, [], [about.design(results, findings, None), provenance])
-    return _complete(outline, results, findings, None)
-
-
-def _complete(
-    outline: Report, results: Results, findings: list[Finding], verdict: Verdict | None
-) -> Built:
-    stems = _stems([finding.entry.name for finding in findings])
-    pictures = draw_all(results, findings, stems)
-    sections = [
-        Section(wording.heading(finding.entry), [*tables_of(finding, stem), *own] or ["No rows."])
-        for finding, stem, own in zip(findings, stems, pictures, strict=True)
-    ]
-    report = Report(
-        outline.title,
-        outline.notices + ([str(verdict)] if verdict else []),
-        about.verdicts(findings) + sections + outline.sections,
-    )
+def files_of(report: Report, summary: list[list[object]]) -> dict[str, bytes]:
     texts = {
-        "summary.csv": spreadsheet.summary(findings, results.factors),
+        "summary.csv": spreadsheet.summary(summary),
         "report.html": html.page(report),
         "report.md": markdown.page(report),
     }
@@ -77,8 +47,21 @@ def _complete(
         elif isinstance(block, Picture):
             files[f"figures/{block.name}.png"] = block.png
             files[f"figures/{block.name}.pdf"] = block.pdf
-    files |= {name: text.encode(errors="replace") for name, text in texts.items()}
-    return Built(report, verdict, files)
+    return files | {name: text.encode(errors="replace") for name, text in texts.items()}
+
+
+def _section(estimates: Estimates[Kind], stem: str) -> Section:
+    entry, total = estimates.entry, len(estimates.methods)
+    if not any(estimates.values.values()):
+        return Section(entry.heading, ["No rows."])
+    blocks: list[Block] = [*entry.tables(estimates, stem)]
+    note = (
+        f" Shown are the first {MOST_METHODS} of {total:,} methods." if total > MOST_METHODS else ""
+    )
+    if any(abs(measured.estimate.value) < 1e300 for measured in estimates):
+        for suffix, caption, figure in entry.figures(estimates):
+            blocks.append(Picture(f"{stem}--{suffix}", caption + note, *render(figure)))
+    return Section(entry.heading, blocks)
 
 
 def _stems(names: list[str]) -> list[str]:

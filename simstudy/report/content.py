@@ -16,18 +16,18 @@ class WithError(NamedTuple):
         return f"{self.value} ({self.mcse})"
 
 
-Cell = str | WithError
+CellText = str | WithError
 
 
-class Group(NamedTuple):
+class ColumnGroup(NamedTuple):
     """Columns under one heading, such as a method's. A lone column may have an empty name."""
 
     heading: str
     columns: list[str]
 
 
-def plain_groups(*headings: str) -> list[Group]:
-    return [Group(heading, [""]) for heading in headings]
+def plain_groups(*headings: str) -> list[ColumnGroup]:
+    return [ColumnGroup(heading, [""]) for heading in headings]
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ class Table:
     name: str
     title: str
     keys: list[str]
-    groups: list[Group]
-    rows: list[list[Cell]]
+    groups: list[ColumnGroup]
+    rows: list[list[CellText]]
     note: str = ""
     main: bool = False  # printed in the terminal
 

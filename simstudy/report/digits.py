@@ -4,13 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from simstudy.report.content import NOTHING, Cell, WithError
+from simstudy.report.content import NOTHING, CellText, WithError
 from simstudy.stats.estimate import Estimate
 
 _MOST_DIGITS = 8
 
 
-def with_errors(estimates: Sequence[Estimate]) -> list[Cell]:
+def with_errors(estimates: Sequence[Estimate]) -> list[CellText]:
     """Each MCSE gets two digits, or one if that lets all of a measure's decimal points line up."""
     estimates = [  # an MCSE this small is rounding error
         replace(one, mcse=0.0) if one.mcse < 1e-14 * abs(one.value) else one for one in estimates
@@ -37,7 +37,7 @@ def _decimals(one: Estimate) -> int | None:
     return min(decimals, _MOST_DIGITS - 1 - _exponent(one.value)) if one.value else decimals
 
 
-def _with_error(one: Estimate, decimals: int | None) -> Cell:
+def _with_error(one: Estimate, decimals: int | None) -> CellText:
     if math.isnan(one.value):
         return NOTHING
     if decimals is None or math.isnan(one.mcse):
@@ -66,10 +66,3 @@ def p_value(number: float) -> str:
     if math.isnan(number):
         return NOTHING
     return "<0.001" if number < 0.001 else f"{number:.3f}"
-
-
-def duration(seconds: float) -> str:
-    units = (("days", 86400), ("h", 3600), ("min", 60), ("s", 1), ("ms", 1e-3), ("µs", 1e-6))
-    unit, size = next((one for one in units if seconds >= 2 * one[1]), units[-1])
-    amount = seconds / size
-    return NOTHING if math.isnan(amount) else f"{amount:,.{0 if amount >= 10 else 1}f} {unit}"

@@ -109,7 +109,14 @@ def is_binary(values: Floats) -> bool:
 
 def mean(values: Floats, *, binary: bool = False) -> Estimate:
     plain = plain_mean(values)
-    return share(plain.value, plain.mcse, plain.replicates) if binary else plain
+    if not binary:
+        return plain
+    return replace(share(plain.value, plain.mcse, plain.replicates), grid=plain.grid)
+
+
+def not_a_proportion(found: Estimate) -> Estimate:
+    """The same mean with the usual limits, for an output that is only by chance all 0s and 1s."""
+    return replace(estimate(found.value, found.mcse, found.replicates), grid=found.grid)
 
 
 def root(square: Estimate) -> Estimate:

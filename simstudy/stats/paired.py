@@ -1,7 +1,7 @@
 """A method against a baseline, on the same replicates."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,27 +10,44 @@ from simstudy.stats.estimate import Z95, Estimate, Floats, estimate, finite, mea
 _TIE = 1e-9  # relative
 
 
-def paired(
-    values: Floats, baseline: Floats, *, lower_is_better: bool, exact: bool
-) -> dict[str, Estimate]:
-    """`values` and `baseline` are already joined on the replicate."""
-    values, baseline = finite(values, baseline)
-    if not values.size:
-        return dict.fromkeys(("win_rate", "ties", "p_value", "difference"), undefined())
-    tied = np.abs(values - baseline) <= _TIE * np.maximum(np.abs(values), np.abs(baseline))
-    won = ~tied & ((values < baseline) == lower_is_better)
-    p_value = sign_test(int(won.sum()), int((~tied).sum()), exact=exact)
-    return {
-        "win_rate": win_rate(won + tied / 2),
-        "ties": estimate(tied.sum(), math.nan, values.size),
-        "p_value": estimate(p_value, math.nan, values.size),
-        "difference": mean(values - baseline),
-    }
+@dataclass(frozen=True)
+class Pairs:
+    differences: Floats  # method less baseline
+    scores: Floats  # 1, ½ or 0 for a win, tie or loss
+    exact: bool  # which test
+
+    @classmethod
+    def of(cls, values: Floats, baseline: Floats, lower_is_better: bool, exact: bool) -> "Pairs":
+        """`values` and `baseline` are already joined on the replicate."""
+        values, baseline = finite(values, baseline)
+        tied = np.abs(values - baseline) <= _TIE * np.maximum(np.abs(values), np.abs(baseline))
+        won = ~tied & ((values < baseline) == lower_is_better)
+        return cls(values - baseline, won + tied / 2, exact)
 
 
-def win_rate(scores: Floats) -> Estimate:
-    """Of scores of 1, ½ and 0, with score limits, which are Wilson's if nothing ties."""
-    found, tied = mean(scores, binary=True), float((scores == 0.5).mean())
+def difference(pairs: Pairs) -> Estimate:
+    return mean(pairs.differences)
+
+
+def ties(pairs: Pairs) -> Estimate:
+    size = pairs.scores.size
+    return estimate((pairs.scores == 0.5).sum(), math.nan, size) if size else undefined()
+
+
+def p_value(pairs: Pairs) -> Estimate:
+    wins, untied = int((pairs.scores == 1).sum()), int((pairs.scores != 0.5).sum())
+    size = pairs.scores.size
+    return (
+        estimate(sign_test(wins, untied, exact=pairs.exact), math.nan, size)
+        if size
+        else undefined()
+    )
+
+
+def win_rate(pairs: Pairs) -> Estimate:
+    """With score limits, which are Wilson's if nothing ties."""
+    scores = pairs.scores
+    found, tied = mean(scores, binary=True), float((scores == 0.5).sum() / max(scores.size, 1))
     if not tied:
         return found
 

@@ -5,8 +5,10 @@ Each uses the replicates that have what it needs, so a missing SE does not drop 
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simstudy.stats.estimate import (
     Estimate,
@@ -33,8 +35,20 @@ class Sample:
     lower: Floats
     upper: Floats
     p: Floats | None
+    level: float = 0.95
+    robust: bool = True
+    pair: tuple[Floats, Floats] | None = None  # `centred`, and the baseline's, where both have rows
 
-    @property
+    @cached_property
+    def error(self) -> Floats:
+        return self.estimate - self.truth
+
+    @cached_property
+    def bounded(self) -> NDArray[np.bool_]:
+        """A limit may be infinite, as in a one-sided interval."""
+        return ~np.isnan(self.lower) & ~np.isnan(self.upper)
+
+    @cached_property
     def truth_varies(self) -> bool:
         (known,) = finite(self.truth)
         return bool(known.size and known.min() < known.max())
@@ -42,7 +56,7 @@ class Sample:
     @property
     def centred(self) -> Floats:
         """What the empirical SE is the spread of."""
-        return self.estimate - self.truth if self.truth_varies else self.estimate
+        return self.error if self.truth_varies else self.estimate
 
 
 def wald_limits(
@@ -58,36 +72,53 @@ def wald_limits(
     return estimates - quantile * se, estimates + quantile * se
 
 
-def performance(sample: Sample, level: float, *, robust: bool) -> dict[str, Estimate]:
-    """Every measure but `relprec`, which needs a second method."""
-    error = sample.estimate - sample.truth
-    bias, mse = plain_mean(error), mean_square(error)
-    centre = sample.truth + bias.value if sample.truth_varies else plain_mean(sample.estimate).value
-    empse, modelse = empirical_se(sample.centred, robust=robust), rms(sample.se)
-    # A limit may be infinite, as in a one-sided interval.
-    bounded = ~np.isnan(sample.lower) & ~np.isnan(sample.upper)
+def bias(sample: Sample) -> Estimate:
+    return plain_mean(sample.error)
 
-    def covering(target: Floats | float) -> Estimate:
-        covered = (sample.lower <= target) & (target <= sample.upper)
-        return proportion(covered[bounded & np.isfinite(target)])
 
+def rbias(sample: Sample) -> Estimate:
+    return plain_mean(sample.error / sample.truth)
+
+
+def empse(sample: Sample) -> Estimate:
+    return empirical_se(sample.centred, robust=sample.robust)
+
+
+def mse(sample: Sample) -> Estimate:
+    return mean_square(sample.error)
+
+
+def rmse(sample: Sample) -> Estimate:
+    return root(mse(sample))
+
+
+def modelse(sample: Sample) -> Estimate:
+    return rms(sample.se)
+
+
+def _covering(sample: Sample, target: Floats | float) -> Estimate:
+    covered = (sample.lower <= target) & (target <= sample.upper)
+    return proportion(covered[sample.bounded & np.isfinite(target)])
+
+
+def cover(sample: Sample) -> Estimate:
+    return _covering(sample, sample.truth)
+
+
+def becover(sample: Sample) -> Estimate:
+    if sample.truth_varies:
+        return _covering(sample, sample.truth + bias(sample).value)
+    return _covering(sample, plain_mean(sample.estimate).value)
+
+
+def width(sample: Sample) -> Estimate:
+    return plain_mean(sample.upper - sample.lower)
+
+
+def power(sample: Sample) -> Estimate:
     if sample.p is None:
-        power = proportion(((sample.lower > 0) | (sample.upper < 0))[bounded])
-    else:
-        power = proportion(finite(sample.p)[0] <= round(1 - level, 12))
-    return {
-        "bias": bias,
-        "rbias": plain_mean(error / sample.truth),
-        "empse": empse,
-        "mse": mse,
-        "rmse": root(mse),
-        "modelse": modelse,
-        "relerror": _relative_error(sample, modelse, empse, robust=robust),
-        "cover": covering(sample.truth),
-        "becover": covering(centre),
-        "width": plain_mean(sample.upper - sample.lower),
-        "power": power,
-    }
+        return proportion(((sample.lower > 0) | (sample.upper < 0))[sample.bounded])
+    return proportion(finite(sample.p)[0] <= round(1 - sample.level, 12))
 
 
 def _squared_deviations(values: Floats) -> Floats:
@@ -123,21 +154,23 @@ def _variance_terms(values: Floats) -> Floats:
     return terms
 
 
-def _relative_error(sample: Sample, model: Estimate, empirical: Estimate, robust: bool) -> Estimate:
+def relerror(sample: Sample) -> Estimate:
+    model, empirical = modelse(sample), empse(sample)
     replicates = min(model.replicates, empirical.replicates)
     if not (empirical.value > 0 and model.value > 0):
         return undefined(replicates)
     ratio = model.value / empirical.value
-    if robust:
+    if sample.robust:
         relative = _log_ratio_error(sample.se**2, _variance_terms(sample.centred)) / 2
     else:
         relative = math.hypot(model.mcse / model.value, empirical.mcse / empirical.value)
     return estimate(100 * (ratio - 1), 100 * ratio * relative, replicates)
 
 
-def relative_precision(values: Floats, baseline: Floats, *, robust: bool) -> Estimate:
+def relprec(sample: Sample) -> Estimate:
     """100 ((E_baseline / E)² − 1), over the replicates that both methods have."""
-    values, baseline = finite(values, baseline)
+    assert sample.pair
+    values, baseline = finite(*sample.pair)
     if values.size < 2:
         return undefined(values.size)
     own, other = _squared_deviations(values), _squared_deviations(baseline)
@@ -146,7 +179,7 @@ def relative_precision(values: Floats, baseline: Floats, *, robust: bool) -> Est
     ratio = other.sum() / own.sum()
     if np.array_equal(values, baseline):
         relative = 0.0
-    elif robust:
+    elif sample.robust:
         relative = _log_ratio_error(other, own)
     else:
         correlation = np.corrcoef(values, baseline)[0, 1]

@@ -1,1 +1,1 @@
-"""Rows to and from disk. `docs/results.md` describes the folder."""
+"""Rows to and from disk. `docs/commands.md` describes the folder."""

@@ -1,6 +1,5 @@
 """`.cache/`: every finished row, found again by its cell."""
 
-import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
@@ -10,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from simstudy.store import files
-from simstudy.store.rows import Rows, Status, concatenate
+from simstudy.store.rows import Rows, concatenate
 from simstudy.store.shard import (
     FULL,
     NAME,
@@ -62,8 +61,8 @@ class Index:
         pieces.sort(key=lambda piece: piece.first)
         return list(dict.fromkeys(name for piece in pieces for name in piece.outputs))
 
-    def rows(self, cell: CellId, replicates: int, timeout: float | None) -> Iterator[Rows]:
-        """Replicates 1 to `replicates` in order, less those that timed out under a lower limit."""
+    def rows(self, cell: CellId, replicates: int) -> Iterator[Rows]:
+        """Those stored of replicates 1 to `replicates`, in order."""
         pieces = [found for found in self.versions(cell.key) if found[1].code == cell.code]
         end = min(replicates, max((piece.last for _, piece in pieces), default=0))
         for first in range(1, end + 1, _WINDOW):
@@ -76,8 +75,12 @@ class Index:
                 ]
             )
             numbers, from_end = np.unique(rows.replicate[::-1], return_index=True)
-            rows = rows[len(rows) - 1 - from_end[(numbers >= first) & (numbers <= last)]]
-            cut_short = (rows.status == Status.timeout) & (rows.seconds < (timeout or math.inf))
+            yield rows[len(rows) - 1 - from_end[(numbers >= first) & (numbers <= last)]]
+
+    def standing(self, cell: CellId, replicates: int, timeout: float | None) -> Iterator[Rows]:
+        """The same, less those that timed out under a lower limit."""
+        for rows in self.rows(cell, replicates):
+            cut_short = rows.timed_out_below(timeout)
             yield rows[~cut_short] if cut_short.any() else rows
 
     def _piece_rows(self, shard: Shard, piece: Piece) -> Rows:

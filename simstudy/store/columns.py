@@ -5,15 +5,17 @@ add half a second to every command.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from simstudy.config.entries import Level
-from simstudy.config.study import is_number, level_text
+from simstudy.design import Level, is_number, level_text
 from simstudy.store.rows import Rows, Status
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def numbers(values: NDArray[Any]) -> pa.Array:
@@ -41,6 +43,10 @@ def levels(values: Sequence[Level]) -> pa.Array:
 def to_numpy(column: pa.ChunkedArray | pa.Array) -> NDArray[Any]:
     array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     return array.to_numpy(zero_copy_only=False) if array.null_count else np.from_dlpack(array)
+
+
+def to_frame(tables: Iterable[pa.Table]) -> "pd.DataFrame":
+    return pa.concat_tables(tables).to_pandas()
 
 
 def factorise(column: pa.ChunkedArray) -> tuple[NDArray[np.int32], list[Any]]:

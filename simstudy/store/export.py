@@ -1,68 +1,97 @@
 """Write `replicates.parquet` from the cache, or compare two, a bounded number of rows at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from simstudy.config.study import Study
+from simstudy.design import Design
 from simstudy.store import columns
 from simstudy.store.cache import Index
+from simstudy.store.record import Record
 from simstudy.store.rows import Rows, concatenate
 from simstudy.store.shard import CellId
 from simstudy.store.tally import Tally
 
+if TYPE_CHECKING:
+    from simstudy.store.simulation import Simulation
+
 _ROW_GROUP = 250_000
 
+Part = tuple[tuple[int, str], Rows]  # some rows, after their condition and method
 
-def outputs_by_method(study: Study, cells: Sequence[CellId], index: Index) -> dict[str, list[str]]:
+
+def outputs_by_method(
+    record: Record, cells: Sequence[CellId], index: Index
+) -> dict[str, list[str]]:
     """`cells` runs through the methods of the first condition, then of the second, and so on."""
-    return {
-        label: list(
-            dict.fromkeys(
-                name
-                for cell in cells[position :: len(study.methods)]
-                for name in index.outputs(cell)
-            )
-        )
-        for position, label in enumerate(study.methods)
-    }
+    outputs: dict[str, dict[str, None]] = {label: {} for label in record.design.methods}
+    for (_, label), cell in zip(record.design.cell_keys(), cells, strict=True):
+        outputs[label] |= dict.fromkeys(index.outputs(cell))
+    return {label: list(names) for label, names in outputs.items()}
 
 
-def export(
-    file: BinaryIO, study: Study, cells: Sequence[CellId], index: Index, outputs: Sequence[str]
-) -> Tally:
+def cached_parts(record: Record, cells: Sequence[CellId], index: Index) -> Iterator[Part]:
+    for key, cell in zip(record.design.cell_keys(), cells, strict=True):
+        for rows in index.standing(cell, record.replicates, record.timeout):
+            yield key, rows
+
+
+def export(file: BinaryIO, design: Design, outputs: Sequence[str], parts: Iterable[Part]) -> Tally:
     """Return the count of the rows written, and of their failures."""
-    factors = {
-        name: columns.levels([condition[name] for condition in study.conditions])
-        for name in study.factor_names
-    }
-    labels = columns.texts(list(study.methods))
+    tally = Tally()
 
-    def table(group: Sequence[tuple[int, Rows]]) -> pa.Table:
-        positions = np.array([position for position, _ in group], np.int64)
+    def counted() -> Iterator[Part]:
+        for (condition, label), rows in parts:
+            tally.add(condition, label, rows)
+            yield (condition, label), rows
+
+    tables = _tables(design, outputs, counted())
+    with pq.ParquetWriter(
+        file,
+        next(tables).schema,
+        write_page_checksum=True,
+        use_dictionary=[*design.factors, "method", "status", "message"],
+    ) as writer:
+        for table in tables:
+            writer.write_table(table)
+    return tally
+
+
+def tables_of(simulation: "Simulation") -> Iterator[pa.Table]:
+    return _tables(simulation, simulation.output_names, simulation.cells.items())
+
+
+def _tables(design: Design, outputs: Sequence[str], parts: Iterable[Part]) -> Iterator[pa.Table]:
+    """An empty table, for its schema, and then a row group at a time."""
+    factors = {
+        name: columns.levels([condition[name] for condition in design.conditions])
+        for name in design.factors
+    }
+    labels = columns.texts(design.methods)
+    positions = {label: position for position, label in enumerate(design.methods)}
+
+    def table(group: Sequence[Part]) -> pa.Table:
+        keys = np.array([(number, positions[label]) for (number, label), _ in group], np.int64)
         sizes = np.array([len(rows) for _, rows in group], np.int64)
-        condition, method = map(columns.numbers, np.divmod(positions.repeat(sizes), len(labels)))
+        condition, method = map(columns.numbers, keys.reshape(-1, 2).repeat(sizes, axis=0).T)
         arrays = {name: levels.take(condition) for name, levels in factors.items()}
         arrays["method"] = labels.take(method)
         arrays |= columns.to_arrow(concatenate([rows for _, rows in group]), outputs)
         return pa.Table.from_arrays(list(arrays.values()), list(arrays))
 
-    tally, methods = Tally(), list(study.methods)
-    with pq.ParquetWriter(
-        file,
-        table([]).schema,
-        write_page_checksum=True,
-        use_dictionary=[*factors, "method", "status", "message"],
-    ) as writer:
-        for group in _row_groups(study, cells, index):
-            writer.write_table(table(group))
-            for position, rows in group:
-                tally.add(position // len(methods), methods[position % len(methods)], rows)
-    return tally
+    yield table([])
+    group, size = [], 0
+    for part in parts:
+        group.append(part)
+        if (size := size + len(part[1])) >= _ROW_GROUP:
+            yield table(group)
+            group, size = [], 0
+    if size:
+        yield table(group)
 
 
 def same_rows(first: Path, second: Path) -> bool:
@@ -88,18 +117,3 @@ def _bits(file: pq.ParquetFile, names: list[str]) -> Iterator[pa.Array]:
     for batch in file.iter_batches(columns=names, use_threads=False):
         for column in batch.columns:
             yield column.view(pa.int64()) if column.type == pa.float64() else column
-
-
-def _row_groups(
-    study: Study, cells: Sequence[CellId], index: Index
-) -> Iterator[list[tuple[int, Rows]]]:
-    group, size = [], 0
-    for position, cell in enumerate(cells):
-        for rows in index.rows(cell, study.replicates, study.timeout):
-            group.append((position, rows))
-            size += len(rows)
-            if size >= _ROW_GROUP:
-                yield group
-                group, size = [], 0
-    if size:
-        yield group

@@ -5,14 +5,12 @@ import itertools
 import json
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from simstudy.errors import RunError, listing
-
-Notify = Callable[[str], None]
+from simstudy.errors import Notify, RunError, listing, option
 
 # Each ledger lists a set of files that are replaced together.
 REPORT, EXPORTS, TREND = ".report-files.json", ".exported-files.json", ".trend-files.json"
@@ -43,7 +41,8 @@ def explained(folder: Path) -> Iterator[None]:
         cause = os.strerror(error.errno) if error.errno else error
         raise RunError(
             f"cannot write to {folder}: {cause}. What was already stored is intact. "
-            "Make room or allow writing and run again, or choose another folder with --out"
+            "Make room or allow writing and run again, "
+            f"or choose another folder with {option('out')}"
         ) from None
 
 

@@ -1,5 +1,6 @@
 """A results folder, as the one run that holds its lock sees it."""
 
+import errno
 import json
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -7,11 +8,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from simstudy.errors import InputError, counted
+from simstudy.errors import InputError, Notify, RunError, counted, option
 from simstudy.store import files
 from simstudy.store.cache import Index, read_shards
-from simstudy.store.export import export, outputs_by_method, same_rows
-from simstudy.store.files import Notify
+from simstudy.store.export import cached_parts, export, outputs_by_method, same_rows
 from simstudy.store.record import Record, read_record
 from simstudy.store.shard import CellId, Shard
 from simstudy.store.tally import Tally
@@ -55,8 +55,8 @@ class Folder:
         self, record: Record, cells: Sequence[CellId], shards: Sequence[Shard]
     ) -> tuple[Record, Tally]:
         """Write `replicates.parquet` and `run.json` from `shards`."""
-        study, index = record.config, Index(shards)
-        outputs = outputs_by_method(study, cells, index)
+        index = Index(shards)
+        outputs = outputs_by_method(record, cells, index)
         names = list(dict.fromkeys(name for own in outputs.values() for name in own))
         before = files.file_digest(self.path / REPLICATES)
         with (
@@ -64,7 +64,7 @@ class Folder:
             files.replacing(self.path / RECORD) as record_file,
             files.replacing(self.path / REPLICATES) as file,
         ):
-            tally = export(file, study, cells, index, names)
+            tally = export(file, record.design, names, cached_parts(record, cells, index))
             done = tally.rows.total()
             record = record.model_copy(update={"outputs": outputs, "rows_done": done})
             record_file.write(record.to_bytes())
@@ -109,15 +109,23 @@ def locked(path: Path, notify: Notify) -> Iterator[Folder]:
         raise InputError(f"{path} is a file, so it cannot be the results folder")
     for record in (path / RECORD, path / CACHE / LIVE_RECORD):
         read_record(record)  # refuses a newer format before anything is touched
-    lock = FileLock(path / CACHE / "lock", blocking=False)
+    # A marker file in place of a lock would outlive a killed run.
+    lock = FileLock(path / CACHE / "lock", blocking=False, fallback_to_soft=False)
+    elsewhere = f"choose another folder with {option('out')}"
     with files.explained(path):
         (path / CACHE).mkdir(parents=True, exist_ok=True)
         try:
             lock.acquire()
         except Timeout:
             raise InputError(
-                f"another simstudy run is using {path}. "
-                "Wait for it to end, or choose another folder with --out"
+                f"another simstudy run is using {path}. Wait for it to end, or {elsewhere}"
+            ) from None
+        except OSError as error:
+            if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+                raise
+            raise RunError(
+                f"the file system of {path} has no locks, so two runs could mix their rows "
+                f"there. Mount it with locks, or {elsewhere}"
             ) from None
     try:
         with files.explained(path):

@@ -1,21 +1,26 @@
 """`run.json`: what was run, with what, and how far it got."""
 
+import itertools
 import json
 from pathlib import Path
+from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
-from simstudy.config.entries import Model
-from simstudy.config.study import Study
+from simstudy.design import Design
 from simstudy.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 
 
-class Record(Model):
+class Record(BaseModel):
+    """`config` is kept for the report and for the reader. The store needs none of it."""
+
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="constants", defer_build=True)
+
     format_version: int = FORMAT
     name: str
-    config: Study
+    config: dict[str, Any]
     command: str
     started: str
     platform: str
@@ -24,11 +29,14 @@ class Record(Model):
     inputs: dict[str, str | None] = {}  # digests of the other files that the code read
     summaries: dict[str, str] = {}  # by `use`, the first paragraph of each docstring
     outputs: dict[str, list[str]] = {}  # by method
+    design: Design
+    replicates: int
+    timeout: float | None
     rows_planned: int
     rows_done: int = 0
 
     def to_bytes(self) -> bytes:
-        return self.model_dump_json(by_alias=True, indent=1).encode() + b"\n"
+        return self.model_dump_json(indent=1).encode() + b"\n"
 
 
 def refuse_newer(version: object, path: Path) -> None:
@@ -44,6 +52,23 @@ def read_record(path: Path) -> Record | None:
     try:
         content = json.loads(path.read_bytes())
         refuse_newer(content.get("format_version"), path)
+        if content["format_version"] == 1:
+            content = _from_format_1(content)
         return Record.model_validate(content)
-    except (OSError, ValueError, AttributeError, ValidationError):
+    except (OSError, ValueError, AttributeError, LookupError, TypeError, ValidationError):
         return None
+
+
+def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 left the design to be worked out from the config."""
+    config = content["config"]
+    crossed = itertools.product(config["conditions"] or [{}], *config["factors"].values())
+    rows = [row | dict(zip(config["factors"], levels, strict=True)) for row, *levels in crossed]
+    factors = list(rows[0])
+    conditions = [{name: row[name] for name in factors} for row in rows]
+    return content | {
+        "format_version": FORMAT,
+        "design": Design(factors, conditions, list(config["methods"])),
+        "replicates": config["replicates"],
+        "timeout": config["timeout"],
+    }

@@ -42,6 +42,10 @@ class Rows:
     def ok(self) -> NDArray[np.bool_]:
         return self.status == Status.ok
 
+    def timed_out_below(self, limit: float | None) -> NDArray[np.bool_]:
+        """Timeouts that a higher limit may cure. A timed-out row's `seconds` is its limit."""
+        return (self.status == Status.timeout) & (self.seconds < (limit or np.inf))
+
     def column(self, name: str) -> NDArray[np.float64]:
         """An output, or `seconds`, with NaN in the rows that lack it or failed."""
         if name == "seconds":

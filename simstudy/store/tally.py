@@ -67,6 +67,6 @@ class Tally:
 
 def tally_of(cells: Mapping[tuple[int, str], Rows]) -> Tally:
     tally = Tally()
-    for (condition, label), rows in sorted(cells.items()):
+    for (condition, label), rows in cells.items():
         tally.add(condition, label, rows)
     return tally

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from simstudy.drawing import new_figure, render, styled, wrapped
-from simstudy.errors import counted
-from simstudy.tables.series import Series
+from simstudy.errors import counted, option
+from simstudy.readers.series import TimeSeries
 from simstudy.trend.estimate import Trend, lag_correlation
 
 _MOST_DRAWN = 20_000  # points
@@ -22,7 +22,7 @@ def _spelled(values: Any) -> list[str]:
     return np.datetime_as_string(values, unit).tolist()
 
 
-def what_was_read(series: Series, file: Path) -> list[str]:
+def what_was_read(series: TimeSeries, file: Path) -> list[str]:
     lines = [
         f'Read {file}: time "{series.time_name}", value "{series.value_name}".',
         f"{counted(series.value.size, 'point')}, {counted(series.gaps, 'gap')} left out.",
@@ -33,7 +33,7 @@ def what_was_read(series: Series, file: Path) -> list[str]:
     return lines
 
 
-def what_was_chosen(series: Series, trend: Trend) -> list[str]:
+def what_was_chosen(series: TimeSeries, trend: Trend) -> list[str]:
     if not trend.weights:
         return ["The series is constant, and so is its trend."]
     residual = (series.value - trend(series.time)) / trend.value_scale.unit
@@ -51,12 +51,12 @@ def what_was_chosen(series: Series, trend: Trend) -> list[str]:
     elif residual.std() > 1e-4 and (lag := lag_correlation(series.time, residual)) > _CORRELATED:
         lines.append(
             f"Neighbouring residuals correlate ({lag:.2f}), as with a season or slow noise. "
-            "To follow more or less of it, set --m."
+            f"To follow more or less of it, set {option('m')}."
         )
     return lines
 
 
-def files(series: Series, trend: Trend) -> dict[str, bytes]:
+def files(series: TimeSeries, trend: Trend) -> dict[str, bytes]:
     fitted = trend(series.time)
     columns = map(_spelled, (series.time, series.value, fitted, series.value - fitted))
     lines = ["time,value,trend,residual", *map(",".join, zip(*columns, strict=True)), ""]
@@ -64,7 +64,7 @@ def files(series: Series, trend: Trend) -> dict[str, bytes]:
     return {"trend.csv": "\n".join(lines).encode(), "trend.png": png, "trend.pdf": pdf}
 
 
-def _plot(series: Series, fitted: Any) -> tuple[bytes, bytes]:
+def _plot(series: TimeSeries, fitted: Any) -> tuple[bytes, bytes]:
     step = -(-series.value.size // _MOST_DRAWN)
     time, value, fitted = series.time[::step], series.value[::step], fitted[::step]
     dense = time.size > 2000

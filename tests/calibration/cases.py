@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from simstudy.stats import estimate
+from simstudy.stats import estimate, paired
 from simstudy.stats.agreement import Claim, compare, holm_rejects
-from simstudy.stats.paired import paired
 from simstudy.stats.performance import empirical_se
 
 REPLICATIONS, R = 1000, 1000
@@ -18,7 +17,8 @@ _RARE_POWER = 0.6
 
 
 def pair(values, baseline):
-    return paired(1.0 * values, 1.0 * baseline, lower_is_better=False, exact=False)
+    pairs = paired.Pairs.of(1.0 * values, 1.0 * baseline, lower_is_better=False, exact=False)
+    return {"win_rate": paired.win_rate(pairs), "difference": paired.difference(pairs)}
 
 
 def win_rate(rng, tied, replicates=R):

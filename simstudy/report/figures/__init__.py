@@ -1,1 +1,1 @@
-"""The plots. `choose` picks those that suit a design, and each other module draws one kind."""
+"""The plots. `choose` picks those that suit a layout, and each other module draws one kind."""

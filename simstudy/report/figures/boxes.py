@@ -8,22 +8,22 @@ from matplotlib.ticker import NullLocator, StrMethodFormatter
 
 from simstudy.drawing import label_logarithmic, wrapped
 from simstudy.report.figures import parts
-from simstudy.report.figures.parts import Design, Drawn
+from simstudy.report.figures.parts import Drawn, Layout
 from simstudy.stats.estimate import Floats, finite
 
 _MOST_OUTLIERS = 200  # drawn for one box
 _CRAMPED = 5  # the ratio of the whole range to the boxes', past which a linear scale hides them
 
 
-def boxplots(design: Design, methods: list[str], output: str) -> Drawn:
-    cells = design.results.cells
+def boxplots(layout: Layout, output: str) -> Drawn:
+    cells, methods = layout.simulation.cells, layout.methods
     everything = sorted({number for number, _ in cells})
     conditions = parts.spread(everything, parts.MOST_PANELS if len(methods) <= 6 else 6)
     upright = sum(len(label) + 2 for label in methods) <= 72 / min(len(conditions), 3)
     names = [wrapped(label, 30, 2) for label in methods]
     pitch = 0.1 + 0.13 * max(name.count("\n") + 1 for name in names)
     height = (3.0 if len(conditions) <= 4 else 1.9) if upright else 0.3 + pitch * len(methods)
-    titles = list(map(design.condition_name, conditions))
+    titles = list(map(layout.condition_name, conditions))
     figure, grid = parts.panels(titles, height, sharex=True, sharey=True)
     boxes = []
     for axes, number in zip(grid, conditions, strict=True):
@@ -31,7 +31,7 @@ def boxplots(design: Design, methods: list[str], output: str) -> Drawn:
             rows = cells.get((number, label))
             if rows and (values := finite(rows.column(output))[0]).size:
                 boxes.append(_summarise(values))
-                _draw(axes, boxes[-1], position, design.look(label), upright)
+                _draw(axes, boxes[-1], position, layout.look(label), upright)
         axes.grid(axis="y" if upright else "x")
     if upright:
         grid[0].set_xticks(range(len(methods)), names)

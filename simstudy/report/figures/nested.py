@@ -2,19 +2,20 @@
 
 import numpy as np
 
-from simstudy.config.study import level_text
+from simstudy.design import level_text
 from simstudy.drawing import label_logarithmic, new_figure, wrapped
 from simstudy.errors import listing
 from simstudy.report.figures import parts
-from simstudy.report.figures.parts import Design, Drawn, Series
+from simstudy.report.figures.parts import Drawn, Layout, Plotted
 
 
-def nested_loop(design: Design, methods: list[str], series: Series) -> Drawn:
+def nested_loop(layout: Layout, plotted: Plotted) -> Drawn:
+    methods = layout.methods
     ranks = {
         name: {level_text(level): rank for rank, level in enumerate(levels)}
-        for name, levels in design.varying.items()
+        for name, levels in layout.varying.items()
     }
-    conditions = design.results.conditions
+    conditions = layout.simulation.conditions
     codes = np.array([[ranks[name][level_text(one[name])] for name in ranks] for one in conditions])
     order = np.lexsort(codes.T[::-1])
     position, edges = np.argsort(order), np.arange(len(order) + 1)
@@ -22,20 +23,20 @@ def nested_loop(design: Design, methods: list[str], series: Series) -> Drawn:
     figure = new_figure(3.2 + key_height)
     axes, key = figure.subplots(2, sharex=True, height_ratios=[3, key_height])
     for label in methods:
-        own = [one for one in series.values if one.method == label]
-        values, look = np.full(len(order), np.nan), design.look(label)
+        own = [one for one in plotted.values if one.method == label]
+        values, look = np.full(len(order), np.nan), layout.look(label)
         values[position[[one.condition for one in own]]] = [one.estimate.value for one in own]
         line = {"color": look["color"], "linestyle": look["linestyle"], "linewidth": 0.9}
         axes.plot(edges.repeat(2)[1:-1], values.repeat(2), **line)
         every = max(1, len(order) // 12)
         marked = slice(methods.index(label) % every, None, every)
-        axes.plot(edges[:-1][marked] + 0.5, values[marked], **design.marks(label))
-    if series.reference is not None:
-        axes.axhline(series.reference, **parts.REFERENCE)
-    if parts.spans_decades(series):
+        axes.plot(edges[:-1][marked] + 0.5, values[marked], **layout.marks(label))
+    if plotted.reference is not None:
+        axes.axhline(plotted.reference, **parts.REFERENCE)
+    if parts.spans_decades(plotted):
         axes.set_yscale("log")
         label_logarithmic(axes.yaxis)
-    axes.set_ylabel(wrapped(series.label, 36))
+    axes.set_ylabel(wrapped(plotted.label, 36))
     axes.set(xticks=[], xlim=(0, len(order)))
     axes.grid(axis="y")
     for row, (name, levels) in enumerate(ranks.items()):
@@ -45,9 +46,9 @@ def nested_loop(design: Design, methods: list[str], series: Series) -> Drawn:
         key.text(0, 0.47 - row, text, fontsize="small", va="bottom", in_layout=False)
     key.set_ylim(0.9 - len(ranks), 0.9)
     key.set_axis_off()
-    parts.add_legend(figure, [(label, design.look(label)) for label in methods])
+    parts.add_legend(figure, [(label, layout.look(label)) for label in methods])
     caption = (
-        f"{series.label} in all {len(order):,} conditions. "
+        f"{plotted.label} in all {len(order):,} conditions. "
         "The steps underneath climb through each factor's levels, in the order listed."
     )
     return Drawn("nested-loop", caption, figure)

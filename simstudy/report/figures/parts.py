@@ -10,10 +10,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from simstudy.config.study import Condition, level_text
+from simstudy.analysis.estimates import Estimates
+from simstudy.analysis.estimator import Measured
+from simstudy.design import Condition, level_text
 from simstudy.drawing import new_figure, wrapped
-from simstudy.report.findings import Measured
-from simstudy.store.results import Results
+from simstudy.report.kinds.base import Kind
+from simstudy.store.simulation import Simulation
 
 Item = TypeVar("Item")
 
@@ -27,6 +29,7 @@ _DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5)), (0, (8, 2))
 REFERENCE: dict[str, Any] = {"color": "#555555", "linewidth": 0.7, "zorder": 1}
 EXPECTED: dict[str, Any] = {"markersize": 8, "markerfacecolor": "none", "markeredgewidth": 0.7}
 MOST_PANELS = 12
+MOST_METHODS = 36  # in one figure
 
 
 class Drawn(NamedTuple):
@@ -35,21 +38,26 @@ class Drawn(NamedTuple):
     figure: Figure
 
 
-class Series(NamedTuple):
+class Plotted(NamedTuple):
     """One measure of one entry, ready to plot."""
 
+    measure: str
     label: str
     values: list[Measured]
     reference: float | None  # the nominal value, drawn as a line
 
 
 @dataclass(frozen=True)
-class Design:
-    results: Results
+class Layout:
+    """What the figures of one entry share."""
+
+    simulation: Simulation
+    methods: list[str]  # those to draw
+    expected: str  # what to call the expected values
     varying: dict[str, list[Any]]  # the levels of each factor that has more than one
 
     def look(self, method: str) -> dict[str, Any]:
-        index = self.results.methods.index(method)
+        index = self.simulation.methods.index(method)
         return {
             "color": _COLOURS[index % len(_COLOURS)],
             "marker": _MARKERS[index % len(_MARKERS)],
@@ -67,15 +75,24 @@ class Design:
         )
 
     def condition_name(self, number: int) -> str:
-        return self.name(self.results.conditions[number])
+        return self.name(self.simulation.conditions[number])
 
 
-def design_of(results: Results) -> Design:
-    levels = {
-        name: list({level_text(one[name]): one[name] for one in results.conditions}.values())
-        for name in results.factors
-    }
-    return Design(results, {name: own for name, own in levels.items() if len(own) > 1})
+def layout_of(estimates: Estimates[Kind]) -> Layout:
+    simulation, methods = estimates.simulation, estimates.methods[:MOST_METHODS]
+    levels = {name: simulation.levels(name) for name in simulation.factors}
+    varying = {name: own for name, own in levels.items() if len(own) > 1}
+    return Layout(simulation, methods, estimates.entry.expected_label, varying)
+
+
+def plotted(estimates: Estimates[Kind], measures: Iterable[str]) -> list[Plotted]:
+    """Those of the measures that have anything to draw."""
+    entry, methods, found = estimates.entry, estimates.methods[:MOST_METHODS], []
+    for name in measures:
+        values = [one for one in estimates.values[name] if one.method in methods]
+        if any(abs(one.estimate.value) < 1e300 for one in values):
+            found.append(Plotted(name, entry.axis_label(name), values, entry.nominal(name)))
+    return found
 
 
 def spread(items: Sequence[Item], most: int) -> list[Item]:
@@ -139,12 +156,12 @@ def expected_entry(label: str, values: Iterable[Measured]) -> list[tuple[str, di
     return [(f"{label} (hollow)", look)] if any(one.expected is not None for one in values) else []
 
 
-def spans_decades(series: Series) -> bool:
+def spans_decades(plotted: Plotted) -> bool:
     """Whether the estimates need a log scale to be told apart."""
-    values = [one.estimate.value for one in series.values if not math.isnan(one.estimate.value)]
+    values = [one.estimate.value for one in plotted.values if not math.isnan(one.estimate.value)]
     return (
-        series.reference is None
-        and not any(one.estimate.is_share for one in series.values)
+        plotted.reference is None
+        and not any(one.estimate.is_share for one in plotted.values)
         and bool(values)
         and 0 < 30 * min(values) < max(values)
     )
@@ -158,4 +175,4 @@ def limits(values: Sequence[Measured], logarithmic: bool) -> tuple[Any, Any, Any
 
 
 def expectations(values: Sequence[Measured]) -> Any:
-    return np.array([one.expected for one in values], float)
+    return np.array([one.expected and one.expected.value for one in values], float)

@@ -1,40 +1,40 @@
 """Plots of an estimator's single replicates: the zip plot, and method against method."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from simstudy.config.entries import Performance
+from simstudy.analysis.estimator import joined
 from simstudy.report.figures import parts
-from simstudy.report.figures.parts import Design, Drawn
-from simstudy.report.findings import joined, sample
+from simstudy.report.figures.parts import Drawn, Layout
 from simstudy.stats.estimate import Floats, finite
 from simstudy.stats.performance import Sample
+from simstudy.store.rows import Rows
 
 _MOST_INTERVALS = 400  # in a panel
 _MOST_POINTS = 1500
 _MISSED = "#222222"
 
 
-def zip_plot(design: Design, methods: list[str], entry: Performance) -> Drawn:
+def zip_plot(layout: Layout, level: float, sample: Callable[[int, Rows], Sample]) -> Drawn:
     """Morris, White and Crowther's: intervals ranked by how near they come to missing."""
-    results = design.results
-    everything = sorted({number for number, _ in results.cells})
+    simulation, methods = layout.simulation, layout.methods
+    everything = sorted({number for number, _ in simulation.cells})
     shown = methods[: 2 * parts.MOST_PANELS]
     conditions = parts.spread(everything, min(4, max(1, parts.MOST_PANELS // len(shown))))
     cells = [(number, label) for number in conditions for label in shown]
-    titles = [f"{label}\n{design.condition_name(number)}".strip() for number, label in cells]
+    titles = [f"{label}\n{layout.condition_name(number)}".strip() for number, label in cells]
     columns = len(shown) if 2 <= len(shown) <= 4 else 3
     figure, grid = parts.panels(titles, 2.4 if len(cells) <= 4 else 1.4, columns, sharey=True)
     reach: dict[int, float] = dict.fromkeys(conditions, 0.0)
     for axes, (number, label) in zip(grid, cells, strict=True):
-        if rows := results.cells.get((number, label)):
-            drawn = sample(entry, rows, results.conditions[number])
-            reach[number] = max(reach[number], _zip(axes, drawn, design.look(label)["color"]))
+        if rows := simulation.cells.get((number, label)):
+            drawn = sample(number, rows)
+            reach[number] = max(reach[number], _zip(axes, drawn, layout.look(label)["color"]))
         axes.axvline(0, **parts.REFERENCE | {"zorder": 3})
-        axes.axhline(100 * entry.level, **parts.REFERENCE | {"zorder": 3}, linestyle="--")
+        axes.axhline(100 * level, **parts.REFERENCE | {"zorder": 3}, linestyle="--")
         axes.xaxis.set_major_locator(MaxNLocator(4, symmetric=True))
     for axes, (number, _) in zip(grid, cells, strict=True):
         axes.set(xlim=(-(reach[number] or 1), reach[number] or 1), ylim=(0, 100))
@@ -67,10 +67,11 @@ def _zip(axes: Axes, drawn: Sample, colour: str) -> float:
     return reach
 
 
-def against(design: Design, methods: list[str], entry: Performance) -> Iterator[Drawn]:
-    baseline = entry.baseline if entry.baseline in methods else methods[0]
+def against(layout: Layout, output: str, baseline: str | None) -> Iterator[Drawn]:
+    methods = layout.methods
+    baseline = baseline if baseline in methods else methods[0]
     others = [label for label in methods if label != baseline][: 2 * parts.MOST_PANELS]
-    pairs = [_pairs(design, entry.estimate, baseline, label) for label in others]
+    pairs = [_pairs(layout, output, baseline, label) for label in others]
     if not any(x.size for x, _ in pairs):
         return
     figure, grid = parts.panels(others, 3.2 if len(others) < 3 else 1.9, sharex=True, sharey=True)
@@ -78,7 +79,7 @@ def against(design: Design, methods: list[str], entry: Performance) -> Iterator[
         axes.plot(
             x,
             y,
-            **design.marks(label),
+            **layout.marks(label),
             markersize=2.5 if x.size > 500 else 4,
             alpha=0.5,
             markeredgewidth=0,
@@ -86,17 +87,17 @@ def against(design: Design, methods: list[str], entry: Performance) -> Iterator[
         if x.size:
             axes.axline((x[0], x[0]), slope=1, **parts.REFERENCE)
         axes.xaxis.set_major_locator(MaxNLocator(4))
-    parts.label_axes(figure, grid, baseline, entry.estimate)
+    parts.label_axes(figure, grid, baseline, output)
     caption = (
-        f"Each method's {entry.estimate} against that of {baseline} on the same data, over all "
+        f"Each method's {output} against that of {baseline} on the same data, over all "
         f"conditions, with the line of equality. A panel shows at most {_MOST_POINTS:,} replicates."
     )
     yield Drawn("method-against-method", caption, figure)
 
 
-def _pairs(design: Design, output: str, baseline: str, label: str) -> tuple[Floats, Floats]:
-    cells, pairs = design.results.cells, [np.empty((2, 0))]
-    for number in range(len(design.results.conditions)):
+def _pairs(layout: Layout, output: str, baseline: str, label: str) -> tuple[Floats, Floats]:
+    cells, pairs = layout.simulation.cells, [np.empty((2, 0))]
+    for number in range(len(layout.simulation.conditions)):
         if (number, baseline) in cells and (number, label) in cells:
             both = joined(cells[number, baseline], cells[number, label])
             pairs.append(np.array(finite(*(rows.column(output) for rows in both))))

@@ -11,8 +11,17 @@ MOST_ROWS = 300  # of a table on the page
 
 
 def page(report: Report) -> str:
+    return _rendered(report, whole=True)
+
+
+def fragment(report: Report) -> str:
+    """For a notebook, whose own styles it leaves alone."""
+    return _rendered(report, whole=False)
+
+
+def _rendered(report: Report, whole: bool) -> str:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     environment.filters["kind"] = lambda block: type(block).__name__
     template = resources.files(__package__).joinpath("page.html.jinja").read_text("utf-8")
-    return environment.from_string(template).render(report=report, most_rows=MOST_ROWS)
+    return environment.from_string(template).render(report=report, whole=whole, most_rows=MOST_ROWS)

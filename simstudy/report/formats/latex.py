@@ -6,7 +6,8 @@ import unicodedata
 from dataclasses import replace
 from functools import lru_cache
 
-from simstudy.report.content import Cell, Table
+from simstudy.errors import printable
+from simstudy.report.content import CellText, Table
 
 _PAGE_WIDTH = 86  # characters in \footnotesize
 _PAGE_LINES = 38
@@ -51,7 +52,7 @@ def _letter(letter: str) -> str:
         return f"$\\{name.lower() if greek[1] == 'SMALL' else name.title()}$"
     if "₀" <= letter <= "₉":
         return rf"\textsubscript{{{unicodedata.digit(letter)}}}"
-    return letter if letter.isprintable() else " "
+    return printable(letter, keep="")
 
 
 def escape(text: str) -> str:
@@ -68,11 +69,11 @@ def escape(text: str) -> str:
     return re.sub(r"^-(?=\d)", "$-$", escaped)
 
 
-def _lines(text: Cell, width: int) -> list[str]:
+def _lines(text: CellText, width: int) -> list[str]:
     return textwrap.wrap(str(text), width) if len(str(text)) > width else [str(text)]
 
 
-def _cell(text: Cell, width: int, align: str, anchor: str = "t") -> str:
+def _cell(text: CellText, width: int, align: str, anchor: str = "t") -> str:
     lines = [escape(line) for line in _lines(text, width)]
     if len(lines) < 2:
         return "".join(lines)

@@ -2,6 +2,7 @@
 
 import re
 
+from simstudy.errors import printable
 from simstudy.report.content import Block, Command, Facts, Picture, Report, Table
 from simstudy.report.formats.html import MOST_ROWS
 
@@ -11,7 +12,7 @@ _MARKUP = re.compile(r"[\\`*_\[\]|$#~<>&@]|^[-+=](?!\d)|:(?=//)|(?<=www)\.")
 
 
 def _escape(text: object) -> str:
-    one_line = " ".join("".join(c if c.isprintable() else " " for c in str(text)).split())
+    one_line = " ".join(printable(str(text)).split())
     escaped = _MARKUP.sub(lambda found: _ENTITIES.get(found[0], "\\" + found[0]), one_line)
     return re.sub(r"^(\d+)([.)]) ", r"\1\\\2 ", escaped)
 

@@ -6,11 +6,10 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from simstudy.config.study import ROW_COLUMNS, SUMMARY_LEAD, SUMMARY_TAIL, level_text
+from simstudy.design import ROW_COLUMNS, SUMMARY_LEAD, SUMMARY_TAIL, level_text
 from simstudy.report.content import NOTHING, Table, WithError
-from simstudy.report.findings import Finding
-from simstudy.store.results import Results
 from simstudy.store.rows import Status
+from simstudy.store.simulation import Simulation
 
 _FORMULA = re.compile(r"\s*[-=+@]|[\t\r]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|-inf")
@@ -29,19 +28,16 @@ def _text(rows: Iterable[Iterable[object]]) -> str:
     return text.getvalue()
 
 
-def summary(findings: list[Finding], factors: list[str]) -> str:
-    rows = (
+def summary(rows: list[list[object]]) -> str:
+    levels = slice(len(SUMMARY_LEAD), -len(SUMMARY_TAIL))
+    return _text(
         [
-            *(finding.entry.name, finding.entry.of, one.measure),
-            *(level_text(one.levels.get(name, "")) for name in factors),
-            *(one.method, one.estimate.value, one.estimate.mcse),
-            *(one.estimate.lower, one.estimate.upper, one.estimate.replicates),
-            *(one.expected, one.verdict),
+            *row[: levels.start],
+            *("" if level is None else level_text(level) for level in row[levels]),
+            *row[levels.stop :],
         ]
-        for finding in findings
-        for one in finding
+        for row in rows
     )
-    return _text([[*SUMMARY_LEAD, *factors, *SUMMARY_TAIL], *rows])
 
 
 def table(content: Table) -> str:
@@ -60,14 +56,14 @@ def table(content: Table) -> str:
     return _text(zip(*columns, strict=True))
 
 
-def replicates(results: Results) -> Iterator[bytes]:
+def replicates(simulation: Simulation) -> Iterator[bytes]:
     """The rows of `replicates.parquet`, a piece at a time."""
-    outputs = list(dict.fromkeys(name for rows in results.cells.values() for name in rows.outputs))
-    yield _text([[*results.factors, *ROW_COLUMNS, *outputs]]).encode(errors="replace")
-    for number, condition in enumerate(results.conditions):
-        for label in results.methods:
+    outputs = simulation.output_names
+    yield _text([[*simulation.factors, *ROW_COLUMNS, *outputs]]).encode(errors="replace")
+    for number, condition in enumerate(simulation.conditions):
+        for label in simulation.methods:
             lead = [*map(level_text, condition.values()), label]
-            if not (cell := results.cells.get((number, label))):
+            if not (cell := simulation.cells.get((number, label))):
                 continue
             for start in range(0, len(cell), _CHUNK):
                 rows = cell[start : start + _CHUNK]

@@ -8,6 +8,7 @@ from rich.table import Column
 from rich.table import Table as Grid
 from rich.text import Text
 
+from simstudy.errors import printable
 from simstudy.report.content import Report, Table
 
 _MOST_ROWS = 72
@@ -17,7 +18,7 @@ _PIPED_WIDTH = 160
 
 def _text(text: object, style: str = "") -> Text:
     """Free of markup, and of the control codes that a terminal would obey."""
-    return Text("".join(c if c.isprintable() else " " for c in str(text)), style)
+    return Text(printable(str(text), keep=""), style)
 
 
 def new_console() -> Console:

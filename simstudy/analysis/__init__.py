@@ -1,0 +1,1 @@
+"""Rows in, estimates and verdicts out. Nothing here draws."""

@@ -1,0 +1,21 @@
+"""How many replicates a target MCSE needs."""
+
+import math
+from collections.abc import Iterable
+
+from simstudy.analysis.estimator import Measured
+from simstudy.stats.measures import MEASURES
+
+
+def replicates_needed(values: Iterable[Measured], target: float) -> int | None:
+    """In the cell that needs most, with percentages as fractions. None if no MCSE is known."""
+    needs = []
+    for measured in values:
+        found = measured.estimate
+        if found.mcse >= 0:
+            # A pilot that saw no event does not show that a share has no spread.
+            no_events = found.is_share and not found.mcse
+            error = (found.upper - found.lower) / 4 if no_events else found.mcse
+            ratio = error / target / (100 if MEASURES[measured.measure].is_percentage else 1)
+            needs.append(found.replicates * ratio * ratio)
+    return max(2, math.ceil(min(max(needs), 1e18))) if needs else None

@@ -1,0 +1,24 @@
+"""Every estimate as a row of `summary.csv`."""
+
+from collections.abc import Sequence
+
+from simstudy.analysis.estimates import Estimates
+from simstudy.analysis.estimator import Estimator
+from simstudy.design import SUMMARY_LEAD, SUMMARY_TAIL
+
+
+def summary_rows(entries: Sequence[Estimates[Estimator]], factors: list[str]) -> list[list[object]]:
+    """The header, and then the rows, with None where there is nothing to say."""
+    rows: list[list[object]] = [[*SUMMARY_LEAD, *factors, *SUMMARY_TAIL]]
+    for estimates in entries:
+        for measured in estimates:
+            found, expected = measured.estimate, measured.expected
+            rows.append(
+                [
+                    *(estimates.entry.name, estimates.entry.output, measured.measure),
+                    *map(measured.levels.get, factors),
+                    *(measured.method, found.value, found.mcse, found.lower, found.upper),
+                    *(found.replicates, expected and expected.value, measured.verdict or None),
+                ]
+            )
+    return rows

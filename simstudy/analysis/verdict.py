@@ -1,0 +1,145 @@
+"""Set expected values beside the measured ones, and judge the study by all of them together."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from simstudy.analysis.estimates import EntryT, Estimates
+from simstudy.analysis.estimator import Estimator, Measured
+from simstudy.config.entries import Expected, ExpectedValue
+from simstudy.config.printed import Printed, usual_decimals
+from simstudy.design import fits
+from simstudy.errors import counted
+from simstudy.stats.agreement import ALPHA, FEWEST, Claim, Comparison, compare, holm_rejects
+from simstudy.stats.measures import MEASURES, not_a_share
+
+AGREES, DISAGREES, INCONCLUSIVE = "agrees", "disagrees", "inconclusive"
+_ENOUGH = 0.9  # of the published replicates, so that a few failures do not make a run small
+
+
+@dataclass(frozen=True)
+class Verdict:
+    word: str
+    reason: str
+    mistakes: tuple[str, ...] = ()  # expected values that only the rows show to be impossible
+
+    def __str__(self) -> str:
+        return " ".join([f"Verdict: {self.word}. {self.reason}", *self.mistakes])
+
+
+@dataclass(frozen=True)
+class _Test:
+    """`comparison` is None for a measure that has no MCSE to judge by."""
+
+    entry: Estimator
+    measured: Measured
+    expected: Printed
+    comparison: Comparison | None
+    doubt: str | None  # why passing would not show agreement
+
+
+def judge(
+    entries: Sequence[Estimates[EntryT]], planned: int, partial: bool
+) -> tuple[list[Estimates[EntryT]], Verdict | None]:
+    """The estimates with their `expected` and `verdict`, and the study's, if it expects any."""
+    if not any(estimates.entry.expected for estimates in entries):
+        return list(entries), None
+    shown = [test for estimates in entries for test in _tests(estimates, planned, partial)]
+    tests = [(test, test.comparison) for test in shown if test.comparison]
+    testable = [(test, found) for test, found in tests if not math.isnan(found.p)]
+    rejections = holm_rejects([found.p for _, found in testable])
+    rejected = [test for (test, _), no in zip(testable, rejections, strict=True) if no]
+    words = {id(test): INCONCLUSIVE if test.doubt else AGREES for test, _ in tests}
+    words |= {id(test): DISAGREES for test in rejected}
+    judged = {
+        id(test.measured): replace(
+            test.measured, expected=test.expected, verdict=words.get(id(test), "")
+        )
+        for test in shown
+    }
+    with_verdicts = [
+        replace(
+            estimates,
+            values={
+                name: [judged.get(id(measured), measured) for measured in values]
+                for name, values in estimates.values.items()
+            },
+        )
+        for estimates in entries
+    ]
+
+    unmatched = sum(map(_unmatched, entries))
+    doubts = Counter(test.doubt for test, _ in tests if test.doubt)
+    doubts += Counter({"nothing was measured": unmatched})
+    total, rule = (
+        counted(len(tests) + unmatched, "expected value"),
+        f"Holm's procedure at {ALPHA:.0%}",
+    )
+    if rejected:
+        mistakes = tuple(dict.fromkeys(filter(None, map(_percentage, rejected))))
+        verdict = Verdict(DISAGREES, f"{rule} rejects {len(rejected):,} of {total}.", mistakes)
+    elif doubts:
+        why = "; ".join(f"for {number:,}, {doubt}" for doubt, number in doubts.most_common())
+        verdict = Verdict(INCONCLUSIVE, f"Of {total}: {why}.")
+    elif not testable:
+        verdict = Verdict(INCONCLUSIVE, "No expected value is of a measure that has an MCSE.")
+    else:
+        largest = max(abs(found.z) for _, found in testable)
+        verdict = Verdict(
+            AGREES, f"{rule} rejects none of {total}. The largest |z| is {largest:.2f}."
+        )
+    return with_verdicts, verdict
+
+
+def _given(expected: Expected | None, measure: str) -> list[ExpectedValue]:
+    return [value for value in (expected.values if expected else []) if measure in value.measures]
+
+
+def _tests(estimates: Estimates[Estimator], planned: int, partial: bool) -> Iterator[_Test]:
+    """Each measured value against the last expected one that applies to it."""
+    if not (expected := estimates.entry.expected):
+        return
+    for name, values in estimates.values.items():
+        given, measure = _given(expected, name), MEASURES[name]
+        usual = usual_decimals(value.measures[name] for value in given)
+        for measured in values if given else ():
+            if not (value := next((v for v in reversed(given) if _applies(v, measured)), None)):
+                continue
+            number, found, doubt = value.measures[name], None, None
+            if measure.has_mcse:
+                rounding = number.rounding(usual) if expected.replicates else 0
+                claim = Claim(number.value, expected.replicates, rounding)
+                found = compare(measured.estimate, claim, is_spread=measure.is_spread)
+                doubt = _doubt(measured, found.z, claim.replicates or 0, planned, partial)
+            yield _Test(estimates.entry, measured, number, found, doubt)
+
+
+def _unmatched(estimates: Estimates[Estimator]) -> int:
+    return sum(
+        not any(_applies(value, measured) for measured in values)
+        for name, values in estimates.values.items()
+        for value in _given(estimates.entry.expected, name)
+    )
+
+
+def _percentage(test: _Test) -> str | None:
+    """Only the rows show that a mean is a share, so the config's checks cannot."""
+    if not (test.measured.estimate.is_share and test.expected.value > 1):
+        return None
+    subject = f'"{test.entry.output}" is always 0 or 1. Its mean'
+    return f'"expected" of the entry "{test.entry.name}": {not_a_share(subject, test.expected)}'
+
+
+def _applies(value: ExpectedValue, measured: Measured) -> bool:
+    return value.method in (None, measured.method) and fits(measured.levels, value.at)
+
+
+def _doubt(measured: Measured, z: float, published: int, planned: int, partial: bool) -> str | None:
+    if partial:
+        return "the run is partial"
+    if planned < published or measured.estimate.replicates < _ENOUGH * published:
+        return f"there are fewer replicates than the {published:,} published"
+    if measured.estimate.replicates < FEWEST:
+        return f"there are fewer than {FEWEST} replicates"
+    return "the estimate or its MCSE is undefined" if math.isnan(z) else None

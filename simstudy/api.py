@@ -1,0 +1,278 @@
+"""What scripts, notebooks and the command line call.
+
+Slow imports wait inside the functions, so that a run can start its workers' own first.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from simstudy.engine.pool.launcher import new_launcher
+from simstudy.errors import InputError, RunError, option
+from simstudy.listener import Listener
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from distributed import Client
+
+    from simstudy.config.load import Config
+    from simstudy.report.content import Table
+    from simstudy.results import Results
+
+Location = str | os.PathLike[str]
+RESULTS = Path("results")
+
+
+def run(
+    config: Location | Mapping[str, Any],
+    *,
+    out: Location | None = None,
+    workers: int | None = None,
+    replicates: int | None = None,
+    seed: int | None = None,
+    fresh: bool = False,
+    retry_failed: bool = False,
+    report: bool = True,
+    strict: bool = False,
+    csv: bool = False,
+    scheduler: str | None = None,
+    client: "Client | None" = None,
+    listener: Listener | None = None,
+) -> "Results":
+    """Compute a study's missing rows, store them, and write its report.
+
+    Parameters
+    ----------
+    config
+        A YAML file, or its content as a mapping, in which a step may be a function.
+    out
+        The results folder. Default: results/NAME, after the file or else the data function.
+    workers
+        Processes on this machine. Default: the usable cores.
+    replicates, seed
+        Override the config.
+    fresh
+        Discard the stored rows and compute all again.
+    retry_failed
+        Compute the failed rows again, on the same streams.
+    report
+        False stores the rows and writes no report.
+    strict
+        Raise unless the verdict is "agrees".
+    csv
+        Also write replicates.csv.
+    scheduler, client
+        Run on a Dask cluster, given by its address or by a client, which is left open.
+    listener
+        Hears messages and progress. Default: they go to stderr.
+
+    Raises
+    ------
+    InputError
+        The config, its code or an argument is wrong.
+    RunError
+        The run could not be finished, a method always failed, or `strict` is not met. Finished
+        rows are stored, as they are after a KeyboardInterrupt.
+
+    Examples
+    --------
+    >>> def sample(rng, n):
+    ...     return rng.normal(size=n)
+    >>> def mean(data):
+    ...     return {"estimate": data.mean()}
+    >>> study = {"seed": 1, "replicates": 500, "factors": {"n": [10, 40]}}
+    >>> results = simstudy.run(study | {"data": sample, "methods": {"Mean": mean}})
+    >>> results.summary[["n", "value", "mcse"]]
+    """
+    listener = listener or Listener()
+    _check_run_arguments(workers, report, strict, scheduler, client)
+    with closing(new_launcher()) as launcher:
+        from simstudy.engine.code.steps import find_code
+
+        code = find_code(_read(config, seed=seed, replicates=replicates))
+        launcher.preload(code.imports)
+
+        from simstudy.engine.run import RunOptions, running
+        from simstudy.results import Results, prepare_to_report
+
+        if report:
+            prepare_to_report()  # while the workers import, and this core has nothing to do
+        folder = Path(out) if out is not None else RESULTS / code.config.name
+        options = RunOptions(folder, workers, fresh, retry_failed, scheduler or client)
+        with running(code, launcher, options, listener) as broken:
+            results = Results.stored_in(folder)
+            results.write(folder, report=report, csv=csv, listener=listener)
+    if broken:
+        raise RunError(broken)
+    if report:
+        results.check_verdict(strict)
+    return results
+
+
+def load(path: Location) -> "Results":
+    """Open stored results, also of a run that is under way or was killed. No user code runs.
+
+    Parameters
+    ----------
+    path
+        A results folder, its run.json, or the config whose results are in the default folder.
+
+    Examples
+    --------
+    >>> simstudy.load("results/ttest").replicates.groupby("method").rejected.mean()
+    """
+    from simstudy.results import Results
+
+    found = studies_at(Path(path))
+    if len(found) > 1:
+        raise InputError(f"{path} holds several studies. Name one, such as {found[0]}")
+    return Results.stored_in(found[0])
+
+
+def summarise(
+    table: "Location | pd.DataFrame",
+    *,
+    estimate: str,
+    se: str | None = None,
+    truth: float | str | None = None,
+    df: float | str | None = None,
+    lower: str | None = None,
+    upper: str | None = None,
+    p: str | None = None,
+    method: str | None = None,
+    by: str | Sequence[str] = (),
+    replicate: str | None = None,
+    baseline: str | None = None,
+    level: float | None = None,
+    mcse: str | None = None,
+    decimal: str | None = None,
+    out: Location | None = None,
+    listener: Listener | None = None,
+) -> "Results":
+    """Measure an estimator's performance from results that another tool made.
+
+    Parameters
+    ----------
+    table
+        A DataFrame or a file, with a row for each condition, method and replicate.
+    estimate, se, lower, upper, p
+        Columns: the estimates, their standard errors, confidence limits and p-values.
+    truth, df
+        The true value and the degrees of freedom, each a number or a column.
+    method, replicate
+        Columns. Default: those called "method", and "replicate" or "rep".
+    by
+        The columns that are factors.
+    baseline, level, mcse
+        As in a `performance` entry.
+    decimal
+        "point" or "comma", for a file whose numbers leave that open.
+    out
+        A folder for the report. Default: none is written.
+    listener
+        Hears what was read. Default: it goes to stderr.
+
+    Examples
+    --------
+    >>> simstudy.summarise(frame, estimate="b", se="se", truth=0, by=["n"]).summary
+    """
+    from simstudy.readers.read import read_frame, read_table
+    from simstudy.readers.results import Columns, simulation_of
+    from simstudy.results import Results
+    from simstudy.store.simulation import refuse_study_folder
+
+    listener = listener or Listener()
+    if out is not None:
+        refuse_study_folder(Path(out))
+    path = Path(table) if isinstance(table, str | os.PathLike) else None
+    source = read_table(path, decimal) if path else read_frame(table, decimal)
+    outputs = _given(estimate=estimate, se=se, truth=truth, df=df, lower=lower, upper=upper, p=p)
+    factors = [by] if isinstance(by, str) else list(by)
+    simulation, named = simulation_of(
+        source, Columns(outputs, method, factors, replicate, baseline)
+    )
+    for note in source.notes:
+        listener.notify(note)
+    settings = _given(level=level, mcse=mcse)
+    keys = _given(method=method, by=factors or None, replicate=replicate, baseline=baseline)
+    options = outputs | keys | settings | _given(decimal=decimal)
+    command = listener.command("summarise", str(path) if path else None, options)
+    results = Results.made_elsewhere(simulation, named | settings, path, command)
+    if out is not None:
+        results.write(out, listener=listener)
+    return results
+
+
+def check(
+    config: Location,
+    *,
+    replicates: int | None = None,
+    seed: int | None = None,
+    mcse: float | None = None,
+    listener: Listener,
+) -> "tuple[list[Table], str]":
+    """Validate a study and time a pilot. Return tables of the findings, and what is broken."""
+    with closing(new_launcher()) as launcher:
+        from simstudy.engine.code.steps import find_code
+
+        code = find_code(_read(config, seed=seed, replicates=replicates))
+        launcher.preload(code.imports)
+
+        from simstudy.engine.pilot import run_pilot
+        from simstudy.report import pilot as shown
+
+        pilot = run_pilot(code, launcher, listener)
+    study = code.config.study
+    tables = [
+        shown.bindings(study, pilot.factors_taken),
+        shown.times(study, pilot.simulation, pilot.seconds, pilot.cores),
+    ]
+    needed = [shown.replicates_needed(study, pilot.simulation, mcse)] if mcse else []
+    return tables + needed, pilot.broken
+
+
+def studies_at(path: Path) -> list[Path]:
+    """The results folder that a path stands for, or all those directly under it."""
+    from simstudy.store.folder import RECORD
+    from simstudy.store.simulation import holds_results
+
+    if path.suffix.lower() in (".yaml", ".yml"):
+        path = RESULTS / path.stem
+    if path.name == RECORD:
+        path = path.parent
+    if path.is_file():
+        cure = f"to summarise a table, say which column has the {option('estimate')}"
+        raise InputError(f"{path}: {cure}")
+    found = [path] if holds_results(path) else sorted(filter(holds_results, path.glob("*")))
+    if not found:
+        cause = "holds no results" if path.exists() else "does not exist"
+        raise InputError(f"{path} {cause}. `simstudy run CONFIG` makes them")
+    return found
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _read(config: Location | Mapping[str, Any], **overrides: int | None) -> "Config":
+    from simstudy.config.load import read_config
+    from simstudy.report.kinds import KINDS
+
+    return read_config(config, KINDS, _given(**overrides))
+
+
+def _check_run_arguments(
+    workers: object, report: bool, strict: bool, scheduler: object, client: object
+) -> None:
+    if workers is not None and not (isinstance(workers, int) and 1 <= workers <= 4096):
+        raise InputError(f"{option('workers')} must be from 1 to 4,096, not {workers!r}")
+    if strict and not report:
+        raise InputError(f"{option('strict')} needs the report's verdict, so it needs a report")
+    if scheduler and client:
+        raise InputError(f"give {option('scheduler')} or {option('client')}, and not both")
+    if scheduler and not find_spec("distributed"):
+        cure = 'install simstudy with its extra "cluster"'
+        raise InputError(f"{option('scheduler')} needs Dask: {cure}")

@@ -1,0 +1,80 @@
+"""The listener that a person at a terminal gets: flags in messages, a progress bar and tables."""
+
+import re
+import shlex
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from simstudy.errors import OPTION
+from simstudy.listener import Listener, Progress
+
+if TYPE_CHECKING:
+    from simstudy.report.content import Report
+
+
+def flag(keyword: str) -> str:
+    return "--" + keyword.replace("_", "-")
+
+
+def with_flags(message: str) -> str:
+    return OPTION.sub(lambda found: flag(found[1]), message)
+
+
+def quoted(word: str) -> str:
+    if sys.platform != "win32":
+        return shlex.quote(word)
+    # cmd.exe keeps single quotes. It and PowerShell both take double ones.
+    return word if re.fullmatch(r"[\w./\\:=+-]+", word) else '"' + word.replace('"', '""') + '"'
+
+
+class Terminal(Listener):
+    """Messages go to stderr, which leaves stdout to the tables."""
+
+    _bar: Any = None
+
+    def notify(self, message: str) -> None:
+        super().notify(with_flags(message))
+
+    def progress(self, progress: Progress) -> None:
+        if not sys.stderr.isatty():
+            super().progress(progress)
+            return
+        if not self._bar:
+            from rich import console
+            from rich import progress as bars
+
+            words = bars.TextColumn("{task.description}", markup=False)
+            columns = bars.BarColumn(), bars.TaskProgressColumn(), words
+            self._bar = bars.Progress(
+                *columns, console=console.Console(stderr=True), transient=True
+            )
+            self._bar.add_task("")
+            self._bar.start()
+        self._bar.update(
+            0, completed=progress.done, total=progress.total, description=str(progress)
+        )
+
+    def computed(self) -> None:
+        if self._bar:
+            self._bar.stop()
+            self._bar = None
+
+    def reported(self, report: "Report") -> None:
+        from simstudy.report.formats import terminal
+
+        terminal.show(report)
+
+    def command(self, name: str, subject: str | None, options: Mapping[str, object]) -> str:
+        from simstudy.design import level_text
+
+        words = ["simstudy", "report" if name == "summarise" else name, str(subject)]
+        for keyword, value in options.items():
+            if isinstance(value, dict):
+                value = [f"{key}={level_text(level)}" for key, level in value.items()]
+            for item in value if isinstance(value, list) else [value]:
+                words += [flag(keyword), str(item)]
+        return " ".join(map(quoted, words))
+
+
+notify = Terminal().notify

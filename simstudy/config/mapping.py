@@ -1,0 +1,65 @@
+"""A config that was given as a Python mapping, as the values that YAML would have given."""
+
+from collections.abc import Callable, Mapping
+from pathlib import PurePath
+from typing import Any
+
+from simstudy.config.document import MAX_DEPTH, MAX_VALUES, Document, Place
+from simstudy.errors import InputError
+
+Functions = dict[str, Callable[..., Any]]
+
+
+def read_mapping(config: Mapping[str, Any]) -> tuple[Document, Functions]:
+    """The document, where each function has become a name, and the functions by those names."""
+    converter = _Converter()
+    return Document(None, converter.convert(config, ())), converter.functions
+
+
+def _takes_a_function(place: Place) -> bool:
+    step = place[:-1] if place[-1:] == ("use",) else place
+    return step in (("data",), ("score",)) or (len(step) == 2 and step[0] == "methods")
+
+
+class _Converter:
+    def __init__(self) -> None:
+        self.functions: Functions = {}
+        self._values_seen = 0
+
+    def convert(self, value: Any, place: Place) -> Any:
+        self._values_seen += 1
+        if self._values_seen > MAX_VALUES:
+            raise _refusal((), f"the config has more than {MAX_VALUES:,} values")
+        if len(place) > MAX_DEPTH:
+            raise _refusal(place[:3], f"values are nested more than {MAX_DEPTH} deep")
+        if callable(value) and _takes_a_function(place):
+            return self._name(value)
+        is_levels = len(place) == 2 and place[0] == "factors"
+        if hasattr(value, "tolist") and (is_levels or not getattr(value, "ndim", 0)):
+            value = value.tolist()
+        if isinstance(value, Mapping):
+            return {str(key): self.convert(item, (*place, str(key))) for key, item in value.items()}
+        if isinstance(value, list | tuple | range):
+            return [self.convert(item, (*place, index)) for index, item in enumerate(value)]
+        if isinstance(value, PurePath):
+            return value.as_posix()
+        if value is None or type(value) in (bool, int, float, str):
+            return value
+        raise _refusal(
+            place,
+            f"a config holds numbers, text, lists and mappings, and not {type(value).__name__}. "
+            "Give it to the function with functools.partial",
+        )
+
+    def _name(self, function: Callable[..., Any]) -> str:
+        inner = getattr(function, "func", function)  # of a partial
+        stem = name = getattr(inner, "__name__", type(inner).__name__)
+        number = 1
+        while self.functions.setdefault(name, function) is not function:
+            number += 1
+            name = f"{stem} ({number})"
+        return name
+
+
+def _refusal(place: Place, message: str) -> InputError:
+    return InputError(f"{Document(None, None).where(place)}: {message}")

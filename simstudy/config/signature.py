@@ -1,0 +1,17 @@
+"""What the runner needs to know of a function, as plain values that can leave a worker."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Signature:
+    parameters: tuple[str, ...]
+    required: frozenset[str]
+    defaults: dict[str, Any]  # those that YAML could spell
+    types: dict[str, str]  # the name of each annotation, or else of the default's type
+    takes_any: bool
+    summary: str
+
+    def takes(self, factor: str) -> bool:
+        return self.takes_any or factor in self.parameters

@@ -1,0 +1,1 @@
+"""Which code and inputs a step uses, and their fingerprint."""

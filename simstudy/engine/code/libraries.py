@@ -1,0 +1,82 @@
+"""What counts as a library, and the versions behind some imports, found without importing."""
+
+import os
+import platform
+import site
+import sys
+import sysconfig
+from collections.abc import Iterable
+from functools import cache
+from importlib import metadata, resources
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from simstudy.store.files import digest
+
+PACKAGE = Path(str(resources.files("simstudy")))
+
+# What a study gets by importing simstudy. Its source counts, since a checkout changes often.
+_OWN_FOLDERS, _OWN_LIBRARIES = ("networks", "studies", "trend"), ("numba", "scipy")
+
+
+def prefixes(*folders: object) -> tuple[str, ...]:
+    forms = (
+        form for folder in folders for form in (Path(str(folder)), Path(str(folder)).resolve())
+    )
+    return tuple({f"{form}{os.sep}" for form in forms})
+
+
+@cache
+def _library_folders() -> tuple[str, ...]:
+    installed = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib")]
+    installed += [*site.getsitepackages(), site.getusersitepackages()]
+    return prefixes(*installed, PACKAGE)
+
+
+def is_library(path: str) -> bool:
+    """Whether a file is covered by a library's version, and so needs no digest of its own."""
+    return path.startswith(_library_folders())
+
+
+def versions(imports: Iterable[str]) -> dict[str, str]:
+    """Python, NumPy, which makes the streams, and each import with all that it requires."""
+    modules = {name.partition(".")[0] for name in imports} - sys.stdlib_module_names
+    found = {"python": platform.python_version()}
+    release_of = cache(_release)  # for this call alone: a notebook may install between two runs
+    if "simstudy" in modules:
+        found["simstudy studies"] = _own_digest()
+        modules = (modules - {"simstudy"}).union(_OWN_LIBRARIES)
+    # The full map reads every installed package's file list, so try the obvious name first.
+    by_module = cache(metadata.packages_distributions)
+    waiting = ["numpy"]
+    for module in modules:
+        waiting += [module] if release_of(module) else by_module().get(module, [])
+    while waiting:
+        name = canonicalize_name(waiting.pop())
+        if name not in found and (release := release_of(name)):
+            found[name] = release[0]
+            waiting += release[1]
+    return dict(sorted(found.items()))
+
+
+@cache
+def _own_digest() -> str:
+    paths = sorted(path for folder in _OWN_FOLDERS for path in (PACKAGE / folder).glob("*.py"))
+    return digest(b"".join(path.read_bytes() for path in paths))[:12]
+
+
+def _release(name: str) -> tuple[str, list[str]] | None:
+    try:
+        fields = metadata.metadata(name)
+    except metadata.PackageNotFoundError:
+        return None
+    required = []
+    for line in fields.get_all("Requires-Dist", []):
+        try:
+            if "extra ==" not in line:
+                required.append(Requirement(line).name)
+        except InvalidRequirement:
+            continue
+    return fields["Version"], required

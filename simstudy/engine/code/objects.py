@@ -1,0 +1,193 @@
+"""Functions that were given as objects, from a script or a notebook: their digest and their trip.
+
+They travel by value, with the globals and the local modules that they use, so that the workers run
+what the caller has and not what a file says.
+"""
+
+import dis
+import functools
+import hashlib
+import io
+import pickle
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+from simstudy.engine.code.libraries import is_library
+from simstudy.engine.code.sources import Sources
+from simstudy.errors import InputError
+
+_CACHED = type(functools.cache(len))
+_CLASS_DETAILS = {
+    "__dict__",
+    "__weakref__",
+    "__doc__",
+    "__module__",
+    "__firstlineno__",
+    "_abc_impl",
+}
+_registering = threading.Lock()
+
+
+def sources_of(name: str, function: Callable[..., Any]) -> Sources:
+    digester = Digester()
+    try:
+        digest = digester.digest(function)
+    except Exception as error:
+        raise _cannot_travel(name, error) from None
+    return Sources(parts={name: digest}, imports=digester.imports, strings=digester.strings)
+
+
+def pickled(functions: Mapping[str, Callable[..., Any]]) -> bytes:
+    """All in one pickle, so that they share their globals as they do here."""
+    digester, file = Digester(), io.BytesIO()
+    digester.digest(dict(functions))
+    with _registering, ExitStack() as undo:
+        for name in digester.local - {"__main__"} - cloudpickle.list_registry_pickle_by_value():
+            cloudpickle.register_pickle_by_value(sys.modules[name])
+            undo.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
+        try:
+            _ByValue(file).dump(dict(functions))
+        except Exception as error:
+            raise _cannot_travel(", ".join(functions), error) from None
+    return file.getvalue()
+
+
+def _cannot_travel(name: str, error: Exception) -> InputError:
+    return InputError(
+        f"{name} uses a value that cannot be sent to the workers ({error}). "
+        "Open files, connections and locks inside the function"
+    )
+
+
+def _is_local(module: str | None) -> bool:
+    if module not in sys.modules or module == "__main__":
+        return True
+    file = getattr(sys.modules[module], "__file__", None)
+    return bool(file) and not is_library(str(file))
+
+
+def _cached(function: Callable[..., Any], settings: dict[str, Any]) -> Any:
+    return functools.lru_cache(**settings)(function)
+
+
+def _cached_property(function: Callable[..., Any], name: str) -> Any:
+    made = functools.cached_property(function)
+    made.attrname = name
+    return made
+
+
+class _ByValue(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is _CACHED and _is_local(value.__module__):  # or it would go by name
+            return _cached, (value.__wrapped__, value.cache_parameters())
+        if type(value) is functools.cached_property:  # it holds a lock
+            return _cached_property, (value.func, value.attrname)
+        return super().reducer_override(value)
+
+
+class Digester:
+    """Digests a value by what it is and does, whatever file, line or session it comes from."""
+
+    def __init__(self) -> None:
+        self.imports, self.local, self.strings = set[str](), set[str](), set[str]()
+        self._seen: dict[int, tuple[int, Any]] = {}
+
+    def digest(self, value: Any) -> str:
+        hashed = hashlib.sha256()
+
+        class Sink:
+            write = hashed.update
+
+        pickler = pickle.Pickler(Sink(), protocol=5)
+        pickler.persistent_id = self._stand_in  # type: ignore[method-assign]
+        pickler.dump(value)
+        return hashed.hexdigest()[:32]
+
+    def _stand_in(self, value: Any) -> Any:
+        """What to digest in the value's place, or None to digest its pickle."""
+        if type(value) is str:  # a new object, as pickle notices whether equal strings are one
+            return bytearray(value.encode(errors="surrogatepass"))
+        if isinstance(value, set | frozenset):
+            return sorted(map(self.digest, value))
+        if isinstance(value, CodeType):
+            return self._of_code(value)
+        if isinstance(value, staticmethod | classmethod):
+            return [type(value).__name__, value.__func__]
+        if isinstance(value, property):
+            return [value.fget, value.fset]
+        if isinstance(value, functools.cached_property):
+            return [value.func]
+        if type(value).__name__ == "mappingproxy":
+            return dict(value)
+        if not (callable(value) or isinstance(value, ModuleType)):
+            return None
+        module = (
+            value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "")
+        )
+        if module and not _is_local(module):
+            self.imports.add(module)
+            if isinstance(value, ModuleType):
+                return [module]
+            if "<" not in getattr(value, "__qualname__", ""):  # or pickle cannot find it by name
+                return None
+        elif module in sys.modules:
+            self.local.add(module)
+        return self._of_definition(value)
+
+    def _of_definition(self, value: Any) -> Any:
+        is_plain = isinstance(value, FunctionType | ModuleType) or (
+            isinstance(value, type) and _is_local(value.__module__)
+        )
+        if not (is_plain or hasattr(value, "__wrapped__")):
+            return None
+        if id(value) in self._seen:
+            return [self._seen[id(value)][0]]
+        self._seen[id(value)] = len(self._seen), value
+        if isinstance(value, FunctionType):
+            names = dict.fromkeys(_globals_read(value.__code__))
+            used = {name: value.__globals__[name] for name in names if name in value.__globals__}
+            cells = [cell.cell_contents for cell in value.__closure__ or ()]
+            return [
+                value.__code__,
+                value.__defaults__,
+                value.__kwdefaults__,
+                cells,
+                used,
+                vars(value),
+            ]
+        if isinstance(value, ModuleType):
+            return {name: item for name, item in vars(value).items() if not name.startswith("__")}
+        if isinstance(value, type):
+            body = {
+                name: item
+                for name, item in vars(value).items()
+                if name not in _CLASS_DETAILS and type(item).__name__ != "member_descriptor"
+            }
+            return [value.__name__, value.__bases__, body]
+        return [type(value).__name__, value.__wrapped__]
+
+    def _of_code(self, code: CodeType) -> list[Any]:
+        steps = []
+        for step in dis.get_instructions(code):
+            if step.opname == "IMPORT_NAME":
+                self.imports.add(step.argval)
+            elif step.opcode in dis.hasconst and isinstance(step.argval, str):
+                self.strings.add(step.argval)
+            if step.opname not in ("NOP", "EXTENDED_ARG"):
+                steps.append([step.opname, step.argval])
+        counts = [code.co_argcount, code.co_kwonlyargcount, code.co_flags & 0x2C]
+        return [counts, list(code.co_varnames), steps, code.co_exceptiontable]
+
+
+def _globals_read(code: CodeType) -> Iterator[str]:
+    for step in dis.get_instructions(code):
+        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+            yield step.argval
+        elif isinstance(step.argval, CodeType):
+            yield from _globals_read(step.argval)

@@ -1,0 +1,108 @@
+"""The part of a cluster run that happens inside a Dask worker.
+
+Each task goes to a supervised child process, as it would locally. So a crash cannot take the
+Dask worker with it, and a timeout can stop compiled code.
+"""
+
+import os
+import tempfile
+import threading
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path, PureWindowsPath
+
+import distributed
+
+from simstudy.engine.code import libraries
+from simstudy.engine.pool.launcher import new_launcher
+from simstudy.engine.pool.supervisor import Supervisor
+from simstudy.engine.tasks import Job, Outcome, Task
+from simstudy.errors import RunError
+
+_IDLE_SECONDS = 5.0
+
+
+@dataclass(frozen=True)
+class Shipment:
+    """A job with all that it needs on a machine that cannot see the study's folder."""
+
+    id: str
+    job: Job
+    data_files: dict[str, bytes]  # by their path from the study's folder
+    imports: set[str]
+    versions: dict[str, str]
+
+
+class _Mirror:
+    """A copy of the study's files, and a worker process that runs in it."""
+
+    def __init__(self, shipment: Shipment) -> None:
+        here = libraries.versions(shipment.imports)
+        if differences := [
+            f"{name} is {here.get(name, 'missing')} there and {version} here"
+            for name, version in shipment.versions.items()
+            if here.get(name) != version
+        ]:
+            raise RunError(f"a Dask worker's libraries differ: {'; '.join(differences)}")
+        self._temporary = tempfile.TemporaryDirectory(prefix="simstudy-")
+        self.root, job = Path(self._temporary.name).resolve(), shipment.job
+        # Under its whole path, so that ../data still leads to the right place.
+        self.folder = self.root.joinpath(*PureWindowsPath(job.folder).parts[1:])
+        self.folder.mkdir(parents=True, exist_ok=True)
+        for name, content in (shipment.data_files | job.files).items():
+            path = Path(os.path.normpath(self.folder / name))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        launcher = _shared_launcher()
+        launcher.preload(shipment.imports)
+        self.supervisor = Supervisor(replace(job, folder=str(self.folder)), launcher)
+        self.timer: threading.Timer | None = None
+
+    def name_at_home(self, name: str) -> str:
+        """A file in the copy, but outside the study's folder, by its path from that folder."""
+        if not Path(name).is_relative_to(self.root):
+            return name
+        return Path(os.path.relpath(name, self.folder)).as_posix() + "/" * name.endswith("/")
+
+    def close(self) -> None:
+        self.supervisor.close()
+        self._temporary.cleanup()
+
+
+_shared_launcher = cache(new_launcher)
+_idle: dict[_Mirror, str] = {}
+_lock = threading.Lock()
+
+
+def hold(shipment: Shipment) -> Shipment:
+    """As a task's result, and unlike scattered data, a shipment survives the loss of a worker."""
+    return shipment
+
+
+def run_task(shipment: Shipment, task: Task) -> Outcome:
+    with _lock:
+        mirror = next((one for one, key in _idle.items() if key == shipment.id), None)
+        mirror = mirror or _Mirror(shipment)
+        _idle.pop(mirror, None)
+        if mirror.timer:
+            mirror.timer.cancel()
+    worker = distributed.get_worker()
+    state = worker.state.tasks[worker.get_current_task()]
+    mirror.supervisor.abandoned = lambda: state.state == "cancelled"
+    try:
+        outcome = mirror.supervisor.run(task)
+    finally:
+        with _lock:
+            _idle[mirror] = shipment.id
+            mirror.timer = threading.Timer(_IDLE_SECONDS, _retire, [mirror])
+            mirror.timer.daemon = True
+            mirror.timer.start()
+    outcome.inputs = {mirror.name_at_home(name): digest for name, digest in outcome.inputs.items()}
+    return outcome
+
+
+def _retire(mirror: _Mirror) -> None:
+    """No message says that a run is over, since its client may have been killed."""
+    with _lock:
+        if _idle.pop(mirror, None):
+            mirror.close()

@@ -1,0 +1,199 @@
+"""One worker process under supervision: its crashes and hangs become rows."""
+
+import contextlib
+import signal
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+from simstudy.engine.pool.launcher import Launcher, Process
+from simstudy.engine.tasks import (
+    METHOD,
+    PHASE,
+    REPLICATE,
+    STARTED,
+    FileRead,
+    Job,
+    Loaded,
+    Outcome,
+    Phase,
+    Stop,
+    Task,
+)
+from simstudy.engine.worker.main import shared_slot
+from simstudy.engine.worker.replicates import timeout_row
+from simstudy.errors import RunError
+from simstudy.store.rows import Status, from_tuples
+
+_ATTEMPTS = 5
+
+
+@dataclass(frozen=True)
+class _Death:
+    phase: Phase
+    replicate: int
+    method: int
+    seconds: float
+    timed_out: bool
+    cause: str
+
+
+class Supervisor:
+    """Runs tasks in a worker, which it replaces when that dies. One thread uses it at a time.
+
+    `abandoned` is asked as the worker runs, and ends the work when it says so.
+    """
+
+    def __init__(self, job: Job, launcher: Launcher) -> None:
+        self.job, self._launcher = job, launcher
+        self.abandoned: Callable[[], bool] = lambda: False
+        self._slot: Any = [0.0] * 4
+        self._process: Process | None = None
+        self._loaded = Loaded()
+        self._inputs: dict[str, str | None] = {}
+        self._changed: list[str] = []
+        self._closed = False
+
+    def another(self) -> "Supervisor":
+        return Supervisor(self.job, self._launcher)
+
+    def load(self) -> Loaded:
+        """Start the worker if none is running, and say how its imports went."""
+        for _ in range(2):
+            if self._closed:
+                raise RunError("the run was stopped")
+            if self._process:
+                return self._loaded
+            try:
+                self._start()
+            except (EOFError, OSError) as error:
+                self._end()
+                cause = f"could not begin ({error})"
+                continue
+            reply = self._ask(self.job)
+            if not isinstance(reply, _Death):
+                self._loaded = reply
+                return reply
+            cause = reply.cause
+        if not self.job.targets:
+            raise RunError(f"a worker {cause}")
+        return Loaded(problems={self.job.targets[0]: f"importing the study {cause}"})
+
+    def run(self, task: Task) -> Outcome:
+        started = perf_counter()
+        reply = self._attempt(task)
+        if isinstance(reply, _Death):
+            method, replicate = reply.method, reply.replicate
+            if task.block and reply.phase != Phase.block:
+                replicate -= (replicate - task.first) % task.block
+            if reply.phase == Phase.data:
+                column = task.wanted[:, replicate - task.first :][:, : task.block or 1]
+                method = int(column.any(axis=1).argmax())
+            reply = self._examine(task.only(method, replicate), reply)
+            reply.unfinished += task.around(method, replicate)
+            reply.seconds = perf_counter() - started
+        reply.inputs, self._inputs = self._inputs, {}
+        reply.changed += self._changed
+        return reply
+
+    def interrupt(self) -> None:
+        """From any thread: end the work at once."""
+        self._closed = True
+        if process := self._process:
+            process.kill()
+
+    def close(self) -> None:
+        self._closed = True
+        self._end()
+
+    def _start(self) -> None:
+        self._process = process = self._launcher.start()
+        with tempfile.NamedTemporaryFile(prefix="simstudy-", delete=False) as file:
+            file.write(bytes(4 * 8))
+        try:
+            self._slot = shared_slot(file.name)
+            process.connection.send(file.name)
+            process.connection.recv()
+        finally:
+            with contextlib.suppress(PermissionError):  # Windows keeps a file that is mapped
+                Path(file.name).unlink()
+
+    def _end(self) -> int:
+        process, self._process = self._process, None
+        if not process:
+            return 0
+        process.kill()
+        process.release()
+        process.connection.close()
+        return process.exit_code() or 0
+
+    def _examine(self, alone: Task, death: _Death) -> Outcome:
+        """A crash counts only if it recurs alone, in a new process and on the same stream."""
+        if not death.timed_out:
+            reply = self._attempt(alone)
+            if not isinstance(reply, _Death):
+                return reply
+            death = reply
+        if death.phase == Phase.data:
+            return Outcome(stop=Stop(f"the data function {death.cause}", death.replicate))
+        if alone.block > 1:
+            return Outcome(unfinished=[replace(alone, block=1)])
+        if death.timed_out and self.job.timeout:
+            row = timeout_row(death.replicate, self.job.timeout)
+        else:
+            message = ("in score: " if death.phase == Phase.score else "") + death.cause
+            row = death.replicate, Status.crash, message, death.seconds, {}
+        return Outcome(rows={death.method: from_tuples([row])})
+
+    def _attempt(self, task: Task) -> Outcome | _Death:
+        """Try again when the worker dies between calls, where no function is to blame."""
+        for _ in range(_ATTEMPTS):
+            if problems := self.load().problems:
+                raise RunError(f"a worker could not start: {next(iter(problems.values()))}")
+            reply = self._ask(task)
+            if not isinstance(reply, _Death) or reply.phase != Phase.idle:
+                return reply
+        raise RunError(f"a worker {reply.cause} {_ATTEMPTS} times, outside the study's functions")
+
+    def _ask(self, request: Job | Task) -> Any:
+        process, slot, limit, overdue = self._process, self._slot, self.job.timeout, None
+        assert process
+        pause = min(0.2, max(limit / 10, 0.005)) if limit else 0.2
+        with contextlib.suppress(EOFError, OSError):
+            process.connection.send(request)
+            while not (self._closed or self.abandoned()):
+                if process.connection.poll(pause):
+                    if not isinstance(reply := process.connection.recv(), FileRead):
+                        return reply
+                    self._note(reply)
+                elif process.exit_code() is not None:  # a child of its own holds the connection
+                    break
+                phase, started = slot[PHASE], slot[STARTED]
+                if limit and phase > Phase.data and perf_counter() - started > limit:
+                    overdue = started
+                    break
+        exit_code = self._end()
+        if self._closed or self.abandoned():
+            raise RunError("the run was stopped")
+        # If the overdue call returned just before the kill, the one after it is innocent.
+        phase = Phase(int(slot[PHASE])) if overdue in (None, slot[STARTED]) else Phase.idle
+        seconds, cause = perf_counter() - slot[STARTED], _cause(exit_code)
+        replicate, method = int(slot[REPLICATE]), int(slot[METHOD])
+        return _Death(phase, replicate, method, seconds, overdue is not None, cause)
+
+    def _note(self, read: FileRead) -> None:
+        if read.withdrawn:
+            self._inputs.pop(read.name, None)
+        elif self._inputs.setdefault(read.name, read.digest) != read.digest:
+            self._changed.append(read.name)
+
+
+def _cause(exit_code: int) -> str:
+    if exit_code >= 0:
+        return f"ended the process with status {exit_code}"
+    name = {number.value: number.name for number in signal.Signals}.get(-exit_code, "a signal")
+    hint = ", perhaps for lack of memory" if name == "SIGKILL" else ""
+    return f"crashed with {name} ({signal.strsignal(-exit_code)}{hint})"

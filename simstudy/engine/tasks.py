@@ -1,0 +1,126 @@
+"""What passes between the runner and its workers."""
+
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.config.signature import Signature
+from simstudy.store.rows import Rows
+
+BLOCK = 100  # replicates in a batch; changing it would change batched results by rounding
+
+
+class Phase(IntEnum):
+    idle = 0
+    data = 1
+    method = 2
+    score = 3
+    block = 4
+
+
+# A worker keeps these four numbers in shared memory, where they outlive its crash or kill.
+PHASE, REPLICATE, METHOD, STARTED = range(4)
+
+
+class Target(NamedTuple):
+    """What `use` names. `root` is the folder of a local module, and None for a library's.
+
+    A function that was given as an object has no module.
+    """
+
+    root: str | None
+    module: str
+    function: str
+
+    def __str__(self) -> str:
+        return f"{self.module}:{self.function}" if self.module else self.function
+
+
+@dataclass(frozen=True)
+class Job:
+    """The user's code, sent once to each worker. Paths are text, to suit any system."""
+
+    folder: str
+    files: dict[str, bytes]
+    pickled: bytes
+    targets: tuple[Target, ...]
+    inputs: tuple[str, ...]  # files to watch although the watcher may not see them opened
+    seed: int
+    timeout: float | None
+
+
+@dataclass
+class Loaded:
+    """What came of importing a job's functions."""
+
+    signatures: dict[Target, Signature] = field(default_factory=dict)
+    problems: dict[Target, str] = field(default_factory=dict)
+
+
+class FileRead(NamedTuple):
+    """Reported at once, since the function that opened the file may never return."""
+
+    name: str
+    digest: str | None
+    withdrawn: bool = False
+
+
+@dataclass(frozen=True)
+class Call:
+    """One function under one condition."""
+
+    target: Target
+    name: str  # for messages
+    arguments: dict[str, Any]
+    stream: bytes
+    supplied: tuple[str, ...]  # those of rng, data and result that it takes
+
+
+@dataclass(frozen=True)
+class Task:
+    """Consecutive replicates of one condition. `wanted` has a row for each method."""
+
+    data: Call
+    methods: tuple[Call, ...]
+    score: Call | None
+    first: int
+    wanted: NDArray[np.bool_]
+    block: int = 0  # replicates that the methods take at once, or 0 if they are not batched
+
+    def only(self, method: int, replicate: int) -> "Task":
+        """That method alone on that replicate, or on the block which starts there."""
+        wanted = np.zeros((len(self.methods), self.block or 1), bool)
+        part = self.wanted[method, replicate - self.first :][: wanted.shape[1]]
+        wanted[method, : len(part)] = part
+        return replace(self, first=replicate, wanted=wanted)
+
+    def around(self, method: int, replicate: int) -> list["Task"]:
+        """What `only` leaves: the work up to that point, and the work after it."""
+        start = replicate - self.first
+        end, wanted = start + (self.block or 1), self.wanted.copy()
+        wanted[method, start:end] = False
+        before = replace(self, wanted=wanted[:, :end])
+        after = replace(self, first=self.first + end, wanted=wanted[:, end:])
+        return [task for task in (before, after) if task.wanted.any()]
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Why the run cannot go on."""
+
+    message: str
+    replicate: int | None = None  # None where the config is at fault
+
+
+@dataclass
+class Outcome:
+    rows: dict[int, Rows] = field(default_factory=dict)  # by the method's index in the task
+    unfinished: list[Task] = field(default_factory=list)
+    seconds: float = 0.0
+    inputs: dict[str, str | None] = field(default_factory=dict)
+    changed: list[str] = field(default_factory=list)
+    stop: Stop | None = None
+    seconds_by_phase: dict[Phase, float] = field(default_factory=dict)

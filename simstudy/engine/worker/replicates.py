@@ -1,0 +1,182 @@
+"""Work through a task, turning whatever a method does into a row."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from simstudy.engine import streams
+from simstudy.engine.tasks import Outcome, Phase, Stop, Task
+from simstudy.engine.worker import values
+from simstudy.engine.worker.caller import Caller
+from simstudy.store.rows import Row, Rows, Status, concatenate, from_tuples
+
+_HAND_BACK_AFTER = 1.0  # seconds, so that a kill loses little however slow the replicates are
+
+
+class _Stopped(Exception):
+    pass
+
+
+def timeout_row(replicate: int, limit: float) -> Row:
+    """Its `seconds` is the limit, which tells a later run whether the limit has risen."""
+    return replicate, Status.timeout, f"took more than the timeout of {limit:g} s", limit, {}
+
+
+class TaskRunner:
+    """`on_error` sees each exception before it becomes a row."""
+
+    def __init__(
+        self,
+        task: Task,
+        call: Caller,
+        timeout: float | None,
+        on_error: Callable[[BaseException], None] = lambda error: None,
+    ) -> None:
+        self._task, self._call, self._on_error = task, call, on_error
+        self._limit = timeout or np.inf
+        self._left = task.wanted.copy()
+        self._rows: dict[int, list[Row]] = defaultdict(list)
+        self._blocks: dict[int, list[Rows]] = defaultdict(list)
+
+    def outcome(self) -> Outcome:
+        started, outcome, task = perf_counter(), Outcome(), self._task
+        self._call.seconds_by_phase.clear()
+        try:
+            (self._by_blocks if task.block else self._one_by_one)(started + _HAND_BACK_AFTER)
+        except _Stopped as stopped:
+            outcome.stop = stopped.args[0]
+        for method, rows in self._rows.items():
+            self._blocks[method].append(from_tuples(rows))
+        outcome.rows = {method: concatenate(parts) for method, parts in self._blocks.items()}
+        if self._left.any():
+            outcome.unfinished = [replace(task, wanted=self._left)]
+        outcome.seconds = perf_counter() - started
+        outcome.seconds_by_phase = dict(self._call.seconds_by_phase)
+        return outcome
+
+    def _one_by_one(self, deadline: float) -> None:
+        task = self._task
+        for offset, wanted in enumerate(task.wanted.T.tolist()):
+            if not any(wanted):
+                continue
+            replicate = task.first + offset
+            data, warning = self._data(replicate)
+            # Stopping between methods means drawing the data again, so only if that is cheap.
+            patience = deadline + 10 * self._call.seconds
+            for method, is_wanted in enumerate(wanted):
+                if is_wanted:
+                    self._rows[method].append(self._row(method, replicate, data, warning))
+                    self._left[method, offset] = False
+                    if perf_counter() > patience:
+                        return
+            if perf_counter() > deadline:
+                return
+
+    def _data(self, replicate: int) -> tuple[Any, str | None]:
+        self._call.warning = None
+        try:
+            # The copy shows that copying works, and detaches a buffer that the function reuses.
+            data = values.copied(self._call(self._task.data, Phase.data, replicate))
+        except BaseException as error:
+            self._on_error(error)
+            message = f"the data function failed:\n{values.error_report(error)}"
+            raise _Stopped(Stop(message, replicate)) from None
+        return data, self._call.warning
+
+    def _row(self, method: int, replicate: int, data: Any, warning: str | None) -> Row:
+        """One method on one replicate. A batched method gets a batch of one."""
+        call, self._call.warning = self._call, warning
+        try:
+            if self._task.block:
+                block = self._batch(method, replicate, self._stacked([data], method), 1)
+                if not self._task.score:
+                    block = values.output_arrays(block, 1)
+                result = values.unstacked(block, 0)
+            else:
+                step = self._task.methods[method]
+                result = call(step, Phase.method, replicate, method, data=values.copied(data))
+        except _Stopped:
+            raise
+        except BaseException as error:
+            return self._failure(replicate, error, call.seconds)
+        return self._scored(method, replicate, data, result, call.seconds)
+
+    def _scored(self, method: int, replicate: int, data: Any, result: Any, seconds: float) -> Row:
+        call, score = self._call, self._task.score
+        try:
+            if score and seconds <= self._limit:
+                own = values.copied(data)
+                result = call(score, Phase.score, replicate, method, data=own, result=result)
+            if max(seconds, call.seconds) > self._limit:
+                return timeout_row(replicate, self._limit)
+            return replicate, Status.ok, call.warning, seconds, values.outputs(result)
+        except BaseException as error:
+            return self._failure(replicate, error, seconds, "in score: " if score else "")
+
+    def _failure(self, replicate: int, error: BaseException, seconds: float, at: str = "") -> Row:
+        self._on_error(error)
+        if seconds > self._limit:
+            return timeout_row(replicate, self._limit)
+        return replicate, Status.error, at + values.error_line(error), seconds, {}
+
+    def _by_blocks(self, deadline: float) -> None:
+        """A block is always computed whole, so that no row depends on what else was wanted."""
+        task, size = self._task, self._task.block
+        for offset in range(0, task.wanted.shape[1], size):
+            first, wanted = task.first + offset, task.wanted[:, offset : offset + size]
+            if not wanted.any():
+                continue
+            drawn = [self._data(replicate) for replicate in range(first, first + size)]
+            for method in np.flatnonzero(wanted.any(axis=1)).tolist():
+                kept = np.flatnonzero(wanted[method])
+                if size == 1 or not self._whole_block(method, first, drawn, kept):
+                    self._rows[method] += [
+                        self._row(method, first + index, *drawn[index]) for index in kept.tolist()
+                    ]
+                self._left[method, offset : offset + size] = False
+            if perf_counter() > deadline:
+                return
+
+    def _whole_block(
+        self, method: int, first: int, drawn: list[tuple[Any, str | None]], kept: Any
+    ) -> bool:
+        call, size = self._call, len(drawn)
+        data = self._stacked([one for one, _ in drawn], method)
+        call.warning = None
+        try:
+            result = self._batch(method, first, data, size)
+            if self._task.score:
+                results = [values.unstacked(result, index) for index in range(size)]
+            else:
+                outputs = values.output_arrays(result, size)
+        except BaseException:  # the caller narrows it to the replicates at fault
+            return False
+        seconds, warnings = call.seconds / size, [warning for _, warning in drawn]
+        warnings[0] = warnings[0] or call.warning
+        if self._task.score:
+            for index in kept.tolist():
+                call.warning = warnings[index]
+                row = self._scored(method, first + index, drawn[index][0], results[index], seconds)
+                self._rows[method].append(row)
+        else:
+            status, messages = np.zeros(size, np.int8), np.array(warnings, object)
+            rows = Rows(first + np.arange(size), status, messages, np.full(size, seconds), outputs)
+            self._blocks[method].append(rows[kept])
+        return True
+
+    def _stacked(self, data: list[Any], method: int) -> Any:
+        try:
+            return values.stacked(data)
+        except values.BadReturn as problem:
+            message = f"{self._task.methods[method].name} has batch: true, but {problem}"
+            raise _Stopped(Stop(message)) from None
+
+    def _batch(self, method: int, first: int, data: Any, size: int) -> Any:
+        step, phase = self._task.methods[method], Phase.block if size > 1 else Phase.method
+        replicates = range(first, first + size) if "rng" in step.supplied else ()
+        rng = [streams.generator(streams.entropy(step.stream, number)) for number in replicates]
+        return self._call(step, phase, first, method, data=data, rng=rng)

@@ -1,0 +1,136 @@
+"""The values that pass through users' functions: data in, outputs and errors out."""
+
+import copy
+import numbers
+import traceback
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simstudy.engine.code.libraries import PACKAGE, is_library
+
+_IMMUTABLE = frozenset({type(None), bool, int, float, str, np.float64, np.int64, np.bool_})
+_NUMBERS = frozenset({bool, int, float, np.float64, np.int64, np.bool_})
+_LONGEST_MESSAGE = 500
+_ENGINE = str(PACKAGE / "engine")
+
+
+class BadReturn(Exception):
+    """A function ran, but what it returned cannot be used."""
+
+
+def copied(value: Any) -> Any:
+    """A deep copy, with short cuts for the usual shapes of data."""
+    kind = type(value)
+    if kind in _IMMUTABLE:
+        return value
+    if kind is np.ndarray and not value.dtype.hasobject:
+        return value.copy("K")
+    if kind is tuple or kind is list:
+        return kind([copied(item) for item in value])
+    if kind is dict:
+        return {name: copied(item) for name, item in value.items()}
+    if isinstance(value, tuple) and hasattr(kind, "_make") and not hasattr(value, "__dict__"):
+        return kind._make([copied(item) for item in value])
+    return copy.deepcopy(value)
+
+
+def _mapping(returned: object) -> Mapping[str, Any]:
+    if not isinstance(returned, Mapping) or not returned:
+        found = "an empty mapping" if isinstance(returned, Mapping) else type(returned).__name__
+        raise BadReturn(f'returned {found}, not a mapping of names to numbers like {{"x": 1.5}}')
+    for name in returned:
+        if not isinstance(name, str) or not name:
+            raise BadReturn(f"returned the key {name!r}, but an output's name must be text")
+    return returned
+
+
+def outputs(returned: object) -> dict[str, float]:
+    return {
+        name: float(value) if type(value) in _NUMBERS else _number(name, value)
+        for name, value in _mapping(returned).items()
+    }
+
+
+def _number(name: str, value: object) -> float:
+    if isinstance(value, np.ndarray):
+        if value.shape == () and value.dtype.kind in "biuf":
+            return np.nan if np.ma.is_masked(value) else float(value)
+        raise BadReturn(f'the output "{name}" is an array of shape {value.shape}, not one number')
+    if not isinstance(value, numbers.Real):
+        raise BadReturn(f'the output "{name}" is {type(value).__name__}, not a number or boolean')
+    return float(value)
+
+
+def output_arrays(returned: object, size: int) -> dict[str, Any]:
+    """A batch's outputs, each with one number for each replicate."""
+    arrays = {name: np.asanyarray(value) for name, value in _mapping(returned).items()}
+    for name, array in arrays.items():
+        if array.dtype.kind not in "biuf" or array.shape != (size,):
+            raise BadReturn(f'the batched output "{name}" needs one number for each replicate')
+    return {name: np.ma.filled(array.astype(np.float64), np.nan) for name, array in arrays.items()}
+
+
+def stacked(items: Sequence[Any], name: str = "data") -> Any:
+    """Each array of the replicates' data, alone or in a tuple or dict, on a new first axis."""
+    first = items[0]
+    if isinstance(first, tuple | dict):
+        keys = list(first) if isinstance(first, dict) else range(len(first))
+        for item in items:
+            if type(item) is not type(first) or len(item) != len(first):
+                raise BadReturn(f"{name} has different parts in different replicates")
+            if isinstance(first, dict) and set(item) != set(first):
+                raise BadReturn(f"{name} has different keys in different replicates")
+        parts = [stacked([item[key] for item in items], f"{name}[{key!r}]") for key in keys]
+        if isinstance(first, dict):
+            return dict(zip(keys, parts, strict=True))
+        return getattr(first, "_make", tuple)(parts)
+    try:
+        arrays = [np.asarray(item) for item in items]
+    except ValueError:
+        raise BadReturn(f"{name} is a ragged list. Return its parts in a tuple") from None
+    if len(shapes := sorted({array.shape for array in arrays})) > 1:
+        raise BadReturn(
+            f"{name} has unequal shapes in different replicates: {shapes[0]}, {shapes[1]}"
+        )
+    if first is not None and (arrays[0].dtype.hasobject or hasattr(first, "columns")):
+        raise BadReturn(f"{name} is {type(first).__name__}, and only arrays can be stacked")
+    return np.array(arrays)
+
+
+def unstacked(block: Any, index: int) -> Any:
+    if isinstance(block, Mapping):
+        return {name: unstacked(part, index) for name, part in block.items()}
+    if isinstance(block, tuple):
+        return getattr(block, "_make", tuple)([unstacked(part, index) for part in block])
+    return block[index]
+
+
+def one_line(text: str) -> str:
+    return " ".join(text[: 4 * _LONGEST_MESSAGE].split())[:_LONGEST_MESSAGE]
+
+
+def error_line(error: BaseException) -> str:
+    """The exception in a line, with the deepest place in the user's own code."""
+    if isinstance(error, BadReturn):
+        return one_line(f"TypeError: {error}")
+    try:
+        text = one_line(f"{type(error).__name__}: {error}").removesuffix(":")
+    except Exception:
+        text = type(error).__name__
+    places = [
+        f" ({Path(frame.f_code.co_filename).name}:{line})"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if not is_library(frame.f_code.co_filename) and frame.f_code.co_filename[0] != "<"
+    ]
+    return text + "".join(places[-1:])
+
+
+def error_report(error: BaseException) -> str:
+    """The traceback, from where it enters the user's code."""
+    entry = error.__traceback__
+    while entry and entry.tb_frame.f_code.co_filename.startswith(_ENGINE):
+        entry = entry.tb_next
+    return "".join(traceback.format_exception(type(error), error, entry)).rstrip()

@@ -1,0 +1,1 @@
+"""Users' tables, as typed columns, as a series, or as results made elsewhere."""

@@ -1,0 +1,142 @@
+"""Dates in their usual spellings, and the choice between day first and month first."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from simstudy.errors import option
+from simstudy.readers.numbers import matches
+from simstudy.readers.table import InputTable
+
+_DATES = option("dates")
+Dates = NDArray[np.datetime64]
+
+_ISO = r"\d{4}-\d\d-\d\d([T ].*)?"
+# 202001, 20200131, or that with hours, minutes and seconds.
+_COMPACT = r"(1[6-9]|2[01])\d\d(0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])([0-2]\d([0-5]\d){0,2})?)?"
+_CLOCK = r"^(.*?)(?:[ t,]+(\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))? *([ap]m)?)?$"
+# Each rule rewrites a spelling as words that one of the formats can read.
+_REWRITES = (
+    (r"^(\d{4})(\d\d)(\d\d)?$", r"\1 \2 \3"),
+    (r"^(\d{4}) ?m(\d\d?)$", r"\1 \2"),
+    (r"^q(\d)[- ](\d{4})$", r"\2q\1"),
+    (r"^(\d{4})[- ]?q([1-4])$", lambda found: f"{found[1]} {3 * int(found[2]) - 2}"),
+    (r"(?<=\d)(st|nd|rd|th)\b", ""),
+    (r"^(\d+)([a-z]{3})(\d+)$", r"\1 \2 \3"),
+    (r"\bsept\b", "sep"),
+    (r"[-/., ]+", " "),
+)
+_PLAIN = ("%Y %m %d", "%Y %m", "%m %Y")
+_NAMED = ("%d %b %Y", "%b %d %Y", "%Y %b %d", "%b %Y", "%Y %b", "%d %b %y", "%b %y")
+_ORDERS = {"day-first": ("%d %m %Y", "%d %m %y"), "month-first": ("%m %d %Y", "%m %d %y")}
+_CURE = "Write dates as 2020-01-31"
+_CLEARLY = 5  # times more even, for one order to be chosen over the other
+
+
+def is_compact(table: InputTable, column: int) -> bool:
+    cells = table.text(column).to_pandas()[~table.missing(column)]
+    return bool(cells.str.fullmatch(_COMPACT).all() and cells.str.len().nunique() == 1)
+
+
+def has_dates(table: InputTable, column: int) -> bool:
+    cells = table.text(column).to_pandas()[~table.missing(column)][:50]
+    return any(2 * (~np.isnat(one)).sum() > len(cells) for one in _readings(cells).values())
+
+
+def refuse_coded(table: InputTable, column: int, times: NDArray[np.float64]) -> None:
+    """Numbers like 2020.01 for a month, or 202053 for a week, would jump at each new year."""
+    known = times[np.isfinite(times)]
+    for scale, most in ((100, 12), (1, 53)):
+        year, part = np.divmod(np.round(known * scale, 6), 100)
+        fits = (year >= 1600) & (year < 2200) & (part >= 1) & (part <= most) & (part % 1 == 0)
+        if fits.all() and np.unique(year).size > 1 and np.unique(part).size > 2:
+            problem = f"looks like a year with a month or a week. {_CURE}"
+            raise table.refuse(column, np.argmax(np.isfinite(times)), problem)
+
+
+def read_dates(table: InputTable, column: int, order: str | None) -> Dates:
+    """With NaT for a gap. A time with a zone becomes UTC."""
+    dates = _likeliest(table, column, order)
+    present = np.flatnonzero(~np.isnat(dates))
+    known, cells = dates[present], table.text(column).take(present)
+    years, months = np.divmod(known.astype("M8[M]").astype(int), 12)
+    steps = np.diff(known).astype(float)
+    in_order = (steps >= 0).all() or (steps <= 0).all()
+    if not in_order and np.ptp(years) > 25 and not matches(cells, r".*\d{4}.*").any():
+        raise table.refuse(column, present[0], f"does not show which part is the year. {_CURE}")
+    if set(months) == {0, 1, 2, 3} and np.ptp(years) and matches(cells, r"\d{4}.\d|\d.\d{4}").all():
+        raise table.refuse(
+            column, present[0], "may be a month or a quarter. Write 2020-01 or 2020Q1"
+        )
+    return dates
+
+
+def _likeliest(table: InputTable, column: int, order: str | None) -> Dates:
+    missing, cells = table.missing(column), table.text(column).to_pandas()
+    readings = {name: one for name, one in _readings(cells).items() if order in (None, name)}
+    unread = {name: np.isnat(dates) & ~missing for name, dates in readings.items()}
+    best = min(unread, key=lambda name: unread[name].sum())
+    if unread[best].any():
+        problem = f"is not a date that fits the rest. {_CURE}"
+        raise table.refuse(column, int(unread[best].argmax()), problem)
+    whole = {name: dates for name, dates in readings.items() if not unread[name].any()}
+    if len(whole) == 1:
+        return whole[best]
+    differ = np.flatnonzero((whole["day-first"] != whole["month-first"]) & ~missing)
+    if not differ.size:
+        return whole[best]
+    unevenness = {name: _unevenness(dates[~missing]) for name, dates in whole.items()}
+    best, other = sorted(whole, key=unevenness.__getitem__)
+    if cells[~missing].str.match(r"\d+\.\d+\.").all():
+        best, why = "day-first", "since they have dots"
+    elif _CLEARLY * unevenness[best] < unevenness[other]:
+        why = "which spaces them evenly"
+    else:
+        problem = f"may be day first or month first. Say which: {_DATES} day-first or month-first"
+        raise table.refuse(column, differ[0], problem)
+    table.notes.append(f"Read the dates {best.replace('-', ' ')}, {why}. {_DATES} overrides that.")
+    return whole[best]
+
+
+def _unevenness(dates: Dates) -> float:
+    steps = np.diff(np.unique(dates)).astype(float)
+    return float(steps.max() / np.median(steps)) if steps.size else 1.0
+
+
+def _with_clock(found: re.Match[str]) -> str:
+    return f"{found[1]} {found[2]}:{found[3] or '00'}:{found[4] or '00'}"
+
+
+def _readings(cells: Any) -> dict[str, Dates]:
+    cells = cells.astype(object).str.replace(r" ?(UTC|GMT)$", "", regex=True)
+    cells = cells.str.replace(r"^(\d{8})(\d\d)(\d\d)?(\d\d)?$", _with_clock, regex=True)
+    is_iso = cells.str.fullmatch(_ISO).to_numpy(bool)
+    iso = _parse(cells.where(is_iso), "ISO8601")
+    parts = cells[~is_iso].str.lower().str.extract(_CLOCK)
+    words = parts[0]
+    for pattern, replacement in _REWRITES:
+        words = words.str.replace(pattern, replacement, regex=True).str.strip()
+    hours, minutes, seconds = (parts[index].astype(float).fillna(0) for index in (1, 2, 3))
+    hours = hours.where(parts[4].isna(), hours % 12 + 12 * (parts[4] == "pm"))
+    clock = ((3600 * hours + 60 * minutes + seconds) * 1e6).to_numpy().round().astype("m8[us]")
+    long_names = [spelling.replace("%b", "%B") for spelling in _NAMED]
+    readings = {}
+    for name, spellings in _ORDERS.items():
+        dates = np.full(len(words), "NaT", "M8[us]")
+        for spelling in (*spellings, *_PLAIN, *_NAMED, *long_names):
+            if (left := np.isnat(dates)).any():
+                dates[left] = _parse(words[left], spelling)
+        readings[name] = iso.copy()
+        readings[name][~is_iso] = dates + clock
+    return readings
+
+
+def _parse(cells: Any, spelling: str) -> Dates:
+    dates = pd.to_datetime(cells, format=spelling, errors="coerce", utc=True).dt.tz_localize(None)
+    if "%y" in spelling:  # a series is of the past, whichever century Python prefers
+        future = dates.dt.year > pd.Timestamp.now().year + 1
+        dates = dates.where(~future, dates - pd.DateOffset(years=100))
+    return dates.to_numpy("M8[us]")

@@ -1,0 +1,62 @@
+"""A column of methods, levels or replicate numbers."""
+
+import re
+import unicodedata
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from simstudy.readers.numbers import numeric_share
+from simstudy.readers.table import InputTable
+
+Label = int | float | str
+
+
+def read_labels(
+    table: InputTable, column: int, *, as_text: bool = False
+) -> tuple[NDArray[np.intp], list[Label]]:
+    """Each row's index among the distinct labels, whose order owes nothing to the rows'."""
+    cells = pc.if_else(table.columns[column].is_null(), "NA", table.text(column))
+    encoded = cells.combine_chunks().dictionary_encode()
+    codes, labels = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+    if "" in labels:
+        raise table.refuse(column, np.argmax(codes == labels.index("")), "is empty")
+    if not as_text and numeric_share(pa.chunked_array([encoded.dictionary])) == 1:
+        values = table.numbers(column)[np.unique(codes, return_index=True)[1]].tolist()
+        labels = [_as_label(*pair) for pair in zip(labels, values, strict=True)]
+    else:
+        labels = [unicodedata.normalize("NFC", label) for label in labels]
+        _refuse_stray_spellings(table, column, codes, labels)
+    distinct = sorted(set(labels), key=_natural)
+    rank = {label: index for index, label in enumerate(distinct)}
+    return np.array([rank[label] for label in labels], np.intp)[codes], distinct
+
+
+def _as_label(text: str, number: float) -> Label:
+    """Text stays where the number would lose it: a gap's mark, or a long identifier."""
+    if not abs(number) < 2**53:
+        return text
+    return int(number) if number.is_integer() else number
+
+
+def _refuse_stray_spellings(table: InputTable, column: int, codes: Any, labels: list[str]) -> None:
+    """Labels such as t and T are two only if each has as many rows."""
+    rows: Counter[str] = Counter()
+    for label, count in zip(labels, np.bincount(codes).tolist(), strict=True):
+        rows[label] += count
+    usual: dict[str, str] = {}
+    for label, count in rows.most_common():
+        loose = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+        if count < rows[other := usual.setdefault(loose, label)]:
+            problem = f'is nearly "{other}". Spell them alike, or more differently'
+            raise table.refuse(column, np.argmax(codes == labels.index(label)), problem)
+
+
+def _natural(label: Label) -> tuple[bool, Any, Any]:
+    if not isinstance(label, str):
+        return False, label, label
+    return True, re.sub(r"\d+", lambda digits: digits[0].zfill(20), label.casefold()), label

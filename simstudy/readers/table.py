@@ -1,0 +1,123 @@
+"""A table's columns, read as numbers when a command asks for them."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from simstudy.errors import InputError, option, suggest
+from simstudy.readers import numbers
+
+_SAMPLE = 2000  # rows that are searched for the file's decimal mark
+
+
+@dataclass
+class InputTable:
+    """Columns are addressed by position. `lines` is None for a file that has no lines."""
+
+    path: Path | str
+    names: list[str]
+    columns: list[pa.ChunkedArray]
+    lines: NDArray[Any] | None
+    decimal: str | None
+    separator: str = ""
+    notes: list[str] = field(default_factory=list)
+    aliases: list[str] = field(default_factory=list)  # a second header row
+
+    def __len__(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    def where(self, row: int) -> str:
+        return f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+
+    def refuse(self, column: int, row: int | np.intp, problem: str) -> InputError:
+        place = (
+            f"{self.path}: row {row + 1}"
+            if self.lines is None
+            else f"{self.path}:{self.lines[row]}"
+        )
+        cell = str(self.columns[column][int(row)].as_py())[:60]
+        return InputError(f'{place}: "{cell}" in the column "{self.names[column]}" {problem}')
+
+    def search(self, name: str) -> list[int]:
+        """The columns of that name, or else of that name in another letter case."""
+
+        def loosely(names: list[str]) -> list[int]:
+            wanted = name.strip().casefold()
+            return [index for index, own in enumerate(names) if own.strip().casefold() == wanted]
+
+        exact = [index for index, own in enumerate(self.names) if own == name]
+        return exact or loosely(self.names) or loosely(self.aliases)
+
+    def find(self, name: str, keyword: str) -> int:
+        if len(found := self.search(name)) == 1:
+            return found[0]
+        if found:
+            raise InputError(f'{self.path}: {len(found)} columns are called "{name}". Rename one')
+        hint = suggest(name, filter(None, self.names))
+        raise InputError(f'{self.path}: there is no column "{name}" for {option(keyword)}.{hint}')
+
+    def text(self, column: int) -> pa.ChunkedArray:
+        return pc.fill_null(self.columns[column].cast(pa.string()), "")
+
+    def missing(self, column: int) -> numbers.Mask:
+        return numbers.matches(self.text(column), numbers.MISSING)
+
+    def numeric_share(self, column: int) -> float:
+        return numbers.numeric_share(self.text(column))
+
+    def numbers(self, column: int) -> NDArray[np.float64]:
+        """With NaN for a gap."""
+        kind = self.columns[column].type
+        if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind):
+            return self.columns[column].cast(pa.float64(), safe=False).to_numpy()
+        cells, missing = self.text(column), self.missing(column)
+        marks = [self.decimal] if self.decimal else ["point", "comma"]
+        valid = {mark: numbers.is_number(cells, mark) for mark in marks}
+        readings = {
+            mark: numbers.parse(cells, own, mark)
+            for mark, own in valid.items()
+            if (own | missing).all()
+        }
+        if not readings:
+            best = max(valid, key=lambda mark: valid[mark].sum())
+            row = int(np.argmin(valid[best] | missing))
+            is_other_style = numbers.numeric_share(cells[row : row + 1]) == 1
+            detail = f" with a decimal {best}" if is_other_style else ""
+            raise self.refuse(column, row, f"is not a number{detail}")
+        if len(readings) == 1:
+            return readings.popitem()[1]
+        differ = np.flatnonzero((readings["point"] != readings["comma"]) & ~missing)
+        return readings[self._likely_mark(column, differ[0]) if differ.size else "point"]
+
+    def _likely_mark(self, column: int, row: int) -> str:
+        """For a cell like 1,234 or 1.234, in a column whose other cells settle nothing."""
+        has_comma = "," in self.text(column)[int(row)].as_py()
+        has_hundreds = numbers.matches(self.text(column), r"-?\d{3}").any()  # as in 999, 1.000
+        if not has_comma and self.separator == ",":
+            return "point"
+        if len(self._marks_shown) == 1:
+            return next(iter(self._marks_shown))
+        if has_comma == (self.separator == ";") and not has_hundreds:
+            return "comma" if has_comma else "point"
+        problem = (
+            f"may have decimals or grouped thousands. Say which: {option('decimal')} point or comma"
+        )
+        raise self.refuse(column, row, problem)
+
+    @cached_property
+    def _marks_shown(self) -> set[str]:
+        marks = set()
+        for column in self.columns:
+            if pa.types.is_string(column.type):
+                cells = pc.fill_null(column[:_SAMPLE], "")
+                point, comma = (numbers.is_number(cells, mark) for mark in ("point", "comma"))
+                if all(point | comma | numbers.matches(cells, numbers.MISSING)):
+                    marks |= {"point"} if any(point & ~comma) else set()
+                    marks |= {"comma"} if any(comma & ~point) else set()
+        return marks

@@ -1,0 +1,31 @@
+"""The kinds of report entry, a file for each. None imports matplotlib until it draws."""
+
+from collections.abc import Sequence
+
+from simstudy.config.entries import Entry
+from simstudy.report.kinds import boxplot, mean, paired, performance, rate
+from simstudy.report.kinds.base import Kind
+from simstudy.store.simulation import Simulation
+
+KINDS: dict[str, type[Kind]] = {
+    "mean": mean.Mean,
+    "paired": paired.Paired,
+    "boxplot": boxplot.Boxplot,
+    "rate": rate.Rate,
+    "performance": performance.Performance,
+}
+
+
+def entries_for(given: Sequence[Entry], simulation: Simulation) -> list[Kind]:
+    """Each with a name that no other has. With none given, every output gets a mean."""
+    entries = [entry for entry in given if isinstance(entry, Kind)]
+    entries = entries or [mean.Mean(kind="mean", of=name) for name in simulation.output_names]
+    taken, named = {entry.name for entry in entries}, []
+    for entry in entries:
+        name, number = entry.name or entry.default_name, 1
+        while not entry.name and name in taken:
+            number += 1
+            name = f"{entry.default_name}-{number}"
+        named.append(entry.model_copy(update={"name": name}))
+        taken.add(name)
+    return named

@@ -1,0 +1,119 @@
+"""`rate`: how fast an average falls or grows with a factor, as a slope on log scales."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from simstudy.analysis.estimates import Estimates
+from simstudy.analysis.estimator import Measured
+from simstudy.config.document import Problem
+from simstudy.config.entries import ExpectedValue, Number, unknown
+from simstudy.design import Design, describe, is_number, level_text, without
+from simstudy.report.content import Table
+from simstudy.report.kinds.base import Kind
+from simstudy.report.tables import table_of
+from simstudy.stats.estimate import not_a_proportion
+from simstudy.stats.measures import MEASURES
+from simstudy.stats.rate import slope
+from simstudy.store.simulation import Simulation
+
+if TYPE_CHECKING:
+    from simstudy.report.figures.parts import Drawn
+
+
+class Rate(Kind):
+    of: str
+    over: str
+    average: Literal["mean", "rms"] = "mean"
+    guide: Number | None = None
+    exact: str | None = None
+
+    output_keys = ("of", "exact")
+
+    @property
+    def offered(self) -> tuple[str, ...]:
+        return ("slope", self.average)
+
+    @property
+    def subject(self) -> str:
+        return f"Rate of {self.of} over {self.over}"
+
+    @property
+    def definition(self) -> str:
+        return (
+            f"The slope is that of log {MEASURES[self.average].title.lower()} of {self.of} on log "
+            f"{self.over}, with a jackknife MCSE."
+        )
+
+    def problems(self, design: Design) -> Iterator[Problem]:
+        if self.over not in design.factors:
+            yield from unknown("factor", self.over, design.factors, "over")
+        elif need := self._need(design):
+            yield Problem(("over",), f'a rate over "{self.over}" needs {need}')
+
+    def expected_problems(self, value: ExpectedValue) -> Iterator[Problem]:
+        if "slope" in value.measures and self.over in value.at:
+            yield Problem((), f'a slope spans all of "{self.over}": leave it out of "at"')
+
+    def measure(self, simulation: Simulation, methods: list[str]) -> Iterator[Measured]:
+        for measured in super().measure(simulation, methods):
+            yield replace(measured, estimate=not_a_proportion(measured.estimate))
+        curves: dict[tuple[int, str], list[int]] = defaultdict(list)
+        first: dict[str, int] = {}
+        for number, label in simulation.cells:
+            if label in methods:
+                others = describe(without(simulation.conditions[number], self.over))
+                curves[first.setdefault(others, number), label].append(number)
+        for (start, label), numbers in curves.items():
+            yield self._slope(simulation, start, label, numbers)
+
+    def tables(self, estimates: Estimates[Kind], stem: str) -> list[Table]:
+        title = self.axis_label(self.average)
+        return [
+            table_of(estimates, ["slope"], stem, self.subject, self.definition),
+            table_of(estimates, [self.average], f"{stem}--{self.average}", title),
+        ]
+
+    def figures(self, estimates: Estimates[Kind]) -> Iterator["Drawn"]:
+        from simstudy.report.figures import curves, parts
+
+        layout = parts.layout_of(estimates)
+        exact = {
+            key: MEASURES[self.average].compute(rows.column(self.exact)).value
+            for key, rows in estimates.simulation.cells.items()
+            if self.exact
+        }
+        theory = curves.Theory(self.guide, self.exact, exact)
+        for plotted in parts.plotted(estimates, [self.average]):
+            yield curves.curves(layout, plotted, self.over, theory)
+
+    def _need(self, design: Design) -> str | None:
+        levels = design.levels(self.over)
+        others = {describe(without(condition, self.over)) for condition in design.conditions}
+        if text := [level for level in levels if not is_number(level)]:
+            return f'numeric levels, but one is "{level_text(text[0])}"'
+        if bad := [level for level in levels if not 0 < float(level) < math.inf]:
+            return f"positive, finite levels, but one is {bad[0]}"
+        if len(levels) < 2:
+            return "at least two levels, but it has a single level"
+        if len(others) == len(design.conditions):
+            return "two levels at which the other factors stay the same"
+        return None
+
+    def _slope(
+        self, simulation: Simulation, start: int, label: str, numbers: list[int]
+    ) -> Measured:
+        cells = [simulation.cells[number, label] for number in numbers]
+        matrix = np.full((max(int(rows.replicate[-1]) for rows in cells), len(cells)), np.nan)
+        for column, rows in enumerate(cells):
+            matrix[rows.replicate - 1, column] = rows.column(self.of)
+        levels = np.array([float(simulation.conditions[number][self.over]) for number in numbers])
+        found = slope(levels, matrix, rms=self.average == "rms")
+        ok = sum(int(rows.ok.sum()) for rows in cells)
+        left_out = sum(map(len, cells)) - ok, ok - int(np.isfinite(matrix).sum())
+        others = without(simulation.conditions[start], self.over)
+        return Measured("slope", start, others, label, found, *left_out)

@@ -1,0 +1,54 @@
+"""The tables of `simstudy check`."""
+
+from collections.abc import Mapping
+
+from simstudy.analysis.estimates import estimates_of
+from simstudy.analysis.needed import replicates_needed as needed_for
+from simstudy.config.study import Role, Study
+from simstudy.errors import counted, duration
+from simstudy.report.content import CellText, Table, plain_groups
+from simstudy.report.kinds import entries_for
+from simstudy.stats.measures import MEASURES
+from simstudy.store.simulation import Simulation
+
+
+def bindings(study: Study, factors_taken: Mapping[Role, list[str]]) -> Table:
+    rows: list[list[CellText]] = [
+        [str(role).removeprefix("the "), step.use, ", ".join(factors_taken[role]) or "none"]
+        for role, step in study.steps.items()
+    ]
+    size = (
+        f"{counted(study.n_conditions, 'condition')} × {counted(len(study.methods), 'method')} × "
+        f"{counted(study.replicates, 'replicate')} = {counted(study.n_rows, 'row')}."
+    )
+    title = "Which function gets which factor"
+    return Table("bindings", title, ["Step", "Function"], plain_groups("Factors"), rows, size)
+
+
+def times(study: Study, pilot: Simulation, seconds: Mapping[str, float], cores: int) -> Table:
+    total = sum(seconds.values())
+    rows: list[list[CellText]] = [
+        [part, duration(spent), f"{spent / total:.0%}"]
+        for part, spent in sorted(seconds.items(), key=lambda item: -item[1])
+    ]
+    note = (
+        f"Estimated time: {duration(total / cores)} on {counted(cores, 'core')}, "
+        f"from a pilot of {counted(sum(map(len, pilot.cells.values())), 'row')}."
+    )
+    unbatched = [label for label, method in study.methods.items() if not method.batch]
+    if sum(seconds.get(f"method {label}", 0) for label in unbatched) > 0.8 * total:
+        note += " If a method can take many data sets at once, try `batch: true`."
+    groups = plain_groups("On one core", "Share")
+    return Table("time", "Where the time goes", ["Part"], groups, rows, note)
+
+
+def replicates_needed(study: Study, pilot: Simulation, target: float) -> Table:
+    rows: list[list[CellText]] = [
+        [entry.name, MEASURES[measure].title, f"{needed:,}"]
+        for entry in entries_for(study.report, pilot)
+        for measure, values in estimates_of(entry, pilot).values.items()
+        if (needed := needed_for(values, target))
+    ]
+    title = f"Replicates needed for an MCSE of {target:g}"
+    note = "In the cell that needs most, with percentages as fractions. These are rough."
+    return Table("needed", title, ["Entry", "Measure"], plain_groups("Replicates"), rows, note)

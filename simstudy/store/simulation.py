@@ -1,0 +1,88 @@
+"""Read a results folder back, whether its run is finished, under way or was killed."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from simstudy.design import Design
+from simstudy.errors import InputError, option
+from simstudy.store.cache import Index, read_shards
+from simstudy.store.export import cached_parts, outputs_by_method
+from simstudy.store.exported import Export
+from simstudy.store.folder import CACHE, LIVE_CELLS, LIVE_RECORD, RECORD, REPLICATES
+from simstudy.store.record import Record, read_record
+from simstudy.store.rows import Rows, concatenate
+from simstudy.store.shard import CellId
+
+Cells = Mapping[tuple[int, str], Rows]
+
+
+@dataclass(frozen=True)
+class Simulation(Design):
+    """A design with its rows.
+
+    `cells` is in the design's order, and lacks the empty ones. Rows are in order of replicate.
+    """
+
+    outputs: Mapping[str, list[str]]  # by method
+    cells: Cells
+
+    @classmethod
+    def of(cls, design: Design, cells: Cells) -> "Simulation":
+        cells = {key: cells[key] for key in design.cell_keys() if key in cells}
+        outputs: dict[str, dict[str, None]] = {label: {} for label in design.methods}
+        for (_, label), rows in cells.items():
+            outputs[label] |= dict.fromkeys(rows.outputs)
+        named = {label: list(names) for label, names in outputs.items()}
+        return cls(design.factors, design.conditions, design.methods, named, cells)
+
+    @property
+    def output_names(self) -> list[str]:
+        return list(dict.fromkeys(name for names in self.outputs.values() for name in names))
+
+
+def holds_results(path: Path) -> bool:
+    return (path / RECORD).is_file() or (path / CACHE / LIVE_RECORD).is_file()
+
+
+def refuse_study_folder(folder: Path) -> None:
+    cure = f"Choose a folder with {option('out')}"
+    if holds_results(folder):
+        raise InputError(f"{folder} holds another study's results. {cure}")
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. {cure}")
+
+
+def read_simulation(path: Path) -> tuple[Record, Simulation]:
+    record = read_record(path / RECORD)
+    if live := _from_cache(path / CACHE):
+        return live
+    if record is None:
+        cause = "is damaged, or not simstudy's" if (path / RECORD).exists() else "does not exist"
+        raise InputError(f"{path / RECORD} {cause}. `simstudy run` writes it")
+    export, design = Export(path / REPLICATES, record), record.design
+    return record.model_copy(update={"rows_done": export.n_rows}), Simulation(
+        design.factors, design.conditions, design.methods, record.outputs, export
+    )
+
+
+def _from_cache(cache: Path) -> tuple[Record, Simulation] | None:
+    if not (record := read_record(cache / LIVE_RECORD)):
+        return None
+    try:
+        live = json.loads((cache / LIVE_CELLS).read_bytes())
+    except (OSError, ValueError):  # the run has just finished
+        return None
+    ids = [CellId(*cell) for cell in live["cells"]]
+    index = Index([shard for shard in read_shards(cache)[0] if shard.number not in live["stale"]])
+    parts = defaultdict(list)
+    for key, rows in cached_parts(record, ids, index):
+        parts[key].append(rows)
+    cells = {key: rows for key in parts if (rows := concatenate(parts[key]))}
+    done = {
+        "outputs": outputs_by_method(record, ids, index),
+        "rows_done": sum(map(len, cells.values())),
+    }
+    return record.model_copy(update=done), Simulation.of(record.design, cells)

@@ -1,0 +1,89 @@
+"""Other systems and settings, as far as this one can stand in for them."""
+
+import errno
+import sys
+from dataclasses import replace
+
+import pytest
+
+from simstudy import api
+from simstudy.cli.terminal import Terminal
+from simstudy.config.load import read_config
+from simstudy.engine.code.steps import find_code
+from simstudy.engine.pool import cores, mirror
+from simstudy.engine.pool.launcher import SpawnLauncher
+from simstudy.report.kinds import KINDS
+from tests.lab import assert_same
+
+CRASHES = """
+import os, time
+def fragile(data):
+    if data[0] > 1.5:
+        os._exit(3)
+    time.sleep(100 * (data[0] < -1.2))
+    return {"x": hash("text") % 1000}
+"""
+
+
+def test_workers_that_are_not_forked_give_the_same_rows(lab, monkeypatch):
+    lab.study(
+        CRASHES, replicates=12, timeout=1, methods={"A": "study.py:fragile", "B": "study.py:noisy"}
+    )
+    usual = lab.computed()
+    assert set(usual.status) == {"ok", "crash", "timeout"}
+    monkeypatch.setattr(api, "new_launcher", SpawnLauncher)
+    assert_same(lab.computed(), usual)
+
+
+def test_a_long_temporary_folder_is_no_obstacle(lab, monkeypatch):
+    (lab.path / ("t" * 120)).mkdir()
+    monkeypatch.setenv("TMPDIR", str(lab.path / ("t" * 120)))
+    lab.study()
+    lab.cli("run", "study.yaml", "--no-report", input="")
+    assert len(lab.rows()) == 120
+
+
+@pytest.mark.parametrize(
+    ("files", "slurm", "most"),
+    [
+        ({"cpu.max": "50000 100000"}, "", 1),
+        ({"cpu/cpu.cfs_quota_us": "100000", "cpu/cpu.cfs_period_us": "100000"}, "", 1),
+        ({"cpu.max": "max 100000"}, "1", 1),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, "", 64),
+    ],
+)
+def test_quotas_limit_the_workers(lab, monkeypatch, files, slurm, most):
+    monkeypatch.setattr(cores.os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr(cores.os, "cpu_count", lambda: 64)
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", slurm)
+    for name, text in files.items():
+        lab.write(name, text)
+    assert cores.usable_cores(lab.path) == most
+
+
+@pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK])
+def test_a_file_system_without_locks_is_named(lab, monkeypatch, number):
+    def refuse(*_):
+        raise OSError(number, "no")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
+    lab.study()
+    assert "has no locks" in lab.run(status=1)
+
+
+def test_a_command_for_windows_has_no_single_quotes(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    command = Terminal().command("replay", r"a\b.yaml", {"method": "A & B", "at": {"n": 1.0}})
+    assert command == r'simstudy replay a\b.yaml --method "A & B" --at n=1'
+
+
+def test_a_job_from_windows_loads_on_a_dask_worker_here(lab):
+    lab.study()
+    job = find_code(read_config(lab.path / "study.yaml", KINDS, {})).job()
+    job = replace(job, folder=r"C:\Users\me\study")
+    copy = mirror._Mirror(mirror.Shipment("id", job, {"../data/k.txt": b"1"}, set(), {}))
+    try:
+        assert len(copy.supervisor.load().signatures) == 3
+        assert (copy.root / "Users" / "me" / "data" / "k.txt").read_text() == "1"
+    finally:
+        copy.close()
