@@ -5,7 +5,7 @@ RUN := $(UV) run --locked --extra cluster
 
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: table1 giordano rbf trend test lint calibrate bench
+.PHONY: table1 giordano rbf trend test lint calibrate soak bench
 
 table1: $(UV)
 	$(RUN) simstudy run configs/table1.yaml --fresh --strict
@@ -33,6 +33,9 @@ lint: $(UV)
 
 calibrate: $(UV)
 	$(RUN) python -m tests.calibration
+
+soak: $(UV)
+	$(RUN) python -m tests.soak
 
 bench: $(UV)
 	$(RUN) --group bench python -m tests.benchmarks $(ONLY)

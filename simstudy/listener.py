@@ -17,11 +17,14 @@ class Progress(NamedTuple):
     done: int
     total: int
     seconds_left: float | None  # None until it can be estimated
+    long_call: str = ""  # names a call that runs far longer than its peers
 
     def __str__(self) -> str:
         left = self.seconds_left
         estimate = "" if left is None else f", about {duration(max(left, 2))} left"
-        return f"{self.done:,} of {self.total:,} rows{estimate}"
+        return f"{self.done:,} of {self.total:,} rows{estimate}" + (
+            self.long_call and f"; {self.long_call}"
+        )
 
 
 class Listener:

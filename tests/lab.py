@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import os
 import subprocess
 import sys
 import textwrap
@@ -86,15 +87,15 @@ class Lab:
         """Run study.yaml without a report, and return what it said."""
         return self.cli("run", "study.yaml", "--no-report", *flags, status=status).stderr
 
-    def start(self, *flags):
+    def start(self, *flags, **variables):
         command = [SIMSTUDY, "run", "study.yaml", "--no-report", *flags]
-        return subprocess.Popen(command, cwd=self.path, stderr=subprocess.PIPE, text=True)
-
-    def rows(self, out=None):
-        """The stored rows, without their timings."""
-        return pd.read_parquet(self.path / (out or self.out) / "replicates.parquet").drop(
-            columns="seconds"
+        return subprocess.Popen(
+            command, cwd=self.path, stderr=subprocess.PIPE, text=True, env=os.environ | variables
         )
+
+    def rows(self, out=None, with_seconds=False):
+        rows = pd.read_parquet(self.path / (out or self.out) / "replicates.parquet")
+        return rows if with_seconds else rows.drop(columns="seconds")
 
     def computed(self, *flags):
         """The rows of a run that reuses nothing."""

@@ -4,8 +4,10 @@ import json
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import distributed
+import pandas as pd
 import psutil
 import pytest
 
@@ -69,7 +71,7 @@ def test_outputs_equal_the_local_ones_although_a_worker_is_killed(lab, cluster):
     workers[0].kill()
     assert process.wait(120) == 0, process.stderr.read()
     rows = lab.rows()
-    assert rows.remote.mean() > 0.9
+    assert rows.remote.mean() == 1
     assert_same(rows.drop(columns="remote"), lab.computed().drop(columns="remote"))
 
 
@@ -92,7 +94,7 @@ def test_an_unreachable_scheduler_is_named(lab):
 
 def test_the_callers_own_client_works_over_tls_and_stays_open(lab):
     def where(data):
-        return {"x": data.sum(), "pid": __import__("os").getppid()}
+        return {"x": data.sum(), "remote": "simstudy-" in str(Path.cwd())}
 
     study = {
         "seed": 1,
@@ -112,5 +114,24 @@ def test_the_callers_own_client_works_over_tls_and_stays_open(lab):
         assert cluster.scheduler_address.startswith("tls://127.0.0.1")
         rows = simstudy.run(study, client=client, out=lab.out, report=False).replicates
         assert client.submit(abs, -1).result() == 1
-    assert rows.pid.nunique() == 2, "the first task runs here, and the others there"
+    assert rows.remote.all(), "a Dask worker runs in a copy of the folder"
     assert rows.x.equals(simstudy.run(study, out=lab.path / "local", report=False).replicates.x)
+
+
+def test_files_that_only_some_conditions_seek_travel_too(lab, cluster):
+    code = """
+    import os, pyarrow.parquet as pq
+    def read(data, n):
+        if n == 6:
+            return {"x": np.loadtxt("k.txt")}
+        if n == 7:
+            return {"x": pq.read_table("k." + "parquet")[0][0].as_py()}
+        return {"x": os.path.exists("flag") if n == 8 else 1}
+    """
+    lab.study(code, replicates=20, factors={"n": [5, 6, 7, 8, 9]}, methods={"A": "study.py:read"})
+    lab.write("k.txt", "1")
+    lab.write("flag", "")
+    pd.DataFrame({"k": [1]}).to_parquet(lab.path / "k.parquet")
+    lab.run("--scheduler", cluster[0])
+    assert lab.rows().x.tolist() == [1] * 100
+    assert "Nothing to compute" in lab.run("--scheduler", cluster[0])

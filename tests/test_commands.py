@@ -25,14 +25,6 @@ def test_check_shows_bindings_time_and_replicates_needed_and_stores_nothing(lab)
     assert not (lab.path / "results").exists()
 
 
-def test_check_notices_an_unseeded_generator(lab):
-    lab.study(
-        "wild = lambda data: {'x': np.random.default_rng().random() < 0.1}",
-        methods={"W": "study.py:wild"},
-    )
-    assert "W gave other outputs on a second call" in lab.cli("check", "study.yaml").stderr
-
-
 def test_replay_opens_the_debugger_at_the_fault(lab):
     lab.study(
         "def bad(data):\n    clue = 6 * 7\n    raise KeyError",
@@ -95,4 +87,4 @@ def test_help_imports_nothing_heavy():
 def test_the_benchmarks_start():
     command = [sys.executable, "-m", "tests.benchmarks", "--quick"]
     lines = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
-    assert len({line.split()[0] for line in lines}) == 9
+    assert len({line.split()[0] for line in lines}) == 10

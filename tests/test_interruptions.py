@@ -11,28 +11,18 @@ import psutil
 import pytest
 
 from tests.lab import assert_same, wait_until
+from tests.soak import SLOW, soak
 
 pytestmark = pytest.mark.linux
 
-# The delay comes from the environment, so that the unbroken run need not wait.
-SLOW = """
-import os, time
-
-def slow(data):
-    time.sleep(float(os.environ.get("DELAY", 0)))
-    return {"x": data.sum()}
-"""
-
 
 @pytest.fixture
-def slow(lab, monkeypatch):
+def slow(lab):
     lab.study(SLOW, replicates=2000, methods={"A": "study.py:slow", "B": "study.py:noisy"})
     started = []
 
     def start():
-        with monkeypatch.context() as patch:
-            patch.setenv("DELAY", "0.02")
-            started.append(lab.start("--workers", "2"))
+        started.append(lab.start("--workers", "2", DELAY="0.02"))
         return started[-1]
 
     yield start
@@ -57,7 +47,7 @@ def gone(processes):
 @pytest.mark.parametrize(("how", "status"), [("SIGKILL", -9), ("SIGTERM", 1), ("SIGINT", 130)])
 def test_a_stopped_run_keeps_its_work_and_resumes_to_the_same_rows(lab, slow, how, status):
     moments = random.Random(how)
-    for _ in range(2):
+    for _ in range(1 + (how == "SIGKILL")):
         enough, process = stored_bytes(lab) + 4000, slow()
         wait_until(lambda enough=enough: stored_bytes(lab) > enough)
         time.sleep(moments.uniform(0, 1))
@@ -106,3 +96,7 @@ def test_a_live_run_can_be_reported_but_not_run_again(lab, slow):
     assert record["rows_done"] == len(partial) < record["rows_planned"]
     whole = lab.computed()
     assert_same(whole.merge(partial[["n", "method", "replicate"]]), partial)
+
+
+def test_the_soak_in_brief():
+    assert soak(3)[0] == 3

@@ -23,20 +23,18 @@ def test_fewer_replicates_another_order_or_another_report_compute_nothing(lab):
     assert "Reusing 400 rows. Computing 40: 40 not stored yet" in lab.run("--replicates", 110)
 
 
-def test_an_edit_recomputes_the_rows_that_used_the_file_and_reverting_none(lab):
+def test_an_edit_recomputes_the_rows_that_used_it_and_reverting_none(lab):
     lab.write("other.py", "import helper\ndef method(data):\n    return {'x': helper.K}")
     lab.write("helper.py", "K = 1")
     lab.study(methods={"A": "study.py:mean", "B": "other.py:method"})
     lab.run()
     first = lab.rows()
     lab.write("helper.py", "K = 2")
-    assert "Reusing 60 rows. Computing 60: 60 stale because helper.py changed" in lab.run()
+    assert "Reusing 60 rows. Computing 60: 60 stale because helper.py:K changed" in lab.run()
     assert set(lab.rows().query("method == 'B'").x) == {2}
     lab.write("helper.py", "K = 1")
     assert NOTHING in lab.run()
     assert lab.rows().equals(first)
-    lab.study("# a comment", methods={"A": "study.py:mean", "B": "other.py:method"})
-    assert "120 stale because study.py changed" in lab.run()
 
 
 def test_a_changed_data_file_never_leaves_a_mix(lab):
@@ -91,7 +89,7 @@ def test_a_new_file_that_a_glob_would_find_is_noticed(lab, pattern):
         "inner/study.py",
         f"import glob\ndef count():\n    return {{'x': len(glob.glob({pattern!r}))}}",
     )
-    lab.config(factors={}, data="study.py:count", methods={"A": "study.py:count"})
+    lab.config(replicates=1, factors={}, data="study.py:count", methods={"A": "study.py:count"})
     config = (lab.path / "study.yaml").rename(lab.path / "inner" / "study.yaml")
     for count in (1, 2):
         lab.write("inner/" + pattern.replace("*", str(count)), "")

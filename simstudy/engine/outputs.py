@@ -7,6 +7,7 @@ from simstudy.config.document import Problem
 from simstudy.config.reporting import unknown_outputs
 from simstudy.design import ROW_COLUMNS
 from simstudy.engine.code.steps import StudyCode
+from simstudy.store.rows import SKETCH
 
 _PATIENCE = 2.0  # seconds to wait for an output that only some conditions return
 
@@ -23,7 +24,7 @@ class OutputCheck:
 
     def add(self, label: str, names: Iterable[str]) -> None:
         """Refuse an output whose name another column has."""
-        for name in names:
+        for name in filter(SKETCH.__ne__, names):
             self._names[name] = None
             self._silent.discard(label)
             if name in self._taken:
@@ -44,7 +45,9 @@ class OutputCheck:
 
         A name that the code spells may be an output in rare cases, and the whole run decides.
         """
-        spelled = {text for step in self._code.steps.values() for text in step.sources.strings}
+        spelled = {
+            text for step in self._code.steps.values() for text in step.sources.reach.strings
+        }
         if unknown_outputs(self._study, [*self._names, *spelled]):
             self.require_all()
 

@@ -8,6 +8,9 @@ from time import monotonic
 import numpy as np
 
 from simstudy.config.study import Role
+from simstudy.engine.audit.auditor import Auditor, notices
+from simstudy.engine.audit.sameness import ENOUGH, Sameness
+from simstudy.engine.audit.sample import Known, comparable
 from simstudy.engine.code.steps import StudyCode
 from simstudy.engine.failures import Messenger, always_failed
 from simstudy.engine.outputs import OutputCheck
@@ -17,7 +20,6 @@ from simstudy.engine.pool.launcher import Launcher
 from simstudy.engine.pool.supervisor import Supervisor
 from simstudy.engine.schedule import ConditionWork, Schedule
 from simstudy.engine.tasks import Outcome, Phase
-from simstudy.errors import listing
 from simstudy.listener import Listener
 from simstudy.store.rows import Rows, concatenate
 from simstudy.store.shard import CellId
@@ -52,7 +54,7 @@ def _sample(
     plan: Plan, supervisor: Supervisor, messenger: Messenger
 ) -> tuple[Simulation, dict[str, float]]:
     study, cells = plan.study, plan.cells
-    groups = Schedule(study, cells, {}).conditions
+    groups = Schedule(study, cells, {}, lambda: True).conditions
     check = OutputCheck(plan.code, {})
     parts: dict[CellId, list[Rows]] = defaultdict(list)
     spent: dict[ConditionWork, dict[str, float]] = defaultdict(lambda: defaultdict(float))
@@ -70,9 +72,8 @@ def _sample(
             waiting += outcome.unfinished
         return outcomes
 
-    compute(
-        groups[0], 1, groups[0].cells[0].block or 1
-    )  # pays for lazy imports, and so is not timed
+    # This pays for lazy imports, and so is not timed.
+    processor = compute(groups[0], 1, groups[0].cells[0].block or 1)[-1].processor
     deadline = monotonic() + _SECONDS
     spread = [groups[index] for index in np.random.default_rng(0).permutation(len(groups))]
     order = sorted(spread, key=lambda group: group is not groups[0])
@@ -100,22 +101,29 @@ def _sample(
     for group, times in spent.items():
         for name, seconds in times.items():
             projected[name] += scale * seconds / reached[group]
-    again = compute(groups[0], 1, reached[groups[0]])  # many, since a 0/1 output may repeat by luck
-    unrepeatable = list(
-        {
-            groups[0].cells[index].label: None
-            for outcome in again
-            for index, rows in outcome.rows.items()
-            if not _same_outputs(rows, joined[groups[0].cells[index].id][rows.replicate - 1])
-        }
-    )
-    if unrepeatable:
-        messenger.listener.notify(
-            f"warning: {listing(unrepeatable)} gave other outputs on a second call. Look for "
-            "an unseeded generator, such as default_rng(), or for state kept between calls, "
-            "there or in the data function."
-        )
+    _audit(plan, supervisor.another(), messenger, joined, processor)
+    by_cell = {key: rows.without_sketch() for key, rows in by_cell.items()}
     return Simulation.of(study.design, by_cell), projected
+
+
+def _audit(
+    plan: Plan, auditor: Supervisor, messenger: Messenger, rows: dict[CellId, Rows], processor: str
+) -> None:
+    cells = [cell for cell in plan.cells if cell.id in rows]
+    audit, sameness = Auditor(plan, auditor.recompute, {}, 0), Sameness(plan)
+    for cell in cells:
+        sameness.add(cell, rows[cell.id])
+    audit.audit(
+        cells,
+        lambda cell: Known(cell, comparable(rows[cell.id]), frozenset([processor])),
+        0,
+        stored=False,
+        growing=plan.study.methods,
+    )
+    is_whole = len(cells) == len(plan.cells) and plan.study.replicates >= ENOUGH
+    shared = sameness.judge(auditor.recompute, audit.unrepeatable) if is_whole else []
+    for notice in notices(audit.unrepeatable) + shared:
+        messenger.listener.notify(notice)
 
 
 def _add_times(times: dict[str, float], group: ConditionWork, outcome: Outcome) -> None:
@@ -129,10 +137,3 @@ def _add_times(times: dict[str, float], group: ConditionWork, outcome: Outcome) 
     own["simstudy itself"] = max(0.0, outcome.seconds - sum(own.values()))
     for name, seconds in own.items():
         times[name] += seconds
-
-
-def _same_outputs(first: Rows, second: Rows) -> bool:
-    return all(
-        np.array_equal(values, second.column(name), equal_nan=True)
-        for name, values in first.outputs.items()
-    )

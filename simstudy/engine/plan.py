@@ -22,7 +22,7 @@ from simstudy.store.files import digest
 from simstudy.store.shard import CellId, Code, Inputs
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cell:
     """Two cells have the same `id` when the factors that differ reach neither's functions."""
 
@@ -38,7 +38,7 @@ class Cell:
 def task_for(cells: Sequence[Cell], first: int, wanted: NDArray[np.bool_]) -> Task:
     """The cells share a condition and a block size, and `wanted` has a row for each."""
     shared, methods = cells[0], tuple(cell.method for cell in cells)
-    return Task(shared.data, methods, shared.score, first, wanted, shared.block)
+    return Task(shared.condition, shared.data, methods, shared.score, first, wanted, shared.block)
 
 
 class Plan:
@@ -63,14 +63,15 @@ class Plan:
             role: factors_taken(self.study, signature)
             for role, signature in self.signatures.items()
         }
+        self.conditions = self.study.design.conditions
         self._versions = cache(libraries.versions)
         self.inputs: Inputs = {}
         self.codes: dict[str, Code] = {}
-        self._code_ids = {label: self._code_id(label) for label in self.study.methods}
+        self.code_ids = {label: self._code_id(label) for label in self.study.methods}
 
     @cached_property
     def cells(self) -> list[Cell]:
-        conditions = enumerate(self.study.design.conditions)
+        conditions = enumerate(self.conditions)
         return [cell for number, levels in conditions for cell in self.cells_at(number, levels)]
 
     def cells_at(self, number: int, condition: Condition) -> list[Cell]:
@@ -87,7 +88,7 @@ class Plan:
             key = streams.key(
                 study.seed, label, step.batch, data_identity, identity, score_identity
             )
-            cell_id, block = CellId(key.hex(), self._code_ids[label]), BLOCK if step.batch else 0
+            cell_id, block = CellId(key.hex(), self.code_ids[label]), BLOCK if step.batch else 0
             cells.append(Cell(number, label, cell_id, data, method, score, block))
         return cells
 
@@ -105,13 +106,26 @@ class Plan:
         call = Call(self.code.steps[role].target, str(role), arguments, stream, taken)
         return call, (self.study.steps[role].use, spelled)
 
+    @cached_property
+    def whole_files(self) -> Code:
+        """Digests of the study's files and inputs, and the versions of all that they import."""
+        files = {name: digest(text) for name, text in self.code.files.items()}
+        inputs = {name: str(found) for name, found in self.inputs.items()}
+        return files | inputs | self._versions(frozenset(self.code.imports))
+
+    def has_same_files(self, whole: Code, label: str) -> bool:
+        """Whether a method whose files had those digests is what it is now."""
+        needed = self.codes[self.code_ids[label]].keys() & self.inputs.keys()
+        return whole.items() <= self.whole_files.items() and needed <= whole.keys()
+
     def _code_id(self, label: str) -> str:
         folder, code, imports = self.code.config.folder, dict[str, str](), set()
-        for role in {DATA, Role("method", label), SCORE} & self.code.steps.keys():
-            step = self.code.steps[role]
-            code |= {name: digest(text) for name, text in step.sources.files.items()}
-            code |= step.sources.parts
-            imports |= step.sources.imports
+        for role in (DATA, Role("method", label), SCORE):
+            if not (step := self.code.steps.get(role)):
+                continue
+            for name, part in step.sources.reach.parts.items():
+                code[name] = part if code.get(name, part) == part else f"{code[name]} {part}"
+            imports |= step.sources.reach.imports
             for given in step.inputs:
                 name = input_name(Path(os.path.normpath(folder / given)), folder)
                 if name not in self.inputs:

@@ -1,8 +1,10 @@
 """Describe a run well enough for someone else to repeat it."""
 
+import os
 import platform
 from datetime import UTC, datetime
 from importlib import metadata
+from pathlib import Path
 
 from simstudy.engine.code import libraries
 from simstudy.engine.plan import Plan
@@ -11,20 +13,32 @@ from simstudy.store.files import digest
 from simstudy.store.record import Record
 
 
-def describe_run(plan: Plan, listener: Listener) -> Record:
+def describe_run(plan: Plan, out: Path, listener: Listener) -> Record:
     code, study, path = plan.code, plan.study, plan.code.config.document.path
     return Record(
         name=code.config.name,
         config=study.model_dump(by_alias=True),
+        config_path=_path_from(out, path) if path else None,
         command=listener.command("run", str(path) if path else None, code.config.overrides),
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         platform=f"{platform.system()} {platform.machine()}",
         packages={"simstudy": metadata.version("simstudy")} | libraries.versions(code.imports),
         code={name: digest(text) for name, text in sorted(code.files.items())}
-        | {name: part for step in code.steps.values() for name, part in step.sources.parts.items()},
+        | {
+            name: part
+            for step in code.steps.values()
+            if not step.target.module
+            for name, part in step.sources.reach.parts.items()
+        },
         summaries={step.use: plan.signatures[role].summary for role, step in study.steps.items()},
         design=study.design,
         replicates=study.replicates,
         timeout=study.timeout,
         rows_planned=study.n_rows,
     )
+
+
+def _path_from(out: Path, config: Path) -> str:
+    """Relative, so that a project can be moved or copied whole."""
+    out, config = out.resolve(), config.resolve()
+    return Path(os.path.relpath(config, out) if out.anchor == config.anchor else config).as_posix()

@@ -1,6 +1,7 @@
 """Run one replicate in this process, where a traceback or a debugger can reach it."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -8,7 +9,6 @@ from threadpoolctl import threadpool_limits
 from simstudy.design import Design, describe, fits, level_text
 from simstudy.engine.code.steps import StudyCode
 from simstudy.engine.plan import Plan, task_for
-from simstudy.engine.worker.caller import Caller
 from simstudy.engine.worker.main import load
 from simstudy.engine.worker.replicates import TaskRunner
 from simstudy.errors import InputError, RunError, option, suggest
@@ -25,7 +25,7 @@ def replay(
     on_error: Callable[[BaseException], None],
 ) -> Rows:
     """The one row that a run would store, had it no timeout."""
-    functions, loaded = load(code.job())
+    caller, loaded = load(code.job(), [0.0] * 4)
     plan, design = Plan(code, loaded), code.config.study.design
     if label not in design.methods:
         raise InputError(f'there is no method "{label}".{suggest(label, design.methods)}')
@@ -37,11 +37,11 @@ def replay(
     offset = (replicate - 1) % block
     task = task_for(cells, replicate - offset, np.arange(block)[None] == offset)
     with threadpool_limits(1):
-        outcome = TaskRunner(task, Caller(functions, [0.0] * 4), None, on_error).outcome()
+        outcome = TaskRunner(replace(task, alone=True), caller, None, on_error).outcome()
     if outcome.stop:
         cause = outcome.stop.message.partition(":\n")[0]  # the traceback is already on screen
         raise RunError(cause) if outcome.stop.replicate else InputError(cause)
-    return outcome.rows[0]
+    return outcome.rows[0].without_sketch()
 
 
 def find_condition(design: Design, at: Mapping[str, str]) -> int:

@@ -1,17 +1,21 @@
-"""One run: compute what is missing, store it as it comes, and export the whole."""
+"""One run: check what is stored, compute what is missing, store it as it comes, and export it."""
 
-import signal
-import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from time import monotonic
-from typing import Any, Protocol
+from typing import Any
 
+import numpy as np
+
+from simstudy.engine.audit.auditor import Untrustworthy
+from simstudy.engine.audit.of_run import RunAudit
 from simstudy.engine.code.steps import StudyCode
+from simstudy.engine.compute import Pool, compute
 from simstudy.engine.failures import EarlyWarning, Messenger, always_failed
+from simstudy.engine.inputs import InputsRead
 from simstudy.engine.outputs import OutputCheck
 from simstudy.engine.plan import Plan
 from simstudy.engine.pool.cores import usable_cores
@@ -19,23 +23,16 @@ from simstudy.engine.pool.launcher import Launcher
 from simstudy.engine.pool.local import LocalPool
 from simstudy.engine.pool.supervisor import Supervisor
 from simstudy.engine.provenance import describe_run
-from simstudy.engine.reuse import Reuse
+from simstudy.engine.reuse import Reuse, format_1_codes
 from simstudy.engine.schedule import ConditionWork, Schedule
 from simstudy.engine.tasks import Outcome, Task
-from simstudy.errors import InputError, RunError, listing
-from simstudy.listener import Listener, Progress
-from simstudy.store.cache import Writer
+from simstudy.errors import InputError, RunError
+from simstudy.listener import Listener
+from simstudy.store.cache import Index, Writer
 from simstudy.store.folder import Folder, locked
+from simstudy.store.notes import Notes, piece_name
 
 _CHECKPOINT_SECONDS = 1.0
-
-
-class Pool(Protocol):
-    @property
-    def capacity(self) -> int: ...
-    def submit(self, task: Task) -> Future[Outcome]: ...
-    def outcome(self, future: Future[Outcome], task: Task) -> Outcome: ...
-    def close(self) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -62,46 +59,140 @@ def running(
 
             return DaskPool(first, options.cluster, code.imports, listener.notify)
 
-        with locked(options.out, listener.notify) as folder:
+        with locked(options.out, code.config.document.path, listener.notify) as folder:
             yield Run(plan, folder, options, listener).execute(start_pool)
 
 
 class Run:
     def __init__(self, plan: Plan, folder: Folder, options: RunOptions, listener: Listener) -> None:
-        self._folder, self._fresh, self._listener = folder, options.fresh, listener
-        self._record = describe_run(plan, listener)
+        self._plan, self._folder, self._options, self._listener = plan, folder, options, listener
+        self._record = describe_run(plan, folder.path, listener)
         self._messenger = Messenger(plan.code.config, listener)
         self._ids = [cell.id for cell in plan.cells]
-        shards = [] if options.fresh else folder.shards
-        self._reuse = Reuse(plan, plan.cells, shards, options.retry_failed)
-        self._outputs = OutputCheck(plan.code, self._reuse.outputs)
-        self._schedule = Schedule(plan.study, plan.cells, self._reuse.done)
+        self._stored = [] if options.fresh else folder.shards
+        self._notes = Notes() if options.fresh else Notes.read(folder.cache)
+        self._notes.recoded |= format_1_codes(plan, self._stored)
+        self._notes.codes |= {
+            code: plan.codes[code] for code in plan.codes.keys() & self._notes.recoded.values()
+        }
         self._writer = Writer(folder.cache, folder.next_shard_number, plan.codes)
-        working = {label for label, names in self._reuse.outputs.items() if names}
-        self._early_warning = EarlyWarning(self._messenger, working)
-        self._inputs, self._read_now = self._reuse.inputs, dict[str, str | None]()
-        self._begun = False
-        listener.notify(self._reuse.summary(options.fresh))
+        self._begun, self._saved, self._heard = False, 0.0, False
 
     def execute(self, start: Callable[[], Pool]) -> str:
         stopped_by: BaseException | None = None
-        try:
-            if self._schedule.rows_left:
-                with closing(start()) as pool, _deferred_signals() as raise_if_signalled:
-                    self._compute(pool, raise_if_signalled)
-            self._outputs.require_all()
-        except (InputError, RunError, KeyboardInterrupt) as error:
-            nothing_new = self._schedule.rows_left == self._schedule.n_rows
-            if not self._begun and (nothing_new or self._fresh or isinstance(error, InputError)):
+        with ExitStack() as opened:
+            pool = cache(lambda: opened.enter_context(closing(start())))
+            recompute = lambda tasks, budget: self._recomputed(pool(), tasks, budget)  # noqa: E731
+            self._audit = RunAudit(
+                self._plan, recompute, self._notes, self._folder.next_shard_number
+            )
+            opened.callback(self._audit.close)
+            self._decide_what_stands()
+            try:
+                self._compute(pool)
+            except Untrustworthy:
+                self._set_aside_new_rows()
                 raise
-            stopped_by = error
-        finally:
-            self._listener.computed()
+            except (InputError, RunError, KeyboardInterrupt) as error:
+                if not self._begun and (
+                    not self._heard or self._options.fresh or isinstance(error, InputError)
+                ):
+                    raise
+                stopped_by = error
+            finally:
+                self._listener.computed()
+        return self._finish(stopped_by)
+
+    def _decide_what_stands(self) -> None:
+        plan, retry = self._plan, self._options.retry_failed
+        reuse = Reuse(plan, self._notes.applied(self._stored), retry, {})
+        growing = {cell.label for cell in plan.cells if not np.all(reuse.done.get(cell.id, False))}
+        if reuse.n_reused and (
+            stale := self._audit.of_stored(plan.cells, reuse.index, reuse.seconds, growing)
+        ):
+            self._notes.set_aside += [
+                piece_name(shard, piece)
+                for cell in plan.cells
+                if cell.label in stale
+                for shard, piece in reuse.index.pieces(cell.id)
+            ]
+            self._folder.disown_export()
+            reuse = Reuse(plan, self._notes.applied(self._stored), retry, stale)
+        self._reuse, self._inputs = reuse, InputsRead(plan, reuse.inputs)
+        self._outputs = OutputCheck(plan.code, reuse.outputs)
+        self._schedule = Schedule(plan.study, plan.cells, reuse.done, self._audit.data_vary)
+        working = {label for label, names in reuse.outputs.items() if names}
+        self._early_warning = EarlyWarning(self._messenger, working)
+        self._listener.notify(reuse.summary(self._options.fresh))
+
+    def _compute(self, pool: Callable[[], Pool]) -> None:
+        if self._schedule.rows_left:
+            compute(
+                self._plan, self._schedule, pool(), self._listener, self._take, self._now_and_then
+            )
+        self._outputs.require_all()
         self._checkpoint()
-        record = self._record.model_copy(update={"inputs": dict(sorted(self._inputs.items()))})
+        self._audit.finish(Index(self._writer.shards), self._schedule.seconds_spent)
+
+    def _take(self, work: ConditionWork, outcome: Outcome) -> None:
+        self._inputs.add(outcome.reads, outcome.changed)
+        for index, rows in outcome.rows.items():
+            cell, self._heard = work.cells[index], True
+            self._outputs.add(cell.label, rows.outputs)
+            self._writer.add(cell.id, rows, cell.label, outcome.processor)
+            self._early_warning.add(cell.condition, cell.label, rows)
+            self._audit.add(cell, rows)
+        self._schedule.record(work, outcome)
+        if outcome.stop:
+            raise self._messenger.stopped(outcome.stop, work.cells[0])
+
+    def _now_and_then(self) -> None:
+        schedule, due = self._schedule, monotonic() - self._saved > _CHECKPOINT_SECONDS
+        if self._heard and (due if self._begun else self._outputs.settled()):
+            if all(work.seconds for work in schedule.conditions):
+                self._outputs.require_plausible()
+            self._checkpoint()
+            self._audit.meanwhile(
+                lambda: Index(self._writer.shards),
+                lambda: schedule.seconds_spent + schedule.seconds_left(),
+            )
+
+    def _recomputed(self, pool: Pool, tasks: Sequence[Task], budget: float) -> list[list[Outcome]]:
+        found = pool.recompute(tasks, budget)
+        for task, outcomes in zip(tasks, found, strict=False):
+            if stop := outcomes[-1].stop:
+                cell = next(cell for cell in self._plan.cells if cell.condition == task.condition)
+                raise self._messenger.stopped(stop, cell)
+        return found
+
+    def _checkpoint(self) -> None:
+        if not self._begun:
+            self._folder.begin(
+                self._record, self._ids, self._reuse.stale, self._notes, self._options.fresh
+            )
+            self._begun = True
+        self._writer.checkpoint(self._inputs.by_method)
+        self._saved = monotonic()
+
+    def _set_aside_new_rows(self) -> None:
+        if self._begun:
+            shards = self._writer.shards
+            self._notes.set_aside += [
+                piece_name(shard, piece) for shard in shards for piece in shard.pieces
+            ]
+            self._folder.abandon(self._notes)
+
+    def _finish(self, stopped_by: BaseException | None) -> str:
+        self._checkpoint()
+        learnt = {
+            "inputs": dict(sorted(self._inputs.everything.items())),
+            "notices": self._audit.notices(),
+        }
         shards, notify = self._reuse.valid + self._writer.shards, self._listener.notify
-        record, tally = self._folder.finish(record, self._ids, shards)
-        for paragraph in self._messenger.summary(tally):
+        record, tally = self._folder.finish(
+            self._record.model_copy(update=learnt), self._ids, shards, self._notes
+        )
+        for paragraph in [*self._messenger.summary(tally), *record.notices]:
             notify(paragraph)
         if stopped_by:
             notify(
@@ -111,79 +202,3 @@ class Run:
             raise stopped_by
         notify(f"All {record.rows_done:,} rows are stored in {self._folder.path}.")
         return always_failed(tally)
-
-    def _compute(self, pool: Pool, raise_if_signalled: Callable[[], None]) -> None:
-        schedule, running = self._schedule, dict[Future[Outcome], tuple[ConditionWork, Task]]()
-        started = saved = monotonic()
-        seconds_left = None
-        while True:
-            while len(running) < pool.capacity and (upcoming := schedule.next()):
-                running[pool.submit(upcoming[1])] = upcoming
-            if not running:
-                return
-            finished = wait(running, 0.1, FIRST_COMPLETED).done
-            for future in [future for future in running if future in finished]:
-                work, task = running.pop(future)
-                self._take(work, pool.outcome(future, task))
-            raise_if_signalled()
-            due = monotonic() - saved > _CHECKPOINT_SECONDS
-            heard = schedule.rows_left < schedule.n_rows
-            if heard and (due if self._begun else self._outputs.settled()):
-                if all(work.seconds for work in schedule.conditions):
-                    self._outputs.require_plausible()
-                self._checkpoint()
-                saved = monotonic()
-                if due:
-                    pace = (saved - started) / schedule.seconds_spent
-                    seconds_left = schedule.seconds_left() * pace
-            done = schedule.n_rows - schedule.rows_left
-            self._listener.progress(Progress(done, schedule.n_rows, seconds_left))
-
-    def _take(self, work: ConditionWork, outcome: Outcome) -> None:
-        changed = outcome.changed + [
-            name
-            for name, new in outcome.inputs.items()
-            if self._inputs.setdefault(name, new) != new
-        ]
-        if changed:
-            raise RunError(
-                f"{listing(sorted(set(changed)))} changed during the run, which stopped so that "
-                "rows from the two versions are not mixed. Run again to use the new version"
-            )
-        self._read_now |= outcome.inputs
-        for index, rows in outcome.rows.items():
-            cell = work.cells[index]
-            self._outputs.add(cell.label, rows.outputs)
-            self._writer.add(cell.id, rows)
-            self._early_warning.add(cell.condition, cell.label, rows)
-        self._schedule.record(work, outcome)
-        if stop := outcome.stop:
-            raise self._messenger.stopped(stop, work.cells[0])
-
-    def _checkpoint(self) -> None:
-        if not self._begun:
-            self._folder.begin(self._record, self._ids, self._reuse.stale, self._fresh)
-            self._begun = True
-        self._writer.checkpoint(self._read_now)
-
-
-@contextmanager
-def _deferred_signals() -> Iterator[Callable[[], None]]:
-    """Hold the caller's handlers for Ctrl-C and SIGTERM until stopping loses nothing."""
-    received: list[int] = []
-    handlers: dict[int, Any] = {}
-
-    def raise_if_signalled() -> None:
-        while received:
-            number = received.pop(0)
-            handlers[number](number, None)
-
-    if threading.current_thread() is threading.main_thread():  # no other one gets signals
-        for number in (signal.SIGINT, signal.SIGTERM):
-            if callable(signal.getsignal(number)):
-                handlers[number] = signal.signal(number, lambda number, _: received.append(number))
-    try:
-        yield raise_if_signalled
-    finally:
-        for caught, handler in handlers.items():
-            signal.signal(caught, handler)

@@ -1,13 +1,14 @@
 """Cut the missing rows into tasks, sized by how long earlier ones took."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.config.study import Study
+from simstudy.engine.audit.sameness import ENOUGH
 from simstudy.engine.plan import Cell, task_for
 from simstudy.engine.tasks import Outcome, Task
 from simstudy.store.shard import CellId
@@ -31,8 +32,13 @@ class Schedule:
     """First one replicate of every condition, so that trouble shows early, and then the rest."""
 
     def __init__(
-        self, study: Study, cells: Sequence[Cell], done: Mapping[CellId, NDArray[np.bool_]]
+        self,
+        study: Study,
+        cells: Sequence[Cell],
+        done: Mapping[CellId, NDArray[np.bool_]],
+        data_vary: Callable[[], bool],
     ) -> None:
+        self._data_vary = data_vary
         self._replicates, self._done = study.replicates, done
         conditions: dict[tuple[int, int], ConditionWork] = {}
         for cell in reversed({cell.id: cell for cell in reversed(cells)}.values()):
@@ -68,10 +74,22 @@ class Schedule:
             for work in self.conditions
         )
 
+    def usual_seconds(self, condition: int) -> float:
+        """Of a row in that condition, or else in any."""
+        own = [
+            w.seconds / w.rows_timed
+            for w in self.conditions
+            if w.cells[0].condition == condition and w.rows_timed
+        ]
+        return max(own, default=self.seconds_spent / max(self.n_rows - self.rows_left, 1))
+
     def _tasks(self) -> Iterator[tuple[ConditionWork, Task]]:
         # The last condition comes second, since outputs often grow with a level.
         for work in [*self.conditions[:1], *self.conditions[1:][-1:], *self.conditions[1:-1]]:
             if task := self._cut(work, 1):
+                yield work, task
+        for work in self.conditions:  # enough of each to tell that the data never vary
+            if not self._data_vary() and (task := self._cut(work, ENOUGH)):
                 yield work, task
         for work in self.conditions:
             while task := self._cut(work, self._size(work)):

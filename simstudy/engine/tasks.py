@@ -50,6 +50,7 @@ class Job:
     inputs: tuple[str, ...]  # files to watch although the watcher may not see them opened
     seed: int
     timeout: float | None
+    is_mirrored: bool = False  # runs in a copy of the folder, which may lack files
 
 
 @dataclass
@@ -65,7 +66,18 @@ class FileRead(NamedTuple):
 
     name: str
     digest: str | None
+    step: str = ""  # the name of the call, or nothing on import
+    stack: tuple[tuple[str, int], ...] = ()  # the user's files and lines
+    declared: bool = False  # and not seen to be opened
     withdrawn: bool = False
+    only_sought: bool = False  # on a cluster: looked for, and not there
+
+
+class CallInProgress(NamedTuple):
+    name: str
+    condition: int
+    replicate: int
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -83,12 +95,17 @@ class Call:
 class Task:
     """Consecutive replicates of one condition. `wanted` has a row for each method."""
 
+    condition: int
     data: Call
     methods: tuple[Call, ...]
     score: Call | None
     first: int
     wanted: NDArray[np.bool_]
     block: int = 0  # replicates that the methods take at once, or 0 if they are not batched
+    alone: bool = False  # in a new process, so that whatever fails is the function's own doing
+    audited: bool = False  # every row gets a sketch of its data
+    pause: float = 0.0  # seconds to wait first
+    probe: bool = False  # only find out whether the data function draws
 
     def only(self, method: int, replicate: int) -> "Task":
         """That method alone on that replicate, or on the block which starts there."""
@@ -120,7 +137,10 @@ class Outcome:
     rows: dict[int, Rows] = field(default_factory=dict)  # by the method's index in the task
     unfinished: list[Task] = field(default_factory=list)
     seconds: float = 0.0
-    inputs: dict[str, str | None] = field(default_factory=dict)
+    reads: list[FileRead] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
     stop: Stop | None = None
+    processor: str = ""
+    met_os_error: bool = False
+    data_drawn: bool = False  # the answer to a probe
     seconds_by_phase: dict[Phase, float] = field(default_factory=dict)

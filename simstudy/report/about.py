@@ -51,6 +51,10 @@ class StoredRun:
             notices.append(f"This run is partial: {done}.")
         if failed := sum(map(tally.failed, simulation.methods)):
             notices.append(f"{counted(failed, 'row')} of {record.rows_done:,} failed.")
+        notices += record.notices
+        if len(record.processors) > 1:
+            kinds = listing(record.processors)
+            notices.append(f"The rows come from processors that may round differently: {kinds}.")
         design = _design(simulation, entries, self)
         return notices, [design, _failures_and_time(simulation, tally), _provenance(self)]
 
@@ -167,6 +171,7 @@ def _provenance(run: StoredRun) -> Section:
     files = record.code | {name: digest for name, digest in record.inputs.items() if digest}
     facts = {
         "Run": [f"Started {record.started} on {record.platform}, with seed {run.study.seed}."],
+        "Processor": record.processors or ["Not recorded"],
         "Rows": [f"{record.rows_done:,} of {record.rows_planned:,}"],
         "Packages": [", ".join(f"{name} {version}" for name, version in record.packages.items())],
     }

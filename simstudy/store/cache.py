@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from simstudy.store import files
-from simstudy.store.rows import Rows, concatenate
+from simstudy.store.rows import SKETCH, Rows, concatenate
 from simstudy.store.shard import (
     FULL,
     NAME,
@@ -18,11 +18,13 @@ from simstudy.store.shard import (
     Inputs,
     Piece,
     Shard,
+    Source,
     read_shard,
     write_shard,
 )
 
 _WINDOW = 250_000  # replicates read at a time, which bounds memory
+_END = 256  # replicates
 
 
 def read_shards(folder: Path) -> tuple[list[Shard], list[Path]]:
@@ -56,32 +58,46 @@ class Index:
         """All stored work for a cell's key, whatever code made it."""
         return self._pieces.get(key, [])
 
+    def pieces(self, cell: CellId) -> list[tuple[Shard, Piece]]:
+        return [found for found in self.versions(cell.key) if found[1].code == cell.code]
+
     def outputs(self, cell: CellId) -> list[str]:
-        pieces = [piece for _, piece in self.versions(cell.key) if piece.code == cell.code]
-        pieces.sort(key=lambda piece: piece.first)
-        return list(dict.fromkeys(name for piece in pieces for name in piece.outputs))
+        pieces = sorted((piece for _, piece in self.pieces(cell)), key=lambda piece: piece.first)
+        return list({name: None for piece in pieces for name in piece.outputs if name != SKETCH})
 
     def rows(self, cell: CellId, replicates: int) -> Iterator[Rows]:
         """Those stored of replicates 1 to `replicates`, in order."""
-        pieces = [found for found in self.versions(cell.key) if found[1].code == cell.code]
-        end = min(replicates, max((piece.last for _, piece in pieces), default=0))
+        end = self._last(cell, replicates)
         for first in range(1, end + 1, _WINDOW):
-            last = min(first + _WINDOW - 1, end)
-            rows = concatenate(
-                [
-                    self._piece_rows(shard, piece)
-                    for shard, piece in pieces
-                    if piece.first <= last and piece.last >= first
-                ]
-            )
-            numbers, from_end = np.unique(rows.replicate[::-1], return_index=True)
-            yield rows[len(rows) - 1 - from_end[(numbers >= first) & (numbers <= last)]]
+            yield self._between(cell, first, min(first + _WINDOW - 1, end)).without_sketch()
+
+    def ends(self, cell: CellId, replicates: int) -> Rows:
+        """The first and the last few hundred of them, with their sketches."""
+        end = self._last(cell, replicates)
+        start = min((piece.first for _, piece in self.pieces(cell)), default=1)
+        middle = min(end, start + _END - 1)
+        windows = (start, middle), (max(middle, end - _END) + 1, end)
+        return concatenate([self._between(cell, *window) for window in windows])
 
     def standing(self, cell: CellId, replicates: int, timeout: float | None) -> Iterator[Rows]:
         """The same, less those that timed out under a lower limit."""
         for rows in self.rows(cell, replicates):
             cut_short = rows.timed_out_below(timeout)
             yield rows[~cut_short] if cut_short.any() else rows
+
+    def _last(self, cell: CellId, replicates: int) -> int:
+        return min(replicates, max((piece.last for _, piece in self.pieces(cell)), default=0))
+
+    def _between(self, cell: CellId, first: int, last: int) -> Rows:
+        rows = concatenate(
+            [
+                self._piece_rows(shard, piece)
+                for shard, piece in self.pieces(cell)
+                if piece.first <= last and piece.last >= first
+            ]
+        )
+        numbers, from_end = np.unique(rows.replicate[::-1], return_index=True)
+        return rows[len(rows) - 1 - from_end[(numbers >= first) & (numbers <= last)]]
 
     def _piece_rows(self, shard: Shard, piece: Piece) -> Rows:
         rows = self._load(shard)[piece.offset : piece.offset + piece.size]
@@ -94,14 +110,15 @@ class Writer:
     def __init__(self, folder: Path, number: int, codes: Mapping[str, Code]) -> None:
         self.shards: list[Shard] = []
         self._folder, self._number, self._codes = folder, number, codes
-        self._open: dict[CellId, list[Rows]] = defaultdict(list)
+        self._open: dict[Source, list[Rows]] = defaultdict(list)
         self._stored = self._added = 0
 
-    def add(self, cell: CellId, rows: Rows) -> None:
-        self._open[cell].append(rows)
+    def add(self, cell: CellId, rows: Rows, method: str, processor: str) -> None:
+        self._open[Source(cell, method, processor)].append(rows)
         self._added += len(rows)
 
-    def checkpoint(self, inputs: Inputs) -> None:
+    def checkpoint(self, inputs: Mapping[str, Inputs]) -> None:
+        """`inputs` is by method."""
         if self._added == self._stored:
             return
         with files.explained(self._folder.parent):

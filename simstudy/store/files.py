@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import os
+import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -71,10 +72,22 @@ def write(path: Path, content: bytes) -> None:
         file.write(content)
 
 
-def remove_unfinished(folder: Path, pattern: str = "*") -> None:
-    """Clear what a killed writer left. The caller must hold the lock on those files."""
-    for path in folder.glob(f".{pattern}{_UNFINISHED}"):
-        path.unlink()
+def remove_unfinished(folder: Path) -> None:
+    """Clear what killed writers left. A report may be written beside a run, so look who lives."""
+    for path in folder.glob(f".*{_UNFINISHED}"):
+        if not _is_running(path.stem.rpartition(".")[2]):
+            with suppress(OSError):
+                path.unlink()
+
+
+def _is_running(pid: str) -> bool:
+    if sys.platform == "win32" or pid == str(os.getpid()):  # Windows protects an open file itself
+        return False
+    try:
+        os.kill(int(pid), 0)
+    except (OSError, ValueError, OverflowError):
+        return False
+    return True
 
 
 def set_aside(folder: Path, names: Iterable[str], why: str, notify: Notify) -> None:

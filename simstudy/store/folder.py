@@ -2,7 +2,8 @@
 
 import errno
 import json
-from collections.abc import Collection, Iterator, Sequence
+import os
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from simstudy.errors import InputError, Notify, RunError, counted, option
 from simstudy.store import files
 from simstudy.store.cache import Index, read_shards
 from simstudy.store.export import cached_parts, export, outputs_by_method, same_rows
+from simstudy.store.notes import Notes
 from simstudy.store.record import Record, read_record
 from simstudy.store.shard import CellId, Shard
 from simstudy.store.tally import Tally
@@ -27,6 +29,7 @@ class Folder:
         self.path, self.cache, self._notify = path, path / CACHE, notify
         self.shards, self._damaged = read_shards(self.cache)
         self.next_shard_number = 1 + max((shard.number for shard in self.shards), default=0)
+        self._disowned = False
         if self._damaged:
             notify(
                 f"Found {counted(len(self._damaged), 'damaged file')} in {self.cache}. "
@@ -34,25 +37,36 @@ class Folder:
             )
 
     def begin(
-        self, record: Record, cells: Sequence[CellId], stale: Collection[Shard], fresh: bool
+        self, record: Record, cells: Sequence[CellId], stale: list[str], notes: Notes, fresh: bool
     ) -> None:
         """Start changing the folder."""
         with files.explained(self.path):
-            if not self._cache_holds_export():
+            if self._disowned or not self._cache_holds_export():
                 # It stays in place until `finish` can compare it. A new shard could take the
                 # name of a lost one, and make the note seem true again.
                 (self.cache / _EXPORTED).unlink(missing_ok=True)
             elif fresh:
                 self._note_export([files.file_digest(self.path / REPLICATES)], [])
-            live = {"cells": cells, "stale": [shard.number for shard in stale]}
+            live = {"cells": cells, "stale": stale}
+            notes.write(self.cache)
             (self.cache / LIVE_RECORD).unlink(missing_ok=True)
             files.write(self.cache / LIVE_CELLS, json.dumps(live).encode())
             files.write(self.cache / LIVE_RECORD, record.to_bytes())
             for path in self._damaged + [shard.path for shard in self.shards if fresh]:
                 path.unlink()
 
+    def disown_export(self) -> None:
+        """Its rows are no longer the cache's, so a new one must not overwrite it."""
+        self._disowned = True
+
+    def abandon(self, notes: Notes) -> None:
+        """End a run whose rows are not to be reported."""
+        with files.explained(self.path):
+            notes.write(self.cache)
+            self._end_live()
+
     def finish(
-        self, record: Record, cells: Sequence[CellId], shards: Sequence[Shard]
+        self, record: Record, cells: Sequence[CellId], shards: Sequence[Shard], notes: Notes
     ) -> tuple[Record, Tally]:
         """Write `replicates.parquet` and `run.json` from `shards`."""
         index = Index(shards)
@@ -64,9 +78,12 @@ class Folder:
             files.replacing(self.path / RECORD) as record_file,
             files.replacing(self.path / REPLICATES) as file,
         ):
+            notes.write(self.cache)
             tally = export(file, record.design, names, cached_parts(record, cells, index))
             done = tally.rows.total()
-            record = record.model_copy(update={"outputs": outputs, "rows_done": done})
+            processors = {piece.processor for cell in cells for _, piece in index.pieces(cell)}
+            found = {"outputs": outputs, "rows_done": done, "processors": sorted(processors - {""})}
+            record = record.model_copy(update=found)
             record_file.write(record.to_bytes())
             files.sync(record_file)
             files.sync(file)
@@ -75,12 +92,15 @@ class Folder:
                 files.set_aside(self.path, [REPLICATES, RECORD], why, self._notify)
             after = files.file_digest(Path(file.name))
             self._note_export([before, after], shards)
-        (self.cache / LIVE_RECORD).unlink(missing_ok=True)
-        (self.cache / LIVE_CELLS).unlink(missing_ok=True)
+        self._end_live()
         if before != after:  # what was made from the old rows no longer describes the folder
             for kind in (files.REPORT, files.EXPORTS):
                 files.publish(self.path, {}, self._notify, kind)
         return record, tally
+
+    def _end_live(self) -> None:
+        (self.cache / LIVE_RECORD).unlink(missing_ok=True)
+        (self.cache / LIVE_CELLS).unlink(missing_ok=True)
 
     def _replaceable_by(self, new: Path) -> bool:
         return self._cache_holds_export() or (
@@ -104,11 +124,12 @@ class Folder:
 
 
 @contextmanager
-def locked(path: Path, notify: Notify) -> Iterator[Folder]:
+def locked(path: Path, config: Path | None, notify: Notify) -> Iterator[Folder]:
+    """The folder for a run of `config`, which is None for a mapping."""
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file, so it cannot be the results folder")
     for record in (path / RECORD, path / CACHE / LIVE_RECORD):
-        read_record(record)  # refuses a newer format before anything is touched
+        _refuse_another_study(path, read_record(record), config)  # or a newer format
     # A marker file in place of a lock would outlive a killed run.
     lock = FileLock(path / CACHE / "lock", blocking=False, fallback_to_soft=False)
     elsewhere = f"choose another folder with {option('out')}"
@@ -129,12 +150,23 @@ def locked(path: Path, notify: Notify) -> Iterator[Folder]:
             ) from None
     try:
         with files.explained(path):
-            files.remove_unfinished(path / CACHE)
-            for name in (REPLICATES, RECORD):
-                files.remove_unfinished(path, f"{name}.*")
+            for place in (CACHE, ".", "figures", "tables"):
+                files.remove_unfinished(path / place)
             if not (path / CACHE / ".gitignore").exists():
                 files.write(path / CACHE / ".gitignore", b"*\n")
             folder = Folder(path, notify)
         yield folder
     finally:
         lock.release()
+
+
+def _refuse_another_study(path: Path, record: Record | None, config: Path | None) -> None:
+    """A config that no longer exists may have been moved or renamed, so it has no claim."""
+    if not (record and record.config_path):
+        return
+    owner = Path(os.path.normpath(path.resolve() / record.config_path))
+    if owner.is_file() and not (config and owner.samefile(config)):
+        raise InputError(
+            f"{path} holds the results of {owner}, which this run would replace. "
+            f"Choose another folder with {option('out')}, or rename this study"
+        )

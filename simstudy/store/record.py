@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,9 @@ class Record(BaseModel):
     packages: dict[str, str]
     code: dict[str, str]  # digests of the source files
     inputs: dict[str, str | None] = {}  # digests of the other files that the code read
+    config_path: str | None = None  # from the results folder; None for a mapping
+    processors: list[str] = []
+    notices: list[str] = []  # what the audit found
     summaries: dict[str, str] = {}  # by `use`, the first paragraph of each docstring
     outputs: dict[str, list[str]] = {}  # by method
     design: Design
@@ -68,6 +72,8 @@ def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
     conditions = [{name: row[name] for name in factors} for row in rows]
     return content | {
         "format_version": FORMAT,
+        # Its command ran where results/NAME is, unless it chose another folder.
+        "config_path": str(Path("..", "..", shlex.split(content["command"])[2])),
         "design": Design(factors, conditions, list(config["methods"])),
         "replicates": config["replicates"],
         "timeout": config["timeout"],

@@ -1,12 +1,15 @@
 """The rows of one cell, that is one method under one condition, held as columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+# Among a cache's outputs, and a name that no user's has: a number that sums up the row's data.
+SKETCH = ""
 
 
 class Status(IntEnum):
@@ -41,6 +44,9 @@ class Rows:
     @property
     def ok(self) -> NDArray[np.bool_]:
         return self.status == Status.ok
+
+    def without_sketch(self) -> "Rows":
+        return replace(self, outputs={k: v for k, v in self.outputs.items() if k != SKETCH})
 
     def timed_out_below(self, limit: float | None) -> NDArray[np.bool_]:
         """Timeouts that a higher limit may cure. A timed-out row's `seconds` is its limit."""

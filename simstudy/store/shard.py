@@ -19,7 +19,9 @@ from simstudy.store.rows import Rows, concatenate
 NAME = re.compile(r"(\d{6,})-([0-9a-f]{32})\.parquet")
 FULL = 20_000  # rows; a smaller shard is rewritten at each checkpoint, to keep shards few
 
-Code = dict[str, str]  # a digest for each source file, and a version for each library
+Code = dict[
+    str, str
+]  # a digest for each definition and declared input, and a version for each library
 Inputs = dict[str, str | None]
 
 
@@ -38,6 +40,17 @@ class Piece(NamedTuple):
     first: int  # replicate
     last: int
     outputs: list[str]
+    reads: int = 0  # which of the shard's `inputs` it depends on
+    processor: str = ""
+    by_whole_files: bool = False  # how format 1 made its `code`
+
+
+class Source(NamedTuple):
+    """What sets new rows apart within a shard."""
+
+    cell: CellId
+    method: str
+    processor: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +58,7 @@ class Shard:
     path: Path
     number: int
     codes: dict[str, Code]
-    inputs: Inputs
+    inputs: list[Inputs]
     pieces: list[Piece]
     # Kept if small, because a live run may replace this file while a report is reading.
     content: bytes | None = field(repr=False)
@@ -59,19 +72,32 @@ class Shard:
 def write_shard(
     folder: Path,
     number: int,
-    cells: Mapping[CellId, Sequence[Rows]],
+    cells: Mapping[Source, Sequence[Rows]],
     codes: Mapping[str, Code],
-    inputs: Inputs,
+    inputs: Mapping[str, Inputs],
 ) -> Shard:
+    """`inputs` is by method."""
+    read = [dict(one) for one in {json.dumps(one): one for one in inputs.values()}.values()]
     pieces, parts, offset = [], [], 0
-    for cell, cell_parts in cells.items():
+    for (cell, method, processor), cell_parts in cells.items():
         rows = concatenate(cell_parts)
         first, last = int(rows.replicate.min()), int(rows.replicate.max())
-        pieces.append(Piece(*cell, offset, len(rows), first, last, list(rows.outputs)))
+        pieces.append(
+            Piece(
+                *cell,
+                offset,
+                len(rows),
+                first,
+                last,
+                list(rows.outputs),
+                read.index(inputs[method]),
+                processor,
+            )
+        )
         parts.append(rows)
         offset += len(rows)
-    used = {cell.code: codes[cell.code] for cell in cells}
-    header = {"format_version": FORMAT, "codes": used, "inputs": inputs, "pieces": pieces}
+    used = {cell.code: codes[cell.code] for cell, _, _ in cells}
+    header = {"format_version": FORMAT, "codes": used, "inputs": read, "pieces": pieces}
     rows = concatenate(parts)
     table = pa.Table.from_arrays(
         list((arrays := columns.to_arrow(rows, rows.outputs)).values()),
@@ -83,7 +109,7 @@ def write_shard(
     content = sink.getvalue()
     path = folder / f"{number:06d}-{files.digest(content)}.parquet"
     files.write(path, content)
-    return Shard(path, number, used, dict(inputs), pieces, content if offset < FULL else None)
+    return Shard(path, number, used, read, pieces, content if offset < FULL else None)
 
 
 def read_shard(path: Path) -> Shard | None:
@@ -94,6 +120,8 @@ def read_shard(path: Path) -> Shard | None:
         return None
     header = json.loads(pq.read_metadata(pa.BufferReader(content)).metadata[b"simstudy"])
     refuse_newer(header["format_version"], path)
-    pieces = [Piece(*piece) for piece in header["pieces"]]
+    pieces, inputs = [Piece(*piece) for piece in header["pieces"]], header["inputs"]
+    if header["format_version"] == 1:
+        pieces, inputs = [piece._replace(by_whole_files=True) for piece in pieces], [inputs]
     kept = content if sum(piece.size for piece in pieces) < FULL else None
-    return Shard(path, int(number), header["codes"], header["inputs"], pieces, kept)
+    return Shard(path, int(number), header["codes"], inputs, pieces, kept)

@@ -12,6 +12,7 @@ from simstudy.store.cache import Index, read_shards
 from simstudy.store.export import cached_parts, outputs_by_method
 from simstudy.store.exported import Export
 from simstudy.store.folder import CACHE, LIVE_CELLS, LIVE_RECORD, RECORD, REPLICATES
+from simstudy.store.notes import Notes
 from simstudy.store.record import Record, read_record
 from simstudy.store.rows import Rows, concatenate
 from simstudy.store.shard import CellId
@@ -76,7 +77,11 @@ def _from_cache(cache: Path) -> tuple[Record, Simulation] | None:
     except (OSError, ValueError):  # the run has just finished
         return None
     ids = [CellId(*cell) for cell in live["cells"]]
-    index = Index([shard for shard in read_shards(cache)[0] if shard.number not in live["stale"]])
+    notes, stale = Notes.read(cache), live["stale"]  # pieces or, in format 1, whole shards
+    notes.set_aside += stale
+    index = Index(
+        notes.applied([shard for shard in read_shards(cache)[0] if shard.number not in stale])
+    )
     parts = defaultdict(list)
     for key, rows in cached_parts(record, ids, index):
         parts[key].append(rows)

@@ -19,6 +19,7 @@ BENCHMARKS = {
     "overhead": commands.overhead,
     "batch": commands.batch,
     "growth": commands.growth,
+    "audit": commands.audit,
     "help": commands.start_up,
 }
 

@@ -4,18 +4,22 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
+from unittest import mock
 
 import pyarrow.parquet as pq
 
+import simstudy
+from simstudy.engine.pool.local import LocalPool
 from tests.benchmarks.measure import Row, at_least, at_most, fastest, peak_megabytes, run, skipped
 
 HERE = Path(__file__).parent
 CONFIGS = HERE.parents[1] / "configs"
 SIMSTUDY = str(Path(sys.executable).with_name("simstudy"))
-IDLE_CODE = "def data(rng):\n    return 0\n\ndef method(data):\n    return {'x': 0}\n"
+IDLE_CODE = "def data(rng):\n    return rng.random()\n\ndef method(data):\n    return {'x': data}\n"
 IDLE = "{seed: 1, replicates: 1, data: 'idle.py:data', methods: {A: 'idle.py:method'}}"
 
 
@@ -125,6 +129,31 @@ def growth(quick):
         f"Time for {10 * rows:,} rows over that for {rows:,}", large / small, 12, "×", detail
     )
     yield at_most("  its largest process", peak, 1000, " MB")
+
+
+def audit(quick):
+    """The audit's own time is counted whole, although part of it runs beside the workers."""
+    spent, original = [], LocalPool.recompute
+
+    def timed(*arguments):
+        started = time.perf_counter()
+        found = original(*arguments)
+        spent.append(time.perf_counter() - started)
+        return found
+
+    options = {"report": False, "replicates": 2 if quick else 20_000, "listener": _Silent()}
+    with _folder() as folder, mock.patch.object(LocalPool, "recompute", timed):
+        work = partial(simstudy.run, CONFIGS / "ttest.yaml", out=folder / "out", **options)
+        whole = fastest([work], 1)[0][0]
+    share = 100 * sum(spent) / (whole - sum(spent))
+    yield at_most(
+        "The audit's addition to a run", share, 3, "%", f"{sum(spent):.2f} s of {whole:.0f} s"
+    )
+
+
+class _Silent(simstudy.Listener):
+    def notify(self, message):
+        pass
 
 
 def start_up(quick):

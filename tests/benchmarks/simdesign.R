@@ -5,8 +5,8 @@ arguments <- commandArgs(trailingOnly = TRUE)
 
 if (arguments[1] == "idle") {
   design <- createDesign(unused = 1)
-  generate <- function(condition, fixed_objects) 0
-  analyse <- function(condition, dat, fixed_objects) c(x = 0)
+  generate <- function(condition, fixed_objects) runif(1)
+  analyse <- function(condition, dat, fixed_objects) c(x = dat)
 } else {
   design <- createDesign(n1 = c(10, 40), n2 = c(10, 40), sd2 = c(1, 3))
   generate <- function(condition, fixed_objects) {

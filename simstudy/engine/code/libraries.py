@@ -69,14 +69,21 @@ def _own_digest() -> str:
 
 def _release(name: str) -> tuple[str, list[str]] | None:
     try:
-        fields = metadata.metadata(name)
+        distribution = metadata.distribution(name)
     except metadata.PackageNotFoundError:
         return None
-    required = []
+    fields, required = distribution.metadata, []
     for line in fields.get_all("Requires-Dist", []):
         try:
             if "extra ==" not in line:
                 required.append(Requirement(line).name)
         except InvalidRequirement:
             continue
-    return fields["Version"], required
+    version = fields["Version"]
+    if distribution.read_text("direct_url.json"):  # the user's own, which may change at one version
+        lines = (distribution.read_text("RECORD") or "").splitlines()
+        if sources := sorted(
+            line for line in lines if ".py,sha" in line and line[:2] not in ("..", "__")
+        ):
+            version += "+" + digest("".join(sources).encode())[:8]
+    return version, required

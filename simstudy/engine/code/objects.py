@@ -9,6 +9,7 @@ import functools
 import hashlib
 import io
 import pickle
+import random
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -17,8 +18,10 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
+from numpy.random import Generator, RandomState
 
 from simstudy.engine.code.libraries import is_library
+from simstudy.engine.code.reach import Reach
 from simstudy.engine.code.sources import Sources
 from simstudy.errors import InputError
 
@@ -40,7 +43,9 @@ def sources_of(name: str, function: Callable[..., Any]) -> Sources:
         digest = digester.digest(function)
     except Exception as error:
         raise _cannot_travel(name, error) from None
-    return Sources(parts={name: digest}, imports=digester.imports, strings=digester.strings)
+    return Sources(
+        Reach({name: digest}, digester.imports, digester.strings, {}), imports=digester.imports
+    )
 
 
 def pickled(functions: Mapping[str, Callable[..., Any]]) -> bytes:
@@ -125,6 +130,8 @@ class Digester:
             return [value.func]
         if type(value).__name__ == "mappingproxy":
             return dict(value)
+        if isinstance(value, Generator | RandomState | random.Random):  # seeded anew for each call
+            return [type(value).__name__]
         if not (callable(value) or isinstance(value, ModuleType)):
             return None
         module = (

@@ -7,26 +7,29 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from simstudy.engine.code.reach import Program, Reach
+from simstudy.engine.code.statements import Statement, statements_of
 from simstudy.engine.tasks import Target
 from simstudy.errors import InputError, suggest
 
-# Compiled readers open these out of the audit hook's sight, so a mention in the code counts.
+# Compiled readers open these out of the watcher's sight, so a mention in the code counts. The audit
+# would miss an edit that changes few rows, and could not send the file to a cluster.
 _OPAQUE = (".parquet", ".feather", ".arrow", ".h5", ".hdf5", ".nc", ".duckdb", ".r", ".jl", ".so")
 _COMPILED_TEXT_READERS = {"duckdb", "polars", "pyarrow"}
 
 
-@dataclass
+@dataclass(frozen=True)
 class Sources:
-    """Paths are relative to the config's folder."""
+    """The files that importing a step runs, by their path from the config, and what it reaches."""
 
+    reach: Reach
     files: dict[str, bytes] = field(default_factory=dict)
-    parts: dict[str, str] = field(default_factory=dict)  # digests of what no file holds
-    imports: set[str] = field(default_factory=set)
-    strings: set[str] = field(default_factory=set)
+    imports: set[str] = field(default_factory=set)  # of those files, reached or not
 
     def mentioned_files(self, folder: Path, arguments: list[object]) -> set[str]:
-        suffixes = _OPAQUE + ((".csv", ".tsv") if self.imports & _COMPILED_TEXT_READERS else ())
-        names = self.strings | {value for value in arguments if isinstance(value, str)}
+        libraries = {name.partition(".")[0] for name in self.reach.imports}
+        suffixes = _OPAQUE + ((".csv", ".tsv") if libraries & _COMPILED_TEXT_READERS else ())
+        names = self.reach.strings | {value for value in arguments if isinstance(value, str)}
         return {
             name for name in names if name.lower().endswith(suffixes) and _is_file(folder / name)
         }
@@ -67,62 +70,75 @@ def locate(use: str, folder: Path) -> Target:
     return Target(Path(os.path.relpath(path.parent, folder)).as_posix(), path.name, function)
 
 
-def collect(target: Target, folder: Path, cache: dict[Path, bytes]) -> Sources:
-    """Follow imports through local files. `cache` makes every step see the same bytes."""
-    sources = Sources()
-    if target.root is None:
-        sources.imports.add(target.module)
-        return sources
-    root = Path(os.path.normpath(folder / target.root))
-    is_file = target.module.lower().endswith(".py")
-    waiting = [root / target.module] if is_file else list(_files_along(root, target.module))
-    while waiting:
-        path = waiting.pop()
-        name = Path(os.path.relpath(path, folder)).as_posix()
-        if name in sources.files:
-            continue
-        sources.files[name], tree = _parse(path, name, cache)
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Constant) and isinstance(node.value, str):
-                sources.strings.add(node.value)
-            for level, module in _imports(node):
-                if level:
-                    waiting += _files_along(path.joinpath(*[".."] * level).resolve(), module)
-                elif is_sibling(root, module.partition(".")[0], path):
-                    waiting += _files_along(root, module)
-                else:
-                    sources.imports.add(module)
-                    waiting += _maybe_local(module, path, (root, folder))
-    return sources
+class Collector:
+    """Follows imports through local files. Every step sees the same bytes of each."""
 
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._parsed: dict[str, tuple[bytes, list[Statement]]] = {}
+        self._modules: dict[tuple[str, str], tuple[Program, list[str], set[str]]] = {}
 
-def _maybe_local(module: str, importer: Path, roots: tuple[Path, ...]) -> list[Path]:
-    """What Python finds if no library has the name: in a bare folder, or beside the config."""
-    if module.partition(".")[0] in sys.stdlib_module_names:
-        return []
-    return [path for root in roots for path in _files_along(root, module) if path != importer]
+    def sources(self, target: Target) -> Sources:
+        if target.root is None:
+            return Sources(Reach({}, {target.module}, set(), {}), imports={target.module})
+        root = Path(os.path.normpath(self._folder / target.root))
+        is_file = target.module.lower().endswith(".py")
+        start = [root / target.module] if is_file else list(_files_along(root, target.module))
+        if (key := (target.root, target.module)) not in self._modules:
+            self._modules[key] = self._program(root, start)
+        program, names, imports = self._modules[key]
+        reach = program.reach(self._name(start[-1]), target.function)
+        return Sources(reach, {name: self._parsed[name][0] for name in names}, imports)
 
+    def _program(self, root: Path, start: list[Path]) -> tuple[Program, list[str], set[str]]:
+        files, imports, waiting = dict[str, list[Statement]](), set(), list(start)
+        while waiting:
+            if (name := self._name(path := waiting.pop())) in files:
+                continue
+            files[name] = self._statements(path, name)
+            for one in (one for statement in files[name] for one in statement.imports):
+                module = one.whole_path or f"{one.module}.{one.attribute}".lstrip(".")
+                roots, is_library = self._roots(root, path, one.level, module)
+                waiting += [file for base in roots for file in _files_along(base, module)]
+                waiting += [file for base in roots if one.level and (file := module_file(base, ""))]
+                imports |= {module} if is_library else set()
 
-def _parse(path: Path, name: str, cache: dict[Path, bytes]) -> tuple[bytes, ast.AST]:
-    try:
-        if path not in cache:
-            cache[path] = path.read_bytes()
-        return cache[path], ast.parse(cache[path], name)
-    except OSError as error:
-        raise InputError(f"cannot read {name}: {error.strerror}") from None
-    except SyntaxError as error:
-        place = f"{name}:{error.lineno or 1}"
-        raise InputError(f"{place}: {type(error).__name__}: {error.msg}") from None
-    except (ValueError, RecursionError, MemoryError) as error:
-        raise InputError(f"{name}: Python cannot parse this file: {error}") from None
+        def resolve(importer: str, level: int, module: str) -> tuple[str | None, bool]:
+            path = Path(os.path.normpath(self._folder / importer))
+            roots, is_library = self._roots(root, path, level, module)
+            found = (file for base in roots if (file := module_file(base, module)) and file != path)
+            return next(map(self._name, found), None), is_library
 
+        return Program(dict(sorted(files.items())), resolve), list(files), imports
 
-def _imports(node: ast.AST) -> Iterator[tuple[int, str]]:
-    if isinstance(node, ast.Import):
-        yield from ((0, alias.name) for alias in node.names)
-    elif isinstance(node, ast.ImportFrom):
-        prefix = f"{node.module}." if node.module else ""
-        yield from ((node.level, prefix + alias.name) for alias in node.names)
+    def _roots(
+        self, root: Path, importer: Path, level: int, module: str
+    ) -> tuple[list[Path], bool]:
+        """Where an import may find local files, and whether it may be a library's."""
+        top = module.partition(".")[0]
+        if level:
+            return [Path(os.path.normpath(importer.joinpath(*[".."] * level)))], False
+        if is_sibling(root, top, importer):
+            return [root], False
+        # Python finds these if no library has the name: in a bare folder, or beside the config.
+        return [] if top in sys.stdlib_module_names else [root, self._folder], True
+
+    def _name(self, path: Path) -> str:
+        return Path(os.path.relpath(path, self._folder)).as_posix()
+
+    def _statements(self, path: Path, name: str) -> list[Statement]:
+        try:
+            if name not in self._parsed:
+                text = path.read_bytes()
+                self._parsed[name] = text, statements_of(ast.parse(text, name))
+            return self._parsed[name][1]
+        except OSError as error:
+            raise InputError(f"cannot read {name}: {error.strerror}") from None
+        except SyntaxError as error:
+            place = f"{name}:{error.lineno or 1}"
+            raise InputError(f"{place}: {type(error).__name__}: {error.msg}") from None
+        except (ValueError, RecursionError, MemoryError) as error:
+            raise InputError(f"{name}: Python cannot parse this file: {error}") from None
 
 
 def _files_along(root: Path, module: str) -> Iterator[Path]:

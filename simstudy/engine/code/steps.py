@@ -9,7 +9,7 @@ from simstudy.config.document import Place, Problem
 from simstudy.config.load import Config
 from simstudy.config.study import Role
 from simstudy.engine.code import objects
-from simstudy.engine.code.sources import Sources, collect, locate
+from simstudy.engine.code.sources import Collector, Sources, locate
 from simstudy.engine.tasks import Job, Target
 from simstudy.errors import InputError
 
@@ -53,7 +53,7 @@ class StudyCode:
 
 def find_code(config: Config) -> StudyCode:
     study, folder = config.study, config.folder
-    steps, problems, read = {}, list(config.problems), dict[Path, bytes]()
+    steps, problems, collector = {}, list(config.problems), Collector(folder)
     lists = [levels for levels in study.factors.values() if isinstance(levels, list)]
     levels = [level for row in (*lists, *(row.values() for row in study.listed)) for level in row]
     problems += _missing_inputs(study.inputs, ("inputs",), folder)
@@ -65,7 +65,7 @@ def find_code(config: Config) -> StudyCode:
                 sources = objects.sources_of(step.use, config.functions[step.use])
             else:
                 target = locate(step.use, folder)
-                sources = collect(target, folder, read)
+                sources = collector.sources(target)
         except InputError as error:
             if all(str(error) != problem.message for problem in problems):
                 problems.append(Problem((*role.place, "use"), str(error)))

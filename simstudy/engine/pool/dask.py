@@ -2,10 +2,13 @@
 
 import contextlib
 import os
+import threading
 import uuid
 import warnings
+from collections.abc import Sequence
 from concurrent.futures import CancelledError, Future
 from pathlib import Path
+from time import monotonic
 
 import distributed
 
@@ -13,18 +16,19 @@ from simstudy.engine.code import libraries
 from simstudy.engine.code.inputs import input_digest, input_name, input_paths
 from simstudy.engine.pool import mirror
 from simstudy.engine.pool.supervisor import Supervisor
-from simstudy.engine.tasks import Outcome, Task
+from simstudy.engine.tasks import CallInProgress, Outcome, Task
 from simstudy.errors import InputError, Notify, RunError
 from simstudy.logs import silenced
 
 _CONNECT_SECONDS = 8
+_ASK_SECONDS = 3  # between two looks at what the workers are doing
 _MOST_BYTES = 1_000_000_000
 
 
 class DaskPool:
-    """The first task runs here, to learn which data files must travel.
+    """The first task is tried here, to learn which data files must travel.
 
-    So does any task for which a worker turned out to lack a file, or to see another version.
+    So is any task for which a worker turned out to lack a file, or to see another version.
     """
 
     def __init__(
@@ -38,6 +42,9 @@ class DaskPool:
         self._data_files: dict[str, bytes] = {}
         self._digests: dict[str, str | None] = {}
         self._shipment: distributed.Future[mirror.Shipment] | None = None
+        self._shipment_id, self._shipping = "", threading.Lock()
+        self._auditor = local.another()
+        self._calls: tuple[float, list[CallInProgress]] = monotonic(), []
         with contextlib.ExitStack() as opened:
             opened.enter_context(warnings.catch_warnings())
             warnings.filterwarnings("ignore", module="distributed")
@@ -65,7 +72,8 @@ class DaskPool:
     def submit(self, task: Task) -> Future[Outcome]:
         if not self._shipment:
             future: Future[Outcome] = Future()
-            future.set_result(self._run_here(task))
+            here = self._run_here(task)  # whose rows would be the only ones made on this machine
+            future.set_result(Outcome(unfinished=[task], reads=here.reads))
             return future
         self._submitted += 1
         try:
@@ -84,15 +92,61 @@ class DaskPool:
             raise
         except (Exception, CancelledError) as error:
             raise self._lost(error) from None
-        outcome.inputs = {self._name_here(name): digest for name, digest in outcome.inputs.items()}
-        if all(self._digest(name) == digest for name, digest in outcome.inputs.items()):
-            return outcome
-        self._shipment = None  # a new one restarts the workers that saw the wrong files
-        return self._run_here(task)
+        if self._saw_other_files([outcome]):
+            return self._run_here(task)  # and a new shipment restarts the workers that saw them
+        # Compiled code may have missed a file out of the watcher's sight.
+        return self._local.run(task) if outcome.met_os_error else outcome
+
+    def recompute(self, tasks: Sequence[Task], budget: float) -> list[list[Outcome]]:
+        """On a worker, unless none can be given the files."""
+        for _ in range(2):
+            if shipment := self._shipment:
+                try:
+                    found = self._executor.submit(
+                        mirror.recompute, shipment, tasks, budget
+                    ).result()
+                except RunError:
+                    raise
+                except (Exception, CancelledError) as error:
+                    raise self._lost(error) from None
+                outcomes = [outcome for own in found for outcome in own]
+                if not (
+                    self._saw_other_files(outcomes) or any(one.met_os_error for one in outcomes)
+                ):
+                    return found
+            found = self._auditor.recompute(tasks, budget)
+            self._ship([read.name for own in found for outcome in own for read in outcome.reads])
+        return found
+
+    def calls_in_progress(self) -> list[CallInProgress]:
+        if monotonic() - self._calls[0] > _ASK_SECONDS:
+            with contextlib.suppress(Exception):
+                found = self._client.run(mirror.calls_in_progress, self._shipment_id)
+                self._calls = monotonic(), [call for calls in found.values() for call in calls]
+        return self._calls[1]
 
     def close(self) -> None:
+        self._auditor.interrupt()
         with contextlib.suppress(Exception):
             self._opened.close()
+
+    def _saw_other_files(self, outcomes: list[Outcome]) -> bool:
+        """Also gives their reads the names that they have here, and packs what was missed."""
+        missed = []
+        for outcome in outcomes:
+            reads = [read._replace(name=self._name_here(read.name)) for read in outcome.reads]
+            outcome.reads = [read for read in reads if not read.only_sought]
+            missed += [
+                read.name for read in outcome.reads if self._digest(read.name) != read.digest
+            ]
+            missed += [read.name for read in reads if read.only_sought and self._is_here(read.name)]
+        self._pack(missed)
+        return bool(missed)
+
+    def _is_here(self, name: str) -> bool:
+        """Libraries look for settings of their own elsewhere, which need not be alike."""
+        path = self._folder / name
+        return path.is_relative_to(self._folder.parent) and os.path.lexists(path)
 
     def _lost(self, error: BaseException) -> RunError:
         return RunError(
@@ -110,22 +164,32 @@ class DaskPool:
         return self._digests[name]
 
     def _run_here(self, task: Task) -> Outcome:
-        outcome, job = self._local.run(task), self._local.job
-        for name, digest in outcome.inputs.items():
-            paths = input_paths(self._folder, name)
-            self._pack([path for path in paths if digest and path.is_file()])
-        versions = libraries.versions(self._imports)
-        files = dict(self._data_files)
-        shipment = mirror.Shipment(uuid.uuid4().hex, job, files, self._imports, versions)
-        self._shipment = self._client.submit(mirror.hold, shipment, pure=False)
+        outcome = self._local.run(task)
+        self._ship([read.name for read in outcome.reads])
         return outcome
 
-    def _pack(self, paths: list[Path]) -> None:
-        size = sum(map(len, self._data_files.values()))
-        for path in paths:
-            if path.anchor == self._folder.anchor and size + path.stat().st_size <= _MOST_BYTES:
-                name = Path(os.path.relpath(path, self._folder)).as_posix()
-                size += len(self._data_files.setdefault(name, path.read_bytes()))
+    def _ship(self, names: list[str]) -> None:
+        self._pack(names)
+        with self._shipping:
+            self._shipment_id, files = uuid.uuid4().hex, dict(self._data_files)
+            versions = libraries.versions(self._imports)
+            shipment = mirror.Shipment(
+                self._shipment_id, self._local.job, files, self._imports, versions
+            )
+            self._shipment = self._client.submit(mirror.hold, shipment, pure=False)
+
+    def _pack(self, names: list[str]) -> None:
+        paths = [path for name in dict.fromkeys(names) for path in input_paths(self._folder, name)]
+        with self._shipping:
+            size = sum(map(len, self._data_files.values()))
+            for path in paths:
+                if (
+                    path.is_file()
+                    and path.anchor == self._folder.anchor
+                    and size + path.stat().st_size <= _MOST_BYTES
+                ):
+                    name = Path(os.path.relpath(path, self._folder)).as_posix()
+                    size += len(self._data_files.setdefault(name, path.read_bytes()))
 
 
 def _connect(address: str) -> distributed.Client:

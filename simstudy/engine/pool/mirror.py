@@ -7,6 +7,8 @@ Dask worker with it, and a timeout can stop compiled code.
 import os
 import tempfile
 import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path, PureWindowsPath
@@ -16,7 +18,7 @@ import distributed
 from simstudy.engine.code import libraries
 from simstudy.engine.pool.launcher import new_launcher
 from simstudy.engine.pool.supervisor import Supervisor
-from simstudy.engine.tasks import Job, Outcome, Task
+from simstudy.engine.tasks import CallInProgress, Job, Outcome, Task
 from simstudy.errors import RunError
 
 _IDLE_SECONDS = 5.0
@@ -55,14 +57,22 @@ class _Mirror:
             path.write_bytes(content)
         launcher = _shared_launcher()
         launcher.preload(shipment.imports)
-        self.supervisor = Supervisor(replace(job, folder=str(self.folder)), launcher)
+        self.supervisor = Supervisor(
+            replace(job, folder=str(self.folder), is_mirrored=True), launcher
+        )
         self.timer: threading.Timer | None = None
 
-    def name_at_home(self, name: str) -> str:
-        """A file in the copy, but outside the study's folder, by its path from that folder."""
-        if not Path(name).is_relative_to(self.root):
-            return name
-        return Path(os.path.relpath(name, self.folder)).as_posix() + "/" * name.endswith("/")
+    def named_as_at_home(self, outcome: Outcome) -> Outcome:
+        """A file in the copy, but outside the study's folder, gets its path from that folder."""
+
+        def renamed(name: str) -> str:
+            if not Path(name).is_relative_to(self.root):
+                return name
+            return Path(os.path.relpath(name, self.folder)).as_posix() + "/" * name.endswith("/")
+
+        return replace(
+            outcome, reads=[read._replace(name=renamed(read.name)) for read in outcome.reads]
+        )
 
     def close(self) -> None:
         self.supervisor.close()
@@ -71,6 +81,7 @@ class _Mirror:
 
 _shared_launcher = cache(new_launcher)
 _idle: dict[_Mirror, str] = {}
+_busy: dict[_Mirror, str] = {}
 _lock = threading.Lock()
 
 
@@ -80,25 +91,42 @@ def hold(shipment: Shipment) -> Shipment:
 
 
 def run_task(shipment: Shipment, task: Task) -> Outcome:
+    with _mirror_of(shipment) as mirror:
+        return mirror.named_as_at_home(mirror.supervisor.run(task))
+
+
+def recompute(shipment: Shipment, tasks: Sequence[Task], budget: float) -> list[list[Outcome]]:
+    with _mirror_of(shipment) as mirror, closing(mirror.supervisor.another()) as auditor:
+        auditor.abandoned = mirror.supervisor.abandoned
+        return [list(map(mirror.named_as_at_home, own)) for own in auditor.recompute(tasks, budget)]
+
+
+def calls_in_progress(shipment_id: str) -> list[CallInProgress]:
+    with _lock:
+        mirrors = [mirror for mirror, key in _busy.items() if key == shipment_id]
+    return [call for mirror in mirrors for call in mirror.supervisor.call_in_progress()]
+
+
+@contextmanager
+def _mirror_of(shipment: Shipment) -> Iterator[_Mirror]:
     with _lock:
         mirror = next((one for one, key in _idle.items() if key == shipment.id), None)
         mirror = mirror or _Mirror(shipment)
         _idle.pop(mirror, None)
+        _busy[mirror] = shipment.id
         if mirror.timer:
             mirror.timer.cancel()
     worker = distributed.get_worker()
     state = worker.state.tasks[worker.get_current_task()]
     mirror.supervisor.abandoned = lambda: state.state == "cancelled"
     try:
-        outcome = mirror.supervisor.run(task)
+        yield mirror
     finally:
         with _lock:
-            _idle[mirror] = shipment.id
+            _idle[mirror] = _busy.pop(mirror)
             mirror.timer = threading.Timer(_IDLE_SECONDS, _retire, [mirror])
             mirror.timer.daemon = True
             mirror.timer.start()
-    outcome.inputs = {mirror.name_at_home(name): digest for name, digest in outcome.inputs.items()}
-    return outcome
 
 
 def _retire(mirror: _Mirror) -> None:

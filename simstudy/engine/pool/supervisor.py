@@ -3,7 +3,7 @@
 import contextlib
 import signal
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from time import perf_counter
@@ -15,6 +15,7 @@ from simstudy.engine.tasks import (
     PHASE,
     REPLICATE,
     STARTED,
+    CallInProgress,
     FileRead,
     Job,
     Loaded,
@@ -24,6 +25,7 @@ from simstudy.engine.tasks import (
     Task,
 )
 from simstudy.engine.worker.main import shared_slot
+from simstudy.engine.worker.processor import processor
 from simstudy.engine.worker.replicates import timeout_row
 from simstudy.errors import RunError
 from simstudy.store.rows import Status, from_tuples
@@ -53,8 +55,8 @@ class Supervisor:
         self._slot: Any = [0.0] * 4
         self._process: Process | None = None
         self._loaded = Loaded()
-        self._inputs: dict[str, str | None] = {}
-        self._changed: list[str] = []
+        self._reads: list[FileRead] = []
+        self._task: Task | None = None
         self._closed = False
 
     def another(self) -> "Supervisor":
@@ -92,12 +94,43 @@ class Supervisor:
             if reply.phase == Phase.data:
                 column = task.wanted[:, replicate - task.first :][:, : task.block or 1]
                 method = int(column.any(axis=1).argmax())
-            reply = self._examine(task.only(method, replicate), reply)
+            reply = self._examine(replace(task.only(method, replicate), alone=True), reply)
             reply.unfinished += task.around(method, replicate)
             reply.seconds = perf_counter() - started
-        reply.inputs, self._inputs = self._inputs, {}
-        reply.changed += self._changed
+        reply.reads, self._reads = self._reads, []
         return reply
+
+    def recompute(self, tasks: Sequence[Task], budget: float) -> list[list[Outcome]]:
+        """The tasks in order in a new process, as far as `budget` seconds go after the first."""
+        done: list[list[Outcome]] = []
+        try:
+            for task in tasks:
+                done.append([])
+                waiting = [task]
+                while waiting:
+                    done[-1].append(outcome := self.run(waiting.pop(0)))
+                    if outcome.stop:
+                        return done
+                    waiting += outcome.unfinished
+                    budget -= (
+                        outcome.seconds if len(done) > 1 else 0
+                    )  # that one pays for lazy imports
+                if budget < 0:
+                    break
+            return done
+        finally:
+            self._end()
+
+    def call_in_progress(self) -> list[CallInProgress]:
+        """From any thread."""
+        task, (phase, replicate, method, started) = self._task, self._slot
+        if not (task and self._process and phase):
+            return []
+        name = task.data.name
+        if phase != Phase.data:
+            name = task.methods[min(int(method), len(task.methods) - 1)].name
+            name = f"the score of {name}" if phase == Phase.score else name
+        return [CallInProgress(name, task.condition, int(replicate), perf_counter() - started)]
 
     def interrupt(self) -> None:
         """From any thread: end the work at once."""
@@ -146,13 +179,14 @@ class Supervisor:
         else:
             message = ("in score: " if death.phase == Phase.score else "") + death.cause
             row = death.replicate, Status.crash, message, death.seconds, {}
-        return Outcome(rows={death.method: from_tuples([row])})
+        return Outcome(rows={death.method: from_tuples([row])}, processor=processor())
 
     def _attempt(self, task: Task) -> Outcome | _Death:
         """Try again when the worker dies between calls, where no function is to blame."""
         for _ in range(_ATTEMPTS):
             if problems := self.load().problems:
                 raise RunError(f"a worker could not start: {next(iter(problems.values()))}")
+            self._task = task
             reply = self._ask(task)
             if not isinstance(reply, _Death) or reply.phase != Phase.idle:
                 return reply
@@ -186,9 +220,9 @@ class Supervisor:
 
     def _note(self, read: FileRead) -> None:
         if read.withdrawn:
-            self._inputs.pop(read.name, None)
-        elif self._inputs.setdefault(read.name, read.digest) != read.digest:
-            self._changed.append(read.name)
+            self._reads = [other for other in self._reads if other.name != read.name]
+        else:
+            self._reads.append(read)
 
 
 def _cause(exit_code: int) -> str:

@@ -1,24 +1,31 @@
 """Call the user's functions: each on its own stream, and with nothing left over for the next."""
 
 import contextvars
+import os
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Mapping, MutableSequence
 from time import perf_counter
-from typing import Any
+from typing import Any, NoReturn
 
 from simstudy.engine import streams
 from simstudy.engine.tasks import METHOD, PHASE, REPLICATE, STARTED, Call, Phase, Target
 from simstudy.engine.worker import values
+from simstudy.engine.worker.copies import copied
+from simstudy.engine.worker.generators import Generators, state_of
 
 
 class Caller:
-    """After each call, `seconds` is the time that it took."""
+    """After each call, `seconds` is the time that it took. During one, `current` is the call."""
 
     def __init__(
-        self, functions: Mapping[Target, Callable[..., Any]], slot: MutableSequence[float]
+        self,
+        functions: Mapping[Target, Callable[..., Any]],
+        generators: Generators,
+        slot: MutableSequence[float],
     ) -> None:
-        self._functions, self._slot = functions, slot
+        self._functions, self._generators, self._slot = functions, generators, slot
+        self.current: Call | None = None
         self.seconds = 0.0
         self.seconds_by_phase: dict[Phase, float] = defaultdict(float)
         self.warning: str | None = None
@@ -38,22 +45,43 @@ class Caller:
         self, call: Call, phase: Phase, replicate: int, method: int = 0, **given: Any
     ) -> Any:
         """`given` holds `data`, `result` and a batch's `rng`, which it passes on if taken."""
-        bits = streams.entropy(call.stream, replicate)
-        arguments = values.copied(call.arguments)
+        bits, function = streams.entropy(call.stream, replicate), self._functions[call.target]
+        arguments = copied(call.arguments)
         for name in call.supplied:
             arguments[name] = given[name] if name in given else streams.generator(bits)
         streams.seed_globals(bits)
-        slot = self._slot
+        self._generators.seed(bits, function)
+
+        slot, self.current = self._slot, call
         slot[REPLICATE], slot[METHOD] = replicate, method
         slot[STARTED] = started = perf_counter()
         slot[PHASE] = phase
         try:
             # NumPy keeps `seterr` in the context.
-            return contextvars.copy_context().run(self._functions[call.target], **arguments)
+            return contextvars.copy_context().run(function, **arguments)
         finally:
-            slot[PHASE] = Phase.idle
+            slot[PHASE], self.current = Phase.idle, None
             self.seconds = perf_counter() - started
             self.seconds_by_phase[phase] += self.seconds
             if warnings.filters != self._filters:
                 warnings.resetwarnings()
                 warnings.filters.extend(self._filters)  # type: ignore[attr-defined]
+
+    def draws(self, call: Call) -> bool:
+        """Whether the function draws from a stream that it is given, without seeding it anew."""
+        moved = []
+        for replicate in (1, 2):
+            bits = streams.entropy(call.stream, replicate)
+            rng = streams.generator(bits)
+            streams.seed_globals(bits)
+            self._generators.seed(bits, self._functions[call.target])
+            before = [state_of(rng.bit_generator), *self._generators.states()]
+            self(call, Phase.data, replicate, rng=rng)
+            after = [state_of(rng.bit_generator), *self._generators.states()]
+            moved.append([end for start, end in zip(before, after, strict=False) if start != end])
+        return moved[0] != moved[1]
+
+    def leave(self, phase: Phase, replicate: int, method: int) -> NoReturn:
+        """End the process as a crash would, so that the call is tried alone in a new one."""
+        self._slot[REPLICATE], self._slot[METHOD], self._slot[PHASE] = replicate, method, phase
+        os._exit(1)

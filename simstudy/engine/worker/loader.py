@@ -28,6 +28,7 @@ from simstudy.engine import streams
 from simstudy.engine.code.libraries import is_library
 from simstudy.engine.code.sources import is_sibling, module_file
 from simstudy.engine.tasks import Job, Target
+from simstudy.engine.worker.generators import Generators
 from simstudy.errors import InputError, suggest
 
 _PRIVATE = "_simstudy_folder_"
@@ -35,6 +36,7 @@ _PRIVATE = "_simstudy_folder_"
 
 class Importer:
     def __init__(self, job: Job) -> None:
+        self.generators = Generators()
         self.seed, self._folder = job.seed, Path(job.folder)
         self._pickled = job.pickled
         self.hashed = {
@@ -46,7 +48,11 @@ class Importer:
 
     @cached_property
     def _objects(self) -> dict[str, Callable[..., Any]]:
-        return pickle.loads(self._pickled)
+        functions = pickle.loads(self._pickled)
+        for function in functions.values():
+            self.generators.add(getattr(function, "__globals__", {}))
+        self.generators.add(functions)
+        return functions
 
     def _root(self, name: str) -> Path:
         return Path(os.path.normpath(self._folder / name))
@@ -136,6 +142,7 @@ class _Loader(SourceFileLoader):
         streams.seed_globals(streams.entropy(stream, 0))
         try:
             super().exec_module(module)
+            self._importer.generators.add(vars(module))
         finally:
             np.random.set_state(states[0])
             random.setstate(states[1])

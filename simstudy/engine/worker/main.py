@@ -4,7 +4,7 @@ import contextlib
 import mmap
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import MutableSequence
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 import platformdirs
 from threadpoolctl import threadpool_limits
 
-from simstudy.engine.tasks import Job, Loaded, Target
+from simstudy.engine.tasks import Job, Loaded
 from simstudy.engine.worker import values
 from simstudy.engine.worker.caller import Caller
 from simstudy.engine.worker.loader import Importer, signature_of
@@ -22,7 +22,7 @@ from simstudy.errors import InputError
 from simstudy.store.files import digest
 
 
-def load(job: Job) -> tuple[dict[Target, Callable[..., Any]], Loaded]:
+def load(job: Job, slot: MutableSequence[float]) -> tuple[Caller, Loaded]:
     os.chdir(job.folder)  # so that the study's relative paths mean the same from anywhere
     _isolate_numba_cache(job)
     importer, functions, loaded = Importer(job), {}, Loaded()
@@ -39,7 +39,7 @@ def load(job: Job) -> tuple[dict[Target, Callable[..., Any]], Loaded]:
             failed.add((target.root, target.module))
             name = target.module or target.function
             loaded.problems[target] = f"cannot import {name}: {values.error_line(error)}"
-    return functions, loaded
+    return Caller(functions, importer.generators, slot), loaded
 
 
 def shared_slot(path: str) -> Any:
@@ -65,11 +65,13 @@ def serve(connection: Connection) -> None:
         connection.send(None)
         job = connection.recv()
         watcher = Watcher(Path(job.folder), connection.send)
+        if job.is_mirrored:
+            watcher.report_what_is_sought()
         for name in job.inputs:
             watcher.include(name)
-        functions, loaded = load(job)
+        caller, loaded = load(job, slot)
+        watcher.step = lambda: caller.current.name if caller.current else ""
         threadpool_limits(1)
-        caller = Caller(functions, slot)
         caller.collect_warnings()
         connection.send(loaded)
         while True:

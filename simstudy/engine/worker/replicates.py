@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,13 @@ from simstudy.engine import streams
 from simstudy.engine.tasks import Outcome, Phase, Stop, Task
 from simstudy.engine.worker import values
 from simstudy.engine.worker.caller import Caller
-from simstudy.store.rows import Row, Rows, Status, concatenate, from_tuples
+from simstudy.engine.worker.copies import copied
+from simstudy.engine.worker.processor import processor
+from simstudy.engine.worker.sketch import sketch
+from simstudy.store.rows import SKETCH, Row, Rows, Status, concatenate, from_tuples
 
 _HAND_BACK_AFTER = 1.0  # seconds, so that a kill loses little however slow the replicates are
+_FIRST_SKETCHED, _SKETCH_EVERY = 32, 128  # replicates; the audit needs only some
 
 
 class _Stopped(Exception):
@@ -41,9 +46,19 @@ class TaskRunner:
         self._left = task.wanted.copy()
         self._rows: dict[int, list[Row]] = defaultdict(list)
         self._blocks: dict[int, list[Rows]] = defaultdict(list)
+        self._sketches: dict[int, float] = {}
+        self._met_os_error = False
 
     def outcome(self) -> Outcome:
-        started, outcome, task = perf_counter(), Outcome(), self._task
+        task, outcome = self._task, Outcome(processor=processor())
+        if task.probe:
+            with suppress(BaseException):  # then it is not the same every time
+                outcome.data_drawn = True
+                outcome.data_drawn = self._call.draws(task.data)
+            return outcome
+        if task.pause:
+            sleep(task.pause)
+        started = perf_counter()
         self._call.seconds_by_phase.clear()
         try:
             (self._by_blocks if task.block else self._one_by_one)(started + _HAND_BACK_AFTER)
@@ -51,12 +66,25 @@ class TaskRunner:
             outcome.stop = stopped.args[0]
         for method, rows in self._rows.items():
             self._blocks[method].append(from_tuples(rows))
-        outcome.rows = {method: concatenate(parts) for method, parts in self._blocks.items()}
+        outcome.rows = {
+            method: self._sketched(concatenate(parts))
+            for method, parts in self._blocks.items()
+            if any(map(len, parts))
+        }
         if self._left.any():
-            outcome.unfinished = [replace(task, wanted=self._left)]
+            outcome.unfinished = [replace(task, wanted=self._left, pause=0)]
+        outcome.met_os_error = self._met_os_error
         outcome.seconds = perf_counter() - started
         outcome.seconds_by_phase = dict(self._call.seconds_by_phase)
         return outcome
+
+    def _sketched(self, rows: Rows) -> Rows:
+        if not self._sketches:
+            return rows
+        column = np.full(len(rows), np.nan)
+        known = np.isin(rows.replicate, list(self._sketches))
+        column[known] = [self._sketches[replicate] for replicate in rows.replicate[known].tolist()]
+        return replace(rows, outputs=rows.outputs | {SKETCH: column})
 
     def _one_by_one(self, deadline: float) -> None:
         task = self._task
@@ -80,12 +108,25 @@ class TaskRunner:
         self._call.warning = None
         try:
             # The copy shows that copying works, and detaches a buffer that the function reuses.
-            data = values.copied(self._call(self._task.data, Phase.data, replicate))
+            data = copied(self._call(self._task.data, Phase.data, replicate))
         except BaseException as error:
-            self._on_error(error)
+            self._see(error, Phase.data, replicate, 0)
             message = f"the data function failed:\n{values.error_report(error)}"
             raise _Stopped(Stop(message, replicate)) from None
+        if self._task.audited or replicate <= _FIRST_SKETCHED or not replicate % _SKETCH_EVERY:
+            warning, self._sketches[replicate] = self._call.warning, sketch(data)
+            self._call.warning = warning
         return data, self._call.warning
+
+    def _see(self, error: BaseException, phase: Phase, replicate: int, method: int) -> None:
+        """Keep a failure of the process or the machine from becoming a row."""
+        self._on_error(error)
+        self._met_os_error |= any(isinstance(one, OSError) for one in values.causes_of(error))
+        if values.is_the_machines(error):
+            message = f"the machine failed, and not the study: {values.error_line(error)}"
+            raise _Stopped(Stop(message, replicate)) from None
+        if not self._task.alone and values.may_be_the_processes(error):
+            self._call.leave(phase, replicate, method)
 
     def _row(self, method: int, replicate: int, data: Any, warning: str | None) -> Row:
         """One method on one replicate. A batched method gets a batch of one."""
@@ -98,27 +139,29 @@ class TaskRunner:
                 result = values.unstacked(block, 0)
             else:
                 step = self._task.methods[method]
-                result = call(step, Phase.method, replicate, method, data=values.copied(data))
+                result = call(step, Phase.method, replicate, method, data=copied(data))
         except _Stopped:
             raise
         except BaseException as error:
-            return self._failure(replicate, error, call.seconds)
+            return self._failure(method, replicate, error, call.seconds)
         return self._scored(method, replicate, data, result, call.seconds)
 
     def _scored(self, method: int, replicate: int, data: Any, result: Any, seconds: float) -> Row:
         call, score = self._call, self._task.score
         try:
             if score and seconds <= self._limit:
-                own = values.copied(data)
+                own = copied(data)
                 result = call(score, Phase.score, replicate, method, data=own, result=result)
             if max(seconds, call.seconds) > self._limit:
                 return timeout_row(replicate, self._limit)
             return replicate, Status.ok, call.warning, seconds, values.outputs(result)
         except BaseException as error:
-            return self._failure(replicate, error, seconds, "in score: " if score else "")
+            return self._failure(method, replicate, error, seconds, "in score: " if score else "")
 
-    def _failure(self, replicate: int, error: BaseException, seconds: float, at: str = "") -> Row:
-        self._on_error(error)
+    def _failure(
+        self, method: int, replicate: int, error: BaseException, seconds: float, at: str = ""
+    ) -> Row:
+        self._see(error, Phase.method, replicate, method)
         if seconds > self._limit:
             return timeout_row(replicate, self._limit)
         return replicate, Status.error, at + values.error_line(error), seconds, {}

@@ -1,9 +1,9 @@
 """The values that pass through users' functions: data in, outputs and errors out."""
 
-import copy
+import errno
 import numbers
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,30 +11,15 @@ import numpy as np
 
 from simstudy.engine.code.libraries import PACKAGE, is_library
 
-_IMMUTABLE = frozenset({type(None), bool, int, float, str, np.float64, np.int64, np.bool_})
 _NUMBERS = frozenset({bool, int, float, np.float64, np.int64, np.bool_})
 _LONGEST_MESSAGE = 500
+_OF_THE_PROCESS = (errno.ENOMEM, errno.EMFILE, errno.EAGAIN)
+_OF_THE_MACHINE = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE, errno.ENFILE)
 _ENGINE = str(PACKAGE / "engine")
 
 
 class BadReturn(Exception):
     """A function ran, but what it returned cannot be used."""
-
-
-def copied(value: Any) -> Any:
-    """A deep copy, with short cuts for the usual shapes of data."""
-    kind = type(value)
-    if kind in _IMMUTABLE:
-        return value
-    if kind is np.ndarray and not value.dtype.hasobject:
-        return value.copy("K")
-    if kind is tuple or kind is list:
-        return kind([copied(item) for item in value])
-    if kind is dict:
-        return {name: copied(item) for name, item in value.items()}
-    if isinstance(value, tuple) and hasattr(kind, "_make") and not hasattr(value, "__dict__"):
-        return kind._make([copied(item) for item in value])
-    return copy.deepcopy(value)
 
 
 def _mapping(returned: object) -> Mapping[str, Any]:
@@ -106,6 +91,26 @@ def unstacked(block: Any, index: int) -> Any:
     if isinstance(block, tuple):
         return getattr(block, "_make", tuple)([unstacked(part, index) for part in block])
     return block[index]
+
+
+def causes_of(error: BaseException | None) -> Iterator[BaseException]:
+    for _ in range(20):
+        if error is not None:
+            yield error
+            error = error.__cause__ or error.__context__
+
+
+def is_the_machines(error: BaseException) -> bool:
+    """A full or failing disk, which says nothing of the method that met it."""
+    return any(getattr(one, "errno", 0) in _OF_THE_MACHINE for one in causes_of(error))
+
+
+def may_be_the_processes(error: BaseException) -> bool:
+    """A lack of memory or handles, which earlier calls may have used up."""
+    return any(
+        isinstance(one, MemoryError) or getattr(one, "errno", 0) in _OF_THE_PROCESS
+        for one in causes_of(error)
+    )
 
 
 def one_line(text: str) -> str:

@@ -3,10 +3,14 @@
 import os
 import stat
 import sys
+import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from fnmatch import fnmatch
+from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 import platformdirs
 
@@ -39,6 +43,8 @@ class Watcher:
     def __init__(self, folder: Path, report: Callable[[FileRead], None]) -> None:
         self._folder, self._report = folder, report
         self._seen: dict[str, tuple[tuple[int, ...] | None, str | None]] = {}
+        self.step: Callable[[], str] = lambda: ""  # the name of the call under way
+        self._reported: set[tuple[str, str]] = set()  # paths, with the step that read each
         self._written: set[str] = set()
         self._patterns: set[str] = set()
         self._scratch: set[str] = set()
@@ -60,7 +66,26 @@ class Watcher:
         return changed
 
     def include(self, name: str) -> None:
-        self._hear("open", (self._folder / name, "r", os.O_RDONLY))
+        self._busy = True
+        self._read(os.path.normpath(self._folder / name), declared=True)
+        self._busy = False
+
+    def report_what_is_sought(self) -> None:
+        """Code that first asks whether a file exists never opens one that did not travel."""
+        stat_of, reported = os.stat, set[str]()
+
+        def watched(path: Any, **options: Any) -> os.stat_result:
+            try:
+                return stat_of(path, **options)
+            except FileNotFoundError:
+                if not (self._busy or options.get("dir_fd")):
+                    whole = os.path.abspath(os.fsdecode(path))  # noqa: PTH100
+                    if whole not in reported and not is_library(whole):
+                        reported.add(whole)
+                        self._report(FileRead(self._name(whole), None, only_sought=True))
+                raise
+
+        os.stat = watched
 
     def _name(self, path: str) -> str:
         return input_name(Path(path), self._folder) + "/" * path.endswith("/")
@@ -70,7 +95,10 @@ class Watcher:
             return
         self._busy = True
         try:
-            path = os.path.abspath(os.fsdecode(arguments[0]))  # noqa: PTH100 - keeps symlinks
+            given = os.fsdecode(arguments[0])
+            if event == "sqlite3.connect" and given.startswith("file:"):
+                given = unquote(urlsplit(given).path)
+            path = os.path.abspath(given)  # noqa: PTH100 - keeps symlinks
             if event.startswith("tempfile"):
                 self._scratch.add(path)
             elif event == "os.rename":
@@ -98,7 +126,10 @@ class Watcher:
         """Code that lists a folder of data, in or beside the study's, depends on what is there."""
         by_importer = sys._getframe(2).f_code.co_filename.startswith("<frozen importlib")
         nearby = self._folder.parent in Path(path).parents and Path(path) != self._folder
-        if nearby and not by_importer:
+        is_results = any(
+            Path(one, ".cache", "lock").exists() for one in (path, *Path(path).parents)
+        )
+        if nearby and not by_importer and not is_results:
             self._read(path + "/")
 
     def _globbed(self, pattern: str) -> None:
@@ -108,15 +139,37 @@ class Watcher:
             if not any(fnmatch(path, pattern) for path in self._written):
                 self._read(pattern)
 
-    def _read(self, path: str) -> None:
-        if path in self._seen or path in self._written or is_library(path):
+    def _read(self, path: str, declared: bool = False) -> None:
+        if path.endswith(".pyc") and Path(path).parent.name == "__pycache__":
+            with suppress(ValueError):
+                path = source_from_cache(
+                    path
+                )  # which Python does not open when it has the bytecode
+        reader = path, "declared" if declared else self.step()
+        if reader[1] and reader in self._reported:
+            return
+        self._reported.add(reader)
+        if path in self._written or is_library(path) or "__pycache__" in path:
             return
         if path.startswith(self._system) and not Path(path).is_relative_to(self._folder):
             return
         if not self._scratch.isdisjoint([path.rstrip("/"), *map(str, Path(path).parents)]):
             return
         stamp = _stamp(path)
-        is_bytecode = "__pycache__" in path or ".pyc" in Path(path).suffixes
-        if not is_bytecode and (not stamp or path[-1] == "/" or stat.S_ISREG(stamp[0])):
+        if path not in self._seen and (not stamp or path[-1] == "/" or stat.S_ISREG(stamp[0])):
             self._seen[path] = stamp, input_digest(self._folder, self._name(path))
-            self._report(FileRead(self._name(path), self._seen[path][1]))
+        if path in self._seen:
+            self._report(
+                FileRead(
+                    self._name(path), self._seen[path][1], self.step(), self._stack(), declared
+                )
+            )
+
+    def _stack(self) -> tuple[tuple[str, int], ...]:
+        frames = traceback.walk_stack(sys._getframe())
+        places = ((frame.f_code.co_filename, line) for frame, line in frames)
+        return tuple(
+            (Path(os.path.relpath(file, self._folder)).as_posix(), line)
+            for file, line in places
+            if file[0] != "<" and not is_library(file) and Path(file).anchor == self._folder.anchor
+        )

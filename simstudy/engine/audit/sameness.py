@@ -1,0 +1,71 @@
+"""Notice data that are the same in every replicate."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from simstudy.config.study import DATA
+from simstudy.engine.audit.auditor import Untrustworthy
+from simstudy.engine.audit.confirm import Recompute
+from simstudy.engine.plan import Cell, Plan, task_for
+from simstudy.store.rows import SKETCH, Rows
+from simstudy.store.shard import CellId
+
+ENOUGH = 10  # replicates
+_MOST_PROBED = 50  # conditions
+
+
+class Sameness:
+    """Follows each cell's rows until the data have varied, which is at once in most studies."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self.data_vary = plan, False
+        self._first: dict[CellId, dict[str, float]] = {}
+        self._seen: dict[Cell, int] = {}
+        self._varying: set[tuple[str, str]] = set()
+
+    def add(self, cell: Cell, rows: Rows) -> None:
+        if self.data_vary or not len(rows := rows[rows.ok]):
+            return
+        self._seen[cell] = self._seen.get(cell, 0) + len(rows)
+        first = self._first.setdefault(cell.id, {})
+        for name, values in rows.outputs.items():
+            known = values[~np.isnan(values)]
+            if known.size and (known != first.setdefault(name, known[0])).any():
+                self._varying.add((cell.label, name))
+        self.data_vary = (cell.label, SKETCH) in self._varying
+
+    def has_enough(self) -> bool:
+        enough = {cell.id for cell, count in self._seen.items() if count >= ENOUGH}
+        return all(cell.id in enough for cell in self._plan.cells)
+
+    def judge(self, recompute: Recompute, unrepeatable: Mapping[str, list[str]]) -> list[str]:
+        """Raise if every replicate is a copy of the first, and else return any notice."""
+        cells = [cell for cell, count in self._seen.items() if count >= ENOUGH]
+        if self.data_vary or not cells or any(SKETCH not in self._first[cell.id] for cell in cells):
+            return []
+        probed = list({cell.data.stream: cell for cell in cells}.values())[:_MOST_PROBED]
+        tasks = [
+            replace(task_for([cell], 1, np.zeros((1, 0), bool)), probe=True) for cell in probed
+        ]
+        if any(outcomes[0].data_drawn for outcomes in recompute(tasks, math.inf)):
+            return []
+        repeatable = {
+            (cell.label, name)
+            for cell in cells
+            for name in self._first[cell.id]
+            if name not in (SKETCH, *unrepeatable.get(cell.label, []))
+        }
+        study = self._plan.study
+        is_timed = any(entry.output == "seconds" for entry in study.report)
+        if repeatable and not repeatable & self._varying and not is_timed:
+            raise Untrustworthy(
+                f"{self._plan.code.config.document.where(DATA.place)}: every replicate has the "
+                f"same data and the same outputs. Does {study.data.use} seed a generator itself? "
+                "Draw from its `rng` parameter instead. If this is meant, one replicate is enough"
+            )
+        has_values = any(self._first[cell.id][SKETCH] for cell in cells)
+        notice = "All replicates of a condition share one data set: only the methods vary."
+        return [notice] if has_values else []

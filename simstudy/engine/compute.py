@@ -1,0 +1,101 @@
+"""Keep the workers busy, and hand on what they finish."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager
+from time import monotonic
+from typing import Any, Protocol
+
+from simstudy.design import describe
+from simstudy.engine.plan import Plan
+from simstudy.engine.schedule import ConditionWork, Schedule
+from simstudy.engine.tasks import CallInProgress, Outcome, Task
+from simstudy.errors import duration
+from simstudy.listener import Listener, Progress
+
+_LONG_SECONDS, _LONG_TIMES = 3.0, 20  # a call is long past both: seconds, and times the usual row
+
+
+class Pool(Protocol):
+    @property
+    def capacity(self) -> int: ...
+    def submit(self, task: Task) -> Future[Outcome]: ...
+    def outcome(self, future: Future[Outcome], task: Task) -> Outcome: ...
+    def recompute(self, tasks: Sequence[Task], budget: float) -> list[list[Outcome]]: ...
+    def calls_in_progress(self) -> list[CallInProgress]: ...
+    def close(self) -> None: ...
+
+
+def compute(
+    plan: Plan,
+    schedule: Schedule,
+    pool: Pool,
+    listener: Listener,
+    take: Callable[[ConditionWork, Outcome], None],
+    between: Callable[[], None],
+) -> None:
+    """Give each outcome to `take`, and call `between` several times a second."""
+    running: dict[Future[Outcome], tuple[ConditionWork, Task]] = {}
+    started = looked = monotonic()
+    seconds_left, long_call = None, ""
+    with deferred_signals() as raise_if_signalled:
+        while True:
+            while len(running) < pool.capacity and (upcoming := schedule.next()):
+                running[pool.submit(upcoming[1])] = upcoming
+            if not running:
+                return
+            finished = wait(running, 0.1, FIRST_COMPLETED).done
+            for future in [future for future in running if future in finished]:
+                work, task = running.pop(future)
+                take(work, pool.outcome(future, task))
+            try:
+                raise_if_signalled()
+            except BaseException:
+                if long_call := _long_call(plan, schedule, pool):
+                    listener.notify(f"Stopping while {long_call}.")
+                raise
+            between()
+            if monotonic() - looked > 1:
+                looked, long_call = monotonic(), _long_call(plan, schedule, pool)
+                if schedule.seconds_spent:
+                    seconds_left = (
+                        schedule.seconds_left() * (looked - started) / schedule.seconds_spent
+                    )
+            done = schedule.n_rows - schedule.rows_left
+            listener.progress(Progress(done, schedule.n_rows, seconds_left, long_call))
+
+
+def _long_call(plan: Plan, schedule: Schedule, pool: Pool) -> str:
+    """Names the call that has run longest, if that is far longer than its peers took."""
+    for call in sorted(pool.calls_in_progress(), key=lambda call: -call.seconds):
+        if call.seconds > _LONG_SECONDS and call.seconds > _LONG_TIMES * schedule.usual_seconds(
+            call.condition
+        ):
+            levels = describe(plan.conditions[call.condition])
+            where = f"replicate {call.replicate:,}" + (f" with {levels}" if levels else "")
+            return f"{call.name} has spent {duration(call.seconds)} on {where}"
+    return ""
+
+
+@contextmanager
+def deferred_signals() -> Iterator[Callable[[], None]]:
+    """Hold the caller's handlers for Ctrl-C and SIGTERM until stopping loses nothing."""
+    received: list[int] = []
+    handlers: dict[int, Any] = {}
+
+    def raise_if_signalled() -> None:
+        while received:
+            number = received.pop(0)
+            handlers[number](number, None)
+
+    if threading.current_thread() is threading.main_thread():  # no other one gets signals
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if callable(signal.getsignal(number)):
+                handlers[number] = signal.signal(number, lambda number, _: received.append(number))
+    try:
+        yield raise_if_signalled
+    finally:
+        for caught, handler in handlers.items():
+            signal.signal(caught, handler)

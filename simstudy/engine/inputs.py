@@ -1,0 +1,51 @@
+"""The data files that a run has read, and the methods whose rows depend on each."""
+
+from collections.abc import Iterable
+
+from simstudy.config.study import Role
+from simstudy.engine.plan import Plan
+from simstudy.engine.tasks import FileRead
+from simstudy.errors import RunError, listing
+from simstudy.store.shard import Inputs
+
+
+class InputsRead:
+    """`known` are those behind the rows that are reused."""
+
+    def __init__(self, plan: Plan, known: Inputs) -> None:
+        self._plan, self.everything = plan, dict(known)
+        self.by_method: dict[str, Inputs] = {label: {} for label in plan.study.methods}
+
+    def add(self, reads: Iterable[FileRead], changed: list[str]) -> None:
+        changed = changed + [
+            read.name
+            for read in reads
+            if self.everything.setdefault(read.name, read.digest) != read.digest
+        ]
+        if changed:
+            raise RunError(
+                f"{listing(sorted(set(changed)))} changed during the run, which stopped so that "
+                "rows from the two versions are not mixed. Run again to use the new version"
+            )
+        for read in reads:
+            for role in () if read.declared else self._readers(read):
+                for label in [role.label] if role.kind == "method" else self.by_method:
+                    self.by_method[label][read.name] = read.digest
+
+    def _readers(self, read: FileRead) -> list[Role]:
+        """The step that read it, and each that reaches code which may have kept what was read."""
+        steps = self._plan.code.steps
+        caller = next((role for role in steps if str(role) == read.step), None)
+        sharing = [
+            role
+            for role, step in steps.items()
+            for file, line in read.stack
+            if any(line in lines for lines in step.sources.reach.keeping.get(file, ()))
+        ]
+        if caller and steps[caller].target.root is None:  # its code was not looked into
+            sharing += [
+                role for role, step in steps.items() if step.target[:2] == steps[caller].target[:2]
+            ]
+        if caller:
+            return [caller, *sharing]
+        return sharing or list(steps)

@@ -1,0 +1,52 @@
+"""What later runs learnt about the cache's rows. Shards themselves are never rewritten."""
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from simstudy.store import files
+from simstudy.store.shard import Code, Piece, Shard
+
+NOTES = "notes.json"
+
+
+@dataclass
+class Notes:
+    """A piece is known by its shard's name and its offset."""
+
+    set_aside: list[str] = field(default_factory=list)  # pieces that an audit doubted
+    recoded: dict[str, str] = field(default_factory=dict)  # pieces of format 1, with their new code
+    codes: dict[str, Code] = field(default_factory=dict)
+    unrepeatable: dict[str, list[str]] = field(default_factory=dict)  # by a method's code and label
+
+    @classmethod
+    def read(cls, cache: Path) -> "Notes":
+        try:
+            return cls(**json.loads((cache / NOTES).read_bytes()))
+        except (OSError, ValueError, TypeError):  # the audit finds it all again
+            return cls()
+
+    def write(self, cache: Path) -> None:
+        if self != Notes() or (cache / NOTES).exists():
+            files.write(cache / NOTES, json.dumps(asdict(self)).encode())
+
+    def applied(self, shards: list[Shard]) -> list[Shard]:
+        doubted = set(self.set_aside)
+        return [
+            replace(
+                shard,
+                codes=self.codes | shard.codes,
+                pieces=[
+                    piece._replace(code=self.recoded[name], by_whole_files=False)
+                    if name in self.recoded
+                    else piece
+                    for piece in shard.pieces
+                    if (name := piece_name(shard, piece)) not in doubted
+                ],
+            )
+            for shard in shards
+        ]
+
+
+def piece_name(shard: Shard, piece: Piece) -> str:
+    return f"{shard.path.stem}:{piece.offset}"
