@@ -1,8 +1,9 @@
 """The words that every layer shares: levels, conditions, and the columns that results have."""
 
 import itertools
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
 
 Level = bool | int | float | str
 Condition = dict[str, Level]
@@ -13,6 +14,8 @@ SUMMARY_TAIL = (
     *("method", "value", "mcse", "mc_lower", "mc_upper"),
     *("replicates", "expected", "verdict"),
 )
+ESTIMAND = "estimand"
+MAX_OUTPUTS = 20_000
 
 
 @dataclass(frozen=True)
@@ -22,9 +25,21 @@ class Design:
     factors: list[str]
     conditions: list[Condition]
     methods: list[str]
+    _: KW_ONLY
+    when: dict[str, dict[str, list[str]]] = field(default_factory=dict)  # a method's only levels
+    values: dict[str, dict[str, Any]] = field(default_factory=dict)  # behind a factor's names
+    setup: list[dict[str, Any]] = field(default_factory=list)  # its numbers, by condition
+
+    def applies(self, number: int, label: str) -> bool:
+        return label not in self.when or is_among(self.conditions[number], self.when[label])
 
     def cell_keys(self) -> Iterator[tuple[int, str]]:
-        return itertools.product(range(len(self.conditions)), self.methods)
+        everything = itertools.product(range(len(self.conditions)), self.methods)
+        return (key for key in everything if self.applies(*key))
+
+    def value_of(self, factor: str, level: Level) -> Any:
+        """What a function gets for a level."""
+        return self.values.get(factor, {}).get(level, level) if isinstance(level, str) else level
 
     def levels(self, factor: str) -> list[Level]:
         return list({level_text(one[factor]): one[factor] for one in self.conditions}.values())
@@ -40,6 +55,10 @@ def level_text(level: object) -> str:
         return "true" if level else "false"
     if isinstance(level, float) and level.is_integer() and abs(level) < 2**53:
         return str(int(level))
+    if isinstance(level, list):
+        return f"[{', '.join(map(level_text, level))}]"
+    if isinstance(level, dict):
+        return "{" + ", ".join(f"{key}: {level_text(item)}" for key, item in level.items()) + "}"
     return str(level)
 
 
@@ -49,7 +68,27 @@ def describe(condition: Mapping[str, object]) -> str:
 
 def fits(condition: Condition, wanted: Mapping[str, object]) -> bool:
     """Whether the condition has each wanted level."""
-    return all(level_text(condition[name]) == level_text(level) for name, level in wanted.items())
+    return all(
+        level_text(condition.get(name)) == level_text(level) for name, level in wanted.items()
+    )
+
+
+def is_among(condition: Condition, choice: Mapping[str, list[str]]) -> bool:
+    return all(level_text(condition[name]) in levels for name, levels in choice.items())
+
+
+def element(output: str, estimand: str) -> str:
+    """The column of one element of a vector output."""
+    return f"{output}[{estimand}]"
+
+
+def elements_of(output: str, columns: Iterable[str]) -> list[str]:
+    start = f"{output}["
+    return [name[len(start) : -1] for name in columns if name.startswith(start) and name[-1] == "]"]
+
+
+def is_positional(names: Iterable[str]) -> bool:
+    return all(name == str(position) for position, name in enumerate(names))
 
 
 def without(condition: Condition, *factors: str) -> Condition:

@@ -78,13 +78,14 @@ class Results:
 
     @cached_property
     def replicates(self) -> "pd.DataFrame":
-        return to_frame(tables_of(self._simulation))
+        simulation = self._simulation
+        return to_frame(tables_of(simulation, simulation.output_names, simulation.cells.items()))
 
     @cached_property
     def summary(self) -> "pd.DataFrame":
         import pandas as pd
 
-        header, *rows = summary_rows(self._judged[0], self._simulation.factors)
+        header, *rows = summary_rows(self._judged[0])
         frame = pd.DataFrame(rows, columns=header)
         return frame.astype(dict.fromkeys(("value", "mcse", "expected"), float))
 
@@ -121,7 +122,7 @@ class Results:
         if report:
             from simstudy.report.build import files_of
 
-            summary = summary_rows(self._judged[0], self._simulation.factors)
+            summary = summary_rows(self._judged[0])
             files.publish(out, files_of(self._report, summary), listener.notify)
             listener.reported(self._report)
             listener.notify(f"The report is {out / 'report.html'}")

@@ -1,3 +1,4 @@
+import signal
 import sys
 
 import pytest
@@ -7,6 +8,7 @@ from tests.lab import Lab
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell ignores it for a background job
 
 
 def pytest_runtest_setup(item):

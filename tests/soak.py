@@ -63,5 +63,6 @@ def soak(kills, seed=0):
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # or a background job's runs ignore it
     landed, after_storing = soak(int(sys.argv[1]) if sys.argv[1:] else 1000)
     print(f"{landed:,} kills, {after_storing:,} of them after new rows: no row lost or changed.")

@@ -135,3 +135,20 @@ def test_files_that_only_some_conditions_seek_travel_too(lab, cluster):
     lab.run("--scheduler", cluster[0])
     assert lab.rows().x.tolist() == [1] * 100
     assert "Nothing to compute" in lab.run("--scheduler", cluster[0])
+
+
+def test_a_set_up_value_travels_once_and_not_with_each_task(lab, cluster):
+    code = """
+    import time
+    make = lambda rng: rng.random(2_500_000)
+    def pick(data, setup, rng):
+        time.sleep(0.02)
+        return {"x": rng.choice(setup)}
+    """
+    lab.study(code, setup="study.py:make", methods={"A": "study.py:pick"})
+    with distributed.Client(cluster[0], set_as_default=False) as client:
+        lab.run("--scheduler", cluster[0])
+        moved = client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total)
+        tasks = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    assert sum(tasks.values()) > 5
+    assert 19e6 < sum(moved.values()) < 21e6, "20 MB goes to the second worker, once"

@@ -47,13 +47,7 @@ class Estimator(Entry):
         return None
 
     def methods_in(self, simulation: Simulation) -> list[str]:
-        """Those that return the output, and those that only failed, so that this is counted."""
-        return [
-            label
-            for label in simulation.methods
-            if self.output in ("seconds", *simulation.outputs[label])
-            or not simulation.outputs[label]
-        ]
+        return [label for label in simulation.methods if label in simulation.outputs]
 
     def sample(self, cell: CellRows) -> Any:
         """What the measures' `compute` takes."""
@@ -65,8 +59,10 @@ class Estimator(Entry):
                 continue
             cell = self.cell_rows(simulation, number, label)
             sample = self.sample(cell)
+            is_paired = (number, self.compared_with) in simulation.cells
             for name in self.offered:
-                if (measure := MEASURES[name]).family != "trend":
+                measure = MEASURES[name]
+                if measure.family != "trend" and (is_paired or "baseline" not in measure.needs):
                     found, ok = measure.compute(sample), cell.rows.ok
                     if cell.pair and "baseline" in measure.needs:
                         ok = cell.pair[0].ok & cell.pair[1].ok

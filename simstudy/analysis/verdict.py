@@ -117,9 +117,20 @@ def _tests(estimates: Estimates[Estimator], planned: int, partial: bool) -> Iter
 
 def _unmatched(estimates: Estimates[Estimator]) -> int:
     return sum(
-        not any(_applies(value, measured) for measured in values)
+        not any(_applies(value, measured) for measured in values) and _is_planned(value, estimates)
         for name, values in estimates.values.items()
         for value in _given(estimates.entry.expected, name)
+    )
+
+
+def _is_planned(value: ExpectedValue, estimates: Estimates[Estimator]) -> bool:
+    """False where `when` leaves out every cell that the value is for, or their baseline."""
+    design, baseline = estimates.simulation, estimates.entry.compared_with
+    fitting = [number for number, levels in enumerate(design.conditions) if fits(levels, value.at)]
+    return not fitting or any(
+        design.applies(number, label) and design.applies(number, baseline or label)
+        for number in fitting
+        for label in ([value.method] if value.method else design.methods)
     )
 
 

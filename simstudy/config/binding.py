@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from simstudy.config.design import factor_place
 from simstudy.config.document import Document, Place, Problem
 from simstudy.config.signature import Signature
-from simstudy.config.study import SUPPLIED, Role, Step, Study
+from simstudy.config.study import SCORE, Role, Step, Study
 from simstudy.errors import nearest, suggest
 
 # YAML reads these as text, which Python takes as true.
@@ -22,7 +22,7 @@ def binding_problems(
     """`signatures` lacks the steps that failed to load, which have problems of their own."""
     for role, step in study.steps.items():
         for name in step.arguments:
-            if name in study.factor_names:
+            if name in study.factor_names and name not in getattr(step, "grid", {}):
                 message = f'"{name}" is in both "with" and the factors. Keep one'
                 yield Problem((*role.place, "with", name), message)
         if role in signatures:
@@ -30,9 +30,14 @@ def binding_problems(
     if len(signatures) < len(study.steps):
         return
     parameters = [name for signature in signatures.values() for name in signature.parameters]
-    free = [name for name in parameters if name not in (*SUPPLIED, *study.factor_names)]
+    free = [
+        name for name in parameters if name not in (*study.supplied(SCORE), *study.factor_names)
+    ]
+    reported = {name for entry in study.report for name in entry.outputs.values()}
     for name in study.factor_names:
-        if not any(signature.takes(name) for signature in signatures.values()):
+        if name not in reported and not any(
+            signature.takes(name) for signature in signatures.values()
+        ):
             message = f'no function takes the factor "{name}".{suggest(name, free)}'
             yield Problem(factor_place(study, name), message)
 
@@ -40,10 +45,11 @@ def binding_problems(
 def _step_problems(
     study: Study, role: Role, step: Step, signature: Signature, document: Document
 ) -> Iterator[Problem]:
-    free = [name for name in signature.parameters if name not in SUPPLIED]
+    reserved, grid = study.supplied(SCORE), getattr(step, "grid", {})
+    free = [name for name in signature.parameters if name not in reserved]
     for name, value in step.arguments.items():
-        at = (*role.place, "with", name)
-        if name in SUPPLIED:
+        at = (*role.place, "grid" if name in grid else "with", name)
+        if name in reserved:
             yield Problem(at, f'simstudy supplies "{name}", so "with" cannot')
         elif not signature.takes(name):
             yield Problem(at, f'{step.use} has no parameter "{name}".{suggest(name, free)}')
@@ -53,7 +59,7 @@ def _step_problems(
         if signature.types.get(name) == "bool" and isinstance(levels, list):
             for index, level in enumerate(levels):
                 yield from _lookalikes(name, level, ("factors", name, index), document)
-    given = [*role.supplied, *study.factor_names, *step.arguments]
+    given = [*study.supplied(role), *study.factor_names, *step.arguments]
     for name in signature.parameters:
         if name in signature.required and name not in given:
             unused = nearest(name, [other for other in given if not signature.takes(other)])
@@ -61,7 +67,7 @@ def _step_problems(
                 f'Is "{unused}" meant for it?'
                 if unused
                 else f'Make it a factor or add it to "with"; simstudy supplies only '
-                f"{', '.join(role.supplied)}"
+                f"{', '.join(study.supplied(role))}"
             )
             message = f'nothing fills the parameter "{name}" of {role}, {step.use}.'
             yield Problem((*role.place, "use"), f"{message} {cure}")

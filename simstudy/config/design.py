@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator
 
 from simstudy.config.document import Place, Problem
-from simstudy.config.study import SUPPLIED, Study
+from simstudy.config.levels import choice_problems, named_levels
+from simstudy.config.study import SCORE, Study
 from simstudy.design import ROW_COLUMNS, SUMMARY_LEAD, SUMMARY_TAIL, level_text
 from simstudy.errors import listing
 
@@ -19,46 +20,75 @@ def factor_place(study: Study, name: str) -> Place:
 
 
 def name_problems(study: Study) -> Iterator[Problem]:
+    supplied = study.supplied(SCORE)
     for name in study.factor_names:
-        if name in (*ROW_COLUMNS, *SUMMARY_LEAD, *SUMMARY_TAIL, *SUPPLIED):
-            use = "an argument that simstudy supplies" if name in SUPPLIED else "a results column"
+        if name in (*ROW_COLUMNS, *SUMMARY_LEAD, *SUMMARY_TAIL, *supplied):
+            use = "an argument that simstudy supplies" if name in supplied else "a results column"
             message = f'a factor cannot be called "{name}", which is {use}. Rename it'
             yield Problem(factor_place(study, name), message)
-    for label in study.methods:
+    for label in study.families:
         if not label.strip():
             yield Problem(("methods", label), "a method needs a name")
 
 
 def design_problems(study: Study) -> Iterator[Problem]:
     """With none of these, the grid is sound enough to lay out."""
+    problems = list(_listed_problems(study))
     for name, levels in study.factors.items():
-        yield from _factor_problems(name, levels)
-    yield from _listed_problems(study)
-    if all(isinstance(levels, list) for levels in study.factors.values()):
-        yield from _size_problems(study)
+        problems += _factor_problems(name, levels, ("factors", name))
+    problems += _grid_problems(study)
+    if not problems:
+        for index, row in enumerate(study.exclude):
+            problems += choice_problems(row, study.levels, ("exclude", index))
+        for label, method in study.families.items():
+            problems += choice_problems(method.when, study.levels, ("methods", label, "when"))
+    yield from problems or _empty_problems(study)
 
 
-def _factor_problems(name: str, levels: object) -> Iterator[Problem]:
-    place = ("factors", name)
-    if levels is None or levels == []:
-        yield Problem(place, f'the factor "{name}" is empty: it has no levels')
-    elif not isinstance(levels, list):
+def _grid_problems(study: Study) -> Iterator[Problem]:
+    for label, method in study.families.items():
+        for name, levels in method.grid.items():
+            place = ("methods", label, "grid", name)
+            yield from _factor_problems(name, levels, place)
+            if name in study.factor_names or name in method.arguments:
+                other = "a factor" if name in study.factor_names else 'in "with"'
+                yield Problem(place, f'"{name}" is in the grid, and is also {other}. Keep one')
+    for role, _ in study.variants:
+        if study.roles[role.label] != role:
+            yield Problem(role.place, f'two methods are called "{role.label}"')
+
+
+def _empty_problems(study: Study) -> Iterator[Problem]:
+    design = study.design
+    if not design.conditions:
+        yield Problem(("exclude",), '"exclude" leaves no condition')
+        return
+    for label in design.when:
+        if not any(design.applies(number, label) for number in range(len(design.conditions))):
+            yield Problem((*study.roles[label].place, "when"), "no condition has these levels")
+
+
+def _factor_problems(name: str, levels: object, place: Place) -> Iterator[Problem]:
+    if levels in (None, [], {}):
+        yield Problem(place, f'"{name}" is empty: it has no levels')
+    elif not isinstance(levels, list | dict):
         yield Problem(place, f'the levels of "{name}" must be a list, such as [10, 40]')
-    else:
-        seen = set()
-        for index, level in enumerate(levels):
-            yield from _level_problems(name, level, (*place, index))
-            if level_text(level) in seen:
-                message = f'the level {level_text(level)} of "{name}" is repeated'
-                yield Problem((*place, index), message)
-            seen.add(level_text(level))
+    seen = set()
+    for index, (level, _) in enumerate(named_levels(levels)):
+        at = (*place, str(level) if isinstance(levels, dict) else index)
+        yield from _level_problems(name, level, at)
+        if level_text(level) in seen:
+            yield Problem(at, f'the level {level_text(level)} of "{name}" is repeated')
+        seen.add(level_text(level))
 
 
 def _level_problems(name: str, level: object, place: Place) -> Iterator[Problem]:
     if level is None or (isinstance(level, str) and not level.strip()):
         message = f'a level of "{name}" is empty. For a level called null, write "null" in quotes'
-    elif not isinstance(level, bool | int | float | str):
-        message = f'a level of "{name}" must be a number, text, true or false'
+    elif isinstance(level, dict):
+        message = (
+            f'a level of "{name}" that is a mapping needs a name, as in {name}: {{first: {{…}}}}'
+        )
     elif isinstance(level, float) and math.isnan(level):
         message = f'a level of "{name}" is NaN, which equals nothing, not even itself'
     else:
@@ -85,13 +115,17 @@ def _listed_problems(study: Study) -> Iterator[Problem]:
         seen.add(identity)
 
 
-def _size_problems(study: Study) -> Iterator[Problem]:
-    grid = f"{study.n_conditions:,} conditions by {len(study.methods):,} methods"
-    if study.n_rows > MAX_ROWS:
+def size_problems(study: Study) -> Iterator[Problem]:
+    conditions, methods = study.grid_size
+    grid, rows = (
+        f"{conditions:,} conditions by {methods:,} methods",
+        conditions * methods * study.replicates,
+    )
+    if rows > MAX_ROWS:
         yield Problem(
-            ("factors",) if study.n_conditions > study.replicates else ("replicates",),
-            f"{grid} by {study.replicates:,} replicates make {study.n_rows:,} rows. "
+            ("factors",) if conditions > study.replicates else ("replicates",),
+            f"{grid} by {study.replicates:,} replicates make {rows:,} rows. "
             f"The limit is {MAX_ROWS:,}",
         )
-    elif study.n_conditions * len(study.methods) > MAX_CELLS:
+    elif max(conditions, 1) * methods > MAX_CELLS:
         yield Problem(("factors",), f"{grid} is past the limit of {MAX_CELLS:,} cells")

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, Strict
 
 from simstudy.config.document import Problem
 from simstudy.config.printed import Printed, PrintedNumber
-from simstudy.design import Design
+from simstudy.design import ESTIMAND, Design, level_text
 from simstudy.errors import suggest
 
 
@@ -53,13 +53,26 @@ class Entry(Model):
     expected: Expected | None = None
 
     output_keys: ClassVar[tuple[str, ...]] = ("of",)  # the first names the entry's subject
-    factor_keys: ClassVar[tuple[str, ...]] = ()  # those output keys that may name a factor instead
+    factor_keys: ClassVar[tuple[str, ...]] = ()  # those output keys that may be a constant instead
 
     @property
     def outputs(self) -> dict[str, str]:
         """The outputs that this entry reads, by the key that names each."""
         named = {key: getattr(self, key) for key in self.output_keys}
         return {key: value for key, value in named.items() if isinstance(value, str)}
+
+    def column(self, key: str) -> str:
+        """Where the entry's view of the rows has what a key gives, whether named or written out."""
+        return self.outputs.get(key, f"\0{key}")
+
+    def estimands_named(self) -> Iterator[tuple[str, str]]:
+        """With the key that names each. Only the rows show whether they exist."""
+        for key in self.factor_keys:
+            if isinstance(given := getattr(self, key), dict):
+                yield from ((key, name) for name in given)
+        for value in self.expected.values if self.expected else ():
+            if ESTIMAND in value.at:
+                yield "expected", level_text(value.at[ESTIMAND])
 
     @property
     def output(self) -> str:

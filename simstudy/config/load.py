@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.config import schema
-from simstudy.config.design import design_problems, name_problems
+from simstudy.config.design import design_problems, name_problems, size_problems
 from simstudy.config.document import Document, Problem
 from simstudy.config.mapping import Functions, read_mapping
 from simstudy.config.reporting import entry_problems
@@ -48,6 +48,8 @@ def read_config(
     if isinstance(document.content, dict):
         document = replace(document, content=document.content | read_mapping(overrides)[0].content)
     study, problems = schema.validate(document, kinds, problems)
+    if too_large := list(size_problems(study)):
+        document.refuse(problems + too_large)
     of_design = list(design_problems(study))
     problems += [*name_problems(study), *(of_design or entry_problems(study))]
     return Config(study, document, folder.resolve(), functions, overrides, tuple(problems))

@@ -18,7 +18,7 @@ def read_mapping(config: Mapping[str, Any]) -> tuple[Document, Functions]:
 
 def _takes_a_function(place: Place) -> bool:
     step = place[:-1] if place[-1:] == ("use",) else place
-    return step in (("data",), ("score",)) or (len(step) == 2 and step[0] == "methods")
+    return step in (("setup",), ("data",), ("score",)) or (len(step) == 2 and step[0] == "methods")
 
 
 class _Converter:
@@ -34,7 +34,7 @@ class _Converter:
             raise _refusal(place[:3], f"values are nested more than {MAX_DEPTH} deep")
         if callable(value) and _takes_a_function(place):
             return self._name(value)
-        is_levels = len(place) == 2 and place[0] == "factors"
+        is_levels = (len(place) == 2 and place[0] == "factors") or place[2:-1] == ("grid",)
         if hasattr(value, "tolist") and (is_levels or not getattr(value, "ndim", 0)):
             value = value.tolist()
         if isinstance(value, Mapping):

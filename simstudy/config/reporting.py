@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from simstudy.config.document import Problem, under
 from simstudy.config.entries import Entry, ExpectedValue, unknown
 from simstudy.config.study import Study
-from simstudy.design import Design, describe, fits
+from simstudy.design import ESTIMAND, Design, describe, fits
 from simstudy.errors import suggest
 from simstudy.stats.measures import MEASURES, not_a_share
 
@@ -23,14 +23,18 @@ def entry_problems(study: Study) -> Iterator[Problem]:
             yield from under((*place, "expected", "values", number), problems)
 
 
-def unknown_outputs(study: Study, outputs: Collection[str]) -> list[Problem]:
-    """Each place where an entry names something that is not among `outputs`."""
+def unknown_outputs(
+    study: Study, outputs: Collection[str], constants: Collection[str]
+) -> list[Problem]:
+    """Each place where an entry names something that is not an output or a set-up value."""
     problems = []
     for index, entry in enumerate(study.report):
         for key, name in entry.outputs.items():
-            valid = [*outputs, "seconds", *(study.factor_names if key in entry.factor_keys else [])]
+            others = [*study.factor_names, *constants] if key in entry.factor_keys else []
+            valid = [*outputs, "seconds", *others]
             if name not in valid:
-                message = f'no method returns an output called "{name}".{suggest(name, valid)}'
+                what = "there is no factor, set-up value or" if others else "no method returns an"
+                message = f'{what} output called "{name}".{suggest(name, valid)}'
                 problems.append(Problem(("report", index, key), message))
     return problems
 
@@ -47,7 +51,12 @@ def _expected_problems(value: ExpectedValue, entry: Entry, design: Design) -> It
     if value.method is not None:
         yield from unknown("method", value.method, design.methods, "method")
     yield from entry.expected_problems(value)
-    strangers = [one for name in value.at for one in unknown("factor", name, design.factors, "at")]
+    at = {
+        name: level
+        for name, level in value.at.items()
+        if name != ESTIMAND or name in design.factors
+    }
+    strangers = [one for name in at for one in unknown("factor", name, design.factors, "at")]
     yield from strangers
-    if not strangers and not any(fits(condition, value.at) for condition in design.conditions):
-        yield Problem(("at",), f"the study has no condition with {describe(value.at)}")
+    if not strangers and not any(fits(condition, at) for condition in design.conditions):
+        yield Problem(("at",), f"the study has no condition with {describe(at)}")

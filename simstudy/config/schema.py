@@ -46,11 +46,11 @@ def validate(
     if not isinstance(content, dict):
         message = "a config is a mapping with seed, replicates, data and methods"
         document.refuse([*problems, Problem((), message)])
-    for key in ("title", "aim", "factors", "conditions", "inputs", "report"):
+    for key in ("title", "aim", "factors", "conditions", "exclude", "inputs", "report"):
         if content.get(key, "") is None:  # a heading whose lines are all commented out
             del content[key]
     problems += _unknown_keys(content, Study, ())
-    for key in ("data", "score"):
+    for key in ("setup", "data", "score"):
         problems += _unknown_keys(content.get(key), Step, (key,))
     if isinstance(methods := content.get("methods"), dict):
         for label, method in methods.items():

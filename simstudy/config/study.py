@@ -9,25 +9,27 @@ from pydantic import BeforeValidator, Field, SerializeAsAny
 
 from simstudy.config.document import Place
 from simstudy.config.entries import Entry, Model, Number, Whole
-from simstudy.design import Design
+from simstudy.config.levels import chosen, named_levels, shown
+from simstudy.design import Design, Level, is_among, level_text
 
-SUPPLIED = ("rng", "data", "result")
+_SUPPLIED = {
+    "setup": ("rng",),
+    "data": ("rng",),
+    "method": ("rng", "data"),
+    "score": ("rng", "data", "result"),
+}
 
 
 class Role(NamedTuple):
-    """Which of a study's steps is meant."""
+    """Which of a study's steps is meant. `family` is the label in the config, before any grid."""
 
     kind: str
     label: str = ""
+    family: str = ""
 
     @property
     def place(self) -> Place:
-        return ("methods", self.label) if self.kind == "method" else (self.kind,)
-
-    @property
-    def supplied(self) -> tuple[str, ...]:
-        """The arguments that the runner can give to this step."""
-        return {"data": SUPPLIED[:1], "method": SUPPLIED[:2], "score": SUPPLIED}[self.kind]
+        return ("methods", self.family) if self.kind == "method" else (self.kind,)
 
     def __str__(self) -> str:
         return (
@@ -35,7 +37,7 @@ class Role(NamedTuple):
         )
 
 
-DATA, SCORE = Role("data"), Role("score")
+SETUP, DATA, SCORE = Role("setup"), Role("data"), Role("score")
 
 
 class Step(Model):
@@ -46,6 +48,8 @@ class Step(Model):
 
 class Method(Step):
     batch: bool = False
+    when: dict[str, Any] = {}
+    grid: dict[str, Any] = {}
 
 
 _SHORTHAND = BeforeValidator(lambda step: {"use": step} if isinstance(step, str) else step)
@@ -59,33 +63,111 @@ class Study(Model):
     timeout: Annotated[Number, Field(gt=0)] | None = None
     factors: dict[str, Any] = {}
     listed: list[dict[str, Any]] = Field([], alias="conditions")
+    exclude: list[dict[str, Any]] = []
     inputs: list[str] = []
+    setup: Annotated[Step, _SHORTHAND] | None = None
     data: Annotated[Step, _SHORTHAND]
-    methods: Annotated[dict[str, Annotated[Method, _SHORTHAND]], Field(min_length=1)]
+    families: Annotated[
+        dict[str, Annotated[Method, _SHORTHAND]], Field(min_length=1, alias="methods")
+    ]
     score: Annotated[Step, _SHORTHAND] | None = None
     report: list[SerializeAsAny[Entry]] = []
 
     @cached_property
+    def variants(self) -> list[tuple[Role, Method]]:
+        """A method for each combination of each `grid`."""
+        found = []
+        for family, method in self.families.items():
+            for combination in itertools.product(
+                *filter(None, map(named_levels, method.grid.values()))
+            ):
+                pairs = list(zip(method.grid, combination, strict=False))
+                words = ", ".join(f"{name}={level_text(level)}" for name, (level, _) in pairs)
+                arguments = method.arguments | {name: value for name, (_, value) in pairs}
+                role = Role("method", f"{family} ({words})" if words else family, family)
+                found.append((role, method.model_copy(update={"arguments": arguments})))
+        return found
+
+    @cached_property
+    def methods(self) -> dict[str, Method]:
+        return {role.label: method for role, method in self.variants}
+
+    @cached_property
+    def roles(self) -> dict[str, Role]:
+        return {role.label: role for role, _ in self.variants}
+
+    @cached_property
     def steps(self) -> dict[Role, Step]:
-        methods = {Role("method", label): step for label, step in self.methods.items()}
-        return {DATA: self.data, **methods} | ({SCORE: self.score} if self.score else {})
+        steps = {SETUP: self.setup, DATA: self.data, **dict(self.variants), SCORE: self.score}
+        return {role: step for role, step in steps.items() if step}
+
+    def supplied(self, role: Role) -> tuple[str, ...]:
+        """The arguments that the runner can give to a step."""
+        return _SUPPLIED[role.kind] + (("setup",) if self.setup and role != SETUP else ())
 
     @cached_property
     def factor_names(self) -> list[str]:
         return list(dict.fromkeys([*itertools.chain(*self.listed), *self.factors]))
 
-    @property
-    def n_conditions(self) -> int:
-        return max(len(self.listed), 1) * math.prod(map(len, self.factors.values()))
+    @cached_property
+    def named_levels(self) -> dict[str, list[tuple[Level, Any]]]:
+        """By factor, each level as it is shown and as functions get it."""
+        listed = {
+            name: {
+                level_text(row[name]): (shown(row[name]), row[name])
+                for row in self.listed
+                if name in row
+            }
+            for name in dict.fromkeys(itertools.chain(*self.listed))
+        }
+        crossed = {name: named_levels(given) for name, given in self.factors.items()}
+        return {name: list(levels.values()) for name, levels in listed.items()} | crossed
+
+    @cached_property
+    def levels(self) -> dict[str, list[Level]]:
+        return {name: [level for level, _ in own] for name, own in self.named_levels.items()}
 
     @property
+    def grid_size(self) -> tuple[int, int]:
+        """Conditions before `exclude`, and methods, counted without laying them out."""
+        methods = sum(
+            math.prod(len(named_levels(given)) or 1 for given in method.grid.values())
+            for method in self.families.values()
+        )
+        crossed = math.prod(len(self.levels[name]) for name in self.factors)
+        return max(len(self.listed), 1) * crossed, methods
+
+    @cached_property
     def n_rows(self) -> int:
-        return self.n_conditions * len(self.methods) * self.replicates
+        return self.replicates * sum(1 for _ in self.design.cell_keys())
 
     @cached_property
     def design(self) -> Design:
         names = self.factor_names
-        crossed = itertools.product(self.listed or [{}], *self.factors.values())
-        rows = (row | dict(zip(self.factors, levels, strict=True)) for row, *levels in crossed)
-        conditions = [{name: row[name] for name in names} for row in rows]
-        return Design(names, conditions, list(self.methods))
+        listed = [{name: shown(level) for name, level in row.items()} for row in self.listed]
+        crossed = list(itertools.product(*map(self.levels.__getitem__, self.factors)))
+        rows = (
+            row | dict(zip(self.factors, levels, strict=True))
+            for row in listed or [{}]
+            for levels in crossed
+        )
+        excluded = list(map(self._choice, self.exclude))
+        conditions = [
+            {name: row[name] for name in names}
+            for row in rows
+            if not any(is_among(row, choice) for choice in excluded)
+        ]
+        values = {
+            name: {str(level): value for level, value in own if level is not value}
+            for name, own in self.named_levels.items()
+        }
+        return Design(
+            names,
+            conditions,
+            list(self.methods),
+            when={label: self._choice(one.when) for label, one in self.methods.items() if one.when},
+            values={name: own for name, own in values.items() if own},
+        )
+
+    def _choice(self, given: dict[str, Any]) -> dict[str, list[str]]:
+        return {name: chosen(levels, self.levels[name]) for name, levels in given.items()}

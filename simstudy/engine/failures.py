@@ -65,9 +65,11 @@ class Messenger:
         return self.listener.command("replay", str(path), options)
 
 
-def always_failed(tally: Tally) -> str:
-    broken = tally.always_failed()
-    return f"{listing(broken)} failed on every replicate" if broken else ""
+def always_failed(tally: Tally, silent: list[str]) -> str:
+    """`silent` are the methods that never gave an output."""
+    if broken := tally.always_failed():
+        return f"{listing(broken)} failed on every replicate"
+    return f"{listing(silent)} returned None or failed on every replicate" if silent else ""
 
 
 class EarlyWarning:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from simstudy.config.study import Role
+from simstudy.config.study import SETUP, Role
 from simstudy.engine.plan import Plan
 from simstudy.engine.tasks import FileRead
 from simstudy.errors import RunError, listing
@@ -28,7 +28,8 @@ class InputsRead:
                 "rows from the two versions are not mixed. Run again to use the new version"
             )
         for read in reads:
-            for role in () if read.declared else self._readers(read):
+            # What set-up reads shows in its value.
+            for role in () if read.declared else set(self._readers(read)) - {SETUP}:
                 for label in [role.label] if role.kind == "method" else self.by_method:
                     self.by_method[label][read.name] = read.digest
 

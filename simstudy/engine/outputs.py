@@ -1,41 +1,59 @@
 """Check the names of the first outputs, before the long work starts and the folder is touched."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable
 from time import monotonic
 
-from simstudy.config.document import Problem
+from simstudy.analysis.estimands import Mismatch, Vectors
+from simstudy.analysis.view import lay_out
+from simstudy.config.document import Problem, under
 from simstudy.config.reporting import unknown_outputs
-from simstudy.design import ROW_COLUMNS
-from simstudy.engine.code.steps import StudyCode
-from simstudy.store.rows import SKETCH
+from simstudy.design import ESTIMAND, MAX_OUTPUTS, ROW_COLUMNS
+from simstudy.engine.plan import Cell, Plan
+from simstudy.store.rows import SKETCH, merged_vectors
 
 _PATIENCE = 2.0  # seconds to wait for an output that only some conditions return
 
 
 class OutputCheck:
-    def __init__(self, code: StudyCode, stored: Mapping[str, Iterable[str]]) -> None:
-        self._code, self._study, self._document = code, code.config.study, code.config.document
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._study, self._document = plan, plan.study, plan.code.config.document
         self._taken = {*ROW_COLUMNS, *self._study.factor_names}
         self._names: dict[str, None] = {}
-        self._silent = set(self._study.methods)  # methods that have returned nothing so far
+        self._by_method: dict[str, dict[str, None]] = {label: {} for label in self._study.methods}
+        self._vectors: dict[tuple[int, str], Vectors] = {}
         self._first_heard: float | None = None
-        for label, names in stored.items():
-            self.add(label, names)
+        self._is_matched = True
 
-    def add(self, label: str, names: Iterable[str]) -> None:
+    def add(self, cell: Cell, names: Collection[str], vectors: Vectors) -> None:
         """Refuse an output whose name another column has."""
-        for name in filter(SKETCH.__ne__, names):
+        own, key = self._by_method[cell.label], (cell.condition, cell.label)
+        for name in [
+            name for name in (*names, *vectors) if name not in self._names and name != SKETCH
+        ]:
             self._names[name] = None
-            self._silent.discard(label)
             if name in self._taken:
                 what = "a column of the results" if name in ROW_COLUMNS else "a factor"
-                place = ("score",) if self._study.score else ("methods", label)
-                message = f'the output "{name}" has the name of {what}. Rename it'
-                self._document.refuse([Problem(place, message)])
+                self._refuse(cell, f'the output "{name}" has the name of {what}. Rename it')
+        own |= {name: None for name in names if name != SKETCH}
+        if vectors and ESTIMAND in self._taken:
+            self._refuse(
+                cell, f'this returns a vector, so the factor "{ESTIMAND}" needs another name'
+            )
+        if len(self._names) > MAX_OUTPUTS + len(vectors):
+            self._refuse(
+                cell,
+                f"a study may have at most {MAX_OUTPUTS:,} outputs. Do their names vary?",
+            )
+        before = self._vectors.get(key)
+        if any(names) and (after := merged_vectors([before or {}, vectors])) != before:
+            self._vectors[key], self._is_matched = after, False
+
+    def silent_methods(self) -> list[str]:
+        return [label for label, names in self._by_method.items() if not names]
 
     def settled(self) -> bool:
         """Whether the run may start storing rows, which a quickly refused one should not."""
-        if not unknown_outputs(self._study, self._names):
+        if not self._unknown():
             return True
         self._first_heard = self._first_heard or monotonic()
         return monotonic() - self._first_heard > _PATIENCE
@@ -45,14 +63,32 @@ class OutputCheck:
 
         A name that the code spells may be an output in rare cases, and the whole run decides.
         """
-        spelled = {
-            text for step in self._code.steps.values() for text in step.sources.reach.strings
-        }
-        if unknown_outputs(self._study, [*self._names, *spelled]):
+        steps = self._plan.code.steps.values()
+        if self._unknown(text for step in steps for text in step.sources.reach.strings):
             self.require_all()
+        if not self._is_matched:
+            self._is_matched = True
+            self._match_estimands(complete=False)
 
     def require_all(self) -> None:
         """A method that has only failed may be the one that returns the missing name."""
-        if (self._silent and not self._study.score) or not self._names:
+        if (self.silent_methods() and not self._study.score) or not self._names:
             return
-        self._document.refuse(unknown_outputs(self._study, self._names))
+        self._document.refuse(self._unknown())
+        self._match_estimands(complete=True)
+
+    def _unknown(self, more: Iterable[str] = ()) -> list[Problem]:
+        constants = {name for value in self._plan.setups.values() for name in value.numbers}
+        return unknown_outputs(self._study, [*self._names, *more], constants)
+
+    def _match_estimands(self, complete: bool) -> None:
+        outputs = {label: list(names) for label, names in self._by_method.items()}
+        for index, entry in enumerate(self._study.report):
+            try:
+                lay_out(entry, self._plan.design, outputs, self._vectors, complete)
+            except Mismatch as mismatch:
+                self._document.refuse(under(("report", index), [mismatch.problem]))
+
+    def _refuse(self, cell: Cell, message: str) -> None:
+        place = ("score",) if self._study.score else self._study.roles[cell.label].place
+        self._document.refuse([Problem(place, message)])

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import monotonic
 
 import numpy as np
@@ -19,6 +21,7 @@ from simstudy.engine.pool.cores import usable_cores
 from simstudy.engine.pool.launcher import Launcher
 from simstudy.engine.pool.supervisor import Supervisor
 from simstudy.engine.schedule import ConditionWork, Schedule
+from simstudy.engine.setups import in_new_workers, set_up
 from simstudy.engine.tasks import Outcome, Phase
 from simstudy.listener import Listener
 from simstudy.store.rows import Rows, concatenate
@@ -41,13 +44,21 @@ class Pilot:
 
 def run_pilot(code: StudyCode, launcher: Launcher, listener: Listener) -> Pilot:
     messenger = Messenger(code.config, listener)
-    with closing(Supervisor(code.job(), launcher)) as supervisor:
-        plan = Plan(code, supervisor.load())
+    with (
+        closing(Supervisor(code.job(), launcher)) as supervisor,
+        TemporaryDirectory(prefix="simstudy-") as folder,
+    ):
+        plan, started = Plan(code, supervisor.load()), monotonic()
+        with in_new_workers(supervisor, usable_cores()) as run_all:
+            set_up(plan, plan.conditions, Path(folder), run_all)
+        once = {"setup": monotonic() - started} if plan.study.setup else {}
         simulation, seconds = _sample(plan, supervisor, messenger)
     tally = tally_of(simulation.cells)
     for paragraph in messenger.summary(tally):
         listener.notify(paragraph)
-    return Pilot(simulation, plan.factors_taken, seconds, usable_cores(), always_failed(tally))
+    return Pilot(
+        simulation, plan.factors_taken, once | seconds, usable_cores(), always_failed(tally, [])
+    )
 
 
 def _sample(
@@ -55,7 +66,7 @@ def _sample(
 ) -> tuple[Simulation, dict[str, float]]:
     study, cells = plan.study, plan.cells
     groups = Schedule(study, cells, {}, lambda: True).conditions
-    check = OutputCheck(plan.code, {})
+    check = OutputCheck(plan)
     parts: dict[CellId, list[Rows]] = defaultdict(list)
     spent: dict[ConditionWork, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     reached: dict[ConditionWork, int] = defaultdict(int)
@@ -87,7 +98,7 @@ def _sample(
             for outcome in compute(group, reached[group] + 1, size):
                 _add_times(spent[group], group, outcome)
                 for index, rows in outcome.rows.items():
-                    check.add(group.cells[index].label, rows.outputs)
+                    check.add(group.cells[index], rows.outputs, rows.vectors)
                     parts[group.cells[index].id].append(rows)
             reached[group] += size
     if len(spent) == len(groups):
@@ -103,7 +114,7 @@ def _sample(
             projected[name] += scale * seconds / reached[group]
     _audit(plan, supervisor.another(), messenger, joined, processor)
     by_cell = {key: rows.without_sketch() for key, rows in by_cell.items()}
-    return Simulation.of(study.design, by_cell), projected
+    return Simulation.of(plan.design, by_cell), projected
 
 
 def _audit(

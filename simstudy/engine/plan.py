@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from simstudy.config.binding import binding_problems, factors_taken
 from simstudy.config.document import Problem
-from simstudy.config.study import DATA, SCORE, Role
-from simstudy.design import Condition
+from simstudy.config.study import DATA, SCORE, SETUP, Role
+from simstudy.design import Condition, Design, is_among
 from simstudy.engine import streams
 from simstudy.engine.code import libraries
 from simstudy.engine.code.inputs import input_digest, input_name
 from simstudy.engine.code.steps import StudyCode
-from simstudy.engine.tasks import BLOCK, Call, Loaded, Task
+from simstudy.engine.tasks import BLOCK, Call, Loaded, SetupValue, Task
 from simstudy.store.files import digest
 from simstudy.store.shard import CellId, Code, Inputs
 
@@ -33,12 +33,16 @@ class Cell:
     method: Call
     score: Call | None
     block: int  # replicates that the method takes at once, or 0 if it is not batched
+    setup: str  # the file of the set-up value, if a step takes it
 
 
 def task_for(cells: Sequence[Cell], first: int, wanted: NDArray[np.bool_]) -> Task:
     """The cells share a condition and a block size, and `wanted` has a row for each."""
     shared, methods = cells[0], tuple(cell.method for cell in cells)
-    return Task(shared.condition, shared.data, methods, shared.score, first, wanted, shared.block)
+    setup = max(cell.setup for cell in cells)
+    return Task(
+        shared.condition, shared.data, methods, shared.score, first, wanted, shared.block, setup
+    )
 
 
 class Plan:
@@ -65,6 +69,7 @@ class Plan:
         }
         self.conditions = self.study.design.conditions
         self._versions = cache(libraries.versions)
+        self.setups: dict[object, SetupValue] = {}  # which `setups.set_up` fills in
         self.inputs: Inputs = {}
         self.codes: dict[str, Code] = {}
         self.code_ids = {label: self._code_id(label) for label in self.study.methods}
@@ -74,33 +79,72 @@ class Plan:
         conditions = enumerate(self.conditions)
         return [cell for number, levels in conditions for cell in self.cells_at(number, levels)]
 
+    @cached_property
+    def design(self) -> Design:
+        """With the numbers of the set-up values."""
+        if not self.study.setup:
+            return self.study.design
+        values = (self.setups[self.setup_call(condition)[1]] for condition in self.conditions)
+        return replace(self.study.design, setup=[value.numbers for value in values])
+
+    def setup_call(self, condition: Condition) -> tuple[Call, object]:
+        arguments, defaults = self._arguments(SETUP, condition), self.signatures[SETUP].defaults
+        return self._call(SETUP, condition, streams.setup_key(self.study.seed, arguments, defaults))
+
     def cells_at(self, number: int, condition: Condition) -> list[Cell]:
         study, defaults = self.study, self.signatures[DATA].defaults
-        stream = streams.data_key(study.seed, self._arguments(DATA, condition), defaults)
+        setup, setup_identity = self.setup_call(condition) if study.setup else (None, None)
+        setup_stream = setup.stream if setup and self._takes_setup(DATA) else b""
+        stream = streams.data_key(
+            study.seed, self._arguments(DATA, condition), defaults, setup_stream
+        )
         data, data_identity = self._call(DATA, condition, stream)
         score, score_identity = None, None
         if study.score:
             score, score_identity = self._call(SCORE, condition, streams.score_key(stream))
         cells = []
-        for label, step in study.methods.items():
-            method_stream = streams.method_key(stream, label)
-            method, identity = self._call(Role("method", label), condition, method_stream)
-            key = streams.key(
-                study.seed, label, step.batch, data_identity, identity, score_identity
-            )
-            cell_id, block = CellId(key.hex(), self.code_ids[label]), BLOCK if step.batch else 0
-            cells.append(Cell(number, label, cell_id, data, method, score, block))
+        for role, step in study.variants:
+            if role.label in study.design.when and not is_among(
+                condition, study.design.when[role.label]
+            ):
+                continue
+            method, identity = self._call(role, condition, streams.method_key(stream, role.family))
+            parts = [study.seed, role.family, step.batch, data_identity, identity, score_identity]
+            code, file = self.code_ids[role.label], ""
+            if SETUP in self._steps_of(role):
+                value = self.setups[setup_identity]
+                code, file = self._with_setup(code, value.digest), value.path
+                parts.append(setup_identity)
+            cell_id, block = CellId(streams.key(*parts).hex(), code), BLOCK if step.batch else 0
+            cells.append(Cell(number, role.label, cell_id, data, method, score, block, file))
         return cells
+
+    def _takes_setup(self, role: Role) -> bool:
+        return (
+            bool(self.study.setup)
+            and role in self.signatures
+            and "setup" in self.signatures[role].parameters
+        )
+
+    def _steps_of(self, method: Role) -> list[Role]:
+        roles = [role for role in (DATA, method, SCORE) if role in self.signatures]
+        return [SETUP, *roles] if any(map(self._takes_setup, roles)) else roles
+
+    def _with_setup(self, code_id: str, value: str) -> str:
+        new = streams.key(code_id, value).hex()
+        self.codes.setdefault(new, self.codes[code_id] | {"the set-up value": value})
+        return new
 
     def _arguments(self, role: Role, condition: Condition) -> dict[str, object]:
         # Sorted, so that the order of keys in the file cannot reach a function's **kwargs.
-        levels = {name: condition[name] for name in self.factors_taken[role]}
+        value_of = self.study.design.value_of
+        levels = {name: value_of(name, condition[name]) for name in self.factors_taken[role]}
         return dict(sorted((self.study.steps[role].arguments | levels).items()))
 
     def _call(self, role: Role, condition: Condition, stream: bytes) -> tuple[Call, object]:
         """The call, and what identifies its results. There 1 and 1.0 differ, as in Python."""
         signature, arguments = self.signatures[role], self._arguments(role, condition)
-        taken = tuple(name for name in role.supplied if name in signature.parameters)
+        taken = tuple(name for name in self.study.supplied(role) if name in signature.parameters)
         # As `repr`, since a function can see the order of keys inside an argument.
         spelled = repr(streams.without_defaults(arguments, signature.defaults))
         call = Call(self.code.steps[role].target, str(role), arguments, stream, taken)
@@ -120,9 +164,8 @@ class Plan:
 
     def _code_id(self, label: str) -> str:
         folder, code, imports = self.code.config.folder, dict[str, str](), set()
-        for role in (DATA, Role("method", label), SCORE):
-            if not (step := self.code.steps.get(role)):
-                continue
+        for role in self._steps_of(self.study.roles[label]):
+            step = self.code.steps[role]
             for name, part in step.sources.reach.parts.items():
                 code[name] = part if code.get(name, part) == part else f"{code[name]} {part}"
             imports |= step.sources.reach.imports

@@ -31,7 +31,7 @@ def describe_run(plan: Plan, out: Path, listener: Listener) -> Record:
             for name, part in step.sources.reach.parts.items()
         },
         summaries={step.use: plan.signatures[role].summary for role, step in study.steps.items()},
-        design=study.design,
+        design=plan.design,
         replicates=study.replicates,
         timeout=study.timeout,
         rows_planned=study.n_rows,

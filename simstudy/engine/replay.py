@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -9,8 +11,10 @@ from threadpoolctl import threadpool_limits
 from simstudy.design import Design, describe, fits, level_text
 from simstudy.engine.code.steps import StudyCode
 from simstudy.engine.plan import Plan, task_for
+from simstudy.engine.setups import set_up
 from simstudy.engine.worker.main import load
 from simstudy.engine.worker.replicates import TaskRunner
+from simstudy.engine.worker.setup import set_up as make_setup
 from simstudy.errors import InputError, RunError, option, suggest
 from simstudy.store.rows import Rows
 
@@ -30,13 +34,20 @@ def replay(
     if label not in design.methods:
         raise InputError(f'there is no method "{label}".{suggest(label, design.methods)}')
     number = find_condition(design, at)
-    cells = [
-        cell for cell in plan.cells_at(number, design.conditions[number]) if cell.label == label
-    ]
-    block = cells[0].block or 1
-    offset = (replicate - 1) % block
-    task = task_for(cells, replicate - offset, np.arange(block)[None] == offset)
-    with threadpool_limits(1):
+    condition = design.conditions[number]
+    if not design.applies(number, label):
+        raise InputError(f'"when" leaves the method "{label}" out at {describe(condition)}')
+    with threadpool_limits(1), TemporaryDirectory(prefix="simstudy-") as folder:
+        set_up(
+            plan,
+            [condition],
+            Path(folder),
+            lambda tasks: [make_setup(one, caller) for one in tasks],
+        )
+        cells = [cell for cell in plan.cells_at(number, condition) if cell.label == label]
+        block = cells[0].block or 1
+        offset = (replicate - 1) % block
+        task = task_for(cells, replicate - offset, np.arange(block)[None] == offset)
         outcome = TaskRunner(replace(task, alone=True), caller, None, on_error).outcome()
     if outcome.stop:
         cause = outcome.stop.message.partition(":\n")[0]  # the traceback is already on screen

@@ -58,7 +58,6 @@ class Reuse:
 
         self.done: dict[CellId, NDArray[np.bool_]] = {}
         self.inputs: Inputs = dict(plan.inputs)
-        self.outputs: dict[str, dict[str, None]] = {label: {} for label in plan.study.methods}
         self.n_reused, self.seconds = 0, 0.0
         self._reasons: Counter[str] = Counter()
         cells = {cell.id: cell for cell in plan.cells}
@@ -106,7 +105,6 @@ class Reuse:
             self.seconds += float(rows.seconds.sum())
             reasons["that timed out under a lower limit"] += int(cut_short.sum())
             reasons["that failed before"] += int(retried.sum())
-        self.outputs[cell.label] |= dict.fromkeys(self.index.outputs(cell.id))
         for shard, reads in {(shard, piece.reads) for shard, piece in self.index.pieces(cell.id)}:
             self.inputs |= shard.inputs[reads]
 

@@ -25,11 +25,12 @@ from simstudy.engine.pool.supervisor import Supervisor
 from simstudy.engine.provenance import describe_run
 from simstudy.engine.reuse import Reuse, format_1_codes
 from simstudy.engine.schedule import ConditionWork, Schedule
+from simstudy.engine.setups import in_new_workers, set_up
 from simstudy.engine.tasks import Outcome, Task
 from simstudy.errors import InputError, RunError
 from simstudy.listener import Listener
 from simstudy.store.cache import Index, Writer
-from simstudy.store.folder import Folder, locked
+from simstudy.store.folder import SCRATCH, Folder, locked
 from simstudy.store.notes import Notes, piece_name
 
 _CHECKPOINT_SECONDS = 1.0
@@ -60,6 +61,8 @@ def running(
             return DaskPool(first, options.cluster, code.imports, listener.notify)
 
         with locked(options.out, code.config.document.path, listener.notify) as folder:
+            with in_new_workers(first, options.workers or usable_cores()) as run_all:
+                set_up(plan, plan.conditions, folder.cache / SCRATCH, run_all)
             yield Run(plan, folder, options, listener).execute(start_pool)
 
 
@@ -119,9 +122,11 @@ class Run:
             self._folder.disown_export()
             reuse = Reuse(plan, self._notes.applied(self._stored), retry, stale)
         self._reuse, self._inputs = reuse, InputsRead(plan, reuse.inputs)
-        self._outputs = OutputCheck(plan.code, reuse.outputs)
+        self._outputs = OutputCheck(plan)
+        for cell in plan.cells:
+            self._outputs.add(cell, reuse.index.outputs(cell.id), reuse.index.vectors(cell.id))
         self._schedule = Schedule(plan.study, plan.cells, reuse.done, self._audit.data_vary)
-        working = {label for label, names in reuse.outputs.items() if names}
+        working = plan.study.methods.keys() - self._outputs.silent_methods()
         self._early_warning = EarlyWarning(self._messenger, working)
         self._listener.notify(reuse.summary(self._options.fresh))
 
@@ -138,7 +143,7 @@ class Run:
         self._inputs.add(outcome.reads, outcome.changed)
         for index, rows in outcome.rows.items():
             cell, self._heard = work.cells[index], True
-            self._outputs.add(cell.label, rows.outputs)
+            self._outputs.add(cell, rows.outputs, rows.vectors)
             self._writer.add(cell.id, rows, cell.label, outcome.processor)
             self._early_warning.add(cell.condition, cell.label, rows)
             self._audit.add(cell, rows)
@@ -147,7 +152,10 @@ class Run:
             raise self._messenger.stopped(outcome.stop, work.cells[0])
 
     def _now_and_then(self) -> None:
-        schedule, due = self._schedule, monotonic() - self._saved > _CHECKPOINT_SECONDS
+        schedule, due = (
+            self._schedule,
+            monotonic() - self._saved > _CHECKPOINT_SECONDS or self._writer.is_full,
+        )
         if self._heard and (due if self._begun else self._outputs.settled()):
             if all(work.seconds for work in schedule.conditions):
                 self._outputs.require_plausible()
@@ -201,4 +209,4 @@ class Run:
             )
             raise stopped_by
         notify(f"All {record.rows_done:,} rows are stored in {self._folder.path}.")
-        return always_failed(tally)
+        return always_failed(tally, self._outputs.silent_methods())

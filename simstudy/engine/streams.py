@@ -41,8 +41,19 @@ def key(*parts: Any) -> bytes:
     return hashlib.blake2b(spelled(parts).encode(), digest_size=16).digest()
 
 
-def data_key(seed: int, arguments: dict[str, Any], defaults: dict[str, Any]) -> bytes:
-    return key(seed, without_defaults(_canonical(arguments), _canonical(defaults)))
+def _essential(arguments: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    return without_defaults(_canonical(arguments), _canonical(defaults))
+
+
+def setup_key(seed: int, arguments: dict[str, Any], defaults: dict[str, Any]) -> bytes:
+    return key(seed, "setup", _essential(arguments, defaults))
+
+
+def data_key(
+    seed: int, arguments: dict[str, Any], defaults: dict[str, Any], setup: bytes = b""
+) -> bytes:
+    """`setup` is the key of the set-up value, for a function that takes it."""
+    return key(seed, _essential(arguments, defaults), *([setup.hex()] if setup else []))
 
 
 def method_key(data: bytes, label: str) -> bytes:

@@ -11,6 +11,7 @@ from simstudy.config.signature import Signature
 from simstudy.store.rows import Rows
 
 BLOCK = 100  # replicates in a batch; changing it would change batched results by rounding
+SETUP_SUFFIX = ".simstudy-setup"
 
 
 class Phase(IntEnum):
@@ -88,7 +89,7 @@ class Call:
     name: str  # for messages
     arguments: dict[str, Any]
     stream: bytes
-    supplied: tuple[str, ...]  # those of rng, data and result that it takes
+    supplied: tuple[str, ...]  # those of rng, data, result and setup that it takes
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,7 @@ class Task:
     first: int
     wanted: NDArray[np.bool_]
     block: int = 0  # replicates that the methods take at once, or 0 if they are not batched
+    setup: str = ""  # the file of the set-up value, if a step takes it
     alone: bool = False  # in a new process, so that whatever fails is the function's own doing
     audited: bool = False  # every row gets a sketch of its data
     pause: float = 0.0  # seconds to wait first
@@ -125,6 +127,19 @@ class Task:
 
 
 @dataclass(frozen=True)
+class SetupTask:
+    call: Call
+    folder: str  # for the value's file
+    needed: frozenset[str]  # names of vectors to return among the numbers, however long
+
+
+class SetupValue(NamedTuple):
+    path: str
+    digest: str
+    numbers: dict[str, float | dict[str, float]]
+
+
+@dataclass(frozen=True)
 class Stop:
     """Why the run cannot go on."""
 
@@ -140,6 +155,7 @@ class Outcome:
     reads: list[FileRead] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
     stop: Stop | None = None
+    setup: SetupValue | None = None
     processor: str = ""
     met_os_error: bool = False
     data_drawn: bool = False  # the answer to a probe

@@ -11,9 +11,10 @@ import numpy as np
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.verdict import AGREES, DISAGREES, INCONCLUSIVE
 from simstudy.config.study import Step, Study
-from simstudy.design import describe, level_text
+from simstudy.design import describe, element, level_text
 from simstudy.errors import counted, duration, listing
 from simstudy.report.content import Block, CellText, Command, Facts, Section, Table, plain_groups
+from simstudy.report.digits import plain
 from simstudy.report.kinds.base import Kind
 from simstudy.store.files import file_digest
 from simstudy.store.record import Record
@@ -21,6 +22,7 @@ from simstudy.store.rows import Status
 from simstudy.store.simulation import Simulation
 from simstudy.store.tally import Tally, tally_of
 
+_ELEMENTS_SHOWN = 12  # of a set-up vector
 _KINDS_SHOWN = 10  # for each method
 
 
@@ -102,13 +104,25 @@ def _design(simulation: Simulation, entries: list[Kind], run: StoredRun | None) 
     data = [f"{counted(len(simulation.conditions), 'condition')}."]
     for name in simulation.factors:
         levels = dict.fromkeys(level_text(condition[name]) for condition in simulation.conditions)
-        data.append(f"{name}: {listing(list(levels), most=30)}")
+        values = simulation.values.get(name, {})
+        texts = [
+            f"{level} = {level_text(values[level])[:200]}"
+            if level_text(values.get(level, level)) != level
+            else level
+            for level in levels
+        ]
+        data.append(f"{name}: {listing(texts, most=30)}")
     methods, aims = list(simulation.methods), ""
     if run:
         study, aims, record = run.study, run.study.aim, run.record
         data[0] = f"{data[0][:-1]}, {counted(study.replicates, 'replicate')} of each."
+        data += [f"Set up by {_step(study.setup, record)}"] if study.setup else []
         data.append(_step(study.data, record))
-        methods = [f"{label}: {_step(step, record)}" for label, step in study.methods.items()]
+        methods = [
+            f"{label}: {_step(step, record)}"
+            + (f" Only where {describe(step.when)}." if step.when else "")
+            for label, step in study.methods.items()
+        ]
         methods += [f"Scored by {_step(study.score, record)}"] if study.score else []
     estimands = [entry.estimand for entry in entries if entry.estimand]
     targets = ", ".join(dict.fromkeys(entry.output for entry in entries))
@@ -123,7 +137,42 @@ def _design(simulation: Simulation, entries: list[Kind], run: StoredRun | None) 
         "Methods": methods,
         "Measures": measures,
     }
-    return Section("Design", [Facts(facts)])
+    return Section("Design", [Facts(facts), *_setup_table(simulation)])
+
+
+def _setup_table(simulation: Simulation) -> list[Table]:
+    """With only the factors that the values depend on."""
+    rows = [
+        {
+            name if key is None else element(name, key): number
+            for name, value in values.items()
+            for key, number in (
+                list(value.items())[:_ELEMENTS_SHOWN]
+                if isinstance(value, dict)
+                else [(None, value)]
+            )
+        }
+        for values in simulation.setup
+    ]
+    if not (names := list(dict.fromkeys(name for row in rows for name in row))):
+        return []
+    factors, texts = (
+        list(simulation.factors),
+        [[plain(row.get(name, np.nan), 6) for name in names] for row in rows],
+    )
+
+    def lines(kept: list[str]) -> list[tuple[str, ...]]:
+        pairs = zip(simulation.conditions, texts, strict=True)
+        return list(
+            {(*(level_text(levels[name]) for name in kept), *own): None for levels, own in pairs}
+        )
+
+    for name in simulation.factors:
+        others = [other for other in factors if other != name]
+        if len({line[: len(others)] for line in lines(others)}) == len(lines(others)):
+            factors = others
+    body: list[list[CellText]] = [list(line) for line in lines(factors)]
+    return [Table("setup", "Set-up values", factors, plain_groups(*names), body)]
 
 
 def _step(step: Step, record: Record) -> str:

@@ -66,7 +66,7 @@ def _section(estimates: Estimates[Kind], stem: str) -> Section:
 
 def _stems(names: list[str]) -> list[str]:
     """File names that are safe anywhere. Stems have no "--", which starts a file's suffix."""
-    taken = ["verdicts", "failures", "messages", "con", "nul", "aux", "prn"]
+    taken = ["verdicts", "failures", "messages", "setup", "con", "nul", "aux", "prn"]
     for name in names:
         letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
         stem = unique = re.sub(r"[^a-z0-9_]+", "-", letters)[:60].strip("-") or "entry"

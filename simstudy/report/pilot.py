@@ -18,8 +18,9 @@ def bindings(study: Study, factors_taken: Mapping[Role, list[str]]) -> Table:
         for role, step in study.steps.items()
     ]
     size = (
-        f"{counted(study.n_conditions, 'condition')} × {counted(len(study.methods), 'method')} × "
-        f"{counted(study.replicates, 'replicate')} = {counted(study.n_rows, 'row')}."
+        f"{counted(len(study.design.conditions), 'condition')} × "
+        f"{counted(len(study.methods), 'method')} × "
+        f"{counted(study.replicates, 'replicate')}: {counted(study.n_rows, 'row')}."
     )
     title = "Which function gets which factor"
     return Table("bindings", title, ["Step", "Function"], plain_groups("Factors"), rows, size)

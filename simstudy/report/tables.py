@@ -9,7 +9,7 @@ from simstudy.analysis.verdict import DISAGREES
 from simstudy.design import level_text
 from simstudy.errors import counted
 from simstudy.report import digits
-from simstudy.report.content import NOTHING, CellText, ColumnGroup, Table
+from simstudy.report.content import CellText, ColumnGroup, Table
 from simstudy.stats.measures import MEASURES
 
 _SHORT = {"Published": "Publ.", "Expected": "Exp."}
@@ -62,11 +62,7 @@ def table_of(
         for label in methods
     ]
     ordered = [column for label in methods for column in sorted(columns[label].items())]
-    rows = [
-        label
-        + [cells.get(row, "" if is_expected else NOTHING) for (_, is_expected), cells in ordered]
-        for row, label in labels.items()
-    ]
+    rows = [label + [cells.get(row, "") for _, cells in ordered] for row, label in labels.items()]
     notes = ["Monte Carlo standard errors are in parentheses."]
     if complete:
         notes.append(f"Each cell has {counted(values[0].estimate.replicates, 'replicate')}.")

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from simstudy.store import files
-from simstudy.store.rows import SKETCH, Rows, concatenate
+from simstudy.store.rows import SKETCH, Rows, concatenate, merged_vectors
 from simstudy.store.shard import (
     FULL,
     NAME,
@@ -23,7 +23,7 @@ from simstudy.store.shard import (
     write_shard,
 )
 
-_WINDOW = 250_000  # replicates read at a time, which bounds memory
+_WINDOW = 2_500_000  # the weight that is read at a time, which bounds memory
 _END = 256  # replicates
 
 
@@ -48,7 +48,7 @@ class Index:
     """Looks up rows in a fixed set of shards. Of two rows for one replicate, the later counts."""
 
     def __init__(self, shards: Collection[Shard]) -> None:
-        self._load = lru_cache(maxsize=24)(Shard.load)
+        self._load = lru_cache(maxsize=12)(Shard.load)
         self._pieces: dict[str, list[tuple[Shard, Piece]]] = defaultdict(list)
         for shard in shards:
             for piece in shard.pieces:
@@ -65,11 +65,17 @@ class Index:
         pieces = sorted((piece for _, piece in self.pieces(cell)), key=lambda piece: piece.first)
         return list({name: None for piece in pieces for name in piece.outputs if name != SKETCH})
 
+    def vectors(self, cell: CellId) -> dict[str, tuple[str, ...]]:
+        return merged_vectors(piece.vectors for _, piece in self.pieces(cell))
+
     def rows(self, cell: CellId, replicates: int) -> Iterator[Rows]:
         """Those stored of replicates 1 to `replicates`, in order."""
         end = self._last(cell, replicates)
-        for first in range(1, end + 1, _WINDOW):
-            yield self._between(cell, first, min(first + _WINDOW - 1, end)).without_sketch()
+        size = _WINDOW // (
+            8 + max((len(piece.outputs) for _, piece in self.pieces(cell)), default=0)
+        )
+        for first in range(1, end + 1, size):
+            yield self._between(cell, first, min(first + size - 1, end)).without_sketch()
 
     def ends(self, cell: CellId, replicates: int) -> Rows:
         """The first and the last few hundred of them, with their sketches."""
@@ -100,8 +106,11 @@ class Index:
         return rows[len(rows) - 1 - from_end[(numbers >= first) & (numbers <= last)]]
 
     def _piece_rows(self, shard: Shard, piece: Piece) -> Rows:
-        rows = self._load(shard)[piece.offset : piece.offset + piece.size]
-        return replace(rows, outputs={name: rows.outputs[name] for name in piece.outputs})
+        rows = self._load(shard)
+        own = replace(rows, outputs={name: rows.outputs[name] for name in piece.outputs})
+        return replace(own, vectors=merged_vectors([piece.vectors]))[
+            piece.offset : piece.offset + piece.size
+        ]
 
 
 class Writer:
@@ -115,7 +124,11 @@ class Writer:
 
     def add(self, cell: CellId, rows: Rows, method: str, processor: str) -> None:
         self._open[Source(cell, method, processor)].append(rows)
-        self._added += len(rows)
+        self._added += rows.weight
+
+    @property
+    def is_full(self) -> bool:
+        return self._added >= 4 * FULL
 
     def checkpoint(self, inputs: Mapping[str, Inputs]) -> None:
         """`inputs` is by method."""
@@ -127,7 +140,7 @@ class Writer:
                 self.shards.pop().path.unlink(missing_ok=True)
         self.shards.append(shard)
         self._stored = self._added
-        if self._stored >= FULL:
+        if shard.content is None:  # it is full
             self._open.clear()
             self._number += 1
             self._stored = self._added = 0

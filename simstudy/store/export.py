@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -16,22 +16,27 @@ from simstudy.store.rows import Rows, concatenate
 from simstudy.store.shard import CellId
 from simstudy.store.tally import Tally
 
-if TYPE_CHECKING:
-    from simstudy.store.simulation import Simulation
-
-_ROW_GROUP = 250_000
+_ROW_GROUP = 2_500_000  # in weight
 
 Part = tuple[tuple[int, str], Rows]  # some rows, after their condition and method
 
 
-def outputs_by_method(
-    record: Record, cells: Sequence[CellId], index: Index
-) -> dict[str, list[str]]:
-    """`cells` runs through the methods of the first condition, then of the second, and so on."""
+def described(record: Record, cells: Sequence[CellId], index: Index) -> Record:
+    """The record with what its cells hold. `cells` is in the order of the design's."""
     outputs: dict[str, dict[str, None]] = {label: {} for label in record.design.methods}
+    shapes: dict[tuple[tuple[str, tuple[str, ...]], ...], int] = {}
+    shape_of, processors = [], set()
     for (_, label), cell in zip(record.design.cell_keys(), cells, strict=True):
         outputs[label] |= dict.fromkeys(index.outputs(cell))
-    return {label: list(names) for label, names in outputs.items()}
+        shape_of.append(shapes.setdefault(tuple(index.vectors(cell).items()), len(shapes)))
+        processors |= {piece.processor for _, piece in index.pieces(cell)}
+    found: dict[str, object] = {
+        "outputs": {label: list(names) for label, names in outputs.items()},
+        "processors": sorted(processors - {""}),
+    }
+    if any(shapes):
+        found |= {"vectors": list(map(dict, shapes)), "vectors_of": shape_of}
+    return record.model_copy(update=found)
 
 
 def cached_parts(record: Record, cells: Sequence[CellId], index: Index) -> Iterator[Part]:
@@ -49,7 +54,7 @@ def export(file: BinaryIO, design: Design, outputs: Sequence[str], parts: Iterab
             tally.add(condition, label, rows)
             yield (condition, label), rows
 
-    tables = _tables(design, outputs, counted())
+    tables = tables_of(design, outputs, counted())
     with pq.ParquetWriter(
         file,
         next(tables).schema,
@@ -61,11 +66,7 @@ def export(file: BinaryIO, design: Design, outputs: Sequence[str], parts: Iterab
     return tally
 
 
-def tables_of(simulation: "Simulation") -> Iterator[pa.Table]:
-    return _tables(simulation, simulation.output_names, simulation.cells.items())
-
-
-def _tables(design: Design, outputs: Sequence[str], parts: Iterable[Part]) -> Iterator[pa.Table]:
+def tables_of(design: Design, outputs: Sequence[str], parts: Iterable[Part]) -> Iterator[pa.Table]:
     """An empty table, for its schema, and then a row group at a time."""
     factors = {
         name: columns.levels([condition[name] for condition in design.conditions])
@@ -87,7 +88,7 @@ def _tables(design: Design, outputs: Sequence[str], parts: Iterable[Part]) -> It
     group, size = [], 0
     for part in parts:
         group.append(part)
-        if (size := size + len(part[1])) >= _ROW_GROUP:
+        if (size := size + len(part[1]) * (len(outputs) + 8)) >= _ROW_GROUP:
             yield table(group)
             group, size = [], 0
     if size:

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +13,7 @@ from filelock import FileLock, Timeout
 from simstudy.errors import InputError, Notify, RunError, counted, option
 from simstudy.store import files
 from simstudy.store.cache import Index, read_shards
-from simstudy.store.export import cached_parts, export, outputs_by_method, same_rows
+from simstudy.store.export import cached_parts, described, export, same_rows
 from simstudy.store.notes import Notes
 from simstudy.store.record import Record, read_record
 from simstudy.store.shard import CellId, Shard
@@ -21,6 +22,7 @@ from simstudy.store.tally import Tally
 REPLICATES, RECORD, CACHE = "replicates.parquet", "run.json", ".cache"
 # While a run is under way, or after it was killed, these let `report` read the cache.
 LIVE_RECORD, LIVE_CELLS = "live-run.json", "live-cells.json"
+SCRATCH = "scratch"  # in the cache, for the length of one run
 _EXPORTED = "exported.json"
 
 
@@ -69,9 +71,8 @@ class Folder:
         self, record: Record, cells: Sequence[CellId], shards: Sequence[Shard], notes: Notes
     ) -> tuple[Record, Tally]:
         """Write `replicates.parquet` and `run.json` from `shards`."""
-        index = Index(shards)
-        outputs = outputs_by_method(record, cells, index)
-        names = list(dict.fromkeys(name for own in outputs.values() for name in own))
+        record = described(record, cells, index := Index(shards))
+        names = list(dict.fromkeys(name for own in record.outputs.values() for name in own))
         before = files.file_digest(self.path / REPLICATES)
         with (
             files.explained(self.path),
@@ -80,10 +81,7 @@ class Folder:
         ):
             notes.write(self.cache)
             tally = export(file, record.design, names, cached_parts(record, cells, index))
-            done = tally.rows.total()
-            processors = {piece.processor for cell in cells for _, piece in index.pieces(cell)}
-            found = {"outputs": outputs, "rows_done": done, "processors": sorted(processors - {""})}
-            record = record.model_copy(update=found)
+            record = record.model_copy(update={"rows_done": tally.rows.total()})
             record_file.write(record.to_bytes())
             files.sync(record_file)
             files.sync(file)
@@ -152,11 +150,13 @@ def locked(path: Path, config: Path | None, notify: Notify) -> Iterator[Folder]:
         with files.explained(path):
             for place in (CACHE, ".", "figures", "tables"):
                 files.remove_unfinished(path / place)
+            shutil.rmtree(path / CACHE / SCRATCH, ignore_errors=True)
             if not (path / CACHE / ".gitignore").exists():
                 files.write(path / CACHE / ".gitignore", b"*\n")
             folder = Folder(path, notify)
         yield folder
     finally:
+        shutil.rmtree(path / CACHE / SCRATCH, ignore_errors=True)
         lock.release()
 
 

@@ -33,6 +33,10 @@ class Record(BaseModel):
     notices: list[str] = []  # what the audit found
     summaries: dict[str, str] = {}  # by `use`, the first paragraph of each docstring
     outputs: dict[str, list[str]] = {}  # by method
+    vectors: list[
+        dict[str, tuple[str, ...]]
+    ] = []  # each distinct set of vectors and their estimands
+    vectors_of: list[int] = []  # which of those each cell has
     design: Design
     replicates: int
     timeout: float | None

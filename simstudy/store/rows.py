@@ -1,12 +1,16 @@
 """The rows of one cell, that is one method under one condition, held as columns."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from simstudy.design import element
 
 # Among a cache's outputs, and a name that no user's has: a number that sums up the row's data.
 SKETCH = ""
@@ -19,18 +23,38 @@ class Status(IntEnum):
     crash = 3
 
 
+class Vector(NamedTuple):
+    """One row's output with several estimands."""
+
+    names: tuple[str, ...]
+    values: NDArray[np.float64]
+
+
+Outputs = dict[str, float | Vector]
+
+
 @dataclass(frozen=True)
 class Rows:
-    """`message` holds a failed row's error or a good row's first warning, else None."""
+    """`message` holds a failed row's error or a good row's first warning, else None.
+
+    A vector output has a column for each element. `vectors` has its estimands in order, or () if
+    the rows do not all have the same.
+    """
 
     replicate: NDArray[np.int64]
     status: NDArray[np.int8]
     message: NDArray[np.object_]
     seconds: NDArray[np.float64]
     outputs: dict[str, NDArray[np.float64]]
+    vectors: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.replicate)
+
+    @property
+    def weight(self) -> int:
+        """Its numbers, by which memory is bounded."""
+        return len(self) * (len(self.outputs) + 8)
 
     def __getitem__(self, which: slice | NDArray[Any]) -> "Rows":
         return Rows(
@@ -39,6 +63,7 @@ class Rows:
             self.message[which],
             self.seconds[which],
             {name: values[which] for name, values in self.outputs.items()},
+            self.vectors,
         )
 
     @property
@@ -59,19 +84,52 @@ class Rows:
         return self.outputs[name] if name in self.outputs else np.full(len(self), np.nan)
 
 
-Row = tuple[int, Status, str | None, float, dict[str, float]]
+Row = tuple[int, Status, str | None, float, Outputs]
 
 
 def from_tuples(rows: Sequence[Row]) -> Rows:
     replicates, statuses, messages, seconds, outputs = zip(*rows, strict=True) if rows else [()] * 5
-    names = dict.fromkeys(name for row in outputs for name in row)
+    columns, vectors = dict[str, NDArray[np.float64]](), {}
+    for name in dict.fromkeys(itertools.chain.from_iterable(outputs)):
+        values = [row.get(name, np.nan) for row in outputs]
+        if Vector in set(map(type, values)):
+            vectors[name], elements = _elements(values)
+            columns |= {element(name, estimand): own for estimand, own in elements.items()}
+        else:
+            columns[name] = np.array(values)
     return Rows(
         np.array(replicates, np.int64),
         np.array(statuses, np.int8),
         np.array(messages, object),
         np.array(seconds, np.float64),
-        {name: np.array([row.get(name, np.nan) for row in outputs]) for name in names},
+        columns,
+        vectors,
     )
+
+
+def _elements(values: list[Any]) -> tuple[tuple[str, ...], dict[str, NDArray[np.float64]]]:
+    """Matched by name. A lone number among vectors, such as NaN for a failure, is missing."""
+    rows_with: dict[tuple[str, ...], list[int]] = defaultdict(list)
+    for index, value in enumerate(values):
+        if isinstance(value, Vector):
+            rows_with[value.names].append(index)
+    position = dict(zip(dict.fromkeys(itertools.chain(*rows_with)), itertools.count()))
+    matrix = np.full((len(position), len(values)), np.nan)
+    for names, rows in rows_with.items():
+        block = np.array([values[index].values for index in rows])
+        matrix[np.ix_([position[name] for name in names], rows)] = block.T
+    return next(iter(rows_with)) if len(rows_with) == 1 else (), dict(
+        zip(position, matrix, strict=True)
+    )
+
+
+def merged_vectors(parts: Iterable[Mapping[str, Sequence[str]]]) -> dict[str, tuple[str, ...]]:
+    merged: dict[str, tuple[str, ...]] = {}
+    for part in parts:
+        for name, estimands in part.items():
+            if merged.setdefault(name, tuple(estimands)) != tuple(estimands):
+                merged[name] = ()
+    return merged
 
 
 def concatenate(parts: Sequence[Rows]) -> Rows:
@@ -84,4 +142,5 @@ def concatenate(parts: Sequence[Rows]) -> Rows:
         np.concatenate([part.message for part in parts]),
         np.concatenate([part.seconds for part in parts]),
         {name: np.concatenate([part.column(name) for part in parts]) for name in names},
+        merged_vectors(part.vectors for part in parts),
     )

@@ -17,7 +17,7 @@ from simstudy.store.rows import Rows, concatenate
 
 # The name carries a digest of the whole file, so damage to the footer shows as well.
 NAME = re.compile(r"(\d{6,})-([0-9a-f]{32})\.parquet")
-FULL = 20_000  # rows; a smaller shard is rewritten at each checkpoint, to keep shards few
+FULL = 400_000  # in weight; a smaller shard is rewritten at each checkpoint, to keep shards few
 
 Code = dict[
     str, str
@@ -42,6 +42,7 @@ class Piece(NamedTuple):
     outputs: list[str]
     reads: int = 0  # which of the shard's `inputs` it depends on
     processor: str = ""
+    vectors: Mapping[str, Sequence[str]] = {}
     by_whole_files: bool = False  # how format 1 made its `code`
 
 
@@ -80,7 +81,7 @@ def write_shard(
     read = [dict(one) for one in {json.dumps(one): one for one in inputs.values()}.values()]
     pieces, parts, offset = [], [], 0
     for (cell, method, processor), cell_parts in cells.items():
-        rows = concatenate(cell_parts)
+        rows = concatenate(sorted(cell_parts, key=lambda part: part.replicate[0]))
         first, last = int(rows.replicate.min()), int(rows.replicate.max())
         pieces.append(
             Piece(
@@ -92,6 +93,7 @@ def write_shard(
                 list(rows.outputs),
                 read.index(inputs[method]),
                 processor,
+                dict(rows.vectors),
             )
         )
         parts.append(rows)
@@ -105,11 +107,23 @@ def write_shard(
         metadata={"simstudy": json.dumps(header)},
     )
     sink = io.BytesIO()
-    pq.write_table(table, sink, write_page_checksum=True, use_dictionary=["status", "message"])
+    pq.write_table(
+        table,
+        sink,
+        write_page_checksum=True,
+        use_dictionary=["status", "message"],
+        write_statistics=False,
+    )
     content = sink.getvalue()
     path = folder / f"{number:06d}-{files.digest(content)}.parquet"
     files.write(path, content)
-    return Shard(path, number, used, read, pieces, content if offset < FULL else None)
+    return Shard(path, number, used, read, pieces, _if_small(content, pieces))
+
+
+def _if_small(content: bytes, pieces: list[Piece]) -> bytes | None:
+    return (
+        content if sum(piece.size * (len(piece.outputs) + 8) for piece in pieces) < FULL else None
+    )
 
 
 def read_shard(path: Path) -> Shard | None:
@@ -123,5 +137,4 @@ def read_shard(path: Path) -> Shard | None:
     pieces, inputs = [Piece(*piece) for piece in header["pieces"]], header["inputs"]
     if header["format_version"] == 1:
         pieces, inputs = [piece._replace(by_whole_files=True) for piece in pieces], [inputs]
-    kept = content if sum(piece.size for piece in pieces) < FULL else None
-    return Shard(path, int(number), header["codes"], inputs, pieces, kept)
+    return Shard(path, int(number), header["codes"], inputs, pieces, _if_small(content, pieces))

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from simstudy.design import Design
+from simstudy.design import Design, element, elements_of
 from simstudy.errors import InputError, option
 from simstudy.store.cache import Index, read_shards
-from simstudy.store.export import cached_parts, outputs_by_method
+from simstudy.store.export import cached_parts, described
 from simstudy.store.exported import Export
 from simstudy.store.folder import CACHE, LIVE_CELLS, LIVE_RECORD, RECORD, REPLICATES
 from simstudy.store.notes import Notes
@@ -29,6 +29,7 @@ class Simulation(Design):
 
     outputs: Mapping[str, list[str]]  # by method
     cells: Cells
+    vectors: Mapping[tuple[int, str], Mapping[str, tuple[str, ...]]]  # as in `Rows`, by cell
 
     @classmethod
     def of(cls, design: Design, cells: Cells) -> "Simulation":
@@ -37,11 +38,23 @@ class Simulation(Design):
         for (_, label), rows in cells.items():
             outputs[label] |= dict.fromkeys(rows.outputs)
         named = {label: list(names) for label, names in outputs.items()}
-        return cls(design.factors, design.conditions, design.methods, named, cells)
+        return cls(
+            **vars(design),
+            outputs=named,
+            cells=cells,
+            vectors={key: rows.vectors for key, rows in cells.items()},
+        )
 
     @property
     def output_names(self) -> list[str]:
         return list(dict.fromkeys(name for names in self.outputs.values() for name in names))
+
+    @property
+    def subjects(self) -> list[str]:
+        """The outputs, with each vector in place of its elements."""
+        shapes = {name: None for own in self.vectors.values() for name in own}
+        whole = {element(v, e): v for v in shapes for e in elements_of(v, self.output_names)}
+        return list(dict.fromkeys(whole.get(name, name) for name in self.output_names))
 
 
 def holds_results(path: Path) -> bool:
@@ -64,8 +77,11 @@ def read_simulation(path: Path) -> tuple[Record, Simulation]:
         cause = "is damaged, or not simstudy's" if (path / RECORD).exists() else "does not exist"
         raise InputError(f"{path / RECORD} {cause}. `simstudy run` writes it")
     export, design = Export(path / REPLICATES, record), record.design
+    vectors = dict(
+        zip(design.cell_keys(), map(record.vectors.__getitem__, record.vectors_of), strict=False)
+    )
     return record.model_copy(update={"rows_done": export.n_rows}), Simulation(
-        design.factors, design.conditions, design.methods, record.outputs, export
+        **vars(design), outputs=record.outputs, cells=export, vectors=vectors
     )
 
 
@@ -86,8 +102,7 @@ def _from_cache(cache: Path) -> tuple[Record, Simulation] | None:
     for key, rows in cached_parts(record, ids, index):
         parts[key].append(rows)
     cells = {key: rows for key in parts if (rows := concatenate(parts[key]))}
-    done = {
-        "outputs": outputs_by_method(record, ids, index),
-        "rows_done": sum(map(len, cells.values())),
-    }
-    return record.model_copy(update=done), Simulation.of(record.design, cells)
+    done = {"rows_done": sum(map(len, cells.values()))}
+    return described(record, ids, index).model_copy(update=done), Simulation.of(
+        record.design, cells
+    )

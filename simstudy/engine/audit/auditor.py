@@ -170,7 +170,7 @@ class Auditor:
                 )
                 findings.stale |= dict.fromkeys(methods if of_data is cause else [label], reason)
                 return
-            role = DATA if of_data is cause else Role("method", label)
+            role = DATA if of_data is cause else self._plan.study.roles[label]
             raise Untrustworthy(self._accusation(role, outputs, cause))
         if Cause.unknown in found.values():
             findings.unexplained.append(label)

@@ -63,6 +63,13 @@ def pickled(functions: Mapping[str, Callable[..., Any]]) -> bytes:
     return file.getvalue()
 
 
+def dumps(value: Any, out_of_band: Callable[[pickle.PickleBuffer], object]) -> bytes:
+    """For a process that has imported the same files."""
+    file = io.BytesIO()
+    _ByValue(file, protocol=5, buffer_callback=out_of_band).dump(value)
+    return file.getvalue()
+
+
 def _cannot_travel(name: str, error: Exception) -> InputError:
     return InputError(
         f"{name} uses a value that cannot be sent to the workers ({error}). "

@@ -54,8 +54,7 @@ class StudyCode:
 def find_code(config: Config) -> StudyCode:
     study, folder = config.study, config.folder
     steps, problems, collector = {}, list(config.problems), Collector(folder)
-    lists = [levels for levels in study.factors.values() if isinstance(levels, list)]
-    levels = [level for row in (*lists, *(row.values() for row in study.listed)) for level in row]
+    levels = [value for own in study.named_levels.values() for _, value in own]
     problems += _missing_inputs(study.inputs, ("inputs",), folder)
     for role, step in study.steps.items():
         problems += _missing_inputs(step.inputs, (*role.place, "inputs"), folder)

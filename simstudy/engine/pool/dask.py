@@ -43,6 +43,7 @@ class DaskPool:
         self._digests: dict[str, str | None] = {}
         self._shipment: distributed.Future[mirror.Shipment] | None = None
         self._shipment_id, self._shipping = "", threading.Lock()
+        self._held: dict[str, object] = {}  # set-up values, as futures
         self._auditor = local.another()
         self._calls: tuple[float, list[CallInProgress]] = monotonic(), []
         with contextlib.ExitStack() as opened:
@@ -79,7 +80,9 @@ class DaskPool:
         try:
             if self._submitted % self.capacity == 0:  # workers come and go
                 self._threads = sum(self._client.nthreads().values())
-            return self._executor.submit(mirror.run_task, self._shipment, task)
+            return self._executor.submit(
+                mirror.run_task, self._shipment, self._setups([task]), task
+            )
         except Exception as error:
             raise self._lost(error) from None
 
@@ -103,7 +106,7 @@ class DaskPool:
             if shipment := self._shipment:
                 try:
                     found = self._executor.submit(
-                        mirror.recompute, shipment, tasks, budget
+                        mirror.recompute, shipment, self._setups(tasks), tasks, budget
                     ).result()
                 except RunError:
                     raise
@@ -129,6 +132,15 @@ class DaskPool:
         self._auditor.interrupt()
         with contextlib.suppress(Exception):
             self._opened.close()
+
+    def _setups(self, tasks: Sequence[Task]) -> dict[str, object]:
+        paths = {task.setup for task in tasks if task.setup}
+        with self._shipping:
+            for path in paths - self._held.keys():
+                self._held[path] = self._client.submit(
+                    mirror.hold, Path(path).read_bytes(), pure=False
+                )
+        return {path: self._held[path] for path in paths}
 
     def _saw_other_files(self, outcomes: list[Outcome]) -> bool:
         """Also gives their reads the names that they have here, and packs what was missed."""

@@ -7,11 +7,12 @@ Dask worker with it, and a timeout can stop compiled code.
 import os
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path, PureWindowsPath
+from typing import TypeVar
 
 import distributed
 
@@ -22,6 +23,7 @@ from simstudy.engine.tasks import CallInProgress, Job, Outcome, Task
 from simstudy.errors import RunError
 
 _IDLE_SECONDS = 5.0
+_Held = TypeVar("_Held")
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,14 @@ class _Mirror:
         )
         self.timer: threading.Timer | None = None
 
+    def with_setup(self, task: Task, values: Mapping[str, bytes]) -> Task:
+        if not task.setup:
+            return task
+        path = self.root / PureWindowsPath(task.setup).name
+        if not path.exists():
+            path.write_bytes(values[task.setup])
+        return replace(task, setup=str(path))
+
     def named_as_at_home(self, outcome: Outcome) -> Outcome:
         """A file in the copy, but outside the study's folder, gets its path from that folder."""
 
@@ -85,18 +95,21 @@ _busy: dict[_Mirror, str] = {}
 _lock = threading.Lock()
 
 
-def hold(shipment: Shipment) -> Shipment:
-    """As a task's result, and unlike scattered data, a shipment survives the loss of a worker."""
-    return shipment
+def hold(value: _Held) -> _Held:
+    """As a task's result, a value travels once to each worker, and survives the loss of one."""
+    return value
 
 
-def run_task(shipment: Shipment, task: Task) -> Outcome:
+def run_task(shipment: Shipment, setups: Mapping[str, bytes], task: Task) -> Outcome:
     with _mirror_of(shipment) as mirror:
-        return mirror.named_as_at_home(mirror.supervisor.run(task))
+        return mirror.named_as_at_home(mirror.supervisor.run(mirror.with_setup(task, setups)))
 
 
-def recompute(shipment: Shipment, tasks: Sequence[Task], budget: float) -> list[list[Outcome]]:
+def recompute(
+    shipment: Shipment, setups: Mapping[str, bytes], tasks: Sequence[Task], budget: float
+) -> list[list[Outcome]]:
     with _mirror_of(shipment) as mirror, closing(mirror.supervisor.another()) as auditor:
+        tasks = [mirror.with_setup(task, setups) for task in tasks]
         auditor.abandoned = mirror.supervisor.abandoned
         return [list(map(mirror.named_as_at_home, own)) for own in auditor.recompute(tasks, budget)]
 

@@ -21,6 +21,7 @@ from simstudy.engine.tasks import (
     Loaded,
     Outcome,
     Phase,
+    SetupTask,
     Stop,
     Task,
 )
@@ -99,6 +100,14 @@ class Supervisor:
             reply.seconds = perf_counter() - started
         reply.reads, self._reads = self._reads, []
         return reply
+
+    def set_up(self, task: SetupTask) -> Outcome:
+        reply = self._attempt(task)
+        return (
+            Outcome(stop=Stop(f"the setup function {reply.cause}"))
+            if isinstance(reply, _Death)
+            else reply
+        )
 
     def recompute(self, tasks: Sequence[Task], budget: float) -> list[list[Outcome]]:
         """The tasks in order in a new process, as far as `budget` seconds go after the first."""
@@ -181,18 +190,18 @@ class Supervisor:
             row = death.replicate, Status.crash, message, death.seconds, {}
         return Outcome(rows={death.method: from_tuples([row])}, processor=processor())
 
-    def _attempt(self, task: Task) -> Outcome | _Death:
+    def _attempt(self, task: Task | SetupTask) -> Outcome | _Death:
         """Try again when the worker dies between calls, where no function is to blame."""
         for _ in range(_ATTEMPTS):
             if problems := self.load().problems:
                 raise RunError(f"a worker could not start: {next(iter(problems.values()))}")
-            self._task = task
+            self._task = task if isinstance(task, Task) else None
             reply = self._ask(task)
             if not isinstance(reply, _Death) or reply.phase != Phase.idle:
                 return reply
         raise RunError(f"a worker {reply.cause} {_ATTEMPTS} times, outside the study's functions")
 
-    def _ask(self, request: Job | Task) -> Any:
+    def _ask(self, request: Job | Task | SetupTask) -> Any:
         process, slot, limit, overdue = self._process, self._slot, self.job.timeout, None
         assert process
         pause = min(0.2, max(limit / 10, 0.005)) if limit else 0.2

@@ -25,6 +25,7 @@ class Caller:
         slot: MutableSequence[float],
     ) -> None:
         self._functions, self._generators, self._slot = functions, generators, slot
+        self.setup: Callable[[], Any] = lambda: None  # gives the task's set-up value
         self.current: Call | None = None
         self.seconds = 0.0
         self.seconds_by_phase: dict[Phase, float] = defaultdict(float)
@@ -48,7 +49,10 @@ class Caller:
         bits, function = streams.entropy(call.stream, replicate), self._functions[call.target]
         arguments = copied(call.arguments)
         for name in call.supplied:
-            arguments[name] = given[name] if name in given else streams.generator(bits)
+            if name in given:
+                arguments[name] = given[name]
+            else:
+                arguments[name] = streams.generator(bits) if name == "rng" else self.setup()
         streams.seed_globals(bits)
         self._generators.seed(bits, function)
 

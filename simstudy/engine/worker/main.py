@@ -12,11 +12,12 @@ from typing import Any
 import platformdirs
 from threadpoolctl import threadpool_limits
 
-from simstudy.engine.tasks import Job, Loaded
+from simstudy.engine.tasks import Job, Loaded, SetupTask
 from simstudy.engine.worker import values
 from simstudy.engine.worker.caller import Caller
 from simstudy.engine.worker.loader import Importer, signature_of
 from simstudy.engine.worker.replicates import TaskRunner
+from simstudy.engine.worker.setup import set_up
 from simstudy.engine.worker.watch import Watcher
 from simstudy.errors import InputError
 from simstudy.store.files import digest
@@ -75,6 +76,10 @@ def serve(connection: Connection) -> None:
         caller.collect_warnings()
         connection.send(loaded)
         while True:
-            outcome = TaskRunner(connection.recv(), caller, job.timeout).outcome()
+            task = connection.recv()
+            if isinstance(task, SetupTask):
+                outcome = set_up(task, caller)
+            else:
+                outcome = TaskRunner(task, caller, job.timeout).outcome()
             outcome.changed = watcher.changed()
             connection.send(outcome)

@@ -14,11 +14,14 @@ from simstudy.engine.tasks import Outcome, Phase, Stop, Task
 from simstudy.engine.worker import values
 from simstudy.engine.worker.caller import Caller
 from simstudy.engine.worker.copies import copied
+from simstudy.engine.worker.outputs import TooMany, batch_outputs, outputs
 from simstudy.engine.worker.processor import processor
+from simstudy.engine.worker.setup import value_in
 from simstudy.engine.worker.sketch import sketch
-from simstudy.store.rows import SKETCH, Row, Rows, Status, concatenate, from_tuples
+from simstudy.store.rows import SKETCH, Outputs, Row, Rows, Status, Vector, concatenate, from_tuples
 
 _HAND_BACK_AFTER = 1.0  # seconds, so that a kill loses little however slow the replicates are
+_MOST_WEIGHT = 1_000_000  # numbers, after which a task hands back
 _FIRST_SKETCHED, _SKETCH_EVERY = 32, 128  # replicates; the audit needs only some
 
 
@@ -48,9 +51,11 @@ class TaskRunner:
         self._blocks: dict[int, list[Rows]] = defaultdict(list)
         self._sketches: dict[int, float] = {}
         self._met_os_error = False
+        self._seen, self._weight = set[object](), 0
 
     def outcome(self) -> Outcome:
         task, outcome = self._task, Outcome(processor=processor())
+        self._call.setup = lambda: value_in(task.setup)
         if task.probe:
             with suppress(BaseException):  # then it is not the same every time
                 outcome.data_drawn = True
@@ -101,7 +106,7 @@ class TaskRunner:
                     self._left[method, offset] = False
                     if perf_counter() > patience:
                         return
-            if perf_counter() > deadline:
+            if perf_counter() > deadline or self._weight > _MOST_WEIGHT:
                 return
 
     def _data(self, replicate: int) -> tuple[Any, str | None]:
@@ -120,6 +125,8 @@ class TaskRunner:
 
     def _see(self, error: BaseException, phase: Phase, replicate: int, method: int) -> None:
         """Keep a failure of the process or the machine from becoming a row."""
+        if isinstance(error, TooMany):
+            raise _Stopped(Stop(f"{self._task.methods[method].name} {error}")) from None
         self._on_error(error)
         self._met_os_error |= any(isinstance(one, OSError) for one in values.causes_of(error))
         if values.is_the_machines(error):
@@ -135,7 +142,7 @@ class TaskRunner:
             if self._task.block:
                 block = self._batch(method, replicate, self._stacked([data], method), 1)
                 if not self._task.score:
-                    block = values.output_arrays(block, 1)
+                    batch_outputs(block, 1)  # for its complaints
                 result = values.unstacked(block, 0)
             else:
                 step = self._task.methods[method]
@@ -154,9 +161,21 @@ class TaskRunner:
                 result = call(score, Phase.score, replicate, method, data=own, result=result)
             if max(seconds, call.seconds) > self._limit:
                 return timeout_row(replicate, self._limit)
-            return replicate, Status.ok, call.warning, seconds, values.outputs(result)
+            return replicate, Status.ok, call.warning, seconds, self._counted(outputs(result))
         except BaseException as error:
             return self._failure(method, replicate, error, seconds, "in score: " if score else "")
+
+    def _counted(self, found: Outputs) -> Outputs:
+        """Every row takes room for every name, so names that vary fill a task quickly."""
+        for name, value in found.items():
+            if type(value) is Vector:
+                if (name, value.names) not in self._seen:
+                    self._seen.add((name, value.names))
+                    self._seen.update((name, estimand) for estimand in value.names)
+            elif name not in self._seen:
+                self._seen.add(name)
+        self._weight += len(self._seen)
+        return found
 
     def _failure(
         self, method: int, replicate: int, error: BaseException, seconds: float, at: str = ""
@@ -181,7 +200,7 @@ class TaskRunner:
                         self._row(method, first + index, *drawn[index]) for index in kept.tolist()
                     ]
                 self._left[method, offset : offset + size] = False
-            if perf_counter() > deadline:
+            if perf_counter() > deadline or self._weight > _MOST_WEIGHT:
                 return
 
     def _whole_block(
@@ -195,7 +214,7 @@ class TaskRunner:
             if self._task.score:
                 results = [values.unstacked(result, index) for index in range(size)]
             else:
-                outputs = values.output_arrays(result, size)
+                columns, vectors = batch_outputs(result, size)
         except BaseException:  # the caller narrows it to the replicates at fault
             return False
         seconds, warnings = call.seconds / size, [warning for _, warning in drawn]
@@ -207,8 +226,11 @@ class TaskRunner:
                 self._rows[method].append(row)
         else:
             status, messages = np.zeros(size, np.int8), np.array(warnings, object)
-            rows = Rows(first + np.arange(size), status, messages, np.full(size, seconds), outputs)
+            rows = Rows(
+                first + np.arange(size), status, messages, np.full(size, seconds), columns, vectors
+            )
             self._blocks[method].append(rows[kept])
+            self._weight += rows.weight
         return True
 
     def _stacked(self, data: list[Any], method: int) -> Any:

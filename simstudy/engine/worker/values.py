@@ -1,7 +1,6 @@
-"""The values that pass through users' functions: data in, outputs and errors out."""
+"""The values that pass through users' functions: batches of data in, and errors out."""
 
 import errno
-import numbers
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,7 +10,6 @@ import numpy as np
 
 from simstudy.engine.code.libraries import PACKAGE, is_library
 
-_NUMBERS = frozenset({bool, int, float, np.float64, np.int64, np.bool_})
 _LONGEST_MESSAGE = 500
 _OF_THE_PROCESS = (errno.ENOMEM, errno.EMFILE, errno.EAGAIN)
 _OF_THE_MACHINE = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE, errno.ENFILE)
@@ -20,42 +18,6 @@ _ENGINE = str(PACKAGE / "engine")
 
 class BadReturn(Exception):
     """A function ran, but what it returned cannot be used."""
-
-
-def _mapping(returned: object) -> Mapping[str, Any]:
-    if not isinstance(returned, Mapping) or not returned:
-        found = "an empty mapping" if isinstance(returned, Mapping) else type(returned).__name__
-        raise BadReturn(f'returned {found}, not a mapping of names to numbers like {{"x": 1.5}}')
-    for name in returned:
-        if not isinstance(name, str) or not name:
-            raise BadReturn(f"returned the key {name!r}, but an output's name must be text")
-    return returned
-
-
-def outputs(returned: object) -> dict[str, float]:
-    return {
-        name: float(value) if type(value) in _NUMBERS else _number(name, value)
-        for name, value in _mapping(returned).items()
-    }
-
-
-def _number(name: str, value: object) -> float:
-    if isinstance(value, np.ndarray):
-        if value.shape == () and value.dtype.kind in "biuf":
-            return np.nan if np.ma.is_masked(value) else float(value)
-        raise BadReturn(f'the output "{name}" is an array of shape {value.shape}, not one number')
-    if not isinstance(value, numbers.Real):
-        raise BadReturn(f'the output "{name}" is {type(value).__name__}, not a number or boolean')
-    return float(value)
-
-
-def output_arrays(returned: object, size: int) -> dict[str, Any]:
-    """A batch's outputs, each with one number for each replicate."""
-    arrays = {name: np.asanyarray(value) for name, value in _mapping(returned).items()}
-    for name, array in arrays.items():
-        if array.dtype.kind not in "biuf" or array.shape != (size,):
-            raise BadReturn(f'the batched output "{name}" needs one number for each replicate')
-    return {name: np.ma.filled(array.astype(np.float64), np.nan) for name, array in arrays.items()}
 
 
 def stacked(items: Sequence[Any], name: str = "data") -> Any:
@@ -86,6 +48,10 @@ def stacked(items: Sequence[Any], name: str = "data") -> Any:
 
 
 def unstacked(block: Any, index: int) -> Any:
+    if block is None:
+        return None
+    if hasattr(block, "iloc"):
+        return block.iloc[index]
     if isinstance(block, Mapping):
         return {name: unstacked(part, index) for name, part in block.items()}
     if isinstance(block, tuple):

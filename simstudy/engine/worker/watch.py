@@ -16,7 +16,7 @@ import platformdirs
 
 from simstudy.engine.code.inputs import input_digest, input_name
 from simstudy.engine.code.libraries import is_library, prefixes
-from simstudy.engine.tasks import FileRead
+from simstudy.engine.tasks import SETUP_SUFFIX, FileRead
 
 _WRITING = os.O_WRONLY | os.O_APPEND | os.O_TRUNC | os.O_EXCL
 _PATH_TYPES = (str, bytes, os.PathLike)
@@ -127,7 +127,7 @@ class Watcher:
         by_importer = sys._getframe(2).f_code.co_filename.startswith("<frozen importlib")
         nearby = self._folder.parent in Path(path).parents and Path(path) != self._folder
         is_results = any(
-            Path(one, ".cache", "lock").exists() for one in (path, *Path(path).parents)
+            Path(one, ".cache", "lock").exists() for one in (Path(path), *Path(path).parents)
         )
         if nearby and not by_importer and not is_results:
             self._read(path + "/")
@@ -149,7 +149,12 @@ class Watcher:
         if reader[1] and reader in self._reported:
             return
         self._reported.add(reader)
-        if path in self._written or is_library(path) or "__pycache__" in path:
+        if (
+            path in self._written
+            or is_library(path)
+            or "__pycache__" in path
+            or path.endswith(SETUP_SUFFIX)
+        ):
             return
         if path.startswith(self._system) and not Path(path).is_relative_to(self._folder):
             return

@@ -19,7 +19,7 @@ KINDS: dict[str, type[Kind]] = {
 def entries_for(given: Sequence[Entry], simulation: Simulation) -> list[Kind]:
     """Each with a name that no other has. With none given, every output gets a mean."""
     entries = [entry for entry in given if isinstance(entry, Kind)]
-    entries = entries or [mean.Mean(kind="mean", of=name) for name in simulation.output_names]
+    entries = entries or [mean.Mean(kind="mean", of=name) for name in simulation.subjects]
     taken, named = {entry.name for entry in entries}, []
     for entry in entries:
         name, number = entry.name or entry.default_name, 1

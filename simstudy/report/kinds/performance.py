@@ -10,7 +10,7 @@ from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.estimator import CellRows
 from simstudy.config.document import Problem
 from simstudy.config.entries import Number, unknown
-from simstudy.design import Condition, Design, is_number, level_text
+from simstudy.design import Design, level_text
 from simstudy.report.content import Table
 from simstudy.report.kinds.base import Kind
 from simstudy.report.tables import table_of
@@ -27,7 +27,7 @@ _MOST_STACKED = 6  # conditions; with more, each measure gets a table of its own
 
 class Performance(Kind):
     estimate: str
-    truth: Number | str | None = None
+    truth: Number | str | list[Number] | dict[str, Number] | None = None
     se: str | None = None
     df: Annotated[Number, Field(gt=0)] | str | None = None
     lower: str | None = None
@@ -92,12 +92,17 @@ class Performance(Kind):
         if (self.lower is None) != (self.upper is None):
             yield Problem((), 'give both "lower" and "upper", or neither')
         for key, name in self.outputs.items():
-            if name in design.factors and not all(map(is_number, design.levels(name))):
+            values = (
+                [design.value_of(name, level) for level in design.levels(name)]
+                if name in design.factors
+                else []
+            )
+            if any(isinstance(value, str | bool) for value in values):
                 yield Problem((key,), f'the factor "{name}" is not numeric')
 
     def sample(self, cell: CellRows) -> Sample:
-        sides = [self._sample(rows, cell.levels).centred for rows in cell.pair or ()]
-        return self._sample(cell.rows, cell.levels, (sides[0], sides[1]) if sides else None)
+        sides = [self._sample(rows).centred for rows in cell.pair or ()]
+        return self._sample(cell.rows, (sides[0], sides[1]) if sides else None)
 
     def axis_label(self, measure: str) -> str:
         return MEASURES[measure].title
@@ -122,35 +127,27 @@ class Performance(Kind):
     def figures(self, estimates: Estimates[Kind]) -> Iterator["Drawn"]:
         from simstudy.report.figures import choose, parts, replicates
 
-        layout, simulation = parts.layout_of(estimates), estimates.simulation
+        layout = parts.layout_of(estimates)
         yield from choose.plots_of_estimates(estimates, overview=True)
         if "cover" in self.offered and parts.plotted(estimates, ["cover"]):
-            yield replicates.zip_plot(
-                layout, self.level, lambda n, rows: self._sample(rows, simulation.conditions[n])
-            )
+            yield replicates.zip_plot(layout, self.level, lambda _, rows: self._sample(rows))
         yield from replicates.against(layout, self.estimate, self.baseline)
 
-    def _sample(
-        self, rows: Rows, levels: Condition, pair: tuple[Floats, Floats] | None = None
-    ) -> Sample:
+    def _sample(self, rows: Rows, pair: tuple[Floats, Floats] | None = None) -> Sample:
         """A cell with no limits, p or df at all is treated as if none were named."""
 
-        def column(source: float | str | None) -> Floats:
-            if isinstance(source, str) and source not in levels:
-                return rows.column(source)
-            level = levels[source] if isinstance(source, str) else source
-            return np.full(len(rows), np.nan if level is None else float(level))
+        def column(key: str) -> Floats:
+            return rows.column(self.column(key))
 
-        def given(source: float | str | None) -> Floats | None:
-            values = column(source)
-            return None if np.isnan(values).all() else values
+        def given(key: str) -> Floats | None:
+            return None if np.isnan(values := column(key)).all() else values
 
         estimates, se = (
             np.where(np.isfinite(values), values, np.nan)
-            for values in (column(self.estimate), column(self.se))
+            for values in (column("estimate"), column("se"))
         )
-        lower, upper = given(self.lower), given(self.upper)
+        lower, upper = given("lower"), given("upper")
         if lower is None or upper is None:
-            lower, upper = wald_limits(estimates, se, given(self.df), self.level)
-        columns = estimates, column(self.truth), se, lower, upper, given(self.p)
+            lower, upper = wald_limits(estimates, se, given("df"), self.level)
+        columns = estimates, column("truth"), se, lower, upper, given("p")
         return Sample(*columns, self.level, self.mcse == "robust", pair)

@@ -1,0 +1,144 @@
+"""Turn what a method returned into named numbers, or say what it should have returned."""
+
+import numbers
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from simstudy.design import MAX_OUTPUTS, element, level_text
+from simstudy.engine.worker.values import BadReturn
+from simstudy.store.rows import Outputs, Vector
+
+_NUMBERS = frozenset({bool, int, float, np.float64, np.int64, np.bool_})
+_LIKE = '{"estimate": 1.5, "se": 0.2}'
+
+
+class TooMany(BadReturn):
+    def __init__(self, count: int) -> None:
+        super().__init__(f"returned {count:,} outputs, and the limit is {MAX_OUTPUTS:,}")
+
+
+def outputs(returned: object) -> Outputs:
+    """What is None is left out, and so is missing."""
+    if type(returned) is dict and 0 < len(returned) < 100:
+        for name, value in returned.items():
+            if type(value) not in _NUMBERS or type(name) is not str or not name:
+                break
+        else:
+            return {name: float(value) for name, value in returned.items()}
+    found = {name: as_output(name, value) for name, value in _by_name(returned)}
+    count = sum(len(value.names) if isinstance(value, Vector) else 1 for value in found.values())
+    if count > MAX_OUTPUTS:
+        raise TooMany(count)
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def batch_outputs(returned: object, size: int) -> tuple[dict[str, Any], dict[str, tuple[str, ...]]]:
+    """A column for each output or element of one, and the names of each vector's elements."""
+    columns, vectors = {}, {}
+    for name, value in _by_name(returned):
+        if value is None:
+            continue
+        if isinstance(value, Mapping) or hasattr(value, "columns"):
+            vectors[name] = _names(name, value.keys())
+            parts = [part for _, part in value.items()]
+        elif (array := np.asanyarray(value)).ndim == 2 and len(array) == size:
+            vectors[name], parts = _positions(array.shape[1]), list(array.T)
+        else:
+            parts = [array]
+        keys = [element(name, key) for key in vectors[name]] if name in vectors else [name]
+        for key, part in zip(keys, parts, strict=True):
+            if np.shape(part) != (size,):
+                raise BadReturn(f'the batched output "{key}" needs one number for each replicate')
+            columns[key] = _floats(key, part)
+    if len(columns) > MAX_OUTPUTS:
+        raise TooMany(len(columns))
+    return columns, vectors
+
+
+def as_output(name: str, value: Any) -> float | Vector | None:
+    if _is_missing(value):
+        return None
+    if isinstance(value, numbers.Real | np.bool_):
+        return float(value)
+    if isinstance(value, Mapping):
+        return Vector(_names(name, value), _floats(name, list(value.values())))
+    if not (isinstance(value, list | tuple | range) or hasattr(value, "__array__")):
+        raise BadReturn(f'the output "{name}" is {type(value).__name__}, not a number or a vector')
+    if (array := _floats(name, value)).ndim == 0:
+        return float(array)
+    if array.ndim > 1:
+        raise BadReturn(
+            f'the output "{name}" is a matrix of shape {array.shape}. Return its columns as '
+            "outputs of their own, or flatten it"
+        )
+    is_series = hasattr(value, "iloc")
+    return Vector(
+        _names(name, value.index.tolist()) if is_series else _positions(array.size), array
+    )
+
+
+def _by_name(returned: Any) -> list[tuple[str, Any]]:
+    if returned is None:
+        return []
+    if not (isinstance(returned, Mapping) or hasattr(returned, "iloc")):
+        example = _LIKE
+        if hasattr(returned, "params"):  # a fitted model
+            example = '{"estimate": fit.params, "se": fit.bse}'
+        elif hasattr(returned, "pvalue"):
+            example = '{"p": result.pvalue}'
+        elif isinstance(returned, list | np.ndarray | numbers.Real):
+            example = '{"estimate": value}'
+        raise BadReturn(
+            f"returned {type(returned).__name__}. Return named numbers, such as {example}"
+        )
+    if not (items := list(returned.items())):
+        raise BadReturn(f"returned no outputs. Return named numbers, such as {_LIKE}, or None")
+    for name, _ in items:
+        if not isinstance(name, str) or not name:
+            raise BadReturn(f"returned the key {name!r}, but an output's name must be text")
+    _refuse_repeats("returned the output", [name for name, _ in items])
+    return items
+
+
+def _is_missing(value: object) -> bool:
+    return value is None or type(value).__name__ == "NAType"
+
+
+def _floats(name: str, value: Any) -> Any:
+    try:
+        array = np.asanyarray(value)
+    except ValueError:
+        raise BadReturn(f'the output "{name}" is a ragged list, not a vector of numbers') from None
+    if array.size > 100 * MAX_OUTPUTS:
+        raise TooMany(array.size)
+    if array.dtype.kind == "O":
+        items = [np.nan if _is_missing(item) else item for item in array.flat]
+        if all(isinstance(item, numbers.Real | np.bool_) for item in items):
+            array = np.array(items, np.float64).reshape(array.shape)
+    if array.dtype.kind not in "biuf":
+        raise BadReturn(f'the output "{name}" holds something other than numbers and booleans')
+    return np.ma.filled(array.astype(np.float64), np.nan)
+
+
+@lru_cache(maxsize=64)
+def _positions(size: int) -> tuple[str, ...]:
+    return tuple(map(str, range(size)))
+
+
+def _names(output: str, keys: Iterable[Any]) -> tuple[str, ...]:
+    names = tuple(key if type(key) is str else _name(key) for key in keys)
+    _refuse_repeats(f'the output "{output}" has the estimand', names)
+    return names
+
+
+def _name(key: object) -> str:
+    return ", ".join(map(level_text, key)) if isinstance(key, tuple) else level_text(key)
+
+
+def _refuse_repeats(subject: str, names: list[str] | tuple[str, ...]) -> None:
+    if len(set(names)) < len(names):
+        raise BadReturn(f'{subject} "{Counter(names).most_common(1)[0][0]}" twice')

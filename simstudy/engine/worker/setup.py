@@ -1,0 +1,80 @@
+"""Set-up values: made once, kept in a file, and shared by all workers as read-only memory."""
+
+import mmap
+import pickle
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from simstudy.engine.tasks import SETUP_SUFFIX, Outcome, Phase, SetupTask, SetupValue, Stop
+from simstudy.engine.worker import values
+from simstudy.engine.worker.caller import Caller
+from simstudy.engine.worker.outputs import as_output
+from simstudy.store.files import replacing
+from simstudy.store.rows import Vector
+
+_ALIGNMENT = 64
+_MOST_LISTED = 100  # elements of a vector that no entry names
+
+
+def set_up(task: SetupTask, call: Caller) -> Outcome:
+    from simstudy.engine.code.objects import Digester, dumps  # most studies do without them
+
+    try:
+        value = call(task.call, Phase.data, 0)
+    except BaseException as error:
+        return Outcome(stop=Stop(f"the setup function failed:\n{values.error_report(error)}"))
+    buffers: list[pickle.PickleBuffer] = []
+    try:
+        head, digest = dumps(value, buffers.append), Digester().digest(value)
+    except Exception as error:
+        return Outcome(stop=Stop(f"the setup function's value cannot be shared: {error}"))
+    path = Path(task.folder, digest + SETUP_SUFFIX)
+    try:
+        _write(path, head, buffers)
+    except OSError as error:
+        return Outcome(
+            stop=Stop(f"cannot write the set-up value to {task.folder}: {error.strerror}")
+        )
+    return Outcome(setup=SetupValue(str(path), digest, _numbers(value, task.needed)))
+
+
+def value_in(path: str) -> Any:
+    """New containers around the same read-only arrays, so that no step can change another's."""
+    head, buffers = _mapped(path)
+    return pickle.loads(head, buffers=buffers)
+
+
+def _write(path: Path, head: bytes, buffers: list[pickle.PickleBuffer]) -> None:
+    """The arrays, then the rest with their places, then where that starts."""
+    with replacing(path) as file:
+        places = []
+        for buffer in buffers:
+            file.write(bytes(-file.tell() % _ALIGNMENT))
+            places.append((file.tell(), file.write(buffer.raw())))
+        start = file.tell()
+        file.write(pickle.dumps((head, places)) + start.to_bytes(8, "little"))
+
+
+@lru_cache(maxsize=4)
+def _mapped(path: str) -> tuple[bytes, list[memoryview]]:
+    with Path(path).open("rb") as file:
+        whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    head, places = pickle.loads(whole[int.from_bytes(whole[-8:], "little") : -8])
+    return head, [whole[start : start + size] for start, size in places]
+
+
+def _numbers(value: Any, needed: frozenset[str]) -> dict[str, float | dict[str, float]]:
+    found: dict[str, float | dict[str, float]] = {}
+    for name, item in value.items() if isinstance(value, Mapping) else ():
+        size = getattr(item, "size", None) or (len(item) if isinstance(item, list | dict) else 1)
+        if name in needed or (isinstance(size, int) and size <= _MOST_LISTED):
+            with suppress(values.BadReturn):
+                output = as_output(name, item)
+                if isinstance(output, Vector):
+                    found[str(name)] = dict(zip(output.names, output.values.tolist(), strict=True))
+                elif output is not None:
+                    found[str(name)] = output
+    return found
