@@ -38,6 +38,7 @@ def run(
     report: bool = True,
     strict: bool = False,
     csv: bool = False,
+    docx: bool = False,
     scheduler: str | None = None,
     client: "Client | None" = None,
     listener: Listener | None = None,
@@ -62,8 +63,8 @@ def run(
         False stores the rows and writes no report.
     strict
         Raise unless the verdict is "agrees".
-    csv
-        Also write replicates.csv.
+    csv, docx
+        Also write replicates.csv, and report.docx.
     scheduler, client
         Run on a Dask cluster, given by its address or by a client, which is left open.
     listener
@@ -104,7 +105,7 @@ def run(
         options = RunOptions(folder, workers, fresh, retry_failed, scheduler or client)
         with running(code, launcher, options, listener) as broken:
             results = Results.stored_in(folder)
-            results.write(folder, report=report, csv=csv, listener=listener)
+            results.write(folder, report=report, csv=csv, docx=docx, listener=listener)
     if broken:
         raise RunError(broken)
     if report:
@@ -112,13 +113,16 @@ def run(
     return results
 
 
-def load(path: Location) -> "Results":
+def load(path: Location, *, out: Location | None = None) -> "Results":
     """Open stored results, also of a run that is under way or was killed. No user code runs.
 
     Parameters
     ----------
     path
-        A results folder, its run.json, or the config whose results are in the default folder.
+        A results folder, its run.json, or a config, whose `report` and `labels` then count as they
+        are now.
+    out
+        For a config: its results folder. Default: results/NAME.
 
     Examples
     --------
@@ -126,6 +130,11 @@ def load(path: Location) -> "Results":
     """
     from simstudy.results import Results
 
+    if is_config(Path(path)):
+        from simstudy.engine.code.steps import find_code
+
+        folder = Path(out) if out is not None else RESULTS / Path(path).stem
+        return Results.stored_in(studies_at(folder)[0], find_code(_read(path)))
     found = studies_at(Path(path))
     if len(found) > 1:
         raise InputError(f"{path} holds several studies. Name one, such as {found[0]}")
@@ -234,13 +243,15 @@ def check(
     return tables + needed, pilot.broken
 
 
+def is_config(path: Path) -> bool:
+    return path.suffix.lower() in (".yaml", ".yml")
+
+
 def studies_at(path: Path) -> list[Path]:
     """The results folder that a path stands for, or all those directly under it."""
     from simstudy.store.folder import RECORD
     from simstudy.store.simulation import holds_results
 
-    if path.suffix.lower() in (".yaml", ".yml"):
-        path = RESULTS / path.stem
     if path.name == RECORD:
         path = path.parent
     if path.is_file():

@@ -29,6 +29,7 @@ class Design:
     when: dict[str, dict[str, list[str]]] = field(default_factory=dict)  # a method's only levels
     values: dict[str, dict[str, Any]] = field(default_factory=dict)  # behind a factor's names
     setup: list[dict[str, Any]] = field(default_factory=list)  # its numbers, by condition
+    data_of: list[int] = field(default_factory=list)  # equal for conditions that share their data
 
     def applies(self, number: int, label: str) -> bool:
         return label not in self.when or is_among(self.conditions[number], self.when[label])

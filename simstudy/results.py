@@ -2,30 +2,40 @@
 
 import importlib
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from simstudy.analysis.estimates import Estimates, estimates_of
+from simstudy.analysis.layout import unknown_in
+from simstudy.analysis.own_measures import StoredMeasures
 from simstudy.analysis.summary import summary_rows
 from simstudy.analysis.verdict import AGREES, Verdict, judge
+from simstudy.config.document import Problem
+from simstudy.config.entries import Entry
 from simstudy.config.load import stored_study
+from simstudy.config.reporting import entry_problems
 from simstudy.config.schema import checked_entry
-from simstudy.errors import InputError, RunError, option
+from simstudy.errors import InputError, RunError, option, suggest
 from simstudy.listener import Listener
 from simstudy.report import about
+from simstudy.report.display import Display, Labels
 from simstudy.report.formats import spreadsheet
 from simstudy.report.kinds import KINDS, entries_for
 from simstudy.report.kinds.base import Kind
 from simstudy.store import files
 from simstudy.store.columns import to_frame
+from simstudy.store.derived import Derived
 from simstudy.store.export import tables_of
+from simstudy.store.folder import REPLICATES
 from simstudy.store.simulation import Simulation, read_simulation, refuse_study_folder
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
+    from simstudy.engine.code.steps import StudyCode
     from simstudy.report.content import Report
 
 
@@ -56,25 +66,33 @@ class Results:
     def __init__(
         self,
         simulation: Simulation,
-        entries: list[Any],
         origin: about.Origin,
-        folder: Path | None = None,
+        entries: Sequence[Entry],
+        labels: Mapping[str, str],
+        measures: StoredMeasures,
+        folder: Path | None,
     ) -> None:
-        self._simulation, self._entries, self._origin = simulation, entries, origin
-        self.folder = folder
+        self._simulation, self._origin, self._entries = simulation, origin, entries
+        self._labels, self._measures, self.folder = Labels(labels), measures, folder
 
     @classmethod
-    def stored_in(cls, folder: Path) -> "Results":
-        record, simulation = read_simulation(folder)
-        study = stored_study(record.config, KINDS, folder)
-        return cls(simulation, study.report, about.StoredRun(record, study), folder)
+    def stored_in(cls, folder: Path, code: "StudyCode | None" = None) -> "Results":
+        """With the stored entries and labels, or else those of the config behind `code`."""
+        derived = Derived.read(folder, folder / REPLICATES)
+        record, simulation = read_simulation(folder, derived)
+        study = shown = stored_study(record.config, KINDS, folder)
+        if code:
+            shown = code.config.study
+            _check_against_rows(code, simulation, derived)
+        origin = about.StoredRun(record, study)
+        return cls(simulation, origin, shown.report, shown.labels, derived.measures, folder)
 
     @classmethod
     def made_elsewhere(
         cls, simulation: Simulation, keys: Mapping[str, Any], path: Path | None, command: str
     ) -> "Results":
         entry = checked_entry({"kind": "performance", **keys}, KINDS)
-        return cls(simulation, [entry], about.OutsideTable(path, command))
+        return cls(simulation, about.OutsideTable(path, command), [entry], {}, {}, None)
 
     @cached_property
     def replicates(self) -> "pd.DataFrame":
@@ -93,12 +111,53 @@ class Results:
     def verdict(self) -> str | None:
         return verdict.word if (verdict := self._judged[1]) else None
 
+    def table(self, show: str = "text", **entry: Any) -> "pd.DataFrame":
+        """The leading table of a report entry, from the stored rows.
+
+        Parameters
+        ----------
+        show
+            "text" for cells such as "0.505 (0.035)", or "value" or "mcse" for numbers.
+        **entry
+            The keys of an entry, and any further `labels`. With a `name` and no `kind`, they
+            change the config's entry of that name.
+
+        Examples
+        --------
+        >>> results.table(kind="mean", of="rejected", rows=["n1", "n2"], percent=["mean"])
+        """
+        from simstudy.report.tables import pivoted
+
+        if show not in ("text", "value", "mcse"):
+            raise InputError(f'{option("show")} must be "text", "value" or "mcse", not {show!r}')
+        display = self._display(entry)
+        frame = pivoted(display, display.main, show)
+        frame.attrs = {}
+        return frame.map(str) if show == "text" else frame
+
+    def plot(self, **entry: Any) -> "Figure":
+        """The leading figure of a report entry, whose keys are given as for `table`.
+
+        Examples
+        --------
+        >>> results.plot(kind="mean", of="rejected", plot={"x": "n1", "reference": 0.05})
+        """
+        from simstudy.drawing import styled
+        from simstudy.report.build import figures_of, texts_of
+
+        display = self._display(entry)
+        with styled(texts_of(self._simulation, [], display.labels)):
+            for drawn in figures_of(display):
+                return drawn.figure
+        raise InputError("this entry has no finite estimate to draw")
+
     def write(
         self,
         out: str | os.PathLike[str],
         *,
         report: bool = True,
         csv: bool = False,
+        docx: bool = False,
         listener: Listener | None = None,
     ) -> None:
         """Write the report's pages, tables and figures into a folder.
@@ -107,8 +166,8 @@ class Results:
         ----------
         out
             The folder. Files there that you wrote or edited are kept.
-        report, csv
-            Whether to write the report, and replicates.csv.
+        report, csv, docx
+            Whether to write the report, replicates.csv, and report.docx.
         listener
             Hears what was written. Default: it goes to stderr.
         """
@@ -147,11 +206,57 @@ class Results:
     @cached_property
     def _judged(self) -> tuple[list[Estimates[Kind]], Verdict | None]:
         entries = entries_for(self._entries, self._simulation)
-        estimates = [estimates_of(entry, self._simulation) for entry in entries]
+        estimates = [estimates_of(entry, self._simulation, self._measures) for entry in entries]
         return judge(estimates, self._origin.planned, self._origin.partial)
 
     @cached_property
     def _report(self) -> "Report":
         from simstudy.report.build import report_of
 
-        return report_of(self._simulation, *self._judged, self._origin)
+        return report_of(
+            self._simulation, *self._judged, self._origin, self._labels, not self._entries
+        )
+
+    def _display(self, keys: dict[str, Any]) -> Display:
+        labels = Labels(
+            {**self._labels.given, **{str(k): str(v) for k, v in keys.pop("labels", {}).items()}}
+        )
+        if "kind" not in keys:
+            named = {entry.name: entry for entry in entries_for(self._entries, self._simulation)}
+            name = keys.get("name", next(iter(named)) if len(named) == 1 else "")
+            if name not in named:
+                raise InputError(f'give a "kind", or the "name" of an entry.{suggest(name, named)}')
+            keys = named[name].model_dump() | keys
+        (entry,) = entries_for([checked_entry(keys, KINDS)], self._simulation)
+        if problems := _problems(self._simulation, [entry]):
+            raise InputError(*(problem.message for problem in problems))
+        estimates = [estimates_of(entry, self._simulation, self._measures)]
+        display = entry.display(
+            judge(estimates, self._origin.planned, self._origin.partial)[0][0], labels
+        )
+        if not display.measures:
+            raise InputError("no row fits this entry")
+        return display
+
+
+def _problems(simulation: Simulation, entries: Sequence[Entry]) -> list[Problem]:
+    return [*entry_problems(entries, simulation), *unknown_in(entries, simulation)]
+
+
+def _check_against_rows(code: "StudyCode", simulation: Simulation, derived: Derived) -> None:
+    """A config's entries as they are now must fit the rows as they were stored."""
+    from simstudy.engine.derive import digests
+
+    config, now = code.config, digests(code)
+    outdated = [
+        Problem(
+            role.place,
+            f"{step.use} is new or has changed. `simstudy run` applies it, and recomputes no row",
+        )
+        for role, step in config.study.report_steps.items()
+        if derived.code.get(step.use) != now.get(step.use, derived.code.get(step.use, ""))
+    ]
+    own = [
+        problem for problem in config.problems if problem.place[:1] in (("report",), ("labels",))
+    ]
+    config.document.refuse(outdated or own or _problems(simulation, config.study.report))

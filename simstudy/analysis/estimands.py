@@ -43,7 +43,7 @@ def sources(
     """
     found: dict[str, dict[str | None, Source]] = {}
     keys: list[str | None] = [*estimands] if estimands else [None]
-    for key in entry.output_keys:
+    for key in entry.read_keys:
         if (given := getattr(entry, key)) is None:
             continue
         subject = f'"{given}"' if isinstance(given, str) else f'"{key}"'

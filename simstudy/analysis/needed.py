@@ -16,6 +16,10 @@ def replicates_needed(values: Iterable[Measured], target: float) -> int | None:
             # A pilot that saw no event does not show that a share has no spread.
             no_events = found.is_share and not found.mcse
             error = (found.upper - found.lower) / 4 if no_events else found.mcse
-            ratio = error / target / (100 if MEASURES[measured.measure].is_percentage else 1)
+            ratio = (
+                error
+                / target
+                / (100 if MEASURES.get(measured.measure, MEASURES["mean"]).is_percentage else 1)
+            )
             needs.append(found.replicates * ratio * ratio)
     return max(2, math.ceil(min(max(needs), 1e18))) if needs else None

@@ -9,7 +9,7 @@ from simstudy.design import SUMMARY_LEAD, SUMMARY_TAIL
 
 def summary_rows(entries: Sequence[Estimates[Estimator]]) -> list[list[object]]:
     """The header, and then the rows, with None where there is nothing to say."""
-    factors = list(dict.fromkeys(name for one in entries for name in one.simulation.factors))
+    factors = list(dict.fromkeys(name for one in entries for name in one.view.factors))
     rows: list[list[object]] = [[*SUMMARY_LEAD, *factors, *SUMMARY_TAIL]]
     for estimates in entries:
         for measured in estimates:

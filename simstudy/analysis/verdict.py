@@ -101,7 +101,10 @@ def _tests(estimates: Estimates[Estimator], planned: int, partial: bool) -> Iter
     if not (expected := estimates.entry.expected):
         return
     for name, values in estimates.values.items():
-        given, measure = _given(expected, name), MEASURES[name]
+        given, measure = (
+            _given(expected, name),
+            MEASURES[name if name in estimates.entry.built_in else "mean"],
+        )
         usual = usual_decimals(value.measures[name] for value in given)
         for measured in values if given else ():
             if not (value := next((v for v in reversed(given) if _applies(v, measured)), None)):
@@ -125,7 +128,7 @@ def _unmatched(estimates: Estimates[Estimator]) -> int:
 
 def _is_planned(value: ExpectedValue, estimates: Estimates[Estimator]) -> bool:
     """False where `when` leaves out every cell that the value is for, or their baseline."""
-    design, baseline = estimates.simulation, estimates.entry.compared_with
+    design, baseline = estimates.design, estimates.entry.compared_with
     fitting = [number for number, levels in enumerate(design.conditions) if fits(levels, value.at)]
     return not fitting or any(
         design.applies(number, label) and design.applies(number, baseline or label)

@@ -1,47 +1,57 @@
-"""A study's rows as one entry sees them, with the estimand of a vector as one more factor."""
+"""A study's rows as one entry sees them: its own columns, and only the rows that count."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from functools import lru_cache
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import lru_cache, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from simstudy.analysis.estimands import Mismatch, Source, Vectors, sources
+from simstudy.analysis.layout import Key, Origin, lay_out
 from simstudy.config.entries import Entry
-from simstudy.design import ESTIMAND, Condition, Design, elements_of
-from simstudy.errors import suggest
+from simstudy.config.levels import chosen
+from simstudy.design import ESTIMAND, is_among
 from simstudy.store.rows import Rows
 from simstudy.store.simulation import Simulation
 
-Key = tuple[int, str]
+
+class Counts(NamedTuple):
+    """What became of one cell's rows."""
+
+    rows: int
+    failed: int
+    warned: int
+    unconverged: int
+    not_finite: int
+    used: int
+
+    @property
+    def has_trouble(self) -> bool:
+        return bool(self.failed or self.warned or self.unconverged or self.not_finite)
 
 
-class Origin(NamedTuple):
-    """Where a cell of the view comes from."""
-
-    key: Key
-    columns: dict[str, Source]
+class _Sorted(NamedTuple):
+    rows: Rows
+    kept: Any  # by status, convergence and warnings
+    usable: Any  # kept, and finite
+    counts: Counts
 
 
 class Cells(Mapping[Key, Rows]):
-    def __init__(self, simulation: Simulation, origins: dict[Key, Origin]) -> None:
-        self._origins, self._whole = (
-            origins,
-            lru_cache(len(simulation.methods) + 1)(simulation.cells.__getitem__),
+    """Read as they are asked for, so that memory follows the largest condition."""
+
+    def __init__(self, entry: Entry, simulation: Simulation, origins: dict[Key, Origin]) -> None:
+        self._entry, self._origins, self._methods = entry, origins, simulation.methods
+        self._whole = lru_cache(len(self._methods) if entry.common else 2)(
+            simulation.cells.__getitem__
         )
+        self._sorted = lru_cache(len(self._methods) if entry.common else 2)(self._sort)
+        self._counts: dict[Key, Counts] = {}
+        self._lost: dict[Key, int] = {}
 
     def __getitem__(self, key: Key) -> Rows:
-        origin = self._origins[key]
-        rows = self._whole(origin.key)
-        columns = {
-            name: rows.column(source)
-            if isinstance(source, str)
-            else np.broadcast_to(float(source), len(rows))
-            for name, source in origin.columns.items()
-        }
-        return replace(rows, outputs=columns, vectors={})
+        rows, kept = self._sorted(key).rows, self._kept(key)
+        return rows if kept.all() else rows[kept]
 
     def __contains__(self, key: object) -> bool:
         return key in self._origins
@@ -52,100 +62,104 @@ class Cells(Mapping[Key, Rows]):
     def __len__(self) -> int:
         return len(self._origins)
 
+    def with_all_outputs(self, key: Key) -> Rows:
+        whole = self._whole(self._origins[key].key)[self._kept(key)]
+        return replace(whole, outputs=whole.outputs | self[key].outputs)
 
-def view_of(entry: Entry, simulation: Simulation) -> Simulation:
-    """Each cell has a column for each of the entry's keys, under the name `entry.column(key)`.
+    def counts(self, key: Key) -> Counts:
+        if key not in self._counts:
+            self._kept(key)
+        return self._counts[key]
 
-    A method that never returns the output is left out. One that only failed stays, to be counted.
+    def lost_different_replicates(self) -> bool:
+        """Whether two methods are measured on other data sets in some condition."""
+        first: dict[int, int] = {}
+        return not self._entry.common and any(
+            first.setdefault(key[0], self._lost[key]) != self._lost[key]
+            for key in self
+            if self.counts(key)
+        )
+
+    def _kept(self, key: Key) -> Any:
+        own = self._sorted(key)
+        kept, used = own.kept, own.usable
+        if self._entry.common:
+            others = [
+                self._sorted((key[0], label)) for label in self._methods if (key[0], label) in self
+            ]
+            shared = reduce(np.intersect1d, [one.rows.replicate[one.usable] for one in others])
+            kept = used = np.isin(own.rows.replicate, shared)
+        self._counts[key] = own.counts._replace(used=int(used.sum()))
+        self._lost[key] = hash(own.rows.replicate[~own.usable].tobytes())
+        return kept
+
+    def _sort(self, key: Key) -> _Sorted:
+        entry, origin = self._entry, self._origins[key]
+        whole = self._whole(origin.key)
+        columns = {
+            name: whole.column(source)
+            if isinstance(source, str)
+            else np.broadcast_to(float(source), len(whole))
+            for name, source in origin.columns.items()
+        }
+        rows, ok = replace(whole, outputs=columns, vectors={}), whole.ok
+        warned = ok & whole.message.astype(bool)
+        unconverged = ok & (rows.column(entry.converged) == 0) if entry.converged else ~ok & ok
+        kept = ok & ~unconverged & ~(warned & entry.drop_warned)
+        usable = kept & np.isfinite(rows.column(entry.output))
+        masks = ~ok, warned, unconverged, kept & ~usable, usable
+        return _Sorted(rows, kept, usable, Counts(len(rows), *(int(mask.sum()) for mask in masks)))
+
+
+@dataclass(frozen=True)
+class View(Simulation):
+    """The estimand of a vector output is one more factor here.
+
+    Each cell has a column for each of the entry's keys, under the name `entry.column(key)`.
     """
+
+    cells: Cells
+    shown: list[str]  # the methods, less a baseline that `where` leaves out
+
+
+def view_of(entry: Entry, simulation: Simulation) -> View:
+    """A method that never returns the output is left out, but one that only failed stays."""
     vectors = {key: simulation.vectors.get(key, {}) for key in simulation.cells}
     conditions, origins = lay_out(entry, simulation, simulation.outputs, vectors, complete=True)
-    is_vector = any(entry.output in own for own in vectors.values())
-    outputs = {label: [entry.output] for _, label in origins}
-    return replace(
-        simulation,
-        factors=[*simulation.factors, *[ESTIMAND] * is_vector],
-        conditions=conditions,
-        outputs=outputs,
-        cells=Cells(simulation, origins),
-        vectors={},
-        setup=[],
+    factors = (
+        list(conditions[0]) if conditions and ESTIMAND in conditions[0] else simulation.factors
     )
-
-
-def lay_out(
-    entry: Entry,
-    design: Design,
-    outputs: Mapping[str, list[str]],
-    vectors: Mapping[Key, Vectors],
-    complete: bool,
-) -> tuple[list[Condition], dict[Key, Origin]]:
-    """The view's conditions and cells. Raises `Mismatch`, which needs only the cells' names."""
-    name, everything = entry.output, {output for own in outputs.values() for output in own}
-    having = {label for (_, label), own in vectors.items() if name in own}
-    is_vector = bool(having)
-    having |= {label for label, own in outputs.items() if name in ("seconds", *own) or not own}
-    by_condition: dict[int, dict[str, Vectors]] = defaultdict(dict)
-    for (number, label), own in vectors.items():
-        if label in having:
-            by_condition[number][label] = own
-    if is_vector and ESTIMAND in design.factors:
-        raise Mismatch(
-            entry.output_keys[0],
-            f'"{name}" is a vector, so the factor "{ESTIMAND}" needs another name',
+    choice = {
+        name: chosen(given, [levels[name] for levels in conditions])
+        for name, given in entry.where.items()
+        if name in factors
+    }
+    present = {label for _, label in origins}
+    shown = [label for label in entry.methods_chosen(simulation.methods) if label in present]
+    needed = {*shown, entry.compared_with}
+    numbers = {
+        old: new
+        for new, old in enumerate(
+            n for n, levels in enumerate(conditions) if is_among(levels, choice)
         )
-    if not is_vector:
-        origins = {
-            (number, label): _origin(
-                entry,
-                (number, label),
-                sources(entry, design, number, everything, own, None, None),
-                None,
-            )
-            for number, cells in by_condition.items()
-            for label, own in cells.items()
-        }
-        return design.conditions, origins
-
-    known = {label: elements_of(name, own) for label, own in outputs.items()}
-    all_estimands = list(dict.fromkeys(one for own in known.values() for one in own))
-    if complete:
-        _refuse_strangers(entry, all_estimands)
-    conditions, origins = list[Condition](), {}
-    for number, cells in sorted(by_condition.items()):
-        orders = {own[name] for own in cells.values() if name in own}
-        has = {
-            label: list(own[name] or known[label]) for label, own in cells.items() if name in own
-        }
-        estimands = list(dict.fromkeys(one for own in has.values() for one in own)) or all_estimands
-        shared = next(iter(orders)) if len(orders) == 1 else None
-        found = {
-            label: sources(entry, design, number, everything, cells[label], own, shared)
-            for label, own in has.items()
-        }
-        members = {label: set(own) for label, own in has.items()}
-        for estimand in estimands:
-            for label in cells:
-                if label not in has or estimand in members[label]:
-                    origins[len(conditions), label] = _origin(
-                        entry, (number, label), found.get(label, {}), estimand
-                    )
-            conditions.append(design.conditions[number] | {ESTIMAND: estimand})
-    return conditions, origins
-
-
-def _origin(
-    entry: Entry, key: Key, found: dict[str, dict[str | None, Source]], estimand: str | None
-) -> Origin:
-    return Origin(
-        key, {entry.column(name): own[estimand] for name, own in found.items() if estimand in own}
+    }
+    origins = {
+        (numbers[number], label): origin
+        for (number, label), origin in origins.items()
+        if number in numbers and label in needed
+    }
+    sources = {number: origin.key[0] for (number, _), origin in origins.items()}
+    return View(
+        factors,
+        [conditions[number] for number in numbers],
+        simulation.methods,
+        {label: [entry.output] for _, label in origins},
+        Cells(entry, simulation, origins),
+        {},
+        shown,
+        when=simulation.when,
+        values=simulation.values,
+        data_of=[simulation.data_of[sources.get(new, 0)] for new in numbers.values()]
+        if simulation.data_of
+        else [],
     )
-
-
-def _refuse_strangers(entry: Entry, estimands: list[str]) -> None:
-    valid = set(estimands)
-    for key, name in entry.estimands_named():
-        if name not in valid:
-            raise Mismatch(
-                key, f'"{entry.output}" has no estimand "{name}".{suggest(name, estimands)}'
-            )

@@ -57,6 +57,7 @@ _seed = _number("--seed", 0, "Use this seed instead of the config's.")
 _replicates = _number("--replicates", 1, "Use this many instead of the config's.")
 _strict = _flag("--strict", 'Exit with 1 unless the verdict is "agrees".')
 _csv = _flag("--csv", "Also write replicates.csv, for R and Stata.")
+_docx = _flag("--docx", "Also write report.docx, for Word.")
 _decimal = click.option(
     "--decimal",
     type=click.Choice(["point", "comma"]),
@@ -84,6 +85,7 @@ def simstudy() -> None:
 @_flag("--no-report", "Store the rows and stop.")
 @_strict
 @_csv
+@_docx
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 def run(no_report: bool, **options: Any) -> int:
     """Compute a study's missing rows and write its report."""
@@ -98,6 +100,7 @@ def run(no_report: bool, **options: Any) -> int:
 @_out
 @_strict
 @_csv
+@_docx
 @_column("--estimate", "For a table made elsewhere: the estimates.")
 @_column("--se", "Their standard errors.")
 @click.option("--truth", metavar="NUMBER|COLUMN", help="The true value.")
@@ -116,21 +119,24 @@ def run(no_report: bool, **options: Any) -> int:
 )
 @click.option("--mcse", type=click.Choice(["robust", "normal"]), help="Default: robust.")
 @_decimal
-def report(paths: tuple[Path, ...], out: Path | None, strict: bool, csv: bool, **table: Any) -> int:
+def report(
+    paths: tuple[Path, ...], out: Path | None, strict: bool, csv: bool, docx: bool, **table: Any
+) -> int:
     """Rebuild reports from stored results, or summarise a table made elsewhere.
 
-    PATH is a results folder, or with --estimate a CSV, TSV or Parquet file. With no PATH, every
+    PATH is a results folder, a config, or with --estimate a CSV, TSV or Parquet file. With no
+    PATH, every
     study under results/ is reported.
     """
     from simstudy.cli.report import report_studies, report_table
 
     given = {name: value for name, value in table.items() if value not in (None, ())}
     if not given:
-        report_studies(list(paths), out, strict, csv)
+        report_studies(list(paths), out, strict, csv, docx)
     elif csv:
         raise InputError("--csv exports a study's replicates, and a table has its own")
     else:
-        report_table(list(paths), out, strict, given)
+        report_table(list(paths), out, strict, docx, given)
     return 0
 
 

@@ -6,25 +6,42 @@ from typing import Any
 from simstudy import api
 from simstudy.cli.terminal import Terminal
 from simstudy.errors import InputError, RunError
+from simstudy.store.simulation import holds_results
 
 
 def report_table(
-    paths: list[Path], out: Path | None, strict: bool, columns: dict[str, Any]
+    paths: list[Path], out: Path | None, strict: bool, docx: bool, columns: dict[str, Any]
 ) -> None:
     if len(paths) != 1 or "estimate" not in columns:
         raise InputError("to summarise a table, give one FILE and --estimate COLUMN")
     out = out or api.RESULTS / paths[0].stem
-    api.summarise(paths[0], out=out, listener=Terminal(), **columns).check_verdict(strict)
+    results = api.summarise(paths[0], listener=Terminal(), **columns)
+    results.write(out, docx=docx, listener=Terminal())
+    results.check_verdict(strict)
 
 
-def report_studies(paths: list[Path], out: Path | None, strict: bool, csv: bool) -> None:
-    folders = [folder for path in paths or [api.RESULTS] for folder in api.studies_at(path)]
+def report_studies(
+    paths: list[Path], out: Path | None, strict: bool, csv: bool, docx: bool
+) -> None:
+    """A config whose results are in `out` is reported there."""
+    studies = [
+        one
+        for path in paths or [api.RESULTS]
+        for one in ([path] if api.is_config(path) else api.studies_at(path))
+    ]
     errors: list[InputError | RunError] = []
-    for folder in folders:
-        target = folder if not out else out / folder.name if len(folders) > 1 else out
+    for study in studies:
         try:
-            results = api.load(folder)
-            results.write(target, csv=csv, listener=Terminal())
+            results = api.load(study, out=out if out and holds_results(out) else None)
+            assert results.folder
+            target = (
+                results.folder
+                if not out
+                else out / results.folder.name
+                if len(studies) > 1
+                else out
+            )
+            results.write(target, csv=csv, docx=docx, listener=Terminal())
             results.check_verdict(strict)
         except (InputError, RunError) as error:  # one study need not hold up the others
             errors.append(error)

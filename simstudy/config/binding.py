@@ -27,8 +27,9 @@ def binding_problems(
                 yield Problem((*role.place, "with", name), message)
         if role in signatures:
             yield from _step_problems(study, role, step, signatures[role], document)
-    if len(signatures) < len(study.steps):
+    if not study.steps.keys() <= signatures.keys():
         return
+    signatures = {role: signatures[role] for role in study.steps}
     parameters = [name for signature in signatures.values() for name in signature.parameters]
     free = [
         name for name in parameters if name not in (*study.supplied(SCORE), *study.factor_names)

@@ -9,6 +9,7 @@ from simstudy.config.document import Problem
 from simstudy.config.printed import Printed, PrintedNumber
 from simstudy.design import ESTIMAND, Design, level_text
 from simstudy.errors import suggest
+from simstudy.stats.measures import MEASURES
 
 
 def _whole(value: object) -> object:
@@ -17,6 +18,8 @@ def _whole(value: object) -> object:
 
 Whole = Annotated[int, Strict(), BeforeValidator(_whole)]
 Number = Annotated[float, Strict(), Field(allow_inf_nan=False)]
+_ONE_OR_MORE = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+Names = Annotated[list[str], _ONE_OR_MORE]
 
 
 class Model(BaseModel):
@@ -42,7 +45,19 @@ class ExpectedValue(Model):
 class Expected(Model):
     source: str = ""
     replicates: Annotated[Whole, Field(ge=1)] | None = None
-    values: Annotated[list[ExpectedValue], Field(min_length=1)]
+    values: list[ExpectedValue] = []
+    file: str | None = None  # whose rows are put before `values` when the config is read
+
+
+class OwnMeasure(Model):
+    name: str
+    use: str
+
+
+class Plot(Model):
+    x: str | None = None
+    panels: Names | None = None
+    reference: Number | None = None
 
 
 class Entry(Model):
@@ -51,14 +66,29 @@ class Entry(Model):
     kind: str
     name: str = ""
     expected: Expected | None = None
+    converged: str | None = None
+    drop_warned: bool = False
+    common: bool = False
+    measures: Annotated[list[str | OwnMeasure], _ONE_OR_MORE] = []
+    where: dict[str, Any] = {}
+    average_over: Names = []
+    rows: Names | None = None
+    columns: Names | None = None
+    percent: Names = []
+    digits: Annotated[Whole, Field(ge=0, le=15)] | None = None
+    plot: Plot = Plot()
 
     output_keys: ClassVar[tuple[str, ...]] = ("of",)  # the first names the entry's subject
     factor_keys: ClassVar[tuple[str, ...]] = ()  # those output keys that may be a constant instead
 
     @property
+    def read_keys(self) -> tuple[str, ...]:
+        return (*self.output_keys, "converged")
+
+    @property
     def outputs(self) -> dict[str, str]:
         """The outputs that this entry reads, by the key that names each."""
-        named = {key: getattr(self, key) for key in self.output_keys}
+        named = {key: getattr(self, key) for key in self.read_keys}
         return {key: value for key, value in named.items() if isinstance(value, str)}
 
     def column(self, key: str) -> str:
@@ -70,6 +100,10 @@ class Entry(Model):
         for key in self.factor_keys:
             if isinstance(given := getattr(self, key), dict):
                 yield from ((key, name) for name in given)
+        given = self.where.get(ESTIMAND, [])
+        yield from (
+            ("where", level_text(name)) for name in (given if isinstance(given, list) else [given])
+        )
         for value in self.expected.values if self.expected else ():
             if ESTIMAND in value.at:
                 yield "expected", level_text(value.at[ESTIMAND])
@@ -84,6 +118,34 @@ class Entry(Model):
         raise NotImplementedError
 
     @property
+    def reported(self) -> tuple[str, ...]:
+        """The measures that it asks for, or else the usual ones."""
+        asked = tuple(one if isinstance(one, str) else one.name for one in self.measures)
+        return asked or tuple(name for name in self.offered if not MEASURES[name].on_request)
+
+    @property
+    def built_in(self) -> list[str]:
+        own = [one.name for one in self.own_measures]
+        return [name for name in self.reported if name not in own]
+
+    @property
+    def own_measures(self) -> list[OwnMeasure]:
+        return [one for one in self.measures if isinstance(one, OwnMeasure)]
+
+    @property
+    def compared_with(self) -> str | None:
+        """The method that each is paired with."""
+        return None
+
+    def methods_chosen(self, methods: list[str]) -> list[str]:
+        """By `where`, in which the label of a grid stands for all its methods."""
+        if "method" not in self.where:
+            return methods
+        given = self.where["method"]
+        names = list(map(level_text, given if isinstance(given, list) else [given]))
+        return [label for label in methods if any(is_of_family(label, name) for name in names)]
+
+    @property
     def expected_label(self) -> str:
         return "Published" if self.expected and self.expected.replicates else "Expected"
 
@@ -93,6 +155,10 @@ class Entry(Model):
 
     def expected_problems(self, value: ExpectedValue) -> Iterable[Problem]:
         return ()
+
+
+def is_of_family(label: str, name: str) -> bool:
+    return label == name or (label.startswith(f"{name} (") and "=" in label)
 
 
 def unknown(noun: str, name: str, valid: Collection[str], *place: str | int) -> Iterator[Problem]:

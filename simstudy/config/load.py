@@ -51,7 +51,7 @@ def read_config(
     if too_large := list(size_problems(study)):
         document.refuse(problems + too_large)
     of_design = list(design_problems(study))
-    problems += [*name_problems(study), *(of_design or entry_problems(study))]
+    problems += [*name_problems(study), *(of_design or entry_problems(study.report, study.design))]
     return Config(study, document, folder.resolve(), functions, overrides, tuple(problems))
 
 

@@ -18,7 +18,9 @@ def read_mapping(config: Mapping[str, Any]) -> tuple[Document, Functions]:
 
 def _takes_a_function(place: Place) -> bool:
     step = place[:-1] if place[-1:] == ("use",) else place
-    return step in (("setup",), ("data",), ("score",)) or (len(step) == 2 and step[0] == "methods")
+    is_measure = step[-2:-1] == ("measures",) and place[-1] == "use"
+    is_method = len(step) == 2 and step[0] == "methods"
+    return is_method or is_measure or step in (("setup",), ("data",), ("score",), ("derive",))
 
 
 class _Converter:

@@ -41,12 +41,26 @@ class Printed:
     def __str__(self) -> str:
         if self.decimals is None:
             return f"{self.value:.0f}"
+        if -4 < self.decimals <= 0:
+            return f"{self.value:.0f}"
         text = f"{self.value * 10.0**self.decimals:.0f}e{-self.decimals}"
         return f"{self.value:.{self.decimals}f}" if self.decimals > 0 else text
 
+    def times(self, scale: float) -> Self:
+        """With the same digits, for a power of ten."""
+        shift = round(math.log10(scale))
+        value = float(Decimal(repr(self.value)).scaleb(shift))
+        if self.decimals is None:
+            return type(self)(value, None if shift >= 0 else -shift)
+        return type(self)(value, self.decimals - shift)
+
     def stored(self) -> float | str:
         """Text only where a plain number would lose the decimals."""
-        return self.value if self.of(self.value) == self else str(self)
+        return self.value if self.of(self.value) == self else self._exactly()
+
+    def _exactly(self) -> str:
+        decimals = self.decimals or 0
+        return str(self) if decimals > 0 else f"{self.value * 10.0**decimals:.0f}e{-decimals}"
 
     def rounding(self, usual_decimals: int) -> float:
         """Half the last digit: how far the number behind this one may be from it."""

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from simstudy.config.document import Document, Place, Problem
-from simstudy.config.entries import Entry, Expected, ExpectedValue
+from simstudy.config.entries import Entry, Expected, ExpectedValue, Plot
 from simstudy.config.mapping import read_mapping
 from simstudy.config.study import Method, Step, Study
 from simstudy.design import is_number
@@ -46,11 +46,11 @@ def validate(
     if not isinstance(content, dict):
         message = "a config is a mapping with seed, replicates, data and methods"
         document.refuse([*problems, Problem((), message)])
-    for key in ("title", "aim", "factors", "conditions", "exclude", "inputs", "report"):
+    for key in ("title", "aim", "factors", "conditions", "exclude", "labels", "inputs", "report"):
         if content.get(key, "") is None:  # a heading whose lines are all commented out
             del content[key]
     problems += _unknown_keys(content, Study, ())
-    for key in ("setup", "data", "score"):
+    for key in ("setup", "data", "score", "derive"):
         problems += _unknown_keys(content.get(key), Step, (key,))
     if isinstance(methods := content.get("methods"), dict):
         for label, method in methods.items():
@@ -97,6 +97,7 @@ def _entry(
         return None, [Problem(place, f'unknown kind "{name}".{suggest(name, kinds)}')]
     problems = list(_unknown_keys(given, kind, place))
     problems += _unknown_keys(given.get("expected"), Expected, (*place, "expected"))
+    problems += _unknown_keys(given.get("plot"), Plot, (*place, "plot"))
     if _has_list(given.get("expected"), "values"):
         for index, value in enumerate(given["expected"]["values"]):
             _restore_numerals(document, value, (*place, "expected", "values", index))

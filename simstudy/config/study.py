@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import BeforeValidator, Field, SerializeAsAny
 
 from simstudy.config.document import Place
-from simstudy.config.entries import Entry, Model, Number, Whole
+from simstudy.config.entries import Entry, Model, Number, OwnMeasure, Whole
 from simstudy.config.levels import chosen, named_levels, shown
 from simstudy.design import Design, Level, is_among, level_text
 
@@ -26,18 +26,25 @@ class Role(NamedTuple):
     kind: str
     label: str = ""
     family: str = ""
+    at: Place = ()
 
     @property
     def place(self) -> Place:
+        if self.at:
+            return self.at
         return ("methods", self.family) if self.kind == "method" else (self.kind,)
 
     def __str__(self) -> str:
-        return (
-            f'the method "{self.label}"' if self.kind == "method" else f"the {self.kind} function"
-        )
+        return f'the {self.kind} "{self.label}"' if self.label else f"the {self.kind} function"
 
 
-SETUP, DATA, SCORE = Role("setup"), Role("data"), Role("score")
+SETUP, DATA, SCORE, DERIVE = map(Role, ("setup", "data", "score", "derive"))
+
+
+def measure_role(index: int, entry: Entry, measure: OwnMeasure) -> Role:
+    return Role(
+        "measure", measure.name, at=("report", index, "measures", entry.measures.index(measure))
+    )
 
 
 class Step(Model):
@@ -71,6 +78,8 @@ class Study(Model):
         dict[str, Annotated[Method, _SHORTHAND]], Field(min_length=1, alias="methods")
     ]
     score: Annotated[Step, _SHORTHAND] | None = None
+    derive: Annotated[Step, _SHORTHAND] | None = None
+    labels: dict[str, str] = {}
     report: list[SerializeAsAny[Entry]] = []
 
     @cached_property
@@ -100,6 +109,16 @@ class Study(Model):
     def steps(self) -> dict[Role, Step]:
         steps = {SETUP: self.setup, DATA: self.data, **dict(self.variants), SCORE: self.score}
         return {role: step for role, step in steps.items() if step}
+
+    @cached_property
+    def report_steps(self) -> dict[Role, Step]:
+        """The functions of finished rows."""
+        measures = {
+            measure_role(index, entry, measure): Step(use=measure.use)
+            for index, entry in enumerate(self.report)
+            for measure in entry.own_measures
+        }
+        return ({DERIVE: self.derive} if self.derive else {}) | measures
 
     def supplied(self, role: Role) -> tuple[str, ...]:
         """The arguments that the runner can give to a step."""

@@ -29,7 +29,11 @@ class InputsRead:
             )
         for read in reads:
             # What set-up reads shows in its value.
-            for role in () if read.declared else set(self._readers(read)) - {SETUP}:
+            for role in (
+                ()
+                if read.declared
+                else set(self._readers(read)) - {SETUP, *self._plan.study.report_steps}
+            ):
                 for label in [role.label] if role.kind == "method" else self.by_method:
                     self.by_method[label][read.name] = read.digest
 

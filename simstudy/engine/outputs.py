@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from time import monotonic
 
 from simstudy.analysis.estimands import Mismatch, Vectors
-from simstudy.analysis.view import lay_out
+from simstudy.analysis.layout import lay_out
 from simstudy.config.document import Problem, under
 from simstudy.config.reporting import unknown_outputs
 from simstudy.design import ESTIMAND, MAX_OUTPUTS, ROW_COLUMNS
@@ -78,8 +78,12 @@ class OutputCheck:
         self._match_estimands(complete=True)
 
     def _unknown(self, more: Iterable[str] = ()) -> list[Problem]:
+        if self._study.derive:  # it may add any name, so the check waits for it
+            return []
         constants = {name for value in self._plan.setups.values() for name in value.numbers}
-        return unknown_outputs(self._study, [*self._names, *more], constants)
+        return unknown_outputs(
+            self._study.report, [*self._names, *more], [*self._study.factor_names, *constants]
+        )
 
     def _match_estimands(self, complete: bool) -> None:
         outputs = {label: list(names) for label, names in self._by_method.items()}

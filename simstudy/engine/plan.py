@@ -66,6 +66,7 @@ class Plan:
         self.factors_taken = {
             role: factors_taken(self.study, signature)
             for role, signature in self.signatures.items()
+            if role in self.study.steps
         }
         self.conditions = self.study.design.conditions
         self._versions = cache(libraries.versions)
@@ -81,11 +82,23 @@ class Plan:
 
     @cached_property
     def design(self) -> Design:
-        """With the numbers of the set-up values."""
-        if not self.study.setup:
-            return self.study.design
-        values = (self.setups[self.setup_call(condition)[1]] for condition in self.conditions)
-        return replace(self.study.design, setup=[value.numbers for value in values])
+        """With the numbers of the set-up values, and which conditions share their data."""
+        first: dict[bytes, int] = {}
+        data_of = {
+            cell.condition: first.setdefault(cell.data.stream, cell.condition)
+            for cell in self.cells
+        }
+        values = [
+            self.setups[self.setup_call(one)[1]].numbers
+            for one in self.conditions
+            if self.study.setup
+        ]
+        numbers = range(len(self.conditions))
+        return replace(
+            self.study.design,
+            setup=values,
+            data_of=[data_of.get(number, number) for number in numbers],
+        )
 
     def setup_call(self, condition: Condition) -> tuple[Call, object]:
         arguments, defaults = self._arguments(SETUP, condition), self.signatures[SETUP].defaults

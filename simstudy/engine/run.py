@@ -14,6 +14,7 @@ from simstudy.engine.audit.auditor import Untrustworthy
 from simstudy.engine.audit.of_run import RunAudit
 from simstudy.engine.code.steps import StudyCode
 from simstudy.engine.compute import Pool, compute
+from simstudy.engine.derive import derive
 from simstudy.engine.failures import EarlyWarning, Messenger, always_failed
 from simstudy.engine.inputs import InputsRead
 from simstudy.engine.outputs import OutputCheck
@@ -63,7 +64,10 @@ def running(
         with locked(options.out, code.config.document.path, listener.notify) as folder:
             with in_new_workers(first, options.workers or usable_cores()) as run_all:
                 set_up(plan, plan.conditions, folder.cache / SCRATCH, run_all)
-            yield Run(plan, folder, options, listener).execute(start_pool)
+            broken = Run(plan, folder, options, listener).execute(start_pool)
+            with in_new_workers(first, options.workers or usable_cores()) as run_all:
+                derive(plan, folder.path, run_all, listener.notify)
+            yield broken
 
 
 class Run:

@@ -133,6 +133,15 @@ class SetupTask:
     needed: frozenset[str]  # names of vectors to return among the numbers, however long
 
 
+@dataclass(frozen=True)
+class FrameTask:
+    """`rows` is the file of all rows for `derive`, or one cell's columns for a measure."""
+
+    call: Call
+    rows: str | dict[str, Any]
+    batches: int = 0
+
+
 class SetupValue(NamedTuple):
     path: str
     digest: str
@@ -155,7 +164,7 @@ class Outcome:
     reads: list[FileRead] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
     stop: Stop | None = None
-    setup: SetupValue | None = None
+    value: Any = None  # of a task that gives no rows
     processor: str = ""
     met_os_error: bool = False
     data_drawn: bool = False  # the answer to a probe

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.verdict import AGREES, DISAGREES, INCONCLUSIVE
 from simstudy.config.study import Step, Study
 from simstudy.design import describe, element, level_text
 from simstudy.errors import counted, duration, listing
 from simstudy.report.content import Block, CellText, Command, Facts, Section, Table, plain_groups
 from simstudy.report.digits import plain
+from simstudy.report.display import Display, Labels
 from simstudy.report.kinds.base import Kind
 from simstudy.store.files import file_digest
 from simstudy.store.record import Record
@@ -44,7 +44,7 @@ class StoredRun:
         return self.record.rows_done < self.record.rows_planned
 
     def describe(
-        self, simulation: Simulation, entries: list[Kind]
+        self, simulation: Simulation, entries: list[Kind], labels: Labels
     ) -> tuple[list[str], list[Section]]:
         """The notices that open the report, and the sections that close it."""
         record, tally, notices = self.record, tally_of(simulation.cells), []
@@ -57,7 +57,7 @@ class StoredRun:
         if len(record.processors) > 1:
             kinds = listing(record.processors)
             notices.append(f"The rows come from processors that may round differently: {kinds}.")
-        design = _design(simulation, entries, self)
+        design = _design(simulation, entries, labels, self)
         return notices, [design, _failures_and_time(simulation, tally), _provenance(self)]
 
 
@@ -72,26 +72,27 @@ class OutsideTable:
         return self.path.name if self.path else "Results from a DataFrame"
 
     def describe(
-        self, simulation: Simulation, entries: list[Kind]
+        self, simulation: Simulation, entries: list[Kind], labels: Labels
     ) -> tuple[list[str], list[Section]]:
         facts = {"Files": [f"{self.title}: SHA-256 {file_digest(self.path)}…"]} if self.path else {}
         facts["Packages"] = [f"simstudy {metadata.version('simstudy')}"]
         provenance = Section("Provenance", ["To reproduce:", Command(self.command), Facts(facts)])
-        return [], [_design(simulation, entries, None), provenance]
+        return [], [_design(simulation, entries, labels, None), provenance]
 
 
 Origin = StoredRun | OutsideTable
 
 
-def verdicts(entries: list[Estimates[Kind]]) -> list[Section]:
+def verdicts(displays: list[Display]) -> list[Section]:
     words = (AGREES, DISAGREES, INCONCLUSIVE)
     rows: list[list[CellText]] = [
         [
-            estimates.entry.heading,
+            display.heading,
             estimates.entry.expected.source,
             *(str(sum(one.verdict == word for one in estimates)) for word in words),
         ]
-        for estimates in entries
+        for display in displays
+        for estimates in [display.estimates]
         if estimates.entry.expected
     ]
     groups = plain_groups("Agree", "Disagree", "Inconclusive")
@@ -99,7 +100,9 @@ def verdicts(entries: list[Estimates[Kind]]) -> list[Section]:
     return [Section("Verdicts", [table])] if rows else []
 
 
-def _design(simulation: Simulation, entries: list[Kind], run: StoredRun | None) -> Section:
+def _design(
+    simulation: Simulation, entries: list[Kind], labels: Labels, run: StoredRun | None
+) -> Section:
     """In the ADEMP form of Morris, White and Crowther (2019)."""
     data = [f"{counted(len(simulation.conditions), 'condition')}."]
     for name in simulation.factors:
@@ -126,10 +129,7 @@ def _design(simulation: Simulation, entries: list[Kind], run: StoredRun | None) 
         methods += [f"Scored by {_step(study.score, record)}"] if study.score else []
     estimands = [entry.estimand for entry in entries if entry.estimand]
     targets = ", ".join(dict.fromkeys(entry.output for entry in entries))
-    measures = [
-        f"{entry.subject}: {', '.join(entry.offered)}. {entry.definition}".strip()
-        for entry in entries
-    ]
+    measures = [f"{entry.subject(labels)}: {', '.join(entry.reported)}." for entry in entries[:50]]
     facts = {
         "Aims": [aims or f"Not stated. The study compares {listing(simulation.methods, most=20)}."],
         "Data": data,

@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,9 +13,12 @@ from simstudy.design import describe
 from simstudy.drawing import render, styled
 from simstudy.report import about
 from simstudy.report.content import Block, Picture, Report, Section, Table
-from simstudy.report.figures.parts import MOST_METHODS
+from simstudy.report.display import Display, Labels
+from simstudy.report.figures.choose import plots_of_estimates
+from simstudy.report.figures.parts import Drawn
 from simstudy.report.formats import html, latex, markdown, spreadsheet
 from simstudy.report.kinds.base import Kind
+from simstudy.report.tables import counts_table, table_of
 from simstudy.store.simulation import Simulation
 
 
@@ -22,15 +27,34 @@ def report_of(
     entries: list[Estimates[Kind]],
     verdict: Verdict | None,
     origin: about.Origin,
+    labels: Labels,
+    is_default: bool,
 ) -> Report:
+    """`is_default` says that the config had no entries, so that each output has its mean."""
     kinds = [estimates.entry for estimates in entries]
-    texts = [*simulation.methods, *map(describe, simulation.conditions)]
-    texts += [name for entry in kinds for name in entry.outputs.values()]
-    with styled(texts), np.errstate(all="ignore"):
-        sections = list(map(_section, entries, _stems([entry.name for entry in kinds])))
-    notices, closing = origin.describe(simulation, kinds)
+    displays = [estimates.entry.display(estimates, labels) for estimates in entries]
+    if is_default:
+        displays = _sharing_a_table(displays)
+    stems = _stems([display.estimates.entry.name for display in displays])
+    with styled(texts_of(simulation, kinds, labels)), np.errstate(all="ignore"):
+        sections = list(map(_section, displays, stems))
+    notices, closing = origin.describe(simulation, kinds, labels)
     notices += [str(verdict)] if verdict else []
-    return Report(origin.title, notices, about.verdicts(entries) + sections + closing)
+    return Report(origin.title, notices, sections + about.verdicts(displays) + closing)
+
+
+def texts_of(simulation: Simulation, entries: list[Kind], labels: Labels) -> list[str]:
+    """The user's words that a figure may show."""
+    texts = [*simulation.methods, *map(describe, simulation.conditions), *labels.given.values()]
+    return texts + simulation.output_names + [entry.name for entry in entries]
+
+
+def figures_of(display: Display) -> Iterator[Drawn]:
+    entry = display.estimates.entry
+    if not any(abs(one.estimate.value) < 1e300 for one in display.estimates):
+        return iter(())
+    is_plain = display.dimension != "Measure" or entry.average_over or not isinstance(entry, Kind)
+    return plots_of_estimates(display) if is_plain else entry.figures(display)  # type: ignore[attr-defined]
 
 
 def files_of(report: Report, summary: list[list[object]]) -> dict[str, bytes]:
@@ -50,18 +74,49 @@ def files_of(report: Report, summary: list[list[object]]) -> dict[str, bytes]:
     return files | {name: text.encode(errors="replace") for name, text in texts.items()}
 
 
-def _section(estimates: Estimates[Kind], stem: str) -> Section:
-    entry, total = estimates.entry, len(estimates.methods)
-    if not any(estimates.values.values()):
-        return Section(entry.heading, ["No rows."])
-    blocks: list[Block] = [*entry.tables(estimates, stem)]
-    note = (
-        f" Shown are the first {MOST_METHODS} of {total:,} methods." if total > MOST_METHODS else ""
+def _section(display: Display, stem: str) -> Section:
+    """One figure and one table of the main measures lead, and the rest is folded."""
+    if not display.measures:
+        return Section(display.heading, ["No rows."])
+    pictures: list[Block] = [
+        Picture(f"{stem}--{suffix}", caption, *render(figure))
+        for suffix, caption, figure in figures_of(display)
+    ]
+    lead = [
+        *pictures[:1],
+        replace(table_of(display, display.main, stem, display.heading), main=True),
+    ]
+    lead += filter(None, [counts_table(display, f"{stem}--replicates")])
+    folded = pictures[1:]
+    if others := [name for name in display.measures if name not in display.main]:
+        folded.insert(
+            0, table_of(display, others, f"{stem}--more", f"{display.heading}: more measures")
+        )
+    return Section(display.heading, lead, folded)
+
+
+def _sharing_a_table(displays: list[Display]) -> list[Display]:
+    """The means of all scalar outputs, with each output in the place of a measure."""
+    scalars = [
+        one for one in displays if one.measures and "estimand" not in one.estimates.view.factors
+    ]
+    if len(scalars) < 2:
+        return displays
+    first, values, measures = scalars[0], {}, {}
+    for display in scalars:
+        name = display.estimates.entry.output
+        values[name] = [replace(one, measure=name) for one in display.estimates]
+        measures[name] = replace(display.measures["mean"], title=display.labels(name))
+    methods = {label for display in scalars for label in display.estimates.methods}
+    estimates = replace(
+        first.estimates,
+        entry=first.estimates.entry.model_copy(update={"name": "means"}),
+        methods=[label for label in first.estimates.design.methods if label in methods],
+        values=values,
     )
-    if any(abs(measured.estimate.value) < 1e300 for measured in estimates):
-        for suffix, caption, figure in entry.figures(estimates):
-            blocks.append(Picture(f"{stem}--{suffix}", caption + note, *render(figure)))
-    return Section(entry.heading, blocks)
+    title = "Mean of each output"
+    shared = Display(estimates, first.labels, title, title, measures, list(measures), "Output")
+    return [shared, *(one for one in displays if all(one is not other for other in scalars))]
 
 
 def _stems(names: list[str]) -> list[str]:

@@ -6,14 +6,16 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 NOTHING = "n/a"
+MARK = "†"  # on a value whose rows had trouble
 
 
 class WithError(NamedTuple):
     value: str
     mcse: str
+    mark: str = ""
 
     def __str__(self) -> str:
-        return f"{self.value} ({self.mcse})"
+        return f"{self.value} ({self.mcse}){self.mark}"
 
 
 CellText = str | WithError
@@ -113,6 +115,7 @@ Block = str | Table | Picture | Facts | Command
 class Section:
     title: str
     blocks: list[Block]
+    folded: list[Block] = field(default_factory=list)  # for a reader who asks for more
 
 
 @dataclass(frozen=True)
@@ -125,4 +128,4 @@ class Report:
 
     @property
     def blocks(self) -> list[Block]:
-        return [block for section in self.sections for block in section.blocks]
+        return [block for section in self.sections for block in section.blocks + section.folded]

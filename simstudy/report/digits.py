@@ -10,8 +10,13 @@ from simstudy.stats.estimate import Estimate
 _MOST_DIGITS = 8
 
 
-def with_errors(estimates: Sequence[Estimate]) -> list[CellText]:
-    """Each MCSE gets two digits, or one if that lets all of a measure's decimal points line up."""
+def with_errors(estimates: Sequence[Estimate], fixed: int | None = None) -> list[CellText]:
+    """Each MCSE gets two digits, or one if that lets all of a measure's decimal points line up.
+
+    Or else all have `fixed` decimals, and an MCSE that would show as 0 gets more.
+    """
+    if fixed is not None:
+        return [_with_decimals(one, fixed) for one in estimates]
     estimates = [  # an MCSE this small is rounding error
         replace(one, mcse=0.0) if one.mcse < 1e-14 * abs(one.value) else one for one in estimates
     ]
@@ -24,6 +29,15 @@ def with_errors(estimates: Sequence[Estimate]) -> list[CellText]:
         )
         for one, mine in zip(estimates, own, strict=True)
     ]
+
+
+def _with_decimals(one: Estimate, decimals: int) -> CellText:
+    if math.isnan(one.value):
+        return NOTHING
+    own = max(decimals, -_exponent(one.mcse)) if 0 < one.mcse < 0.5 * 10**-decimals else decimals
+    return WithError(
+        f"{one.value:z.{decimals}f}", NOTHING if math.isnan(one.mcse) else f"{one.mcse:.{own}f}"
+    )
 
 
 def _exponent(number: float) -> int:

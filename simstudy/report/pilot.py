@@ -47,7 +47,10 @@ def replicates_needed(study: Study, pilot: Simulation, target: float) -> Table:
     rows: list[list[CellText]] = [
         [entry.name, MEASURES[measure].title, f"{needed:,}"]
         for entry in entries_for(study.report, pilot)
-        for measure, values in estimates_of(entry, pilot).values.items()
+        if entry.built_in
+        for measure, values in estimates_of(
+            entry.model_copy(update={"measures": entry.built_in}), pilot, {}
+        ).values.items()
         if (needed := needed_for(values, target))
     ]
     title = f"Replicates needed for an MCSE of {target:g}"

@@ -1,96 +1,298 @@
-"""Lay estimates out as tables: conditions in rows, and methods side by side."""
+"""Lay estimates out as tables."""
 
-from collections import defaultdict
+import itertools
+import re
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
-from simstudy.analysis.estimates import Estimates
-from simstudy.analysis.estimator import Estimator, Measured
+from simstudy.analysis.estimator import Measured
 from simstudy.analysis.verdict import DISAGREES
 from simstudy.design import level_text
 from simstudy.errors import counted
 from simstudy.report import digits
-from simstudy.report.content import CellText, ColumnGroup, Table
-from simstudy.stats.measures import MEASURES
+from simstudy.report.content import MARK, CellText, ColumnGroup, Table, WithError, plain_groups
+from simstudy.report.display import Display
 
-_SHORT = {"Published": "Publ.", "Expected": "Exp."}
+if TYPE_CHECKING:
+    import pandas as pd
 
-Row = tuple[str, int]  # the measure, where measures are stacked, and the condition
+_MOST_SIDE_BY_SIDE = 4  # methods times measures
+_MOST_COLUMNS = 8  # measures
+_KIND = " kind"  # the dimension that tells an estimate from its expected value
 
 
-def table_of(
-    estimates: Estimates[Estimator],
-    measures: Sequence[str],
-    name: str,
-    title: str,
-    how: str = "",
-    *,
-    stacked: bool = False,
-    main: bool = True,
-) -> Table:
-    """Several measures are `stacked` as blocks of rows, or else stand beside each other."""
-    values = [one for measure in measures for one in estimates.values[measure]]
-    shown = [cell for measure in measures for cell in _shown(estimates.values[measure])]
-    counts = {_count(one) for one in values}
-    complete = len(counts) == 1 and not (values[0].failed or values[0].not_finite)
-    expected = estimates.entry.expected_label
-    labels: dict[Row, list[CellText]] = {}
-    columns: dict[str, dict[tuple[int, int], dict[Row, CellText]]] = defaultdict(
-        lambda: defaultdict(dict)
+def pivoted(display: Display, measures: Sequence[str], show: str = "text") -> "pd.DataFrame":
+    """The table with its labels. `show` is "text", "value" or "mcse"."""
+    import pandas as pd
+
+    values = [one for name in measures for one in display.values(name)]
+    rows, columns = _dimensions(display, measures, values)
+    cells: list[Any] = [cell for name in measures for cell in _cells(display, name, show)]
+    records = [(one, 0, cell) for one, cell in zip(values, cells, strict=True)]
+    if show == "text":
+        records += [(one, 1, _expected(display, one)) for one in values if one.expected]
+    orders = {name: _order(display, name, measures) for name in (*rows, *columns)}
+    codes = {
+        name: [order[_level(one, name)] for one, _, _ in records] for name, order in orders.items()
+    }
+    long = pd.DataFrame(
+        codes | {" ": 0, _KIND: [kind for _, kind, _ in records], " cell": range(len(records))}
     )
-    names = {(len(measures), 0): "Replicates"}
-    for one, cell in zip(values, shown, strict=True):
-        row = one.measure if stacked else "", one.condition
-        labels[row] = [
-            *[MEASURES[one.measure].title] * stacked,
-            *map(level_text, one.levels.values()),
-        ]
-        own, place = columns[one.method], 0 if stacked else measures.index(one.measure)
-        names[place, 0] = "Estimate" if stacked else MEASURES[one.measure].title
-        own[place, 0][row] = cell
-        if one.expected is not None:
-            names[place, 1] = (
-                expected if place == 0 else f"{_SHORT[expected]} {MEASURES[one.measure].title}"
-            )
-            own[place, 1][row] = digits.plain(one.expected.value) + "*" * (one.verdict == DISAGREES)
-        if not complete:
-            own[len(measures), 0][row] = _count(one)
-
-    methods = [label for label in estimates.methods if label in columns]
-    lone = all(len(own) == 1 for own in columns.values())
-    groups = [
-        ColumnGroup(label, [""] if lone else [names[key] for key in sorted(columns[label])])
-        for label in methods
+    wide = (
+        long.pivot(index=rows or [" "], columns=[*columns, _KIND], values=" cell")
+        .sort_index()
+        .sort_index(axis=1)
+    )
+    blank = "" if show == "text" else float("nan")
+    body = [
+        [blank if pd.isna(at) else records[int(at)][2] for at in row] for row in wide.to_numpy()
     ]
-    ordered = [column for label in methods for column in sorted(columns[label].items())]
-    rows = [label + [cells.get(row, "") for _, cells in ordered] for row, label in labels.items()]
-    notes = ["Monte Carlo standard errors are in parentheses."]
-    if complete:
-        notes.append(f"Each cell has {counted(values[0].estimate.replicates, 'replicate')}.")
-    notes += [how, *_expected_notes(estimates, values)]
-    keys = ["Measure"] * stacked + list(values[0].levels)
-    return Table(name, title, keys, groups, rows, " ".join(filter(None, notes)), main)
+
+    def labelled(index: "pd.Index", names: list[str]) -> list[list[str]]:
+        texts = {name: [_label(display, name, level) for level in orders[name]] for name in names}
+        return [[texts[name][code] for code in index.get_level_values(name)] for name in names]
+
+    heads, kinds = labelled(wide.columns, columns), wide.columns.get_level_values(_KIND)
+    names: list[str | None] = [_title(display, name) for name in columns]
+    if kinds.any() or not columns:
+        heads.append([display.estimates.entry.expected_label if kind else "" for kind in kinds])
+        names.append(None)
+    side_names: list[str | None]
+    side, side_names = (
+        labelled(wide.index, rows) or [[""]],
+        [_title(display, name) for name in rows] or [None],
+    )
+
+    def index(levels: list[list[str]], titles: Sequence[str | None]) -> "pd.Index":
+        return (
+            pd.MultiIndex.from_arrays(levels, names=titles)
+            if len(levels) > 1
+            else pd.Index(levels[0], name=titles[0])
+        )
+
+    frame = pd.DataFrame(body, index(side, side_names), index(heads, names))
+    frame.attrs = {"rows": rows, "columns": columns}
+    return frame
 
 
-def _shown(values: list[Measured]) -> list[CellText]:
-    if values and not MEASURES[values[0].measure].has_mcse:
-        show = digits.p_value if MEASURES[values[0].measure].is_share else digits.plain
-        return [show(one.estimate.value) for one in values]
-    return digits.with_errors([one.estimate for one in values])
+def table_of(display: Display, measures: Sequence[str], name: str, title: str) -> Table:
+    frame = pivoted(display, measures)
+    rows, columns = frame.attrs["rows"], frame.attrs["columns"]
+    heads = []
+    for head in frame.columns:
+        parts = list(head) if isinstance(head, tuple) else [head]
+        expected = parts.pop() if len(parts) > len(columns) else ""
+        words = [
+            text
+            if dimension in ("method", "measure", "estimand")
+            or dimension in display.estimates.design.values
+            else f"{_title(display, dimension)} = {text}"
+            for dimension, text in zip(columns, parts, strict=True)
+        ] or [display.measures[measures[0]].title]
+        heads.append((words, expected))
+    has_expected = any(expected for _, expected in heads)
+    pairs = []
+    for words, expected in heads:
+        if len(words) > 1:
+            pairs.append((", ".join(words[:-1]), expected or words[-1]))
+        else:
+            pairs.append((words[0], expected or ("Estimate" if has_expected else "")))
+    groups = []
+    for heading, own in itertools.groupby(pairs, lambda pair: pair[0]):
+        names = [column for _, column in own]
+        groups += (
+            [ColumnGroup(heading, names)] if any(names) else plain_groups(*[heading] * len(names))
+        )
+    body = [
+        [*((side if isinstance(side, tuple) else [side]) if rows else []), *cells]
+        for side, cells in zip(frame.index, frame.to_numpy().tolist(), strict=True)
+    ]
+    keys = [_title(display, dimension) for dimension in rows]
+    return Table(
+        name, title, keys, groups, body, " ".join(_notes(display, measures, [*rows, *columns]))
+    )
 
 
-def _count(one: Measured) -> str:
-    lost = {"failed": one.failed, "not finite": one.not_finite}
-    why = ", ".join(f"{number} {what}" for what, number in lost.items() if number)
-    return f"{one.estimate.replicates} ({why})" if why else str(one.estimate.replicates)
+def counts_table(display: Display, name: str) -> Table | None:
+    """What became of the rows, in the cells where that is not the same as everywhere."""
+    view, labels = display.estimates.view, display.labels
+    counts = {key: view.cells.counts(key) for key in view.cells}
+    is_uneven = len({one.rows for one in counts.values()}) > 1
+    listed = {
+        key: one
+        for key, one in counts.items()
+        if is_uneven or one.has_trouble or one.used < one.rows
+    }
+    if not listed:
+        return None
+    titles = {
+        "rows": "Replicates",
+        "failed": "Failed",
+        "warned": "Warned",
+        "unconverged": "Not converged",
+        "not_finite": "Not finite",
+        "used": "Used",
+    }
+    fields = [
+        field
+        for field in titles
+        if field in ("rows", "used") or any(getattr(one, field) for one in listed.values())
+    ]
+    factors = [factor for factor in view.factors if len(view.levels(factor)) > 1]
+    rows: list[list[CellText]] = [
+        [
+            *(labels(view.conditions[number][factor]) for factor in factors),
+            labels(label),
+            *(str(getattr(one, field)) for field in fields),
+        ]
+        for (number, label), one in listed.items()
+    ]
+    notes = [] if len(listed) == len(counts) else ["The other cells had no trouble."]
+    if "warned" in fields and not display.estimates.entry.drop_warned:
+        notes.append("Rows that warned are used: `drop_warned: true` leaves them out.")
+    keys, groups = (
+        [*(_title(display, factor) for factor in factors), "Method"],
+        plain_groups(*map(titles.__getitem__, fields)),
+    )
+    return Table(
+        name,
+        f"{display.heading}: replicates by condition and method",
+        keys,
+        groups,
+        rows,
+        " ".join(notes),
+    )
 
 
-def _expected_notes(estimates: Estimates[Estimator], values: list[Measured]) -> list[str]:
-    expected = estimates.entry.expected
-    if not expected or all(one.expected is None for one in values):
-        return []
-    size = counted(expected.replicates, "replicate") if expected.replicates else "exact"
-    source = f": {expected.source.rstrip('.')}" if expected.source else ""
-    notes = [f"{estimates.entry.expected_label} ({size}){source}."]
+def _level(one: Measured, dimension: str) -> str:
+    if dimension in ("method", "measure"):
+        return getattr(one, dimension)
+    return level_text(one.levels.get(dimension, ""))
+
+
+def _order(display: Display, dimension: str, measures: Sequence[str]) -> dict[str, int]:
+    design = display.estimates.design
+    fixed = {"method": design.methods, "measure": measures}
+    levels = fixed.get(dimension) or [*map(level_text, design.levels(dimension)), ""]
+    return {level: position for position, level in enumerate(levels)}
+
+
+def _title(display: Display, dimension: str) -> str:
+    usual = {"method": "Method", "measure": display.dimension, "estimand": "Estimand"}
+    return display.labels.given.get(dimension) or usual.get(dimension, dimension)
+
+
+def _label(display: Display, dimension: str, level: str) -> str:
+    return display.measures[level].title if dimension == "measure" else display.labels(level)
+
+
+def _dimensions(
+    display: Display, measures: Sequence[str], values: list[Measured]
+) -> tuple[list[str], list[str]]:
+    """Those of the rows and of the columns. One that varies is never left out."""
+    entry, everything = (
+        display.estimates.entry,
+        [*display.estimates.design.factors, "method", "measure"],
+    )
+    sizes = {name: len({_level(one, name) for one in values}) for name in everything}
+    rows, columns = (
+        [name for name in own or [] if name in sizes] for own in (entry.rows, entry.columns)
+    )
+    rest = [name for name in everything if sizes[name] > 1 and name not in (*rows, *columns)]
+    if entry.columns is not None:
+        return rows + rest, columns
+    if entry.rows is not None:
+        return rows, rest
+    factors = [name for name in rest if name not in ("method", "measure")]
+    if len(measures) == 1:
+        return (
+            (factors, ["method"])
+            if factors and sizes["method"] <= _MOST_COLUMNS
+            else ([*factors, "method"], ["measure"])
+        )
+    if len(measures) > _MOST_COLUMNS and sizes["method"] <= _MOST_COLUMNS:
+        return ["measure", *factors], ["method"]
+    if factors and 1 < sizes["method"] <= _MOST_SIDE_BY_SIDE // len(measures):
+        return factors, ["method", "measure"]
+    return [*factors, "method"], ["measure"]
+
+
+def _cells(display: Display, measure: str, show: str) -> list[Any]:
+    shown, values, fixed = (
+        display.measures[measure],
+        display.values(measure),
+        display.estimates.entry.digits,
+    )
+    found = [
+        replace(
+            one.estimate,
+            value=one.estimate.value * shown.scale,
+            mcse=one.estimate.mcse * shown.scale,
+        )
+        for one in values
+    ]
+    if show != "text":
+        return [getattr(one, show) for one in found]
+    cells: list[CellText]
+    if shown.properties.has_mcse:
+        cells = digits.with_errors(found, fixed)
+    else:
+        cells = [
+            (digits.p_value if shown.properties.is_share else digits.plain)(one.value)
+            for one in found
+        ]
+    return [
+        cell
+        if not one.marked
+        else cell._replace(mark=MARK)
+        if isinstance(cell, WithError)
+        else cell + MARK
+        for one, cell in zip(values, cells, strict=True)
+    ]
+
+
+def _expected(display: Display, one: Measured) -> str:
+    assert one.expected
+    number = one.expected.times(display.measures[one.measure].scale)
+    return f"{number}{'*' if one.verdict == DISAGREES else ''}"
+
+
+def _notes(display: Display, measures: Sequence[str], dimensions: list[str]) -> list[str]:
+    """Only what bears on this table."""
+    estimates, labels = display.estimates, display.labels
+    entry, values = estimates.entry, [one for name in measures for one in display.values(name)]
+    fixed = {name: level for name, level in values[0].levels.items() if name not in dimensions}
+    fixed |= (
+        {}
+        if "method" in dimensions or len(estimates.design.methods) == 1
+        else {"method": values[0].method}
+    )
+    notes = [f"For {labels.of_levels(fixed)}."] if fixed else []
+    if estimates.averaged_levels:
+        notes.append(f"Values are averages over {estimates.averaged_levels}.")
+    if any(display.measures[name].properties.has_mcse for name in measures):
+        notes.append("Monte Carlo standard errors are in parentheses.")
+    least, most = (pick(one.estimate.replicates for one in values) for pick in (min, max))
+    size = counted(most, "replicate") if least == most else f"{least:,} to {most:,} replicates"
+    notes.append(f"Each cell has {size}{', which all methods share' if entry.common else ''}.")
+    if any(one.marked for one in values):
+        notes.append(f"{MARK} Some replicates failed, warned, did not converge or were not finite.")
+        if estimates.view.cells.lost_different_replicates():
+            notes.append(
+                "The methods lost different replicates: `common: true` compares them on "
+                "the same ones."
+            )
+    definitions = " ".join(display.measures[name].note for name in measures)
+    notes += dict.fromkeys(filter(None, re.split(r"(?<=\.) +", definitions.strip())))
+    if entry.expected and any(one.expected for one in values):
+        size = (
+            counted(entry.expected.replicates, "replicate")
+            if entry.expected.replicates
+            else "exact"
+        )
+        source = f": {entry.expected.source.rstrip('.')}" if entry.expected.source else ""
+        notes.append(f"{entry.expected_label} ({size}){source}.")
     if any(one.verdict == DISAGREES for one in values):
         notes.append("A star marks a value that the measured one disagrees with.")
     return notes

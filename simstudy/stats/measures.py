@@ -25,6 +25,7 @@ class Measure:
     is_percentage: bool = False
     has_mcse: bool = True
     is_main: bool = False  # shown first
+    on_request: bool = False  # reported only if an entry lists it
     nominal: float | str | None = None  # drawn as a line; text names a key of the entry
 
 
@@ -50,12 +51,12 @@ MEASURES = {
     "mean": _average("Mean", lambda x: estimate.mean(x, binary=estimate.is_binary(x))),
     "rms": _average("Root mean square", estimate.rms, is_spread=True),
     "median": _quantile("Median", 0.5, is_main=True),
-    "q1": _quantile("Lower quartile", 0.25),
-    "q3": _quantile("Upper quartile", 0.75),
-    "slope": Measure("Slope", "trend"),
+    "q1": _quantile("Lower quartile", 0.25, is_main=True),
+    "q3": _quantile("Upper quartile", 0.75, is_main=True),
+    "slope": Measure("Slope", "trend", is_main=True),
     "win_rate": _pairs("Win rate", paired.win_rate, is_share=True, is_main=True, nominal=0.5),
     "ties": _pairs("Ties", paired.ties, has_mcse=False),
-    "p_value": _pairs("p", paired.p_value, is_share=True, has_mcse=False),
+    "p_value": _pairs("p", paired.p_value, is_share=True, has_mcse=False, is_main=True),
     "difference": _pairs("Difference", paired.difference),
     "bias": _of("Bias", performance.bias, "truth", is_main=True, nominal=0),
     "rbias": _of("Relative bias", performance.rbias, "truth", "nonzero truth", nominal=0),
@@ -79,6 +80,9 @@ MEASURES = {
     ),
     "width": _of("Interval width", performance.width, "limits"),
     "power": _of("Power", performance.power, "test", is_share=True, is_main=True),
+    "var": _of("Variance", performance.var, is_spread=True, on_request=True),
+    "median_bias": _of("Median bias", performance.median_bias, "truth", nominal=0, on_request=True),
+    "mae": _of("MAE", performance.mae, "truth", is_spread=True, on_request=True),
 }
 
 

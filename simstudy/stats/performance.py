@@ -18,6 +18,7 @@ from simstudy.stats.estimate import (
     mean_square,
     plain_mean,
     proportion,
+    quantile,
     rms,
     root,
     standard_error,
@@ -38,6 +39,7 @@ class Sample:
     level: float = 0.95
     robust: bool = True
     pair: tuple[Floats, Floats] | None = None  # `centred`, and the baseline's, where both have rows
+    null: float = 0.0  # what `power` tests
 
     @cached_property
     def error(self) -> Floats:
@@ -65,11 +67,11 @@ def wald_limits(
     from scipy.special import ndtri, stdtrit  # slow to import, and most reports do without it
 
     if df is None:
-        quantile = ndtri((1 + level) / 2)
+        critical = ndtri((1 + level) / 2)
     else:
         distinct, which = np.unique(df, return_inverse=True)
-        quantile = stdtrit(distinct, (1 + level) / 2)[which]
-    return estimates - quantile * se, estimates + quantile * se
+        critical = stdtrit(distinct, (1 + level) / 2)[which]
+    return estimates - critical * se, estimates + critical * se
 
 
 def bias(sample: Sample) -> Estimate:
@@ -82,6 +84,19 @@ def rbias(sample: Sample) -> Estimate:
 
 def empse(sample: Sample) -> Estimate:
     return empirical_se(sample.centred, robust=sample.robust)
+
+
+def var(sample: Sample) -> Estimate:
+    spread = empse(sample)
+    return estimate(spread.value**2, 2 * spread.value * spread.mcse, spread.replicates)
+
+
+def median_bias(sample: Sample) -> Estimate:
+    return quantile(sample.error, 0.5)
+
+
+def mae(sample: Sample) -> Estimate:
+    return plain_mean(np.abs(sample.error))
 
 
 def mse(sample: Sample) -> Estimate:
@@ -117,7 +132,9 @@ def width(sample: Sample) -> Estimate:
 
 def power(sample: Sample) -> Estimate:
     if sample.p is None:
-        return proportion(((sample.lower > 0) | (sample.upper < 0))[sample.bounded])
+        return proportion(
+            ((sample.lower > sample.null) | (sample.upper < sample.null))[sample.bounded]
+        )
     return proportion(finite(sample.p)[0] <= round(1 - sample.level, 12))
 
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +25,8 @@ Key = tuple[int, str]
 
 
 class Export(Mapping[Key, Rows]):
-    def __init__(self, path: Path, record: Record) -> None:
+    def __init__(self, path: Path, record: Record, derived: Mapping[str, Any]) -> None:
+        self._derived = derived
         self._path, self._record = path.absolute(), record
         self._name = path
         with self._explained():
@@ -39,7 +41,9 @@ class Export(Mapping[Key, Rows]):
         outputs, parts = self._record.outputs.get(key[1], []), []
         for group, start, end in self._stretches[key]:
             rows = self._group(group)
-            own = replace(rows, outputs={name: rows.outputs[name] for name in outputs})
+            own = replace(
+                rows, outputs={name: rows.outputs[name] for name in (*outputs, *self._derived)}
+            )
             parts.append(own[start:end])
         rows = concatenate(parts)
         return rows if (np.diff(rows.replicate) > 0).all() else rows[np.argsort(rows.replicate)]
@@ -77,9 +81,15 @@ class Export(Mapping[Key, Rows]):
 
     def _read_group(self, group: int) -> Rows:
         with self._explained():
-            return columns.from_arrow(
+            rows = columns.from_arrow(
                 self._read(group), set().union(*self._record.outputs.values())
             )
+        start = sum(
+            self._metadata.row_group(before).num_rows
+            for before in range(group if self._derived else 0)
+        )
+        more = {name: values[start : start + len(rows)] for name, values in self._derived.items()}
+        return replace(rows, outputs=rows.outputs | more)
 
     def _read(self, group: int, names: list[str] | None = None) -> pa.Table:
         with pq.ParquetFile(

@@ -15,6 +15,7 @@ from simstudy.errors import Notify, RunError, listing, option
 
 # Each ledger lists a set of files that are replaced together.
 REPORT, EXPORTS, TREND = ".report-files.json", ".exported-files.json", ".trend-files.json"
+DERIVED = ".derived-files.json"
 _UNFINISHED = ".simstudy-unfinished"
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from simstudy.design import Design, element, elements_of
 from simstudy.errors import InputError, option
 from simstudy.store.cache import Index, read_shards
+from simstudy.store.derived import Derived
 from simstudy.store.export import cached_parts, described
 from simstudy.store.exported import Export
 from simstudy.store.folder import CACHE, LIVE_CELLS, LIVE_RECORD, RECORD, REPLICATES
@@ -69,19 +70,23 @@ def refuse_study_folder(folder: Path) -> None:
         raise InputError(f"{folder} is a file. {cure}")
 
 
-def read_simulation(path: Path) -> tuple[Record, Simulation]:
+def read_simulation(path: Path, derived: Derived) -> tuple[Record, Simulation]:
+    """Its outputs include the `derived` columns."""
     record = read_record(path / RECORD)
     if live := _from_cache(path / CACHE):
         return live
     if record is None:
         cause = "is damaged, or not simstudy's" if (path / RECORD).exists() else "does not exist"
         raise InputError(f"{path / RECORD} {cause}. `simstudy run` writes it")
-    export, design = Export(path / REPLICATES, record), record.design
+    export, design = Export(path / REPLICATES, record, derived.columns), record.design
+    outputs = {
+        label: names and [*names, *derived.columns] for label, names in record.outputs.items()
+    }
     vectors = dict(
         zip(design.cell_keys(), map(record.vectors.__getitem__, record.vectors_of), strict=False)
     )
     return record.model_copy(update={"rows_done": export.n_rows}), Simulation(
-        **vars(design), outputs=record.outputs, cells=export, vectors=vectors
+        **vars(design), outputs=outputs, cells=export, vectors=vectors
     )
 
 

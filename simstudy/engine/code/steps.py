@@ -56,7 +56,7 @@ def find_code(config: Config) -> StudyCode:
     steps, problems, collector = {}, list(config.problems), Collector(folder)
     levels = [value for own in study.named_levels.values() for _, value in own]
     problems += _missing_inputs(study.inputs, ("inputs",), folder)
-    for role, step in study.steps.items():
+    for role, step in (study.steps | study.report_steps).items():
         problems += _missing_inputs(step.inputs, (*role.place, "inputs"), folder)
         try:
             if step.use in config.functions:

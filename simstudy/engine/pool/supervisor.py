@@ -17,6 +17,7 @@ from simstudy.engine.tasks import (
     STARTED,
     CallInProgress,
     FileRead,
+    FrameTask,
     Job,
     Loaded,
     Outcome,
@@ -101,10 +102,10 @@ class Supervisor:
         reply.reads, self._reads = self._reads, []
         return reply
 
-    def set_up(self, task: SetupTask) -> Outcome:
+    def once(self, task: SetupTask | FrameTask) -> Outcome:
         reply = self._attempt(task)
         return (
-            Outcome(stop=Stop(f"the setup function {reply.cause}"))
+            Outcome(stop=Stop(f"{task.call.name} {reply.cause}"))
             if isinstance(reply, _Death)
             else reply
         )
@@ -190,7 +191,7 @@ class Supervisor:
             row = death.replicate, Status.crash, message, death.seconds, {}
         return Outcome(rows={death.method: from_tuples([row])}, processor=processor())
 
-    def _attempt(self, task: Task | SetupTask) -> Outcome | _Death:
+    def _attempt(self, task: Task | SetupTask | FrameTask) -> Outcome | _Death:
         """Try again when the worker dies between calls, where no function is to blame."""
         for _ in range(_ATTEMPTS):
             if problems := self.load().problems:
@@ -201,7 +202,7 @@ class Supervisor:
                 return reply
         raise RunError(f"a worker {reply.cause} {_ATTEMPTS} times, outside the study's functions")
 
-    def _ask(self, request: Job | Task | SetupTask) -> Any:
+    def _ask(self, request: Job | Task | SetupTask | FrameTask) -> Any:
         process, slot, limit, overdue = self._process, self._slot, self.job.timeout, None
         assert process
         pause = min(0.2, max(limit / 10, 0.005)) if limit else 0.2

@@ -12,9 +12,10 @@ from typing import Any
 import platformdirs
 from threadpoolctl import threadpool_limits
 
-from simstudy.engine.tasks import Job, Loaded, SetupTask
+from simstudy.engine.tasks import FrameTask, Job, Loaded, SetupTask
 from simstudy.engine.worker import values
 from simstudy.engine.worker.caller import Caller
+from simstudy.engine.worker.frames import apply
 from simstudy.engine.worker.loader import Importer, signature_of
 from simstudy.engine.worker.replicates import TaskRunner
 from simstudy.engine.worker.setup import set_up
@@ -79,6 +80,8 @@ def serve(connection: Connection) -> None:
             task = connection.recv()
             if isinstance(task, SetupTask):
                 outcome = set_up(task, caller)
+            elif isinstance(task, FrameTask):
+                outcome = apply(task, caller)
             else:
                 outcome = TaskRunner(task, caller, job.timeout).outcome()
             outcome.changed = watcher.changed()

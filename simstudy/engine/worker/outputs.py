@@ -53,7 +53,7 @@ def batch_outputs(returned: object, size: int) -> tuple[dict[str, Any], dict[str
         for key, part in zip(keys, parts, strict=True):
             if np.shape(part) != (size,):
                 raise BadReturn(f'the batched output "{key}" needs one number for each replicate')
-            columns[key] = _floats(key, part)
+            columns[key] = as_floats(key, part)
     if len(columns) > MAX_OUTPUTS:
         raise TooMany(len(columns))
     return columns, vectors
@@ -65,10 +65,10 @@ def as_output(name: str, value: Any) -> float | Vector | None:
     if isinstance(value, numbers.Real | np.bool_):
         return float(value)
     if isinstance(value, Mapping):
-        return Vector(_names(name, value), _floats(name, list(value.values())))
+        return Vector(_names(name, value), as_floats(name, list(value.values())))
     if not (isinstance(value, list | tuple | range) or hasattr(value, "__array__")):
         raise BadReturn(f'the output "{name}" is {type(value).__name__}, not a number or a vector')
-    if (array := _floats(name, value)).ndim == 0:
+    if (array := as_floats(name, value)).ndim == 0:
         return float(array)
     if array.ndim > 1:
         raise BadReturn(
@@ -108,13 +108,11 @@ def _is_missing(value: object) -> bool:
     return value is None or type(value).__name__ == "NAType"
 
 
-def _floats(name: str, value: Any) -> Any:
+def as_floats(name: str, value: Any) -> Any:
     try:
         array = np.asanyarray(value)
     except ValueError:
         raise BadReturn(f'the output "{name}" is a ragged list, not a vector of numbers') from None
-    if array.size > 100 * MAX_OUTPUTS:
-        raise TooMany(array.size)
     if array.dtype.kind == "O":
         items = [np.nan if _is_missing(item) else item for item in array.flat]
         if all(isinstance(item, numbers.Real | np.bool_) for item in items):

@@ -38,7 +38,7 @@ def set_up(task: SetupTask, call: Caller) -> Outcome:
         return Outcome(
             stop=Stop(f"cannot write the set-up value to {task.folder}: {error.strerror}")
         )
-    return Outcome(setup=SetupValue(str(path), digest, _numbers(value, task.needed)))
+    return Outcome(value=SetupValue(str(path), digest, _numbers(value, task.needed)))
 
 
 def value_in(path: str) -> Any:

@@ -3,20 +3,18 @@
 import math
 from collections.abc import Iterator
 
-from simstudy.analysis.estimates import Estimates
+from simstudy.report.display import Display
 from simstudy.report.figures import curves, lollipop, nested, parts
 from simstudy.report.figures.parts import Drawn
-from simstudy.report.kinds.base import Kind
-from simstudy.stats.measures import MEASURES
 
 _MOST_NESTED = 500  # conditions
 
 
-def plots_of_estimates(estimates: Estimates[Kind], overview: bool = False) -> Iterator[Drawn]:
+def plots_of_estimates(display: Display, overview: bool = False) -> Iterator[Drawn]:
     """Of the main measures. An `overview` adds the lollipop plot even beside curves."""
-    layout = parts.layout_of(estimates)
-    main = [name for name in estimates.values if MEASURES[name].is_main] or list(estimates.values)
-    if not (measures := parts.plotted(estimates, main)):
+    layout = parts.layout_of(display)
+    main = [name for name in display.main if display.measures[name].properties.has_mcse][:4]
+    if not (measures := parts.plotted(display, main)):
         return
     n_conditions = len(layout.simulation.conditions)
     small = n_conditions * len(layout.methods) <= lollipop.PAGE

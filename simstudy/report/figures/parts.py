@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -10,11 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.estimator import Measured
 from simstudy.design import Condition, level_text
 from simstudy.drawing import new_figure, wrapped
-from simstudy.report.kinds.base import Kind
+from simstudy.report.display import Display
 from simstudy.store.simulation import Simulation
 
 Item = TypeVar("Item")
@@ -78,20 +77,24 @@ class Layout:
         return self.name(self.simulation.conditions[number])
 
 
-def layout_of(estimates: Estimates[Kind]) -> Layout:
-    simulation, methods = estimates.simulation, estimates.methods[:MOST_METHODS]
-    levels = {name: simulation.levels(name) for name in simulation.factors}
+def layout_of(display: Display) -> Layout:
+    estimates = display.estimates
+    design, methods = estimates.design, estimates.methods[:MOST_METHODS]
+    levels = {name: design.levels(name) for name in design.factors}
     varying = {name: own for name, own in levels.items() if len(own) > 1}
+    simulation = replace(estimates.view, conditions=design.conditions)
     return Layout(simulation, methods, estimates.entry.expected_label, varying)
 
 
-def plotted(estimates: Estimates[Kind], measures: Iterable[str]) -> list[Plotted]:
+def plotted(display: Display, measures: Iterable[str]) -> list[Plotted]:
     """Those of the measures that have anything to draw."""
-    entry, methods, found = estimates.entry, estimates.methods[:MOST_METHODS], []
+    methods, found = display.estimates.methods[:MOST_METHODS], []
     for name in measures:
-        values = [one for one in estimates.values[name] if one.method in methods]
+        values = [one for one in display.values(name) if one.method in methods]
         if any(abs(one.estimate.value) < 1e300 for one in values):
-            found.append(Plotted(name, entry.axis_label(name), values, entry.nominal(name)))
+            found.append(
+                Plotted(name, display.measures[name].axis, values, display.measures[name].nominal)
+            )
     return found
 
 

@@ -20,7 +20,7 @@ def _escape(text: object) -> str:
 def page(report: Report) -> str:
     parts = [f"# {_escape(report.title)}", *(f"> {_escape(text)}" for text in report.notices)]
     for section in report.sections:
-        parts += [f"## {_escape(section.title)}", *map(_block, section.blocks)]
+        parts += [f"## {_escape(section.title)}", *map(_block, section.blocks + section.folded)]
     return "\n\n".join(parts) + "\n"
 
 

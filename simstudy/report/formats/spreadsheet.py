@@ -48,7 +48,7 @@ def table(content: Table) -> str:
         parts = [cell if isinstance(cell, WithError) else WithError(cell, "") for cell in cells]
         values, errors = (
             ["" if text == NOTHING and index >= len(content.keys) else text for text in column]
-            for column in zip(*parts, strict=True)
+            for column in zip(*(part[:2] for part in parts), strict=True)
         )
         columns.append([heading, *values])
         if any(isinstance(cell, WithError) for cell in cells):

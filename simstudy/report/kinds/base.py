@@ -1,12 +1,12 @@
-"""What a kind of entry may say of its wording, tables and figures."""
+"""What a kind of entry may say of its wording and figures."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.estimator import Estimator
-from simstudy.report.content import Table
-from simstudy.report.tables import table_of
+from simstudy.report.display import Display, Labels, Shown
 from simstudy.stats.measures import MEASURES
 
 if TYPE_CHECKING:
@@ -16,14 +16,12 @@ if TYPE_CHECKING:
 class Kind(Estimator):
     """A kind needs its keys, `offered` and `subject`. The rest has defaults."""
 
-    @property
-    def subject(self) -> str:
+    def subject(self, labels: Labels) -> str:
         """A title, such as "Mean of loss"."""
         raise NotImplementedError
 
-    @property
-    def definition(self) -> str:
-        """How the measures are defined, in a sentence or two."""
+    def note(self, measure: str, labels: Labels) -> str:
+        """How a measure is defined, where its title leaves that open."""
         return ""
 
     @property
@@ -35,21 +33,60 @@ class Kind(Estimator):
         return f"{self.kind}-{self.output}"
 
     @property
-    def heading(self) -> str:
-        return self.subject if self.name.startswith(self.default_name) else self.name
+    def is_named(self) -> bool:
+        return bool(self.name) and not self.name.startswith(self.default_name)
 
-    def axis_label(self, measure: str) -> str:
-        return f"{MEASURES[measure].title} of {self.output}"
+    def axis(self, title: str, labels: Labels) -> str:
+        return (
+            f"{self.name} ({title[0].lower()}{title[1:]})"
+            if self.is_named
+            else f"{title} of {labels(self.output)}"
+        )
 
-    def nominal(self, measure: str) -> float | None:
-        nominal = MEASURES[measure].nominal
-        return getattr(self, nominal) if isinstance(nominal, str) else nominal
+    def shown(self, measure: str, estimates: Estimates["Kind"], labels: Labels) -> Shown:
+        if measure not in self.built_in:
+            return Shown(
+                labels(measure), "", note=f"The MCSE of {labels(measure)} is from a bootstrap."
+            )
+        properties = MEASURES[measure]
+        nominal = (
+            getattr(self, properties.nominal)
+            if isinstance(properties.nominal, str)
+            else properties.nominal
+        )
+        label = "Nominal" if properties.is_share else "No bias"
+        return Shown(
+            properties.title, "", nominal, label, 1, self.note(measure, labels), properties
+        )
 
-    def tables(self, estimates: Estimates["Kind"], stem: str) -> list[Table]:
-        stacked = len(self.offered) > 1
-        return [table_of(estimates, self.offered, stem, self.subject, stacked=stacked)]
+    def main(self, estimates: Estimates["Kind"], available: list[str]) -> list[str]:
+        """The measures to lead with, if the entry does not choose."""
+        return [name for name in available if MEASURES[name].is_main]
 
-    def figures(self, estimates: Estimates["Kind"]) -> Iterator["Drawn"]:
+    def display(self, estimates: Estimates["Kind"], labels: Labels) -> Display:
+        measures = {}
+        for name, values in estimates.values.items():
+            if any(one.applies for one in values):
+                shown, scale = (
+                    self.shown(name, estimates, labels),
+                    100 if name in self.percent else 1,
+                )
+                title = labels.given.get(name, shown.title) + (", %" if scale == 100 else "")
+                measures[name] = replace(
+                    shown, title=title, axis=self.axis(title, labels), scale=scale
+                )
+        main = (
+            list(measures)
+            if self.measures
+            else self.main(estimates, list(measures)) or list(measures)
+        )
+        subject = self.subject(labels)
+        return Display(
+            estimates, labels, self.name if self.is_named else subject, subject, measures, main
+        )
+
+    def figures(self, display: Display) -> Iterator["Drawn"]:
+        """The first leads the entry's section, and the others are folded away."""
         from simstudy.report.figures.choose import plots_of_estimates
 
-        return plots_of_estimates(estimates)
+        return plots_of_estimates(display)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from simstudy.analysis.estimates import Estimates
+from simstudy.report.display import Display, Labels
 from simstudy.report.kinds.base import Kind
 from simstudy.stats.measures import family
 
@@ -18,11 +18,10 @@ class Boxplot(Kind):
     def offered(self) -> tuple[str, ...]:
         return family("distribution")
 
-    @property
-    def subject(self) -> str:
-        return f"Distribution of {self.of}"
+    def subject(self, labels: Labels) -> str:
+        return f"Distribution of {labels(self.of)}"
 
-    def figures(self, estimates: Estimates[Kind]) -> Iterator["Drawn"]:
+    def figures(self, display: Display) -> Iterator["Drawn"]:
         from simstudy.report.figures import boxes, parts
 
-        yield boxes.boxplots(parts.layout_of(estimates), self.of)
+        yield boxes.boxplots(parts.layout_of(display), self.of)

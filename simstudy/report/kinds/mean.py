@@ -5,8 +5,10 @@ from dataclasses import replace
 from typing import Literal
 
 from simstudy.analysis.estimator import Measured
+from simstudy.report.display import Labels
 from simstudy.report.kinds.base import Kind
 from simstudy.stats.estimate import not_a_proportion
+from simstudy.stats.measures import MEASURES
 from simstudy.store.simulation import Simulation
 
 
@@ -18,9 +20,8 @@ class Mean(Kind):
     def offered(self) -> tuple[str, ...]:
         return (self.average,)
 
-    @property
-    def subject(self) -> str:
-        return self.axis_label(self.average)
+    def subject(self, labels: Labels) -> str:
+        return f"{MEASURES[self.average].title} of {labels(self.of)}"
 
     def measure(self, simulation: Simulation, methods: list[str]) -> Iterator[Measured]:
         """The means are shares only if the output is 0 or 1 in every cell."""

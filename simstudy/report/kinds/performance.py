@@ -1,6 +1,7 @@
 """`performance`: an estimator's bias, precision, coverage and power."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
@@ -11,9 +12,8 @@ from simstudy.analysis.estimator import CellRows
 from simstudy.config.document import Problem
 from simstudy.config.entries import Number, unknown
 from simstudy.design import Design, level_text
-from simstudy.report.content import Table
+from simstudy.report.display import Display, Labels, Shown
 from simstudy.report.kinds.base import Kind
-from simstudy.report.tables import table_of
 from simstudy.stats.estimate import Floats
 from simstudy.stats.measures import MEASURES, family
 from simstudy.stats.performance import Sample, wald_limits
@@ -21,8 +21,6 @@ from simstudy.store.rows import Rows
 
 if TYPE_CHECKING:
     from simstudy.report.figures.parts import Drawn
-
-_MOST_STACKED = 6  # conditions; with more, each measure gets a table of its own
 
 
 class Performance(Kind):
@@ -34,6 +32,7 @@ class Performance(Kind):
     upper: str | None = None
     p: str | None = None
     baseline: str | None = None
+    null_value: Number | None = None
     level: Annotated[Number, Field(gt=0, lt=1)] = 0.95
     mcse: Literal["robust", "normal"] = "robust"
 
@@ -58,27 +57,49 @@ class Performance(Kind):
     def compared_with(self) -> str | None:
         return self.baseline
 
-    @property
-    def subject(self) -> str:
-        return f"Performance of {self.estimate}"
+    def subject(self, labels: Labels) -> str:
+        return f"Performance of {labels(self.estimate)}"
 
-    @property
-    def definition(self) -> str:
-        sentences = []
-        if self.lower or self.se:
-            source = f"the SE and a {'normal' if self.df is None else 't'} quantile"
-            source = f"{self.lower} and {self.upper}" if self.lower else source
-            sentences.append(f"Intervals are {100 * self.level:g}%, from {source}.")
-        if "power" in self.offered:
-            rule = (
-                f"{self.p} at most {1 - self.level:g}" if self.p else "an interval that excludes 0"
+    def note(self, measure: str, labels: Labels) -> str:
+        source = f"the SE and a {'normal' if self.df is None else 't'} quantile"
+        source = f"{labels(self.lower)} and {labels(self.upper)}" if self.lower else source
+        if measure == "power" and self.p:
+            return f"A test rejects if {labels(self.p)} is at most {1 - self.level:g}."
+        if measure == "relprec":
+            return f"The precision gain is over {labels(self.baseline)}."
+        if measure in ("empse", "relerror", "var") and self.mcse == "normal":
+            return "MCSEs assume normal estimates."
+        needs_limits = {"limits", "test"} & set(MEASURES[measure].needs)
+        return f"Intervals are {100 * self.level:g}%, from {source}." if needs_limits else ""
+
+    def shown(self, measure: str, estimates: Estimates[Kind], labels: Labels) -> Shown:
+        """The share of tests that reject is called power only where the null is false."""
+        shown = super().shown(measure, estimates, labels)
+        if measure != "power" or measure not in self.built_in:
+            return shown
+        true_nulls, null = self._true_nulls(estimates), level_text(self.null_value or 0)
+        if True in true_nulls:
+            title = "Type I error" if true_nulls == {True} else "Rejection rate"
+            rule = "" if self.p else f" A test rejects if the interval excludes {null}."
+            mixed = (
+                f" Where the truth is {null}, the rate is the type I error."
+                if False in true_nulls
+                else ""
             )
-            sentences.append(f"Power is the share with {rule}.")
-        if self.baseline is not None:
-            sentences.append(f"The precision gain is over {self.baseline}.")
-        if self.mcse == "normal":
-            sentences.append("MCSEs assume normal estimates.")
-        return " ".join(sentences)
+            return replace(
+                shown,
+                title=title,
+                nominal=round(1 - self.level, 12),
+                note=shown.note + rule + mixed,
+            )
+        if not self._is_a_test():
+            return replace(shown, title=f"Intervals that exclude {null}")
+        rule = "" if self.p else f" Power is the share of them that exclude {null}."
+        return replace(shown, note=shown.note + rule)
+
+    def main(self, estimates: Estimates[Kind], available: list[str]) -> list[str]:
+        tests = self._is_a_test() or ("power" in available and True in self._true_nulls(estimates))
+        return [name for name in super().main(estimates, available) if name != "power" or tests]
 
     @property
     def estimand(self) -> str:
@@ -104,34 +125,31 @@ class Performance(Kind):
         sides = [self._sample(rows).centred for rows in cell.pair or ()]
         return self._sample(cell.rows, (sides[0], sides[1]) if sides else None)
 
-    def axis_label(self, measure: str) -> str:
-        return MEASURES[measure].title
+    def axis(self, title: str, labels: Labels) -> str:
+        return title
 
-    def tables(self, estimates: Estimates[Kind], stem: str) -> list[Table]:
-        if len({measured.condition for measured in estimates}) <= _MOST_STACKED:
-            return [
-                table_of(estimates, self.offered, stem, self.subject, self.definition, stacked=True)
-            ]
-        return [
-            table_of(
-                estimates,
-                [name],
-                f"{stem}--{name}",
-                f"{self.subject}: {MEASURES[name].title}",
-                self.definition,
-                main=MEASURES[name].is_main or any(one.verdict for one in estimates.values[name]),
-            )
-            for name in self.offered
-        ]
-
-    def figures(self, estimates: Estimates[Kind]) -> Iterator["Drawn"]:
+    def figures(self, display: Display) -> Iterator["Drawn"]:
         from simstudy.report.figures import choose, parts, replicates
 
-        layout = parts.layout_of(estimates)
-        yield from choose.plots_of_estimates(estimates, overview=True)
-        if "cover" in self.offered and parts.plotted(estimates, ["cover"]):
+        layout = parts.layout_of(display)
+        yield from choose.plots_of_estimates(display, overview=True)
+        if "cover" in display.measures and parts.plotted(display, ["cover"]):
             yield replicates.zip_plot(layout, self.level, lambda _, rows: self._sample(rows))
         yield from replicates.against(layout, self.estimate, self.baseline)
+
+    def _is_a_test(self) -> bool:
+        """Whether the entry says what is tested. For a variance or a ratio, 0 is no null."""
+        return self.p is not None or self.null_value is not None or "power" in self.measures
+
+    def _true_nulls(self, estimates: Estimates[Kind]) -> set[bool]:
+        """For each condition, whether the truth is the null value."""
+        cells, first = estimates.view.cells, dict(reversed(list(estimates.view.cells)))
+        truths = (
+            cells[key].column(self.column("truth"))
+            for key in first.items()
+            if self.truth is not None
+        )
+        return {bool((truth == (self.null_value or 0)).all()) for truth in truths if truth.size}
 
     def _sample(self, rows: Rows, pair: tuple[Floats, Floats] | None = None) -> Sample:
         """A cell with no limits, p or df at all is treated as if none were named."""
@@ -150,4 +168,4 @@ class Performance(Kind):
         if lower is None or upper is None:
             lower, upper = wald_limits(estimates, se, given("df"), self.level)
         columns = estimates, column("truth"), se, lower, upper, given("p")
-        return Sample(*columns, self.level, self.mcse == "robust", pair)
+        return Sample(*columns, self.level, self.mcse == "robust", pair, self.null_value or 0)

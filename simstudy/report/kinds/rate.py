@@ -13,9 +13,8 @@ from simstudy.analysis.estimator import Measured
 from simstudy.config.document import Problem
 from simstudy.config.entries import ExpectedValue, Number, unknown
 from simstudy.design import Design, describe, is_number, level_text, without
-from simstudy.report.content import Table
+from simstudy.report.display import Display, Labels
 from simstudy.report.kinds.base import Kind
-from simstudy.report.tables import table_of
 from simstudy.stats.estimate import not_a_proportion
 from simstudy.stats.measures import MEASURES
 from simstudy.stats.rate import slope
@@ -38,20 +37,26 @@ class Rate(Kind):
     def offered(self) -> tuple[str, ...]:
         return ("slope", self.average)
 
-    @property
-    def subject(self) -> str:
-        return f"Rate of {self.of} over {self.over}"
+    def subject(self, labels: Labels) -> str:
+        return f"Rate of {labels(self.of)} over {labels(self.over)}"
 
-    @property
-    def definition(self) -> str:
-        return (
-            f"The slope is that of log {MEASURES[self.average].title.lower()} of {self.of} on log "
-            f"{self.over}, with a jackknife MCSE."
+    def note(self, measure: str, labels: Labels) -> str:
+        average = f"{MEASURES[self.average].title.lower()} of {labels(self.of)}"
+        slope = (
+            f"The slope is that of log {average} on log {labels(self.over)}, with a jackknife MCSE."
         )
+        return slope if measure == "slope" else ""
+
+    def main(self, estimates: Estimates[Kind], available: list[str]) -> list[str]:
+        return available[:1]
 
     def problems(self, design: Design) -> Iterator[Problem]:
         if self.over not in design.factors:
             yield from unknown("factor", self.over, design.factors, "over")
+        elif self.over in self.average_over:
+            yield Problem(
+                ("average_over",), f'a rate cannot be averaged over its own "{self.over}"'
+            )
         elif need := self._need(design):
             yield Problem(("over",), f'a rate over "{self.over}" needs {need}')
 
@@ -65,30 +70,26 @@ class Rate(Kind):
         curves: dict[tuple[int, str], list[int]] = defaultdict(list)
         first: dict[str, int] = {}
         for number, label in simulation.cells:
-            if label in methods:
+            if label in methods and "slope" in self.built_in:
                 others = describe(without(simulation.conditions[number], self.over))
                 curves[first.setdefault(others, number), label].append(number)
         for (start, label), numbers in curves.items():
             yield self._slope(simulation, start, label, numbers)
 
-    def tables(self, estimates: Estimates[Kind], stem: str) -> list[Table]:
-        title = self.axis_label(self.average)
-        return [
-            table_of(estimates, ["slope"], stem, self.subject, self.definition),
-            table_of(estimates, [self.average], f"{stem}--{self.average}", title),
-        ]
-
-    def figures(self, estimates: Estimates[Kind]) -> Iterator["Drawn"]:
+    def figures(self, display: Display) -> Iterator["Drawn"]:
         from simstudy.report.figures import curves, parts
 
-        layout = parts.layout_of(estimates)
+        layout = parts.layout_of(display)
         exact = {
             key: MEASURES[self.average].compute(rows.column(self.exact)).value
-            for key, rows in estimates.simulation.cells.items()
+            for key, rows in display.estimates.view.cells.items()
             if self.exact
         }
         theory = curves.Theory(self.guide, self.exact, exact)
-        for plotted in parts.plotted(estimates, [self.average]):
+        if self.average not in display.measures:
+            yield from super().figures(display)
+            return
+        for plotted in parts.plotted(display, [self.average]):
             yield curves.curves(layout, plotted, self.over, theory)
 
     def _need(self, design: Design) -> str | None:
@@ -108,12 +109,12 @@ class Rate(Kind):
         self, simulation: Simulation, start: int, label: str, numbers: list[int]
     ) -> Measured:
         cells = [simulation.cells[number, label] for number in numbers]
-        matrix = np.full((max(int(rows.replicate[-1]) for rows in cells), len(cells)), np.nan)
+        matrix = np.full(
+            (max(int(rows.replicate.max(initial=0)) for rows in cells), len(cells)), np.nan
+        )
         for column, rows in enumerate(cells):
             matrix[rows.replicate - 1, column] = rows.column(self.of)
         levels = np.array([float(simulation.conditions[number][self.over]) for number in numbers])
         found = slope(levels, matrix, rms=self.average == "rms")
-        ok = sum(int(rows.ok.sum()) for rows in cells)
-        left_out = sum(map(len, cells)) - ok, ok - int(np.isfinite(matrix).sum())
         others = without(simulation.conditions[start], self.over)
-        return Measured("slope", start, others, label, found, *left_out)
+        return Measured("slope", start, others, label, found)

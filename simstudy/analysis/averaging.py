@@ -1,0 +1,115 @@
+"""`average_over`: the plain mean of cells' values over the levels of some factors."""
+
+import math
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from simstudy.analysis.estimator import Estimator, Measured
+from simstudy.analysis.own_measures import Batches
+from simstudy.analysis.view import View
+from simstudy.design import Design, describe, level_text, without
+from simstudy.errors import listing
+from simstudy.stats.bootstrap import batch_count, mcse_of_average
+from simstudy.stats.estimate import estimate
+from simstudy.store.simulation import Simulation
+
+
+def batches_of(view: View) -> int:
+    return batch_count(min((view.cells.counts(key).rows for key in view.cells), default=0))
+
+
+def averaged(
+    entry: Estimator, view: View, methods: list[str], values: list[Measured], batches: Batches
+) -> tuple[Design, list[Measured], str]:
+    """The remaining conditions, the averages, and words for the levels that they are over."""
+    over = [name for name in entry.average_over if name in view.factors]
+    remaining = {
+        describe(rest): rest for levels in view.conditions for rest in [without(levels, *over)]
+    }
+    numbers = {name: number for number, name in enumerate(remaining)}
+    groups: dict[tuple[str, str], dict[str, dict[str, Measured]]] = defaultdict(
+        lambda: defaultdict(dict)
+    )
+    for one in values:
+        if one.measure != "p_value":
+            level = describe({name: one.levels[name] for name in over})
+            groups[one.measure, describe(without(one.levels, *over))][one.method][level] = one
+
+    members = []
+    for by_method in groups.values():
+        shared = set.intersection(*map(set, by_method.values()))
+        members += [
+            [one for level, one in own.items() if level in shared]
+            for own in by_method.values()
+            if shared
+        ]
+    data_of = view.data_of or [0] * len(view.conditions)
+    if any(len({data_of[one.condition] for one in own}) < len(own) for own in members):
+        batches = batches | _built_in_batches(entry, view, methods)
+
+    averages = []
+    for own in members:
+        first, found = own[0], [one.estimate for one in own]
+        rows = [batches.get((one.measure, one.condition, one.method)) for one in own]
+        mcse = mcse_of_average(
+            np.array([one.mcse for one in found]),
+            [data_of[one.condition] for one in own],
+            np.array(rows) if all(rows) and len(rows) > 1 else None,
+        )
+        mean = estimate(
+            np.mean([one.value for one in found]).item(), mcse, min(one.replicates for one in found)
+        )
+        number = numbers[describe(without(view.conditions[first.condition], *over))]
+        marked, applies = any(one.marked for one in own), all(one.applies for one in own)
+        averages.append(
+            Measured(
+                first.measure,
+                number,
+                without(first.levels, *over),
+                first.method,
+                mean,
+                marked,
+                applies,
+            )
+        )
+    factors = [name for name in view.factors if name not in over]
+    when = {
+        label: {k: v for k, v in own.items() if k not in over} for label, own in view.when.items()
+    }
+    design = Design(factors, list(remaining.values()), view.methods, when=when, values=view.values)
+    return design, averages, _words(over, members)
+
+
+def _built_in_batches(entry: Estimator, view: View, methods: list[str]) -> Batches:
+    count, cells = batches_of(view), dict(view.cells.items())
+    found: Batches = defaultdict(lambda: [math.nan] * count)
+    whole = Simulation(view.factors, view.conditions, view.methods, view.outputs, cells, {})
+    for batch in range(count):
+        part = {
+            key: own
+            for key, rows in cells.items()
+            if len(own := rows[rows.replicate % count == batch])
+        }
+        for one in entry.measure(replace(whole, cells=part), methods):
+            found[one.measure, one.condition, one.method][batch] = one.estimate.value
+    return dict(found)
+
+
+def _words(over: list[str], members: list[list[Measured]]) -> str:
+    used = {
+        name: {level_text(one.levels[name]): None for own in members for one in own}
+        for name in over
+    }
+    words = "; ".join(f"{name} = {listing(list(levels), most=12)}" for name, levels in used.items())
+    is_uneven = (
+        len(
+            {
+                frozenset(describe({k: one.levels[k] for k in over}) for one in own)
+                for own in members
+            }
+        )
+        > 1
+    )
+    return words + (", as far as every method has them in that row" if is_uneven else "")

@@ -1,0 +1,105 @@
+"""Where each cell of an entry has its columns, which needs only the names of the outputs."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from simstudy.analysis.estimands import Mismatch, Source, Vectors, sources
+from simstudy.config.document import Problem
+from simstudy.config.entries import Entry
+from simstudy.config.reporting import unknown_outputs
+from simstudy.design import ESTIMAND, Condition, Design, elements_of
+from simstudy.errors import suggest
+from simstudy.store.simulation import Simulation
+
+Key = tuple[int, str]
+
+
+class Origin(NamedTuple):
+    """Where a cell of the view comes from."""
+
+    key: Key
+    columns: dict[str, Source]
+
+
+def unknown_in(entries: Sequence[Entry], simulation: Simulation) -> list[Problem]:
+    constants = [*simulation.factors, *{name: None for own in simulation.setup for name in own}]
+    return unknown_outputs(entries, {*simulation.output_names, *simulation.subjects}, constants)
+
+
+def lay_out(
+    entry: Entry,
+    design: Design,
+    outputs: Mapping[str, list[str]],
+    vectors: Mapping[Key, Vectors],
+    complete: bool,
+) -> tuple[list[Condition], dict[Key, Origin]]:
+    """The view's conditions and cells. Raises `Mismatch`, which needs only the cells' names."""
+    name, everything = entry.output, {output for own in outputs.values() for output in own}
+    having = {label for (_, label), own in vectors.items() if name in own}
+    is_vector = bool(having)
+    having |= {label for label, own in outputs.items() if name in ("seconds", *own) or not own}
+    by_condition: dict[int, dict[str, Vectors]] = defaultdict(dict)
+    for (number, label), own in vectors.items():
+        if label in having:
+            by_condition[number][label] = own
+    if is_vector and ESTIMAND in design.factors:
+        raise Mismatch(
+            entry.output_keys[0],
+            f'"{name}" is a vector, so the factor "{ESTIMAND}" needs another name',
+        )
+    if not is_vector:
+        origins = {
+            (number, label): _origin(
+                entry,
+                (number, label),
+                sources(entry, design, number, everything, own, None, None),
+                None,
+            )
+            for number, cells in by_condition.items()
+            for label, own in cells.items()
+        }
+        return design.conditions, origins
+
+    known = {label: elements_of(name, own) for label, own in outputs.items()}
+    all_estimands = list(dict.fromkeys(one for own in known.values() for one in own))
+    if complete:
+        _refuse_strangers(entry, all_estimands)
+    conditions, origins = list[Condition](), {}
+    for number, cells in sorted(by_condition.items()):
+        orders = {own[name] for own in cells.values() if name in own}
+        has = {
+            label: list(own[name] or known[label]) for label, own in cells.items() if name in own
+        }
+        estimands = list(dict.fromkeys(one for own in has.values() for one in own)) or all_estimands
+        shared = next(iter(orders)) if len(orders) == 1 else None
+        found = {
+            label: sources(entry, design, number, everything, cells[label], own, shared)
+            for label, own in has.items()
+        }
+        members = {label: set(own) for label, own in has.items()}
+        for estimand in estimands:
+            for label in cells:
+                if label not in has or estimand in members[label]:
+                    origins[len(conditions), label] = _origin(
+                        entry, (number, label), found.get(label, {}), estimand
+                    )
+            conditions.append(design.conditions[number] | {ESTIMAND: estimand})
+    return conditions, origins
+
+
+def _origin(
+    entry: Entry, key: Key, found: dict[str, dict[str | None, Source]], estimand: str | None
+) -> Origin:
+    return Origin(
+        key, {entry.column(name): own[estimand] for name, own in found.items() if estimand in own}
+    )
+
+
+def _refuse_strangers(entry: Entry, estimands: list[str]) -> None:
+    valid = set(estimands)
+    for key, name in entry.estimands_named():
+        if name not in valid:
+            raise Mismatch(
+                key, f'"{entry.output}" has no estimand "{name}".{suggest(name, estimands)}'
+            )

@@ -1,0 +1,68 @@
+"""Users' own measures, which `run` stores so that a report need run none of their code."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from simstudy.analysis.estimator import Estimator, Measured
+from simstudy.analysis.view import View
+from simstudy.config.entries import OwnMeasure
+from simstudy.design import describe
+from simstudy.errors import InputError
+from simstudy.stats.bootstrap import Bootstrapped
+from simstudy.stats.estimate import estimate
+from simstudy.store.files import digest
+
+StoredMeasures = Mapping[str, Mapping[str, Any]]  # by `measure_key` and `cell_name`
+Batches = dict[tuple[str, int, str], list[float]]  # by measure, condition and method
+
+
+def measure_key(entry: Estimator, measure: OwnMeasure, view: View) -> str:
+    """All that decides which rows and columns the function gets."""
+    keys = {key: getattr(entry, key) for key in (*entry.read_keys, "drop_warned")}
+    together = sorted(view.outputs) if entry.common else None
+    return digest(json.dumps([measure.use, keys, together, bool(entry.average_over)]).encode())
+
+
+def cell_name(view: View, number: int, label: str) -> str:
+    return describe(view.conditions[number] | {"method": label})
+
+
+def cell_columns(
+    entry: Estimator, view: View, methods: list[str]
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each cell's name, and the columns of its DataFrame."""
+    for number, label in view.cells:
+        if label in methods:
+            rows = view.cells.with_all_outputs((number, label))
+            fixed = {"method": label, "replicate": rows.replicate, "seconds": rows.seconds}
+            # A truth that the entry writes out, or takes from a named level, comes as `truth`.
+            keys = {entry.column(key): key for key in entry.factor_keys}
+            outputs = {
+                keys.get(name, name) if name in view.factors or name[0] == "\0" else name: np.array(
+                    values
+                )
+                for name, values in rows.outputs.items()
+            }
+            yield cell_name(view, number, label), view.conditions[number] | fixed | outputs
+
+
+def own_values(
+    entry: Estimator, view: View, methods: list[str], stored: StoredMeasures
+) -> tuple[list[Measured], Batches]:
+    values, batches = [], {}
+    for measure in entry.own_measures:
+        cells = stored.get(measure_key(entry, measure, view), {})
+        for number, label in (key for key in view.cells if key[1] in methods):
+            if (name := cell_name(view, number, label)) not in cells:
+                raise InputError(
+                    f'the measure "{measure.name}" has not been computed for these rows and this '
+                    "entry. `simstudy run` does that, and recomputes no row"
+                )
+            found = Bootstrapped(*cells[name])
+            result = estimate(found.value, found.mcse, found.replicates)
+            values.append(Measured(measure.name, number, view.conditions[number], label, result))
+            batches[measure.name, number, label] = found.batches
+    return values, batches

@@ -1,0 +1,74 @@
+"""After the rows are stored, run the user's functions of them, and store what those give."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from simstudy.analysis.averaging import batches_of
+from simstudy.analysis.estimates import entry_view
+from simstudy.analysis.estimator import Estimator
+from simstudy.analysis.layout import unknown_in
+from simstudy.analysis.own_measures import cell_columns, measure_key
+from simstudy.config.document import Problem
+from simstudy.config.study import DERIVE, Role, measure_role
+from simstudy.engine import streams
+from simstudy.engine.code.steps import StudyCode
+from simstudy.engine.plan import Plan
+from simstudy.engine.setups import Map
+from simstudy.engine.tasks import Call, FrameTask
+from simstudy.errors import Notify, RunError
+from simstudy.store.derived import Derived
+from simstudy.store.folder import REPLICATES
+from simstudy.store.simulation import read_simulation
+
+
+def digests(code: StudyCode) -> dict[str, str]:
+    """Of the code of each function of the rows, by its `use`."""
+    return {
+        step.use: streams.key(code.steps[role].sources.reach.parts).hex()
+        for role, step in code.config.study.report_steps.items()
+        if role in code.steps
+    }
+
+
+def derive(plan: Plan, folder: Path, run_all: Map, notify: Notify) -> None:
+    study, rows, derived = plan.study, folder / REPLICATES, Derived(code=digests(plan.code))
+    if study.derive:
+        (columns,) = _values(run_all, [FrameTask(_call(plan, DERIVE), str(rows.absolute()))], [""])
+        derived = replace(derived, columns=columns)
+    if study.report_steps:
+        simulation = read_simulation(folder, derived)[1]
+        plan.code.config.document.refuse(unknown_in(study.report, simulation))
+    for index, entry in enumerate(study.report):
+        assert isinstance(entry, Estimator)
+        for measure in entry.own_measures:
+            view = entry_view(entry, simulation)
+            cells = dict(cell_columns(entry, view, entry.methods_in(view.shown)))
+            call, batches = _call(plan, measure_role(index, entry, measure)), batches_of(view)
+            tasks = [
+                FrameTask(call, own, batches if entry.average_over else 0) for own in cells.values()
+            ]
+            found = zip(
+                cells, _values(run_all, tasks, [f"with {name}, " for name in cells]), strict=True
+            )
+            derived.measures.setdefault(measure_key(entry, measure, view), {}).update(found)
+    derived.write(folder, rows, notify)
+
+
+def _call(plan: Plan, role: Role) -> Call:
+    """The rows go to the function's first parameter."""
+    signature, step = plan.signatures[role], plan.study.report_steps[role]
+    if not signature.parameters or signature.required - set(signature.parameters[:1]):
+        message = f"{step.use} must take one argument, the DataFrame of rows"
+        plan.code.config.document.refuse([Problem(role.place, message)])
+    stream = streams.key(plan.study.seed, role.kind)
+    return Call(plan.code.steps[role].target, str(role), {}, stream, signature.parameters[:1])
+
+
+def _values(run_all: Map, tasks: list[FrameTask], places: list[str]) -> list[Any]:
+    values = []
+    for place, outcome in zip(places, run_all(tasks), strict=True):
+        if outcome.stop:
+            raise RunError(f"the rows are stored, but {place}{outcome.stop.message}")
+        values.append(outcome.value)
+    return values

@@ -1,0 +1,69 @@
+"""Call the user's functions of finished rows: `derive`, and their own measures."""
+
+import math
+import numbers
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from simstudy.engine.tasks import FrameTask, Outcome, Phase, Stop
+from simstudy.engine.worker import values
+from simstudy.engine.worker.caller import Caller
+from simstudy.engine.worker.outputs import as_floats
+from simstudy.stats.bootstrap import bootstrapped
+
+
+def apply(task: FrameTask, caller: Caller) -> Outcome:
+    import pandas as pd  # most studies do without it
+
+    def call(frame: Any) -> Any:
+        return caller(task.call, Phase.data, 0, **{task.call.supplied[0]: frame})
+
+    try:
+        if isinstance(task.rows, str):
+            frame = pd.read_parquet(task.rows)
+            return Outcome(value=_new_columns(call(frame.copy()), frame))
+        return Outcome(value=_measure(call, pd.DataFrame(task.rows), task.batches))
+    except values.BadReturn as problem:
+        return Outcome(stop=Stop(f"{task.call.name} {problem}"))
+    except BaseException as error:
+        return Outcome(stop=Stop(f"{task.call.name} failed:\n{values.error_report(error)}"))
+
+
+def _new_columns(returned: Any, frame: Any) -> dict[str, Any]:
+    """A Series is matched by its index, so it may be sorted or lack rows."""
+    if not (isinstance(returned, Mapping) or hasattr(returned, "columns")):
+        raise values.BadReturn(
+            f"returned {type(returned).__name__}, not a mapping or DataFrame of new columns"
+        )
+    columns = {}
+    for name, column in returned.items():
+        if hasattr(column, "reindex"):
+            if not (column.index.is_unique and column.index.isin(frame.index).all()):
+                raise values.BadReturn(
+                    f'returned "{name}" with another index than that of the rows'
+                )
+            column = column.reindex(frame.index)
+        if name in frame:  # as after `assign`
+            if not frame[name].equals(column):
+                raise values.BadReturn(
+                    f'changed the column "{name}". Give the new one another name'
+                )
+            continue
+        if np.shape(column) != (len(frame),):
+            raise values.BadReturn(
+                f'returned "{name}" without one number for each of the {len(frame):,} rows'
+            )
+        columns[str(name)] = np.where(frame["status"] == "ok", as_floats(name, column), np.nan)
+    return columns
+
+
+def _measure(call: Callable[[Any], Any], frame: Any, batches: int) -> Any:
+    def on(positions: Any) -> float:
+        value = call(frame.take(positions).reset_index(drop=True))
+        if not isinstance(value, numbers.Real | np.bool_ | None):
+            raise values.BadReturn(f"returned {type(value).__name__}, not one number")
+        return math.nan if value is None else float(value)
+
+    return bootstrapped(on, frame["replicate"].to_numpy(), batches, seed=len(frame))
