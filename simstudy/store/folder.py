@@ -15,13 +15,13 @@ from simstudy.store import files
 from simstudy.store.cache import Index, read_shards
 from simstudy.store.export import cached_parts, described, export, same_rows
 from simstudy.store.notes import Notes
-from simstudy.store.record import Record, read_record
+from simstudy.store.record import Live, Record, read_record
 from simstudy.store.shard import CellId, Shard
 from simstudy.store.tally import Tally
 
 REPLICATES, RECORD, CACHE = "replicates.parquet", "run.json", ".cache"
-# While a run is under way, or after it was killed, these let `report` read the cache.
-LIVE_RECORD, LIVE_CELLS = "live-run.json", "live-cells.json"
+# While a run is under way, or after it was killed, this lets `report` read the cache.
+LIVE_RECORD = "live-run.json"
 SCRATCH = "scratch"  # in the cache, for the length of one run
 _EXPORTED = "exported.json"
 
@@ -49,11 +49,9 @@ class Folder:
                 (self.cache / _EXPORTED).unlink(missing_ok=True)
             elif fresh:
                 self._note_export([files.file_digest(self.path / REPLICATES)], [])
-            live = {"cells": cells, "stale": stale}
             notes.write(self.cache)
-            (self.cache / LIVE_RECORD).unlink(missing_ok=True)
-            files.write(self.cache / LIVE_CELLS, json.dumps(live).encode())
-            files.write(self.cache / LIVE_RECORD, record.to_bytes())
+            live = record.model_copy(update={"live": Live(cells=list(cells), stale=[*stale])})
+            files.write(self.cache / LIVE_RECORD, live.to_bytes())
             for path in self._damaged + [shard.path for shard in self.shards if fresh]:
                 path.unlink()
 
@@ -65,7 +63,7 @@ class Folder:
         """End a run whose rows are not to be reported."""
         with files.explained(self.path):
             notes.write(self.cache)
-            self._end_live()
+            (self.cache / LIVE_RECORD).unlink(missing_ok=True)
 
     def finish(
         self, record: Record, cells: Sequence[CellId], shards: Sequence[Shard], notes: Notes
@@ -90,15 +88,11 @@ class Folder:
                 files.set_aside(self.path, [REPLICATES, RECORD], why, self._notify)
             after = files.file_digest(Path(file.name))
             self._note_export([before, after], shards)
-        self._end_live()
+        (self.cache / LIVE_RECORD).unlink(missing_ok=True)
         if before != after:  # what was made from the old rows no longer describes the folder
             for kind in (files.REPORT, files.EXPORTS):
                 files.publish(self.path, {}, self._notify, kind)
         return record, tally
-
-    def _end_live(self) -> None:
-        (self.cache / LIVE_RECORD).unlink(missing_ok=True)
-        (self.cache / LIVE_CELLS).unlink(missing_ok=True)
 
     def _replaceable_by(self, new: Path) -> bool:
         return self._cache_holds_export() or (

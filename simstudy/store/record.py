@@ -14,6 +14,13 @@ from simstudy.errors import InputError
 FORMAT = 2
 
 
+class Live(BaseModel, defer_build=True):
+    """Where an unfinished run's rows are in the cache."""
+
+    cells: list[tuple[str, str]]  # the key and the code of each
+    stale: list[str | int]  # pieces or, in format 1, whole shards
+
+
 class Record(BaseModel):
     """`config` is kept for the report and for the reader. The store needs none of it."""
 
@@ -42,6 +49,7 @@ class Record(BaseModel):
     timeout: float | None
     rows_planned: int
     rows_done: int = 0
+    live: Live | None = None
 
     def to_bytes(self) -> bytes:
         return self.model_dump_json(indent=1).encode() + b"\n"
@@ -62,6 +70,8 @@ def read_record(path: Path) -> Record | None:
         refuse_newer(content.get("format_version"), path)
         if content["format_version"] == 1:
             content = _from_format_1(content)
+            if path.name == "live-run.json":
+                content["live"] = json.loads(path.with_name("live-cells.json").read_bytes())
         return Record.model_validate(content)
     except (OSError, ValueError, AttributeError, LookupError, TypeError, ValidationError):
         return None

@@ -1,6 +1,5 @@
 """Read a results folder back, whether its run is finished, under way or was killed."""
 
-import json
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from simstudy.store.cache import Index, read_shards
 from simstudy.store.derived import Derived
 from simstudy.store.export import cached_parts, described
 from simstudy.store.exported import Export
-from simstudy.store.folder import CACHE, LIVE_CELLS, LIVE_RECORD, RECORD, REPLICATES
+from simstudy.store.folder import CACHE, LIVE_RECORD, RECORD, REPLICATES
 from simstudy.store.notes import Notes
 from simstudy.store.record import Record, read_record
 from simstudy.store.rows import Rows, concatenate
@@ -91,18 +90,12 @@ def read_simulation(path: Path, derived: Derived) -> tuple[Record, Simulation]:
 
 
 def _from_cache(cache: Path) -> tuple[Record, Simulation] | None:
-    if not (record := read_record(cache / LIVE_RECORD)):
+    if not (record := read_record(cache / LIVE_RECORD)) or not (live := record.live):
         return None
-    try:
-        live = json.loads((cache / LIVE_CELLS).read_bytes())
-    except (OSError, ValueError):  # the run has just finished
-        return None
-    ids = [CellId(*cell) for cell in live["cells"]]
-    notes, stale = Notes.read(cache), live["stale"]  # pieces or, in format 1, whole shards
-    notes.set_aside += stale
-    index = Index(
-        notes.applied([shard for shard in read_shards(cache)[0] if shard.number not in stale])
-    )
+    ids, notes = [CellId(*cell) for cell in live.cells], Notes.read(cache)
+    notes.set_aside += map(str, live.stale)
+    shards = [shard for shard in read_shards(cache)[0] if shard.number not in live.stale]
+    index = Index(notes.applied(shards))
     parts = defaultdict(list)
     for key, rows in cached_parts(record, ids, index):
         parts[key].append(rows)
