@@ -13,6 +13,8 @@ methods:
   OLS: {use: "regression.py:ridge"}
   Ridge: {use: "regression.py:ridge", grid: {lam: [0.25, 1]}} # a method for each
 
+labels: {lam: λ, beta: β}
+
 report: # one entry covers the three coefficients
   - name: Coefficients
     kind: performance
@@ -20,6 +22,7 @@ report: # one entry covers the three coefficients
     se: se
     df: df
     truth: beta
+    measures: [bias, empse, cover]
     expected:
       source: with orthogonal predictors, ridge is least squares over 1 + lam
       values:

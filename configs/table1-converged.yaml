@@ -5,27 +5,39 @@ aim: >-
 seed: 1
 replicates: 200
 
-# 4.44e-14 is NumPy's default rank tolerance for 200 rows.
-conditions:
-  - {optimiser: bfgs, tolerance: 1e-12, rank_tolerance: 5e-5}
-  - {optimiser: bfgs, tolerance: 1e-12, rank_tolerance: 4.44e-14}
-  - {optimiser: lm, tolerance: 1e-8, rank_tolerance: 5e-5}
-  - {optimiser: varpro, tolerance: 1e-8, rank_tolerance: 5e-5}
 factors:
+  protocol:
+    BFGS: {tolerance: 1e-12, limit: 1e5}
+    BFGS, NumPy's rank: {tolerance: 1e-12, limit: 1e5, rank_tolerance: 4.44e-14}
+    LM: {optimiser: lm, limit: 1e5}
+    Variable projection: {optimiser: varpro, limit: 1e5}
   m: [4, 6, 10]
 
 data: {use: simstudy.studies.wahba:series}
 
 methods:
-  IU: {use: simstudy.studies.wahba:fit, with: {start: uniform, limit: 1e5}}
-  IYC: {use: simstudy.studies.wahba:fit, with: {start: yam_chow, limit: 1e5}}
-  IG: {use: simstudy.studies.wahba:fit, with: {start: giordano, limit: 1e5}}
+  IU: {use: simstudy.studies.wahba:fit_under, with: {start: uniform}}
+  IYC: {use: simstudy.studies.wahba:fit_under, with: {start: yam_chow}}
+  IG: {use: simstudy.studies.wahba:fit_under, with: {start: giordano}}
 
 report:
-  - {name: Against IU, kind: paired, of: loss, baseline: IU, better: lower, test: z}
-  - {name: IG against IYC, kind: paired, of: loss, baseline: IYC, better: lower, test: z}
-  - {name: Converged, kind: mean, of: converged}
-  - {name: Stopped early, kind: mean, of: stopped_early}
-  - {name: Stuck, kind: mean, of: stopped_stuck}
-  - {name: Stopped at the limit, kind: mean, of: stopped_limit}
-  - {name: Spread of the final loss, kind: performance, estimate: loss}
+  - name: Against IU
+    kind: paired
+    of: loss
+    baseline: IU
+    better: lower
+    test: z
+    <<: &layout {rows: [protocol, m], measures: [win_rate, p_value], digits: 3}
+  - name: IG against IYC
+    kind: paired
+    of: loss
+    baseline: IYC
+    better: lower
+    test: z
+    where: {method: IG}
+    <<: *layout
+  - {name: Converged, kind: mean, of: converged, <<: &by_start {rows: [protocol, m], digits: 3}}
+  - {name: Stopped early, kind: mean, of: stopped_early, <<: *by_start}
+  - {name: Stuck, kind: mean, of: stopped_stuck, <<: *by_start}
+  - {name: Stopped at the limit, kind: mean, of: stopped_limit, <<: *by_start}
+  - {name: Spread of the final loss, kind: performance, estimate: loss, rows: [protocol, m]}

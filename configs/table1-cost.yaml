@@ -17,4 +17,4 @@ methods:
   IG: {use: simstudy.studies.wahba:fit, with: {start: giordano}}
 
 report:
-  - {name: Time, kind: boxplot, of: seconds}
+  - {name: Time, kind: boxplot, of: seconds, measures: [median]}

@@ -36,6 +36,8 @@ methods:
     use: simstudy.studies.wahba:fit
     with: {start: giordano, <<: *protocol}
 
+labels: {win_rate: P̂, p_value: Prob, fell_back: falling back}
+
 report:
   - name: Table 1
     kind: paired
@@ -43,6 +45,10 @@ report:
     baseline: IU
     better: lower
     test: z # two-sided, with no continuity correction: it gives back the paper's p-values
+    measures: [win_rate, p_value]
+    rows: [m]
+    columns: [method, measure]
+    digits: 3
     expected:
       source: Giordano, Table 1
       replicates: 200

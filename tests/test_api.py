@@ -174,7 +174,7 @@ def test_a_new_kind_and_a_new_measure_each_need_one_entry(lab, monkeypatch):
     class Level(Kind):
         of: str
         offered = property(lambda self: ("median",))
-        subject = property(lambda self: "The level")
+        subject = staticmethod(lambda labels: "The level")
 
     absolute = Measure("Size", "performance", lambda sample: estimate.mean(abs(sample.estimate)))
     monkeypatch.setitem(KINDS, "level", Level)

@@ -3,6 +3,7 @@
 import shlex
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from tests.lab import assert_same
@@ -76,8 +77,12 @@ def test_messages_are_grouped_and_counted_and_can_be_replayed(lab):
     assert f"{count} × error: ValueError: too big" in done.stderr
     assert f"{count} × warning: UserWarning: careful" in done.stderr
     assert done.stderr.count("careful") == 1
-    assert f"{200 - count} ({count} failed)" in done.stdout
-    assert f"{200 - count} ({count} not finite)" in done.stdout
+    counts = pd.read_csv(lab.out / "tables" / "mean-x--replicates.csv", index_col="Method")
+    assert (
+        counts[["Failed", "Warned", "Not finite"]].to_numpy().tolist()
+        == (count * np.eye(3)).tolist()
+    )
+    assert done.stdout.count(")†") == 3
     command = next(
         line for line in done.stderr.splitlines() if "replay" in line and "raise" in line
     )
@@ -142,4 +147,4 @@ def test_a_method_that_always_fails_is_noticed_at_once_and_fails_the_run(lab):
         process.wait()
     done = lab.cli("run", "study.yaml", "--replicates", 5, status=1)
     assert "Bad failed on every replicate" in done.stderr
-    assert "0 (5 failed)" in done.stdout
+    assert "n/a†" in done.stdout

@@ -49,7 +49,7 @@ def mcse_over_spread(skewed, robust):
 @pytest.mark.parametrize("skewed", [False, True])
 def test_each_default_mcse_is_near_the_true_spread(skewed):
     ratios = mcse_over_spread(skewed, robust=True)
-    assert len(ratios) == 19
+    assert len(ratios) == 22
     assert ratios == pytest.approx(dict.fromkeys(ratios, 1), abs=0.15)
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
+import simstudy
 from tests.lab import CONFIGS, Lab
 
 NAMES = [
@@ -113,9 +114,9 @@ def test_the_coverage_example_agrees_with_its_exact_answers(lab):
     titles = re.findall(r"<h2.*?>(.*)</h2>", (lab.out / "report.html").read_text())
     assert titles == re.findall(r"^## (.*)", (lab.out / "report.md").read_text(), re.MULTILINE)
     assert titles == [
-        "Verdicts",
         "Mean",
         "Variance",
+        "Verdicts",
         "Design",
         "Failures and run time",
         "Provenance",
@@ -158,6 +159,6 @@ def test_one_replicate_constants_and_failed_cells_give_sensible_tables(lab, repl
     assert "Warning" not in done.stderr
     assert not re.search(r"\b(nan|inf)\b", done.stdout)
     mcse = "n/a" if replicates == 1 else "0"
-    assert re.search(
-        rf"Bias +5 +0.5 \({mcse}\) +{replicates} +n/a +0 \({replicates} failed\)", done.stdout
-    )
+    table = simstudy.load(lab.out).table(name="performance-x")
+    assert table["Bias"].tolist()[:2] == [f"0.5 ({mcse})", "n/a†"]
+    assert table["Coverage"].tolist()[3] == "", "B has no SE, so coverage does not apply"

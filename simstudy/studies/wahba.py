@@ -69,6 +69,13 @@ def fit(
     }
 
 
+def fit_under(
+    data: Series, rng: Generator, m: int, start: str, protocol: dict[str, Any]
+) -> dict[str, float]:
+    """Initialise and train a network, with the protocol's changes to that of Table 1."""
+    return fit(data, rng, m, start, **protocol)
+
+
 def start_only(
     data: Series,
     rng: Generator,

@@ -2,6 +2,7 @@
 
 import sys
 
+from tests.calibration.averages import mcse_over_spread
 from tests.calibration.cases import CASES, TIES, coverage, disagreement
 
 held = []
@@ -16,4 +17,7 @@ for tied in TIES:
         covered = coverage(tied, replicates)
         held.append(0.93 <= covered <= 0.97)
         print(f"{tied:.0%} ties of {replicates}: limits cover {covered:.1%}")
+for name, ratio in mcse_over_spread(1000).items():
+    held.append(abs(ratio - 1) <= 0.15)
+    print(f"{name}: the MCSE is {ratio:.3f} times the true spread")
 sys.exit(0 if all(held) else f"{held.count(False)} of these are out of bounds")
