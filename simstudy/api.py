@@ -89,7 +89,7 @@ def run(
     >>> results.summary[["n", "value", "mcse"]]
     """
     listener = listener or Listener()
-    _check_run_arguments(workers, report, strict, scheduler, client)
+    _check_run_arguments(workers, report, strict, docx, scheduler, client)
     with closing(new_launcher()) as launcher:
         from simstudy.engine.code.steps import find_code
 
@@ -272,16 +272,23 @@ def _read(config: Location | Mapping[str, Any], **overrides: int | None) -> "Con
     from simstudy.config.load import read_config
     from simstudy.report.kinds import KINDS
 
-    return read_config(config, KINDS, _given(**overrides))
+    read = read_config(config, KINDS, _given(**overrides))
+    if not any(entry.expected and entry.expected.file for entry in read.study.report):
+        return read
+    from simstudy.readers.published import with_published_values
+
+    return with_published_values(read)
 
 
 def _check_run_arguments(
-    workers: object, report: bool, strict: bool, scheduler: object, client: object
+    workers: object, report: bool, strict: bool, docx: bool, scheduler: object, client: object
 ) -> None:
     if workers is not None and not (isinstance(workers, int) and 1 <= workers <= 4096):
         raise InputError(f"{option('workers')} must be from 1 to 4,096, not {workers!r}")
     if strict and not report:
         raise InputError(f"{option('strict')} needs the report's verdict, so it needs a report")
+    if docx and not report:
+        raise InputError(f"{option('docx')} is a form of the report, so it needs a report")
     if scheduler and client:
         raise InputError(f"give {option('scheduler')} or {option('client')}, and not both")
     if scheduler and not find_spec("distributed"):

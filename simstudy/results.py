@@ -171,6 +171,8 @@ class Results:
         listener
             Hears what was written. Default: it goes to stderr.
         """
+        if docx and not report:
+            raise InputError(f"{option('docx')} is a form of the report, so it needs a report")
         out, listener = Path(out), listener or Listener()
         if not (self.folder and self.folder.resolve() == out.resolve()):
             refuse_study_folder(out)
@@ -182,9 +184,9 @@ class Results:
             from simstudy.report.build import files_of
 
             summary = summary_rows(self._judged[0])
-            files.publish(out, files_of(self._report, summary), listener.notify)
+            files.publish(out, files_of(self._report, summary, docx), listener.notify)
             listener.reported(self._report)
-            listener.notify(f"The report is {out / 'report.html'}")
+            listener.notify(f"The report is {out / 'report.html'}{', and report.docx' * docx}")
 
     def check_verdict(self, strict: bool) -> None:
         """Raise if an expected value cannot be right or, if `strict`, unless all agree."""

@@ -87,10 +87,7 @@ def test_names_choose_no_path_and_are_no_formula(awkward):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_the_latex_tables_compile_and_fit_the_page(awkward, tmp_path):
     tables = "".join(path.read_text() for path in awkward[0].out.glob("tables/*.tex"))
-    body = tables.replace(NAMES[-1], "Latin")
-    document = (
-        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
-    )
+    document = rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{tables}\end{{document}}"
     (tmp_path / "paper.tex").write_text(document)
     log = subprocess.check_output(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, input=b"")
     assert b"Overfull" not in log

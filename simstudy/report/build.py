@@ -57,13 +57,17 @@ def figures_of(display: Display) -> Iterator[Drawn]:
     return plots_of_estimates(display) if is_plain else entry.figures(display)  # type: ignore[attr-defined]
 
 
-def files_of(report: Report, summary: list[list[object]]) -> dict[str, bytes]:
+def files_of(report: Report, summary: list[list[object]], docx: bool) -> dict[str, bytes]:
     texts = {
         "summary.csv": spreadsheet.summary(summary),
         "report.html": html.page(report),
         "report.md": markdown.page(report),
     }
     files = {}
+    if docx:
+        from simstudy.report.formats import word  # slow to import
+
+        files["report.docx"] = word.document(report)
     for block in report.blocks:
         if isinstance(block, Table):
             texts[f"tables/{block.name}.csv"] = spreadsheet.table(block)

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from simstudy.errors import counted
+
 NOTHING = "n/a"
 MARK = "†"  # on a value whose rows had trouble
 
@@ -56,6 +58,21 @@ class Table:
             for name in names
         ]
 
+    @property
+    def lowest_headings(self) -> list[str]:
+        return self.keys + [name or heading for heading, names in self.groups for name in names]
+
+    @property
+    def sparse_rows(self) -> list[list[CellText]]:
+        """As papers print them: leading labels that repeat those above are blank."""
+        rows = self.rows[:1]
+        for above, row in itertools.pairwise(self.rows):
+            same = 0
+            while same < len(self.keys) - 1 and row[same] == above[same]:
+                same += 1
+            rows.append([*[""] * same, *row[same:]])
+        return rows
+
     def shortened(self, most_rows: int) -> "Table":
         if len(self.rows) <= most_rows:
             return self
@@ -64,7 +81,7 @@ class Table:
 
     def widths(self, widest_text: int) -> list[int]:
         """In characters, if labels and headings wrap at `widest_text`."""
-        headings = self.keys + [name or heading for heading, names in self.groups for name in names]
+        headings = self.lowest_headings
         longest = [max(map(len, map(str, column))) for column in zip(*self.rows, strict=True)]
         return [
             max(min(len(heading), widest_text // 2), min(length, widest_text))
@@ -116,6 +133,16 @@ class Section:
     title: str
     blocks: list[Block]
     folded: list[Block] = field(default_factory=list)  # for a reader who asks for more
+
+    @property
+    def folded_title(self) -> str:
+        kinds = {"table": Table, "figure": Picture}
+        sizes = {
+            noun: sum(isinstance(block, kind) for block in self.folded)
+            for noun, kind in kinds.items()
+        }
+        counts = " and ".join(counted(size, noun) for noun, size in sizes.items() if size)
+        return f"More: {counts}" if counts else "More"
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,10 @@ def _escape(text: object) -> str:
 def page(report: Report) -> str:
     parts = [f"# {_escape(report.title)}", *(f"> {_escape(text)}" for text in report.notices)]
     for section in report.sections:
-        parts += [f"## {_escape(section.title)}", *map(_block, section.blocks + section.folded)]
+        parts += [f"## {_escape(section.title)}", *map(_block, section.blocks)]
+        if section.folded:
+            opening = f"<details>\n<summary>{section.folded_title}</summary>"
+            parts += [opening, *map(_block, section.folded), "</details>"]
     return "\n\n".join(parts) + "\n"
 
 
@@ -42,6 +45,6 @@ def _block(block: Block) -> str:
 def _table(table: Table) -> str:
     headings = list(map(_escape, table.flat_headings))
     rule = ["---" if index < len(table.keys) else "---:" for index in range(len(headings))]
-    rows = [headings, rule, *(map(_escape, row) for row in table.rows)]
+    rows = [headings, rule, *(map(_escape, row) for row in table.sparse_rows)]
     grid = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     return f"**{_escape(table.title)}**\n\n{grid}\n\n{_escape(table.note)}".rstrip()

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from simstudy.design import ROW_COLUMNS, SUMMARY_LEAD, SUMMARY_TAIL, level_text
-from simstudy.report.content import NOTHING, Table, WithError
+from simstudy.report.content import MARK, NOTHING, CellText, Table, WithError
 from simstudy.store.rows import Status
 from simstudy.store.simulation import Simulation
 
@@ -41,19 +41,26 @@ def summary(rows: list[list[object]]) -> str:
 
 
 def table(content: Table) -> str:
-    """An estimate and its MCSE take a column each, so that both stay numbers."""
+    """An estimate, its MCSE and its mark of trouble take a column each, so numbers stay numbers."""
     columns: list[Sequence[str]] = []
     for index, heading in enumerate(content.flat_headings):
         cells = [row[index] for row in content.rows]
-        parts = [cell if isinstance(cell, WithError) else WithError(cell, "") for cell in cells]
-        values, errors = (
-            ["" if text == NOTHING and index >= len(content.keys) else text for text in column]
-            for column in zip(*(part[:2] for part in parts), strict=True)
-        )
+        if index < len(content.keys):
+            columns.append([heading, *map(str, cells)])
+            continue
+        values, errors, marks = zip(*map(_parts, cells), strict=True)
         columns.append([heading, *values])
         if any(isinstance(cell, WithError) for cell in cells):
             columns.append([f"{heading} MCSE", *errors])
+        if any(marks):
+            columns.append([f"{heading} trouble", *marks])
     return _text(zip(*columns, strict=True))
+
+
+def _parts(cell: CellText) -> list[str]:
+    if not isinstance(cell, WithError):
+        cell = WithError(cell.removesuffix(MARK), "", MARK if cell.endswith(MARK) else "")
+    return ["" if text == NOTHING else text for text in cell]
 
 
 def replicates(simulation: Simulation) -> Iterator[bytes]:

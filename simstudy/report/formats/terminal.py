@@ -1,17 +1,20 @@
-"""The main tables, for the terminal."""
+"""A screenful of the report: the first of its main tables, and all its notices."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, Group, RenderableType
+from rich.constrain import Constrain
 from rich.table import Column
 from rich.table import Table as Grid
 from rich.text import Text
 
-from simstudy.errors import printable
+from simstudy.errors import counted, printable
 from simstudy.report.content import Report, Table
 
-_MOST_ROWS = 72
+_SCREEN = 40  # lines
+_LEAST_FOR_TABLES = 20  # lines, however many the notices take
 _WIDEST_TEXT = 40
 _PIPED_WIDTH = 160
 
@@ -30,21 +33,47 @@ def new_console() -> Console:
 
 def show(report: Report) -> None:
     console = new_console()
-    console.print(_text(report.title, "bold underline"))
+
+    def height(*parts: RenderableType) -> int:
+        return len(console.render_lines(Group(*parts), pad=False))
+
+    title = _text(report.title, "bold underline")
+    notices = [line for notice in report.notices for line in (Text(), _text(notice, "bold"))]
+    room = max(_SCREEN - height(title, *notices) - 3, _LEAST_FOR_TABLES)  # 3 say where the rest is
+    console.print(title)
+    tables, shown = list(_main_tables(report)), 0
+    for table in tables:
+        # Only the first table is cut short. A later one is whole or left out.
+        sizes = [len(table.rows)] if shown else range(min(len(table.rows), room), 0, -1)
+        layouts = (Group(*_laid_out(table.shortened(n), console)) for n in sizes if n <= room)
+        if not (fitting := next((one for one in layouts if height(one) <= room), None)):
+            break
+        console.print(fitting)
+        room, shown = room - height(fitting), shown + 1
+    if rest := sum(isinstance(block, Table) for block in report.blocks) - shown:
+        console.print()
+        console.print(
+            _text(f"report.html has the figures and {counted(rest, 'more table')}.", "dim")
+        )
+    for line in notices:
+        console.print(line, soft_wrap=True)
+
+
+def _main_tables(report: Report) -> Iterator[Table]:
     for section in report.sections:
         for block in section.blocks:
             if isinstance(block, Table) and block.main:
                 prefix = "" if block.title.startswith(section.title) else f"{section.title}. "
-                titled = replace(block, title=prefix + block.title)
-                show_table(titled.shortened(_MOST_ROWS), console)
-    for notice in report.notices:
-        console.print()
-        console.print(_text(notice, "bold"), soft_wrap=True)
+                yield replace(block, title=prefix + block.title)
 
 
 def show_table(table: Table, console: Console) -> None:
-    console.print()
-    console.print(_text(table.title, "bold"))
+    console.print(Group(*_laid_out(table, console)))
+
+
+def _laid_out(table: Table, console: Console) -> Iterator[RenderableType]:
+    yield Text()
+    yield _text(table.title, "bold")
     for part in table.split(console.width, _WIDEST_TEXT, gap=2):
         columns = [Column(_text(key), overflow="fold") for key in part.keys]
         for heading, names in part.groups:
@@ -54,8 +83,8 @@ def show_table(table: Table, console: Console) -> None:
         for column, width in zip(columns, part.widths(_WIDEST_TEXT), strict=True):
             column.max_width = max(2 * width, _WIDEST_TEXT // 2)
         grid = Grid(*columns, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))
-        for row in part.rows:
+        for row in part.sparse_rows:
             grid.add_row(*map(_text, row))
-        console.print(grid)
+        yield grid
     if table.note:
-        console.print(_text(table.note, "dim"), width=min(console.width, 100))
+        yield Constrain(_text(table.note, "dim"), 100)

@@ -1,0 +1,136 @@
+"""The report as a Word document, whose tables can be edited and pasted into a paper."""
+
+import io
+import zipfile
+from typing import Any
+
+import docx
+from docx.document import Document
+from docx.enum.style import WD_STYLE_TYPE
+from docx.enum.text import WD_ALIGN_PARAGRAPH as Align
+from docx.oxml import OxmlElement
+from docx.oxml.ns import qn
+from docx.shared import Inches, Pt, RGBColor
+from docx.table import _Cell
+
+from simstudy.errors import printable
+from simstudy.report.content import Block, Command, Facts, Picture, Report, Table
+from simstudy.report.formats.html import MOST_ROWS
+
+_TEXT_WIDTH, _TEXT_HEIGHT = Inches(6.5), Inches(8)
+_LETTER = Pt(5)  # the width of one in a table
+_GAP = 2.5  # letters between columns
+_WIDEST_TEXT = 30
+_STYLES = {"Cell": (9, 1), "Heading Cell": (9, 1), "Note": (9, 6), "Command": (9, 6)}  # size, space
+
+
+def document(report: Report) -> bytes:
+    paper = _blank(_text(report.title))
+    paper.add_heading(_text(report.title), 0)
+    for notice in report.notices:
+        paper.add_paragraph().add_run(_text(notice), "Strong")
+    for section in report.sections:
+        paper.add_heading(_text(section.title), 1)
+        for block in section.blocks + section.folded:
+            _add(paper, block)
+    dated, undated = io.BytesIO(), io.BytesIO()
+    paper.save(dated)
+    with zipfile.ZipFile(dated) as parts, zipfile.ZipFile(undated, "w") as copy:
+        for name in parts.namelist():  # so that the same report gives the same bytes
+            copy.writestr(zipfile.ZipInfo(name), parts.read(name), zipfile.ZIP_DEFLATED)
+    return undated.getvalue()
+
+
+def _text(text: object) -> str:
+    return printable(str(text))  # XML cannot hold control codes
+
+
+def _blank(title: str) -> Document:
+    paper = docx.Document()
+    about = paper.core_properties
+    about.title, about.author, about.comments = title[:255], "", ""
+    paper.sections[0].left_margin = paper.sections[0].right_margin = Inches(1)
+    for name, (size, space) in _STYLES.items():
+        style = paper.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)  # type: ignore[no-untyped-call]
+        style.font.size = Pt(size)
+        style.paragraph_format.space_before = style.paragraph_format.space_after = Pt(space)
+        style.paragraph_format.line_spacing = 1
+    paper.styles["Heading Cell"].font.bold = True
+    paper.styles["Heading Cell"].paragraph_format.keep_with_next = True
+    paper.styles["Command"].font.name = "Courier New"
+    paper.styles["Caption"].font.color.rgb = RGBColor(0, 0, 0)
+    return paper
+
+
+def _add(paper: Document, block: Block) -> None:
+    if isinstance(block, Table):
+        table = block.shortened(MOST_ROWS)
+        for part in table.split(_TEXT_WIDTH // _LETTER, _WIDEST_TEXT, _GAP):
+            caption = paper.add_paragraph(_text(table.title), "Caption").paragraph_format
+            caption.keep_with_next, caption.space_after = True, Pt(4)
+            _add_table(paper, part)
+            paper.add_paragraph(_text(table.note), "Note")
+    elif isinstance(block, Picture):
+        picture = paper.add_picture(io.BytesIO(block.png))
+        shrink = min(1, _TEXT_WIDTH / picture.width, _TEXT_HEIGHT / picture.height)
+        picture.width, picture.height = int(picture.width * shrink), int(picture.height * shrink)
+        paper.paragraphs[-1].paragraph_format.keep_with_next = True
+        paper.add_paragraph(_text(block.caption), "Note")
+    elif isinstance(block, Facts):
+        for term, lines in block.items.items():
+            paper.add_heading(_text(term), 3)
+            for line in lines:
+                paper.add_paragraph(_text(line), "List Bullet")
+    elif isinstance(block, Command):
+        paper.add_paragraph(_text(block.text), "Command")
+    else:
+        paper.add_paragraph(_text(block))
+
+
+def _add_table(paper: Document, table: Table) -> None:
+    """With rules above, below and under the headings, which repeat on each page."""
+    n_keys, widths = len(table.keys), [own + _GAP for own in table.widths(_WIDEST_TEXT)]
+    grid = paper.add_table(0, len(widths))
+    grid.autofit = False
+    letter = min(1.2 * _LETTER, _TEXT_WIDTH / sum(widths))
+    for column, width in zip(grid.columns, widths, strict=True):
+        column.width = int(width * letter)
+    heading_style, cell_style = (paper.styles[name].style_id for name in ("Heading Cell", "Cell"))
+
+    def fill(cell: _Cell, text: object, style: str, align: Align) -> None:
+        paragraph = cell.paragraphs[0]
+        paragraph._p.style = style  # by its id, since looking up a name in each cell is slow
+        paragraph.alignment = align
+        paragraph.add_run(_text(text))
+
+    def new_row(*properties: str) -> tuple[_Cell, ...]:
+        row = grid.add_row()  # type: ignore[no-untyped-call]
+        row._tr.get_or_add_trPr().extend(map(_element, properties))
+        return row.cells
+
+    rows = []
+    if table.has_subheadings:
+        rows.append(new_row("cantSplit", "tblHeader"))
+        start = n_keys
+        for heading, names in table.groups:
+            span = rows[0][start].merge(rows[0][start + len(names) - 1])
+            fill(span, heading, heading_style, Align.CENTER)
+            start += len(names)
+    for number, texts in enumerate([table.lowest_headings, *table.sparse_rows]):
+        rows.append(new_row("cantSplit", *([] if number else ["tblHeader"])))
+        for index, (cell, text) in enumerate(zip(rows[-1], texts, strict=True)):
+            align = Align.LEFT if index < n_keys else Align.RIGHT
+            fill(cell, text, cell_style if number else heading_style, align)
+    for cell in rows[table.has_subheadings]:
+        cell._tc.get_or_add_tcPr().append(_rules("tcBorders", 4, "bottom"))
+    grid._tbl.tblPr.find(qn("w:tblLayout")).addprevious(_rules("tblBorders", 8, "top", "bottom"))
+
+
+def _rules(tag: str, eighths_of_a_point: int, *sides: str) -> Any:
+    borders = _element(tag)
+    borders.extend(_element(side, val="single", sz=str(eighths_of_a_point)) for side in sides)
+    return borders
+
+
+def _element(tag: str, **attributes: str) -> Any:
+    return OxmlElement(f"w:{tag}", {qn(f"w:{name}"): text for name, text in attributes.items()})
