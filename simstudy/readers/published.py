@@ -16,6 +16,7 @@ from simstudy.config.reporting import entry_problems
 from simstudy.config.study import Study
 from simstudy.design import ESTIMAND, Level, level_text
 from simstudy.errors import InputError, suggest
+from simstudy.readers.layout import is_value
 from simstudy.readers.numbers import MISSING
 from simstudy.readers.read import read_table
 from simstudy.stats.measures import MEASURES
@@ -104,6 +105,7 @@ class _Sheet:
     def read(self) -> tuple[list[str], list[ExpectedValue]]:
         """The values, after the file and line of each."""
         self._check_decimal_mark()
+        self._check_nothing_was_skipped()
         lines, values, seen = [], [], dict[tuple[str, ...], int]()
         for row, labels, scale in self._rows():
             for column, fixed in self.numbers.items():
@@ -225,6 +227,13 @@ class _Sheet:
         if found := _CELL.fullmatch(re.sub("[−–]", "-", text)):
             return found
         raise self.table.refuse(column, row, "is not a number. Leave a cell empty to skip it")
+
+    def _check_nothing_was_skipped(self) -> None:
+        """A short last row of cells such as "0.5 (0.1)" looks like a footnote to `read_table`."""
+        cells = (text for column in self.numbers for text in self.cells[column])
+        if self.table.notes and any(_CELL.fullmatch(text) and not is_value(text) for text in cells):
+            cure = 'Give a row all its fields, and start a note with "#"'
+            raise InputError(f"{self._line(-1, above=-1)}: this may be a row or a note. {cure}")
 
     def _check_decimal_mark(self) -> None:
         """A comma is one only if no number has a point, and not all could be thousands."""

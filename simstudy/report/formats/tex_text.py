@@ -85,7 +85,8 @@ def _letter(letter: str) -> str:
         command = greek[2].replace("LAMDA", "LAMBDA")
         return f"$\\{command.lower() if greek[1] == 'SMALL' else command.title()}$"
     tag, *_ = unicodedata.decomposition(letter).split() or [""]
-    base, *marks = plain = unicodedata.normalize("NFKD", letter)
+    plain = unicodedata.normalize("NFKD", letter)
+    base, marks = plain[0], plain[1:]
     if tag in _POSITIONS:
         return f"{_POSITIONS[tag]}{{{escape(plain)}}}"
     if tag == "<font>" and "A" <= plain <= "Z" and "DOUBLE-STRUCK" in name:

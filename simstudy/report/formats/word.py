@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from collections.abc import Sequence
 from typing import Any
 
 import docx
@@ -21,6 +22,7 @@ _TEXT_WIDTH, _TEXT_HEIGHT = Inches(6.5), Inches(8)
 _LETTER = Pt(5)  # the width of one in a table
 _GAP = 2.5  # letters between columns
 _WIDEST_TEXT = 30
+_MOST_UNBROKEN = 30  # rows of a table that stays on one page
 _STYLES = {"Cell": (9, 1), "Heading Cell": (9, 1), "Note": (9, 6), "Command": (9, 6)}  # size, space
 
 
@@ -51,7 +53,7 @@ def _blank(title: str) -> Document:
     about.title, about.author, about.comments = title[:255], "", ""
     paper.sections[0].left_margin = paper.sections[0].right_margin = Inches(1)
     for name, (size, space) in _STYLES.items():
-        style = paper.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)  # type: ignore[no-untyped-call]
+        style = paper.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
         style.font.size = Pt(size)
         style.paragraph_format.space_before = style.paragraph_format.space_after = Pt(space)
         style.paragraph_format.line_spacing = 1
@@ -101,10 +103,12 @@ def _add_table(paper: Document, table: Table) -> None:
         paragraph = cell.paragraphs[0]
         paragraph._p.style = style  # by its id, since looking up a name in each cell is slow
         paragraph.alignment = align
+        if len(table.rows) <= _MOST_UNBROKEN:
+            paragraph.paragraph_format.keep_with_next = True
         paragraph.add_run(_text(text))
 
     def new_row(*properties: str) -> tuple[_Cell, ...]:
-        row = grid.add_row()  # type: ignore[no-untyped-call]
+        row = grid.add_row()
         row._tr.get_or_add_trPr().extend(map(_element, properties))
         return row.cells
 
@@ -116,7 +120,8 @@ def _add_table(paper: Document, table: Table) -> None:
             span = rows[0][start].merge(rows[0][start + len(names) - 1])
             fill(span, heading, heading_style, Align.CENTER)
             start += len(names)
-    for number, texts in enumerate([table.lowest_headings, *table.sparse_rows]):
+    lines: list[Sequence[object]] = [table.lowest_headings, *table.sparse_rows]
+    for number, texts in enumerate(lines):
         rows.append(new_row("cantSplit", *([] if number else ["tblHeader"])))
         for index, (cell, text) in enumerate(zip(rows[-1], texts, strict=True)):
             align = Align.LEFT if index < n_keys else Align.RIGHT
