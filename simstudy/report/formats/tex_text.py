@@ -10,7 +10,7 @@ from simstudy.errors import printable
 FALLBACK = r"\simstudychar"
 FALLBACK_DEFINITION = (
     rf"\providecommand{{{FALLBACK}}}[2]{{\ifdefined\Umathchar#1\else"
-    r"\ifcsname u8:\detokenize{#1}\endcsname#1\else{[U+#2]}\fi\fi}"
+    r"\ifcsname u8:\detokenize{#1}\endcsname#1\else{\tiny[U+#2]}\fi\fi}"
 )
 
 _SYMBOLS = """
