@@ -82,8 +82,31 @@ def _fallback_fonts(letters: set[str]) -> list[str]:
     return names
 
 
+class StyledFigure(Figure):
+    """Keeps its style after `styled` has ended, since ticks and fonts are made only on drawing."""
+
+    def __init__(self, *args: Any, **keywords: Any) -> None:
+        super().__init__(*args, **keywords)
+        keys: list[Any] = [*_STYLE, "font.family", "pdf.fonttype"]
+        self._style = {key: matplotlib.rcParams[key] for key in keys}
+
+    def draw(self, renderer: Any) -> None:
+        with _one_at_a_time, matplotlib.rc_context(self._style):
+            super().draw(renderer)
+
+    def savefig(self, *args: Any, **keywords: Any) -> None:
+        with _one_at_a_time, silenced("fontTools"), matplotlib.rc_context(self._style):
+            super().savefig(*args, **keywords)
+
+    def _repr_png_(self) -> bytes:
+        """For a notebook, in which pyplot may never have been started."""
+        png = io.BytesIO()
+        self.savefig(png, format="png")
+        return png.getvalue()
+
+
 def new_figure(height: float, width: float = WIDTH) -> Figure:
-    figure = Figure((width, height), layout="constrained")
+    figure = StyledFigure((width, height), layout="constrained")
     FigureCanvasAgg(figure)
     return figure
 
@@ -114,7 +137,7 @@ def label_logarithmic(axis: Axis) -> None:
     """Plain numbers on a log axis, as many as its range has room for. Call it after plotting."""
     low, high = np.log10(sorted(axis.get_view_interval()))
     if high - low < 0.7:
-        axis.set_major_locator(ticker.MaxNLocator(4))
+        axis.set_major_locator(ticker.MaxNLocator(4, min_n_ticks=3))
     else:
         subs = (1, 2, 3, 5) if high - low < 1.2 else (1, 2, 5) if high - low < 2.2 else (1,)
         axis.set_major_locator(ticker.LogLocator(subs=subs, numticks=6))

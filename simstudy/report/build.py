@@ -14,7 +14,6 @@ from simstudy.drawing import render, styled
 from simstudy.report import about
 from simstudy.report.content import Block, Picture, Report, Section, Table
 from simstudy.report.display import Display, Labels
-from simstudy.report.figures.choose import plots_of_estimates
 from simstudy.report.figures.parts import Drawn
 from simstudy.report.formats import html, latex, markdown, spreadsheet
 from simstudy.report.kinds.base import Kind
@@ -51,10 +50,7 @@ def texts_of(simulation: Simulation, entries: list[Kind], labels: Labels) -> lis
 
 def figures_of(display: Display) -> Iterator[Drawn]:
     entry = display.estimates.entry
-    if not any(abs(one.estimate.value) < 1e300 for one in display.estimates):
-        return iter(())
-    is_plain = display.dimension != "Measure" or entry.average_over or not isinstance(entry, Kind)
-    return plots_of_estimates(display) if is_plain else entry.figures(display)  # type: ignore[attr-defined]
+    return entry.figures(display) if isinstance(entry, Kind) else iter(())
 
 
 def files_of(report: Report, summary: list[list[object]], docx: bool) -> dict[str, bytes]:

@@ -1,5 +1,6 @@
 """Boxplots, on a scale that shows both the boxes and the outliers."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,43 +9,59 @@ from matplotlib.ticker import NullLocator, StrMethodFormatter
 
 from simstudy.drawing import label_logarithmic, wrapped
 from simstudy.report.figures import parts
-from simstudy.report.figures.parts import Drawn, Layout
+from simstudy.report.figures.facets import facets_of, titles_of
+from simstudy.report.figures.layout import METHOD, Layout, Line, key_of, place, spread
+from simstudy.report.figures.parts import Drawn
 from simstudy.stats.estimate import Floats, finite
 
 _MOST_OUTLIERS = 200  # drawn for one box
 _CRAMPED = 5  # the ratio of the whole range to the boxes', past which a linear scale hides them
 
 
-def boxplots(layout: Layout, output: str) -> Drawn:
-    cells, methods = layout.simulation.cells, layout.methods
-    everything = sorted({number for number, _ in cells})
-    conditions = parts.spread(everything, parts.MOST_PANELS if len(methods) <= 6 else 6)
-    upright = sum(len(label) + 2 for label in methods) <= 72 / min(len(conditions), 3)
-    names = [wrapped(label, 30, 2) for label in methods]
+def boxplots(layout: Layout, output: str, axis: str) -> Drawn:
+    view, factor = layout.display.estimates.view, layout.x or METHOD
+    others = [name for name in layout.varying if name != factor]
+    facets = facets_of(layout, others, 3 if len(layout.methods) <= 6 else 2)
+    columns, names = len(facets.rows[0]), [*map(layout.word, layout.levels[factor])]
+    upright = bool(layout.x) or sum(len(name) + 2 for name in names) <= 72 / columns
+    names = [wrapped(name, 30, 2) for name in names]
     pitch = 0.1 + 0.13 * max(name.count("\n") + 1 for name in names)
-    height = (3.0 if len(conditions) <= 4 else 1.9) if upright else 0.3 + pitch * len(methods)
-    titles = list(map(layout.condition_name, conditions))
-    figure, grid = parts.panels(titles, height, sharex=True, sharey=True)
-    boxes = []
-    for axes, number in zip(grid, conditions, strict=True):
-        for position, label in enumerate(methods):
-            rows = cells.get((number, label))
-            if rows and (values := finite(rows.column(output))[0]).size:
-                boxes.append(_summarise(values))
-                _draw(axes, boxes[-1], position, layout.look(label), upright)
-        axes.grid(axis="y" if upright else "x")
-    if upright:
-        grid[0].set_xticks(range(len(methods)), names)
-        grid[0].set_xlim(-0.6, len(methods) - 0.4)
-    else:
-        grid[0].set_yticks(range(len(methods)), names)
-        grid[0].set_ylim(len(methods) - 0.4, -0.6)
-    scale = _set_scale(grid[0], boxes, upright)
-    parts.label_axes(figure, grid, *(("", output + scale) if upright else (output + scale, "")))
-    caption = f"Boxplots of {output}{scale}. Whiskers reach up to 1.5 interquartile ranges."
-    return Drawn(
-        "boxplot", caption + parts.selection_note(len(conditions), len(everything)), figure
+    height = (3.0 if len(facets.rows) == 1 else 1.9) if upright else 0.3 + pitch * len(names)
+    figure, grid = parts.panels(
+        titles_of(layout, facets), height, columns, sharex=True, sharey=True
     )
+    panel_of = {key_of(facets.panels[index] or {}, facets.factors): grid[index] for index in grid}
+    by_colour = factor != METHOD and METHOD not in facets.factors
+    boxes, drawn, width = [], [], 0.65 / (len(layout.methods) if by_colour else 1)
+    for one in layout.measures[0].values:
+        levels = place(one)
+        if axes := panel_of.get(key_of(levels, facets.factors)):
+            (values,) = finite(view.cells[one.condition, one.method].column(output))
+            at = layout.rank(levels, [factor])[0] + by_colour * parts.dodge(layout, one.method)
+            boxes.append(_summarise(values))
+            drawn.append(replace(one, expected=None))
+            _draw(axes, boxes[-1], at, width, layout.look(one.method), upright)
+    reference = layout.display.estimates.entry.plot.reference
+    lines = [] if reference is None else [Line(reference, f"Reference ({reference:g})")]
+    for index, axes in grid.items():
+        axes.grid(axis="y" if upright else "x")
+        parts.draw_lines(axes, lines, upright and (index + 1) % columns == 0, not upright)
+    first = grid[min(grid)]
+    if upright:
+        parts.name_ticks(list(grid.values()), names, columns)
+    else:
+        first.set_yticks(range(len(names)), names)
+        first.set_ylim(len(names) - 0.4, -0.6)
+    parts.enough_ticks(first.yaxis if upright else first.xaxis)
+    axis += _set_scale(first, boxes, upright)
+    along = "" if factor == METHOD else layout.word(factor)
+    parts.label_axes(figure, grid, columns, *((along, axis) if upright else (axis, "")))
+    legend = parts.keys_of(layout, drawn, layout.marks if by_colour else None)
+    parts.add_legend(
+        figure, legend + [(line.label, parts.REFERENCE) for line in lines if not upright]
+    )
+    caption = f"Boxplots of {axis}. Whiskers reach up to 1.5 interquartile ranges."
+    return Drawn("boxplot", caption + facets.note + layout.left_out, figure)
 
 
 def _summarise(values: Floats) -> dict[str, Any]:
@@ -56,16 +73,18 @@ def _summarise(values: Floats) -> dict[str, Any]:
         "q3": q3,
         "whislo": values[inside].min(initial=q1),
         "whishi": values[inside].max(initial=q3),
-        "fliers": parts.spread(np.sort(values[~inside]).tolist(), _MOST_OUTLIERS),
+        "fliers": spread(np.sort(values[~inside]).tolist(), _MOST_OUTLIERS),
     }
 
 
-def _draw(axes: Axes, box: dict[str, Any], at: int, look: dict[str, Any], upright: bool) -> None:
+def _draw(
+    axes: Axes, box: dict[str, Any], at: float, width: float, look: dict[str, Any], upright: bool
+) -> None:
     colour = look["color"]
     axes.bxp(
         [box],
         [at],
-        widths=0.6,
+        widths=width,
         orientation="vertical" if upright else "horizontal",
         patch_artist=True,
         showcaps=False,

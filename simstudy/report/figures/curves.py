@@ -1,18 +1,19 @@
-"""Estimates over a numeric factor, with a panel for each combination of the other factors."""
+"""Estimates over one factor or over the methods, with the other factors as panels."""
 
 import math
-from collections import defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
-from simstudy.analysis.estimator import Measured
 from simstudy.design import is_number
 from simstudy.drawing import label_logarithmic
 from simstudy.report.figures import parts
-from simstudy.report.figures.parts import Drawn, Layout, Plotted
+from simstudy.report.figures.facets import facets_of
+from simstudy.report.figures.layout import METHOD, Layout, place
+from simstudy.report.figures.measure_grid import MeasureGrid, Panel
+from simstudy.report.figures.parts import Drawn
 
 _GUIDE: dict[str, Any] = {"color": "#999999", "linewidth": 0.8, "linestyle": (0, (6, 3))}
 _EXACT: dict[str, Any] = {"linewidth": 4.5, "alpha": 0.22, "zorder": 1}
@@ -22,82 +23,68 @@ class Theory(NamedTuple):
     """What a rate is drawn beside."""
 
     guide: float | None  # a slope
-    exact: str | None  # an output's name
+    exact: str  # an output's label
     averages: dict[tuple[int, str], float]  # of that output, by cell
 
 
-def curve_factor(layout: Layout) -> str | None:
-    """The numeric factor with most levels, if it gives each panel three points on average."""
-    numeric = [
-        name
-        for name, levels in layout.varying.items()
-        if all(is_number(level) and math.isfinite(level) for level in levels)
-        and len(layout.simulation.conditions) >= 3 * count_panels(layout, name)
-    ]
-    return min(reversed(numeric), key=lambda name: count_panels(layout, name), default=None)
+def is_numeric(layout: Layout, factor: str) -> bool:
+    return all(is_number(level) and math.isfinite(level) for level in layout.levels[factor])
 
 
-def count_panels(layout: Layout, factor: str) -> int:
-    return len({layout.name(levels, but=factor) for levels in layout.simulation.conditions})
-
-
-def curves(layout: Layout, plotted: Plotted, factor: str, rate: Theory | None = None) -> Drawn:
-    """A `rate` makes both scales logarithmic."""
-    methods, expected = layout.methods, layout.expected
-    groups: dict[str, dict[str, list[Measured]]] = defaultdict(lambda: defaultdict(list))
-    for one in sorted(plotted.values, key=lambda one: float(one.levels[factor])):
-        groups[layout.name(one.levels, but=factor)][one.method].append(one)
-    in_order = dict.fromkeys(layout.name(one.levels, but=factor) for one in plotted.values)
-    titles = parts.spread(list(in_order), parts.MOST_PANELS)
-    levels = np.unique([float(one.levels[factor]) for one in plotted.values])
-    positive = not any(one.estimate.value <= 0 for one in plotted.values)
-    log_y = positive if rate else parts.spans_decades(plotted)
-    height = 3.0 if len(titles) == 1 else 2.3 if len(titles) <= 6 else 1.6
-    figure, grid = parts.panels(titles, height, sharex=True, sharey=not log_y)
-    for axes, title in zip(grid, titles, strict=True):
-        for label, own in groups[title].items():
-            x = np.array([float(one.levels[factor]) for one in own])
-            (value, lower, upper), look = parts.limits(own, log_y), layout.look(label)
-            axes.vlines(x, lower, upper, look["color"], linewidth=0.9, alpha=0.7)
-            axes.plot(x, value, **look, markevery=max(1, len(x) // 15))
-            axes.plot(x, parts.expectations(own), **layout.marks(label), **parts.EXPECTED)
+def curves(layout: Layout, factor: str, rate: Theory | None = None) -> Drawn:
+    """Only numeric levels are joined by lines. A `rate` makes both scales logarithmic."""
+    others = [name for name in layout.varying if name != factor]
+    facets = facets_of(layout, others, {1: 4, 2: 2}.get(len(layout.measures), 1))
+    grid, numeric = MeasureGrid(layout, facets, log=bool(rate)), is_numeric(layout, factor)
+    look = layout.look if numeric else layout.marks
+    by_colour = factor != METHOD and METHOD not in facets.factors
+    for panel in grid.panels.values():
+        for label, own in panel.by_method.items():
+            if numeric:
+                own.sort(key=lambda one: float(one.levels[factor]))
+                x = np.array([float(one.levels[factor]) for one in own])
+            else:
+                x = np.array([layout.rank(place(one), [factor])[0] for one in own], float)
+                x += parts.dodge(layout, label) if by_colour else 0
+            value, lower, upper = panel.plotted.limits(own, panel.logarithmic)
+            panel.axes.vlines(x, lower, upper, look(label)["color"], linewidth=0.9, alpha=0.7)
+            panel.axes.plot(x, value, **look(label), markevery=max(1, numeric * len(x) // 15))
+            if any(one.expected for one in own):
+                expected = panel.plotted.expectations(own)
+                panel.axes.plot(x, expected, **layout.marks(label), **parts.EXPECTED)
         if rate:
-            _add_theory(axes, layout, factor, rate, groups[title])
-        if plotted.reference is not None:
-            axes.axhline(plotted.reference, **parts.REFERENCE)
-        axes.grid()
-        if log_y and axes.dataLim.y1 > 0:
-            axes.set_yscale("log", nonpositive="mask")
-            label_logarithmic(axes.yaxis)
-    _scale_x(grid[0], levels, bool(rate), most_ticks=12 if len(grid) == 1 else 6)
-    parts.label_axes(figure, grid, factor, plotted.label)
-    legend = [(label, layout.look(label)) for label in methods]
-    legend += parts.expected_entry(expected, plotted.values)
-    if rate and rate.exact:
+            _add_theory(panel, layout, factor, rate)
+    axes = list(grid.grid.values())
+    if numeric:
+        levels = np.unique(np.array(layout.levels[factor], float))
+        _scale_x(axes[0], levels, bool(rate), most_ticks=12 if grid.columns == 1 else 6)
+    else:
+        parts.name_ticks(axes, [*map(layout.word, layout.levels[factor])], grid.columns)
+    grid.finish("" if factor == METHOD else layout.word(factor))
+    legend = parts.keys_of(layout, grid.drawn, look if by_colour else None)
+    if rate and rate.averages:
         legend.append((f"Exact ({rate.exact})", _EXACT | {"color": "#000000"}))
     if rate and rate.guide is not None:
         legend.append((f"Slope {rate.guide:g}", _GUIDE))
-    parts.add_legend(figure, legend)
-    caption = f"{plotted.label} over {factor}, with 95% Monte Carlo intervals."
-    if plotted.reference is not None:
-        caption += f" The horizontal line is at {plotted.reference:g}."
-    caption += parts.selection_note(len(titles), len(groups), "panels")
-    return Drawn("rate" if rate else "curves", caption, figure)
+    parts.add_legend(grid.figure, legend)
+    caption = (
+        f"{parts.caption_of(layout)} by {layout.display.labels(factor)}, "
+        f"with 95% Monte Carlo intervals.{facets.note}{layout.left_out}"
+    )
+    return Drawn("rate" if rate else "curves", caption, grid.figure)
 
 
-def _add_theory(
-    axes: Axes, layout: Layout, factor: str, rate: Theory, lines: dict[str, list[Measured]]
-) -> None:
-    for label, own in lines.items():
-        x = np.array([float(one.levels[factor]) for one in own])
-        if rate.exact:
-            exact = [rate.averages[one.condition, label] for one in own]
-            axes.plot(x, exact, color=layout.look(label)["color"], **_EXACT)
-    points = [one for own in lines.values() for one in own if one.estimate.value > 0]
+def _add_theory(panel: Panel, layout: Layout, factor: str, rate: Theory) -> None:
+    axes, scale = panel.axes, panel.plotted.scale
+    for label, own in panel.by_method.items() if rate.averages else ():
+        exact = [scale * rate.averages[one.condition, label] for one in own]
+        levels = [float(one.levels[factor]) for one in own]
+        axes.plot(levels, exact, color=layout.look(label)["color"], **_EXACT)
+    points = [one for own in panel.by_method.values() for one in own if one.estimate.value > 0]
     if rate.guide is not None and points:
         x = np.unique([float(one.levels[factor]) for one in points])
         start = min(one.estimate.value for one in points if float(one.levels[factor]) == x[0])
-        axes.plot(x, 0.8 * start * (x / x[0]) ** rate.guide, **_GUIDE)
+        axes.plot(x, 0.8 * scale * start * (x / x[0]) ** rate.guide, **_GUIDE)
 
 
 def _scale_x(axes: Axes, levels: Any, logarithmic: bool, most_ticks: int) -> None:

@@ -1,34 +1,22 @@
-"""What the plots share: each method's look, grids of panels, the legend and the scales."""
+"""What the plots share: grids of panels, labelled lines, scales and the legend."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
-import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
 from simstudy.analysis.estimator import Measured
-from simstudy.design import Condition, level_text
-from simstudy.drawing import new_figure, wrapped
-from simstudy.report.display import Display
-from simstudy.store.simulation import Simulation
+from simstudy.drawing import WIDTH, new_figure, wrapped
+from simstudy.report.figures.layout import Layout, Line
 
-Item = TypeVar("Item")
-
-# Okabe and Ito's colours, then Paul Tol's. Marker and dashes tell methods apart in greyscale.
-_COLOURS = (
-    *("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00"),
-    *("#56B4E9", "#882255", "#999933", "#332288", "#888888", "#44AA99"),
-)
-_MARKERS = "os^DvPX<>p*hd"
-_DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5)), (0, (8, 2)))
 REFERENCE: dict[str, Any] = {"color": "#555555", "linewidth": 0.7, "zorder": 1}
 EXPECTED: dict[str, Any] = {"markersize": 8, "markerfacecolor": "none", "markeredgewidth": 0.7}
-MOST_PANELS = 12
-MOST_METHODS = 36  # in one figure
+Look = dict[str, Any]
 
 
 class Drawn(NamedTuple):
@@ -37,108 +25,103 @@ class Drawn(NamedTuple):
     figure: Figure
 
 
-class Plotted(NamedTuple):
-    """One measure of one entry, ready to plot."""
-
-    measure: str
-    label: str
-    values: list[Measured]
-    reference: float | None  # the nominal value, drawn as a line
-
-
-@dataclass(frozen=True)
-class Layout:
-    """What the figures of one entry share."""
-
-    simulation: Simulation
-    methods: list[str]  # those to draw
-    expected: str  # what to call the expected values
-    varying: dict[str, list[Any]]  # the levels of each factor that has more than one
-
-    def look(self, method: str) -> dict[str, Any]:
-        index = self.simulation.methods.index(method)
-        return {
-            "color": _COLOURS[index % len(_COLOURS)],
-            "marker": _MARKERS[index % len(_MARKERS)],
-            "linestyle": _DASHES[index % len(_DASHES)],
-        }
-
-    def marks(self, method: str) -> dict[str, Any]:
-        return self.look(method) | {"linestyle": "none"}
-
-    def name(self, levels: Condition, but: str = "") -> str:
-        return ", ".join(
-            f"{name} = {level_text(level)}"
-            for name, level in levels.items()
-            if name in self.varying and name != but
-        )
-
-    def condition_name(self, number: int) -> str:
-        return self.name(self.simulation.conditions[number])
-
-
-def layout_of(display: Display) -> Layout:
-    estimates = display.estimates
-    design, methods = estimates.design, estimates.methods[:MOST_METHODS]
-    levels = {name: design.levels(name) for name in design.factors}
-    varying = {name: own for name, own in levels.items() if len(own) > 1}
-    simulation = replace(estimates.view, conditions=design.conditions)
-    return Layout(simulation, methods, estimates.entry.expected_label, varying)
-
-
-def plotted(display: Display, measures: Iterable[str]) -> list[Plotted]:
-    """Those of the measures that have anything to draw."""
-    methods, found = display.estimates.methods[:MOST_METHODS], []
-    for name in measures:
-        values = [one for one in display.values(name) if one.method in methods]
-        if any(abs(one.estimate.value) < 1e300 for one in values):
-            found.append(
-                Plotted(name, display.measures[name].axis, values, display.measures[name].nominal)
-            )
-    return found
-
-
-def spread(items: Sequence[Item], most: int) -> list[Item]:
-    """At most `most`, evenly spaced from the first to the last."""
-    picks = np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)
-    return [items[index] for index in picks]
-
-
-def selection_note(shown: int, total: int, what: str = "conditions") -> str:
-    return f" Shown are {shown:,} of {total:,} {what}, evenly spaced." if shown < total else ""
-
-
 def panels(
-    titles: Sequence[str], height: float, columns: int = 0, **sharing: Any
-) -> tuple[Figure, list[Axes]]:
-    """A grid with a panel for each title. A line break in a title is kept."""
-    columns = min(len(titles), columns or (2 if len(titles) == 4 else 3))
+    titles: Sequence[str | None], height: float, columns: int, **options: Any
+) -> tuple[Figure, dict[int, Axes]]:
+    """A grid with a panel for each title, and a gap for None. A line break in a title is kept."""
     rows = math.ceil(len(titles) / columns)
-    texts = [
-        "\n".join(wrapped(part, 92 // columns - 2, 4) for part in title.split("\n"))
-        for title in titles
-    ]
-    lines = max(text.count("\n") + 1 for text in texts)
-    figure = new_figure(rows * (height + 0.15 * lines) + 0.5)
-    grid = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
-    for index, axes in enumerate(grid):
-        if index < len(texts):
-            axes.set_title(texts[index])
-        else:
+    texts = {
+        index: "\n".join(wrapped(part, 88 // columns - 2, 4) for part in title.split("\n"))
+        for index, title in enumerate(titles)
+        if title is not None
+    }
+    lines = max(text.count("\n") + 1 for text in texts.values())
+    width = options.pop("width", WIDTH)
+    figure = new_figure(rows * (height + 0.15 * lines) + 0.5, width)
+    slots = list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+    for index, axes in enumerate(slots):
+        if index not in texts:
             axes.remove()
-            grid[index - columns].tick_params(labelbottom=True)
-    return figure, grid[: len(texts)]
+            continue
+        axes.set_title(texts[index])
+        axes.tick_params(labelsize="small" if columns > 2 else "medium")
+        if index + columns not in texts:
+            axes.tick_params(labelbottom=True)
+        if index - 1 not in texts:
+            axes.tick_params(labelleft=True)
+    return figure, {index: slots[index] for index in texts}
 
 
-def label_axes(figure: Figure, grid: Sequence[Axes], x: str, y: str) -> None:
+def label_axes(figure: Figure, grid: dict[int, Axes], columns: int, x: str, y: str) -> None:
     """One label for the side, and one under each column, which leaves the foot to the legend."""
-    columns = grid[0].get_gridspec().ncols  # type: ignore[union-attr]
-    for axes in grid[-columns:]:
-        axes.set_xlabel(wrapped(x, 90 // columns))
-    if y and len(grid) <= columns:
-        grid[0].set_ylabel(wrapped(y, 36))
+    for axes in {index % columns: axes for index, axes in grid.items()}.values():
+        axes.set_xlabel(wrapped(x, 84 // columns))
+    if y and max(grid) < columns:
+        grid[min(grid)].set_ylabel(wrapped(y, 36))
     elif y:
         figure.supylabel(wrapped(y, int(12 * figure.get_figheight())))
+
+
+def name_figure(figure: Figure, layout: Layout) -> None:
+    """Where several measures have an axis each, what they measure is said once."""
+    if len(layout.measures) > 1:
+        figure.suptitle(wrapped(layout.display.heading, 90, 2), fontsize="medium", weight="bold")
+
+
+def draw_lines(axes: Axes, lines: Iterable[Line], labelled: bool, upright: bool = False) -> None:
+    """The label stands outside the panel, where it hides nothing."""
+    for index, (at, label) in enumerate(lines):
+        look = REFERENCE | {"linestyle": "--" if index else "-"}
+        (axes.axvline if upright else axes.axhline)(at, **look)
+        if labelled:
+            axes.annotate(
+                label if upright else wrapped(label, 10),
+                (at, 1) if upright else (1, at),
+                (0, 2 + 9 * index) if upright else (3, 0),
+                ("data", "axes fraction") if upright else ("axes fraction", "data"),
+                "offset points",
+                ha="center" if upright else "left",
+                va="bottom" if upright else "center",
+                fontsize="small",
+                color=REFERENCE["color"],
+            )
+
+
+def enough_ticks(axis: Axis, bins: int = 5) -> None:
+    axis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 2.5, 5, 10], min_n_ticks=3))
+
+
+def name_ticks(grid: Sequence[Axes], names: Sequence[str], columns: int) -> None:
+    """Along an x axis that the panels share. Names with no room are slanted."""
+    grid[0].set_xticks(range(len(names)), [wrapped(name, 24, 2) for name in names])
+    grid[0].set_xlim(-0.6, len(names) - 0.4)
+    if len(names) * (max(map(len, names)) + 1) > 80 / columns:
+        for label in (label for axes in grid for label in axes.get_xticklabels()):
+            label.set(rotation=50, ha="right", rotation_mode="anchor")
+        figure = grid[0].get_figure(root=True)
+        assert figure
+        figure.set_figheight(figure.get_figheight() + 0.05 * min(24, max(map(len, names))))
+
+
+def dodge(layout: Layout, method: str) -> float:
+    """A method's offset among those that share a tick."""
+    return 0.8 * ((layout.methods.index(method) + 0.5) / len(layout.methods) - 0.5)
+
+
+def keys_of(
+    layout: Layout, drawn: Sequence[Measured], look: Callable[[str], Look] | None
+) -> list[tuple[str, Look]]:
+    """The legend of what was drawn. With no `look`, an axis names the methods."""
+    present = {one.method for one in drawn}
+    keys = [(layout.word(one), look(one)) for one in layout.methods if look and one in present]
+    if any(one.expected is not None for one in drawn):
+        hollow = EXPECTED | {"marker": "o", "color": "#555555", "linestyle": "none"}
+        keys.append((f"{layout.display.estimates.entry.expected_label} (hollow)", hollow))
+    return keys
+
+
+def caption_of(layout: Layout) -> str:
+    return ", ".join(plotted.label for plotted in layout.measures).replace(", %", " (%)")
 
 
 def add_legend(figure: Figure, entries: Iterable[tuple[str, dict[str, Any]]]) -> None:
@@ -147,35 +130,11 @@ def add_legend(figure: Figure, entries: Iterable[tuple[str, dict[str, Any]]]) ->
     for label, look in entries:
         labels.append(wrapped(label, 44, 2))
         handles.append(Line2D([], [], **look))
+    if not labels:
+        return
     longest = max(len(line) for label in labels for line in label.split("\n"))
     columns = max(1, min(len(labels), 104 // (longest + 9)))
+    columns = math.ceil(len(labels) / math.ceil(len(labels) / columns))
     lines = math.ceil(len(labels) / columns) * max(label.count("\n") + 1 for label in labels)
     figure.set_figheight(figure.get_figheight() + 0.1 + 0.17 * lines)
     figure.legend(handles, labels, loc="outside lower center", ncols=columns)
-
-
-def expected_entry(label: str, values: Iterable[Measured]) -> list[tuple[str, dict[str, Any]]]:
-    look = EXPECTED | {"marker": "o", "color": "#555555", "linestyle": "none"}
-    return [(f"{label} (hollow)", look)] if any(one.expected is not None for one in values) else []
-
-
-def spans_decades(plotted: Plotted) -> bool:
-    """Whether the estimates need a log scale to be told apart."""
-    values = [one.estimate.value for one in plotted.values if not math.isnan(one.estimate.value)]
-    return (
-        plotted.reference is None
-        and not any(one.estimate.is_share for one in plotted.values)
-        and bool(values)
-        and 0 < 30 * min(values) < max(values)
-    )
-
-
-def limits(values: Sequence[Measured], logarithmic: bool) -> tuple[Any, Any, Any]:
-    """Estimates with their limits. A log scale cuts short an interval that reaches 0."""
-    rows = [(one.estimate.value, one.estimate.lower, one.estimate.upper) for one in values]
-    value, lower, upper = np.array(rows).reshape(-1, 3).T
-    return value, np.maximum(lower, value / 10) if logarithmic else lower, upper
-
-
-def expectations(values: Sequence[Measured]) -> Any:
-    return np.array([one.expected and one.expected.value for one in values], float)

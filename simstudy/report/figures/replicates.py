@@ -4,47 +4,63 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from simstudy.analysis.estimator import joined
+from simstudy.drawing import WIDTH, wrapped
 from simstudy.report.figures import parts
-from simstudy.report.figures.parts import Drawn, Layout
+from simstudy.report.figures.layout import METHOD, Layout, Line, first_note, spread
+from simstudy.report.figures.parts import Drawn
 from simstudy.stats.estimate import Floats, finite
 from simstudy.stats.performance import Sample
 from simstudy.store.rows import Rows
 
 _MOST_INTERVALS = 400  # in a panel
 _MOST_POINTS = 1500
+_MOST_COLUMNS = 6
 _MISSED = "#222222"
 
 
-def zip_plot(layout: Layout, level: float, sample: Callable[[int, Rows], Sample]) -> Drawn:
-    """Morris, White and Crowther's: intervals ranked by how near they come to missing."""
-    simulation, methods = layout.simulation, layout.methods
-    everything = sorted({number for number, _ in simulation.cells})
-    shown = methods[: 2 * parts.MOST_PANELS]
-    conditions = parts.spread(everything, min(4, max(1, parts.MOST_PANELS // len(shown))))
-    cells = [(number, label) for number in conditions for label in shown]
-    titles = [f"{label}\n{layout.condition_name(number)}".strip() for number, label in cells]
-    columns = len(shown) if 2 <= len(shown) <= 4 else 3
-    figure, grid = parts.panels(titles, 2.4 if len(cells) <= 4 else 1.4, columns, sharey=True)
-    reach: dict[int, float] = dict.fromkeys(conditions, 0.0)
-    for axes, (number, label) in zip(grid, cells, strict=True):
-        if rows := simulation.cells.get((number, label)):
-            drawn = sample(number, rows)
-            reach[number] = max(reach[number], _zip(axes, drawn, layout.look(label)["color"]))
+def zip_plot(layout: Layout, level: float, sample: Callable[[Rows], Sample]) -> Drawn:
+    """Morris, White and Crowther's: intervals ranked by how near they come to missing.
+
+    `layout` is of the coverage. Only conditions that have every method shown get a row.
+    """
+    view, having = layout.display.estimates.view, dict[int, list[str]]()
+    for one in layout.measures[0].values:
+        having.setdefault(one.condition, []).append(one.method)
+    methods = max(having.values(), key=len)[:_MOST_COLUMNS]
+    whole = [number for number, own in having.items() if set(own) >= set(methods)]
+    conditions = spread(whole, 3 if len(methods) < 5 else 2)
+    cells = [(number, label) for number in conditions for label in methods]
+    names = {number: layout.name(view.conditions[number]) for number in conditions}
+    titles = [layout.name({METHOD: label}) if n == conditions[0] else "" for n, label in cells]
+    height, columns = 2.4 if len(conditions) == 1 else 1.5, len(methods)
+    figure, grid = parts.panels(titles, height, columns, sharex="row", sharey=True)
+    reach = dict.fromkeys(conditions, 0.0)
+    nominal = Line(100 * level, f"Nominal ({100 * level:g}%)")
+    for axes, (number, label) in zip(grid.values(), cells, strict=True):
+        drawn = sample(view.cells[number, label])
+        reach[number] = max(reach[number], _zip(axes, drawn, layout.look(label)["color"]))
         axes.axvline(0, **parts.REFERENCE | {"zorder": 3})
-        axes.axhline(100 * level, **parts.REFERENCE | {"zorder": 3}, linestyle="--")
-        axes.xaxis.set_major_locator(MaxNLocator(4, symmetric=True))
-    for axes, (number, _) in zip(grid, cells, strict=True):
+        parts.draw_lines(axes, [nominal], label == methods[-1])
+        parts.enough_ticks(axes.xaxis, 3 if columns > 3 else 6)
+        axes.tick_params(axis="x", labelrotation=90 if columns > 4 else 0)
         axes.set(xlim=(-(reach[number] or 1), reach[number] or 1), ylim=(0, 100))
-    parts.label_axes(figure, grid, "Interval less the truth", "Centile")
+        if label == methods[0] and len(conditions) > 1:
+            axes.set_ylabel(wrapped(names[number], 22, 4), fontsize="small")
+    parts.label_axes(figure, grid, columns, "Interval less the truth", "Centile")
     parts.add_legend(figure, [("Misses the truth", {"color": _MISSED, "linewidth": 2})])
     caption = (
         "Zip plot: intervals ranked by how far the truth is from the estimate, relative to the "
-        "limit on that side. With nominal coverage the dark ones start at the dashed line."
+        "limit on that side. With nominal coverage the dark ones start at the horizontal line."
     )
-    return Drawn("zip", caption + parts.selection_note(len(conditions), len(everything)), figure)
+    if len(conditions) < len(having):
+        listed = "; ".join(names.values())
+        caption += f" Shown are {len(conditions)} of {len(having):,} conditions: {listed}."
+    everyone = {one.method for one in layout.display.values("cover")}
+    if len(methods) < len(everyone):
+        caption += f" Shown are {len(methods)} of {len(everyone):,} methods."
+    return Drawn("zip", caption, figure)
 
 
 def _zip(axes: Axes, drawn: Sample, colour: str) -> float:
@@ -67,15 +83,19 @@ def _zip(axes: Axes, drawn: Sample, colour: str) -> float:
     return reach
 
 
-def against(layout: Layout, output: str, baseline: str | None) -> Iterator[Drawn]:
+def against(layout: Layout, output: str, axis: str, baseline: str | None) -> Iterator[Drawn]:
     methods = layout.methods
     baseline = baseline if baseline in methods else methods[0]
-    others = [label for label in methods if label != baseline][: 2 * parts.MOST_PANELS]
-    pairs = [_pairs(layout, output, baseline, label) for label in others]
-    if not any(x.size for x, _ in pairs):
+    others = [label for label in methods if label != baseline]
+    found = {
+        label: _pairs(layout, output, baseline, label) for label in others[: 2 * _MOST_COLUMNS]
+    }
+    if not (pairs := {label: pair for label, pair in found.items() if pair[0].size}):
         return
-    figure, grid = parts.panels(others, 3.2 if len(others) < 3 else 1.9, sharex=True, sharey=True)
-    for axes, label, (x, y) in zip(grid, others, pairs, strict=True):
+    titles, columns = [*map(layout.word, pairs)], 2 if len(pairs) == 4 else min(3, len(pairs))
+    height, width = 2.8 if len(pairs) < 3 else 1.9, min(WIDTH, 4.0 * columns)
+    figure, grid = parts.panels(titles, height, columns, sharex=True, sharey=True, width=width)
+    for axes, (label, (x, y)) in zip(grid.values(), pairs.items(), strict=True):
         axes.plot(
             x,
             y,
@@ -84,23 +104,24 @@ def against(layout: Layout, output: str, baseline: str | None) -> Iterator[Drawn
             alpha=0.5,
             markeredgewidth=0,
         )
-        if x.size:
-            axes.axline((x[0], x[0]), slope=1, **parts.REFERENCE)
-        axes.xaxis.set_major_locator(MaxNLocator(4))
-    parts.label_axes(figure, grid, baseline, output)
+        axes.axline((x[0], x[0]), slope=1, **parts.REFERENCE)
+        parts.enough_ticks(axes.xaxis)
+    parts.label_axes(figure, grid, columns, layout.word(baseline), axis)
     caption = (
-        f"Each method's {output} against that of {baseline} on the same data, over all "
-        f"conditions, with the line of equality. A panel shows at most {_MOST_POINTS:,} replicates."
+        f"Each method's {layout.word(output)} against that of {layout.word(baseline)} on the same "
+        "data, over all conditions, with the line of equality. "
+        f"A panel shows at most {_MOST_POINTS:,} replicates."
     )
+    caption += first_note(len(found), len(others), "other methods")
     yield Drawn("method-against-method", caption, figure)
 
 
 def _pairs(layout: Layout, output: str, baseline: str, label: str) -> tuple[Floats, Floats]:
-    cells, pairs = layout.simulation.cells, [np.empty((2, 0))]
-    for number in range(len(layout.simulation.conditions)):
+    cells, pairs = layout.display.estimates.view.cells, [np.empty((2, 0))]
+    for number in range(len(layout.display.estimates.view.conditions)):
         if (number, baseline) in cells and (number, label) in cells:
             both = joined(cells[number, baseline], cells[number, label])
             pairs.append(np.array(finite(*(rows.column(output) for rows in both))))
     x, y = np.hstack(pairs)
-    picks = np.array(parts.spread(range(x.size), _MOST_POINTS), int)
+    picks = np.array(spread(range(x.size), _MOST_POINTS), int)
     return x[picks], y[picks]

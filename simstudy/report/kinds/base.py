@@ -1,5 +1,6 @@
 """What a kind of entry may say of its wording and figures."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -36,12 +37,17 @@ class Kind(Estimator):
     def is_named(self) -> bool:
         return bool(self.name) and not self.name.startswith(self.default_name)
 
+    @property
+    def quantity(self) -> str:
+        """The entry's name, unless that is only a place in a paper, such as "Table 1"."""
+        is_a_place = re.match(r"(tab(le)?|fig(ure)?)s?\.? ?[A-Z]?\d", self.name, re.IGNORECASE)
+        return self.name if self.is_named and not is_a_place else ""
+
     def axis(self, title: str, labels: Labels) -> str:
-        return (
-            f"{self.name} ({title[0].lower()}{title[1:]})"
-            if self.is_named
-            else f"{title} of {labels(self.output)}"
-        )
+        if self.quantity:
+            return f"{self.quantity} ({title[0].lower() + title[1:] if title[1:2].islower() else title})"
+        measure, per_cent, _ = title.partition(", %")
+        return f"{measure} of {labels(self.output)}{per_cent}"
 
     def shown(self, measure: str, estimates: Estimates["Kind"], labels: Labels) -> Shown:
         if measure not in self.built_in:

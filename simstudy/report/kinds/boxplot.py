@@ -22,6 +22,9 @@ class Boxplot(Kind):
         return f"Distribution of {labels(self.of)}"
 
     def figures(self, display: Display) -> Iterator["Drawn"]:
-        from simstudy.report.figures import boxes, parts
+        from simstudy.report.figures import boxes, layout
 
-        yield boxes.boxplots(parts.layout_of(display), self.of)
+        if self.average_over:  # single replicates have no average
+            yield from super().figures(display)
+        elif found := layout.layout_of(display, list(display.measures)[:1]):
+            yield boxes.boxplots(found, self.of, self.quantity or display.labels(self.of))

@@ -60,7 +60,9 @@ class Paired(Kind):
         return Pairs.of(values, baseline, self.better == "lower", self.test == "exact")
 
     def axis(self, title: str, labels: Labels) -> str:
-        return f"{title} against {labels(self.baseline)}"
+        measure, per_cent, _ = title.partition(", %")
+        against = f"{measure} against {labels(self.baseline)}{per_cent}"
+        return super().axis(against, labels) if self.quantity else against
 
     def shown(self, measure: str, estimates: Estimates[Kind], labels: Labels) -> Shown:
         return replace(super().shown(measure, estimates, labels), nominal_label="As often as not")

@@ -125,17 +125,17 @@ class Performance(Kind):
         sides = [self._sample(rows).centred for rows in cell.pair or ()]
         return self._sample(cell.rows, (sides[0], sides[1]) if sides else None)
 
-    def axis(self, title: str, labels: Labels) -> str:
-        return title
-
     def figures(self, display: Display) -> Iterator["Drawn"]:
-        from simstudy.report.figures import choose, parts, replicates
+        from simstudy.report.figures import layout, replicates
 
-        layout = parts.layout_of(display)
-        yield from choose.plots_of_estimates(display, overview=True)
-        if "cover" in display.measures and parts.plotted(display, ["cover"]):
-            yield replicates.zip_plot(layout, self.level, lambda _, rows: self._sample(rows))
-        yield from replicates.against(layout, self.estimate, self.baseline)
+        yield from super().figures(display)
+        if self.average_over:  # single replicates have no average
+            return
+        if "cover" in display.measures and (found := layout.layout_of(display, ["cover"])):
+            yield replicates.zip_plot(found, self.level, self._sample)
+        if found := layout.layout_of(display, display.main[:1]):
+            axis = self.quantity or display.labels(self.estimate)
+            yield from replicates.against(found, self.estimate, axis, self.baseline)
 
     def _is_a_test(self) -> bool:
         """Whether the entry says what is tested. For a variance or a ratio, 0 is no null."""

@@ -77,20 +77,19 @@ class Rate(Kind):
             yield self._slope(simulation, start, label, numbers)
 
     def figures(self, display: Display) -> Iterator["Drawn"]:
-        from simstudy.report.figures import curves, parts
+        from simstudy.report.figures import curves, layout
 
-        layout = parts.layout_of(display)
+        is_curve = self.average in display.measures and self.plot.x in (None, self.over)
+        if not (is_curve and (found := layout.layout_of(display, [self.average]))):
+            yield from super().figures(display)
+            return
         exact = {
             key: MEASURES[self.average].compute(rows.column(self.exact)).value
             for key, rows in display.estimates.view.cells.items()
-            if self.exact
+            if self.exact and not self.average_over
         }
-        theory = curves.Theory(self.guide, self.exact, exact)
-        if self.average not in display.measures:
-            yield from super().figures(display)
-            return
-        for plotted in parts.plotted(display, [self.average]):
-            yield curves.curves(layout, plotted, self.over, theory)
+        theory = curves.Theory(self.guide, display.labels(self.exact), exact)
+        yield curves.curves(found, self.over, theory)
 
     def _need(self, design: Design) -> str | None:
         levels = design.levels(self.over)
