@@ -83,8 +83,8 @@ def test_x_and_panels_are_obeyed(results, kind, x, ticks):
 
 
 def test_a_nested_loop_has_a_band_for_each_method(results):
-    figure = results.plot(**PERFORMANCE, measures=["bias"], plot={"panels": ["estimand"]})
-    assert [len(axes.collections) for axes in figure.axes] == [2, 2, 0]
+    figure = results.plot(**PERFORMANCE, plot={"panels": ["estimand"]})
+    assert [len(axes.collections) for axes in figure.axes] == [2] * 8 + [0, 0]
     assert "shape: flat, steep" in words(figure)
 
 

@@ -105,9 +105,7 @@ def test_the_coverage_example_agrees_with_its_exact_answers(lab):
     assert not summary.duplicated(["entry", "measure", "mu", "n", "method"]).any()
     assert (summary.verdict == "agrees").sum() == 88
     figures = {path.stem for path in lab.out.glob("figures/*.png")}
-    assert figures >= {
-        f"mean--{kind}" for kind in ("lollipop", "zip", "power-curves", "method-against-method")
-    }
+    assert figures >= {f"mean--{kind}" for kind in ("curves", "zip", "method-against-method")}
     titles = re.findall(r"<h2.*?>(.*)</h2>", (lab.out / "report.html").read_text())
     assert titles == re.findall(r"^## (.*)", (lab.out / "report.md").read_text(), re.MULTILINE)
     assert titles == [

@@ -32,7 +32,7 @@ def nested_loop(layout: Layout, loops: list[str]) -> Drawn:
             found[:, at] = plotted.limits(own, logarithmic)
             value, lower, upper = found.repeat(2, axis=1)
             axes.fill_between(steps, lower, upper, color=look["color"], alpha=0.13, linewidth=0)
-            axes.plot(steps, value, **look | {"marker": "none"}, linewidth=0.8)
+            axes.plot(steps, value, color=look["color"], linestyle=look["linestyle"], linewidth=0.8)
             marked = np.sort(at)[layout.methods.index(label) % every :: every]
             axes.plot(marked + 0.5, found[0, marked], **layout.marks(label), markersize=3)
         axes.set(xticks=[], xlim=(0, len(ranks)))

@@ -71,7 +71,7 @@ def name_figure(figure: Figure, layout: Layout) -> None:
 def draw_lines(axes: Axes, lines: Iterable[Line], labelled: bool, upright: bool = False) -> None:
     """The label stands outside the panel, where it hides nothing."""
     for index, (at, label) in enumerate(lines):
-        look = REFERENCE | {"linestyle": "--" if index else "-"}
+        look: Look = REFERENCE | {"linestyle": "--" if index else "-"}
         (axes.axvline if upright else axes.axhline)(at, **look)
         if labelled:
             axes.annotate(

@@ -45,7 +45,8 @@ class Kind(Estimator):
 
     def axis(self, title: str, labels: Labels) -> str:
         if self.quantity:
-            return f"{self.quantity} ({title[0].lower() + title[1:] if title[1:2].islower() else title})"
+            in_a_sentence = title[0].lower() + title[1:] if title[1:2].islower() else title
+            return f"{self.quantity} ({in_a_sentence})"
         measure, per_cent, _ = title.partition(", %")
         return f"{measure} of {labels(self.output)}{per_cent}"
 
