@@ -223,6 +223,8 @@ class Results:
         labels = Labels(
             {**self._labels.given, **{str(k): str(v) for k, v in keys.pop("labels", {}).items()}}
         )
+        if isinstance(keys.get("expected"), Mapping) and keys["expected"].get("file"):
+            raise InputError('"expected" can name a file only in a config. Give its "values" here')
         if "kind" not in keys:
             named = {entry.name: entry for entry in entries_for(self._entries, self._simulation)}
             name = keys.get("name", next(iter(named)) if len(named) == 1 else "")

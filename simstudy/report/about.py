@@ -58,7 +58,7 @@ class StoredRun:
             kinds = listing(record.processors)
             notices.append(f"The rows come from processors that may round differently: {kinds}.")
         design = _design(simulation, entries, labels, self)
-        return notices, [design, _failures_and_time(simulation, tally), _provenance(self)]
+        return notices, [design, _failures_and_time(simulation, tally, labels), _provenance(self)]
 
 
 @dataclass(frozen=True)
@@ -184,7 +184,7 @@ def _step(step: Step, record: Record) -> str:
     return f"{call} {record.summaries.get(step.use, '')}".strip()
 
 
-def _failures_and_time(simulation: Simulation, tally: Tally) -> Section:
+def _failures_and_time(simulation: Simulation, tally: Tally, labels: Labels) -> Section:
     rows: list[list[CellText]] = []
     messages: list[list[CellText]] = []
     timings = defaultdict(list)
@@ -198,11 +198,11 @@ def _failures_and_time(simulation: Simulation, tally: Tally) -> Section:
             for status in (Status.error, Status.timeout, Status.crash, Status.ok)
         ]
         times = (np.median(seconds), seconds.sum()) if seconds.size else (np.nan, np.nan)
-        rows.append([label, *map(str, [seconds.size, *counts]), *map(duration, times)])
+        rows.append([labels(label), *map(str, [seconds.size, *counts]), *map(duration, times)])
         for kind in kinds[:_KINDS_SHOWN]:
             first = describe(simulation.conditions[kind.condition] | {"replicate": kind.replicate})
             what = "warning" if kind.status == Status.ok else kind.status.name
-            messages.append([label, f"{what}: {kind.message}", first, str(kind.count)])
+            messages.append([labels(label), f"{what}: {kind.message}", first, str(kind.count)])
     headings = ("Rows", "Errors", "Timeouts", "Crashes", "Warnings", "Median time", "Total time")
     note = "A failed replicate is left out of the estimates, and is never drawn again."
     title = "Rows, failures and run time by method"
