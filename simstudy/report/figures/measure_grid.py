@@ -11,7 +11,7 @@ from simstudy.analysis.estimator import Measured
 from simstudy.drawing import WIDTH, label_logarithmic, wrapped
 from simstudy.report.figures import parts
 from simstudy.report.figures.facets import Facets, titles_of
-from simstudy.report.figures.layout import Layout, Plotted, key_of, place
+from simstudy.report.figures.layout import METHOD, Layout, Plotted, key_of, place
 
 
 class Panel(NamedTuple):
@@ -85,7 +85,7 @@ class MeasureGrid:
         parts.name_figure(self.figure, self._layout)
 
     def _finish_block(self, plotted: Plotted, block: dict[int, Panel]) -> None:
-        """Panels share a scale unless that would flatten one of them."""
+        """Panels share a scale unless that would flatten one. Shares and methods always do."""
         for index, (axes, _, _, logarithmic) in block.items():
             is_last = index + 1 not in block or (index + 1) % self.columns == 0
             parts.draw_lines(axes, plotted.lines, is_last)
@@ -95,7 +95,9 @@ class MeasureGrid:
         is_log = any(panel.logarithmic for panel in block.values())
         spans = np.log(limits) if is_log else limits
         shared = bool(block) and (
-            plotted.values[0].estimate.is_share or np.ptp(spans) < 12 * np.ptp(spans, axis=1).min()
+            METHOD in self._layout.panels
+            or plotted.values[0].estimate.is_share
+            or np.ptp(spans) < 12 * np.ptp(spans, axis=1).min()
         )
         for index, (axes, *_) in block.items():
             is_first = index - 1 not in block or index % self.columns == 0
