@@ -24,6 +24,7 @@ from simstudy.report.display import Display, Labels
 from simstudy.report.formats import spreadsheet
 from simstudy.report.kinds import KINDS, entries_for
 from simstudy.report.kinds.base import Kind
+from simstudy.report.kinds.solution import Solution
 from simstudy.store import files
 from simstudy.store.columns import to_frame
 from simstudy.store.derived import Derived
@@ -85,7 +86,10 @@ class Results:
             shown = code.config.study
             _check_against_rows(code, simulation, derived)
         origin = about.StoredRun(record, study)
-        return cls(simulation, origin, shown.report, shown.labels, derived.measures, folder)
+        solution = [Solution.of_study(study.solve)] if study.solve else []
+        return cls(
+            simulation, origin, [*solution, *shown.report], shown.labels, derived.measures, folder
+        )
 
     @classmethod
     def made_elsewhere(
@@ -225,13 +229,14 @@ class Results:
         )
         if isinstance(keys.get("expected"), Mapping) and keys["expected"].get("file"):
             raise InputError('"expected" can name a file only in a config. Give its "values" here')
+        kinds = KINDS
         if "kind" not in keys:
             named = {entry.name: entry for entry in entries_for(self._entries, self._simulation)}
             name = keys.get("name", next(iter(named)) if len(named) == 1 else "")
             if name not in named:
                 raise InputError(f'give a "kind", or the "name" of an entry.{suggest(name, named)}')
-            keys = named[name].model_dump() | keys
-        (entry,) = entries_for([checked_entry(keys, KINDS)], self._simulation)
+            keys, kinds = named[name].model_dump(by_alias=True) | keys, KINDS | {"solve": Solution}
+        (entry,) = entries_for([checked_entry(keys, kinds)], self._simulation)
         if problems := _problems(self._simulation, [entry]):
             raise InputError(*(problem.message for problem in problems))
         estimates = [estimates_of(entry, self._simulation, self._measures)]

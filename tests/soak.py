@@ -22,7 +22,8 @@ KILLS_A_FOLDER = 25
 
 def stored(lab):
     try:
-        return simstudy.load(lab.out).replicates.set_index(KEYS)
+        rows = simstudy.load(lab.out).replicates
+        return rows.set_index(KEYS) if len(rows) else None
     except simstudy.InputError as error:
         assert "holds no results" in str(error) or "does not exist" in str(error), error
         return None

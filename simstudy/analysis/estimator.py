@@ -9,7 +9,7 @@ import numpy as np
 from simstudy.config.entries import Entry
 from simstudy.config.printed import Printed
 from simstudy.design import Condition
-from simstudy.stats.estimate import Estimate
+from simstudy.stats.estimate import Estimate, Floats
 from simstudy.stats.measures import MEASURES
 from simstudy.store.rows import Rows
 from simstudy.store.simulation import Simulation
@@ -26,6 +26,7 @@ class Measured:
     estimate: Estimate
     marked: bool = False  # rows behind it failed, warned, did not converge or were not finite
     applies: bool = True  # false where the method or condition lacks what the measure needs
+    remark: str = ""  # why there is no value, which the report says at its top
     expected: Printed | None = None
     verdict: str = ""
 
@@ -46,6 +47,10 @@ class Estimator(Entry):
     def sample(self, cell: CellRows) -> Any:
         """What the measures' `compute` takes."""
         return cell.rows.column(self.output)
+
+    def by_replicate(self, simulation: Simulation, number: int, label: str) -> Floats:
+        """The values whose rarity can make a cell's MCSEs look too small."""
+        return simulation.cells[number, label].column(self.output)
 
     def measure(self, simulation: Simulation, methods: list[str]) -> Iterator[Measured]:
         """The built-in measures that are `reported`."""

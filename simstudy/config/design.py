@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from simstudy.config.amount import Until, target_problems
 from simstudy.config.document import Place, Problem
 from simstudy.config.levels import choice_problems, named_levels
 from simstudy.config.study import SCORE, Study
@@ -14,8 +15,8 @@ MAX_CELLS = 500_000
 
 
 def factor_place(study: Study, name: str) -> Place:
-    if name in study.factors:
-        return ("factors", name)
+    if name in study.crossed:
+        return ("factors", name) if name in study.factors else ("solve", "for")
     return ("conditions", next(i for i, row in enumerate(study.listed) if name in row), name)
 
 
@@ -34,14 +35,22 @@ def name_problems(study: Study) -> Iterator[Problem]:
 def design_problems(study: Study) -> Iterator[Problem]:
     """With none of these, the grid is sound enough to lay out."""
     problems = list(_listed_problems(study))
-    for name, levels in study.factors.items():
-        problems += _factor_problems(name, levels, ("factors", name))
+    for name, given in study.factors.items():
+        problems += _factor_problems(name, given, ("factors", name))
     problems += _grid_problems(study)
+    levels = study.levels
+    if solve := study.solve:
+        problems += solve.problems(
+            [*study.factors, *(name for row in study.listed for name in row)], study.replicates
+        )
+        levels = {name: own for name, own in levels.items() if name != solve.argument}
+    if isinstance(study.amount, Until):
+        problems += target_problems(study.amount, study.report, bool(solve))
     if not problems:
         for index, row in enumerate(study.exclude):
-            problems += choice_problems(row, study.levels, ("exclude", index))
+            problems += choice_problems(row, levels, ("exclude", index))
         for label, method in study.families.items():
-            problems += choice_problems(method.when, study.levels, ("methods", label, "when"))
+            problems += choice_problems(method.when, levels, ("methods", label, "when"))
     yield from problems or _empty_problems(study)
 
 

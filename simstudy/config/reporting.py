@@ -23,6 +23,10 @@ def entry_problems(entries: Sequence[Entry], design: Design) -> Iterator[Problem
             yield from under((*place, "expected", "values", number), problems)
 
 
+def solution_problems(value: ExpectedValue, design: Design) -> Iterator[Problem]:
+    return _expected_problems(value, Entry(kind="solve", measures=["solution", "smallest"]), design)
+
+
 def _shape_problems(entry: Entry, design: Design) -> Iterator[Problem]:
     """Of the keys that every kind of entry has."""
     if entry.expected and not (entry.expected.values or entry.expected.file):

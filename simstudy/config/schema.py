@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from simstudy.config.amount import Solve, Until
 from simstudy.config.document import Document, Place, Problem
 from simstudy.config.entries import Entry, Expected, ExpectedValue, Plot
 from simstudy.config.mapping import read_mapping
@@ -52,6 +53,8 @@ def validate(
     problems += _unknown_keys(content, Study, ())
     for key in ("setup", "data", "score", "derive"):
         problems += _unknown_keys(content.get(key), Step, (key,))
+    problems += _unknown_keys(content.get("replicates"), Until, ("replicates",))
+    problems += _unknown_keys(content.get("solve"), Solve, ("solve",))
     if isinstance(methods := content.get("methods"), dict):
         for label, method in methods.items():
             problems += _unknown_keys(method, Method, ("methods", label))

@@ -7,6 +7,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, Field, SerializeAsAny
 
+from simstudy.config.amount import Solve, Until
 from simstudy.config.document import Place
 from simstudy.config.entries import Entry, Model, Number, OwnMeasure, Whole
 from simstudy.config.levels import chosen, named_levels, shown
@@ -66,7 +67,8 @@ class Study(Model):
     title: str = ""
     aim: str = ""
     seed: Annotated[Whole, Field(ge=0)]
-    replicates: Annotated[Whole, Field(ge=1)]
+    amount: Annotated[Whole, Field(ge=1)] | Until = Field(alias="replicates")
+    solve: Solve | None = None
     timeout: Annotated[Number, Field(gt=0)] | None = None
     factors: dict[str, Any] = {}
     listed: list[dict[str, Any]] = Field([], alias="conditions")
@@ -81,6 +83,16 @@ class Study(Model):
     derive: Annotated[Step, _SHORTHAND] | None = None
     labels: dict[str, str] = {}
     report: list[SerializeAsAny[Entry]] = []
+
+    @property
+    def replicates(self) -> int:
+        """The most that a cell, or a search, may get."""
+        return self.amount.max if isinstance(self.amount, Until) else self.amount
+
+    @cached_property
+    def crossed(self) -> dict[str, Any]:
+        """The factors and, with its bounds for levels, the argument that is solved for."""
+        return self.factors | ({self.solve.argument: self.solve.between} if self.solve else {})
 
     @cached_property
     def variants(self) -> list[tuple[Role, Method]]:
@@ -126,7 +138,7 @@ class Study(Model):
 
     @cached_property
     def factor_names(self) -> list[str]:
-        return list(dict.fromkeys([*itertools.chain(*self.listed), *self.factors]))
+        return list(dict.fromkeys([*itertools.chain(*self.listed), *self.crossed]))
 
     @cached_property
     def named_levels(self) -> dict[str, list[tuple[Level, Any]]]:
@@ -139,7 +151,7 @@ class Study(Model):
             }
             for name in dict.fromkeys(itertools.chain(*self.listed))
         }
-        crossed = {name: named_levels(given) for name, given in self.factors.items()}
+        crossed = {name: named_levels(given) for name, given in self.crossed.items()}
         return {name: list(levels.values()) for name, levels in listed.items()} | crossed
 
     @cached_property
@@ -164,9 +176,9 @@ class Study(Model):
     def design(self) -> Design:
         names = self.factor_names
         listed = [{name: shown(level) for name, level in row.items()} for row in self.listed]
-        crossed = list(itertools.product(*map(self.levels.__getitem__, self.factors)))
+        crossed = list(itertools.product(*map(self.levels.__getitem__, self.crossed)))
         rows = (
-            row | dict(zip(self.factors, levels, strict=True))
+            row | dict(zip(self.crossed, levels, strict=True))
             for row in listed or [{}]
             for levels in crossed
         )

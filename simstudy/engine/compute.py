@@ -35,11 +35,15 @@ def compute(
     listener: Listener,
     take: Callable[[ConditionWork, Outcome], None],
     between: Callable[[], None],
+    outside: tuple[int, int],
 ) -> None:
-    """Give each outcome to `take`, and call `between` several times a second."""
+    """Give each outcome to `take`, and call `between` several times a second.
+
+    For progress, `outside` has the rows before this schedule and those expected after it.
+    """
     running: dict[Future[Outcome], tuple[ConditionWork, Task]] = {}
     started = looked = monotonic()
-    seconds_left, long_call = None, ""
+    seconds_left, long_call, pace = None, "", 0.0
     with deferred_signals() as raise_if_signalled:
         while True:
             while len(running) < pool.capacity and (upcoming := schedule.next()):
@@ -60,11 +64,16 @@ def compute(
             if monotonic() - looked > 1:
                 looked, long_call = monotonic(), _long_call(plan, schedule, pool)
                 if schedule.seconds_spent:
+                    pace = (looked - started) / max(schedule.n_rows - schedule.rows_left, 1)
                     seconds_left = (
                         schedule.seconds_left() * (looked - started) / schedule.seconds_spent
                     )
-            done = schedule.n_rows - schedule.rows_left
-            listener.progress(Progress(done, schedule.n_rows, seconds_left, long_call))
+            (before, after), left = outside, schedule.rows_left
+            done, whole = (
+                before + schedule.n_rows - left,
+                seconds_left and seconds_left + after * pace,
+            )
+            listener.progress(Progress(done, done + left + after, whole, long_call))
 
 
 def _long_call(plan: Plan, schedule: Schedule, pool: Pool) -> str:

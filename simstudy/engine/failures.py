@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from simstudy.config.load import Config
-from simstudy.design import describe
+from simstudy.design import Condition, Design, describe
 from simstudy.engine.plan import Cell
 from simstudy.engine.tasks import Stop
 from simstudy.errors import InputError, RunError, counted, listing
@@ -26,15 +26,15 @@ class Messenger:
     def stopped(self, stop: Stop, cell: Cell) -> Exception:
         if stop.replicate is None:
             return InputError(f"{self.config.document.path or 'config'}: {stop.message}")
-        again = self._replay(cell.condition, cell.label, stop.replicate)
-        where = self._where(cell.condition, stop.replicate)
+        again = self._replay(cell.levels, cell.label, stop.replicate)
+        where = self._where(cell.levels, stop.replicate)
         return RunError(f"at {where}, {stop.message}" + (again and f"\nTo see it again: {again}"))
 
-    def first_of(self, kind: Kind) -> str:
-        again = self._replay(kind.condition, kind.method, kind.replicate)
-        return again or f"first at {self._where(kind.condition, kind.replicate)}"
+    def first_of(self, kind: Kind, levels: Condition) -> str:
+        again = self._replay(levels, kind.method, kind.replicate)
+        return again or f"first at {self._where(levels, kind.replicate)}"
 
-    def summary(self, tally: Tally) -> Iterator[str]:
+    def summary(self, tally: Tally, design: Design) -> Iterator[str]:
         for label, total in tally.rows.items():
             if not (kinds := tally.kinds(label)):
                 continue
@@ -46,21 +46,20 @@ class Messenger:
                 what = "warning" if kind.status == Status.ok else kind.status.name
                 lines += [
                     f"  {kind.count:,} × {what}: {kind.message}",
-                    f"    {self.first_of(kind)}",
+                    f"    {self.first_of(kind, design.conditions[kind.condition])}",
                 ]
             if len(kinds) > _KINDS_SHOWN:
                 lines.append(f"  and {counted(len(kinds) - _KINDS_SHOWN, 'rarer kind')}.")
             yield "\n".join(lines)
 
-    def _where(self, condition: int, replicate: int) -> str:
-        levels = describe(self.config.study.design.conditions[condition])
+    def _where(self, at: Condition, replicate: int) -> str:
+        levels = describe(at)
         return f"replicate {replicate:,}" + (f" with {levels}" if levels else "")
 
-    def _replay(self, condition: int, label: str, replicate: int) -> str:
+    def _replay(self, at: Condition, label: str, replicate: int) -> str:
         if not (path := self.config.document.path):
             return ""
         seed = {key: value for key, value in self.config.overrides.items() if key == "seed"}
-        at = self.config.study.design.conditions[condition]
         options = {**seed, "method": label, "replicate": replicate, "at": at}
         return self.listener.command("replay", str(path), options)
 
@@ -75,16 +74,22 @@ def always_failed(tally: Tally, silent: list[str]) -> str:
 class EarlyWarning:
     """Speaks up during the run: at a method's first failure, and when it seems to always fail."""
 
-    def __init__(self, messenger: Messenger, known_to_work: set[str]) -> None:
+    def __init__(self, messenger: Messenger) -> None:
         self._messenger, self._tally = messenger, Tally()
-        self._spoken_of, self._settled = set[str](), known_to_work
+        self._spoken_of, self._settled = set[str](), set[str]()
+        self._levels: list[Condition] = []
 
-    def add(self, condition: int, label: str, rows: Rows) -> None:
+    def know_to_work(self, labels: set[str]) -> None:
+        self._settled |= labels
+
+    def add(self, cell: Cell, rows: Rows) -> None:
+        label = cell.label
         if rows.ok.any():
             self._settled.add(label)
         if rows.ok.all() or (label in self._settled and label in self._spoken_of):
             return
-        self._tally.add(condition, label, rows[~rows.ok])
+        self._levels.append(cell.levels)
+        self._tally.add(len(self._levels) - 1, label, rows[~rows.ok])
         kind, failed = self._tally.kinds(label)[0], self._tally.rows[label]
         if label not in self._settled and failed >= _ALWAYS:
             self._settled.add(label)
@@ -94,7 +99,7 @@ class EarlyWarning:
         else:
             return
         self._spoken_of.add(label)
-        first = self._messenger.first_of(kind)
+        first = self._messenger.first_of(kind, self._levels[kind.condition])
         self._messenger.listener.notify(
             f'The method "{label}" {news}.\n  {kind.message}\n  {first}'
         )

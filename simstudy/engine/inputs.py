@@ -10,11 +10,12 @@ from simstudy.store.shard import Inputs
 
 
 class InputsRead:
-    """`known` are those behind the rows that are reused."""
-
-    def __init__(self, plan: Plan, known: Inputs) -> None:
-        self._plan, self.everything = plan, dict(known)
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self.everything = plan, dict(plan.inputs)
         self.by_method: dict[str, Inputs] = {label: {} for label in plan.study.methods}
+
+    def know(self, behind_reused_rows: Inputs) -> None:
+        self.everything |= behind_reused_rows
 
     def add(self, reads: Iterable[FileRead], changed: list[str]) -> None:
         changed = changed + [

@@ -9,6 +9,7 @@ from simstudy.config.document import Problem, under
 from simstudy.config.reporting import unknown_outputs
 from simstudy.design import ESTIMAND, MAX_OUTPUTS, ROW_COLUMNS
 from simstudy.engine.plan import Cell, Plan
+from simstudy.errors import suggest
 from simstudy.store.rows import SKETCH, merged_vectors
 
 _PATIENCE = 2.0  # seconds to wait for an output that only some conditions return
@@ -78,6 +79,18 @@ class OutputCheck:
         self._match_estimands(complete=True)
 
     def _unknown(self, more: Iterable[str] = ()) -> list[Problem]:
+        if (solve := self._study.solve) and solve.of not in (*self._names, *(more := list(more))):
+            message = (
+                f'no method returns an output called "{solve.of}".{suggest(solve.of, self._names)}'
+            )
+            return [Problem(("solve", "of"), message)]
+        if solve and any(solve.of in own for own in self._vectors.values()):
+            return [
+                Problem(
+                    ("solve", "of"),
+                    f'"{solve.of}" is a vector. Name one element, as in {solve.of}[0]',
+                )
+            ]
         if self._study.derive:  # it may add any name, so the check waits for it
             return []
         constants = {name for value in self._plan.setups.values() for name in value.numbers}

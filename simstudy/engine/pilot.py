@@ -51,10 +51,11 @@ def run_pilot(code: StudyCode, launcher: Launcher, listener: Listener) -> Pilot:
         plan, started = Plan(code, supervisor.load()), monotonic()
         with in_new_workers(supervisor, usable_cores()) as run_all:
             set_up(plan, plan.conditions, Path(folder), run_all)
+        plan.lay_out(plan.conditions, {})
         once = {"setup": monotonic() - started} if plan.study.setup else {}
         simulation, seconds = _sample(plan, supervisor, messenger)
     tally = tally_of(simulation.cells)
-    for paragraph in messenger.summary(tally):
+    for paragraph in messenger.summary(tally, plan.design):
         listener.notify(paragraph)
     return Pilot(
         simulation, plan.factors_taken, once | seconds, usable_cores(), always_failed(tally, [])
@@ -65,7 +66,7 @@ def _sample(
     plan: Plan, supervisor: Supervisor, messenger: Messenger
 ) -> tuple[Simulation, dict[str, float]]:
     study, cells = plan.study, plan.cells
-    groups = Schedule(study, cells, {}, lambda: True).conditions
+    groups = Schedule(cells, {}, lambda: True).conditions
     check = OutputCheck(plan)
     parts: dict[CellId, list[Rows]] = defaultdict(list)
     spent: dict[ConditionWork, dict[str, float]] = defaultdict(lambda: defaultdict(float))

@@ -1,7 +1,7 @@
 """Lay out a study: for each condition and method, what to call and what identifies its rows."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from simstudy.config.binding import binding_problems, factors_taken
 from simstudy.config.document import Problem
 from simstudy.config.study import DATA, SCORE, SETUP, Role
-from simstudy.design import Condition, Design, is_among
+from simstudy.design import Condition, describe, is_among
 from simstudy.engine import streams
 from simstudy.engine.code import libraries
 from simstudy.engine.code.inputs import input_digest, input_name
@@ -27,6 +27,8 @@ class Cell:
     """Two cells have the same `id` when the factors that differ reach neither's functions."""
 
     condition: int
+    levels: Condition
+    replicates: int
     label: str
     id: CellId
     data: Call
@@ -68,36 +70,46 @@ class Plan:
             for role, signature in self.signatures.items()
             if role in self.study.steps
         }
-        self.conditions = self.study.design.conditions
+        self.conditions, self.cells = self.study.design.conditions, list[Cell]()
+        self.design = self.study.design
+        self._cells_by_levels: dict[str, list[Cell]] = {}
         self._versions = cache(libraries.versions)
         self.setups: dict[object, SetupValue] = {}  # which `setups.set_up` fills in
         self.inputs: Inputs = {}
         self.codes: dict[str, Code] = {}
         self.code_ids = {label: self._code_id(label) for label in self.study.methods}
 
-    @cached_property
-    def cells(self) -> list[Cell]:
-        conditions = enumerate(self.conditions)
-        return [cell for number, levels in conditions for cell in self.cells_at(number, levels)]
+    def lay_out(self, conditions: list[Condition], counts: Mapping[tuple[int, str], int]) -> None:
+        """Set `cells` and `design`, once the set-up values are there.
 
-    @cached_property
-    def design(self) -> Design:
-        """With the numbers of the set-up values, and which conditions share their data."""
+        Cells have the study's replicates, or else their `counts`.
+        """
+        cells = []
+        for number, levels in enumerate(conditions):
+            if not counts:
+                cells += self.cells_at(number, levels)
+                continue
+            if (name := describe(levels)) not in self._cells_by_levels:
+                self._cells_by_levels[name] = self.cells_at(number, levels)
+            known = self._cells_by_levels[name]
+            cells += [
+                replace(one, condition=number, replicates=counts[number, one.label])
+                for one in known
+            ]
         first: dict[bytes, int] = {}
         data_of = {
-            cell.condition: first.setdefault(cell.data.stream, cell.condition)
-            for cell in self.cells
+            cell.condition: first.setdefault(cell.data.stream, cell.condition) for cell in cells
         }
-        values = [
-            self.setups[self.setup_call(one)[1]].numbers
-            for one in self.conditions
-            if self.study.setup
-        ]
-        numbers = range(len(self.conditions))
-        return replace(
+        self.conditions, self.cells = conditions, cells
+        self.design = replace(
             self.study.design,
-            setup=values,
-            data_of=[data_of.get(number, number) for number in numbers],
+            conditions=conditions,
+            setup=[
+                self.setups[self.setup_call(one)[1]].numbers
+                for one in conditions
+                if self.study.setup
+            ],
+            data_of=[data_of.get(number, number) for number in range(len(conditions))],
         )
 
     def setup_call(self, condition: Condition) -> tuple[Call, object]:
@@ -129,7 +141,20 @@ class Plan:
                 code, file = self._with_setup(code, value.digest), value.path
                 parts.append(setup_identity)
             cell_id, block = CellId(streams.key(*parts).hex(), code), BLOCK if step.batch else 0
-            cells.append(Cell(number, role.label, cell_id, data, method, score, block, file))
+            cells.append(
+                Cell(
+                    number,
+                    condition,
+                    study.replicates,
+                    role.label,
+                    cell_id,
+                    data,
+                    method,
+                    score,
+                    block,
+                    file,
+                )
+            )
         return cells
 
     def _takes_setup(self, role: Role) -> bool:

@@ -31,11 +31,18 @@ def describe_run(plan: Plan, out: Path, listener: Listener) -> Record:
             for name, part in step.sources.reach.parts.items()
         },
         summaries={step.use: plan.signatures[role].summary for role, step in study.steps.items()},
-        design=plan.design,
+        design=study.design,
         replicates=study.replicates,
         timeout=study.timeout,
         rows_planned=study.n_rows,
     )
+
+
+def with_cells(record: Record, plan: Plan, is_fixed: bool) -> Record:
+    """The record of the plan as it is now laid out."""
+    counts = [cell.replicates for cell in plan.cells]
+    layout = {"design": plan.design, "rows_planned": sum(counts), "may_grow": not is_fixed}
+    return record.model_copy(update=layout | {"counts": [] if is_fixed else counts})
 
 
 def _path_from(out: Path, config: Path) -> str:

@@ -33,8 +33,15 @@ def replay(
     plan, design = Plan(code, loaded), code.config.study.design
     if label not in design.methods:
         raise InputError(f'there is no method "{label}".{suggest(label, design.methods)}')
+    at, solved = dict(at), {}
+    if solve := plan.study.solve:  # any of its levels may have been tried
+        try:
+            solved = {solve.argument: (int if solve.is_whole else float)(at.pop(solve.argument))}
+        except (KeyError, ValueError):
+            raise InputError(f"add {_AT} {solve.argument}=NUMBER to say which level") from None
+        at[solve.argument] = level_text(solve.between[0])
     number = find_condition(design, at)
-    condition = design.conditions[number]
+    condition = design.conditions[number] | solved
     if not design.applies(number, label):
         raise InputError(f'"when" leaves the method "{label}" out at {describe(condition)}')
     with threadpool_limits(1), TemporaryDirectory(prefix="simstudy-") as folder:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.config.study import Study
 from simstudy.engine.audit.sameness import ENOUGH
 from simstudy.engine.plan import Cell, task_for
 from simstudy.engine.tasks import Outcome, Task
@@ -33,16 +32,19 @@ class Schedule:
 
     def __init__(
         self,
-        study: Study,
         cells: Sequence[Cell],
         done: Mapping[CellId, NDArray[np.bool_]],
         data_vary: Callable[[], bool],
     ) -> None:
         self._data_vary = data_vary
-        self._replicates, self._done = study.replicates, done
+        self._done = done
         conditions: dict[tuple[int, int], ConditionWork] = {}
-        for cell in reversed({cell.id: cell for cell in reversed(cells)}.values()):
-            if left := study.replicates - (int(done[cell.id].sum()) if cell.id in done else 0):
+        longest: dict[CellId, Cell] = {}
+        for cell in cells:
+            if cell.replicates > longest.setdefault(cell.id, cell).replicates:
+                longest[cell.id] = cell
+        for cell in longest.values():
+            if left := cell.replicates - (int(done[cell.id].sum()) if cell.id in done else 0):
                 work = conditions.setdefault((cell.condition, cell.block), ConditionWork([]))
                 work.cells.append(cell)
                 work.rows_left += left
@@ -101,23 +103,24 @@ class Schedule:
 
     def _cut(self, work: ConditionWork, size: int) -> Task | None:
         masks, step = [self._done.get(cell.id) for cell in work.cells], work.cells[0].block or 1
-        start = work.next_replicate - 1
-        if start < self._replicates:
+        start, last = work.next_replicate - 1, max(cell.replicates for cell in work.cells)
+        if start < last:
             start += min(0 if mask is None else _first_missing(mask[start:]) for mask in masks)
-        if start >= self._replicates:
+        if start >= last:
             return None
         start -= start % step
-        end = min(start + -(-size // step) * step, self._replicates)
+        end = min(start + -(-size // step) * step, last)
         work.next_replicate = end + 1
-        wanted = [
-            np.ones(end - start, bool) if mask is None else ~mask[start:end] for mask in masks
-        ]
-        return task_for(work.cells, start + 1, np.array(wanted))
+        wanted = np.arange(start, end) < np.array([[cell.replicates] for cell in work.cells])
+        for row, mask in zip(wanted, masks, strict=True):
+            if mask is not None:
+                row[: len(mask[start:end])] &= ~mask[start:end]
+        return task_for(work.cells, start + 1, wanted)
 
 
 def _first_missing(done: NDArray[np.bool_]) -> int:
-    index = int(done.argmin())
-    return len(done) if done[index] else index
+    index = int(done.argmin()) if done.size else 0
+    return len(done) if done.size and done[index] else index
 
 
 def _halves(task: Task) -> list[Task]:

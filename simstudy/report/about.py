@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from simstudy.analysis.verdict import AGREES, DISAGREES, INCONCLUSIVE
+from simstudy.config.amount import Until
 from simstudy.config.study import Step, Study
 from simstudy.design import describe, element, level_text
 from simstudy.errors import counted, duration, listing
@@ -41,7 +42,7 @@ class StoredRun:
 
     @property
     def partial(self) -> bool:
-        return self.record.rows_done < self.record.rows_planned
+        return self.record.may_grow or self.record.rows_done < self.record.rows_planned
 
     def describe(
         self, simulation: Simulation, entries: list[Kind], labels: Labels
@@ -118,7 +119,15 @@ def _design(
     methods, aims = list(simulation.methods), ""
     if run:
         study, aims, record = run.study, run.study.aim, run.record
-        data[0] = f"{data[0][:-1]}, {counted(study.replicates, 'replicate')} of each."
+        size = f"{counted(study.replicates, 'replicate')} of each"
+        if isinstance(study.amount, Until):
+            targets = ", ".join(f"{name} is {mcse:g}" for name, mcse in study.amount.until.items())
+            size = (
+                f"run until the MCSE of {targets}, up to {counted(study.replicates, 'replicate')}"
+            )
+        elif study.solve:
+            size = f"with {counted(study.replicates, 'replicate')} for each search"
+        data[0] = f"{data[0][:-1]}, {size}."
         data += [f"Set up by {_step(study.setup, record)}"] if study.setup else []
         data.append(_step(study.data, record))
         methods = [

@@ -20,6 +20,8 @@ from simstudy.report.kinds.base import Kind
 from simstudy.report.tables import counts_table, table_of
 from simstudy.store.simulation import Simulation
 
+_REMARKS_SHOWN = 10
+
 
 def report_of(
     simulation: Simulation,
@@ -38,6 +40,18 @@ def report_of(
     with styled(texts_of(simulation, kinds, labels)), np.errstate(all="ignore"):
         sections = list(map(_section, displays, stems))
     notices, closing = origin.describe(simulation, kinds, labels)
+    remarks = [
+        f"For {labels.of_levels(one.levels | {'method': one.method})}, {one.remark}."
+        for estimates in entries
+        for one in estimates
+        if one.remark
+    ]
+    notices += remarks[:_REMARKS_SHOWN]
+    notices += (
+        [f"{len(remarks) - _REMARKS_SHOWN:,} more have no solution."]
+        if len(remarks) > _REMARKS_SHOWN
+        else []
+    )
     notices += [str(verdict)] if verdict else []
     return Report(origin.title, notices, sections + about.verdicts(displays) + closing)
 

@@ -40,6 +40,7 @@ class Shown:
     scale: int = 1  # 100 for per cent
     note: str = ""  # defines it
     properties: Measure = MEASURES["mean"]
+    with_limits: bool = False  # in a column beside it
 
 
 @dataclass(frozen=True)

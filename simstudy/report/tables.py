@@ -32,6 +32,11 @@ def pivoted(display: Display, measures: Sequence[str], show: str = "text") -> "p
     records = [(one, 0, cell) for one, cell in zip(values, cells, strict=True)]
     if show == "text":
         records += [(one, 1, _expected(display, one)) for one in values if one.expected]
+        records += [
+            (one, 2, _limits(one, cell))
+            for one, cell in zip(values, cells, strict=True)
+            if display.measures[one.measure].with_limits
+        ]
     orders = {name: _order(display, name, measures) for name in (*rows, *columns)}
     codes = {
         name: [order[_level(one, name)] for one, _, _ in records] for name, order in orders.items()
@@ -56,7 +61,9 @@ def pivoted(display: Display, measures: Sequence[str], show: str = "text") -> "p
     heads, kinds = labelled(wide.columns, columns), wide.columns.get_level_values(_KIND)
     names: list[str | None] = [_title(display, name) for name in columns]
     if kinds.any() or not columns:
-        heads.append([display.estimates.entry.expected_label if kind else "" for kind in kinds])
+        heads.append(
+            [("", display.estimates.entry.expected_label, "95% interval")[kind] for kind in kinds]
+        )
         names.append(None)
     side_names: list[str | None]
     side, side_names = (
@@ -250,6 +257,14 @@ def _cells(display: Display, measure: str, show: str) -> list[Any]:
         else cell + MARK
         for one, cell in zip(values, cells, strict=True)
     ]
+
+
+def _limits(one: Measured, cell: CellText) -> str:
+    if not isinstance(cell, WithError):
+        return ""
+    decimals = len(cell.value.partition(".")[2])
+    spelling = f".{decimals}f" if "e" not in cell.value else ".4g"
+    return f"{one.estimate.lower:{spelling}} to {one.estimate.upper:{spelling}}"
 
 
 def _expected(display: Display, one: Measured) -> str:

@@ -54,6 +54,8 @@ MEASURES = {
     "q1": _quantile("Lower quartile", 0.25, is_main=True),
     "q3": _quantile("Upper quartile", 0.75, is_main=True),
     "slope": Measure("Slope", "trend", is_main=True),
+    "solution": Measure("Solution for", "trend", is_main=True),
+    "smallest": Measure("Smallest", "trend", has_mcse=False, is_main=True),
     "win_rate": _pairs("Win rate", paired.win_rate, is_share=True, is_main=True, nominal=0.5),
     "ties": _pairs("Ties", paired.ties, has_mcse=False),
     "p_value": _pairs("p", paired.p_value, is_share=True, has_mcse=False, is_main=True),

@@ -40,8 +40,9 @@ def described(record: Record, cells: Sequence[CellId], index: Index) -> Record:
 
 
 def cached_parts(record: Record, cells: Sequence[CellId], index: Index) -> Iterator[Part]:
-    for key, cell in zip(record.design.cell_keys(), cells, strict=True):
-        for rows in index.standing(cell, record.replicates, record.timeout):
+    counts = record.counts or [record.replicates] * len(cells)
+    for key, cell, count in zip(record.design.cell_keys(), cells, counts, strict=True):
+        for rows in index.standing(cell, count, record.timeout):
             yield key, rows
 
 

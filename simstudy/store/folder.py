@@ -38,22 +38,26 @@ class Folder:
                 "The rows that were there will be computed again."
             )
 
-    def begin(
-        self, record: Record, cells: Sequence[CellId], stale: list[str], notes: Notes, fresh: bool
-    ) -> None:
+    def begin(self, fresh: bool) -> None:
         """Start changing the folder."""
         with files.explained(self.path):
-            if self._disowned or not self._cache_holds_export():
+            if not self._cache_holds_export():
                 # It stays in place until `finish` can compare it. A new shard could take the
                 # name of a lost one, and make the note seem true again.
                 (self.cache / _EXPORTED).unlink(missing_ok=True)
             elif fresh:
                 self._note_export([files.file_digest(self.path / REPLICATES)], [])
-            notes.write(self.cache)
-            live = record.model_copy(update={"live": Live(cells=list(cells), stale=[*stale])})
-            files.write(self.cache / LIVE_RECORD, live.to_bytes())
             for path in self._damaged + [shard.path for shard in self.shards if fresh]:
                 path.unlink()
+
+    def announce(
+        self, record: Record, cells: Sequence[CellId], stale: list[str], notes: Notes
+    ) -> None:
+        """Say where the unfinished run's rows are."""
+        live = record.model_copy(update={"live": Live(cells=list(cells), stale=[*stale])})
+        with files.explained(self.path):
+            notes.write(self.cache)
+            files.write(self.cache / LIVE_RECORD, live.to_bytes())
 
     def disown_export(self) -> None:
         """Its rows are no longer the cache's, so a new one must not overwrite it."""
@@ -95,7 +99,7 @@ class Folder:
         return record, tally
 
     def _replaceable_by(self, new: Path) -> bool:
-        return self._cache_holds_export() or (
+        return (not self._disowned and self._cache_holds_export()) or (
             read_record(self.path / RECORD) is not None and same_rows(self.path / REPLICATES, new)
         )
 

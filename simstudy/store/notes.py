@@ -1,6 +1,7 @@
 """What later runs learnt about the cache's rows. Shards themselves are never rewritten."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
@@ -30,7 +31,7 @@ class Notes:
         if self != Notes() or (cache / NOTES).exists():
             files.write(cache / NOTES, json.dumps(asdict(self)).encode())
 
-    def applied(self, shards: list[Shard]) -> list[Shard]:
+    def applied(self, shards: Sequence[Shard]) -> list[Shard]:
         doubted = set(self.set_aside)
         return [
             replace(

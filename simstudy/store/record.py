@@ -46,6 +46,8 @@ class Record(BaseModel):
     vectors_of: list[int] = []  # which of those each cell has
     design: Design
     replicates: int
+    counts: list[int] = []  # the replicates of each cell, where they differ
+    may_grow: bool = False  # a later round may add rows
     timeout: float | None
     rows_planned: int
     rows_done: int = 0

@@ -42,6 +42,7 @@ class Piece(NamedTuple):
     outputs: list[str]
     reads: int = 0  # which of the shard's `inputs` it depends on
     processor: str = ""
+    method: str = ""
     vectors: Mapping[str, Sequence[str]] = {}
     by_whole_files: bool = False  # how format 1 made its `code`
 
@@ -93,6 +94,7 @@ def write_shard(
                 list(rows.outputs),
                 read.index(inputs[method]),
                 processor,
+                method,
                 dict(rows.vectors),
             )
         )

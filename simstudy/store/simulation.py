@@ -95,7 +95,10 @@ def _from_cache(cache: Path) -> tuple[Record, Simulation] | None:
     ids, notes = [CellId(*cell) for cell in live.cells], Notes.read(cache)
     notes.set_aside += map(str, live.stale)
     shards = [shard for shard in read_shards(cache)[0] if shard.number not in live.stale]
-    index = Index(notes.applied(shards))
+    return cached_simulation(record, ids, Index(notes.applied(shards)))
+
+
+def cached_simulation(record: Record, ids: list[CellId], index: Index) -> tuple[Record, Simulation]:
     parts = defaultdict(list)
     for key, rows in cached_parts(record, ids, index):
         parts[key].append(rows)

@@ -1,7 +1,8 @@
-"""Print each rate over 1,000 replications, and fail if any is out of bounds."""
+"""Print each rate over 1,000 or 4,000 replications, and fail if any is out of bounds."""
 
 import sys
 
+from tests.calibration.amounts import CURVES, OUTPUTS, searching, stopping
 from tests.calibration.averages import mcse_over_spread
 from tests.calibration.cases import CASES, TIES, coverage, disagreement
 
@@ -20,4 +21,15 @@ for tied in TIES:
 for name, ratio in mcse_over_spread(1000).items():
     held.append(abs(ratio - 1) <= 0.15)
     print(f"{name}: the MCSE is {ratio:.3f} times the true spread")
+for name in OUTPUTS:
+    found = stopping(name, 4000)
+    held.append(found.holds)
+    print(
+        f"until, {name}: meets its target {found.met:.1%}, is biased by {found.bias:.2f} MCSE, "
+        f"covers {found.covered:.1%}, and uses {found.used:.2f} times the ideal"
+    )
+for name, curve in CURVES.items():
+    error, covered = searching(curve, 4000)
+    held.append(error <= curve.most_error and covered >= curve.least_cover)
+    print(f"solve, {name}: the RMSE is {error:.2f} times the limit, and covers {covered:.1%}")
 sys.exit(0 if all(held) else f"{held.count(False)} of these are out of bounds")

@@ -69,7 +69,7 @@ class Auditor:
         for position, (label, own) in enumerate(by_method.items()):
             if label in findings.stale or SKETCH in self.unrepeatable.get(label, []):
                 continue
-            ordered = sample.by_coverage(own, self._plan.conditions, self._seed)[:_MOST_CELLS]
+            ordered = sample.by_coverage(own, self._seed)[:_MOST_CELLS]
             budget = max(left, 0.01) / (len(by_method) - position)
             chosen = list(self._affordable(map(known, ordered), budget, label in growing))
             if chosen:

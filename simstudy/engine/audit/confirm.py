@@ -86,9 +86,7 @@ def _passes(
     tables = []
     for tasks in passes:
         done = [(task, next(outcomes)) for task in tasks]
-        own = [
-            one for task, found in done if task.condition == known.cell.condition for one in found
-        ]
+        own = [one for task, found in done if task.methods[0] is known.cell.method for one in found]
         values, comparable = sample.table(sample.rows_of(own), replicates, names)
         tables.append(np.ma.masked_array(values, ~comparable))
     return np.ma.stack(tables)

@@ -13,6 +13,7 @@ from simstudy.errors import listing
 from simstudy.store.cache import Index
 from simstudy.store.notes import Notes
 from simstudy.store.rows import Rows
+from simstudy.store.shard import CellId
 
 _FIRST_SECONDS = 2.0  # of computing, before the first audit of new rows
 
@@ -27,7 +28,7 @@ class RunAudit:
         self._auditor, self._sameness = Auditor(plan, recompute, known, seed), Sameness(plan)
         self._thread, self._started = ThreadPoolExecutor(1), 0.0
         self._early: Future[Findings] | None = None
-        self._new: dict[Cell, None] = {}
+        self._new: dict[CellId, Cell] = {}
         self._shared_data: list[str] | None = None
         self._doubts: dict[str, None] = {}
 
@@ -50,13 +51,13 @@ class RunAudit:
 
     def add(self, cell: Cell, rows: Rows) -> None:
         self._started = self._started or monotonic()
-        self._new[cell] = None
+        self._new[cell.id] = cell
         self._sameness.add(cell, rows)
 
     def meanwhile(self, index: Callable[[], Index], seconds: Callable[[], float]) -> None:
         """Called as new rows are stored. `seconds` projects their whole time."""
         if self._early is None and monotonic() - self._started > _FIRST_SECONDS:
-            cells, reader, whole = list(self._new), self._reader(index()), seconds()
+            cells, reader, whole = list(self._new.values()), self._reader(index()), seconds()
             self._early = self._thread.submit(self._of_new, cells, reader, whole, 0.5)
         if self._early and self._early.done():
             self._keep(self._early.result())
@@ -67,7 +68,7 @@ class RunAudit:
         if self._early:
             self._keep(self._early.result())
         share = 0.5 if self._early else 1
-        self._keep(self._of_new(list(self._new), self._reader(index), seconds, share))
+        self._keep(self._of_new(list(self._new.values()), self._reader(index), seconds, share))
         self._judge_sameness()
 
     def notices(self) -> list[str]:
@@ -91,9 +92,7 @@ class RunAudit:
     def _reader(self, index: Index) -> Callable[[Cell], Known]:
         def known(cell: Cell) -> Known:
             processors = frozenset(piece.processor for _, piece in index.pieces(cell.id))
-            return Known(
-                cell, comparable(index.ends(cell.id, self._plan.study.replicates)), processors
-            )
+            return Known(cell, comparable(index.ends(cell.id, cell.replicates)), processors)
 
         return known
 

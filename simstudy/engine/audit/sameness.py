@@ -39,7 +39,7 @@ class Sameness:
 
     def has_enough(self) -> bool:
         enough = {cell.id for cell, count in self._seen.items() if count >= ENOUGH}
-        return all(cell.id in enough for cell in self._plan.cells)
+        return all(cell.id in enough for cell in self._plan.cells if cell.replicates)
 
     def judge(self, recompute: Recompute, unrepeatable: Mapping[str, list[str]]) -> list[str]:
         """Raise if every replicate is a copy of the first, and else return any notice."""

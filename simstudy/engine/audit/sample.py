@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.design import Condition, level_text
+from simstudy.design import level_text
 from simstudy.engine.plan import Cell, task_for
 from simstudy.engine.tasks import BLOCK, Outcome, Task
 from simstudy.store.rows import SKETCH, Rows, Status, concatenate
@@ -49,12 +49,12 @@ def comparable(rows: Rows) -> Rows:
     return rows[rows.status <= Status.error]
 
 
-def by_coverage(cells: Sequence[Cell], conditions: list[Condition], seed: int) -> list[Cell]:
+def by_coverage(cells: Sequence[Cell], seed: int) -> list[Cell]:
     """Shuffled, with those first that between them have every level of every factor."""
     seen: set[tuple[str, str]] = set()
     first, rest = list[Cell](), list[Cell]()
     for index in np.random.default_rng(seed).permutation(len(cells)).tolist():
-        levels = {(k, level_text(v)) for k, v in conditions[cells[index].condition].items()}
+        levels = {(k, level_text(v)) for k, v in cells[index].levels.items()}
         (rest if levels <= seen else first).append(cells[index])
         seen |= levels
     return first + rest

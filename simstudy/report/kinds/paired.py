@@ -5,14 +5,16 @@ from dataclasses import replace
 from typing import Literal
 
 from simstudy.analysis.estimates import Estimates
-from simstudy.analysis.estimator import CellRows
+from simstudy.analysis.estimator import CellRows, joined
 from simstudy.config.document import Problem
 from simstudy.config.entries import ExpectedValue, unknown
 from simstudy.design import Design
 from simstudy.report.display import Labels, Shown
 from simstudy.report.kinds.base import Kind
+from simstudy.stats.estimate import Floats
 from simstudy.stats.measures import family
 from simstudy.stats.paired import Pairs
+from simstudy.store.simulation import Simulation
 
 
 class Paired(Kind):
@@ -53,6 +55,12 @@ class Paired(Kind):
 
     def methods_in(self, shown: list[str]) -> list[str]:
         return [label for label in shown if label != self.baseline]
+
+    def by_replicate(self, simulation: Simulation, number: int, label: str) -> Floats:
+        own, baseline = joined(
+            simulation.cells[number, label], simulation.cells[number, self.baseline]
+        )
+        return own.column(self.of) - baseline.column(self.of)
 
     def sample(self, cell: CellRows) -> Pairs:
         assert cell.pair

@@ -1,0 +1,32 @@
+"""The curves of a study that solves for an argument: one for each other condition and method."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from simstudy.config.amount import Solve
+from simstudy.design import Condition, describe, without
+from simstudy.stats.curve import Curve, Range
+from simstudy.store.simulation import Simulation
+
+
+def curves(solve: Solve, simulation: Simulation) -> Iterator[tuple[int, Condition, str, Curve]]:
+    """Each with its first condition's number, its other levels and its method."""
+    members: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for number, label in simulation.cells:
+        members[describe(without(simulation.conditions[number], solve.argument))][label].append(
+            number
+        )
+    for by_method in members.values():
+        first = min(numbers[0] for numbers in by_method.values())
+        for label in filter(by_method.__contains__, simulation.methods):
+            seen = {}
+            for number in by_method[label]:
+                rows = simulation.cells[number, label]
+                values = np.full(rows.replicate.max(initial=0), np.nan)
+                values[rows.replicate - 1] = rows.column(solve.of)
+                seen[float(simulation.conditions[number][solve.argument])] = values
+            shared = len({simulation.data_of[number] for number in by_method[label]}) < len(seen)
+            curve = Curve(seen, Range(*solve.between), solve.target, shared)
+            yield first, without(simulation.conditions[first], solve.argument), label, curve

@@ -1,0 +1,42 @@
+"""How far a study's estimates are from their target MCSEs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy.analysis.estimates import estimates_of
+from simstudy.analysis.estimator import Estimator, Measured
+from simstudy.design import describe, fits
+from simstudy.stats.until import shortfall
+from simstudy.store.simulation import Simulation
+
+
+class Shortfall(NamedTuple):
+    measured: Measured
+    times: float  # its replicates that it seems to need
+    conditions: list[int]  # of the study, behind it
+
+
+def shortfalls(
+    entries: Sequence[Estimator], simulation: Simulation, targets: Mapping[str, float]
+) -> Iterator[Shortfall]:
+    """Of the values that miss their target. Timings do not repeat, so they have none."""
+    numbers = {describe(levels): number for number, levels in enumerate(simulation.conditions)}
+    for entry in entries:
+        if (
+            not (names := [name for name in entry.built_in if name in targets])
+            or entry.output == "seconds"
+        ):
+            continue
+        estimates = estimates_of(entry.model_copy(update={"measures": names}), simulation, {})
+        for one in sorted(estimates, key=lambda one: (one.condition, one.method)):
+            levels = {name: one.levels[name] for name in simulation.factors if name in one.levels}
+            values = np.empty(0)
+            if len(one.levels) == len(estimates.view.factors):
+                behind = [numbers[describe(levels)]]
+                values = entry.by_replicate(estimates.view, one.condition, one.method)
+            else:  # a slope or an average
+                behind = [n for n, other in enumerate(simulation.conditions) if fits(other, levels)]
+            if (times := shortfall(one.estimate, values, targets[one.measure])) > 1:
+                yield Shortfall(one, times, behind)

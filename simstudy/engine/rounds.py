@@ -1,0 +1,120 @@
+"""What a run must have in each round. A round depends only on the rows of the earlier ones."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field
+
+from simstudy.analysis.targets import Shortfall, shortfalls
+from simstudy.config.amount import Solve, Until
+from simstudy.config.study import Study
+from simstudy.design import Condition, describe, without
+from simstudy.report.kinds import entries_for
+from simstudy.stats import until
+from simstudy.store.simulation import Simulation
+
+_UNMET_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Round:
+    """`counts` has the replicates of each cell, unless all have the study's."""
+
+    conditions: list[Condition]
+    counts: dict[tuple[int, str], int] = field(default_factory=dict)
+    rows_expected: int = 0  # by the end of the run, as far as can be told
+
+
+# Gives rounds, and at last what could not be reached, if anything.
+Rounds = Generator[Round, None, str]
+
+
+def rounds(study: Study, rows_so_far: Callable[[], Simulation]) -> Rounds:
+    if study.solve:
+        yield from _search(study, study.solve, rows_so_far)
+    elif isinstance(study.amount, Until):
+        return (yield from _until(study, study.amount, rows_so_far))
+    else:
+        yield Round(study.design.conditions)
+    return ""
+
+
+def _until(study: Study, amount: Until, rows_so_far: Callable[[], Simulation]) -> Rounds:
+    conditions, keys = study.design.conditions, list(study.design.cell_keys())
+    counts = needed = [min(until.START, amount.max)] * len(conditions)
+    while True:
+        expected = sum(min(needed[number], amount.max) for number, _ in keys)
+        yield Round(conditions, {key: counts[key[0]] for key in keys}, expected)
+        simulation, times = rows_so_far(), [1.0] * len(conditions)
+        missed = list(shortfalls(entries_for(study.report, simulation), simulation, amount.until))
+        for shortfall in missed:
+            for number in shortfall.conditions:
+                times[number] = max(times[number], shortfall.times)
+        needed = [round(min(count * more, 1e18)) for count, more in zip(counts, times, strict=True)]
+        following = [
+            until.next_count(*pair, amount.max) for pair in zip(counts, times, strict=True)
+        ]
+        if following == counts:
+            return _unmet(missed, amount)
+        counts = following
+
+
+def _unmet(missed: list[Shortfall], amount: Until) -> str:
+    lines = [
+        f"{one.measure} at {describe(one.levels | {'method': one.method})} has an MCSE of "
+        f"{one.estimate.mcse:.2g}, and needs about {float(f'{amount.max * times:.2g}'):,.0f} "
+        f"replicates to be sure of {amount.until[one.measure]:g}"
+        for one, times, _ in sorted(missed, key=lambda shortfall: -shortfall.times)[:_UNMET_SHOWN]
+    ]
+    lines += (
+        [f"and {len(missed) - _UNMET_SHOWN:,} more need fewer"]
+        if len(missed) > _UNMET_SHOWN
+        else []
+    )
+    return (
+        f'a "max" of {amount.max:,} replicates does not reach every target: {"; ".join(lines)}'
+        if missed
+        else ""
+    )
+
+
+def _search(
+    study: Study, solve: Solve, rows_so_far: Callable[[], Simulation]
+) -> Generator[Round, None, None]:
+    from simstudy.analysis.solutions import curves  # which imports SciPy
+    from simstudy.stats import search
+    from simstudy.stats.curve import Range
+
+    design, whole = study.design, solve.is_whole
+    others = {
+        describe(rest): rest
+        for levels in design.conditions
+        for rest in [without(levels, solve.argument)]
+    }
+    first = search.first_round(Range(*solve.between), whole, study.replicates)
+    wanted = {
+        (describe(without(design.conditions[number], solve.argument)), label): first
+        for number, label in design.cell_keys()
+    }
+    target = study.amount.until["solution"] if isinstance(study.amount, Until) else None
+    going = set(wanted)
+    while going:
+        tried = {name: set[float]() for name in others}
+        for (name, _), counts in wanted.items():
+            tried[name].update(counts)
+        places = [(name, level) for name in others for level in sorted(tried[name])]
+        conditions = [
+            others[name] | {solve.argument: int(level) if whole else float(level)}
+            for name, level in places
+        ]
+        cells = {
+            (number, label): wanted.get((name, label), {}).get(level, 0)
+            for number, (name, level) in enumerate(places)
+            for label in design.methods
+        }
+        left = 0 if target else sum(study.replicates - sum(wanted[key].values()) for key in going)
+        yield Round(conditions, cells, sum(cells.values()) + left)
+        for _, levels, label, curve in curves(solve, rows_so_far()):
+            if (key := (describe(levels), label)) in going:
+                if following := search.next_round(curve, whole, study.replicates, target):
+                    wanted[key] = following
+                else:
+                    going.remove(key)

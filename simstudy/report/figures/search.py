@@ -1,0 +1,50 @@
+"""The search for a solution: the means at the levels tried, the fit, and the target."""
+
+import numpy as np
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+from simstudy.analysis.solutions import curves
+from simstudy.config.amount import Solve
+from simstudy.design import describe
+from simstudy.report.display import Display
+from simstudy.report.figures import parts
+from simstudy.report.figures.layout import Line
+from simstudy.stats.estimate import Z95
+
+_MOST_PANELS = 12
+_POINTS: parts.Look = {"color": "#555555", "marker": "o", "markersize": 3, "linestyle": "none"}
+_FIT: parts.Look = {"color": "#0072B2"}
+_SOLUTION: parts.Look = {"color": "#D55E00", "marker": "D", "markersize": 4, "zorder": 5}
+
+
+def search_plot(display: Display, solve: Solve) -> parts.Drawn:
+    found, labels = list(curves(solve, display.estimates.view)), display.labels
+    shown = found[:_MOST_PANELS]
+    columns = min(len(shown), 2 if len(shown) == 4 else 3)
+    titles = [", ".join(filter(None, [labels(one), describe(at)])) for _, at, one, _ in shown]
+    figure, grid = parts.panels(titles, 2.0, columns, sharex=True, sharey=True)
+    for (index, axes), (*_, curve) in zip(grid.items(), shown, strict=True):
+        target = Line(solve.target, f"Target {solve.target:g}")
+        parts.draw_lines(axes, [target], index % columns == columns - 1)
+        if curve.levels.size:
+            means, variances, _ = curve.points
+            axes.errorbar(curve.levels, means, Z95 * np.sqrt(variances), elinewidth=0.6, **_POINTS)
+        solution, obstacle = curve.solution()
+        if not obstacle:
+            near = curve.root.x + np.linspace(-0.7, 0.7) / curve.root.roughness
+            levels = np.clip(curve.between.to_level(near), curve.between.low, curve.between.high)
+            axes.plot(levels, curve.fitted(levels), **_FIT)
+            limits = [[solution.value - solution.lower], [solution.upper - solution.value]]
+            axes.errorbar(solution.value, solve.target, xerr=limits, **_SOLUTION)
+        if solve.between[1] >= 10 * solve.between[0] > 0:
+            axes.set_xscale("log")
+            is_wide = solve.between[1] > 200 * solve.between[0]
+            axes.xaxis.set_major_locator(LogLocator(subs=(1,) if is_wide else (1, 2, 5)))
+            axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+            axes.xaxis.set_minor_formatter(NullFormatter())
+    parts.label_axes(figure, grid, columns, labels(solve.argument), f"Mean of {labels(solve.of)}")
+    parts.add_legend(figure, [("Level tried", _POINTS), ("Fit", _FIT), ("Solution", _SOLUTION)])
+    caption = "The levels tried and the solution, with 95% Monte Carlo intervals"
+    if len(found) > len(shown):
+        caption += f" (first {len(shown)} of {len(found)} curves)"
+    return parts.Drawn("search", caption, figure)

@@ -1,0 +1,61 @@
+"""Which levels to try next, in the search for where a curve meets its target."""
+
+import math
+
+import numpy as np
+
+from simstudy.stats.curve import Curve, Range
+
+_FIRST_LEVELS, _FIRST_EACH = 8, 40
+_GROWTH = 1.7  # of the data sets, from one round to the next
+_SPREAD = 2.0  # standard errors of the root, on each side of it
+_WIDEST = 0.6  # on the search's scale
+
+
+def first_round(between: Range, whole: bool, most: int) -> dict[float, int]:
+    """Replicates by level, evenly over the range."""
+    x = np.linspace(between.to_scale(between.low), between.to_scale(between.high), _FIRST_LEVELS)
+    inner = [
+        _tidy(level, level - before, whole)
+        for before, level in zip(between.to_level(x), between.to_level(x[1:-1]), strict=False)
+    ]
+    return dict.fromkeys([between.low, *inner, between.high], min(_FIRST_EACH, max(10, most // 25)))
+
+
+def next_round(
+    curve: Curve, whole: bool, most: int, target_mcse: float | None
+) -> dict[float, int] | None:
+    """The replicates to have by level, or None when the search is over."""
+    counts = {level: values.size for level, values in curve.seen.items()}
+    spent = sum(counts.values())
+    if spent >= most or curve.obstacle:
+        return None
+    total, root = math.ceil(spent * _GROWTH), curve.root
+    if target_mcse:
+        mcse = curve.solution()[0].mcse
+        if mcse <= target_mcse and spent >= 3 * _FIRST_LEVELS * _FIRST_EACH:
+            return None
+        if mcse > 0:
+            total = min(total, math.ceil(spent * max(1.1, (mcse / target_mcse) ** 2)))
+    if total * 1.15 > most:
+        total = most
+    reach = min(_SPREAD * root.error, _WIDEST / root.roughness)
+    low, high = curve.between.to_level(root.x + np.array([-reach, reach])).tolist()
+    sides = [_tidy(level, high - low, whole) for level in (low, high)]
+    if whole and sides[0] == sides[1]:
+        sides = [
+            math.floor(middle := float(curve.between.to_level(root.x))),
+            math.floor(middle) + 1,
+        ]
+    added = total - spent
+    for level, more in zip(sides, (added // 2, added - added // 2), strict=True):
+        level = min(max(level, curve.between.low), curve.between.high)
+        counts[level] = counts.get(level, 0) + more
+    return counts
+
+
+def _tidy(level: float, spacing: float, whole: bool) -> float:
+    """With no more digits than its distance from its neighbour calls for."""
+    if whole:
+        return round(level)
+    return round(float(level), min(15, 1 - math.floor(math.log10(max(abs(spacing), 1e-300)))))
