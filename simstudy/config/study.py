@@ -170,7 +170,8 @@ class Study(Model):
 
     @cached_property
     def n_rows(self) -> int:
-        return self.replicates * sum(1 for _ in self.design.cell_keys())
+        """At most. The two bounds of a search share one count."""
+        return self.replicates * sum(1 for _ in self.design.cell_keys()) // (2 if self.solve else 1)
 
     @cached_property
     def design(self) -> Design:

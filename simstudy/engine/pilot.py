@@ -109,7 +109,7 @@ def _sample(
     joined = {cell: rows[np.argsort(rows.replicate)] for cell, rows in joined.items()}
     by_cell = {(cell.condition, cell.label): joined[cell.id] for cell in cells if cell.id in joined}
     projected: dict[str, float] = defaultdict(float)
-    scale = study.replicates * len(groups) / len(spent)
+    scale = study.n_rows / len(cells) * len(groups) / len(spent)
     for group, times in spent.items():
         for name, seconds in times.items():
             projected[name] += scale * seconds / reached[group]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from simstudy.analysis.estimates import estimates_of
 from simstudy.analysis.needed import replicates_needed as needed_for
+from simstudy.config.amount import Until
 from simstudy.config.study import Role, Study
 from simstudy.errors import counted, duration
 from simstudy.report.content import CellText, Table, plain_groups
@@ -17,10 +18,12 @@ def bindings(study: Study, factors_taken: Mapping[Role, list[str]]) -> Table:
         [str(role).removeprefix("the "), step.use, ", ".join(factors_taken[role]) or "none"]
         for role, step in study.steps.items()
     ]
+    per_curve = 2 if study.solve else 1  # a design has both bounds as conditions
+    most = "at most " if isinstance(study.amount, Until) else ""
     size = (
-        f"{counted(len(study.design.conditions), 'condition')} × "
+        f"{counted(len(study.design.conditions) // per_curve, 'condition')} × "
         f"{counted(len(study.methods), 'method')} × "
-        f"{counted(study.replicates, 'replicate')}: {counted(study.n_rows, 'row')}."
+        f"{most}{counted(study.replicates, 'replicate')}: {most}{counted(study.n_rows, 'row')}."
     )
     title = "Which function gets which factor"
     return Table("bindings", title, ["Step", "Function"], plain_groups("Factors"), rows, size)
@@ -54,5 +57,8 @@ def replicates_needed(study: Study, pilot: Simulation, target: float) -> Table:
         if (needed := needed_for(values, target))
     ]
     title = f"Replicates needed for an MCSE of {target:g}"
-    note = "In the cell that needs most, with percentages as fractions. These are rough."
+    note = (
+        "In the cell that needs most, with percentages as fractions. These are rough: to be sure "
+        "of a target, write `replicates: {until: {MEASURE: MCSE}, max: MOST}`."
+    )
     return Table("needed", title, ["Entry", "Measure"], plain_groups("Replicates"), rows, note)

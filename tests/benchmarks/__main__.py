@@ -18,6 +18,7 @@ BENCHMARKS = {
     "parallel": commands.parallel,
     "overhead": commands.overhead,
     "batch": commands.batch,
+    "solve": commands.solve,
     "growth": commands.growth,
     "audit": commands.audit,
     "help": commands.start_up,

@@ -1,5 +1,6 @@
 """Whole commands, from the start of the process to its end."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,9 @@ from functools import cache, partial
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import pyarrow.parquet as pq
+from ruamel.yaml import YAML
 
 import simstudy
 from simstudy.engine.pool.local import LocalPool
@@ -114,6 +117,34 @@ def batch(quick):
     yield at_least(
         "  against SimDesign's CPU time", theirs / ours, 3, f"{ours:.2f} s and {theirs:.1f} s"
     )
+
+
+def solve(quick):
+    """Time to a precision goes as time × squared error, which is averaged over searches."""
+    searches, exact = 1 if quick else 12, 63.7656
+    config = YAML(typ="safe").load(CONFIGS / "power.yaml") | {"factors": {"d": [0.5]}}
+    errors, seconds = [], []
+    with _folder() as folder:
+        shutil.copy(CONFIGS / "power.py", folder)
+        for seed in range(searches):
+            (folder / "power.yaml").write_text(json.dumps(config | {"seed": seed}))
+            command = _command("power.yaml", 200 if quick else 10_000, "--no-report")
+            seconds.append(fastest([partial(run, command, folder)], 1)[0][0])
+            summary = simstudy.load(folder / "results" / "power").summary
+            errors.append(summary.query("measure == 'solution'").value.item() - exact)
+        ours, our_error = np.mean(seconds), np.sqrt(np.mean(np.square(errors)))
+        yield Row("A t test's sample size", f"{ours:.2f} s", detail=f"RMSE {our_error:.2f}")
+        if not _has_simdesign():
+            yield skipped("  against SimSolve", "SimDesign")
+            return
+        printed = run(["Rscript", str(HERE / "simsolve.R"), str(searches)], folder)
+    found = np.array(
+        [line.split()[1:] for line in printed.splitlines() if line[:5] == "root "], float
+    )
+    theirs, their_error = found[:, 1].mean(), np.sqrt(np.mean((found[:, 0] - exact) ** 2))
+    ratio = theirs * their_error**2 / (ours * our_error**2)
+    detail = f"{theirs:.1f} s of CPU, RMSE {their_error:.2f}"
+    yield at_least("  against SimSolve, at equal precision", ratio, 2, detail)
 
 
 def growth(quick):

@@ -79,7 +79,9 @@ CURVES = {
 } | {
     "falling": Case(lambda n: 1 - t_power(n, 0.5), 0.2),
     "real-valued": Case(lambda d: ndtr(5 * d - 1.96) + ndtr(-5 * d - 1.96), 0.8, (0.0, 2.0)),
-    "levels off": Case(lambda n: ndtr(3.05 / (1 + 19 / n) ** 0.5 - 1.96), 0.8, (5, 1000), 1.5, 0.88),
+    "levels off": Case(
+        lambda n: ndtr(3.05 / (1 + 19 / n) ** 0.5 - 1.96), 0.8, (5, 1000), 1.5, 0.88
+    ),
     "threshold": Case(lambda cut: ndtr(-cut), 0.05, (0.0, 4.0), np.inf, shared=True),
 }
 
@@ -97,7 +99,9 @@ def searching(case, searches):
         while counts:
             for level, count in counts.items():
                 known = seen.get(level, np.empty(0))
-                draws = common[known.size : count] if case.shared else rng.random(count - known.size)
+                draws = (
+                    common[known.size : count] if case.shared else rng.random(count - known.size)
+                )
                 seen[level] = np.append(known, draws < case.curve(level))
             curve = Curve(dict(seen), between, case.target, case.shared)
             counts = search.next_round(curve, whole, DATA_SETS, None)

@@ -9,7 +9,7 @@ from simstudy.design import describe
 from simstudy.report.display import Display
 from simstudy.report.figures import parts
 from simstudy.report.figures.layout import Line
-from simstudy.stats.estimate import Z95
+from simstudy.stats.estimate import mean
 
 _MOST_PANELS = 12
 _POINTS: parts.Look = {"color": "#555555", "marker": "o", "markersize": 3, "linestyle": "none"}
@@ -27,8 +27,10 @@ def search_plot(display: Display, solve: Solve) -> parts.Drawn:
         target = Line(solve.target, f"Target {solve.target:g}")
         parts.draw_lines(axes, [target], index % columns == columns - 1)
         if curve.levels.size:
-            means, variances, _ = curve.points
-            axes.errorbar(curve.levels, means, Z95 * np.sqrt(variances), elinewidth=0.6, **_POINTS)
+            means = [mean(curve.seen[level]) for level in curve.levels]
+            lower, upper = [one.lower for one in means], [one.upper for one in means]
+            axes.vlines(curve.levels, lower, upper, _POINTS["color"], linewidth=0.6)
+            axes.plot(curve.levels, [one.value for one in means], **_POINTS)
         solution, obstacle = curve.solution()
         if not obstacle:
             near = curve.root.x + np.linspace(-0.7, 0.7) / curve.root.roughness
@@ -38,8 +40,8 @@ def search_plot(display: Display, solve: Solve) -> parts.Drawn:
             axes.errorbar(solution.value, solve.target, xerr=limits, **_SOLUTION)
         if solve.between[1] >= 10 * solve.between[0] > 0:
             axes.set_xscale("log")
-            is_wide = solve.between[1] > 200 * solve.between[0]
-            axes.xaxis.set_major_locator(LogLocator(subs=(1,) if is_wide else (1, 2, 5)))
+            is_wide = solve.between[1] > 2000 * solve.between[0]
+            axes.xaxis.set_major_locator(LogLocator(subs=(1,) if is_wide else (1, 3)))
             axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
             axes.xaxis.set_minor_formatter(NullFormatter())
     parts.label_axes(figure, grid, columns, labels(solve.argument), f"Mean of {labels(solve.of)}")
