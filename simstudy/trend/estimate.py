@@ -64,6 +64,7 @@ def fit_trend(
     time: ArrayLike,
     value: ArrayLike,
     *,
+    period: float | None = None,
     m: int | None = None,
     max_m: int = 10,
     starts: int = 4,
