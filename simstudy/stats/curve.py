@@ -18,6 +18,7 @@ from simstudy.stats.estimate import Z95, Estimate, Floats, is_binary, undefined
 
 _BEND, _MISFIT = 0.4, 0.12  # SDs of the square and cubic terms, relative to the slope
 _ROUGHNESS = 2.0 ** np.arange(10)  # by which distances may be stretched
+_DOUBT = 10.0  # of each step in roughness, as a deviance
 _LINEAR_UNITS = 5.0  # in a range that has no log scale
 _CLEARLY = 1e-4  # a p-value
 _CLEAR_Z = 4.0
@@ -121,11 +122,11 @@ class Curve:
             1e-9 * np.arange(x.size) * (np.ptp(monotone) or 1)
         )  # so that a flat stretch has a middle
         centre = float(np.interp(sign * self.target, sign * monotone + tilt - tilt.mean(), x))
-        # The slope between the levels on either side is a start that cannot be far off in sign.
-        at = int(np.clip(np.searchsorted(x, centre), 1, x.size - 1))
-        linked = self._link(monotone)
+        # Neighbouring levels may be too close for a slope, so the start reaches past them.
+        at, linked = np.searchsorted(x, centre), self._link(monotone)
+        left, right = max(at - 3, 0), min(at + 2, x.size - 1)
         slope = sign * max(
-            abs(linked[at] - linked[at - 1]) / (x[at] - x[at - 1]),
+            abs(linked[right] - linked[left]) / (x[right] - x[left]),
             np.ptp(linked) / np.ptp(x),
             1e-300,
         )
@@ -133,13 +134,13 @@ class Curve:
         for _ in range(8):
             coefficients, covariance, influence, roughness = self._fit(x - centre, coefficients)
             coefficients[1] = sign * max(sign * coefficients[1], 0.2 * abs(slope))
-            slope = coefficients[1]
+            is_settled, slope = abs(coefficients[1] / slope - 1) < 0.1, coefficients[1]
             step = float(np.clip(-coefficients[0] / slope, -0.5, 0.5))
             step = float(np.clip(centre + step, x[0] - 0.2, x[-1] + 0.2)) - centre
             centre += step
             coefficients[0] += slope * step
             error = math.sqrt(covariance[0, 0]) / abs(slope)
-            if abs(step) < 0.02 * error:
+            if is_settled and abs(step) < 0.02 * error:
                 break
         if self.shared:
             error = math.sqrt(max(covariance[0, 0] + self._covariances(influence), 0)) / abs(slope)
@@ -204,7 +205,7 @@ class Curve:
         deviance = (
             misfit + np.log(noise).sum(axis=1) + np.log(bend) + np.linalg.slogdet(precision)[1]
         )
-        best = int(np.argmin(deviance + 4 * np.arange(_ROUGHNESS.size)))
+        best = int(np.argmin(deviance + _DOUBT * np.arange(_ROUGHNESS.size)))
         return (
             coefficients[best],
             covariance[best],

@@ -8,7 +8,7 @@ from simstudy.stats.curve import Curve, Range
 
 _FIRST_LEVELS, _FIRST_EACH = 8, 40
 _GROWTH = 1.7  # of the data sets, from one round to the next
-_SPREAD = 2.0  # standard errors of the root, on each side of it
+_SPREAD = 3.0  # standard errors of the root, on each side of it
 _WIDEST = 0.6  # on the search's scale
 
 
