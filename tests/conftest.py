@@ -1,3 +1,4 @@
+import shutil
 import signal
 import sys
 
@@ -14,6 +15,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell ignores it f
 def pytest_runtest_setup(item):
     if item.get_closest_marker("linux") and sys.platform != "linux":
         pytest.skip("needs Linux's signals, limits or C library")
+    if item.get_closest_marker("r") and not shutil.which("Rscript"):
+        pytest.skip("needs R, with its survival package")
 
 
 @pytest.fixture

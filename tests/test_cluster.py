@@ -83,6 +83,17 @@ def test_failures_and_timeouts_mean_the_same(lab, cluster):
     assert all(worker.poll() is None for worker in cluster[1])
 
 
+@pytest.mark.r
+def test_r_steps_travel_with_their_sourced_files(lab, cluster):
+    lab.write("lib/k.R", "k <- 2")
+    code = 'f <- function(data) c(x = sum(data) + k + runif(1), remote = nzchar(Sys.getenv("ON_WORKER")))'
+    lab.write("f.R", f'source(file.path("lib", "k.R"))\n{code}')
+    lab.study(methods={"A": "f.R:f"})
+    rows = lab.computed("--scheduler", cluster[0])
+    assert rows.remote.mean() == 1
+    assert_same(rows.drop(columns="remote"), lab.computed().drop(columns="remote"))
+
+
 def test_an_unreachable_scheduler_is_named(lab):
     lab.study()
     with socket.socket() as silent:

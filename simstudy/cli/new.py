@@ -9,7 +9,7 @@ from simstudy.cli.terminal import notify, quoted
 from simstudy.engine.code.libraries import PACKAGE
 from simstudy.errors import InputError, suggest
 
-_LOCAL_FILE = re.compile(r'"(\w+\.py)(?=:)')
+_LOCAL_FILE = re.compile(r'"(\w+(\.py|\.R))(?=:)')
 
 
 def copy_example(name: Path, example: str) -> int:
@@ -21,13 +21,14 @@ def copy_example(name: Path, example: str) -> int:
     stem = re.sub(r"\.(ya?ml|py)$", "", name.name)
     if not stem.strip(". "):
         raise InputError(f'"{name}" cannot name a study. Try: simstudy new mine')
-    config, code = name.with_name(f"{stem}.yaml"), name.with_name(f"{stem}.py")
-    text = source.read_text("utf-8")
+    config, text = name.with_name(f"{stem}.yaml"), source.read_text("utf-8")
     files = {
-        config: _LOCAL_FILE.sub(lambda _: json.dumps(code.name, ensure_ascii=False)[:-1], text)
+        config: _LOCAL_FILE.sub(
+            lambda one: json.dumps(stem + one[2], ensure_ascii=False)[:-1], text
+        )
     }
-    if local := _LOCAL_FILE.search(text):
-        files[code] = (folder / local[1]).read_text("utf-8")
+    for file, suffix in _LOCAL_FILE.findall(text):
+        files[name.with_name(stem + suffix)] = (folder / file).read_text("utf-8")
     if taken := [path for path in files if os.path.lexists(path)]:
         raise InputError(f"{taken[0]} already exists. Choose another name")
     try:

@@ -57,6 +57,7 @@ class Plan:
             for role, step in code.steps.items()
             if step.target in loaded.signatures
         }
+        self._foreign = loaded.versions
         first_users = {step.target: role for role, step in reversed(code.steps.items())}
         unloadable = [
             Problem((*first_users[target].place, "use"), message)
@@ -193,7 +194,12 @@ class Plan:
         """Digests of the study's files and inputs, and the versions of all that they import."""
         files = {name: digest(text) for name, text in self.code.files.items()}
         inputs = {name: str(found) for name, found in self.inputs.items()}
-        return files | inputs | self._versions(frozenset(self.code.imports))
+        return files | inputs | self.versions
+
+    @cached_property
+    def versions(self) -> dict[str, str]:
+        foreign = {name: one for own in self._foreign.values() for name, one in own.items()}
+        return self._versions(frozenset(self.code.imports)) | foreign
 
     def has_same_files(self, whole: Code, label: str) -> bool:
         """Whether a method whose files had those digests is what it is now."""
@@ -207,6 +213,7 @@ class Plan:
             for name, part in step.sources.reach.parts.items():
                 code[name] = part if code.get(name, part) == part else f"{code[name]} {part}"
             imports |= step.sources.reach.imports
+            code |= self._foreign.get(step.target, {})
             for given in step.inputs:
                 name = input_name(Path(os.path.normpath(folder / given)), folder)
                 if name not in self.inputs:

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 
-from simstudy.engine.code import libraries
 from simstudy.engine.plan import Plan
 from simstudy.listener import Listener
 from simstudy.store.files import digest
@@ -22,7 +21,7 @@ def describe_run(plan: Plan, out: Path, listener: Listener) -> Record:
         command=listener.command("run", str(path) if path else None, code.config.overrides),
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         platform=f"{platform.system()} {platform.machine()}",
-        packages={"simstudy": metadata.version("simstudy")} | libraries.versions(code.imports),
+        packages={"simstudy": metadata.version("simstudy")} | plan.versions,
         code={name: digest(text) for name, text in sorted(code.files.items())}
         | {
             name: part

@@ -36,6 +36,10 @@ class Target(NamedTuple):
     module: str
     function: str
 
+    @property
+    def is_r(self) -> bool:
+        return self.root is not None and self.module.lower().endswith(".r")
+
     def __str__(self) -> str:
         return f"{self.module}:{self.function}" if self.module else self.function
 
@@ -52,6 +56,7 @@ class Job:
     seed: int
     timeout: float | None
     is_mirrored: bool = False  # runs in a copy of the folder, which may lack files
+    versions: dict[Target, dict[str, str]] = field(default_factory=dict)  # that must be met there
 
 
 @dataclass
@@ -60,6 +65,7 @@ class Loaded:
 
     signatures: dict[Target, Signature] = field(default_factory=dict)
     problems: dict[Target, str] = field(default_factory=dict)
+    versions: dict[Target, dict[str, str]] = field(default_factory=dict)  # of another language
 
 
 class FileRead(NamedTuple):

@@ -123,7 +123,7 @@ class Curve:
         )  # so that a flat stretch has a middle
         centre = float(np.interp(sign * self.target, sign * monotone + tilt - tilt.mean(), x))
         # Neighbouring levels may be too close for a slope, so the start reaches past them.
-        at, linked = np.searchsorted(x, centre), self._link(monotone)
+        at, linked = int(np.searchsorted(x, centre)), self._link(monotone)
         left, right = max(at - 3, 0), min(at + 2, x.size - 1)
         slope = sign * max(
             abs(linked[right] - linked[left]) / (x[right] - x[left]),

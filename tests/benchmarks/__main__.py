@@ -8,7 +8,7 @@ from simstudy.engine.pool.launcher import ENVIRONMENT
 
 os.environ.update(ENVIRONMENT)  # one BLAS thread, before NumPy loads
 
-from tests.benchmarks import commands, optimisers, rbf
+from tests.benchmarks import commands, optimisers, r, rbf
 
 BENCHMARKS = {
     "bfgs": optimisers.bfgs,
@@ -19,6 +19,7 @@ BENCHMARKS = {
     "overhead": commands.overhead,
     "batch": commands.batch,
     "solve": commands.solve,
+    "r": r.steps,
     "growth": commands.growth,
     "audit": commands.audit,
     "help": commands.start_up,

@@ -27,19 +27,19 @@ IDLE = "{seed: 1, replicates: 1, data: 'idle.py:data', methods: {A: 'idle.py:met
 
 
 @contextmanager
-def _folder():
+def new_folder():
     with tempfile.TemporaryDirectory() as name:
         Path(name, "idle.py").write_text(IDLE_CODE)
         Path(name, "idle.yaml").write_text(IDLE)
         yield Path(name)
 
 
-def _command(config, replicates, *flags):
+def run_command(config, replicates, *flags):
     return [SIMSTUDY, "run", str(config), "--fresh", "--replicates", str(replicates), *flags]
 
 
 @cache
-def _has_simdesign():
+def has_simdesign():
     probe = ["Rscript", "-e", "library(SimDesign)"]
     return shutil.which("Rscript") and not subprocess.run(probe, capture_output=True).returncode
 
@@ -51,9 +51,9 @@ def _simdesign(study, replicates, folder):
 
 def table1(quick):
     replicates = 2 if quick else 200
-    command = _command(CONFIGS / "table1.yaml", replicates)
+    command = run_command(CONFIGS / "table1.yaml", replicates)
     script = [sys.executable, str(HERE / "plain.py"), str(replicates)]
-    with _folder() as folder:
+    with new_folder() as folder:
         peak = peak_megabytes(command, folder)  # also warms the compile cache
         works = [partial(run, one, folder) for one in (command, script, command)]
         (before, _), (theirs, _), (after, _) = fastest(works, 1 if quick else 2)
@@ -65,9 +65,11 @@ def table1(quick):
 
 def parallel(quick):
     replicates = 2 if quick else 20_000
-    with _folder() as folder:
+    with new_folder() as folder:
         works = [
-            partial(run, _command(CONFIGS / "table1.yaml", replicates, "--workers", count), folder)
+            partial(
+                run, run_command(CONFIGS / "table1.yaml", replicates, "--workers", count), folder
+            )
             for count in "12"
         ]
         (one, _), (two, _) = fastest(works, 1)
@@ -77,15 +79,15 @@ def parallel(quick):
 
 def overhead(quick):
     rows = 100 if quick else 200_000
-    with _folder() as folder:
+    with new_folder() as folder:
         works = [
-            partial(run, _command("idle.yaml", count, "--workers", "1", "--no-report"), folder)
+            partial(run, run_command("idle.yaml", count, "--workers", "1", "--no-report"), folder)
             for count in (1, rows + 1)
         ]
         (start_up, _), (whole, _) = fastest(works, 1 if quick else 3)
         ours = 1e6 * (whole - start_up) / rows
         yield at_most("The runner's cost per row, one worker", ours, 60, " µs")
-        if not _has_simdesign():
+        if not has_simdesign():
             yield skipped("  against SimDesign", "SimDesign")
             return
         few, many = (_simdesign("idle", count, folder) for count in (2, 2 + rows // 4))
@@ -95,9 +97,9 @@ def overhead(quick):
 
 def batch(quick):
     replicates, rounds = (3, 1) if quick else (2000, 3)
-    with _folder() as folder:
+    with new_folder() as folder:
         batched, single = (
-            partial(run, _command(CONFIGS / f"{name}.yaml", replicates, "--no-report"), folder)
+            partial(run, run_command(CONFIGS / f"{name}.yaml", replicates, "--no-report"), folder)
             for name in ("ttest-batch", "ttest")
         )
         ours, unbatched = fastest([batched], rounds)[0][0], fastest([single], 1)[0][0]
@@ -110,7 +112,7 @@ def batch(quick):
         yield Row(
             "  against the unbatched study", f"{unbatched / ours:.3g}×", detail=f"{unbatched:.1f} s"
         )
-        if not _has_simdesign():
+        if not has_simdesign():
             yield skipped("  against SimDesign's CPU time", "SimDesign")
             return
         theirs = min(_simdesign("ttest", replicates, folder) for _ in range(rounds))
@@ -124,17 +126,17 @@ def solve(quick):
     searches, exact = 1 if quick else 12, 63.7656
     config = YAML(typ="safe").load(CONFIGS / "power.yaml") | {"factors": {"d": [0.5]}}
     errors, seconds = [], []
-    with _folder() as folder:
+    with new_folder() as folder:
         shutil.copy(CONFIGS / "power.py", folder)
         for seed in range(searches):
             (folder / "power.yaml").write_text(json.dumps(config | {"seed": seed}))
-            command = _command("power.yaml", 200 if quick else 10_000, "--no-report")
+            command = run_command("power.yaml", 200 if quick else 10_000, "--no-report")
             seconds.append(fastest([partial(run, command, folder)], 1)[0][0])
             summary = simstudy.load(folder / "results" / "power").summary
             errors.append(summary.query("measure == 'solution'").value.item() - exact)
         ours, our_error = np.mean(seconds), np.sqrt(np.mean(np.square(errors)))
         yield Row("A t test's sample size", f"{ours:.2f} s", detail=f"RMSE {our_error:.2f}")
-        if not _has_simdesign():
+        if not has_simdesign():
             yield skipped("  against SimSolve", "SimDesign")
             return
         printed = run(["Rscript", str(HERE / "simsolve.R"), str(searches)], folder)
@@ -149,9 +151,9 @@ def solve(quick):
 
 def growth(quick):
     rows = 100 if quick else 10**6
-    with _folder() as folder:
+    with new_folder() as folder:
         works = [
-            partial(peak_megabytes, _command("idle.yaml", count, "--no-report"), folder)
+            partial(peak_megabytes, run_command("idle.yaml", count, "--no-report"), folder)
             for count in (rows, 10 * rows)
         ]
         (small, _), (large, peak) = fastest(works, 1)
@@ -173,7 +175,7 @@ def audit(quick):
         return found
 
     options = {"report": False, "replicates": 2 if quick else 20_000, "listener": _Silent()}
-    with _folder() as folder, mock.patch.object(LocalPool, "recompute", timed):
+    with new_folder() as folder, mock.patch.object(LocalPool, "recompute", timed):
         work = partial(simstudy.run, CONFIGS / "ttest.yaml", out=folder / "out", **options)
         whole = fastest([work], 1)[0][0]
     share = 100 * sum(spent) / (whole - sum(spent))

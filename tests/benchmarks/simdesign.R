@@ -1,4 +1,4 @@
-# Rscript simdesign.R idle|ttest REPLICATES: the same studies in SimDesign, on one core.
+# Rscript simdesign.R idle|ttest|cox REPLICATES: the same studies in SimDesign, on one core.
 # Prints the CPU seconds that runSimulation took.
 suppressMessages(library(SimDesign))
 arguments <- commandArgs(trailingOnly = TRUE)
@@ -7,6 +7,15 @@ if (arguments[1] == "idle") {
   design <- createDesign(unused = 1)
   generate <- function(condition, fixed_objects) runif(1)
   analyse <- function(condition, dat, fixed_objects) c(x = dat)
+} else if (arguments[1] == "cox") {
+  source(arguments[3])
+  design <- createDesign(shape = c(1, 1.5), n = c(100, 300))
+  generate <- function(condition, fixed_objects) {
+    treated <- seq_len(condition$n) %% 2
+    time <- (rexp(condition$n) / exp(-0.5 * treated))^(1 / condition$shape)
+    data.frame(time = pmin(time, 2), died = time < 2, treated = treated)
+  }
+  analyse <- function(condition, dat, fixed_objects) unlist(cox(dat))
 } else {
   design <- createDesign(n1 = c(10, 40), n2 = c(10, 40), sd2 = c(1, 3))
   generate <- function(condition, fixed_objects) {

@@ -5,7 +5,7 @@ import platform
 import site
 import sys
 import sysconfig
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib import metadata, resources
 from pathlib import Path
@@ -59,6 +59,15 @@ def versions(imports: Iterable[str]) -> dict[str, str]:
             found[name] = release[0]
             waiting += release[1]
     return dict(sorted(found.items()))
+
+
+def differing(at_home: Mapping[str, str], remote: Mapping[str, str]) -> str:
+    differences = "; ".join(
+        f"{name} is {remote.get(name, 'missing')} there and {version} here"
+        for name, version in at_home.items()
+        if remote.get(name) != version
+    )
+    return differences and f"a Dask worker's libraries differ: {differences}"
 
 
 @cache

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from simstudy.engine.code.reach import Program, Reach
 from simstudy.engine.code.statements import Statement, statements_of
+from simstudy.engine.r.sources import files_of
 from simstudy.engine.tasks import Target
 from simstudy.errors import InputError, suggest
 
@@ -55,17 +56,22 @@ def is_sibling(root: Path, name: str, importer: Path) -> bool:
 
 def locate(use: str, folder: Path) -> Target:
     module, _, function = (part.strip() for part in use.rpartition(":"))
-    is_file = module.lower().endswith(".py")
-    if not function.isidentifier() or not (
+    is_r = module.lower().endswith(".r") and (module.endswith(".R") or _is_file(folder / module))
+    is_file = is_r or module.lower().endswith(".py")
+    if not (function.replace(".", "_") if is_r else function).isidentifier() or not (
         is_file or all(map(str.isidentifier, module.split(".")))
     ):
-        raise InputError(f'"{use}" must be file.py:function or package.module:function')
+        raise InputError(
+            f'"{use}" must be file.py:function, file.R:function or package.module:function'
+        )
     if not is_file:
         local = is_sibling(folder, module.partition(".")[0], folder)
         return Target("." if local else None, module, function)
     path = folder / module.replace("\\", "/")
     if not _is_file(path):
-        near = [os.path.relpath(other, folder) for other in sorted(path.parent.glob("*.py"))]
+        near = [
+            os.path.relpath(other, folder) for other in sorted(path.parent.glob(f"*{path.suffix}"))
+        ]
         raise InputError(f'the file "{module}" does not exist in {folder}.{suggest(module, near)}')
     return Target(Path(os.path.relpath(path.parent, folder)).as_posix(), path.name, function)
 
@@ -82,6 +88,8 @@ class Collector:
         if target.root is None:
             return Sources(Reach({}, {target.module}, set(), {}), imports={target.module})
         root = Path(os.path.normpath(self._folder / target.root))
+        if target.is_r:
+            return Sources(*files_of(root / target.module, self._folder))
         is_file = target.module.lower().endswith(".py")
         start = [root / target.module] if is_file else list(_files_along(root, target.module))
         if (key := (target.root, target.module)) not in self._modules:

@@ -7,6 +7,7 @@ import uuid
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import CancelledError, Future
+from dataclasses import replace
 from pathlib import Path
 from time import monotonic
 
@@ -185,9 +186,8 @@ class DaskPool:
         with self._shipping:
             self._shipment_id, files = uuid.uuid4().hex, dict(self._data_files)
             versions = libraries.versions(self._imports)
-            shipment = mirror.Shipment(
-                self._shipment_id, self._local.job, files, self._imports, versions
-            )
+            job = replace(self._local.job, versions=self._local.load().versions)
+            shipment = mirror.Shipment(self._shipment_id, job, files, self._imports, versions)
             self._shipment = self._client.submit(mirror.hold, shipment, pure=False)
 
     def _pack(self, names: list[str]) -> None:

@@ -41,13 +41,8 @@ class _Mirror:
     """A copy of the study's files, and a worker process that runs in it."""
 
     def __init__(self, shipment: Shipment) -> None:
-        here = libraries.versions(shipment.imports)
-        if differences := [
-            f"{name} is {here.get(name, 'missing')} there and {version} here"
-            for name, version in shipment.versions.items()
-            if here.get(name) != version
-        ]:
-            raise RunError(f"a Dask worker's libraries differ: {'; '.join(differences)}")
+        if problem := libraries.differing(shipment.versions, libraries.versions(shipment.imports)):
+            raise RunError(problem)
         self._temporary = tempfile.TemporaryDirectory(prefix="simstudy-")
         self.root, job = Path(self._temporary.name).resolve(), shipment.job
         # Under its whole path, so that ../data still leads to the right place.

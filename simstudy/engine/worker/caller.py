@@ -9,6 +9,7 @@ from time import perf_counter
 from typing import Any, NoReturn
 
 from simstudy.engine import streams
+from simstudy.engine.foreign import Foreign, native
 from simstudy.engine.tasks import METHOD, PHASE, REPLICATE, STARTED, Call, Phase, Target
 from simstudy.engine.worker import values
 from simstudy.engine.worker.copies import copied
@@ -47,14 +48,21 @@ class Caller:
     ) -> Any:
         """`given` holds `data`, `result` and a batch's `rng`, which it passes on if taken."""
         bits, function = streams.entropy(call.stream, replicate), self._functions[call.target]
-        arguments = copied(call.arguments)
-        for name in call.supplied:
-            if name in given:
-                arguments[name] = given[name]
-            else:
-                arguments[name] = streams.generator(bits) if name == "rng" else self.setup()
-        streams.seed_globals(bits)
-        self._generators.seed(bits, function)
+        if isinstance(function, Foreign):
+            taken = {name: given[name] for name in call.supplied if name in given}
+            setup = self.setup if "setup" in call.supplied else None
+            arguments = {"bits": bits, "arguments": call.arguments, "given": taken, "setup": setup}
+        else:
+            arguments = copied(call.arguments)
+            for name in call.supplied:
+                if name in given:
+                    arguments[name] = native(given[name])
+                else:
+                    arguments[name] = (
+                        streams.generator(bits) if name == "rng" else native(self.setup())
+                    )
+            streams.seed_globals(bits)
+            self._generators.seed(bits, function)
 
         slot, self.current = self._slot, call
         slot[REPLICATE], slot[METHOD] = replicate, method
@@ -83,6 +91,8 @@ class Caller:
             self(call, Phase.data, replicate, rng=rng)
             after = [state_of(rng.bit_generator), *self._generators.states()]
             moved.append([end for start, end in zip(before, after, strict=False) if start != end])
+            if isinstance(function := self._functions[call.target], Foreign):
+                moved[-1] = [function.drawn]
         return moved[0] != moved[1]
 
     def leave(self, phase: Phase, replicate: int, method: int) -> NoReturn:

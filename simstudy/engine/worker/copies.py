@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.engine.code.libraries import is_library
+from simstudy.engine.foreign import Packed
 
 _IMMUTABLE = frozenset({type(None), bool, int, float, str, np.float64, np.int64, np.bool_})
 
@@ -20,7 +21,7 @@ class _NotPlain(Exception):
 
 
 def copied(value: Any) -> Any:
-    if type(value) in _IMMUTABLE:
+    if type(value) in _IMMUTABLE or isinstance(value, Packed):
         return value
     try:
         return _plain_copy(value)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from simstudy.engine.foreign import native
 from simstudy.engine.tasks import FrameTask, Outcome, Phase, Stop
 from simstudy.engine.worker import values
 from simstudy.engine.worker.caller import Caller
@@ -18,7 +19,7 @@ def apply(task: FrameTask, caller: Caller) -> Outcome:
     import pandas as pd  # most studies do without it
 
     def call(frame: Any) -> Any:
-        return caller(task.call, Phase.data, 0, **{task.call.supplied[0]: frame})
+        return native(caller(task.call, Phase.data, 0, **{task.call.supplied[0]: frame}))
 
     try:
         if isinstance(task.rows, str):

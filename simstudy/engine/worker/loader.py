@@ -27,6 +27,7 @@ from simstudy.config.signature import Signature
 from simstudy.engine import streams
 from simstudy.engine.code.libraries import is_library
 from simstudy.engine.code.sources import is_sibling, module_file
+from simstudy.engine.foreign import Foreign
 from simstudy.engine.tasks import Job, Target
 from simstudy.engine.worker.generators import Generators
 from simstudy.errors import InputError, suggest
@@ -38,7 +39,7 @@ class Importer:
     def __init__(self, job: Job) -> None:
         self.generators = Generators()
         self.seed, self._folder = job.seed, Path(job.folder)
-        self._pickled = job.pickled
+        self._pickled, self._sessions = job.pickled, dict[str, Any]()
         self.hashed = {
             os.path.normpath(self._folder / name): text for name, text in job.files.items()
         }
@@ -60,6 +61,8 @@ class Importer:
     def function(self, target: Target) -> Callable[..., Any]:
         if not target.module:
             return self._objects[target.function]
+        if target.is_r:
+            return self._in_r(target)
         module = self._module(target)
         found = getattr(module, target.function, None)
         if not callable(found):
@@ -71,6 +74,14 @@ class Importer:
             name = target.function
             raise InputError(f'{target.module} has no function "{name}".{suggest(name, own)}')
         return found
+
+    def _in_r(self, target: Target) -> Foreign:
+        from simstudy.engine.r.session import Function, Session
+
+        name = Path(os.path.normpath(Path(target.root or "", target.module))).as_posix()
+        if name not in self._sessions:
+            self._sessions[name] = Session(name, self._folder, self.seed)
+        return Function(self._sessions[name], target.function)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -165,6 +176,8 @@ class _Loader(SourceFileLoader):
 
 
 def signature_of(function: Callable[..., Any], use: str) -> Signature:
+    if isinstance(function, Foreign):
+        return function.signature
     try:
         everything = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):

@@ -12,6 +12,8 @@ from typing import Any
 import platformdirs
 from threadpoolctl import threadpool_limits
 
+from simstudy.engine.code.libraries import differing
+from simstudy.engine.foreign import Foreign
 from simstudy.engine.tasks import FrameTask, Job, Loaded, SetupTask
 from simstudy.engine.worker import values
 from simstudy.engine.worker.caller import Caller
@@ -35,6 +37,10 @@ def load(job: Job, slot: MutableSequence[float]) -> tuple[Caller, Loaded]:
         try:
             functions[target] = importer.function(target)
             loaded.signatures[target] = signature_of(functions[target], str(target))
+            if isinstance(function := functions[target], Foreign):
+                loaded.versions[target] = function.versions
+                if differences := differing(job.versions.get(target, {}), function.versions):
+                    raise InputError(differences)
         except InputError as problem:
             loaded.problems[target] = str(problem)
         except BaseException as error:

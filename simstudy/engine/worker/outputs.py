@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.design import MAX_OUTPUTS, element, level_text
+from simstudy.engine.foreign import plain
 from simstudy.engine.worker.values import BadReturn
 from simstudy.store.rows import Outputs, Vector
 
@@ -23,6 +24,7 @@ class TooMany(BadReturn):
 
 def outputs(returned: object) -> Outputs:
     """What is None is left out, and so is missing."""
+    returned = plain(returned)
     if type(returned) is dict and 0 < len(returned) < 100:
         for name, value in returned.items():
             if type(value) not in _NUMBERS or type(name) is not str or not name:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.engine import streams
+from simstudy.engine.foreign import native, plain
 from simstudy.engine.tasks import Outcome, Phase, Stop, Task
 from simstudy.engine.worker import values
 from simstudy.engine.worker.caller import Caller
@@ -235,7 +236,7 @@ class TaskRunner:
 
     def _stacked(self, data: list[Any], method: int) -> Any:
         try:
-            return values.stacked(data)
+            return values.stacked(list(map(native, data)))
         except values.BadReturn as problem:
             message = f"{self._task.methods[method].name} has batch: true, but {problem}"
             raise _Stopped(Stop(message)) from None
@@ -244,4 +245,4 @@ class TaskRunner:
         step, phase = self._task.methods[method], Phase.block if size > 1 else Phase.method
         replicates = range(first, first + size) if "rng" in step.supplied else ()
         rng = [streams.generator(streams.entropy(step.stream, number)) for number in replicates]
-        return self._call(step, phase, first, method, data=data, rng=rng)
+        return plain(self._call(step, phase, first, method, data=data, rng=rng), batch=True)

@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from simstudy.engine.foreign import plain
 from simstudy.engine.tasks import SETUP_SUFFIX, Outcome, Phase, SetupTask, SetupValue, Stop
 from simstudy.engine.worker import values
 from simstudy.engine.worker.caller import Caller
@@ -68,6 +69,8 @@ def _mapped(path: str) -> tuple[bytes, list[memoryview]]:
 
 def _numbers(value: Any, needed: frozenset[str]) -> dict[str, float | dict[str, float]]:
     found: dict[str, float | dict[str, float]] = {}
+    with suppress(values.BadReturn):
+        value = plain(value)
     for name, item in value.items() if isinstance(value, Mapping) else ():
         size = getattr(item, "size", None) or (len(item) if isinstance(item, list | dict) else 1)
         if name in needed or (isinstance(size, int) and size <= _MOST_LISTED):

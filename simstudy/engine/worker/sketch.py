@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from simstudy.engine.foreign import plain
+
 _MOST_VALUES, _MOST_ITEMS, _MOST_PARTS, _DEEPEST = 4096, 64, 256, 6
 _WEIGHTS = 1 + np.arange(_MOST_VALUES + _MOST_PARTS) * 0.6180339887498949 % 1
 
@@ -17,7 +19,9 @@ def sketch(data: Any) -> float:
     total = 0.0
     try:
         with np.errstate(all="ignore"):
-            for place, values in zip(range(_MOST_PARTS), _arrays(data, 0), strict=False):
+            for place, values in zip(
+                range(_MOST_PARTS), _arrays(plain(data, batch=True), 0), strict=False
+            ):
                 values = np.nan_to_num(values, nan=0.37, posinf=1e9, neginf=-1e9)
                 terms = np.log1p(np.abs(values) + values / 2)
                 total += float((terms * _WEIGHTS[place : place + terms.size]).sum())

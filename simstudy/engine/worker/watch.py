@@ -16,7 +16,10 @@ import platformdirs
 
 from simstudy.engine.code.inputs import input_digest, input_name
 from simstudy.engine.code.libraries import is_library, prefixes
+from simstudy.engine.foreign import READ, WROTE
 from simstudy.engine.tasks import SETUP_SUFFIX, FileRead
+
+Stack = tuple[tuple[str, int], ...]
 
 _WRITING = os.O_WRONLY | os.O_APPEND | os.O_TRUNC | os.O_EXCL
 _PATH_TYPES = (str, bytes, os.PathLike)
@@ -24,7 +27,7 @@ _EVENTS = frozenset(
     {
         *("open", "sqlite3.connect", "os.listdir", "os.scandir", "os.rename"),
         *("glob.glob", "pathlib.Path.glob"),
-        *("tempfile.mkstemp", "tempfile.mkdtemp"),
+        *("tempfile.mkstemp", "tempfile.mkdtemp", READ, WROTE),
     }
 )
 
@@ -103,8 +106,10 @@ class Watcher:
                 self._scratch.add(path)
             elif event == "os.rename":
                 self._wrote(os.path.abspath(os.fsdecode(arguments[1])))  # noqa: PTH100
-            elif event == "open" and arguments[2] & _WRITING:
+            elif event == WROTE or (event == "open" and arguments[2] & _WRITING):
                 self._wrote(path)
+            elif event == READ:
+                self._read(path, stack=((arguments[1], 0),))
             elif event in ("os.listdir", "os.scandir"):
                 self._listed(path)
             elif event.endswith("glob"):
@@ -139,7 +144,7 @@ class Watcher:
             if not any(fnmatch(path, pattern) for path in self._written):
                 self._read(pattern)
 
-    def _read(self, path: str, declared: bool = False) -> None:
+    def _read(self, path: str, declared: bool = False, stack: Stack = ()) -> None:
         if path.endswith(".pyc") and Path(path).parent.name == "__pycache__":
             with suppress(ValueError):
                 path = source_from_cache(
@@ -166,11 +171,15 @@ class Watcher:
         if path in self._seen:
             self._report(
                 FileRead(
-                    self._name(path), self._seen[path][1], self.step(), self._stack(), declared
+                    self._name(path),
+                    self._seen[path][1],
+                    self.step(),
+                    stack or self._stack(),
+                    declared,
                 )
             )
 
-    def _stack(self) -> tuple[tuple[str, int], ...]:
+    def _stack(self) -> Stack:
         frames = traceback.walk_stack(sys._getframe())
         places = ((frame.f_code.co_filename, line) for frame, line in frames)
         return tuple(

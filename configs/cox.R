@@ -1,0 +1,6 @@
+library(survival)
+
+cox <- function(data) {
+  fit <- coxph(Surv(time, died) ~ treated, data)
+  list(estimate = coef(fit), se = sqrt(vcov(fit)))
+}

@@ -1,0 +1,160 @@
+"""Parse R's binary serialisation, version 2, as "R Internals" describes it."""
+
+import struct
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+NA_INTEGER = -(2**31)
+
+
+class Type(IntEnum):
+    symbol = 1
+    pairs = 2
+    environment = 4
+    text = 9
+    logical = 10
+    integer = 13
+    real = 14
+    complex = 15
+    strings = 16
+    list = 19
+    expression = 20
+    bytecode = 21
+    pointer = 22
+    weak = 23
+    raw = 24
+    null = 254
+    reference = 255
+
+
+_DTYPES: dict[int, str] = {
+    Type.logical: "i4",
+    Type.integer: "i4",
+    Type.real: "f8",
+    Type.complex: "c16",
+}
+_LINKED = (2, 3, 5, 6, 17)  # pairs, closures, promises, calls and dots
+_PRIMITIVES, _NAMED_ENVIRONMENTS = (7, 8), (247, 248, 249)
+_CODE_CELLS, _CODE_WITH_ATTRIBUTES, _CODE_DEFINED, _CODE_REPEATED = (2, 6), (239, 240), 244, 243
+_LATIN1 = 1 << 14
+_integer = struct.Struct("i").unpack_from
+
+
+@dataclass
+class Node:
+    """An R object. Code and environments have no `content`."""
+
+    kind: int
+    content: Any = None
+    attributes: dict[str, "Node"] = field(default_factory=dict)
+
+    def attribute(self, name: str) -> Any:
+        return self.attributes[name].content if name in self.attributes else None
+
+
+def parsed(data: bytes) -> Node:
+    return _Reader(data).item()
+
+
+class _Reader:
+    def __init__(self, data: bytes) -> None:
+        self._data, self._at = data, 14  # past the header
+        self._references: list[Node] = []
+
+    def item(self) -> Node:
+        flags = self._integer()
+        node = Node(kind := flags & 255)
+        if kind in _DTYPES:
+            node.content = np.frombuffer(self._data, _DTYPES[kind], self._integer(), self._at)
+            self._at += node.content.nbytes
+        elif kind == Type.strings:
+            node.content = [self._text(self._integer()) for _ in range(self._integer())]
+        elif kind in (Type.list, Type.expression):
+            node.content = [self.item() for _ in range(self._integer())]
+        elif kind == Type.raw:
+            node.content = self._bytes(self._integer())
+        elif kind == Type.symbol:
+            node.content = self._text(self._integer())
+            self._references.append(node)
+        elif kind == Type.reference:
+            return self._references[(flags >> 8 or self._integer()) - 1]
+        elif kind in _LINKED:
+            return Node(kind, attributes=self._linked(flags))
+        else:
+            self._pass_over(node)
+        if flags & 512:
+            node.attributes = self.item().attributes
+        return node
+
+    def _integer(self) -> int:
+        self._at += 4
+        return int(_integer(self._data, self._at - 4)[0])
+
+    def _bytes(self, size: int) -> bytes:
+        self._at += size
+        return self._data[self._at - size : self._at]
+
+    def _text(self, flags: int) -> str | None:
+        if (size := self._integer()) < 0:
+            return None
+        return self._bytes(size).decode("latin-1" if flags & _LATIN1 else "utf-8", "replace")
+
+    def _linked(self, flags: int) -> dict[str, Node]:
+        """The tagged items of a chain, which is how attributes are kept."""
+        tagged = {}
+        while flags & 255 in _LINKED:
+            if flags & 512:
+                self.item()
+            tag = self.item().content if flags & 1024 else None
+            tagged[str(tag)] = self.item()
+            flags = self._integer()
+        self._at -= 4
+        self.item()
+        return tagged
+
+    def _pass_over(self, node: Node) -> None:
+        kind = node.kind
+        if kind in (Type.environment, Type.pointer, Type.weak, *_NAMED_ENVIRONMENTS):
+            self._references.append(node)
+        if kind == Type.environment:
+            self._integer()
+            self._items(4)
+        elif kind == Type.pointer:
+            self._items(2)
+        elif kind in _NAMED_ENVIRONMENTS:
+            self._integer()
+            for _ in range(self._integer()):
+                self._text(self._integer())
+        elif kind in _PRIMITIVES:
+            self._bytes(self._integer())
+        elif kind == Type.bytecode:
+            self._integer()
+            self._bytecode()
+
+    def _items(self, count: int) -> None:
+        for _ in range(count):
+            self.item()
+
+    def _bytecode(self) -> None:
+        self.item()
+        for _ in range(self._integer()):
+            if (kind := self._integer()) == Type.bytecode:
+                self._bytecode()
+            else:
+                self._code(kind)
+
+    def _code(self, kind: int) -> None:
+        while kind in (*_CODE_CELLS, *_CODE_WITH_ATTRIBUTES, _CODE_DEFINED):
+            if kind == _CODE_DEFINED:
+                self._integer()
+                kind = self._integer()
+            self._items(2 if kind in _CODE_WITH_ATTRIBUTES else 1)
+            self._code(self._integer())
+            kind = self._integer()
+        if kind == _CODE_REPEATED:
+            self._integer()
+        else:
+            self.item()

@@ -1,0 +1,145 @@
+# Rscript server.R REQUESTS REPLIES: serve a worker's calls to the functions of one file.
+# A message is its length and a serialised list. Only base R is used.
+local({
+  pipes <- commandArgs(trailingOnly = TRUE)
+  requests <- file(pipes[1], "rb", raw = TRUE)
+  replies <- file(pipes[2], "wb", raw = TRUE)
+  if (!l10n_info()[["UTF-8"]]) Sys.setlocale("LC_CTYPE", "C.UTF-8")
+  options(keep.source = TRUE)
+
+  # Version 2 writes compact sequences out in full.
+  pack <- function(value) serialize(value, NULL, xdr = FALSE, version = 2)
+  send <- function(message) {
+    bytes <- pack(message)
+    writeBin(as.double(length(bytes)), replies)
+    writeBin(bytes, replies)
+    flush(replies)
+  }
+
+  replace_in_base <- function(name, value) {
+    unlockBinding(name, baseenv())
+    assign(name, value, baseenv())
+    lockBinding(name, baseenv())
+  }
+  for (name in c("quit", "q")) replace_in_base(name, function(...) stop("quit() was called"))
+
+  # This process ends by a kill, so it has a temporary folder only once one is wanted.
+  temporary <- tempdir
+  unlink(temporary(), recursive = TRUE)
+  replace_in_base("tempdir", function(check = TRUE) temporary(TRUE))
+
+  # Nearly all reading goes through these. A package that loads late counts by its metadata.
+  is_loaded <- FALSE
+  note <- function(path, open) {
+    if (!is.character(path) || length(path) != 1 || path %in% c("stdin", "clipboard")) return()
+    if (!nzchar(path)) return(tempdir())
+    is_package <- any(startsWith(path, paste0(c(R.home(), .libPaths()), "/")))
+    is_late <- is_loaded && endsWith(path, "/Meta/package.rds") &&
+      file.exists(path) && !startsWith(path, paste0(.Library, "/base/"))
+    if (startsWith(path, temporary()) || (is_package && !is_late)) return()
+    if (!startsWith(path, "/") && !startsWith(path, "~")) path <- file.path(getwd(), path)
+    send(list(file = path.expand(path), is_written = grepl("^[wa]", open)))
+  }
+  for (name in c("file", "gzfile", "bzfile", "xzfile")) {
+    opener <- get(name, baseenv())
+    body(opener) <- bquote({
+      .(note)(description, open)
+      .(body(opener))
+    })
+    replace_in_base(name, opener)
+  }
+
+  places <- function(calls) {
+    spots <- Filter(Negate(is.null), lapply(calls, attr, "srcref"))
+    files <- vapply(spots, function(spot) basename(attr(spot, "srcfile")$filename), "")
+    paste0(files, ":", vapply(spots, `[`, 0L, 1), recycle0 = TRUE)
+  }
+
+  attempt <- function(code) {
+    reply <- list()
+    warned <- function(condition) {
+      if (getOption("warn") >= 2) return()
+      if (is.null(reply$warning)) reply$warning <<- conditionMessage(condition)
+      tryInvokeRestart("muffleWarning")
+    }
+    failed <- function(condition) reply$places <<- places(sys.calls())
+    outcome <- tryCatch(
+      withCallingHandlers(code, warning = warned, error = failed),
+      error = function(condition) list(error = paste(conditionMessage(condition), collapse = " "))
+    )
+    c(outcome, reply)
+  }
+
+  # Of all names in a function, and in those of the file that it may call.
+  reached <- function(name) {
+    seen <- character()
+    while (length(name <- setdiff(name, seen))) {
+      seen <- c(seen, name)
+      found <- Filter(is.function, mget(name, globalenv(), ifnotfound = list(NULL)))
+      name <- unlist(lapply(found, function(one) all.names(body(one))))
+    }
+    seen
+  }
+
+  # Packages that are named anywhere load now, so that their versions are known before the run.
+  absent <- character()
+  load_packages <- function(path) {
+    tokens <- utils::getParseData(parse(path, keep.source = TRUE, encoding = "UTF-8"))
+    if (!NROW(tokens)) return()
+    tokens <- tokens[tokens$terminal, ]
+    words <- gsub("[\"'`]", "", tokens$text)
+    after <- function(calls) which(tokens$token == "SYMBOL_FUNCTION_CALL" & words %in% calls) + 2
+    loading <- after("library")
+    optional <- words[after(c("require", "requireNamespace"))]
+    for (at in c(which(tokens$token == "SYMBOL_PACKAGE"), loading[words[loading + 1] %in% ")"])) {
+      if (!requireNamespace(words[at], quietly = TRUE) && !words[at] %in% optional) {
+        absent[words[at]] <<- paste0(basename(path), ":", tokens$line1[at])
+      }
+    }
+  }
+
+  is_literal <- function(code) all(all.names(code) %in% c("c", "-"))
+  actions <- list(
+    load = function(path, others) {
+      suppressPackageStartupMessages({
+        source(path, encoding = "UTF-8", keep.source = TRUE)
+        for (one in others) try(load_packages(one), silent = TRUE)
+      })
+      is_loaded <<- TRUE
+      loaded <- setdiff(loadedNamespaces(), c("base", "compiler"))
+      versions <- vapply(loaded, function(one) as.character(getNamespaceVersion(one)), "")
+      own <- as.character(getRversion())
+      list(r = own, packages = as.list(versions[versions != own]))
+    },
+    describe = function(name) {
+      found <- get0(name, globalenv(), "function")
+      if (is.null(found)) return(list(functions = as.list(utils::lsf.str(globalenv()))))
+      parameters <- as.list(formals(args(found)))
+      required <- vapply(parameters, identical, NA, quote(expr = ))
+      list(
+        parameters = as.list(names(parameters)),
+        required = as.list(names(parameters)[required]),
+        defaults = lapply(Filter(is_literal, parameters[!required]), eval),
+        absent = as.list(absent[names(absent) %in% reached(name)])
+      )
+    },
+    call = function(name, arguments, packed, kept) {
+      arguments[names(packed)] <- lapply(packed, unserialize)
+      if (kept) arguments["setup"] <- setup
+      if ("setup" %in% names(arguments)) setup <<- arguments["setup"]
+      # By name, so that messages and model objects do not spell out the data.
+      code <- as.call(c(as.name(name), sapply(names(arguments), as.name, simplify = FALSE)))
+      list(value = pack(eval(code, list2env(arguments, parent = globalenv()))))
+    }
+  )
+
+  setup <- NULL
+  while (length(size <- readBin(requests, "double"))) {
+    request <- unserialize(readBin(requests, "raw", size))
+    assign(".Random.seed", request$seed, globalenv())
+    reply <- attempt(do.call(actions[[request$action]], request$details))
+    state <- get0(".Random.seed", globalenv())
+    if (!identical(state, request$seed)) reply$drawn <- as.double(sum(as.double(state)))
+    send(reply)
+  }
+})

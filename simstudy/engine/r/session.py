@@ -1,0 +1,170 @@
+"""One lasting R process for a file, and its functions as steps."""
+
+import atexit
+import os
+import shutil
+import struct
+import subprocess
+import sys
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+
+from simstudy.config.signature import Signature
+from simstudy.engine import streams
+from simstudy.engine.foreign import READ, WROTE, Foreign, Packed
+from simstudy.engine.r.reading import parsed
+from simstudy.engine.r.sources import files_of
+from simstudy.engine.r.values import RValue, as_plain
+from simstudy.engine.r.writing import serialised
+from simstudy.errors import InputError, suggest
+
+_SETTING = "SIMSTUDY_RSCRIPT"
+_DEFAULT_KINDS, _WORDS = 10403, 624  # Mersenne Twister, inversion and rejection sampling
+_SIZE = struct.Struct("d")
+
+
+class RError(Exception):
+    pass
+
+
+class RWarning(Warning):
+    pass
+
+
+class Session:
+    """Each file has its own, so that no file's definitions or packages reach another's."""
+
+    def __init__(self, name: str, folder: Path, seed: int) -> None:
+        self.name = name
+        self.setup: object = None  # what gave the set-up value that R has kept
+        (requests, to_r), (from_r, replies) = os.pipe(), os.pipe()
+        server = Path(__file__).with_name("server.R")
+        self._process = subprocess.Popen(
+            [_rscript(), server, f"/dev/fd/{requests}", f"/dev/fd/{replies}"],
+            stdin=subprocess.DEVNULL,
+            stdout=2,  # the run's stdout is for its tables
+            pass_fds=(requests, replies),
+        )
+        atexit.register(self._process.kill)
+        os.close(requests)
+        os.close(replies)
+        self._requests, self._replies = os.fdopen(to_r, "wb"), os.fdopen(from_r, "rb")
+        bits = streams.entropy(streams.key(seed, "import", Path(name).name), 0)
+        reply = self.ask("load", bits, path=name, others=list(files_of(folder / name, folder)[1]))
+        if "error" in reply:
+            place = [f"{one}: " for one in _places(reply)][-1:]
+            raise InputError("".join([*place, reply["error"].partition("\n")[0]]))
+        packages = sorted(dict(reply["packages"]).items())
+        self.versions = {"R": reply["r"]} | {f"R {one}": version for one, version in packages}
+
+    def ask(self, action: str, bits: bytes, **details: Any) -> dict[str, Any]:
+        # The whole state, since `set.seed` takes 32 bits, which replicates would come to share.
+        seed = streams.generator(bits).bit_generator.random_raw(_WORDS // 2 + 1).view(np.int32)
+        seed[seed == -(2**31)] = 0
+        seed[:2] = _DEFAULT_KINDS, _WORDS
+        message = serialised({"action": action, "seed": seed, "details": details})
+        with suppress(BrokenPipeError, struct.error):
+            self._requests.write(_SIZE.pack(len(message)) + message)
+            self._requests.flush()
+            while True:
+                size = int(_SIZE.unpack(self._replies.read(_SIZE.size))[0])
+                if len(content := self._replies.read(size)) < size:
+                    break
+                reply: dict[str, Any] = as_plain(parsed(content))
+                if "file" not in reply:
+                    return reply
+                sys.audit(WROTE if reply["is_written"] else READ, reply["file"], self.name)
+        self._end_likewise()
+
+    def _end_likewise(self) -> NoReturn:
+        """So the supervisor treats R's end as it does any crash."""
+        if (status := self._process.wait()) < 0:
+            os.kill(os.getpid(), -status)
+        os._exit(abs(status))
+
+
+class Function(Foreign):
+    def __init__(self, session: Session, name: str) -> None:
+        self._session, self._name, self.versions = session, name, session.versions
+        found = session.ask("describe", bytes(48), name=name)
+        if "parameters" not in found:
+            others = suggest(name, found.get("functions", []))
+            raise InputError(f'{session.name} has no function "{name}".{others}')
+        for package, place in dict(found["absent"]).items():
+            raise InputError(f'{place}: R has no package "{package}". Install it in R')
+        if "rng" in (names := found["parameters"]):
+            raise InputError(f'{name} takes "rng", but R\'s own generator is seeded for each call')
+        defaults = {
+            key: value.tolist() if isinstance(value, np.ndarray) else value
+            for key, value in dict(found["defaults"]).items()
+        }
+        self._before_dots = names[: names.index("...")] if "..." in names else []
+        self.signature = Signature(
+            parameters=tuple(one for one in names if one != "..."),
+            required=frozenset(found["required"]) - {"..."},
+            defaults=defaults,
+            types={one: type(value).__name__ for one, value in defaults.items()},
+            takes_any="..." in names,
+            summary="",
+        )
+
+    def __call__(
+        self,
+        bits: bytes,
+        arguments: Mapping[str, Any],
+        given: Mapping[str, Any],
+        setup: Callable[[], Any] | None,
+    ) -> Packed:
+        is_kept = setup is not None and setup is self._session.setup
+        values = _as_typed_in_r(arguments) | dict(given)
+        if setup and not is_kept:
+            values["setup"] = setup()
+        # R would take n for nsim. Naming nsim, with its default, prevents that.
+        for name in set(self._before_dots) - set(values) - {"setup"}:
+            if any(name.startswith(one) for one in values.keys() - self.signature.parameters):
+                if name not in self.signature.defaults:
+                    raise RError(f'a factor would fill "{name}" in part. Put "{name}" after "..."')
+                values[name] = _as_typed_in_r(self.signature.defaults[name])
+        packed = {key: one.serialised for key, one in values.items() if isinstance(one, RValue)}
+        values = {key: one for key, one in values.items() if key not in packed}
+        reply = self._session.ask(
+            "call", bits, name=self._name, arguments=values, packed=packed, kept=is_kept
+        )
+        self._session.setup, self.drawn = setup or self._session.setup, str(reply.get("drawn", ""))
+        if "warning" in reply:
+            warnings.warn(reply["warning"], RWarning, stacklevel=1)
+        if "error" in reply:
+            places = _places(reply)
+            error = RError(reply["error"] + "".join(f" ({one})" for one in places[-1:]))
+            error.add_note(f"R's calls: {' > '.join(places)}")
+            raise error
+        return RValue(reply["value"])
+
+
+def _places(reply: Mapping[str, Any]) -> list[str]:
+    return list(np.atleast_1d(reply.get("places", [])))
+
+
+def _as_typed_in_r(value: Any) -> Any:
+    """A config's whole numbers are doubles, as 50000 is in R, where integers overflow at 2³¹."""
+    if isinstance(value, Mapping):
+        return {name: _as_typed_in_r(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_typed_in_r, value))
+    return float(value) if type(value) is int else value
+
+
+def _rscript() -> str:
+    if os.name != "posix":
+        raise InputError("steps in R need Linux or macOS. On Windows, use WSL")
+    if not (path := shutil.which(wanted := os.environ.get(_SETTING) or "Rscript")):
+        raise InputError(
+            f'this step needs R, and "{wanted}" was not found. Install R from r-project.org '
+            f"(Debian: apt install r-base-core), or set {_SETTING} to the path of Rscript"
+        )
+    return path
