@@ -4,7 +4,7 @@ Slow imports wait inside the functions, so that a run can start its workers' own
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from simstudy.results import Results
 
 Location = str | os.PathLike[str]
+Names = str | Sequence[str]
 RESULTS = Path("results")
 
 
@@ -142,22 +143,29 @@ def load(path: Location, *, out: Location | None = None) -> "Results":
 
 
 def summarise(
-    table: "Location | pd.DataFrame",
+    table: "Location | Sequence[Location] | pd.DataFrame",
     *,
-    estimate: str,
-    se: str | None = None,
-    truth: float | str | None = None,
-    df: float | str | None = None,
-    lower: str | None = None,
-    upper: str | None = None,
-    p: str | None = None,
-    method: str | None = None,
-    by: str | Sequence[str] = (),
+    estimate: Names = (),
+    se: Names = (),
+    truth: float | str | Mapping[str, float | str] | None = None,
+    df: float | str | Sequence[float | str] = (),
+    lower: Names = (),
+    upper: Names = (),
+    p: Names = (),
+    converged: Names = (),
+    method: Names = (),
+    by: Names = (),
+    estimand: str | None = None,
     replicate: str | None = None,
+    where: Mapping[str, Any] | None = None,
+    ignore: Names = (),
     baseline: str | None = None,
     level: float | None = None,
     mcse: str | None = None,
     decimal: str | None = None,
+    sheet: str | None = None,
+    header: int | None = None,
+    na: float | str | Sequence[float | str] = (),
     out: Location | None = None,
     listener: Listener | None = None,
 ) -> "Results":
@@ -166,19 +174,26 @@ def summarise(
     Parameters
     ----------
     table
-        A DataFrame or a file, with a row for each condition, method and replicate.
-    estimate, se, lower, upper, p
-        Columns: the estimates, their standard errors, confidence limits and p-values.
+        A DataFrame, a file or a list of files, with a row for each condition, method and replicate.
+    estimate, se, lower, upper, p, converged
+        Columns: the estimates, their standard errors, confidence limits, p-values, and whether the
+        fit converged. For a wide table, lists with a column for each method. `p` may stand alone.
     truth, df
-        The true value and the degrees of freedom, each a number or a column.
+        The true value and the degrees of freedom, each a number or a column. `truth` may be a
+        mapping by estimand.
     method, replicate
-        Columns. Default: those called "method", and "replicate" or "rep".
-    by
-        The columns that are factors.
+        Columns. Default: those called "method", and "replicate" or "rep". `method` may be a list.
+    by, estimand
+        The columns that are factors, and the one that says what a row estimates.
+    where
+        For each of its columns, the level or the list of levels to keep.
+    ignore
+        Columns that look like factors, but whose levels are to be pooled.
     baseline, level, mcse
         As in a `performance` entry.
-    decimal
-        "point" or "comma", for a file whose numbers leave that open.
+    decimal, sheet, header, na
+        How to read a file: "point" or "comma", a workbook's sheet, the line that names the columns,
+        and codes for a gap.
     out
         A folder for the report. Default: none is written.
     listener
@@ -188,28 +203,42 @@ def summarise(
     --------
     >>> simstudy.summarise(frame, estimate="b", se="se", truth=0, by=["n"]).summary
     """
-    from simstudy.readers.read import read_frame, read_table
+    from dataclasses import replace
+
+    from simstudy.readers.frames import read_frame
+    from simstudy.readers.read import read_table
     from simstudy.readers.results import Columns, simulation_of
+    from simstudy.readers.selection import selected
     from simstudy.results import Results
     from simstudy.store.simulation import refuse_study_folder
 
     listener = listener or Listener()
     if out is not None:
         refuse_study_folder(Path(out))
-    path = Path(table) if isinstance(table, str | os.PathLike) else None
-    source = read_table(path, decimal) if path else read_frame(table, decimal)
-    outputs = _given(estimate=estimate, se=se, truth=truth, df=df, lower=lower, upper=upper, p=p)
-    factors = [by] if isinstance(by, str) else list(by)
-    simulation, named = simulation_of(
-        source, Columns(outputs, method, factors, replicate, baseline)
+    is_frame, codes = hasattr(table, "columns"), list(map(str, _listed(na)))
+    if not is_frame and not _listed(table):
+        raise InputError("there is no table to summarise")
+    paths = [] if is_frame else list(map(Path, _listed(table)))
+    tables = [read_table(path, decimal, sheet=sheet, header=header, na=codes) for path in paths]
+    source = selected(
+        tables or [replace(read_frame(table), decimal=decimal, na=codes)], where or {}
     )
+    truths = truth if isinstance(truth, Mapping) else {}
+    outputs = _given(estimate=estimate, se=se, truth=truth, df=df, lower=lower, upper=upper, p=p)
+    outputs |= _given(converged=converged)
+    lists = {key: _listed(one) for key, one in outputs.items() if not isinstance(one, Mapping)}
+    methods, factors, ignored = map(_listed, (method, by, ignore))
+    columns = Columns(lists, truths, methods, factors, estimand, replicate, ignored, baseline)
+    simulation, named = simulation_of(source, columns)
     for note in source.notes:
         listener.notify(note)
     settings = _given(level=level, mcse=mcse)
-    keys = _given(method=method, by=factors or None, replicate=replicate, baseline=baseline)
-    options = outputs | keys | settings | _given(decimal=decimal)
-    command = listener.command("summarise", str(path) if path else None, options)
-    results = Results.made_elsewhere(simulation, named | settings, path, command)
+    options = outputs | _given(method=method, by=factors, estimand=estimand, replicate=replicate)
+    options |= _given(where=where, ignore=ignored, baseline=baseline) | settings
+    options |= _given(decimal=decimal, sheet=sheet, header=header, na=codes)
+    files: Any = list(map(str, paths)) if len(paths) > 1 else str(paths[0]) if paths else None
+    command = listener.command("summarise", files, options)
+    results = Results.made_elsewhere(simulation, named | settings, next(iter(paths), None), command)
     if out is not None:
         results.write(out, listener=listener)
     return results
@@ -265,7 +294,14 @@ def studies_at(path: Path) -> list[Path]:
 
 
 def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
+    return {name: value for name, value in options.items() if _listed(value)}
+
+
+def _listed(given: Any) -> list[Any]:
+    """Of an argument that takes one value or several."""
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def _read(config: Location | Mapping[str, Any], **overrides: int | None) -> "Config":

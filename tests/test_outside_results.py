@@ -125,13 +125,13 @@ def test_a_varying_truth_t_intervals_and_p_values(tmp_path):
         (["--by", "sise"], 'no column "sise" for --by. Did you mean "size"?'),
         (["--by", "size", "--baseline", "meen"], 'Did you mean "mean"?'),
         (
-            ["--by", "size", "--se", "method"],
+            ["--by", "size", "--p", "method"],
             'location_raw.csv:2: "mean" in the column "method" is not',
         ),
     ],
 )
 def test_a_wrong_flag_is_named(lab, flags, cause):
-    assert cause in lab.refused("report", DATA / "location_raw.csv", *WORDS, *flags)
+    assert cause in lab.refused("report", DATA / "location_raw.csv", *WORDS[:-2], *flags)
     assert not (lab.path / "results").exists()
 
 

@@ -13,7 +13,7 @@ MONTHS = pd.date_range("1999-01-01", periods=30, freq="MS")
 
 @pytest.fixture
 def read(tmp_path):
-    def read(text, time=None, value=None, dates=None, decimal=None):
+    def read(text, time=(), value=None, dates=None, decimal=None):
         (tmp_path / "series.csv").write_text(text)
         return series_of(read_table(tmp_path / "series.csv", decimal), time, value, dates)
 
@@ -74,14 +74,15 @@ def test_layouts_and_number_styles_read_the_same(read, text, gaps):
         ("name,city\nAda,Rome\nBo,Oslo\n", "no numeric column"),
         ("t\ty\n1\t999\n2\t1.000\n", "`decimal=` point or comma"),
         ('t,y,note\n1,1,a\n2,2,"open\n3,3,c\n', ":3: a quote in this row is not closed"),
-        ("Year,Month,v\n2000,Jan,1\n2000,Feb,2\n", '"Month" may be part of the time'),
+        ("Year,Half,v\n2000,H1,1\n2000,H2,2\n", '"Half" may be part of the time'),
         ("t,y\n2000.11,1\n2000.12,2\n2001.01,3\n", "a year with a month or a week"),
         ("t,y\nJan 01,1\nJan 31,2\nFeb 01,3\n", "which part is the year"),
         ("t,y\n2000-2,1\n2000-3,2\n2000-4,3\n2001-1,4\n", "a month or a quarter"),
         ("a,b\n2,1\n1,2\n3,3\n", 'either "a" or "b" may be the time'),
         ("t,y\n", "no rows"),
         ("", "no rows"),
-        ("PK\x03\x04\0\0", "not a CSV"),
+        ("\x01\x02\0\0", "not a CSV"),
+        ("PK\x03\x04\0\0", "cannot read the table"),
     ],
 )
 def test_what_is_wrong_or_ambiguous_is_named(read, text, cause):
@@ -96,12 +97,12 @@ def test_flags_settle_what_is_ambiguous(read):
 
 
 def test_names_above_a_row_of_units_still_choose_columns(read):
-    assert read("t,y,z\ns,m,kg\n1,2,3\n2,4,6\n", time="t", value="z").value.tolist() == [3, 6]
+    assert read("t,y,z\ns,m,kg\n1,2,3\n2,4,6\n", time=["t"], value="z").value.tolist() == [3, 6]
 
 
 def test_parquet_keeps_pandas_periods_and_index(tmp_path):
     frame = pd.DataFrame({"y": np.float32(0.1), "tags": [[1]] * 30}, MONTHS.to_period())
     frame.to_parquet(tmp_path / "series.parquet")
-    series = series_of(read_table(tmp_path / "series.parquet"), None, None, None)
+    series = series_of(read_table(tmp_path / "series.parquet"), (), None, None)
     assert np.array_equal(series.time, MONTHS.to_numpy())
     assert set(series.value) == {0.1}

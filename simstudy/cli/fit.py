@@ -3,9 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+from simstudy.cli.options import table_name
 from simstudy.cli.terminal import notify, with_flags
 from simstudy.errors import InputError, printable
 from simstudy.readers.read import read_table
+from simstudy.readers.selection import selected
 from simstudy.readers.series import series_of
 from simstudy.store import files
 from simstudy.store.simulation import refuse_study_folder
@@ -13,18 +15,22 @@ from simstudy.store.simulation import refuse_study_folder
 
 def fit_file(
     file: Path,
-    time: str | None,
+    time: tuple[str, ...],
     value: str | None,
     out: Path | None,
     decimal: str | None,
     dates: str | None,
+    where: dict[str, list[str]] | None,
+    sheet: str | None,
+    header: int | None,
+    na: tuple[str, ...],
     **settings: Any,
 ) -> int:
-    out = out or Path("results", f"{file.stem}-trend")
+    out = out or Path("results", f"{table_name(file)}-trend")
     if file.resolve() == (out / "trend.csv").resolve():
         raise InputError(f"{file} would be overwritten. Choose another folder with --out")
     refuse_study_folder(out)
-    table = read_table(file, decimal)
+    table = selected([read_table(file, decimal, sheet=sheet, header=header, na=na)], where or {})
     series = series_of(table, time, value, dates)
 
     from simstudy.trend import fit_trend, output

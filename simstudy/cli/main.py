@@ -2,7 +2,6 @@
 
 import gc
 import io
-import math
 import signal
 import sys
 from collections.abc import Callable
@@ -11,35 +10,15 @@ from typing import Any, NoReturn
 
 import click
 
+from simstudy.cli.options import Command, Count, Real, levels, truths
 from simstudy.cli.terminal import Terminal, notify
 from simstudy.errors import InputError, RunError
 
 _Option = Callable[[Callable[..., int]], Callable[..., int]]
 
 
-class _Count(click.IntRange):
-    """A whole number, which may be written as 1e4."""
-
-    name = "integer"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        try:
-            if "e" in str(value).lower() and float(value).is_integer():
-                value = int(float(value))
-        except ValueError:
-            pass
-        return super().convert(value, param, ctx)
-
-
-class _Real(click.FloatRange):
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if math.isnan(number := super().convert(value, param, ctx)):
-            self.fail(f"{value} is not a number.", param, ctx)
-        return number
-
-
 def _number(flag: str, least: int, help: str, most: int | None = None, **more: Any) -> _Option:
-    return click.option(flag, type=_Count(least, most), metavar="N", help=help, **more)
+    return click.option(flag, type=Count(least, most), metavar="N", help=help, **more)
 
 
 def _flag(flag: str, help: str) -> _Option:
@@ -50,6 +29,39 @@ def _column(flag: str, help: str, **more: Any) -> _Option:
     return click.option(flag, metavar="COLUMN", help=help, **more)
 
 
+def _columns(flag: str, help: str) -> _Option:
+    return _column(flag, help, multiple=True)
+
+
+def _reading(command: Callable[..., int]) -> Callable[..., int]:
+    """The flags of every command that reads a table."""
+    flags = (
+        click.option(
+            "--where",
+            multiple=True,
+            metavar="COLUMN=LEVEL",
+            callback=levels,
+            help="Keep only such rows. Can repeat.",
+        ),
+        click.option("--sheet", metavar="NAME", help="The sheet, if a workbook has several."),
+        click.option(
+            "--header",
+            type=Count(0, 500),
+            metavar="LINE",
+            help="The line that names the columns, or 0 for none.",
+        ),
+        click.option("--na", multiple=True, metavar="CODE", help="A code for a gap. Can repeat."),
+        click.option(
+            "--decimal",
+            type=click.Choice(["point", "comma"]),
+            help="The table's decimal mark, where its numbers leave that open.",
+        ),
+    )
+    for flag in reversed(flags):
+        command = flag(command)
+    return command
+
+
 _PATH = click.Path(path_type=Path, readable=False)
 _config = click.argument("config", type=_PATH)
 _out = click.option("--out", type=_PATH, metavar="DIR", help="Folder. Default: results/NAME.")
@@ -58,11 +70,6 @@ _replicates = _number("--replicates", 1, "Use this many instead of the config's.
 _strict = _flag("--strict", 'Exit with 1 unless the verdict is "agrees".')
 _csv = _flag("--csv", "Also write replicates.csv, for R and Stata.")
 _docx = _flag("--docx", "Also write report.docx, for Word.")
-_decimal = click.option(
-    "--decimal",
-    type=click.Choice(["point", "comma"]),
-    help="The table's decimal mark, where its numbers leave that open.",
-)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -72,6 +79,9 @@ def simstudy() -> None:
 
     To start: simstudy new mine && simstudy run mine.yaml
     """
+
+
+simstudy.command_class = Command
 
 
 @simstudy.command()
@@ -101,32 +111,42 @@ def run(no_report: bool, **options: Any) -> int:
 @_strict
 @_csv
 @_docx
-@_column("--estimate", "For a table made elsewhere: the estimates.")
-@_column("--se", "Their standard errors.")
-@click.option("--truth", metavar="NUMBER|COLUMN", help="The true value.")
-@click.option("--df", metavar="NUMBER|COLUMN", help="Degrees of freedom, for t intervals.")
-@_column("--lower", "Lower confidence limits.")
-@_column("--upper", "Upper confidence limits.")
-@_column("--p", "p-values.")
-@_column("--method", 'The method. Default: a column called "method".')
-@_column("--by", "A factor. Can repeat.", multiple=True)
+@_columns("--estimate", "For a table made elsewhere: the estimates. In a wide one, each method's.")
+@_columns("--se", "Their standard errors.")
+@click.option(
+    "--truth",
+    multiple=True,
+    callback=truths,
+    metavar="NUMBER|COLUMN",
+    help="The true value, or ESTIMAND=NUMBER for each estimand.",
+)
+@click.option(
+    "--df", multiple=True, metavar="NUMBER|COLUMN", help="Degrees of freedom, for t intervals."
+)
+@_columns("--lower", "Lower confidence limits.")
+@_columns("--upper", "Upper confidence limits.")
+@_columns("--p", "p-values, which need no --estimate.")
+@_columns("--converged", "False or 0 for a row to count and leave out.")
+@_columns("--method", 'The method. Can repeat. Default: a column called "method".')
+@_columns("--by", "A factor. Can repeat.")
+@_column("--estimand", "What each row estimates.")
+@_columns("--ignore", "Pool its levels, though it looks like a factor. Can repeat.")
 @_column("--replicate", 'The replicate. Default: a column called "replicate" or "rep".')
 @click.option("--baseline", metavar="METHOD", help="The method to compare precision with.")
 @click.option(
     "--level",
-    type=_Real(0, 1, min_open=True, max_open=True),
+    type=Real(0, 1, min_open=True, max_open=True),
     help="Confidence level. Default: 0.95.",
 )
 @click.option("--mcse", type=click.Choice(["robust", "normal"]), help="Default: robust.")
-@_decimal
+@_reading
 def report(
     paths: tuple[Path, ...], out: Path | None, strict: bool, csv: bool, docx: bool, **table: Any
 ) -> int:
     """Rebuild reports from stored results, or summarise a table made elsewhere.
 
-    PATH is a results folder, a config, or with --estimate a CSV, TSV or Parquet file. With no
-    PATH, every
-    study under results/ is reported.
+    PATH is a results folder or a config. With no PATH, every study under results/ is reported.
+    With --estimate or --p, each is a CSV, TSV, Parquet, Excel, Stata or .rds file.
     """
     from simstudy.cli.report import report_studies, report_table
 
@@ -146,7 +166,7 @@ def report(
 @_seed
 @click.option(
     "--mcse",
-    type=_Real(1e-100, 1e100),
+    type=Real(1e-100, 1e100),
     metavar="X",
     help="Estimate the replicates needed for this Monte Carlo standard error.",
 )
@@ -191,8 +211,14 @@ def new(name: Path, example: str) -> int:
 
 @simstudy.command()
 @click.argument("file", type=_PATH)
-@_column("--time", "Numbers or dates. Needed if the table has more than two columns.")
-@_column("--value", "The values, likewise.")
+@_columns("--time", "Numbers or dates, or twice for a year and a month or quarter.")
+@_column("--value", "The values. Needed if several columns could be.")
+@click.option(
+    "--period",
+    type=Real(0, 1e300),
+    metavar="X",
+    help="The length of a season, or 0 for none. Default: the calendar's.",
+)
 @_out
 @_number("--m", 1, "Use this many neurons, instead of averaging over 1 to --max-m.", 50)
 @_number("--max-m", 1, "The most neurons to try. Default: 10.", 50, default=10)
@@ -200,14 +226,14 @@ def new(name: Path, example: str) -> int:
 @click.option("--biases/--no-biases", default=True, help="Without them, it is the paper's network.")
 @click.option("--optimiser", default="lm", metavar="NAME", help="lm (default), varpro or bfgs.")
 @_number("--seed", 0, "Seed of the starts. Default: 0.", default=0)
-@_decimal
+@_reading
 @click.option(
     "--dates",
     type=click.Choice(["day-first", "month-first"]),
     help="How to read 01/02/2020, where the column leaves that open.",
 )
 def fit(**options: Any) -> int:
-    """Estimate the trend of a series in a CSV, TSV or Parquet file."""
+    """Estimate the trend of a series in a CSV, TSV, Parquet, Excel, Stata or .rds file."""
     from simstudy.cli.fit import fit_file
 
     return fit_file(**options)

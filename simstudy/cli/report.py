@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from simstudy import api
+from simstudy.cli.options import table_name
 from simstudy.cli.terminal import Terminal
 from simstudy.errors import InputError, RunError
 from simstudy.store.simulation import holds_results
@@ -12,10 +13,10 @@ from simstudy.store.simulation import holds_results
 def report_table(
     paths: list[Path], out: Path | None, strict: bool, docx: bool, columns: dict[str, Any]
 ) -> None:
-    if len(paths) != 1 or "estimate" not in columns:
-        raise InputError("to summarise a table, give one FILE and --estimate COLUMN")
-    out = out or api.RESULTS / paths[0].stem
-    results = api.summarise(paths[0], listener=Terminal(), **columns)
+    if not paths:
+        raise InputError("to summarise a table, give a FILE")
+    out = out or api.RESULTS / table_name(paths[0])
+    results = api.summarise(paths, listener=Terminal(), **columns)
     results.write(out, docx=docx, listener=Terminal())
     results.check_verdict(strict)
 

@@ -65,14 +65,23 @@ class Terminal(Listener):
 
         terminal.show(report)
 
-    def command(self, name: str, subject: str | None, options: Mapping[str, object]) -> str:
+    def command(
+        self, name: str, subject: str | list[str] | None, options: Mapping[str, object]
+    ) -> str:
         from simstudy.design import level_text
 
-        words = ["simstudy", "report" if name == "summarise" else name, str(subject)]
+        def each(given: object) -> list[Any]:
+            return list(given) if isinstance(given, list | tuple) else [given]
+
+        words = ["simstudy", "report" if name == "summarise" else name, *map(str, each(subject))]
         for keyword, value in options.items():
-            if isinstance(value, dict):
-                value = [f"{key}={level_text(level)}" for key, level in value.items()]
-            for item in value if isinstance(value, list) else [value]:
+            if isinstance(value, dict):  # elsewhere than in `where`, a list is one level
+                value = [
+                    f"{key}={level_text(level)}"
+                    for key, given in value.items()
+                    for level in (each(given) if keyword == "where" else [given])
+                ]
+            for item in each(value):
                 words += [flag(keyword), str(item)]
         return " ".join(map(quoted, words))
 

@@ -1,9 +1,10 @@
 """What every entry of `report:` has. Each kind adds its own keys, in `report/kinds`."""
 
-from collections.abc import Collection, Iterable, Iterator
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, Strict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, Strict, WrapValidator
 
 from simstudy.config.document import Problem
 from simstudy.config.printed import Printed, PrintedNumber
@@ -11,13 +12,29 @@ from simstudy.design import ESTIMAND, Design, level_text
 from simstudy.errors import suggest
 from simstudy.stats.measures import MEASURES
 
+_NUMERAL = re.compile(r"[-+]?(\d{1,300}\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
+
+
+def _unquoted(value: object) -> object:
+    """A number in quotes is that number, wherever a key takes one."""
+    if isinstance(value, str) and _NUMERAL.fullmatch(text := value.strip()):
+        return int(text) if text.lstrip("+-").isdigit() and len(text) < 300 else float(text)
+    return value
+
 
 def _whole(value: object) -> object:
+    value = _unquoted(value)
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
+def _number(value: object, check: Callable[[object], float]) -> object:
+    """A quoted whole number stays whole, for the keys that tell 10 from 10.0."""
+    checked = check(number := _unquoted(value))
+    return number if isinstance(value, str) else checked
+
+
 Whole = Annotated[int, Strict(), BeforeValidator(_whole)]
-Number = Annotated[float, Strict(), Field(allow_inf_nan=False)]
+Number = Annotated[float, Strict(), Field(allow_inf_nan=False), WrapValidator(_number)]
 _ONE_OR_MORE = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 Names = Annotated[list[str], _ONE_OR_MORE]
 

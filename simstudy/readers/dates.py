@@ -32,6 +32,13 @@ _REWRITES = (
 _PLAIN = ("%Y %m %d", "%Y %m", "%m %Y")
 _NAMED = ("%d %b %Y", "%b %d %Y", "%Y %b %d", "%b %Y", "%Y %b", "%d %b %y", "%b %y")
 _ORDERS = {"day-first": ("%d %m %Y", "%d %m %y"), "month-first": ("%m %d %Y", "%m %d %y")}
+_YEAR = r"(1[0-9]|2[01])\d\d(\.0)?"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_PERIODS = {
+    "years": r"\d{4}",
+    "quarters": r"\d{4}[- ]?q\d|q\d[- ]\d{4}",
+    "months": rf"\d{{4}}([- ]?(m\d+|{_MONTH})|-\d\d)|{_MONTH}[- ]\d{{4}}",
+}
 _CURE = "Write dates as 2020-01-31"
 _CLEARLY = 5  # times more even, for one order to be chosen over the other
 
@@ -44,6 +51,53 @@ def is_compact(table: InputTable, column: int) -> bool:
 def has_dates(table: InputTable, column: int) -> bool:
     cells = table.text(column).to_pandas()[~table.missing(column)][:50]
     return any(2 * (~np.isnat(one)).sum() > len(cells) for one in _readings(cells).values())
+
+
+def refuse_mixed(table: InputTable, column: int) -> None:
+    """Statistical offices list a series by year, by quarter and by month in one column."""
+    found = {unit: matches(table.text(column), pattern) for unit, pattern in _PERIODS.items()}
+    units = [unit for unit in found if found[unit].any()]
+    if len(units) > 1:
+        mixed = f"{', '.join(units[:-1])} and {units[-1]}"
+        row = sorted(found[unit].argmax() for unit in units)[1]
+        raise table.refuse(column, row, f"shows that {mixed} are mixed. Keep the rows of one kind")
+
+
+def is_year(table: InputTable, column: int) -> bool:
+    return _all_match(table, column, _YEAR)
+
+
+def names_part_of_year(table: InputTable, column: int) -> bool:
+    return _all_match(table, column, rf"{_MONTH}|q[1-4]|m\d\d")
+
+
+def _all_match(table: InputTable, column: int, pattern: str) -> bool:
+    present = ~table.missing(column)
+    return bool(present.any() and matches(table.text(column), pattern)[present].all())
+
+
+def joined_dates(table: InputTable, columns: list[int]) -> Dates:
+    """From a year, then a month or a quarter, and perhaps a day."""
+    year, part, *day = sorted(columns, key=lambda column: not is_year(table, column))
+    if not is_year(table, year):
+        row = np.argmin(matches(table.text(year), _YEAR) | table.missing(year))
+        raise table.refuse(year, row, f"is not a year, which a repeated {option('time')} needs")
+    cells = [table.text(column).to_pandas().astype(object) for column in (year, part, *day)]
+    cells = [own.str.replace(r"\.0$", "", regex=True) for own in cells]
+    if table.numeric_share(part) and not day:
+        name = table.names[part].casefold()
+        if name.startswith("q") or "quart" in name:
+            cells[1] = "q" + cells[1]
+        elif not re.search(r"^(m|mm|mes|mês|mois|mnth|mth)$|mon", name) and (
+            np.nanmax(table.numbers(part)) != 12
+        ):
+            raise table.refuse(part, 0, 'has no clear unit. Call the column "month" or "quarter"')
+    dates = _readings(cells[0].str.cat(cells[1:], sep=" "))["day-first"]
+    missing = np.any([table.missing(column) for column in columns], axis=0)
+    if (unread := np.isnat(dates) & ~missing).any():
+        problem = "makes no date. The order is year, month or quarter, day"
+        raise table.refuse(part, unread.argmax(), problem)
+    return np.where(missing, np.datetime64("NaT", "us"), dates)
 
 
 def refuse_coded(table: InputTable, column: int, times: NDArray[np.float64]) -> None:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from simstudy.readers.numbers import numeric_share
-from simstudy.readers.table import InputTable
+from simstudy.readers.table import InputTable, tidy
 
 Label = int | float | str
 
@@ -22,14 +22,14 @@ def read_labels(
     """Each row's index among the distinct labels, whose order owes nothing to the rows'."""
     cells = pc.if_else(table.columns[column].is_null(), "NA", table.text(column))
     encoded = cells.combine_chunks().dictionary_encode()
-    codes, labels = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+    codes = encoded.indices.to_numpy()
+    labels: list[Any] = list(map(tidy, encoded.dictionary.to_pylist()))
     if "" in labels:
         raise table.refuse(column, np.argmax(codes == labels.index("")), "is empty")
-    if not as_text and numeric_share(pa.chunked_array([encoded.dictionary])) == 1:
+    if not as_text and numeric_share(pa.chunked_array([labels], pa.string())) == 1:
         values = table.numbers(column)[np.unique(codes, return_index=True)[1]].tolist()
         labels = [_as_label(*pair) for pair in zip(labels, values, strict=True)]
     else:
-        labels = [unicodedata.normalize("NFC", label) for label in labels]
         _refuse_stray_spellings(table, column, codes, labels)
     distinct = sorted(set(labels), key=_natural)
     rank = {label: index for index, label in enumerate(distinct)}
@@ -50,7 +50,7 @@ def _refuse_stray_spellings(table: InputTable, column: int, codes: Any, labels: 
         rows[label] += count
     usual: dict[str, str] = {}
     for label, count in rows.most_common():
-        loose = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+        loose = "".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
         if count < rows[other := usual.setdefault(loose, label)]:
             problem = f'is nearly "{other}". Spell them alike, or more differently'
             raise table.refuse(column, np.argmax(codes == labels.index(label)), problem)

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 
 from simstudy.readers.numbers import MISSING
 
-_WHOLE_LINE = "\0"  # the separator of a table with one column
-_SEPARATORS = ("\t", ";", ",", "|", " ", _WHOLE_LINE)
+WHOLE_LINE = "\0"  # the separator of a table with one column
+SEPARATORS = ("\t", ";", ",", "|", " ", WHOLE_LINE)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _VALUE = re.compile(
     r"[-+−]?(\d{1,3}([.,'\s]\d{3})+|\d*)[.,]?\d+(e[-+]?\d+)?|[-+]?inf"
     r"|\d{1,4}[-/.]\d{1,4}([-/.]\d{1,4})?([t ]\d+:[-+\d:.a-z ]+)?|\d+:[\d:.]+"
-    rf"|\d{{4}}[- ]?[qm]\d+|q\d[- ]\d{{4}}|(\d+[-/. ]+)?{_MONTH}[-/. ]+\d[-\d,: ]*",
+    rf"|\d{{4}}[- ]?[qm]\d+|q\d[- ]\d{{4}}|(\d+[-/. ]+)?{_MONTH}[-/. ]+\d[-\d,: ]*"
+    rf"|\d{{4}}[- ]{_MONTH}",
     re.IGNORECASE,
 )
 _MISSING = re.compile(MISSING, re.IGNORECASE)
@@ -28,9 +29,10 @@ class Layout:
     separator: str
     width: int  # of the data rows
     names: list[str] | None
-    aliases: list[str]  # the row above, since the header may be a row of units
+    aliases: list[list[str]]  # the other rows that could be the header
     header_line: int  # 0 if there is no header
     first_line: int  # of the data
+    has_notes: bool  # between the header and the data
     score: tuple[bool, bool, bool, float, int]
 
 
@@ -43,58 +45,89 @@ def records(lines: Iterable[str], separator: str, strict: bool = False) -> Itera
     """The rows that are not blank."""
     tidy = map(str.strip, lines) if separator == " " else lines
     reader = csv.reader(tidy, delimiter=separator, skipinitialspace=True, strict=strict)
-    gap = [""] if separator == _WHOLE_LINE else None  # how one column spells a missing value
+    gap = [""] if separator == WHOLE_LINE else None  # how one column spells a missing value
     return ((reader.line_num, row) for row in reader if "".join(row).strip() or row == gap)
 
 
-def find_layout(lines: list[str]) -> Layout | None:
-    """The reading that gives columns of values under a header of the same width."""
-    layouts = (_layout(lines, separator) for separator in _SEPARATORS)
+def find_layout(
+    lines: list[str], separators: Iterable[str], header: int | None = None
+) -> Layout | None:
+    """The reading that gives columns of values under a header of the same width.
+
+    `header` is its line if the user gave it, or 0 to read the rows without names.
+    """
+    layouts = (_layout(lines, separator, header) for separator in separators)
     return max(filter(None, layouts), key=lambda layout: layout.score, default=None)
 
 
-def _layout(lines: list[str], separator: str) -> Layout | None:
-    uncommented = ("\n" if is_comment(line) else line for line in lines)
-    rows = list(records(uncommented, separator))
+def _is_text(cell: str) -> bool:
+    return not is_value(cell) and not _MISSING.fullmatch(cell.strip())
+
+
+def _layout(lines: list[str], separator: str, header: int | None) -> Layout | None:
+    uncommented = (
+        line.lstrip("# ") if number == header else "\n" if is_comment(line) else line
+        for number, line in enumerate(lines, 1)
+    )
+    rows = [row for row in records(uncommented, separator) if row[0] >= (header or 0)]
     if not rows:
         return None
     with_values = [row for _, row in rows if any(map(is_value, row[:50]))]
     widths = Counter(map(len, reversed(with_values or [row for _, row in rows])))
     width = widths.most_common(1)[0][0]
-    if (width == 1) != (separator == _WHOLE_LINE):
+    if (width == 1) != (separator == WHOLE_LINE):
         return None
     body = [row for row in with_values if len(row) == width][-50:]
     numeric = [j for j in range(width) if 2 * sum(is_value(row[j]) for row in body) > len(body)]
 
-    def is_data(row: list[str]) -> bool:
+    def has_values(row: list[str]) -> bool:
         return len(row) > width // 2 and any(is_value(row[j]) for j in numeric if j < len(row))
 
     def is_header(row: list[str]) -> bool:
         filled = [j for j, text in enumerate(row) if not _MISSING.fullmatch(text.strip())]
         names_values = any(j in filled for j in numeric) or len(row) != width
         return (
-            not is_data(row)
+            not has_values(row)
             and names_values
             and 2 * len(filled) >= width
             and len(row) > (width > 2)
         )
 
+    def is_data(row: list[str]) -> bool:
+        """A note such as "Decimals,2" has a word where the data start with a time or a number."""
+        is_note = 0 in numeric and _is_text(row[0]) and not row[0].lstrip()[:1].isdigit()
+        return has_values(row) and not is_note
+
+    def names_in(record: Record) -> tuple[bool, int]:
+        """Notes and units have fewer different words. A row's first cell may be its own label."""
+        words = {cell for cell in record[1][1:] if cell[:1].isalpha()}
+        return len(record[1]) == width, len(words)
+
     data = [index for index, (_, row) in enumerate(rows) if is_data(row)]
-    headers = [] if data else rows[:1]
+    headers, start = ([], data[0]) if data else (rows[:1], 0)
     for index in data[: _MOST_ABOVE_HEADER + 1]:
         above = [one for one in rows[:index] if is_header(one[1])]
-        if above and (not headers or len(above[-1][1]) == width):
-            headers = above
-    if not headers:
-        headers = _unusual_header(lines, separator, [rows[index] for index in data], numeric)
-    line, names = headers[-1] if headers else (0, None)
-    aliases = headers[-2][1] if len(headers) > 1 and len(headers[-2][1]) == width else []
+        if len(above) > len(headers) and (not headers or len(above[-1][1]) == width):
+            headers, start = above, index
+    if header:
+        headers, start = rows[:1], next((index for index in data if index), 0)
+    elif not headers:
+        valued = [one for one in rows if has_values(one[1])]
+        headers = _unusual_header(lines, separator, valued, numeric)
+    # A header of another width is the last of them, since titles have any width.
+    fitting = headers if headers and len(headers[-1][1]) == width else headers[-1:]
+    line, names = max(reversed(fitting), key=names_in, default=(0, None))
+    notes = [
+        end
+        for end, row in rows[:start]
+        if end > line and any(_is_text(row[j]) for j in numeric if j < len(row))
+    ]
+    first_line = max([line, *notes]) + 1 if line else rows[data[0]][0]
+    aliases = [row for end, row in reversed(headers) if end != line and len(row) == width]
     fits = names is not None and len(names) == width
     score = 2 * len(data) >= len(rows), bool(numeric), fits, len(numeric) / width, width
-    names = names and [name.strip() for name in names]
-    return Layout(
-        separator, width, names, aliases, line, line + 1 if line else rows[data[0]][0], score
-    )
+    names = None if header == 0 or not names else [name.strip() for name in names]
+    return Layout(separator, width, names, aliases, line, first_line, bool(line and notes), score)
 
 
 def _unusual_header(
@@ -103,7 +136,7 @@ def _unusual_header(
     """A header that is partly numbers, or pandas' 0, 1, …, or NumPy's comment."""
     (line, first), rest = data[0], [row for _, row in data[1:]]
     cells = [first[j].strip() for j in numeric if j < len(first)]
-    if any(not is_value(text) and not _MISSING.fullmatch(text) for text in cells):
+    if any(map(_is_text, cells)):
         return data[:1]
     named = first[1:] if first[0] == "" else first
     if named == list(map(str, range(len(named)))) and rest and all("." in row[-1] for row in rest):

@@ -6,12 +6,21 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 MISSING = (
-    r"|\.{1,3}|\.[a-z]|…|\*+|[-–—?]+|#?n/?a|<na>|[-+]?nan|nat|null|none|missing|#(div/0|num|value)!"
+    r"|\.{1,3}|\.[a-z]|…|\*+|[-–—?:]+|#?n[/.]?[ad]\.?|<na>|[-+]?nan|nat|null|none|missing"
+    r"|#(div/0|num|value)!"
 )
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}  # the decimal mark, and the thousands'
 _SPACES = "' \u00a0\u202f"
 
 Mask = NDArray[np.bool_]
+
+
+def as_number(text: str) -> float | None:
+    """Of one that the user typed as an argument."""
+    try:
+        return float(text.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return None
 
 
 def matches(cells: pa.ChunkedArray, pattern: str) -> Mask:

@@ -85,7 +85,8 @@ class _Sheet:
     """One table, read with the names that its entry and study have."""
 
     def __init__(self, path: Path, entry: Entry, study: Study) -> None:
-        self.table, self.entry, self.labels = read_table(path), entry, study.labels
+        self.table = read_table(path, skip_notes=False)
+        self.entry, self.labels = entry, study.labels
         if len(self.table) * len(self.table.names) > MOST_CELLS:
             raise InputError(f"{path}: a published table may have at most {MOST_CELLS:,} cells")
         self.cells = [self.table.text(at).to_pylist() for at in range(len(self.table.names))]

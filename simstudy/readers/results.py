@@ -1,152 +1,198 @@
 """Results that another tool made, in the form that the report takes."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.design import SUMMARY_LEAD, SUMMARY_TAIL, Design, describe, level_text
+from simstudy.design import ESTIMAND, SUMMARY_LEAD, SUMMARY_TAIL, Design, describe, level_text
 from simstudy.errors import InputError, listing, option, suggest
-from simstudy.readers.labels import read_labels
-from simstudy.readers.table import InputTable
+from simstudy.readers.labels import Label, read_labels
+from simstudy.readers.numbers import as_number
+from simstudy.readers.outputs import Floats, read_outputs
+from simstudy.readers.scenarios import codes_of, combined, refuse_hidden
+from simstudy.readers.selection import Stacked
+from simstudy.readers.table import InputTable, tidy
 from simstudy.store.rows import Rows
 from simstudy.store.simulation import Simulation
 
 MAX_CELLS = 20_000
 _USUAL = {"method": ("method",), "replicate": ("replicate", "rep")}
+_TRUTH = "the true value"
+
+_Coded = tuple[NDArray[np.intp], list[Label]]
 
 
 class Columns(NamedTuple):
     """What the user said of the table. `outputs` is by the keys of a `performance` entry."""
 
-    outputs: Mapping[str, float | str]
-    method: str | None
+    outputs: Mapping[str, Sequence[float | str]]
+    truths: Mapping[str, float | str]  # by estimand
+    method: list[str]
     by: list[str]
+    estimand: str | None
     replicate: str | None
+    ignore: list[str]
     baseline: str | None
 
 
-def simulation_of(table: InputTable, given: Columns) -> tuple[Simulation, dict[str, float | str]]:
+def simulation_of(table: InputTable, given: Columns) -> tuple[Simulation, dict[str, Any]]:
     """The rows, and the entry's keys as the table spells them."""
     if not len(table):
         raise InputError(f"{table.path}: the table has no rows")
-    if ("lower" in given.outputs) != ("upper" in given.outputs):
-        raise InputError(f"give both {option('lower')} and {option('upper')}, or neither")
-    outputs, named = _read_outputs(table, given.outputs)
-    factors = list(dict.fromkeys(table.find(name, "by") for name in given.by))
-    method_column = _key_column(table, given.method, "method", factors)
-    replicate_column = _key_column(table, given.replicate, "replicate", factors)
-
-    method_codes, methods = np.zeros(len(table), np.intp), [str(named["estimate"])]
-    if method_column is not None:
-        method_codes, labels = read_labels(table, method_column, as_text=True)
-        methods = list(map(level_text, labels))
-    if given.baseline is not None:
-        named["baseline"] = _baseline(table, given.baseline, methods, replicate_column)
-    # With no replicate column no two rows share a number, so none are paired by position.
-    replicates = (
-        np.arange(len(table))
-        if replicate_column is None
-        else read_labels(table, replicate_column)[0]
+    wide, outputs, named, used = read_outputs(table, given.outputs)
+    factors = _factors(table, given)
+    method_columns = [table.find(name, "method") for name in given.method] or _key_column(
+        table, None, "method", list(factors)
     )
+    replicate_column = _key_column(table, given.replicate, "replicate", list(factors))
     coded = [read_labels(table, column) for column in factors]
-    keys = np.array([*(codes for codes, _ in coded), method_codes, replicates])
-    order = np.lexsort(keys[::-1])
-    changes = np.diff(keys[:, order]) != 0
-    if (repeats := np.flatnonzero(~changes.any(axis=0))).size:
-        used = [*factors, method_column, replicate_column]
-        raise _duplicates(table, order[repeats], order[repeats + 1], used, list(outputs))
-    starts = np.flatnonzero(changes[:-1].any(axis=0)) + 1
-    if starts.size >= MAX_CELLS:
+    method_codes, methods = _methods(table, method_columns, wide)
+    levels = [codes for codes, _ in coded]
+    cell_of = combined([*levels, method_codes[: len(table)]])
+    used += [*factors, *method_columns, *replicate_column]
+    replicates = _replicates(table, cell_of, replicate_column, used, [*factors, *method_columns])
+    if (n_cells := len(wide) * (int(cell_of.max()) + 1)) > MAX_CELLS:
         raise InputError(
-            f"{table.path}: the factors and methods make {starts.size + 1:,} cells, and the limit "
+            f"{table.path}: the factors and methods make {n_cells:,} cells, and the limit "
             f"is {MAX_CELLS:,}. Is one of those columns not a factor?"
         )
+    ignored = [codes_of(table, table.find(name, "ignore")) for name in given.ignore]
+    if isinstance(table, Stacked):  # the column of the files' names, if it was added
+        used += [at for at, name in enumerate(table.names) if not table.parts[0].search(name)]
+    refuse_hidden(table, combined([cell_of, *ignored]), used)
 
-    reserved = (*SUMMARY_LEAD, *SUMMARY_TAIL)
-    names = [table.names[i] + " (factor)" * (table.names[i] in reserved) for i in factors]
+    entry: dict[str, Any] = dict(named)
+    if given.truths:
+        entry["truth"] = _TRUTH
+        outputs[_TRUTH] = np.tile(_truths(table, given, coded), len(wide))
+    if "estimate" not in entry:
+        entry |= {"estimate": entry["p"], "measures": ["power"]}
+    if given.baseline is not None:
+        entry["baseline"] = _baseline(table, given.baseline, methods, bool(replicate_column))
+    replicates = np.tile(replicates, len(wide))
+    keys = np.array([*(np.tile(codes, len(wide)) for codes in levels), method_codes, replicates])
+    order = np.lexsort(keys[::-1])
+    starts = np.flatnonzero(np.diff(keys[:-1, order]).any(axis=0)) + 1
+    names = list(factors.values())
     design, cells, numbers = Design(names, [], methods), {}, dict[tuple[int, ...], int]()
     for members in np.split(order, starts):
         *codes, method_code, _ = keys[:, members[0]].tolist()
         if (number := numbers.setdefault(tuple(codes), len(numbers))) == len(design.conditions):
-            levels = [labels[code] for (_, labels), code in zip(coded, codes, strict=True)]
-            design.conditions.append(dict(zip(names, levels, strict=True)))
+            own = [labels[code] for (_, labels), code in zip(coded, codes, strict=True)]
+            design.conditions.append(dict(zip(names, own, strict=True)))
         cells[number, methods[method_code]] = _rows(members, replicates, outputs)
-    return Simulation.of(design, cells), named
+    return Simulation.of(design, cells), entry
 
 
-def _read_outputs(
-    table: InputTable, given: Mapping[str, float | str]
-) -> tuple[dict[str, NDArray[np.float64]], dict[str, float | str]]:
-    """The columns' numbers, and for each key its column's own name or the number that was given."""
-    outputs, named = {}, dict[str, float | str]()
-    for key, text in given.items():
-        if key in ("truth", "df") and (number := _as_number(str(text))) is not None:
-            if not math.isfinite(number) or (key == "df" and number <= 0):
-                raise InputError(f"{option(key)} cannot be {text}")
-            named[key] = number
-            continue
-        column = table.find(str(text), key)
-        values = table.numbers(column)
-        impossible = {"se": values < 0, "df": values <= 0, "p": (values < 0) | (values > 1)}
-        if key in impossible and impossible[key].any():
-            raise table.refuse(
-                column, impossible[key].argmax(), f"is out of range for {option(key)}"
+def _factors(table: InputTable, given: Columns) -> dict[int, str]:
+    """Their names by column. The estimand is the last."""
+    last = {table.find(given.estimand, "estimand"): ESTIMAND} if given.estimand else {}
+    reserved = (*SUMMARY_LEAD, *SUMMARY_TAIL, *last.values())
+    columns = [table.find(name, "by") for name in given.by]
+    return {
+        column: table.names[column] + " (factor)" * (table.names[column] in reserved)
+        for column in columns
+        if column not in last
+    } | last
+
+
+def _methods(
+    table: InputTable, columns: list[int], wide: list[str]
+) -> tuple[NDArray[np.intp], list[str]]:
+    """One for each combination of the labels that occurs, and each of a wide table's columns."""
+    parts = [read_labels(table, column, as_text=True) for column in dict.fromkeys(columns)]
+    parts = [(np.tile(codes, len(wide)), labels) for codes, labels in parts]
+    if len(wide) > 1 or not parts:
+        parts.append((np.repeat(np.arange(len(wide)), len(table)), list(wide)))
+    methods = combined([codes for codes, _ in parts])
+    names = [
+        ", ".join(level_text(labels[codes[row]]) for codes, labels in parts)
+        for row in np.unique(methods, return_index=True)[1]
+    ]
+    if len(set(names)) < len(names):
+        raise InputError(
+            f"{table.path}: the columns of {option('method')} give two methods one name"
+        )
+    return methods, names
+
+
+def _replicates(
+    table: InputTable, cells: NDArray[np.intp], column: list[int], used: list[int], keys: list[int]
+) -> NDArray[np.intp]:
+    """With no column for them no two rows share a number, so none are paired by position."""
+    if not column:
+        return np.arange(len(table))
+
+    def repeats(numbers: NDArray[np.intp]) -> tuple[Any, Any]:
+        order = np.lexsort([numbers, cells])
+        same = np.flatnonzero((np.diff(numbers[order]) == 0) & (np.diff(cells[order]) == 0))
+        return order[same], order[same + 1]
+
+    numbers = read_labels(table, column[0])[0]
+    first, second = repeats(numbers)
+    if first.size and isinstance(table, Stacked):
+        table.notes.append("The files repeat replicate numbers, so each counts as a further batch.")
+        first, second = repeats(numbers := combined([table.part_of, numbers]))
+    if first.size:
+        raise _duplicates(table, first, second, [*keys, *column], used)
+    return numbers
+
+
+def _truths(table: InputTable, given: Columns, coded: list[_Coded]) -> Floats:
+    if not given.estimand:
+        raise InputError(f"true values by name need {option('estimand')}, the column of the names")
+    codes, labels = coded[-1]
+    estimands = list(map(level_text, labels))
+    truths = {tidy(str(name)): as_number(str(value)) for name, value in given.truths.items()}
+    for name, value in truths.items():
+        if name not in estimands:
+            raise InputError(
+                f'{table.path}: there is no estimand "{name}".{suggest(name, estimands)}'
             )
-        # `seconds` means the run time to the rest of the report.
-        named[key] = name = table.names[column] + " " * (table.names[column] == "seconds")
-        outputs[name] = values
-    if "lower" in named:
-        lower, upper = str(named["lower"]), str(named["upper"])
-        if (swapped := outputs[lower] > outputs[upper]).any():
-            problem = f"is above {option('upper')}"
-            raise table.refuse(table.find(lower, "lower"), swapped.argmax(), problem)
-    return outputs, named
+        if value is None or not np.isfinite(value):
+            raise InputError(f'the {option("truth")} of "{name}" must be a number')
+    if lacking := [name for name in estimands if name not in truths]:
+        cure = f"Give one, or choose estimands with {option('where')}"
+        raise InputError(f'{table.path}: "{lacking[0]}" has no {option("truth")}. {cure}')
+    return np.array([truths[name] for name in estimands])[codes]
 
 
-def _as_number(text: str) -> float | None:
-    try:
-        return float(text.replace(",", ".").replace("−", "-"))
-    except ValueError:
-        return None
-
-
-def _key_column(
-    table: InputTable, name: str | None, keyword: str, factors: list[int]
-) -> int | None:
+def _key_column(table: InputTable, name: str | None, keyword: str, factors: list[int]) -> list[int]:
+    """The one that was named, or else one of the usual name, if there is any."""
     if name is not None:
-        return table.find(name, keyword)
+        return [table.find(name, keyword)]
     found = [i for usual in _USUAL[keyword] for i in table.search(usual) if i not in factors]
     if found:
         table.notes.append(f'Took the column "{table.names[found[0]]}" for {option(keyword)}.')
-    return found[0] if found else None
+    return found[:1]
 
 
-def _baseline(table: InputTable, name: str, methods: list[str], replicate: int | None) -> str:
+def _baseline(table: InputTable, name: str, methods: list[str], is_paired: bool) -> str:
+    name = tidy(name)
     loose = [label for label in methods if label.casefold() == name.casefold()]
     if name not in methods and len(loose) != 1:
         raise InputError(
             f'{table.path}: there is no method "{name}" to be the baseline.{suggest(name, methods)}'
         )
-    if replicate is None:
+    if not is_paired:
         raise InputError(f"a baseline is paired by replicate, so it needs {option('replicate')}")
     return name if name in methods else loose[0]
 
 
 def _duplicates(
-    table: InputTable, first: Any, second: Any, keys: list[int | None], outputs: list[str]
+    table: InputTable, first: Any, second: Any, keys: list[int], used: list[int]
 ) -> InputError:
     def cells(column: int, rows: Any) -> list[Any]:
         return table.columns[column].take(rows[:1000]).to_pylist()
 
-    shared = {table.names[i]: cells(i, first)[0] for i in keys if i is not None}
+    shared = {table.names[i]: cells(i, first)[0] for i in keys}
     # A forgotten factor tells duplicates apart, and has far fewer levels than there are rows.
     candidates = [
         f'"{name}"'
         for column, name in enumerate(table.names)
-        if name and name not in outputs and cells(column, first) != cells(column, second)
+        if name and column not in used and cells(column, first) != cells(column, second)
         if 2 * len(table.text(column).unique()) <= len(table)
     ]
     cure = (
@@ -160,7 +206,7 @@ def _duplicates(
     )
 
 
-def _rows(members: Any, replicates: Any, outputs: dict[str, NDArray[np.float64]]) -> Rows:
+def _rows(members: Any, replicates: Any, outputs: dict[str, Floats]) -> Rows:
     size = len(members)
     own = {name: values[members] for name, values in outputs.items()}
     unknown = np.full(size, None, object), np.full(size, np.nan)

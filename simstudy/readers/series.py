@@ -1,5 +1,6 @@
 """Pick a time series out of a table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from simstudy.errors import InputError, listing, option
 from simstudy.readers import dates
+from simstudy.readers.scenarios import codes_of, combined
 from simstudy.readers.table import InputTable
 
 _TIME, _VALUE = option("time"), option("value")
@@ -27,74 +29,110 @@ class TimeSeries:
 
 
 def series_of(
-    table: InputTable, time: str | None, value: str | None, order: str | None
+    table: InputTable, time: Sequence[str], value: str | None, order: str | None
 ) -> TimeSeries:
-    time_column, value_column = _choose(table, time, value)
-    values = table.numbers(value_column)
-    times: NDArray[Any]
-    if time_column is None:
-        times = np.arange(1.0, len(table) + 1)
-    elif table.numeric_share(time_column) > 0.5 and not dates.is_compact(table, time_column):
-        times = table.numbers(time_column)
-        dates.refuse_coded(table, time_column, times)
-    else:
-        times = dates.read_dates(table, time_column, order)
+    """`time` is one column, or a year with a month or quarter, or nothing for it to be found."""
+    time_columns, value_column = _choose(table, time, value)
+    values, times = table.measurements(value_column), _times(table, time_columns, order)
     usable = np.flatnonzero(np.isfinite(times) & np.isfinite(values))
     usable = usable[np.lexsort([values[usable], times[usable]])]
-    time_name = "row number" if time_column is None else table.names[time_column] or "time"
+    named = " and ".join(filter(None, (table.names[column] for column in time_columns)))
+    time_name = named or ("time" if time_columns else "row number")
     value_name = table.names[value_column] or "value"
     return TimeSeries(
         time_name, value_name, times[usable], values[usable], len(table) - usable.size
     )
 
 
-def _choose(table: InputTable, time: str | None, value: str | None) -> tuple[int | None, int]:
-    """The time and value columns. With no time column, the row number serves."""
-    time_column = None if time is None else table.find(time, "time")
-    value_column = None if value is None else table.find(value, "value")
-    if time_column is not None and value_column is not None:
-        if time_column == value_column:
-            raise InputError(f"{table.path}: {_TIME} and {_VALUE} name the same column")
-        return time_column, value_column
-    free = [index for index in range(len(table.names)) if index not in (time_column, value_column)]
+def _times(table: InputTable, columns: list[int], order: str | None) -> NDArray[Any]:
+    if not columns:
+        return np.arange(1.0, len(table) + 1)
+    if len(columns) > 1:
+        return dates.joined_dates(table, columns)
+    dates.refuse_mixed(table, column := columns[0])
+    if table.numeric_share(column) <= 0.5 or dates.is_compact(table, column):
+        return dates.read_dates(table, column, order)
+    dates.refuse_coded(table, column, times := table.numbers(column))
+    return times
+
+
+def _choose(table: InputTable, time: Sequence[str], value: str | None) -> tuple[list[int], int]:
+    """The time columns and the value column. With no time column, the row number serves."""
+    times = [table.find(name, "time") for name in time]
+    values = [] if value is None else [table.find(value, "value")]
+    if len({*times, *values}) < len(times + values):
+        raise InputError(f"{table.path}: {_TIME} and {_VALUE} name the same column twice")
+    if len(times) > 3:
+        raise InputError(f"{_TIME} takes at most a year, a month and a day")
+    if times and values:
+        return times, values[0]
+    free = [index for index in range(len(table.names)) if index not in times + values]
     numeric = [index for index in free if table.numeric_share(index) > 0.5]
     dated = [index for index in free if index not in numeric and dates.has_dates(table, index)]
-    usable, needed = sorted(numeric + dated), (time is None) + (value is None)
-    texts = [index for index in free if index not in usable and not table.missing(index).all()]
-    # An unnamed first column is R's or pandas' row names: at most the time, if nothing else is.
-    if 0 in usable and not table.names[0] and (len(usable) > needed or time or texts):
-        usable.remove(0)
+    texts = [at for at in free if at not in numeric + dated and not table.missing(at).all()]
     names = listing([f'"{name}"' for name in table.names if name], most=25)
-    if value is None and not any(table.names[index] or index for index in numeric):
+    if not values and not any(table.names[index] or index for index in numeric):
         raise InputError(f"{table.path}: there is no numeric column to fit among {names}")
-    if len(usable) == needed - 1 and time is None:
+    if not times:
+        times = _dates_among(table, numeric, dated, texts)
+    if times and values:
+        _refuse_several_series(table, times, texts)
+        return times, values[0]
+    usable = [index for index in numeric if index not in times]
+    needed = (not times) + (not values)
+    has_row_names = _has_row_names(table, usable) and bool(len(usable) > needed or times or texts)
+    usable = usable[has_row_names:]
+    if not times and not dated and len(usable) == needed - 1:
         if texts:
             row = np.argmin(table.missing(texts[0]))
             raise table.refuse(texts[0], row, "is neither a number nor a date like 2020-01-31")
-        return None, usable[0] if value_column is None else value_column
-    if len(usable) != needed:
-        raise InputError(f"{table.path}: choose {_TIME} and {_VALUE} among the columns {names}")
-    if time_column is not None:
-        return time_column, usable[0]
-    chosen = (
-        (usable[0], value_column) if value_column is not None else _time_first(table, usable, dated)
-    )
-    varying = [index for index in texts if len(table.text(index).unique()) > 1]
-    if varying and len(table.text(chosen[0]).unique()) < len(table):
-        repeating, other = table.names[chosen[0]], table.names[varying[0]]
+        return [], (values + usable)[0]
+    flags = _VALUE if times else _TIME if values else f"{_TIME} and {_VALUE}"
+    unclear = InputError(f"{table.path}: choose {flags} among the columns {names}")
+    if len(usable) != needed or (dated and not times):
+        raise unclear
+    if not times:
+        first, *values = (usable[0], *values) if values else _time_first(table, usable)
+        times = [first]
+        is_named = table.names[first].casefold() in _TIME_NAMES
+        if has_row_names and not is_named and not _is_ordered(table, first):
+            raise unclear
+    if not time:
+        _refuse_several_series(table, times, texts)
+    return times, (values + usable)[0]
+
+
+def _dates_among(
+    table: InputTable, numeric: list[int], dated: list[int], texts: list[int]
+) -> list[int]:
+    """The only column of dates, or else years with the names of months or quarters beside them."""
+    if dated:
+        return dated if len(dated) == 1 else []
+    for part in texts:
+        years = [at for at in (part - 1, part + 1) if at in numeric and dates.is_year(table, at)]
+        if years and dates.names_part_of_year(table, part):
+            return [years[0], part]
+    return []
+
+
+def _has_row_names(table: InputTable, usable: list[int]) -> bool:
+    """R and pandas write them as a first column with no name. Years there are not row names."""
+    return 0 in usable and not table.names[0] and bool(np.nanmin(table.numbers(0)) <= len(table))
+
+
+def _refuse_several_series(table: InputTable, times: list[int], texts: list[int]) -> None:
+    varying = [at for at in texts if at not in times and len(table.text(at).unique()) > 1]
+    if varying and combined([codes_of(table, at) for at in times]).max() + 1 < len(table):
+        repeating, other = table.names[times[0]], table.names[varying[0]]
         raise InputError(
             f'{table.path}: times repeat in "{repeating}", so "{other}" may be part of the time, '
-            "or tell several series apart. Give one series with one time column, or confirm "
-            f"with {_TIME}"
+            f"or tell several series apart. Choose one with {option('where')}, or give {_TIME}"
         )
-    return chosen
 
 
-def _time_first(table: InputTable, columns: list[int], dated: list[int]) -> tuple[int, int]:
-    """The time comes first, unless its type or its name says otherwise and its order agrees."""
+def _time_first(table: InputTable, columns: list[int]) -> tuple[int, int]:
+    """The time comes first, unless its name says otherwise and its order agrees."""
     left, right = columns
-    if dated:
-        return (left, right) if left in dated else (right, left)
     left_name, right_name = (table.names[column].casefold() for column in columns)
     if left_name in ("", *_TIME_NAMES):
         return left, right

@@ -1,6 +1,8 @@
 """A table's columns, read as numbers when a command asks for them."""
 
-from dataclasses import dataclass, field
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,11 @@ from simstudy.readers import numbers
 _SAMPLE = 2000  # rows that are searched for the file's decimal mark
 
 
+def tidy(label: str) -> str:
+    """Without the differences that nobody can see, such as a tab or a non-breaking space."""
+    return " ".join(unicodedata.normalize("NFC", label).replace("\u200b", "").split())
+
+
 @dataclass
 class InputTable:
     """Columns are addressed by position. `lines` is None for a file that has no lines."""
@@ -27,35 +34,46 @@ class InputTable:
     decimal: str | None
     separator: str = ""
     notes: list[str] = field(default_factory=list)
-    aliases: list[str] = field(default_factory=list)  # a second header row
+    aliases: list[list[str]] = field(default_factory=list)  # the other rows above the data
+    na: Sequence[str] = ()  # the user's own codes for a gap
+    rows: NDArray[np.intp] | None = None  # where they stood, if some were left out
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
 
+    def take(self, rows: NDArray[np.intp]) -> "InputTable":
+        columns = [column.take(rows) for column in self.columns]
+        places = rows if self.rows is None else self.rows[rows]
+        lines = None if self.lines is None else self.lines[rows]
+        return replace(self, columns=columns, lines=lines, rows=places)
+
     def where(self, row: int) -> str:
-        return f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+        if self.lines is not None:
+            return f"line {self.lines[row]}"
+        return f"row {(row if self.rows is None else self.rows[row]) + 1}"
 
     def refuse(self, column: int, row: int | np.intp, problem: str) -> InputError:
-        place = (
-            f"{self.path}: row {row + 1}"
-            if self.lines is None
-            else f"{self.path}:{self.lines[row]}"
+        place = f"{self.path}:" + (
+            f" {self.where(int(row))}" if self.lines is None else str(self.lines[row])
         )
         cell = str(self.columns[column][int(row)].as_py())[:60]
         return InputError(f'{place}: "{cell}" in the column "{self.names[column]}" {problem}')
 
     def search(self, name: str) -> list[int]:
-        """The columns of that name, or else of that name in another letter case."""
-
-        def loosely(names: list[str]) -> list[int]:
-            wanted = name.strip().casefold()
-            return [index for index, own in enumerate(names) if own.strip().casefold() == wanted]
-
+        """The columns of that name, or else of that name in another letter case or header row."""
         exact = [index for index, own in enumerate(self.names) if own == name]
-        return exact or loosely(self.names) or loosely(self.aliases)
+        wanted = tidy(name).casefold()
+        loose = (
+            [index for index, own in enumerate(names) if tidy(own).casefold() == wanted]
+            for names in (self.names, *self.aliases)
+        )
+        return exact or next(filter(None, loose), [])
 
     def find(self, name: str, keyword: str) -> int:
+        """A column that is found in another header row goes by that name from then on."""
         if len(found := self.search(name)) == 1:
+            if tidy(self.names[found[0]]).casefold() != tidy(name).casefold():
+                self.names[found[0]] = name
             return found[0]
         if found:
             raise InputError(f'{self.path}: {len(found)} columns are called "{name}". Rename one')
@@ -66,10 +84,20 @@ class InputTable:
         return pc.fill_null(self.columns[column].cast(pa.string()), "")
 
     def missing(self, column: int) -> numbers.Mask:
-        return numbers.matches(self.text(column), numbers.MISSING)
+        cells = self.text(column)
+        gaps = numbers.matches(cells, numbers.MISSING)
+        if words := [code.strip() for code in self.na if numbers.as_number(code) is None]:
+            return gaps | pc.is_in(cells, pa.array(words)).to_numpy()
+        return gaps
 
     def numeric_share(self, column: int) -> float:
-        return numbers.numeric_share(self.text(column))
+        return numbers.numeric_share(self.text(column).filter(~self.missing(column)))
+
+    def measurements(self, column: int) -> NDArray[np.float64]:
+        """Its numbers, in which a code such as -99 is a gap too. In a time or a level it is not."""
+        codes = [code for code in map(numbers.as_number, self.na) if code is not None]
+        values = self.numbers(column)
+        return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
     def numbers(self, column: int) -> NDArray[np.float64]:
         """With NaN for a gap."""

@@ -1,0 +1,52 @@
+"""A workbook's sheet as CSV, so that its titles and notes are read as a text file's are."""
+
+import csv
+import io
+import re
+import zipfile
+from pathlib import Path
+
+from python_calamine import CalamineWorkbook
+
+from simstudy.errors import InputError, listing, option, suggest
+from simstudy.readers.limits import refuse_bytes, refuse_shape
+
+_EXTENT = re.compile(rb'dimension ref="\w+:([A-Z]+)(\d+)"')
+
+
+def sheet_as_csv(path: Path, content: bytes, sheet: str | None) -> bytes:
+    """Each line is the sheet's row of that number."""
+    if content.startswith(b"PK"):
+        _refuse_large(path, content)
+    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+    names = book.sheet_names
+    if sheet is None:
+        filled = [name for name in names if book.get_sheet_by_name(name).height] or names
+        if len(filled) > 1:
+            raise InputError(f"{path}: choose a {option('sheet')} among {listing(filled, 20)}")
+        sheet = filled[0]
+    elif sheet not in names:
+        raise InputError(f'{path}: there is no sheet "{sheet}".{suggest(sheet, names)}')
+    rows = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+    columns = [map(_spelled, cells) for cells in zip(*rows, strict=True) if set(cells) != {""}]
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(zip(*columns, strict=True))
+    return text.getvalue().encode()
+
+
+def _refuse_large(path: Path, content: bytes) -> None:
+    """Before it is loaded, which takes memory for each cell up to the last one."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        refuse_bytes(path, sum(member.file_size for member in archive.infolist()))
+        for member in archive.infolist():
+            with archive.open(member) as file:
+                if extent := _EXTENT.search(file.read(4096)):
+                    letters = enumerate(reversed(extent[1]))
+                    width = sum((letter - 64) * 26**place for place, letter in letters)
+                    refuse_shape(path, int(extent[2]), width)
+
+
+def _spelled(cell: object) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    return " ".join(str(cell).split())

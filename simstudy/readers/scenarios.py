@@ -1,0 +1,71 @@
+"""Refuse results in which a factor that nobody named would be pooled."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.errors import InputError, listing, option
+from simstudy.readers.table import InputTable
+
+_MOST_GROUPS = 0.75  # of the groups, for a split to be even
+_NEARLY_FULL = 0.8  # of the largest group, since failed replicates may have been dropped
+
+
+class _Split(NamedTuple):
+    groups: int
+    name: str
+    is_planned: bool
+
+
+def codes_of(table: InputTable, column: int) -> NDArray[np.int64]:
+    return table.text(column).combine_chunks().dictionary_encode().indices.to_numpy().astype(int)
+
+
+def combined(codes: list[Any]) -> NDArray[np.intp]:
+    """A number for each combination that occurs."""
+    numbers = np.zeros(len(codes[0]), np.intp)
+    for own in codes:
+        numbers = np.unique(numbers * (int(own.max()) + 1) + own, return_inverse=True)[1]
+    return numbers
+
+
+def refuse_hidden(table: InputTable, cells: NDArray[np.intp], used: Collection[int]) -> None:
+    """A design splits a cell's rows evenly or in blocks, which an outcome does only by chance."""
+    order = np.argsort(cells, kind="stable")
+    splits = sorted(
+        split
+        for column, name in enumerate(table.names)
+        if name and column not in used and len(table.columns[column].unique()) < 0.75 * len(table)
+        if (split := _split(name, cells[order], codes_of(table, column)[order]))
+    )
+    if not (planned := [split for split in splits if split.is_planned]):
+        return
+    # Replicate numbers that start again split evenly too, but into many small groups.
+    size = len(table) * (int(cells.max()) + 1)
+    factors = [split for split in planned if split.groups**2 <= size] or splits[:1]
+    names = listing([f'"{split.name}"' for split in factors])
+    raise InputError(
+        f"{table.path}: the rows seem to hold several scenarios or methods, told apart by "
+        f"{names}. Name such a column with "
+        f"{option('by')}, {option('method')} or {option('estimand')}, choose a level with "
+        f"{option('where')}, or pool its levels with {option('ignore')}"
+    )
+
+
+def _split(name: str, cells: NDArray[np.intp], levels: NDArray[np.int64]) -> _Split | None:
+    """Rows are in order of cell, and within one as in the file. None if no cell is split."""
+    span = int(levels.max()) + 1
+    keys = cells * span + levels
+    groups, sizes = np.unique(keys, return_counts=True)
+    owner = groups // span
+    siblings = np.bincount(owner)[owner]
+    if not (is_split := siblings > 1).any():
+        return None
+    largest = np.zeros(owner[-1] + 1, int)
+    np.maximum.at(largest, owner, sizes)
+    # An outcome that is yes or no is often nearly even, so two groups must be exactly so.
+    is_full = (sizes > 1) & (sizes >= largest[owner] * np.where(siblings > 2, _NEARLY_FULL, 1))
+    in_blocks = np.count_nonzero(np.diff(keys)) + 1 == groups.size and sizes[is_split].min() > 1
+    return _Split(groups.size, name, bool(in_blocks or is_full[is_split].mean() > _MOST_GROUPS))
