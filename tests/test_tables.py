@@ -126,6 +126,11 @@ def test_a_hidden_scenario_is_named(table):
     assert biases(table, ignore="n") == pytest.approx(table.groupby("method").est.mean().to_dict())
 
 
+def test_a_label_with_a_stray_tab_is_no_method_of_its_own():
+    table = ONE.assign(method=ONE.method.mask(ONE.rep == 3, "ml\tgee"))
+    assert 'row 3: "ml\tgee" in the column "method" has a tab' in refusal(table)
+
+
 def test_outcomes_are_not_taken_for_scenarios():
     noisy = RENAMED.assign(positive=RENAMED.est > 0.5, steps=RNG.poisson(6, len(LONG)), seed=1)
     assert biases(noisy, by="n") == pytest.approx(BIAS)
@@ -179,11 +184,12 @@ def test_the_command_takes_the_flags_and_prints_them_back(lab):
         lambda text: text + "Total,,99\n",
         lambda text: text + "Mean,,0.2\nTotal,820,99\n",
         lambda text: text.replace("\n", "\n,,mmHg\n", 1),
+        lambda text: text.replace("\n", "\n,-,-\n", 1),
         lambda text: text.replace("\n", "\nname,count,mmHg\n", 1),
         lambda text: text.replace("m l", "m\u00a0l", 3).replace("m l", "m\tl\t", 2),
         lambda text: text + "m l,41,-99.0\nm l,42,failed\n",
     ],
-    ids=["total", "totals", "units", "full units", "spaces", "codes"],
+    ids=["total", "totals", "units", "dashes", "full units", "spaces", "codes"],
 )
 def test_what_people_add_to_a_table_changes_nothing(tmp_path, change):
     text = ONE.assign(method="m l").to_csv(index=False)
@@ -224,6 +230,8 @@ def test_series_in_other_layouts(tmp_path, text, flags):
         ("t,y\n2020 Q1,1\n2020 JAN,2\n2020 FEB,3\n", "", "quarters and months are mixed"),
         ("a,b,y\n2020,1,5\n2020,2,6\n", "--time a --time b", "no clear unit"),
         ("a,month,y\n2020,1,5\n2020,13,6\n", "--time a --time month", ':3: "13"'),
+        ("a,month,y\n2020,,5\n2021,,6\n", "--time a --time month", "every part of the --time"),
+        ("year,y\n2020,\n2021,\n", "", "times but no values"),
         ("t,y\n1,2\n", "--header 9", "no names here"),
         ("t,y\n1,2\n", "--value y --value t", "--value can be given only once"),
     ],

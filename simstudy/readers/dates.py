@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from simstudy.errors import option
+from simstudy.errors import InputError, option
 from simstudy.readers.numbers import matches
 from simstudy.readers.table import InputTable
 
@@ -82,6 +82,9 @@ def joined_dates(table: InputTable, columns: list[int]) -> Dates:
     if not is_year(table, year):
         row = np.argmin(matches(table.text(year), _YEAR) | table.missing(year))
         raise table.refuse(year, row, f"is not a year, which a repeated {option('time')} needs")
+    missing = np.any([table.missing(column) for column in columns], axis=0)
+    if missing.all():
+        raise InputError(f"{table.path}: no row has every part of the {option('time')}")
     cells = [table.text(column).to_pandas().astype(object) for column in (year, part, *day)]
     cells = [own.str.replace(r"\.0$", "", regex=True) for own in cells]
     if table.numeric_share(part) and not day:
@@ -93,7 +96,6 @@ def joined_dates(table: InputTable, columns: list[int]) -> Dates:
         ):
             raise table.refuse(part, 0, 'has no clear unit. Call the column "month" or "quarter"')
     dates = _readings(cells[0].str.cat(cells[1:], sep=" "))["day-first"]
-    missing = np.any([table.missing(column) for column in columns], axis=0)
     if (unread := np.isnat(dates) & ~missing).any():
         problem = "makes no date. The order is year, month or quarter, day"
         raise table.refuse(part, unread.argmax(), problem)

@@ -21,13 +21,15 @@ def sheet_as_csv(path: Path, content: bytes, sheet: str | None) -> bytes:
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
     names = book.sheet_names
     if sheet is None:
-        filled = [name for name in names if book.get_sheet_by_name(name).height] or names
+        filled = [
+            name for name in names if book.get_sheet_by_name(name, load_merged_cells=False).height
+        ] or names
         if len(filled) > 1:
             raise InputError(f"{path}: choose a {option('sheet')} among {listing(filled, 20)}")
         sheet = filled[0]
     elif sheet not in names:
         raise InputError(f'{path}: there is no sheet "{sheet}".{suggest(sheet, names)}')
-    rows = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+    rows = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
     columns = [map(_spelled, cells) for cells in zip(*rows, strict=True) if set(cells) != {""}]
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_ALL).writerows(zip(*columns, strict=True))
@@ -49,4 +51,4 @@ def _refuse_large(path: Path, content: bytes) -> None:
 def _spelled(cell: object) -> str:
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0")
-    return " ".join(str(cell).split())
+    return "\t".join(str(cell).splitlines())

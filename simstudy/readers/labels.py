@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from simstudy.readers.numbers import numeric_share
 from simstudy.readers.table import InputTable, tidy
 
+_CONTROL = re.compile(r"[\x00-\x1f]")
+
 Label = int | float | str
 
 
@@ -31,6 +33,7 @@ def read_labels(
         labels = [_as_label(*pair) for pair in zip(labels, values, strict=True)]
     else:
         _refuse_stray_spellings(table, column, codes, labels)
+        _refuse_stray_codes(table, column, codes, encoded.dictionary.to_pylist())
     distinct = sorted(set(labels), key=_natural)
     rank = {label: index for index, label in enumerate(distinct)}
     return np.array([rank[label] for label in labels], np.intp)[codes], distinct
@@ -54,6 +57,16 @@ def _refuse_stray_spellings(table: InputTable, column: int, codes: Any, labels: 
         if count < rows[other := usual.setdefault(loose, label)]:
             problem = f'is nearly "{other}". Spell them alike, or more differently'
             raise table.refuse(column, np.argmax(codes == labels.index(label)), problem)
+
+
+def _refuse_stray_codes(table: InputTable, column: int, codes: Any, texts: list[str]) -> None:
+    """A tab or line break within a rare label is the trace of a slip, such as two cells in one."""
+    counts = np.bincount(codes)
+    clean = {tidy(text) for text in texts if not _CONTROL.search(text)}
+    for code, text in enumerate(texts):
+        if tidy(text) not in clean and 2 * counts[code] < counts.max():
+            problem = "has a tab or another control character, and few rows. Correct it"
+            raise table.refuse(column, np.argmax(codes == code), problem)
 
 
 def _natural(label: Label) -> tuple[bool, Any, Any]:

@@ -95,8 +95,8 @@ def _layout(lines: list[str], separator: str, header: int | None) -> Layout | No
 
     def is_data(row: list[str]) -> bool:
         """A note such as "Decimals,2" has a word where the data start with a time or a number."""
-        is_note = 0 in numeric and _is_text(row[0]) and not row[0].lstrip()[:1].isdigit()
-        return has_values(row) and not is_note
+        is_labelled = 0 in numeric and _is_text(row[0]) and not row[0].lstrip()[:1].isdigit()
+        return has_values(row) and not is_labelled
 
     def names_in(record: Record) -> tuple[bool, int]:
         """Notes and units have fewer different words. A row's first cell may be its own label."""
@@ -117,11 +117,13 @@ def _layout(lines: list[str], separator: str, header: int | None) -> Layout | No
     # A header of another width is the last of them, since titles have any width.
     fitting = headers if headers and len(headers[-1][1]) == width else headers[-1:]
     line, names = max(reversed(fitting), key=names_in, default=(0, None))
-    notes = [
-        end
-        for end, row in rows[:start]
-        if end > line and any(_is_text(row[j]) for j in numeric if j < len(row))
-    ]
+
+    def is_note(row: list[str]) -> bool:
+        """Units may be dashes, but a row of data has at least a time or a label."""
+        says_nothing = width > 1 and all(_MISSING.fullmatch(cell.strip()) for cell in row)
+        return says_nothing or any(_is_text(row[j]) for j in numeric if j < len(row))
+
+    notes = [end for end, row in rows[:start] if end > line and is_note(row)]
     first_line = max([line, *notes]) + 1 if line else rows[data[0]][0]
     aliases = [row for end, row in reversed(headers) if end != line and len(row) == width]
     fits = names is not None and len(names) == width

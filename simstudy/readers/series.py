@@ -86,6 +86,8 @@ def _choose(table: InputTable, time: Sequence[str], value: str | None) -> tuple[
         if texts:
             row = np.argmin(table.missing(texts[0]))
             raise table.refuse(texts[0], row, "is neither a number nor a date like 2020-01-31")
+        if not values and table.names[usable[0]].casefold() in _TIME_NAMES and len(free) > 1:
+            raise InputError(f"{table.path}: there are times but no values among {names}")
         return [], (values + usable)[0]
     flags = _VALUE if times else _TIME if values else f"{_TIME} and {_VALUE}"
     unclear = InputError(f"{table.path}: choose {flags} among the columns {names}")
