@@ -157,7 +157,7 @@ def test_a_mistake_is_refused_with_its_place(lab, code, cause):
 
 def test_a_data_function_that_seeds_itself_is_refused(lab):
     lab.write("f.R", "f <- function(n) { set.seed(1); rnorm(n) }")
-    lab.study(data="f.R:f")
+    lab.study(data="f.R:f", methods={"A": "study.py:mean"})
     assert "same" in lab.refused("run", "study.yaml")
 
 

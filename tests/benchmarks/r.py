@@ -9,7 +9,6 @@ import pandas as pd
 from ruamel.yaml import YAML
 
 from simstudy.engine.r.session import Function, Session
-from simstudy.engine.worker.copies import copied
 from simstudy.engine.worker.outputs import outputs
 from tests.benchmarks import commands
 from tests.benchmarks.measure import at_least, at_most, fastest, run, skipped
@@ -24,11 +23,11 @@ def steps(quick):
     frame = frame.assign(count=np.arange(300), arm=pd.Categorical(["a", "b"] * 150))
     with commands.new_folder() as folder:
         (folder / "idle.R").write_text("idle <- function(data) c(x = 1)")
-        idle = Function(Session(str(folder / "idle.R"), folder, 0), "idle")
+        idle = Function(Session(str(folder / "idle.R"), 0), "idle")
 
         def call():
             for _ in range(calls):
-                outputs(idle(bytes(48), {}, {"data": copied(frame)}, None))
+                outputs(idle(bytes(48), {}, {"data": frame}, None))
 
         spent = 1000 * fastest([call], 5)[0][0] / calls
         yield at_most("A call to R with a frame of 300 × 5", spent, 0.5, " ms")

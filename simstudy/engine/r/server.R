@@ -30,6 +30,7 @@ local({
 
   # Nearly all reading goes through these. A package that loads late counts by its metadata.
   is_loaded <- FALSE
+  sourced <- character()
   note <- function(path, open) {
     if (!is.character(path) || length(path) != 1 || path %in% c("stdin", "clipboard")) return()
     if (!nzchar(path)) return(tempdir())
@@ -38,6 +39,7 @@ local({
       file.exists(path) && !startsWith(path, paste0(.Library, "/base/"))
     if (startsWith(path, temporary()) || (is_package && !is_late)) return()
     if (!startsWith(path, "/") && !startsWith(path, "~")) path <- file.path(getwd(), path)
+    if (!is_loaded && grepl("[.][rR]$", path)) sourced <<- c(sourced, path)
     send(list(file = path.expand(path), is_written = grepl("^[wa]", open)))
   }
   for (name in c("file", "gzfile", "bzfile", "xzfile")) {
@@ -100,10 +102,10 @@ local({
 
   is_literal <- function(code) all(all.names(code) %in% c("c", "-"))
   actions <- list(
-    load = function(path, others) {
+    load = function(path) {
       suppressPackageStartupMessages({
         source(path, encoding = "UTF-8", keep.source = TRUE)
-        for (one in others) try(load_packages(one), silent = TRUE)
+        for (one in unique(sourced)) try(load_packages(one), silent = TRUE)
       })
       is_loaded <<- TRUE
       loaded <- setdiff(loadedNamespaces(), c("base", "compiler"))

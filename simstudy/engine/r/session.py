@@ -18,7 +18,6 @@ from simstudy.config.signature import Signature
 from simstudy.engine import streams
 from simstudy.engine.foreign import READ, WROTE, Foreign, Packed
 from simstudy.engine.r.reading import parsed
-from simstudy.engine.r.sources import files_of
 from simstudy.engine.r.values import RValue, as_plain
 from simstudy.engine.r.writing import serialised
 from simstudy.errors import InputError, suggest
@@ -39,7 +38,7 @@ class RWarning(Warning):
 class Session:
     """Each file has its own, so that no file's definitions or packages reach another's."""
 
-    def __init__(self, name: str, folder: Path, seed: int) -> None:
+    def __init__(self, name: str, seed: int) -> None:
         self.name = name
         self.setup: object = None  # what gave the set-up value that R has kept
         (requests, to_r), (from_r, replies) = os.pipe(), os.pipe()
@@ -55,7 +54,7 @@ class Session:
         os.close(replies)
         self._requests, self._replies = os.fdopen(to_r, "wb"), os.fdopen(from_r, "rb")
         bits = streams.entropy(streams.key(seed, "import", Path(name).name), 0)
-        reply = self.ask("load", bits, path=name, others=list(files_of(folder / name, folder)[1]))
+        reply = self.ask("load", bits, path=name)
         if "error" in reply:
             place = [f"{one}: " for one in _places(reply)][-1:]
             raise InputError("".join([*place, reply["error"].partition("\n")[0]]))

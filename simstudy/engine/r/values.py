@@ -42,12 +42,12 @@ def as_plain(node: Node, batch: bool = False) -> Any:
     if node.kind not in _ATOMIC:
         return _neither(node)
     array, (rows, columns) = _numbers(node), _margins(node)
+    if array.size == 1 and not batch:
+        return array.item()
     if columns:
         return _named(columns, [one if batch or not rows else _named(rows, one) for one in array.T])
     if batch:
         return array
-    if array.size == 1:
-        return array.item()
     return _named(names or rows, array) if array.ndim == 1 and (names or rows) else array
 
 

@@ -56,7 +56,7 @@ class Caller:
             arguments = copied(call.arguments)
             for name in call.supplied:
                 if name in given:
-                    arguments[name] = native(given[name])
+                    arguments[name] = native(copied(given[name]) if name == "data" else given[name])
                 else:
                     arguments[name] = (
                         streams.generator(bits) if name == "rng" else native(self.setup())

@@ -80,7 +80,7 @@ class Importer:
 
         name = Path(os.path.normpath(Path(target.root or "", target.module))).as_posix()
         if name not in self._sessions:
-            self._sessions[name] = Session(name, self._folder, self.seed)
+            self._sessions[name] = Session(name, self.seed)
         return Function(self._sessions[name], target.function)
 
     def find_spec(

@@ -147,7 +147,7 @@ class TaskRunner:
                 result = values.unstacked(block, 0)
             else:
                 step = self._task.methods[method]
-                result = call(step, Phase.method, replicate, method, data=copied(data))
+                result = call(step, Phase.method, replicate, method, data=data)
         except _Stopped:
             raise
         except BaseException as error:
@@ -158,8 +158,7 @@ class TaskRunner:
         call, score = self._call, self._task.score
         try:
             if score and seconds <= self._limit:
-                own = copied(data)
-                result = call(score, Phase.score, replicate, method, data=own, result=result)
+                result = call(score, Phase.score, replicate, method, data=data, result=result)
             if max(seconds, call.seconds) > self._limit:
                 return timeout_row(replicate, self._limit)
             return replicate, Status.ok, call.warning, seconds, self._counted(outputs(result))
