@@ -23,7 +23,10 @@ def test_a_file_is_one_module_wherever_it_is_imported_from(lab):
         f"import kinds\nfrom bare.tools import Kind\nmake = lambda n: kinds.Kind()\nsame = {same}"
     )
     lab.study(
-        code, data="study.py:make", methods={"A": "study.py:same", "B": "other/method.py:same"}
+        code,
+        replicates=1,
+        data="study.py:make",
+        methods={"A": "study.py:same", "B": "other/method.py:same"},
     )
     lab.run()
     assert set(lab.rows().x) == {1}

@@ -26,6 +26,20 @@ def test_workers_do_not_matter_but_the_seed_does(lab):
     assert not (one.x == lab.computed("--seed", 0).x).any()
 
 
+def test_a_librarys_draws_from_random_are_those_of_a_study_that_imports_it(lab):
+    code = """
+    import statistics
+
+    def rarely(data):
+        return {"x": statistics.NormalDist().samples(1)[0] if data[0] > 0 else 0}
+    """
+    found = []
+    for more in ("", "import random"):
+        lab.study(code + more, methods={"C": "study.py:rarely"})
+        found.append(lab.computed())
+    assert found[0].equals(found[1]) and found[0].x.nunique() > 10
+
+
 @pytest.mark.parametrize("replicate", [17, 10**7])
 def test_replay_gives_the_stored_number_of_a_study_that_draws_globally(lab, replicate):
     lab.study(GLOBAL, methods={"C": "study.py:legacy"})

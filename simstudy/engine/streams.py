@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import random
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -11,7 +10,10 @@ import numpy as np
 from numpy.random import PCG64, Generator, SeedSequence
 from numpy.random.bit_generator import ISpawnableSeedSequence
 
-_seed_numpy, _seed_python = np.random.seed, random.seed
+from simstudy.engine import global_random
+
+_seed_numpy = np.random.mtrand._rand.seed
+_WORDS, _EMPTY_HASH = np.dtype("<u8"), hashlib.blake2b(digest_size=48)
 
 
 def _canonical(value: Any) -> Any:
@@ -67,7 +69,9 @@ def score_key(data: bytes) -> bytes:
 
 def entropy(stream: bytes, replicate: int) -> bytes:
     """32 bytes for the generator, and 16 for the global ones."""
-    return hashlib.blake2b(stream + replicate.to_bytes(8, "little"), digest_size=48).digest()
+    hashed = _EMPTY_HASH.copy()  # which is quicker than making one
+    hashed.update(stream + replicate.to_bytes(8, "little"))
+    return hashed.digest()
 
 
 class _HashedSeed(ISpawnableSeedSequence):
@@ -82,7 +86,7 @@ class _HashedSeed(ISpawnableSeedSequence):
 
     def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
         if n_words == 4 and dtype is np.uint64:  # what PCG64 asks for
-            return np.frombuffer(self._bits, "<u8", 4)
+            return np.frombuffer(self._bits, _WORDS, 4)
         return self._sequence.generate_state(n_words, dtype)
 
     def spawn(self, n_children: int) -> Any:
@@ -100,4 +104,4 @@ def generator(bits: bytes) -> Generator:
 
 def seed_globals(bits: bytes) -> None:
     _seed_numpy(int.from_bytes(bits[32:36], "little"))
-    _seed_python(int.from_bytes(bits[36:], "little"))
+    global_random.seed(bits[36:])

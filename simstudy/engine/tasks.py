@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,6 +97,11 @@ class Call:
     arguments: dict[str, Any]
     stream: bytes
     supplied: tuple[str, ...]  # those of rng, data, result and setup that it takes
+
+    @cached_property
+    def has_only_scalars(self) -> bool:
+        """So that a shallow copy of the arguments shares nothing."""
+        return all(isinstance(one, int | float | str | None) for one in self.arguments.values())
 
 
 @dataclass(frozen=True)

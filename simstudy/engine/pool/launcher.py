@@ -28,7 +28,16 @@ ENVIRONMENT = {
     "VECLIB_MAXIMUM_THREADS": "1",
     "NUMBA_NUM_THREADS": "1",
 }
-_SAFE_TO_FORK = {"numba", "numpy", "pandas", "scipy", "simstudy", "sklearn", "statsmodels"}
+_SAFE_TO_FORK = {
+    "numba",
+    "numpy",
+    "pandas",
+    "random",
+    "scipy",
+    "simstudy",
+    "sklearn",
+    "statsmodels",
+}
 _START = (
     "import json, sys; sys.path[:], arguments = json.loads(sys.argv.pop()); "
     "from simstudy.engine.pool import server; server.{}(*arguments)"

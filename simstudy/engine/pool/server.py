@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import importlib
 import json
 import os
@@ -20,19 +21,28 @@ _KILL_ON_JOB_CLOSE, _EXTENDED_LIMITS = 0x2000, 9
 def fork_on_request(descriptor: int) -> None:
     lifeline = _take_stdin()
     _kill_group_on_close(lifeline)
+    gc.disable()  # imports leave little garbage, and looking for it slows them by a tenth
+    from simstudy.engine import global_random
     from simstudy.engine.worker.main import serve
 
+    is_first = True
     channel, requests = socket.socket(fileno=os.dup(descriptor)), Connection(descriptor)
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
             request, argument = requests.recv()
             if request == "import":
+                # A study that imports `random` will draw from it, and is quicker left alone.
+                if is_first and "random" not in {name.partition(".")[0] for name in argument}:
+                    global_random.intercept()
+                is_first = False
                 for name in argument:
                     _try_import(name)
             elif request == "fork":
                 connection, own_lifeline = recvfds(channel, 2)
+                gc.freeze()
                 if not (pid := os.fork()):
                     try:
+                        gc.enable()
                         for end in (channel, requests):
                             end.close()
                         os.close(lifeline)

@@ -12,8 +12,10 @@ from simstudy.engine import streams
 from simstudy.engine.foreign import Foreign, native
 from simstudy.engine.tasks import METHOD, PHASE, REPLICATE, STARTED, Call, Phase, Target
 from simstudy.engine.worker import values
-from simstudy.engine.worker.copies import copied
+from simstudy.engine.worker.copies import copied, own_copy
 from simstudy.engine.worker.generators import Generators, state_of
+
+_IDLE = float(Phase.idle)
 
 
 class Caller:
@@ -48,19 +50,22 @@ class Caller:
     ) -> Any:
         """`given` holds `data`, `result` and a batch's `rng`, which it passes on if taken."""
         bits, function = streams.entropy(call.stream, replicate), self._functions[call.target]
+        arguments: dict[str, Any]
         if isinstance(function, Foreign):
             taken = {name: given[name] for name in call.supplied if name in given}
             setup = self.setup if "setup" in call.supplied else None
             arguments = {"bits": bits, "arguments": call.arguments, "given": taken, "setup": setup}
         else:
-            arguments = copied(call.arguments)
+            arguments = call.arguments.copy() if call.has_only_scalars else copied(call.arguments)
             for name in call.supplied:
-                if name in given:
-                    arguments[name] = native(copied(given[name]) if name == "data" else given[name])
+                if name == "data":
+                    arguments[name] = own_copy(given[name])
+                elif name in given:
+                    arguments[name] = native(given[name])
+                elif name == "rng":
+                    arguments[name] = streams.generator(bits)
                 else:
-                    arguments[name] = (
-                        streams.generator(bits) if name == "rng" else native(self.setup())
-                    )
+                    arguments[name] = native(self.setup())
             streams.seed_globals(bits)
             self._generators.seed(bits, function)
 
@@ -72,9 +77,9 @@ class Caller:
             # NumPy keeps `seterr` in the context.
             return contextvars.copy_context().run(function, **arguments)
         finally:
-            slot[PHASE], self.current = Phase.idle, None
-            self.seconds = perf_counter() - started
-            self.seconds_by_phase[phase] += self.seconds
+            slot[PHASE], self.current = _IDLE, None
+            self.seconds = seconds = perf_counter() - started
+            self.seconds_by_phase[phase] += seconds
             if warnings.filters != self._filters:
                 warnings.resetwarnings()
                 warnings.filters.extend(self._filters)  # type: ignore[attr-defined]

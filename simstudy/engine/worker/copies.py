@@ -20,6 +20,13 @@ class _NotPlain(Exception):
     pass
 
 
+def own_copy(data: Any) -> Any:
+    """For a Python step."""
+    if type(data) in _IMMUTABLE:
+        return data
+    return data.native() if isinstance(data, Packed) else copied(data)
+
+
 def copied(value: Any) -> Any:
     if type(value) in _IMMUTABLE or isinstance(value, Packed):
         return value
@@ -36,12 +43,12 @@ def copied(value: Any) -> Any:
 def _plain_copy(value: Any) -> Any:
     """The usual shapes of data, quickly."""
     kind = type(value)
-    if kind in _IMMUTABLE:
-        return value
     if kind is np.ndarray and not value.dtype.hasobject:
         return value.copy("K")
+    if kind in _IMMUTABLE:
+        return value
     if kind is tuple or kind is list:
-        return kind([_plain_copy(item) for item in value])
+        return kind(map(_plain_copy, value))
     if kind is dict:
         return {name: _plain_copy(item) for name, item in value.items()}
     if isinstance(value, tuple) and hasattr(kind, "_make") and not hasattr(value, "__dict__"):

@@ -22,7 +22,7 @@ class Generators:
 
     def __init__(self) -> None:
         self._found: dict[int, tuple[Any, int, str, str]] = {}  # with its namespace, file and name
-        self._call: tuple[bytes, int] | None = None
+        self._call: tuple[bytes, Any] | None = None
 
     def add(self, namespace: Mapping[str, Any]) -> None:
         file = str(namespace.get("__name__", "")).rpartition(".")[2]
@@ -36,18 +36,21 @@ class Generators:
                         self._seed(*self._found[id(generator)], *self._call)
 
     def seed(self, bits: bytes, function: Any) -> None:
-        self._call = bits, id(getattr(function, "__globals__", None))
-        for found in self._found.values():
-            self._seed(*found, *self._call)
+        self._call = bits, function
+        if self._found:
+            for found in self._found.values():
+                self._seed(*found, bits, function)
 
     def states(self) -> list[str]:
         """Of these and of the global ones."""
         return [state_of(one) for one in (*_GLOBAL, *(found[0] for found in self._found.values()))]
 
     @staticmethod
-    def _seed(generator: Any, namespace: int, file: str, name: str, bits: bytes, home: int) -> None:
+    def _seed(
+        generator: Any, namespace: int, file: str, name: str, bits: bytes, called: Any
+    ) -> None:
         # The function's own file is not named, so that it may as well be a notebook.
-        label = name if namespace == home else f"{file} {name}"
+        label = name if namespace == id(getattr(called, "__globals__", None)) else f"{file} {name}"
         seed = hashlib.blake2b(bits + label.encode(), digest_size=16).digest()
         if isinstance(generator, random.Random):
             generator.seed(seed)

@@ -24,14 +24,15 @@ class TooMany(BadReturn):
 
 def outputs(returned: object) -> Outputs:
     """What is None is left out, and so is missing."""
-    returned = plain(returned)
-    if type(returned) is dict and 0 < len(returned) < 100:
+    if type(returned) is dict and 0 < len(returned) < 1000:
+        scalars: Outputs = {}
         for name, value in returned.items():
             if type(value) not in _NUMBERS or type(name) is not str or not name:
                 break
+            scalars[name] = float(value)
         else:
-            return {name: float(value) for name, value in returned.items()}
-    found = {name: as_output(name, value) for name, value in _by_name(returned)}
+            return scalars
+    found = {name: as_output(name, value) for name, value in _by_name(plain(returned))}
     count = sum(len(value.names) if isinstance(value, Vector) else 1 for value in found.values())
     if count > MAX_OUTPUTS:
         raise TooMany(count)

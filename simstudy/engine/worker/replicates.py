@@ -24,6 +24,7 @@ from simstudy.store.rows import SKETCH, Outputs, Row, Rows, Status, Vector, conc
 _HAND_BACK_AFTER = 1.0  # seconds, so that a kill loses little however slow the replicates are
 _MOST_WEIGHT = 1_000_000  # numbers, after which a task hands back
 _FIRST_SKETCHED, _SKETCH_EVERY = 32, 128  # replicates; the audit needs only some
+_DATA, _METHOD, _OK = Phase.data, Phase.method, Status.ok  # an enum's members are slow to look up
 
 
 class _Stopped(Exception):
@@ -93,28 +94,30 @@ class TaskRunner:
         return replace(rows, outputs=rows.outputs | {SKETCH: column})
 
     def _one_by_one(self, deadline: float) -> None:
-        task = self._task
-        for offset, wanted in enumerate(task.wanted.T.tolist()):
-            if not any(wanted):
-                continue
-            replicate = task.first + offset
-            data, warning = self._data(replicate)
-            # Stopping between methods means drawing the data again, so only if that is cheap.
-            patience = deadline + 10 * self._call.seconds
-            for method, is_wanted in enumerate(wanted):
-                if is_wanted:
-                    self._rows[method].append(self._row(method, replicate, data, warning))
-                    self._left[method, offset] = False
-                    if perf_counter() > patience:
-                        return
-            if perf_counter() > deadline or self._weight > _MOST_WEIGHT:
-                return
+        task, call, rows, done = self._task, self._call, self._rows, 0
+        try:
+            for offset, wanted in enumerate(task.wanted.T.tolist()):
+                if True not in wanted:
+                    continue
+                data, warning = self._data(replicate := task.first + offset)
+                # Stopping between methods means drawing the data again, so only if that is cheap.
+                patience = deadline + 10 * call.seconds
+                for method, is_wanted in enumerate(wanted):
+                    if is_wanted:
+                        rows[method].append(self._row(method, replicate, data, warning))
+                        done = offset * len(wanted) + method + 1
+                        if (now := perf_counter()) > patience:
+                            return
+                if now > deadline or self._weight > _MOST_WEIGHT:
+                    return
+        finally:
+            self._left.T.flat[:done] = False
 
     def _data(self, replicate: int) -> tuple[Any, str | None]:
         self._call.warning = None
         try:
             # The copy shows that copying works, and detaches a buffer that the function reuses.
-            data = copied(self._call(self._task.data, Phase.data, replicate))
+            data = copied(self._call(self._task.data, _DATA, replicate))
         except BaseException as error:
             self._see(error, Phase.data, replicate, 0)
             message = f"the data function failed:\n{values.error_report(error)}"
@@ -147,7 +150,7 @@ class TaskRunner:
                 result = values.unstacked(block, 0)
             else:
                 step = self._task.methods[method]
-                result = call(step, Phase.method, replicate, method, data=data)
+                result = call(step, _METHOD, replicate, method, data=data)
         except _Stopped:
             raise
         except BaseException as error:
@@ -159,16 +162,16 @@ class TaskRunner:
         try:
             if score and seconds <= self._limit:
                 result = call(score, Phase.score, replicate, method, data=data, result=result)
-            if max(seconds, call.seconds) > self._limit:
+            if seconds > self._limit or call.seconds > self._limit:
                 return timeout_row(replicate, self._limit)
-            return replicate, Status.ok, call.warning, seconds, self._counted(outputs(result))
+            return replicate, _OK, call.warning, seconds, self._counted(outputs(result))
         except BaseException as error:
             return self._failure(method, replicate, error, seconds, "in score: " if score else "")
 
     def _counted(self, found: Outputs) -> Outputs:
         """Every row takes room for every name, so names that vary fill a task quickly."""
-        for name, value in found.items():
-            if type(value) is Vector:
+        for name in found:
+            if type(value := found[name]) is Vector:
                 if (name, value.names) not in self._seen:
                     self._seen.add((name, value.names))
                     self._seen.update((name, estimand) for estimand in value.names)
