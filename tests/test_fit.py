@@ -1,11 +1,15 @@
 """The trend of a user's series."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
+from ruamel.yaml import YAML
 
 from simstudy.studies import trends
 from simstudy.trend import fit_trend
+from tests.calibration.trends import SKEWED, invented_steps, level_over_mean
 from tests.lab import CONFIGS
 
 X, Y, TRUTH = trends.series(np.random.default_rng(0), "bump")
@@ -22,7 +26,7 @@ def test_a_change_of_units_changes_only_the_units(shift, stretch, lift, scale, b
     for (_, one), (_, other) in zip(moved.members, plain.members, strict=True):
         assert np.array_equal(one.weights, other.weights)
     # The same networks, but the sum over neurons rounds in proportion to its largest weight.
-    rounding = 1e-14 * sum(weight * np.abs(one.c).sum() for weight, one in plain.members)
+    rounding = 1e-14 * sum(weight * np.abs(one.weights).sum() for weight, one in plain.members)
     assert (moved(time) - lift) / scale == pytest.approx(plain(X), abs=1e-9 + rounding)
 
 
@@ -33,11 +37,79 @@ def test_the_order_of_rows_and_gaps_do_not_matter_even_with_tied_times():
     assert np.mean((shuffled(X) - TRUTH) ** 2) < 0.01
 
 
-def test_a_season_is_not_taken_for_the_trend():
+def test_a_cycle_of_unknown_length_is_not_taken_for_the_trend():
     t = np.arange(144)
     line = 100 + 2.5 * t
     y = line * (1 + 0.15 * np.sin(2 * np.pi * t / 12)) + np.random.default_rng(2).normal(0, 5, 144)
     assert np.std(fit_trend(t, y)(t) - line) < np.std(y - line) / 3
+    assert np.std(fit_trend(t, y, period=12).season(t) - (y - line)) < 6
+
+
+MONTHS = pd.period_range("2001-01", periods=60, freq="M")
+HOURS = pd.date_range("2021-03-20", periods=400, freq="h", tz="Europe/Rome")  # the clocks change
+WEEKDAYS = pd.bdate_range("2021-01-04", periods=120)
+
+
+@pytest.mark.parametrize(
+    ("time", "season", "period"),
+    [
+        (MONTHS, 3.0 * (MONTHS.month == 12), None),
+        (pd.Series(MONTHS), np.cos(MONTHS.month * np.pi / 2), 4),
+        (list(MONTHS.to_timestamp().date), np.sin(MONTHS.month * np.pi / 6), None),
+        (2001 + np.arange(60) / 12, np.sin(MONTHS.month * np.pi / 6), None),
+        (pd.Series(HOURS), np.cos(HOURS.hour * np.pi / 6), None),
+        (WEEKDAYS, 2.0 * (WEEKDAYS.day_of_week == 4), None),
+        (np.arange(90), np.sin(np.arange(90) * 2 * np.pi / 7.5), 7.5),
+    ],
+)
+def test_a_season_is_taken_out_despite_an_outlier(time, season, period):
+    line, season = np.linspace(0, 2, len(time)), np.asarray(season) - np.mean(np.asarray(season))
+    y = line + season + np.random.default_rng(4).normal(0, 0.1, line.size)
+    y[30] += 20
+    trend = fit_trend(time, y, period=period)
+    assert np.flatnonzero(trend.outliers).tolist() == [30]
+    assert trend(time) == pytest.approx(line, abs=0.15)
+    assert trend.season(time) == pytest.approx(season, abs=0.2)
+    assert not fit_trend(time, y, period=0, max_m=1).season(time).any()
+
+
+def test_a_trend_reads_other_zones_as_the_same_instants():
+    trend = fit_trend(HOURS, np.arange(400) + 9 * np.cos(HOURS.hour * np.pi / 12), max_m=1)
+    for same in HOURS.tz_convert("Asia/Tokyo"), HOURS.tz_localize(None):
+        assert trend(same) + trend.season(same) == pytest.approx(trend(HOURS) + trend.season(HOURS))
+    assert trend(HOURS[5]) == pytest.approx(5, abs=0.01)
+
+
+def test_a_random_walk_has_no_season():
+    walks = np.random.default_rng(5).normal(size=(8, 60)).cumsum(axis=1)
+    assert not any(fit_trend(MONTHS, walk, max_m=1).seasons.cycles for walk in walks)
+
+
+@pytest.mark.parametrize("period", [-1, np.nan, 1, 150])
+def test_a_period_that_the_times_cannot_show_is_refused(period):
+    with pytest.raises(ValueError, match="`period=` must"):
+        fit_trend(np.arange(200), Y, period=period)
+
+
+@pytest.mark.parametrize(("place", "size"), [(0, 10), (57, -10), (99, 1e9)])
+def test_an_outlier_is_marked_and_moves_nothing(place, size):
+    x, y, _ = trends.scenario(np.random.default_rng(6), "line")
+    trend = fit_trend(x, y + size * (x == place))
+    assert np.flatnonzero(trend.outliers).tolist() == [place]
+    assert trend(x) == pytest.approx(fit_trend(x, np.where(x == place, np.nan, y))(x), abs=0.1)
+
+
+def test_a_real_jump_is_kept_and_none_is_invented():
+    x = np.arange(100)
+    trend = fit_trend(x, 10 * (x > 60) + np.random.default_rng(7).normal(size=100))
+    assert trend(62) - trend(59) > 8
+    assert not trend.outliers.any()
+    assert invented_steps("line", 30) < 0.05
+
+
+@pytest.mark.parametrize("name", SKEWED)
+def test_a_long_tail_counts_towards_the_trend(name):
+    assert level_over_mean(name, 30) == pytest.approx(1, abs=0.12)  # three standard errors
 
 
 def test_a_noise_free_curve_is_followed_closely():
@@ -49,13 +121,30 @@ def test_a_long_series_is_binned_without_losing_precision():
     assert np.mean((fit_trend(x, y, max_m=4)(x) - truth) ** 2) < 40 * 0.04 / 100_000
 
 
-def test_the_default_beats_the_spline_on_the_wahba_curve_and_a_step(lab):
-    text = (CONFIGS / "trend-estimators.yaml").read_text().replace("[0, 0.5]", "[0]")
-    lab.write("study.yaml", text.replace("sine, bump, step, doppler, quadratic", "step"))
-    lab.run("--replicates", 30)
+def test_the_default_beats_the_spline_and_its_band_covers(lab):
+    config = YAML(typ="safe").load(CONFIGS / "trend-estimators.yaml")
+    config["factors"] = {"ar": [0], "shape": ["wahba", "step", "fanning", "seasonal"]}
+    config["methods"]["No biases"]["when"] = {"shape": ["step"]}
+    del config["exclude"]
+    lab.write("study.yaml", json.dumps(config))
+    lab.run("--replicates", 10)
     mise = lab.rows().groupby(["shape", "method"]).mise.mean().unstack()
     assert (mise["With biases"] < mise["Spline"]).all()
     assert mise.loc["step", "No biases"] > mise.loc["step", "Spline"]
+    assert mise.loc["seasonal", "With biases"] < 1.5 * mise.loc["seasonal", "STL"]
+    assert 0.88 < lab.rows().covered.mean() < 0.995
+
+
+def test_the_command_counts_outliers_and_writes_the_season(lab):
+    season = 2 * np.sin(MONTHS.month.to_numpy() * np.pi / 6)
+    y = season + np.random.default_rng(8).normal(0, 0.1, 60) + 9 * (np.arange(60) == 20)
+    pd.DataFrame({"month": MONTHS, "y": y}).to_csv(lab.path / "mine.csv", index=False)
+    shown = lab.cli("fit", "mine.csv", "--out", "out").stdout
+    assert "yearly season (1 harmonic).\nGave no weight to 1 outlier" in shown
+    written = pd.read_csv(lab.path / "out" / "trend.csv")
+    assert written.season.to_numpy() == pytest.approx(season, abs=0.1)
+    assert (written.trend + written.season + written.residual).to_numpy() == pytest.approx(y)
+    assert ((written.lower < written.trend) & (written.trend < written.upper)).all()
 
 
 def test_the_command_says_what_it_read_and_writes_the_python_calls_fit(lab):
@@ -68,7 +157,7 @@ def test_the_command_says_what_it_read_and_writes_the_python_calls_fit(lab):
     assert 'time "Day", value "$y".\n199 points, 1 gap' in shown
     assert f"First: {Y[1]} at 2020-01-02. Last: {Y[-1]} at 2020-07-18.\nChose m = " in shown
     written = pd.read_csv(lab.path / "out" / "trend.csv")
-    assert list(written) == ["time", "value", "trend", "residual"]
+    assert list(written) == ["time", "value", "trend", "residual", "season", "lower", "upper"]
     assert written.time.tolist() == days[1:].strftime("%Y-%m-%d").tolist()
     assert written.trend.to_numpy() == pytest.approx(fit_trend(days[1:], Y[1:])(days[1:]))
     assert (written.trend + written.residual).to_numpy() == pytest.approx(Y[1:])

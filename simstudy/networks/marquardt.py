@@ -54,7 +54,7 @@ def _linearise(weights: Floats, work: Workspace, project: bool, q: Floats, rows:
 
 
 @helper
-def _solve(normal: Floats, damping: float, scale: Floats, lower: Floats, step: Floats) -> bool:
+def damped_step(normal: Floats, damping: float, scale: Floats, lower: Floats, step: Floats) -> bool:
     """Solve (JᵀJ + damping diag(scale)) step = Jᵀr by Cholesky. Jᵀr is `normal`'s last row."""
     size = step.size
     for j in range(size):
@@ -108,7 +108,7 @@ def minimise(
                     normal[i, j] = row_dot(rows, i, rows, j)
                 scale[j] = max(scale[j], normal[j, j], 1e-200)
         moved = False
-        if _solve(normal, damping, scale, lower, step):
+        if damped_step(normal, damping, scale, lower, step):
             promised = 0.0
             for j in range(size):
                 trial[j] = weights[j] - step[j]

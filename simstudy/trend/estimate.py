@@ -1,22 +1,29 @@
-"""Fit sigmoid networks of several sizes from IG starts, and average them with BIC weights."""
+"""Fit a trend: take out seasons and outliers, then average sigmoid networks by their evidence."""
 
 from dataclasses import dataclass
-from typing import Any
+from datetime import tzinfo
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import stdtrit
 
 from simstudy.networks import checks
 from simstudy.networks.checks import Floats
-from simstudy.networks.initialise import giordano
-from simstudy.networks.sigmoid import Network
-from simstudy.networks.train import train
+from simstudy.networks.train import OPTIMISERS
+from simstudy.trend.candidates import Candidate, Points, noise_correlation, shares
+from simstudy.trend.noise import read_noise
+from simstudy.trend.search import Search
+from simstudy.trend.seasons import Season, find_season
+from simstudy.trend.times import read_times
 
 FEWEST_POINTS = 8
 MAX_POINTS = 2_000_000
-_MOST_FITTED = 5000  # points; a longer series is averaged in bins first
+_MOST_FITTED = 2000  # points; a longer series is averaged in bins first
 _MOST_CORRELATED = 0.8  # beyond it, smooth residuals more likely show misfit than noise
+_WANDERING = 0.7, 0.84  # the correlation about the first fit, and about the second
+_LEAST_SHARE = 1e-4
+_BAND_KNOTS = 10_000
 # An optimiser can magnify a rounding error into another local minimum. On this grid, a change of
 # units gives it the very same input.
 _GRID = 2.0**-20
@@ -31,33 +38,60 @@ class Scale:
         return (values - self.centre) / self.unit
 
 
-Members = list[tuple[float, Network]]
-
-
 @dataclass(frozen=True)
 class Trend:
-    """Call it with times to get the trend there. `members` are networks with their BIC weights."""
+    """Call it with times to get the trend there.
 
-    members: Members
+    `members` are the networks with their shares, `outliers` marks the points as they were given,
+    and `correlation` is the noise's, between neighbours.
+    """
+
+    members: list[tuple[float, Candidate]]
     time_scale: Scale
     value_scale: Scale
+    zone: tzinfo | None
+    seasons: Season
+    outliers: NDArray[np.bool_]
+    correlation: float = 0.0
+    reach: float = 0.0  # of the band, in posterior SDs
 
     @property
     def weights(self) -> dict[int, float]:
-        """The total weight of each m."""
+        """The total share of each m, where 0 is a constant or a line."""
         totals: dict[int, float] = {}
-        for weight, network in self.members:
-            totals[network.m] = totals.get(network.m, 0) + weight
+        for share, network in self.members:
+            totals[network.m] = totals.get(network.m, 0) + share
         return totals
 
     def __call__(self, time: ArrayLike) -> Floats:
-        t = self.time_scale.standard(_as_numbers(time))
-        return self.value_scale.centre + self.value_scale.unit * _average(self.members, t)
+        t = self._standard(time)
+        curve = _average(self.members, t.ravel()).reshape(t.shape)
+        return self.value_scale.centre + self.value_scale.unit * curve
+
+    def season(self, time: ArrayLike) -> Floats:
+        """What the seasons add to the trend: 0 if there are none."""
+        t = self._standard(time)
+        times = read_times(time, self.zone).part(np.full(t.shape, True))
+        return self.value_scale.unit * self.seasons(times, t.ravel()).reshape(t.shape)
+
+    def band(self, time: ArrayLike) -> tuple[Floats, Floats]:
+        """The lower and upper 95% limits of the trend at each time."""
+        t = self._standard(time)
+        knots = np.unique(t[np.isfinite(t)])
+        knots = np.append(knots[:: 1 + knots.size // _BAND_KNOTS], knots[-1:])
+        mean, variance = _average(self.members, knots), np.zeros(knots.size)
+        for share, network in self.members:
+            variance += share * (network.variance(knots) + (network(knots) - mean) ** 2)
+        half = self.reach * abs(self.value_scale.unit) * np.interp(t, knots, np.sqrt(variance))
+        centre = self(time)
+        return centre - half, centre + half
+
+    def _standard(self, time: ArrayLike) -> Floats:
+        return self.time_scale.standard(read_times(time, self.zone).numbers)
 
 
-def _average(members: Members, t: Floats) -> Floats:
-    parts = (weight * network(t) for weight, network in members if weight > 1e-16)
-    return sum(parts, np.zeros(t.shape))
+def _average(members: list[tuple[float, Candidate]], t: Floats) -> Floats:
+    return sum((share * network(t) for share, network in members), np.zeros(t.shape))
 
 
 def fit_trend(
@@ -72,51 +106,87 @@ def fit_trend(
     optimiser: str = "lm",
     seed: int | Generator = 0,
 ) -> Trend:
-    """`time` is numbers or `datetime64`, in any order. A point with a NaN is left out."""
-    times, values = _usable(_as_numbers(time), np.asarray(value, np.float64))
-    sizes = _sizes(times, m, max_m, biases)
-    if values.min() == values.max():
-        return Trend([], Scale(0, 1), Scale(float(values[0]), 1))
-    time_scale, value_scale = _scales(times, values, biases)
-    t, y = time_scale.standard(times), value_scale.standard(values)
+    """`time` is numbers, dates or periods, in any order. A point with a NaN is left out.
+
+    `period` is a season's length: in the units of `time` or, for dates, in their usual step.
+    Without it the calendar's seasons are looked for, and with 0 none are.
+    """
+    times, values = read_times(time), np.asarray(value, np.float64)
+    rows, marked = _usable(times.numbers, values), np.zeros(values.size, bool)
+    checks.one_of("optimiser", optimiser, OPTIMISERS)
+    sizes, rng = _sizes(times.numbers[rows], m, max_m, biases), np.random.default_rng(seed)
+    search = Search(sizes, checks.count("starts", starts), biases, optimiser, rng)
+    if np.ptp(values[rows] / 2) == 0:
+        level = Scale(float(values[rows[0]]), 1)
+        return Trend([], Scale(0, 1), level, times.zone, Season([], [], np.empty(0)), marked)
+    time_scale, scale = _scales(times.numbers[rows], values[rows], biases)
+    rows = rows[_in_order(time_scale.standard(times.numbers[rows]), scale.standard(values[rows]))]
+    times, values = times.part(rows), values[rows]
+    t, y = time_scale.standard(times.numbers), scale.standard(values)
+
+    season = find_season(times, t, y, period)
+    y = y - (seasonal := season(times, t))
+    noise = read_noise(y)
+    kept = ~noise.outliers
+    # The priors suit values of unit variance, without the season and the outliers.
+    inner = Scale(float(y[kept].mean()), float(y[kept].std()) or 1.0)
+    scale = Scale(scale.centre + scale.unit * inner.centre, scale.unit * inner.unit)
+    y, seasonal = scale.standard(values), seasonal / inner.unit
+    points = _points(t[kept], (y - seasonal)[kept], noise.roots[kept])
+    candidates = search(points)
+
+    first = _average(_members(candidates), t)
+    kept |= ~noise.is_wild(inner.unit * (y - seasonal - first))  # on a steep stretch, say
+    season = season.refitted(times.part(kept), t[kept], (y - first)[kept])
+    points = _points(t[kept], (y - season(times, t))[kept], noise.roots[kept])
+    spare = points.t.size * (1 - season.coefficients.size / kept.sum())
+    # Correlated noise holds less information. Taking it for white would fit it.
+    lag = min(noise_correlation(candidates, points), _MOST_CORRELATED)
+    points = points._replace(counted=spare, lag=lag)
+    candidates = search.again(candidates, points, afresh=lag > 0.1)
+    lag = noise_correlation(candidates, points)
+    if points.lag > _WANDERING[0] and lag > _WANDERING[1]:
+        # Like a random walk, whose turns many networks fit about as well. Keep the broad ones.
+        points = points._replace(counted=max(FEWEST_POINTS, spare / 3), lag=_MOST_CORRELATED)
+        candidates = search.again(candidates, points, afresh=True)
+        lag = noise_correlation(candidates, points)
+    members = _members(candidates)
+
+    season = season.refitted(times.part(kept), t[kept], (y - _average(members, t))[kept])
+    marked[rows] = ~kept
+    freedom = sum(share * network.freedom for share, network in members)
+    left = max(spare - freedom, spare / 2)
+    shortfall = (1 - points.lag) / (1 - lag)
+    reach = (
+        stdtrit(max(3, left * (1 - lag) / (1 + lag)), 0.975)
+        * shortfall
+        * np.sqrt(points.counted / left)
+    )
+    return Trend(members, time_scale, scale, times.zone, season, marked, lag, float(reach))
+
+
+def _members(candidates: list[Candidate]) -> list[tuple[float, Candidate]]:
+    pairs = zip(shares(candidates), candidates, strict=True)
+    likely = [one for share, one in pairs if share > _LEAST_SHARE]
+    return list(zip(shares(likely).tolist(), likely, strict=True))
+
+
+def _in_order(t: Floats, y: Floats) -> NDArray[np.intp]:
+    """By time. Ties are shuffled in a fixed way: in order of value they would seem correlated."""
     order = np.lexsort([y, t])
-    t, y = t[order], y[order]
-    bin_t, bin_y = (np.round(_binned(one) / _GRID) * _GRID for one in (t, y))
-    # Without biases, least squares on a redrawn candidate would give weights near 1e14.
-    fallback = "hidden" if biases else "all"
-    rng, networks = np.random.default_rng(seed), []
-    for size in sizes * checks.count("starts", starts):
-        first = giordano(rng, bin_t, bin_y, size, biases=biases, replace=True, fallback=fallback)
-        networks.append(train(first.network, bin_t, bin_y, optimiser).network)
-    losses = np.array([np.mean((network(t) - y) ** 2) for network in networks])
-    # Correlated noise holds less information. Taking it for white would fit it, or a season.
-    residual = y - _average(_by_bic(networks, losses, y.size), t)
-    lag = float(np.clip(lag_correlation(t, residual), 0, _MOST_CORRELATED))
-    points = max(FEWEST_POINTS, y.size * (1 - lag) / (1 + lag))
-    return Trend(_by_bic(networks, losses, points), time_scale, value_scale)
+    return order[np.lexsort([np.random.default_rng(0).random(t.size), t[order]])]
 
 
-def lag_correlation(time: NDArray[Any], residual: Floats) -> float:
-    """Between neighbouring times. Tied times count as one, since their rows have no order."""
-    sums = np.bincount(np.unique(time, return_inverse=True)[1], residual)
-    return float(sums[1:] @ sums[:-1] / (sums @ sums)) if sums @ sums else 0.0
+def _points(t: Floats, y: Floats, roots: Floats) -> Points:
+    bins = min(t.size, _MOST_FITTED)
+    edges, weights = np.arange(bins) * t.size // bins, roots**2
+    total = np.add.reduceat(weights, edges)
+    t, y = (np.add.reduceat(weights * one, edges) / total for one in (t, y))
+    t, y, roots = (np.round(one / _GRID) * _GRID for one in (t, y, np.sqrt(total / total.mean())))
+    return Points(t, y, roots, float(bins))
 
 
-def _by_bic(networks: list[Network], losses: Floats, points: float) -> Members:
-    sizes = np.array([network.weights.size for network in networks])
-    bic = points * np.log(np.maximum(losses, _GRID**2)) + sizes * np.log(points)
-    weights = np.exp((bic.min() - bic) / 2)
-    return list(zip((weights / weights.sum()).tolist(), networks, strict=True))
-
-
-def _as_numbers(time: ArrayLike) -> Floats:
-    times: NDArray[Any] = np.asarray(time)
-    if times.dtype.kind == "M":
-        return (times.astype("M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
-    return times.astype(np.float64)
-
-
-def _usable(times: Floats, values: Floats) -> tuple[Floats, Floats]:
+def _usable(times: Floats, values: Floats) -> NDArray[np.intp]:
     if times.ndim != 1 or times.shape != values.shape:
         raise ValueError(f"time and value must be equally long, not {times.shape}, {values.shape}")
     keep = np.isfinite(times) & np.isfinite(values)
@@ -124,7 +194,7 @@ def _usable(times: Floats, values: Floats) -> tuple[Floats, Floats]:
         raise ValueError(f"too few points: a trend needs {FEWEST_POINTS}, not {keep.sum()}")
     if keep.sum() > MAX_POINTS:
         raise ValueError(f"a series may have at most {MAX_POINTS:,} points, not {keep.sum():,}")
-    return times[keep], values[keep]
+    return np.flatnonzero(keep)
 
 
 def _sizes(times: Floats, m: int | None, max_m: int, biases: bool) -> list[int]:
@@ -135,7 +205,9 @@ def _sizes(times: Floats, m: int | None, max_m: int, biases: bool) -> list[int]:
     most = min((room - 1) // 3 if biases else room // 2, distinct // 2)
     if m is not None and checks.count("m", m) > most:
         raise ValueError(f"too few points for m = {m}: these allow at most {most}")
-    return [m] if m else list(range(1, min(most, checks.count("max_m", max_m)) + 1))
+    return (
+        [m] if m else list(range(0 if biases else 1, min(most, checks.count("max_m", max_m)) + 1))
+    )
 
 
 def _scales(times: Floats, values: Floats, biases: bool) -> tuple[Scale, Scale]:
@@ -154,9 +226,3 @@ def _scales(times: Floats, values: Floats, biases: bool) -> tuple[Scale, Scale]:
 
 def _sign(*terms: Floats) -> float:
     return next((float(np.sign(one.mean())) for one in terms if abs(one.mean()) > 1e-7), 1.0)
-
-
-def _binned(values: Floats) -> Floats:
-    bins = min(values.size, _MOST_FITTED)
-    edges = np.arange(bins + 1) * values.size // bins
-    return np.add.reduceat(values, edges[:-1]) / np.diff(edges)

@@ -9,10 +9,11 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from simstudy.drawing import new_figure, render, styled, wrapped
 from simstudy.errors import counted, option
 from simstudy.readers.series import TimeSeries
-from simstudy.trend.estimate import Trend, lag_correlation
+from simstudy.trend.estimate import Trend
 
 _MOST_DRAWN = 20_000  # points
 _CORRELATED = 0.3
+_BLUE = "#0072B2"
 
 
 def _spelled(values: Any) -> list[str]:
@@ -36,52 +37,82 @@ def what_was_read(series: TimeSeries, file: Path) -> list[str]:
 def what_was_chosen(series: TimeSeries, trend: Trend) -> list[str]:
     if not trend.weights:
         return ["The series is constant, and so is its trend."]
-    residual = (series.value - trend(series.time)) / trend.value_scale.unit
+    residual = series.value - trend(series.time) - trend.season(series.time)
+    unit = abs(trend.value_scale.unit)  # dividing by it first keeps the squares finite
+    sd = unit * (residual[~trend.outliers] / unit).std(ddof=1)
     ranked = sorted(trend.weights.items(), key=lambda item: -item[1])
-    shares = ", ".join(f"m = {m} ({weight:.0%})" for m, weight in ranked if weight >= 0.005)
-    sizes = list(trend.weights)
-    lines = [
-        f"Chose {shares}, by BIC weight among m = 1 to {sizes[-1]}."
-        if len(sizes) > 1
-        else f"Used m = {sizes[0]}.",
-        f"Residual SD: {residual.std(ddof=1) * abs(trend.value_scale.unit):.4g}.",
-    ]
-    if sizes == [1]:
-        lines.append("With one neuron the trend can only rise or only fall. Two need 11 points.")
-    elif residual.std() > 1e-4 and (lag := lag_correlation(series.time, residual)) > _CORRELATED:
+    shares = ", ".join(
+        f"{f'm = {m}' if m else 'a line or a constant'} ({weight:.0%})"
+        for m, weight in ranked
+        if weight >= 0.005
+    )
+    lines = [f"Chose {shares}."]
+    for cycle in trend.seasons.cycles:
+        changing = ", changing over time" if cycle.grows else ""
+        harmonics = counted(cycle.harmonics, "harmonic")
+        lines.append(f"Took out the {cycle.name} season ({harmonics}{changing}).")
+    if outliers := int(trend.outliers.sum()):
+        lines.append(f"Gave no weight to {counted(outliers, 'outlier')}, marked in the plot.")
+    lines.append(f"Residual SD{', without outliers' if outliers else ''}: {sd:.4g}.")
+    if series.value.size < 11 and trend.weights.keys() <= {0, 1}:
+        lines.append("So few points allow one neuron only. Two need 11.")
+    elif sd > 1e-4 * unit and trend.correlation > _CORRELATED:
         lines.append(
-            f"Neighbouring residuals correlate ({lag:.2f}), as with a season or slow noise. "
-            f"To follow more or less of it, set {option('m')}."
+            f"Neighbouring residuals correlate ({trend.correlation:.2f}), as with slow noise or a "
+            f"cycle. To follow more of it, set {option('m')}; to take out a cycle, "
+            f"{option('period')}."
         )
     return lines
 
 
 def files(series: TimeSeries, trend: Trend) -> dict[str, bytes]:
-    fitted = trend(series.time)
-    columns = map(_spelled, (series.time, series.value, fitted, series.value - fitted))
-    lines = ["time,value,trend,residual", *map(",".join, zip(*columns, strict=True)), ""]
-    png, pdf = _plot(series, fitted)
+    fitted, season = trend(series.time), trend.season(series.time)
+    lower, upper = trend.band(series.time)
+    columns = {
+        "time": series.time,
+        "value": series.value,
+        "trend": fitted,
+        "residual": series.value - fitted - season,
+        "season": season + 0.0,  # never −0
+        "lower": lower,
+        "upper": upper,
+    }
+    rows = zip(*map(_spelled, columns.values()), strict=True)
+    lines = [",".join(columns), *map(",".join, rows), ""]
+    png, pdf = _plot(series, columns, trend.outliers)
     return {"trend.csv": "\n".join(lines).encode(), "trend.png": png, "trend.pdf": pdf}
 
 
-def _plot(series: TimeSeries, fitted: Any) -> tuple[bytes, bytes]:
+def _plot(series: TimeSeries, columns: dict[str, Any], outliers: Any) -> tuple[bytes, bytes]:
     step = -(-series.value.size // _MOST_DRAWN)
-    time, value, fitted = series.time[::step], series.value[::step], fitted[::step]
+    shown = {name: column[::step] for name, column in columns.items()}
+    time, has_season = shown["time"], bool(columns["season"].any())
     dense = time.size > 2000
     dots = {"color": "#666666", "markersize": 1 if dense else 3.5, "rasterized": dense}
     with styled([series.time_name, series.value_name]):
-        figure = new_figure(4.8)
-        top, bottom = figure.subplots(2, sharex=True, height_ratios=[2.2, 1])
-        top.plot(
-            time, value, ".", label="Data" if step == 1 else f"Data, 1 point in {step}", **dots
+        figure = new_figure(4.8 + has_season)
+        panels = figure.subplots(
+            2 + has_season, sharex=True, height_ratios=[2.2, 1, 1][: 2 + has_season]
         )
-        top.plot(time, fitted, color="#0072B2", linewidth=1.6, label="Trend")
+        top, bottom = panels[0], panels[-1]
+        label = "Data" if step == 1 else f"Data, 1 point in {step}"
+        top.plot(time, shown["value"], ".", label=label, **dots)
+        top.plot(time, shown["trend"], color=_BLUE, linewidth=1.6, label="Trend")
+        band = time, shown["lower"], shown["upper"]
+        top.fill_between(*band, color=_BLUE, alpha=0.2, linewidth=0, label="95% band")
         top.set_ylabel(wrapped(series.value_name, 40))
-        bottom.plot(time, value - fitted, ".", **dots)
-        bottom.axhline(0, color="#0072B2")
+        if has_season:
+            panels[1].plot(time, shown["season"], color=_BLUE, linewidth=0.8, rasterized=dense)
+            panels[1].set_ylabel("Season")
+        bottom.plot(time, shown["residual"], ".", **dots)
+        if outliers.any():
+            for panel, name, label in (top, "value", "Outlier"), (bottom, "residual", ""):
+                marks = series.time[outliers], columns[name][outliers]
+                panel.plot(*marks, "x", color="#D55E00", label=label, rasterized=dense)
+        bottom.axhline(0, color=_BLUE)
         bottom.set(xlabel=wrapped(series.time_name, 90), ylabel="Residual")
         if time.dtype.kind == "M":
             bottom.xaxis.set_major_locator(locator := AutoDateLocator())
             bottom.xaxis.set_major_formatter(ConciseDateFormatter(locator))
-        figure.legend(loc="outside upper right", ncols=2)
+        figure.legend(loc="outside upper right", ncols=4)
         return render(figure)

@@ -5,6 +5,7 @@ import sys
 from tests.calibration.amounts import CURVES, OUTPUTS, searching, stopping
 from tests.calibration.averages import mcse_over_spread
 from tests.calibration.cases import CASES, TIES, coverage, disagreement
+from tests.calibration.trends import SKEWED, invented_steps, level_over_mean
 
 held = []
 for name, case in CASES.items():
@@ -32,4 +33,12 @@ for name, curve in CURVES.items():
     error, covered = searching(curve, 4000)
     held.append(error <= curve.most_error and covered >= curve.least_cover)
     print(f"solve, {name}: the RMSE is {error:.2f} times the limit, and covers {covered:.1%}")
+for shape in ("flat", "line"):
+    share = invented_steps(shape, 1000)
+    held.append(share < 0.02)
+    print(f"fit, {shape}: {share:.1%} have a step")
+for name in SKEWED:
+    ratio = level_over_mean(name, 1000)
+    held.append(abs(ratio - 1) <= 0.05)
+    print(f"fit, {name}: the trend is {ratio:.3f} times the mean")
 sys.exit(0 if all(held) else f"{held.count(False)} of these are out of bounds")

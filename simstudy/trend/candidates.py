@@ -1,0 +1,106 @@
+"""One network trained under a prior, with its evidence and its uncertainty."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from simstudy.networks import penalised
+from simstudy.networks.checks import Floats
+
+ABSENT = 1e-9  # the prior SD of a weight that is held at 0
+_NEURON_COST = 1.0  # in log evidence
+_LAGS = np.arange(20) / 20
+
+
+class Points(NamedTuple):
+    """`roots` multiply the residuals, which are `counted` as so many and correlate by `lag`."""
+
+    t: Floats
+    y: Floats
+    roots: Floats
+    counted: float
+    lag: float = 0.0
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """`weights` are the neurons' a, c and b, an intercept and a slope. `prior` has their SDs."""
+
+    weights: Floats
+    prior: Floats
+    hessian: Floats  # its lower triangle
+    evidence: float  # its logarithm
+
+    @property
+    def m(self) -> int:
+        return self.weights.size // 3
+
+    def __call__(self, t: Floats) -> Floats:
+        a, c, b = self.weights[:-2].reshape(3, -1)
+        return expit(t[:, None] * a + b) @ c + self.weights[-2] + self.weights[-1] * t
+
+    def jacobian(self, t: Floats) -> Floats:
+        a, c, b = self.weights[:-2].reshape(3, -1)
+        hidden = expit(t[:, None] * a + b)
+        by_bias = c * hidden * (1 - hidden)
+        return np.column_stack([by_bias * t[:, None], hidden, by_bias, np.ones(t.size), t])
+
+    def variance(self, t: Floats) -> Floats:
+        """Of the curve at `t`, by Laplace's approximation."""
+        curvatures, axes = _principal(self.hessian, self.prior)
+        return ((self.jacobian(t) * self.prior) @ axes) ** 2 @ (1 / curvatures)
+
+    @property
+    def freedom(self) -> float:
+        """How many weights the data, rather than the prior, determine."""
+        return float(np.sum(1 - 1 / _principal(self.hessian, self.prior)[0]))
+
+
+def _principal(hessian: Floats, prior: Floats) -> tuple[Floats, Floats]:
+    curvatures, axes = np.linalg.eigh(hessian * prior * prior[:, None])
+    return np.maximum(curvatures, 1), axes  # the prior alone gives 1
+
+
+def trained(start: Floats, prior: Floats, points: Points) -> Candidate:
+    weights, normal = np.where(prior > ABSENT, start, 0), np.zeros((start.size + 1, start.size))
+    cost = penalised.minimise(weights, prior**-2, *points, normal)
+    curvatures = np.maximum(np.linalg.eigvalsh(normal[:-1] * prior * prior[:, None]), 1)
+    # Each order of the neurons is a mode of its own, but for idle ones, which the prior places.
+    m = start.size // 3
+    orders = math.lgamma(1 + max(1, (np.sum(1 - 1 / curvatures) - 2) / 3))
+    evidence = orders - cost - np.log(curvatures).sum() / 2 - _NEURON_COST * m
+    return Candidate(weights, prior, normal[:-1], float(evidence))
+
+
+def shares(candidates: list[Candidate]) -> Floats:
+    return softmax([one.evidence for one in candidates])
+
+
+def noise_correlation(candidates: list[Candidate], points: Points) -> float:
+    """The posterior mean of the noise's correlation at lag 1, which is 0 at even odds.
+
+    A flexible fit absorbs slow noise, so its residuals correlate too little. The evidence under
+    AR(1) noise allows for that. `candidates` has the best first.
+    """
+    evidence = np.array([_evidence_by_lag(one, points) for one in candidates[:5]])
+    evidence[:, 0] += np.log(_LAGS.size - 1)
+    return round(float(shares(candidates[:5]) @ softmax(evidence, axis=1) @ _LAGS), 2)
+
+
+def _evidence_by_lag(candidate: Candidate, points: Points) -> Floats:
+    t, y, roots = points[:3]
+    rows = np.column_stack([candidate.jacobian(t) * candidate.prior, y - candidate(t)])
+    rows *= roots[:, None]
+    cross, lag = rows[1:].T @ rows[:-1], _LAGS[:, None, None]
+    whitened = rows.T @ rows - lag * (cross + cross.T) + lag**2 * (rows[1:-1].T @ rows[1:-1])
+    variance = whitened[:, -1, -1] / t.size + penalised.LEAST_VARIANCE
+    whitened /= variance[:, None, None]
+    weights = candidate.weights / candidate.prior
+    curvatures, axes = np.linalg.eigh(whitened[:, :-1, :-1])
+    curvatures = 1 + np.maximum(curvatures, 0)
+    pull = np.einsum("li,lij->lj", whitened[:, -1, :-1] - weights, axes)
+    fit = (pull**2 / curvatures - np.log(curvatures)).sum(axis=1) - t.size * np.log(variance)
+    return (fit + np.log(1 - _LAGS**2)) / 2

@@ -1,0 +1,81 @@
+"""Read the noise from each point's neighbours: how its spread varies, and which points are wild."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from simstudy.networks.checks import Floats
+
+_SIDE = 5  # neighbours on each side
+_FENCE = 4.5  # local SDs
+_LONG_FENCE = 10.0  # on the side of a long tail, as a multiple of its 95% point
+
+
+class Noise(NamedTuple):
+    """A residual is wild outside `low` to `high`. `roots` are the inverse relative SDs."""
+
+    outliers: NDArray[np.bool_]
+    low: Floats
+    high: Floats
+    roots: Floats
+
+    def is_wild(self, residual: Floats) -> NDArray[np.bool_]:
+        return (residual < self.low) | (residual > self.high)
+
+
+def robust_sd(residual: Floats) -> float:
+    """From the 85% point of the sizes, since the median is 0 for counts or rainfall."""
+    return float(np.quantile(np.abs(residual), 0.85) / 1.44)
+
+
+def read_noise(y: Floats) -> Noise:
+    """`y` is in order of time."""
+    padded = np.pad(y, _SIDE, mode="reflect")
+    padded[:_SIDE], padded[-_SIDE:] = np.median(y[1 : _SIDE + 1]), np.median(y[-_SIDE - 1 : -1])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * _SIDE + 1)
+    residual = y - np.median(np.delete(windows, _SIDE, axis=1), axis=1)
+    spread = _spread(np.pad(np.diff(y, 2), 1, mode="reflect"))  # which a trend hardly touches
+    standard = residual / spread
+    sd = robust_sd(standard)
+    if sd <= 1e-14 * robust_sd(y):
+        # Nearly all values are tied, so the rest are the series' events, unless there is but one.
+        alone = np.count_nonzero(residual) == 1
+        fence = np.full(y.size, np.abs(residual).max() / 2 if alone else np.inf)
+        return Noise(np.abs(residual) > fence, -fence, fence, np.ones(y.size))
+    burst = ndimage.percentile_filter(np.abs(residual), 70, size=4 * _SIDE + 1, mode="mirror")
+    low = high = _FENCE * np.maximum(sd * spread, burst)
+    # The trend is the mean, to which a long tail belongs. Such a tail skews the other points too.
+    skew = _skewness(standard[np.abs(standard) <= _FENCE * sd])
+    if abs(skew) > max(0.3, 2.3 * np.sqrt(6 / y.size)):
+        far = np.maximum(high, _LONG_FENCE * np.quantile(np.sign(skew) * standard, 0.95) * spread)
+        low, high = (low, far) if skew > 0 else (far, high)
+    noise = Noise(np.ones(y.size, bool), -low, high, 1 / spread)
+    # A point beside a jump agrees with its neighbours on one side.
+    before, after = np.median(windows[:, :_SIDE], axis=1), np.median(windows[:, -_SIDE:], axis=1)
+    beyond = y - np.clip(y, np.minimum(before, after), np.maximum(before, after))
+    return noise._replace(outliers=noise.is_wild(residual) & noise.is_wild(1.5 * beyond))
+
+
+def _skewness(values: Floats) -> float:
+    centred = values - values.mean()
+    return float(np.mean(centred**3) / (np.mean(centred**2) ** 1.5 + 1e-300))
+
+
+def _spread(residual: Floats) -> Floats:
+    """The relative SD: constant, unless a polynomial in the row number clearly fits better."""
+    size = np.sqrt(np.abs(residual))  # nearly normal, where the residuals are
+    size = np.minimum(size, np.quantile(size, 0.97, method="lower"))
+    if not size.any():
+        return np.ones(size.size)
+    degrees = np.arange(min(6, size.size // 12) + 1)
+    basis = np.linalg.qr(legvander(np.linspace(-1, 1, size.size), degrees[-1]))[0]
+    parts = size @ basis
+    losses = np.maximum(size @ size - np.cumsum(parts**2), 1e-12 * (size @ size))
+    # Second differences overlap, so they count as fewer points.
+    used = 1 + np.argmin(
+        0.7 * size.size * np.log(losses) + degrees * np.log(size.size) + 6 * (degrees > 0)
+    )
+    return np.maximum(basis[:, :used] @ parts[:used] / size.mean(), 0.4) ** 2

@@ -1,0 +1,128 @@
+"""Look for the networks with the most evidence, from IG starts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from simstudy.networks.checks import Floats
+from simstudy.networks.initialise import giordano
+from simstudy.networks.train import train
+from simstudy.trend.candidates import ABSENT, Candidate, Points, trained
+
+# Prior SDs, for time in [−1, 1] and values of unit variance, of each kind of neuron's a, c and b.
+# A gentle neuron must be tall to bend much.
+_KINDS = np.array([[2.0, 15.0, 2.0], [10.0, 2.0, 10.0], [35.0, 4.0, 35.0]])
+_UNBIASED_KINDS = np.array([[12.0, 30.0, ABSENT]])
+_INTERCEPT, _SLOPE = 3.0, 1.0
+_PATIENCE, _HOPELESS = 3, 8.0  # sizes, and how far their log evidence is below the best
+_ROUNDS, _DRAWS = 6, 60
+
+
+@dataclass(frozen=True)
+class Search:
+    """Calling it gives candidates, best first. A size of 0 stands for a constant and a line."""
+
+    sizes: list[int]
+    starts: int
+    biases: bool
+    optimiser: str
+    rng: Generator
+
+    def __call__(self, points: Points) -> list[Candidate]:
+        found: list[Candidate] = []
+        for m in self.sizes:
+            parent = next((one for one in found if one.m == m - 1), None)
+            found = _distinct([*found, *self._of_size(m, parent, points)])
+            # Correlated residuals may hold more of the trend, though the last neurons found little.
+            residual = points.roots * (points.y - found[0](points.t))
+            is_white = residual[1:] @ residual[:-1] < 0.25 * (residual @ residual)
+            if is_white and m >= found[0].m + _PATIENCE - (m > _PATIENCE):
+                break
+        return self._improved(found, points)
+
+    def again(self, found: list[Candidate], points: Points, afresh: bool) -> list[Candidate]:
+        """Train them on changed points and, if `afresh`, look around the new best."""
+        found = _distinct([trained(one.weights, one.prior, points) for one in found])
+        return self._improved(found, points) if afresh else found
+
+    @property
+    def _kinds(self) -> Floats:
+        return _KINDS if self.biases else _UNBIASED_KINDS
+
+    def _of_size(self, m: int, parent: Candidate | None, points: Points) -> Iterator[Candidate]:
+        """Each start is from IG or, every other time, adds an IG neuron to the best smaller one."""
+        if m == 0:
+            for slope in (ABSENT, _SLOPE):
+                yield trained(np.zeros(2), np.array([_INTERCEPT, slope]), points)
+            return
+        for k in range(self.starts):
+            if parent and k % 2:
+                yield self._grown(parent, points)
+            else:
+                kinds = np.tile(self._kinds[(m + k // 2) % len(self._kinds)], (m, 1))
+                yield self._settled(self._start(m, points.t, points.y), kinds, points)
+
+    def _improved(self, found: list[Candidate], points: Points) -> list[Candidate]:
+        """Add, drop and replace the best network's neurons for as long as that pays."""
+        for _ in range(_ROUNDS):
+            best = found[0]
+            tries = [self._without(best, j, points) for j in range(best.m)]
+            tries += [self._grown(one, points) for one in [*tries, *[best] * self.starts]]
+            found = _distinct([*found, *(one for one in tries if one.m in self.sizes)])
+            if found[0].evidence < best.evidence + 0.2:
+                break
+        return found
+
+    def _without(self, network: Candidate, j: int, points: Points) -> Candidate:
+        gone = j + network.m * np.arange(3)
+        return trained(np.delete(network.weights, gone), np.delete(network.prior, gone), points)
+
+    def _grown(self, parent: Candidate, points: Points) -> Candidate:
+        # Each draws its own stretch of time, or all would find the same large feature.
+        length = int(points.t.size * self.rng.choice([0.15, 0.4, 1]))
+        first = np.clip(self.rng.integers(points.t.size) - length // 2, 0, points.t.size - length)
+        t, y = points.t[first : first + length], points.y[first : first + length]
+        if t.size < 6 or t[0] == t[-1]:
+            t, y = points.t, points.y
+        new = self._start(1, t, y - parent(t), _DRAWS)[:3]
+        new[1] = 0.05 * np.sign(new[1])  # the parent's fit stands, and training finds the height
+        neurons = np.column_stack([parent.weights[:-2].reshape(3, -1), new])
+        start = np.append(neurons, parent.weights[-2:])
+        return self._settled(start, self._likeliest_kinds(start), points)
+
+    def _settled(self, start: Floats, kinds: Floats, points: Points) -> Candidate:
+        """Train it, and again if some neuron has become more like another kind."""
+        line = [_INTERCEPT, _SLOPE] if self.biases else [ABSENT, ABSENT]
+        first = trained(start, np.append(kinds.T, line), points)
+        if np.array_equal(likeliest := self._likeliest_kinds(first.weights), kinds):
+            return first
+        second = trained(first.weights, np.append(likeliest.T, line), points)
+        return second if second.evidence > first.evidence else first
+
+    def _likeliest_kinds(self, weights: Floats) -> Floats:
+        neurons = weights[:-2].reshape(3, -1).T[:, None]
+        costs = (neurons / self._kinds) ** 2 / 2 + np.log(self._kinds)
+        return self._kinds[costs.sum(axis=2).argmin(axis=1)]
+
+    def _start(self, m: int, t: Floats, y: Floats, h: int | None = None) -> Floats:
+        # Without biases, least squares on a redrawn candidate would give weights near 1e14.
+        fallback = "hidden" if self.biases else "all"
+        network = giordano(
+            self.rng, t, y, m, h=h, biases=self.biases, replace=True, fallback=fallback
+        ).network
+        if self.optimiser != "lm":
+            network = train(network, t, y, self.optimiser).network
+        return np.append(network.weights, np.zeros(3 * m + 2 - network.weights.size))
+
+
+def _distinct(candidates: list[Candidate]) -> list[Candidate]:
+    """Best first: each size's best, and those near the best of all. A mode counts only once."""
+    ranked, kept = sorted(candidates, key=lambda one: -one.evidence), list[Candidate]()
+    for one in ranked:
+        gaps = [other.evidence - one.evidence for other in kept if other.m == one.m]
+        is_near = one.evidence > ranked[0].evidence - _HOPELESS
+        if not gaps or (is_near and min(gaps) > (0.1 if one.m else 1e-3)):
+            kept.append(one)
+    return kept
