@@ -7,6 +7,7 @@ import shutil
 import pandas as pd
 import pytest
 
+import simstudy
 from tests.lab import DATA, wait_until
 
 PR_CAPBSET_DROP, CAP_DAC_OVERRIDE = 24, 1
@@ -92,6 +93,19 @@ def test_a_folder_of_format_1_opens_whole(lab, source):
             for summary in (now, then):
                 summary.loc[summary.measure == "win_rate", ["mc_lower", "mc_upper"]] = None
         pd.testing.assert_frame_equal(now, then)
+
+
+def test_a_folder_of_format_2_opens_whole(lab):
+    """It has vectors, named levels, set-up values, derived columns and rounds."""
+    frozen = DATA / "format-2"
+    shutil.copytree(frozen / "export", lab.out)
+    lab.cli("report", "--csv")
+    for name in ("replicates.csv", "summary.csv"):
+        pd.testing.assert_frame_equal(pd.read_csv(lab.out / name), pd.read_csv(frozen / name))
+    finished = simstudy.load(lab.out).replicates
+    shutil.copytree(frozen / "cache", lab.out / ".cache")
+    (lab.out / "replicates.parquet").unlink()
+    assert simstudy.load(lab.out).replicates.equals(finished.drop(columns="twice"))
 
 
 def cloned(lab):

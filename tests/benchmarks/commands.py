@@ -59,7 +59,7 @@ def table1(quick):
         (before, _), (theirs, _), (after, _) = fastest(works, 1 if quick else 2)
     ours = min(before, after)
     what = "Table 1 with its report, against a plain script"
-    yield at_least(what, theirs / ours, 8, f"{ours:.2f} s and {theirs:.1f} s")
+    yield at_least(what, theirs / ours, 13, f"{ours:.2f} s and {theirs:.1f} s")
     yield at_most("  its largest process", peak, 600, " MB")
 
 
@@ -92,7 +92,7 @@ def overhead(quick):
             return
         few, many = (_simdesign("idle", count, folder) for count in (2, 2 + rows // 4))
     theirs = 1e6 * (many - few) / (rows // 4)
-    yield Row("  against SimDesign", f"{theirs / ours:.3g}×", detail=f"{theirs:.0f} µs")
+    yield at_least("  against SimDesign", theirs / ours, 10, f"{theirs:.0f} µs")
 
 
 def batch(quick):
@@ -117,7 +117,7 @@ def batch(quick):
             return
         theirs = min(_simdesign("ttest", replicates, folder) for _ in range(rounds))
     yield at_least(
-        "  against SimDesign's CPU time", theirs / ours, 3, f"{ours:.2f} s and {theirs:.1f} s"
+        "  against SimDesign's CPU time", theirs / ours, 4.5, f"{ours:.2f} s and {theirs:.1f} s"
     )
 
 
