@@ -20,7 +20,7 @@ giordano: table1
 		$(RUN) simstudy run configs/$$study.yaml --fresh; done
 
 trend: $(UV)
-	$(RUN) simstudy run configs/trend-estimators.yaml --fresh --replicates 200
+	$(RUN) simstudy run configs/trend-estimators.yaml --fresh
 
 test: lint
 	$(RUN) pytest --numprocesses 2

@@ -4,7 +4,7 @@ aim: >-
   Which estimator comes closest to the true trend? "With biases" is the default of `simstudy fit`,
   and "No biases" is the same procedure on the paper's network.
 seed: 1
-replicates: 100 # `make trend` runs 200, which takes twice as long
+replicates: 200
 
 factors:
   ar: [0, 0.5] # the noise's correlation at lag 1

@@ -14,7 +14,8 @@ from simstudy.trend.candidates import ABSENT, Candidate, Points, trained
 # Prior SDs, for time in [−1, 1] and values of unit variance, of each kind of neuron's a, c and b.
 # A gentle neuron must be tall to bend much.
 _KINDS = np.array([[2.0, 15.0, 2.0], [10.0, 2.0, 10.0], [35.0, 4.0, 35.0]])
-_UNBIASED_KINDS = np.array([[12.0, 30.0, ABSENT]])
+# Without biases all neurons turn at 0, so a bend elsewhere takes tall ones that nearly cancel.
+_UNBIASED_KINDS = np.array([[35.0, 3000.0, ABSENT]])
 _INTERCEPT, _SLOPE = 3.0, 1.0
 _PATIENCE, _HOPELESS = 3, 8.0  # sizes, and how far their log evidence is below the best
 _ROUNDS, _DRAWS = 6, 60
