@@ -97,16 +97,20 @@ def run(
         code = find_code(_read(config, seed=seed, replicates=replicates))
         launcher.preload(code.imports)
 
+        from concurrent.futures import ThreadPoolExecutor
+
         from simstudy.engine.run import RunOptions, running
         from simstudy.results import Results, prepare_to_report
 
-        if report:
-            prepare_to_report()  # while the workers import, and this core has nothing to do
         folder = Path(out) if out is not None else RESULTS / code.config.name
         options = RunOptions(folder, workers, fresh, retry_failed, scheduler or client)
-        with running(code, launcher, options, listener) as broken:
-            results = Results.stored_in(folder)
-            results.write(folder, report=report, csv=csv, docx=docx, listener=listener)
+        with ThreadPoolExecutor(1) as beside:  # this process mostly waits for its workers
+            prepared = beside.submit(prepare_to_report) if report else None
+            with running(code, launcher, options, listener) as broken:
+                if prepared:
+                    prepared.result()
+                results = Results.stored_in(folder)
+                results.write(folder, report=report, csv=csv, docx=docx, listener=listener)
     if broken:
         raise RunError(broken)
     if report:

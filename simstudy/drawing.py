@@ -11,6 +11,7 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+from fontTools import subset
 from matplotlib import font_manager, ticker
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -118,8 +119,30 @@ def render(figure: Figure) -> tuple[bytes, bytes]:
     figure.set_layout_engine(None)  # or each format would lay it out again
     png, pdf = io.BytesIO(), io.BytesIO()
     figure.savefig(png, format="png")
-    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    with _embedding_only_shapes():
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return png.getvalue(), pdf.getvalue()
+
+
+@contextmanager
+def _embedding_only_shapes() -> Iterator[None]:
+    """Leave a font's rules for placing letters out of a PDF, which has placed them all.
+
+    Cutting those down to the letters used takes longer than the drawing, and matplotlib has no
+    setting for it.
+    """
+
+    def options(**given: Any) -> Any:
+        chosen = usual(**given)
+        chosen.drop_tables += ["GDEF", "GPOS", "GSUB", "MATH", "kern"]
+        return chosen
+
+    with _one_at_a_time:
+        usual, subset.Options = subset.Options, options
+        try:
+            yield
+        finally:
+            subset.Options = usual
 
 
 def wrapped(text: str, width: int, most_lines: int = 3) -> str:

@@ -1,7 +1,8 @@
 """How a run tells its caller what is going on."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from time import monotonic
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from simstudy.report.content import Report
 
 _FIRST_LINE, _LONGEST_SILENCE = 5.0, 300.0  # seconds
+_TOO_SHORT_TO_SHOW, _BETWEEN_NEWS = 2.0, 0.1  # seconds
 
 
 class Progress(NamedTuple):
@@ -18,11 +20,12 @@ class Progress(NamedTuple):
     total: int
     seconds_left: float | None  # None until it can be estimated
     long_call: str = ""  # names a call that runs far longer than its peers
+    unit: str = "rows"  # or what is counted of a file being written
 
     def __str__(self) -> str:
         left = self.seconds_left
         estimate = "" if left is None else f", about {duration(max(left, 2))} left"
-        return f"{self.done:,} of {self.total:,} rows{estimate}" + (
+        return f"{self.done:,} of {self.total:,} {self.unit}{estimate}" + (
             self.long_call and f"; {self.long_call}"
         )
 
@@ -44,14 +47,14 @@ class Listener:
         print(printable(message), file=sys.stderr, flush=True)
 
     def progress(self, progress: Progress) -> None:
-        """Called several times a second while rows are computed."""
+        """Called several times a second while rows are computed, and as a long report goes on."""
         self._last_line = self._last_line or monotonic()
         if monotonic() - self._last_line > self._pause:
             self.notify(str(progress))
             self._pause, self._last_line = min(1.5 * self._pause, _LONGEST_SILENCE), monotonic()
 
     def computed(self) -> None:
-        """Called when no more progress will come."""
+        """Called when the work whose progress was told has ended."""
 
     def reported(self, report: "Report") -> None:
         """Called with each report once its files are written."""
@@ -66,3 +69,28 @@ class Listener:
         arguments = ["..." if subject is None else repr(subject)]
         arguments += [f"{key}={value!r}" for key, value in options.items()]
         return f"simstudy.{name}({', '.join(arguments)})"
+
+
+class Meter:
+    """Counts work that is done in this process, and tells a listener once it has taken a while."""
+
+    def __init__(self) -> None:
+        self._listener: Listener | None = None
+        self._progress, self._due, self._has_told = Progress(0, 0, None), 0.0, False
+
+    @contextmanager
+    def heard_by(self, listener: Listener, total: int, unit: str) -> Iterator[None]:
+        self._listener, self._progress = listener, Progress(0, total, None, unit=unit)
+        self._due, self._has_told = monotonic() + _TOO_SHORT_TO_SHOW, False
+        try:
+            yield
+        finally:
+            self._listener = None
+            if self._has_told:
+                listener.computed()
+
+    def advance(self, amount: int = 1) -> None:
+        self._progress = self._progress._replace(done=self._progress.done + amount)
+        if self._listener and monotonic() >= self._due:
+            self._due, self._has_told = monotonic() + _BETWEEN_NEWS, True
+            self._listener.progress(self._progress)

@@ -18,7 +18,7 @@ from simstudy.config.load import stored_study
 from simstudy.config.reporting import entry_problems
 from simstudy.config.schema import checked_entry
 from simstudy.errors import InputError, RunError, option, suggest
-from simstudy.listener import Listener
+from simstudy.listener import Listener, Meter
 from simstudy.report import about
 from simstudy.report.display import Display, Labels
 from simstudy.report.formats import spreadsheet
@@ -41,7 +41,10 @@ if TYPE_CHECKING:
 
 
 def prepare_to_report() -> None:
-    importlib.import_module("simstudy.report.build")
+    """Do the slow imports that writing any report needs."""
+    for name in ("build", "figures.choose", "formats.terminal"):
+        importlib.import_module(f"simstudy.report.{name}")
+    importlib.import_module("matplotlib.backends.backend_pdf")
 
 
 class Results:
@@ -75,6 +78,7 @@ class Results:
     ) -> None:
         self._simulation, self._origin, self._entries = simulation, origin, entries
         self._labels, self._measures, self.folder = Labels(labels), measures, folder
+        self._meter = Meter()
 
     @classmethod
     def stored_in(cls, folder: Path, code: "StudyCode | None" = None) -> "Results":
@@ -135,8 +139,7 @@ class Results:
         if show not in ("text", "value", "mcse"):
             raise InputError(f'{option("show")} must be "text", "value" or "mcse", not {show!r}')
         display = self._display(entry)
-        frame = pivoted(display, display.main, show)
-        frame.attrs = {}
+        frame = pivoted(display, display.main, show).frame()
         return frame.map(str) if show == "text" else frame
 
     def plot(self, **entry: Any) -> "Figure":
@@ -173,7 +176,7 @@ class Results:
         report, csv, docx
             Whether to write the report, replicates.csv, and report.docx.
         listener
-            Hears what was written. Default: it goes to stderr.
+            Hears what was written, and the progress if that takes long. Default: it goes to stderr.
         """
         if docx and not report:
             raise InputError(f"{option('docx')} is a form of the report, so it needs a report")
@@ -181,14 +184,18 @@ class Results:
         if not (self.folder and self.folder.resolve() == out.resolve()):
             refuse_study_folder(out)
         if csv:
-            content = b"".join(spreadsheet.replicates(self._simulation))
-            files.publish(out, {"replicates.csv": content}, listener.notify, files.EXPORTS)
+            content = spreadsheet.replicates(self._simulation, self._meter.advance)
+            with self._meter.heard_by(listener, self._simulation.n_rows, "rows of replicates.csv"):
+                files.publish(out, {"replicates.csv": content}, listener.notify, files.EXPORTS)
             listener.notify(f"The replicates are in {out / 'replicates.csv'}")
         if report:
             from simstudy.report.build import files_of
 
-            summary = summary_rows(self._judged[0])
-            files.publish(out, files_of(self._report, summary, docx), listener.notify)
+            # Each entry is estimated and then shown, and the closing sections come last.
+            steps = 2 * len(entries_for(self._entries, self._simulation)) + 1
+            with self._meter.heard_by(listener, steps, "steps of the report"):
+                summary = summary_rows(self._judged[0])
+                files.publish(out, files_of(self._report, summary, docx), listener.notify)
             listener.reported(self._report)
             listener.notify(f"The report is {out / 'report.html'}{', and report.docx' * docx}")
 
@@ -211,8 +218,10 @@ class Results:
 
     @cached_property
     def _judged(self) -> tuple[list[Estimates[Kind]], Verdict | None]:
-        entries = entries_for(self._entries, self._simulation)
-        estimates = [estimates_of(entry, self._simulation, self._measures) for entry in entries]
+        estimates = []
+        for entry in entries_for(self._entries, self._simulation):
+            estimates.append(estimates_of(entry, self._simulation, self._measures))
+            self._meter.advance()
         return judge(estimates, self._origin.planned, self._origin.partial)
 
     @cached_property
@@ -220,7 +229,12 @@ class Results:
         from simstudy.report.build import report_of
 
         return report_of(
-            self._simulation, *self._judged, self._origin, self._labels, not self._entries
+            self._simulation,
+            *self._judged,
+            self._origin,
+            self._labels,
+            not self._entries,
+            self._meter.advance,
         )
 
     def _display(self, keys: dict[str, Any]) -> Display:

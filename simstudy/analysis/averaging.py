@@ -2,17 +2,20 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from simstudy.analysis.estimator import Estimator, Measured
+from simstudy.analysis.layout import Key
 from simstudy.analysis.own_measures import Batches
 from simstudy.analysis.view import View
 from simstudy.design import Design, describe, level_text, without
 from simstudy.errors import listing
 from simstudy.stats.bootstrap import batch_count, mcse_of_average
 from simstudy.stats.estimate import estimate
+from simstudy.store.rows import Rows
 from simstudy.store.simulation import Simulation
 
 
@@ -82,16 +85,37 @@ def averaged(
     return design, averages, _words(over, members)
 
 
+class _Batch(Mapping[Key, Rows]):
+    """Every `count`th replicate of the cells `keys`, read when it is asked for."""
+
+    def __init__(self, view: View, keys: list[Key], batch: int, count: int) -> None:
+        self._cells, self._keys = view.cells, dict.fromkeys(keys)
+        self._batch, self._count = batch, count
+
+    def __getitem__(self, key: Key) -> Rows:
+        rows = self._cells[key]
+        return rows[rows.replicate % self._count == self._batch]
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._keys
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self._keys)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+
 def _built_in_batches(entry: Estimator, view: View, methods: list[str]) -> Batches:
-    count, cells = batches_of(view), dict(view.cells.items())
+    count = batches_of(view)
     found: Batches = defaultdict(lambda: [math.nan] * count)
-    whole = Simulation(view.factors, view.conditions, view.methods, view.outputs, cells, {})
+    whole = Simulation(view.factors, view.conditions, view.methods, view.outputs, {}, {})
+    sizes = {
+        key: np.bincount(rows.replicate % count, minlength=count)
+        for key, rows in view.cells.items()
+    }
     for batch in range(count):
-        part = {
-            key: own
-            for key, rows in cells.items()
-            if len(own := rows[rows.replicate % count == batch])
-        }
+        part = _Batch(view, [key for key, own in sizes.items() if own[batch]], batch, count)
         for one in entry.measure(replace(whole, cells=part), methods):
             found[one.measure, one.condition, one.method][batch] = one.estimate.value
     return dict(found)

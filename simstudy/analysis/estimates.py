@@ -45,7 +45,7 @@ def estimates_of(
 ) -> Estimates[_Given]:
     view = entry_view(entry, simulation)
     methods, design, levels = entry.methods_in(view.shown), view, ""
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), view.cells.reading():
         own, batches = own_values(entry, view, methods, stored)
         found = [_marked(one, entry, view) for one in (*entry.measure(view, methods), *own)]
         if entry.average_over:

@@ -1,7 +1,8 @@
 """How an entry turns rows into estimates."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from simstudy.config.entries import Entry
 from simstudy.config.printed import Printed
 from simstudy.design import Condition
-from simstudy.stats.estimate import Estimate, Floats
+from simstudy.stats.estimate import Estimate, Floats, Quantile
 from simstudy.stats.measures import MEASURES
 from simstudy.store.rows import Rows
 from simstudy.store.simulation import Simulation
@@ -58,18 +59,29 @@ class Estimator(Entry):
         for number, label in simulation.cells if names else ():
             if label not in methods:
                 continue
-            rows, is_paired = (
-                simulation.cells[number, label],
-                (number, self.compared_with) in simulation.cells,
-            )
-            baseline = simulation.cells[number, str(self.compared_with)] if is_paired else rows[:0]
-            sample = self.sample(
-                CellRows(rows, joined(rows, baseline) if self.compared_with else None)
-            )
+            is_paired = (number, self.compared_with) in simulation.cells
+            sample = self._sample_at(simulation, number, label)
             for name in names:
                 if is_paired or "baseline" not in MEASURES[name].needs:
                     found = MEASURES[name].compute(sample)
+                    if isinstance(found, Quantile):  # or the estimates would hold every row
+                        again = partial(self._ranked, name, simulation, number, label)
+                        found = replace(found, sample=again)
                     yield Measured(name, number, simulation.conditions[number], label, found)
+
+    def _sample_at(self, simulation: Simulation, number: int, label: str) -> Any:
+        rows, other = simulation.cells[number, label], self.compared_with
+        if not other:
+            return self.sample(CellRows(rows, None))
+        is_paired = (number, other) in simulation.cells
+        baseline = simulation.cells[number, other] if is_paired else rows[:0]
+        return self.sample(CellRows(rows, joined(rows, baseline)))
+
+    def _ranked(self, measure: str, simulation: Simulation, number: int, label: str) -> Floats:
+        with np.errstate(all="ignore"):
+            found = MEASURES[measure].compute(self._sample_at(simulation, number, label))
+        assert isinstance(found, Quantile)
+        return found.sample()
 
 
 def joined(left: Rows, right: Rows) -> tuple[Rows, Rows]:

@@ -45,7 +45,10 @@ def judge(
     """The estimates with their `expected` and `verdict`, and the study's, if it expects any."""
     if not any(estimates.entry.expected for estimates in entries):
         return list(entries), None
-    shown = [test for estimates in entries for test in _tests(estimates, planned, partial)]
+    shown: list[_Test] = []
+    for estimates in entries:
+        with estimates.view.cells.reading():
+            shown += _tests(estimates, planned, partial)
     tests = [(test, test.comparison) for test in shown if test.comparison]
     testable = [(test, found) for test, found in tests if not math.isnan(found.p)]
     rejections = holm_rejects([found.p for _, found in testable])

@@ -1,8 +1,9 @@
 """A study's rows as one entry sees them: its own columns, and only the rows that count."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,9 +43,12 @@ class Cells(Mapping[Key, Rows]):
 
     def __init__(self, entry: Entry, simulation: Simulation, origins: dict[Key, Origin]) -> None:
         self._entry, self._origins, self._methods = entry, origins, simulation.methods
+        sources = (source for origin in origins.values() for source in origin.columns.values())
+        names = frozenset(source for source in sources if isinstance(source, str))
         self._whole = lru_cache(len(self._methods) if entry.common else 2)(
-            simulation.cells.__getitem__
+            partial(simulation.cell_with, names=names)
         )
+        self._with_all = lru_cache(2)(simulation.cells.__getitem__)
         self._sorted = lru_cache(len(self._methods) if entry.common else 2)(self._sort)
         self._counts: dict[Key, Counts] = {}
         self._lost: dict[Key, int] = {}
@@ -62,8 +66,17 @@ class Cells(Mapping[Key, Rows]):
     def __len__(self) -> int:
         return len(self._origins)
 
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Let go of the last rows read on leaving, or every entry would keep some."""
+        try:
+            yield
+        finally:
+            for recent in (self._whole, self._with_all, self._sorted):
+                recent.cache_clear()
+
     def with_all_outputs(self, key: Key) -> Rows:
-        whole = self._whole(self._origins[key].key)[self._kept(key)]
+        whole = self._with_all(self._origins[key].key)[self._kept(key)]
         return replace(whole, outputs=whole.outputs | self[key].outputs)
 
     def counts(self, key: Key) -> Counts:

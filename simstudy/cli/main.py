@@ -248,7 +248,9 @@ def main() -> NoReturn:
         sys.stdout.reconfigure(errors="replace")
     gc.set_threshold(50_000)  # the default spends a third of a large table's reading on collecting
     signal.signal(signal.SIGTERM, _terminated)
-    sys.exit(exit_status(sys.argv[1:]))
+    status = exit_status(sys.argv[1:])
+    gc.freeze()  # or Python would search all that it has imported for garbage before it ends
+    sys.exit(status)
 
 
 def exit_status(arguments: list[str]) -> int:

@@ -54,14 +54,15 @@ def _shape_problems(entry: Entry, design: Design) -> Iterator[Problem]:
             yield from unknown("method", name, design.methods, "where", "method")
     for name in entry.average_over:
         yield from unknown("factor", name, factors, "average_over")
-    left = [*(name for name in factors if name not in entry.average_over), "method", "measure"]
-    placed = [("rows", entry.rows), ("columns", entry.columns)]
-    for key, names in [
-        *placed,
-        ("plot", [*filter(None, [entry.plot.x]), *(entry.plot.panels or [])]),
+    left = [*(name for name in factors if name not in entry.average_over), "method"]
+    for key, names, valid in [
+        ("rows", entry.rows, [*left, "measure"]),
+        ("columns", entry.columns, [*left, "measure"]),
+        ("plot", filter(None, [entry.plot.x]), left),
+        ("plot", entry.plot.panels, [*left, "measure"]),  # each measure has its panels anyway
     ]:
         for name in names or []:
-            yield from unknown("factor", name, left, key)
+            yield from unknown("factor", name, valid, key)
     both = [*(entry.rows or []), *(entry.columns or [])]
     for name in {name for name in both if both.count(name) > 1}:
         yield Problem(("columns",), f'"{name}" stands twice in "rows" and "columns"')

@@ -1,7 +1,7 @@
 """The sections around the results: verdicts, design, failures and time, and provenance."""
 
 import json
-from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -19,9 +19,10 @@ from simstudy.report.display import Display, Labels
 from simstudy.report.kinds.base import Kind
 from simstudy.store.files import file_digest
 from simstudy.store.record import Record
-from simstudy.store.rows import Status
+from simstudy.store.rows import Rows, Status
 from simstudy.store.simulation import Simulation
-from simstudy.store.tally import Tally, tally_of
+from simstudy.store.tally import Tally
+from simstudy.store.timings import median_and_total
 
 _ELEMENTS_SHOWN = 12  # of a set-up vector
 _KINDS_SHOWN = 10  # for each method
@@ -48,7 +49,9 @@ class StoredRun:
         self, simulation: Simulation, entries: list[Kind], labels: Labels
     ) -> tuple[list[str], list[Section]]:
         """The notices that open the report, and the sections that close it."""
-        record, tally, notices = self.record, tally_of(simulation.cells), []
+        record, tally, notices = self.record, Tally(), []
+        for key, rows in _outcomes(simulation):
+            tally.add(*key, rows)
         if self.partial:
             done = f"{record.rows_done:,} of {record.rows_planned:,} rows are done"
             notices.append(f"This run is partial: {done}.")
@@ -193,21 +196,24 @@ def _step(step: Step, record: Record) -> str:
     return f"{call} {record.summaries.get(step.use, '')}".strip()
 
 
+def _outcomes(simulation: Simulation, *names: str) -> Iterator[tuple[tuple[int, str], Rows]]:
+    return ((key, simulation.cell_with(key, frozenset(names))) for key in simulation.cells)
+
+
 def _failures_and_time(simulation: Simulation, tally: Tally, labels: Labels) -> Section:
     rows: list[list[CellText]] = []
     messages: list[list[CellText]] = []
-    timings = defaultdict(list)
-    for (_, label), cell in simulation.cells.items():
-        timings[label].append(cell.seconds)
+    timings = median_and_total(
+        lambda: ((label, cell.seconds) for (_, label), cell in _outcomes(simulation, "seconds"))
+    )
     for label in simulation.methods:
-        seconds = np.concatenate([np.empty(0), *timings[label]])
         kinds = tally.kinds(label)
         counts = [
             sum(kind.count for kind in kinds if kind.status == status)
             for status in (Status.error, Status.timeout, Status.crash, Status.ok)
         ]
-        times = (np.median(seconds), seconds.sum()) if seconds.size else (np.nan, np.nan)
-        rows.append([labels(label), *map(str, [seconds.size, *counts]), *map(duration, times)])
+        times = timings.get(label, (np.nan, np.nan))
+        rows.append([labels(label), *map(str, [tally.rows[label], *counts]), *map(duration, times)])
         for kind in kinds[:_KINDS_SHOWN]:
             first = describe(simulation.conditions[kind.condition] | {"replicate": kind.replicate})
             what = "warning" if kind.status == Status.ok else kind.status.name

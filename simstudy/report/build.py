@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -30,16 +30,28 @@ def report_of(
     origin: about.Origin,
     labels: Labels,
     is_default: bool,
+    advance: Callable[[int], None],
 ) -> Report:
-    """`is_default` says that the config had no entries, so that each output has its mean."""
+    """`is_default` says that the config had no entries, so that each output has its mean.
+
+    `advance` hears of each entry that is shown, and of the closing sections.
+    """
     kinds = [estimates.entry for estimates in entries]
-    displays = [estimates.entry.display(estimates, labels) for estimates in entries]
+    displays, sections = [], []
+    for estimates in entries:
+        with estimates.view.cells.reading():
+            displays.append(estimates.entry.display(estimates, labels))
     if is_default:
         displays = _sharing_a_table(displays)
+        advance(len(entries) - len(displays))
     stems = _stems([display.estimates.entry.name for display in displays])
     with styled(texts_of(simulation, kinds, labels)), np.errstate(all="ignore"):
-        sections = list(map(_section, displays, stems))
+        for display, stem in zip(displays, stems, strict=True):
+            with display.estimates.view.cells.reading():
+                sections.append(_section(display, stem))
+            advance(1)
     notices, closing = origin.describe(simulation, kinds, labels)
+    advance(1)
     remarks = [
         f"For {labels.of_levels(one.levels | {'method': one.method})}, {one.remark}."
         for estimates in entries

@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from simstudy.analysis.estimator import Measured
 from simstudy.analysis.verdict import DISAGREES
@@ -13,19 +13,14 @@ from simstudy.errors import counted
 from simstudy.report import digits
 from simstudy.report.content import MARK, CellText, ColumnGroup, Table, WithError, plain_groups
 from simstudy.report.display import Display
-
-if TYPE_CHECKING:
-    import pandas as pd
+from simstudy.report.pivot import Margin, Pivot, Place, widened
 
 _MOST_SIDE_BY_SIDE = 4  # methods times measures
 _MOST_COLUMNS = 8  # measures
-_KIND = " kind"  # the dimension that tells an estimate from its expected value
 
 
-def pivoted(display: Display, measures: Sequence[str], show: str = "text") -> "pd.DataFrame":
+def pivoted(display: Display, measures: Sequence[str], show: str = "text") -> Pivot:
     """The table with its labels. `show` is "text", "value" or "mcse"."""
-    import pandas as pd
-
     values = [one for name in measures for one in display.values(name)]
     rows, columns = _dimensions(display, measures, values)
     cells: list[Any] = [cell for name in measures for cell in _cells(display, name, show)]
@@ -38,57 +33,34 @@ def pivoted(display: Display, measures: Sequence[str], show: str = "text") -> "p
             if display.measures[one.measure].with_limits
         ]
     orders = {name: _order(display, name, measures) for name in (*rows, *columns)}
-    codes = {
-        name: [order[_level(one, name)] for one, _, _ in records] for name, order in orders.items()
-    }
-    long = pd.DataFrame(
-        codes | {" ": 0, _KIND: [kind for _, kind, _ in records], " cell": range(len(records))}
-    )
-    wide = (
-        long.pivot(index=rows or [" "], columns=[*columns, _KIND], values=" cell")
-        .sort_index()
-        .sort_index(axis=1)
-    )
-    blank = "" if show == "text" else float("nan")
-    body = [
-        [blank if pd.isna(at) else records[int(at)][2] for at in row] for row in wide.to_numpy()
-    ]
 
-    def labelled(index: "pd.Index", names: list[str]) -> list[list[str]]:
-        texts = {name: [_label(display, name, level) for level in orders[name]] for name in names}
-        return [[texts[name][code] for code in index.get_level_values(name)] for name in names]
+    def place(one: Measured, names: list[str]) -> Place:
+        return tuple(orders[name][_level(one, name)] for name in names)
 
-    heads, kinds = labelled(wide.columns, columns), wide.columns.get_level_values(_KIND)
-    names: list[str | None] = [_title(display, name) for name in columns]
-    if kinds.any() or not columns:
-        heads.append(
-            [("", display.estimates.entry.expected_label, "95% interval")[kind] for kind in kinds]
-        )
-        names.append(None)
-    side_names: list[str | None]
-    side, side_names = (
-        labelled(wide.index, rows) or [[""]],
-        [_title(display, name) for name in rows] or [None],
+    side, heads, body = widened(
+        {(place(one, rows), (*place(one, columns), kind)): cell for one, kind, cell in records},
+        "" if show == "text" else float("nan"),
     )
 
-    def index(levels: list[list[str]], titles: Sequence[str | None]) -> "pd.Index":
-        return (
-            pd.MultiIndex.from_arrays(levels, names=titles)
-            if len(levels) > 1
-            else pd.Index(levels[0], name=titles[0])
-        )
+    def margin(names: list[str], places: Sequence[Place]) -> Margin:
+        texts = [[_label(display, name, level) for level in orders[name]] for name in names]
+        labels = [[own[at] for own, at in zip(texts, one, strict=False)] for one in places]
+        return Margin(names, [_title(display, name) for name in names], labels)
 
-    frame = pd.DataFrame(body, index(side, side_names), index(heads, names))
-    frame.attrs = {"rows": rows, "columns": columns}
-    return frame
+    top = margin(columns, heads)
+    if any(head[-1] for head in heads) or not columns:
+        kinds = "", display.estimates.entry.expected_label, "95% interval"
+        top.titles.append(None)
+        for labels, head in zip(top.labels, heads, strict=True):
+            labels.append(kinds[head[-1]])
+    return Pivot(margin(rows, side), top, body)
 
 
 def table_of(display: Display, measures: Sequence[str], name: str, title: str) -> Table:
-    frame = pivoted(display, measures)
-    rows, columns = frame.attrs["rows"], frame.attrs["columns"]
+    pivot = pivoted(display, measures)
+    rows, columns = pivot.rows.dimensions, pivot.columns.dimensions
     heads = []
-    for head in frame.columns:
-        parts = list(head) if isinstance(head, tuple) else [head]
+    for parts in pivot.columns.labels:
         expected = parts.pop() if len(parts) > len(columns) else ""
         words = [
             text
@@ -111,10 +83,7 @@ def table_of(display: Display, measures: Sequence[str], name: str, title: str) -
         groups += (
             [ColumnGroup(heading, names)] if any(names) else plain_groups(*[heading] * len(names))
         )
-    body = [
-        [*((side if isinstance(side, tuple) else [side]) if rows else []), *cells]
-        for side, cells in zip(frame.index, frame.to_numpy().tolist(), strict=True)
-    ]
+    body = [[*side, *cells] for side, cells in zip(pivot.rows.labels, pivot.body, strict=True)]
     keys = [_title(display, dimension) for dimension in rows]
     return Table(
         name, title, keys, groups, body, " ".join(_notes(display, measures, [*rows, *columns]))

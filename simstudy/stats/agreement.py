@@ -102,8 +102,9 @@ def _compare_shares(measured: Estimate, expected: float, published: int | None) 
 def _compare_ranks(measured: Quantile, claim: Claim) -> Comparison:
     """By the share of replicates on each side of the claim, which holds for discrete outputs."""
     slack, chance = claim.rounding + _FLOAT_ERROR * abs(claim.value), measured.probability
-    below = float((measured.sample < claim.value - slack).mean())
-    up_to = float((measured.sample <= claim.value + slack).mean())
+    sample = measured.sample()
+    below = float((sample < claim.value - slack).mean())
+    up_to = float((sample <= claim.value + slack).mean())
     share = min(max(chance, below), up_to)
     z = _z(chance - share, chance * (1 - chance), measured.replicates, claim.replicates)
     p = _normal_tails(z)

@@ -1,6 +1,7 @@
 """An estimate with its Monte Carlo uncertainty, and the simple averages."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Z95 = 1.959963984540054
+_PIECE = 2**18  # values at a time, to spare a copy of a large cell
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,10 @@ class Estimate:
 
 @dataclass(frozen=True, kw_only=True)
 class Quantile(Estimate):
-    """Keeps its sample, since a discrete output's quantile can be judged only by ranks."""
+    """Can give its sample, since a discrete output's quantile can be judged only by ranks."""
 
     probability: float
-    sample: Floats = field(compare=False, repr=False)
+    sample: Callable[[], Floats] = field(compare=False, repr=False)
 
 
 def estimate(value: float, mcse: float, replicates: int, quantile: float = Z95) -> Estimate:
@@ -56,33 +58,40 @@ def undefined(replicates: int = 0) -> Estimate:
 
 
 def finite(*columns: Floats) -> list[Floats]:
-    """The columns, kept to the rows in which all are finite."""
+    """The columns, kept to the rows in which all are finite. They may not be copies."""
     keep = np.logical_and.reduce([np.isfinite(column) for column in columns])
-    return [column[keep] for column in columns]
+    return [np.ascontiguousarray(column) if keep.all() else column[keep] for column in columns]
 
 
 def standard_error(values: Floats) -> float:
     """Of the mean. Shifting first makes it exactly 0 for a constant."""
     if values.size < 2:
         return math.nan
-    return float(np.std(values - values[0], ddof=1)) / math.sqrt(values.size)
+    squares = values - values[0]
+    squares -= squares.mean()  # in place, where `np.std` would take a second copy
+    squares *= squares
+    return math.sqrt(squares.sum() / (values.size - 1)) / math.sqrt(values.size)
 
 
 def plain_mean(values: Floats) -> Estimate:
     (values,) = finite(values)
     if not values.size:
         return undefined()
-    distinct = np.unique(values)
-    value = values[0] if distinct.size == 1 else values.mean()
-    return replace(estimate(value, standard_error(values), values.size), grid=_grid(distinct))
+    least, gap = _least_and_gap(values)
+    if gap is None:  # a constant whole number may be a count of events that did not happen
+        value, grid = values[0], Grid(least, 1.0) if least.is_integer() else None
+    else:
+        value, grid = values.mean(), Grid(least, gap)
+    return replace(estimate(value, standard_error(values), values.size), grid=grid)
 
 
-def _grid(distinct: Floats) -> Grid | None:
-    """A constant whole number may be a count of events that did not happen."""
-    origin = float(distinct[0])
-    if distinct.size == 1:
-        return Grid(origin, 1.0) if origin.is_integer() else None
-    return Grid(origin, float(np.diff(distinct).min()))
+def _least_and_gap(values: Floats) -> tuple[float, float | None]:
+    """The least value, and the least step between two that differ, if any do."""
+    ordered, gaps = np.sort(values), []
+    for start in range(0, values.size, _PIECE):
+        steps = np.diff(ordered[start : start + _PIECE + 1])
+        gaps += [float(steps[steps > 0].min())] if steps.any() else []
+    return float(ordered[0]), min(gaps, default=None)
 
 
 def share(value: float, mcse: float, replicates: int) -> Estimate:
@@ -144,4 +153,6 @@ def quantile(values: Floats, probability: float) -> Estimate:
     low, high = max(0, probability - Z95 * spread), min(1, probability + Z95 * spread)
     lower, value, upper = np.quantile(values, [low, probability, high]).tolist()
     mcse = spread * (upper - lower) / (high - low)
-    return Quantile(value, mcse, lower, upper, values.size, probability=probability, sample=values)
+    return Quantile(
+        value, mcse, lower, upper, values.size, probability=probability, sample=lambda: values
+    )

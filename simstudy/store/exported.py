@@ -16,10 +16,12 @@ from simstudy.design import level_text
 from simstudy.errors import InputError
 from simstudy.store import columns
 from simstudy.store.record import Record
-from simstudy.store.rows import Rows, concatenate
+from simstudy.store.rows import Rows
 
 _HELD_BYTES = 64_000_000  # a smaller file is kept in memory, and so outlives a later run
-_DECODED_VALUES = 8_000_000  # kept of the row groups that were read last
+_DECODED_VALUES = 8_000_000  # a smaller study is decoded once, with all its outputs
+_GROUPS_KEPT = 3  # of a larger one
+_ALWAYS_READ = ["replicate", "status", "message", "seconds"]
 
 Key = tuple[int, str]
 
@@ -34,19 +36,33 @@ class Export(Mapping[Key, Rows]):
             self._content = path.read_bytes() if self._stamp[0] < _HELD_BYTES else None
             self._metadata = pq.read_metadata(self._source())
         self.n_rows: int = self._metadata.num_rows
-        values = self.n_rows * self._metadata.num_columns / max(self._metadata.num_row_groups, 1)
-        self._group = lru_cache(max(2, int(_DECODED_VALUES / (values + 1))))(self._read_group)
+        self._all = frozenset().union(*record.outputs.values())
+        self._is_small = self.n_rows * self._metadata.num_columns <= _DECODED_VALUES
+        self._group = lru_cache(None if self._is_small else _GROUPS_KEPT)(self._read_group)
 
     def __getitem__(self, key: Key) -> Rows:
-        outputs, parts = self._record.outputs.get(key[1], []), []
-        for group, start, end in self._stretches[key]:
-            rows = self._group(group)
-            own = replace(
-                rows, outputs={name: rows.outputs[name] for name in (*outputs, *self._derived)}
-            )
-            parts.append(own[start:end])
-        rows = concatenate(parts)
-        return rows if (np.diff(rows.replicate) > 0).all() else rows[np.argsort(rows.replicate)]
+        return self.only(key, self._all.union(self._derived, ["seconds"]))
+
+    def only(self, key: Key, names: frozenset[str]) -> Rows:
+        """A cell with those of the outputs that it has. `seconds` may be NaN unless named."""
+        own = (*self._record.outputs.get(key[1], []), *self._derived)
+        outputs, stretches = [name for name in own if name in names], self._stretches[key]
+        decoded = self._all if self._is_small else names
+
+        def parts() -> Iterator[Rows]:
+            for group, start, end in stretches:
+                rows = self._group(group, decoded)
+                yield replace(rows, outputs={name: rows.outputs[name] for name in outputs})[
+                    start:end
+                ]
+
+        if len(stretches) == 1:
+            (rows,) = parts()
+        else:
+            size = sum(end - start for _, start, end in stretches)
+            rows = _joined(parts(), size, outputs, "seconds" in names)
+        is_in_order = (rows.replicate[1:] > rows.replicate[:-1]).all()
+        return rows if is_in_order else rows[np.argsort(rows.replicate)]
 
     def __contains__(self, key: object) -> bool:
         return key in self._stretches
@@ -79,11 +95,10 @@ class Export(Mapping[Key, Rows]):
                     )
         return {key: found[key] for key in design.cell_keys() if key in found}
 
-    def _read_group(self, group: int) -> Rows:
+    def _read_group(self, group: int, names: frozenset[str]) -> Rows:
+        outputs = self._all & names
         with self._explained():
-            rows = columns.from_arrow(
-                self._read(group), set().union(*self._record.outputs.values())
-            )
+            rows = columns.from_arrow(self._read(group, [*_ALWAYS_READ, *outputs]), outputs)
         start = sum(
             self._metadata.row_group(before).num_rows
             for before in range(group if self._derived else 0)
@@ -91,7 +106,7 @@ class Export(Mapping[Key, Rows]):
         more = {name: values[start : start + len(rows)] for name, values in self._derived.items()}
         return replace(rows, outputs=rows.outputs | more)
 
-    def _read(self, group: int, names: list[str] | None = None) -> pa.Table:
+    def _read(self, group: int, names: list[str]) -> pa.Table:
         with pq.ParquetFile(
             self._source(), metadata=self._metadata, page_checksum_verification=True
         ) as file:
@@ -117,3 +132,22 @@ class Export(Mapping[Key, Rows]):
             raise InputError(
                 f"{self._name} {cause} ({str(error).strip()}). `simstudy run` writes it again"
             ) from None
+
+
+def _joined(parts: Iterator[Rows], size: int, outputs: list[str], with_seconds: bool) -> Rows:
+    """Filled a part at a time. A column that says nothing takes no memory."""
+    replicate, status = np.empty(size, np.int64), np.empty(size, np.int8)
+    message = np.broadcast_to(np.array(None), size)
+    seconds = np.empty(size) if with_seconds else np.broadcast_to(np.nan, size)
+    values, start = {name: np.empty(size) for name in outputs}, 0
+    for part in parts:
+        here = slice(start, start := start + len(part))
+        replicate[here], status[here] = part.replicate, part.status
+        if np.count_nonzero(part.message):
+            message = message if message.flags.writeable else message.copy()
+            message[here] = part.message
+        if with_seconds:
+            seconds[here] = part.seconds
+        for name, column in values.items():
+            column[here] = part.outputs[name]
+    return Rows(replicate, status, message, seconds, values)

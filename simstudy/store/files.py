@@ -17,10 +17,11 @@ from simstudy.errors import Notify, RunError, listing, option
 REPORT, EXPORTS, TREND = ".report-files.json", ".exported-files.json", ".trend-files.json"
 DERIVED = ".derived-files.json"
 _UNFINISHED = ".simstudy-unfinished"
+_DIGEST = 32  # hexadecimal digits
 
 
 def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]
+    return hashlib.sha256(content).hexdigest()[:_DIGEST]
 
 
 def file_digest(path: Path) -> str | None:
@@ -29,7 +30,7 @@ def file_digest(path: Path) -> str | None:
         if not path.is_file():
             return None
         with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+            return hashlib.file_digest(file, "sha256").hexdigest()[:_DIGEST]
     except OSError:
         return None
 
@@ -104,32 +105,45 @@ def set_aside(folder: Path, names: Iterable[str], why: str, notify: Notify) -> N
     notify(f"Moved {listing(present)} to {target}: {why}.")
 
 
-def publish(folder: Path, files: Mapping[str, bytes], notify: Notify, kind: str = REPORT) -> None:
+def publish(
+    folder: Path, files: Mapping[str, bytes | Iterator[bytes]], notify: Notify, kind: str = REPORT
+) -> None:
     """Replace the last set of published files with this one.
 
     A ledger of digests tells our files from those that the user wrote or edited. Ours are
     replaced, or deleted when obsolete. Theirs stay, or are set aside if we need the name.
+    A file that is too large to hold comes in pieces.
     """
     ledger = _read_ledger(folder, kind)
     if not files and not ledger:
         return
-    new = {name: [digest(content)] for name, content in files.items()}
-    both = {name: ledger.get(name, []) + new.get(name, []) for name in ledger | new}
-    found = {name: file_digest(folder / name) for name in both}
-    ours = {name for name in both if found[name] in both[name]}
+    found = {name: file_digest(folder / name) for name in (*ledger, *files)}
+    new: dict[str, list[str]] = {}
     with explained(folder):
         with ExitStack() as renames:  # all are written before any is replaced
             for name, content in files.items():
-                if [found[name]] != new[name]:
-                    file = renames.enter_context(replacing(folder / name))
-                    file.write(content)
-                    file.flush()
+                if isinstance(content, bytes) and found[name] == (same := digest(content)):
+                    new[name] = [same]
+                else:
+                    new[name] = [_fill(renames.enter_context(replacing(folder / name)), content)]
+            both = {name: ledger.get(name, []) + new.get(name, []) for name in found}
+            ours = {name for name in both if found[name] in both[name]}
             write(folder / kind, json.dumps(both).encode())
             why = "simstudy did not write this version"
             set_aside(folder, [name for name in files if name not in ours], why, notify)
         for name in ours - files.keys():
             (folder / name).unlink()
         write(folder / kind, json.dumps(new, indent=0).encode())
+
+
+def _fill(file: BinaryIO, content: bytes | Iterator[bytes]) -> str:
+    """Return the digest of what was written."""
+    written = hashlib.sha256()
+    for piece in [content] if isinstance(content, bytes) else content:
+        file.write(piece)
+        written.update(piece)
+    file.flush()
+    return written.hexdigest()[:_DIGEST]
 
 
 def _read_ledger(folder: Path, kind: str) -> dict[str, list[str]]:

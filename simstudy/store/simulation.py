@@ -1,20 +1,20 @@
 """Read a results folder back, whether its run is finished, under way or was killed."""
 
-from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from simstudy.design import Design, element, elements_of
 from simstudy.errors import InputError, option
 from simstudy.store.cache import Index, read_shards
+from simstudy.store.cached import CachedCells
 from simstudy.store.derived import Derived
-from simstudy.store.export import cached_parts, described
+from simstudy.store.export import described
 from simstudy.store.exported import Export
 from simstudy.store.folder import CACHE, LIVE_RECORD, RECORD, REPLICATES
 from simstudy.store.notes import Notes
 from simstudy.store.record import Record, read_record
-from simstudy.store.rows import Rows, concatenate
+from simstudy.store.rows import Rows
 from simstudy.store.shard import CellId
 
 Cells = Mapping[tuple[int, str], Rows]
@@ -44,6 +44,16 @@ class Simulation(Design):
             cells=cells,
             vectors={key: rows.vectors for key, rows in cells.items()},
         )
+
+    def cell_with(self, key: tuple[int, str], names: frozenset[str]) -> Rows:
+        """A cell of which only those outputs are needed. `seconds` counts as one."""
+        return self.cells.only(key, names) if isinstance(self.cells, Export) else self.cells[key]
+
+    @property
+    def n_rows(self) -> int:
+        if isinstance(self.cells, Export | CachedCells):
+            return self.cells.n_rows
+        return sum(map(len, self.cells.values()))
 
     @property
     def output_names(self) -> list[str]:
@@ -99,11 +109,6 @@ def _from_cache(cache: Path) -> tuple[Record, Simulation] | None:
 
 
 def cached_simulation(record: Record, ids: list[CellId], index: Index) -> tuple[Record, Simulation]:
-    parts = defaultdict(list)
-    for key, rows in cached_parts(record, ids, index):
-        parts[key].append(rows)
-    cells = {key: rows for key in parts if (rows := concatenate(parts[key]))}
-    done = {"rows_done": sum(map(len, cells.values()))}
-    return described(record, ids, index).model_copy(update=done), Simulation.of(
-        record.design, cells
-    )
+    cells = CachedCells(record, ids, index)
+    simulation = replace(Simulation.of(record.design, cells.shapes), cells=cells)
+    return described(record, ids, index).model_copy(update={"rows_done": cells.n_rows}), simulation

@@ -117,11 +117,23 @@ def against(layout: Layout, output: str, axis: str, baseline: str | None) -> Ite
 
 
 def _pairs(layout: Layout, output: str, baseline: str, label: str) -> tuple[Floats, Floats]:
-    cells, pairs = layout.display.estimates.view.cells, [np.empty((2, 0))]
-    for number in range(len(layout.display.estimates.view.conditions)):
-        if (number, baseline) in cells and (number, label) in cells:
-            both = joined(cells[number, baseline], cells[number, label])
-            pairs.append(np.array(finite(*(rows.column(output) for rows in both))))
+    """Evenly spaced over all conditions, whose pairs are first counted so that none is held."""
+    view = layout.display.estimates.view
+
+    def pairs_in(number: int) -> list[Floats]:
+        both = joined(view.cells[number, baseline], view.cells[number, label])
+        return finite(*(rows.column(output) for rows in both))
+
+    sizes = {
+        number: pairs_in(number)[0].size
+        for number in range(len(view.conditions))
+        if (number, baseline) in view.cells and (number, label) in view.cells
+    }
+    picks = np.array(spread(range(sum(sizes.values())), _MOST_POINTS), int)
+    pairs = [np.empty((2, 0))]
+    for number, size in sizes.items():
+        if (own := picks[(picks >= 0) & (picks < size)]).size:
+            pairs.append(np.array([values[own] for values in pairs_in(number)]))
+        picks -= size
     x, y = np.hstack(pairs)
-    picks = np.array(spread(range(x.size), _MOST_POINTS), int)
-    return x[picks], y[picks]
+    return x, y

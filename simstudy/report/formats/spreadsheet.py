@@ -4,16 +4,19 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import numpy as np
 
 from simstudy.design import ROW_COLUMNS, SUMMARY_LEAD, SUMMARY_TAIL, level_text
 from simstudy.report.content import MARK, NOTHING, CellText, Table, WithError
-from simstudy.store.rows import Status
+from simstudy.stats.estimate import Floats
+from simstudy.store.rows import Rows, Status
 from simstudy.store.simulation import Simulation
 
 _FORMULA = re.compile(r"\s*[-=+@]|[\t\r]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|-inf")
-_CHUNK = 50_000  # rows
+_CHUNK = 300_000  # fields
 
 
 def _field(value: object) -> object:
@@ -63,18 +66,39 @@ def _parts(cell: CellText) -> list[str]:
     return ["" if text == NOTHING else text for text in cell]
 
 
-def replicates(simulation: Simulation) -> Iterator[bytes]:
-    """The rows of `replicates.parquet`, a piece at a time."""
+def replicates(simulation: Simulation, advance: Callable[[int], None]) -> Iterator[bytes]:
+    """The rows of `replicates.parquet`, a piece at a time. `advance` hears how many each has."""
     outputs = simulation.output_names
     yield _text([[*simulation.factors, *ROW_COLUMNS, *outputs]]).encode(errors="replace")
-    for number, condition in enumerate(simulation.conditions):
-        for label in simulation.methods:
-            lead = [*map(level_text, condition.values()), label]
-            if not (cell := simulation.cells.get((number, label))):
-                continue
-            for start in range(0, len(cell), _CHUNK):
-                rows = cell[start : start + _CHUNK]
-                numbers = [rows.seconds.tolist(), *(rows.column(name).tolist() for name in outputs)]
-                statuses = [Status(status).name for status in rows.status.tolist()]
-                rest = zip(rows.replicate.tolist(), statuses, rows.message, *numbers, strict=True)
-                yield _text([*lead, *row] for row in rest).encode(errors="replace")
+    size = max(_CHUNK // (len(outputs) + len(ROW_COLUMNS)), 100)
+    for (number, label), cell in simulation.cells.items():
+        lead = _joined([*map(level_text, simulation.conditions[number].values()), label])
+        for start in range(0, len(cell), size):
+            rows = cell[start : start + size]
+            yield _lines(lead, rows, outputs).encode(errors="replace")
+            advance(len(rows))
+
+
+def _joined(fields: list[object]) -> str:
+    """As they stand within a longer line."""
+    return _text([[*fields, ""]]).removesuffix(",\r\n")
+
+
+def _lines(lead: str, rows: Rows, outputs: list[str]) -> str:
+    """By column, since numbers need no quoting and most texts repeat."""
+    outcomes = list(zip(rows.status.tolist(), rows.message, strict=True))
+    texts = {one: _joined([Status(one[0]).name, one[1]]) for one in set(outcomes)}
+    columns = [
+        [lead] * len(rows),
+        map(str, rows.replicate.tolist()),
+        map(texts.__getitem__, outcomes),
+        *map(_numbers, [rows.seconds, *map(rows.column, outputs)]),
+    ]
+    return "\r\n".join(map(",".join, zip(*columns, strict=True))) + "\r\n"
+
+
+def _numbers(values: Floats) -> list[str]:
+    texts = list(map(repr, values.tolist()))
+    for index in np.flatnonzero(np.isnan(values)).tolist():
+        texts[index] = ""
+    return texts

@@ -1,0 +1,44 @@
+"""Labelled cells in rows and columns, from which both a report's tables and DataFrames are made."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Place = tuple[int, ...]  # a position among the levels of each dimension
+
+
+class Margin(NamedTuple):
+    """The rows or the columns. Each of `labels` has a text for each of `titles`."""
+
+    dimensions: list[str]
+    titles: list[str | None]
+    labels: list[list[str]]
+
+    def index(self) -> "pd.Index":
+        import pandas as pd
+
+        levels = list(map(list, zip(*self.labels, strict=True)))
+        if len(levels) > 1:
+            return pd.MultiIndex.from_arrays(levels, names=self.titles)
+        return pd.Index(levels[0], name=self.titles[0]) if levels else pd.Index([""])
+
+
+class Pivot(NamedTuple):
+    rows: Margin
+    columns: Margin
+    body: list[list[Any]]
+
+    def frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.body, self.rows.index(), self.columns.index())
+
+
+def widened(
+    cells: Mapping[tuple[Place, Place], Any], blank: object
+) -> tuple[Sequence[Place], Sequence[Place], list[list[Any]]]:
+    """The rows and the columns that occur, in order, and the cells by row."""
+    rows, columns = (sorted(set(places)) for places in zip(*cells, strict=True))
+    return rows, columns, [[cells.get((row, column), blank) for column in columns] for row in rows]

@@ -1,0 +1,56 @@
+"""Read the cache a cell at a time, for a run that is under way or was killed."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from simstudy.errors import InputError
+from simstudy.store.cache import Index
+from simstudy.store.record import Record
+from simstudy.store.rows import Rows, concatenate
+from simstudy.store.shard import CellId
+
+_HELD_WEIGHT = 8_000_000  # the cells past it are read again when they are asked for
+
+Key = tuple[int, str]
+
+
+class CachedCells(Mapping[Key, Rows]):
+    """Those that have rows. `shapes` has each with its outputs and vectors, but with no rows."""
+
+    def __init__(self, record: Record, ids: Sequence[CellId], index: Index) -> None:
+        self._index, self._timeout = index, record.timeout
+        counts = record.counts or [record.replicates] * len(ids)
+        places = zip(ids, counts, strict=True)
+        self._places = dict(zip(record.design.cell_keys(), places, strict=True))
+        self._held: dict[Key, Rows] = {}
+        self.shapes: dict[Key, Rows] = {}
+        self.n_rows = weight = 0
+        for key in self._places:
+            if rows := self._read(key):
+                nothing = dict.fromkeys(rows.outputs, (empty := concatenate([])).seconds)
+                self.shapes[key] = replace(empty, outputs=nothing, vectors=rows.vectors)
+                self.n_rows += len(rows)
+                if (weight := weight + rows.weight) <= _HELD_WEIGHT:
+                    self._held[key] = rows
+
+    def __getitem__(self, key: Key) -> Rows:
+        if key not in self.shapes:
+            raise KeyError(key)
+        return self._held[key] if key in self._held else self._read(key)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self.shapes
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self.shapes)
+
+    def __len__(self) -> int:
+        return len(self.shapes)
+
+    def _read(self, key: Key) -> Rows:
+        try:
+            return concatenate(list(self._index.standing(*self._places[key], self._timeout)))
+        except FileNotFoundError as error:
+            raise InputError(
+                f"a later run has removed {error.filename or 'stored rows'}. Load the results again"
+            ) from None

@@ -1,0 +1,74 @@
+"""Each method's median and total time, found without holding the time of every row."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+Seconds = NDArray[np.float64]
+_BATCH = 2**16  # values that are counted at a time
+_LEADING_BITS = -(2**42)  # a mask that leaves a float 1,024 values between powers of two
+
+
+class _Counts:
+    """How often each value has occurred."""
+
+    def __init__(self) -> None:
+        self._values, self._counts = np.empty(0), np.empty(0)
+        self._waiting: list[Seconds] = []
+        self._size = 0
+
+    def add(self, values: Seconds) -> None:
+        self._waiting.append(values)
+        self._size += values.size
+        if self._size >= max(_BATCH, self._values.size):
+            self._count()
+
+    def at(self, rank: int) -> tuple[float, int]:
+        """The value that has `rank` others before it, and how many are smaller."""
+        self._count()
+        index = int(np.searchsorted(self._counts.cumsum(), rank, side="right"))
+        return float(self._values[index]), int(self._counts[:index].sum())
+
+    def _count(self) -> None:
+        self._values, which = np.unique(
+            np.concatenate([self._values, *self._waiting]), return_inverse=True
+        )
+        self._counts = np.bincount(which, np.concatenate([self._counts, np.ones(self._size)]))
+        self._waiting, self._size = [], 0
+
+
+def _rounded(seconds: Seconds) -> Seconds:
+    return (seconds.view(np.int64) & _LEADING_BITS).view(np.float64)
+
+
+def median_and_total(
+    parts: Callable[[], Iterable[tuple[str, Seconds]]],
+) -> dict[str, tuple[float, float]]:
+    """By method. One pass counts rounded times, and a second counts those near the median."""
+
+    def batches() -> Iterable[tuple[str, Seconds]]:
+        for method, seconds in parts():
+            for start in range(0, seconds.size, _BATCH):
+                yield method, seconds[start : start + _BATCH]
+
+    rough, near = defaultdict[str, _Counts](_Counts), defaultdict[str, _Counts](_Counts)
+    sizes, totals = defaultdict[str, int](int), defaultdict[str, float](float)
+    for method, seconds in batches():
+        rough[method].add(_rounded(seconds))
+        sizes[method] += seconds.size
+        totals[method] += float(seconds.sum())
+    ranks = {method: ((size - 1) // 2, size // 2) for method, size in sizes.items()}
+    middles = {method: [rough[method].at(rank) for rank in own] for method, own in ranks.items()}
+    for method, seconds in batches():
+        (low, _), (high, _) = middles[method]
+        rounded = _rounded(seconds)
+        near[method].add(seconds[~((rounded < low) | (rounded > high))])
+    return {
+        method: (
+            sum(near[method].at(rank - middles[method][0][1])[0] for rank in own) / 2,
+            totals[method],
+        )
+        for method, own in ranks.items()
+    }
