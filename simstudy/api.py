@@ -4,8 +4,9 @@ Slow imports wait inside the functions, so that a run can start its workers' own
 """
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -92,6 +93,8 @@ def run(
     listener = listener or Listener()
     _check_run_arguments(workers, report, strict, docx, scheduler, client)
     with closing(new_launcher()) as launcher:
+        launcher.preload(_our_modules_in(config))
+
         from simstudy.engine.code.steps import find_code
 
         code = find_code(_read(config, seed=seed, replicates=replicates))
@@ -318,6 +321,16 @@ def _read(config: Location | Mapping[str, Any], **overrides: int | None) -> "Con
     from simstudy.readers.published import with_published_values
 
     return with_published_values(read)
+
+
+def _our_modules_in(config: Location | Mapping[str, Any]) -> set[str]:
+    """A guess from the bare text, so that workers can import while the config is being checked."""
+    if isinstance(config, str | os.PathLike):
+        with suppress(OSError, ValueError):
+            if Path(config).is_file():  # a pipe can be read only once
+                with Path(config).open(errors="replace") as file:
+                    return set(re.findall(r"simstudy\.studies\.\w+(?=:)", file.read(100_000)))
+    return set()
 
 
 def _check_run_arguments(

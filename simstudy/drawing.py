@@ -11,7 +11,7 @@ from typing import Any
 
 import matplotlib
 import numpy as np
-from fontTools import subset
+from fontTools import subset  # type: ignore[import-untyped]
 from matplotlib import font_manager, ticker
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -132,17 +132,18 @@ def _embedding_only_shapes() -> Iterator[None]:
     setting for it.
     """
 
-    def options(**given: Any) -> Any:
-        chosen = usual(**given)
-        chosen.drop_tables += ["GDEF", "GPOS", "GSUB", "MATH", "kern"]
-        return chosen
+    def load_font(*given: Any, **keywords: Any) -> Any:
+        font = usual(*given, **keywords)
+        for table in {"GDEF", "GPOS", "GSUB", "MATH", "kern"}.intersection(font.keys()):
+            del font[table]
+        return font
 
     with _one_at_a_time:
-        usual, subset.Options = subset.Options, options
+        usual, subset.load_font = subset.load_font, load_font
         try:
             yield
         finally:
-            subset.Options = usual
+            subset.load_font = usual
 
 
 def wrapped(text: str, width: int, most_lines: int = 3) -> str:

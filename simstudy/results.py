@@ -44,7 +44,8 @@ def prepare_to_report() -> None:
     """Do the slow imports that writing any report needs."""
     for name in ("build", "figures.choose", "formats.terminal"):
         importlib.import_module(f"simstudy.report.{name}")
-    importlib.import_module("matplotlib.backends.backend_pdf")
+    for name in ("matplotlib.backends.backend_pdf", "pyarrow.compute"):
+        importlib.import_module(name)
 
 
 class Results:

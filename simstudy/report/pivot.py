@@ -16,7 +16,7 @@ class Margin(NamedTuple):
     titles: list[str | None]
     labels: list[list[str]]
 
-    def index(self) -> "pd.Index":
+    def as_index(self) -> "pd.Index":
         import pandas as pd
 
         levels = list(map(list, zip(*self.labels, strict=True)))
@@ -33,7 +33,7 @@ class Pivot(NamedTuple):
     def frame(self) -> "pd.DataFrame":
         import pandas as pd
 
-        return pd.DataFrame(self.body, self.rows.index(), self.columns.index())
+        return pd.DataFrame(self.body, self.rows.as_index(), self.columns.as_index())
 
 
 def widened(

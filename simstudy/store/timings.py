@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,8 @@ class _Counts:
     """How often each value has occurred."""
 
     def __init__(self) -> None:
-        self._values, self._counts = np.empty(0), np.empty(0)
+        self._values: Seconds = np.empty(0)
+        self._counts: NDArray[Any] = np.empty(0)
         self._waiting: list[Seconds] = []
         self._size = 0
 

@@ -1,0 +1,74 @@
+"""Runs with their reports, as the rows and the outputs grow."""
+
+import json
+from functools import partial
+
+from tests.benchmarks.commands import new_folder, run_command
+from tests.benchmarks.measure import at_most, fastest, peak_megabytes, run
+
+CODE = """
+def data(rng, n):
+    return rng.normal()
+
+def estimate(data, scale):
+    return {"x": scale * data, "se": scale}
+
+def many(data, count):
+    return {f"x{index}": data + index for index in range(count)}
+"""
+ENTRIES = [
+    {"kind": "mean", "of": "x"},
+    {"kind": "performance", "estimate": "x", "se": "se", "truth": 0, "baseline": "A"},
+    {"kind": "paired", "of": "x", "baseline": "A", "better": "lower"},
+    {"kind": "boxplot", "of": "x"},
+]
+
+
+def _study(folder, name, conditions, step, arguments, entries=()):
+    """Write a study of two methods, and return its config's name."""
+    methods = {
+        label: {"use": f"steps.py:{step}", "with": own}
+        for label, own in zip("AB", arguments, strict=True)
+    }
+    study = {"seed": 1, "replicates": 1, "factors": {"n": list(range(1, conditions + 1))}}
+    study |= {"data": "steps.py:data", "methods": methods, "report": list(entries)}
+    (folder / "steps.py").write_text(CODE)
+    (folder / f"{name}.yaml").write_text(json.dumps(study))
+    return f"{name}.yaml"
+
+
+def _tenfold(rows, most_megabytes, quick):
+    """In 100 cells. The quick form is one run, which stands for both."""
+    conditions, entries = (2, ENTRIES[:1]) if quick else (50, ENTRIES)
+    sizes = [40] if quick else [rows // 10, rows]
+    with new_folder() as folder:
+        config = _study(
+            folder, "rows", conditions, "estimate", [{"scale": 1}, {"scale": 2}], entries
+        )
+        commands = [run_command(config, size // (2 * conditions), "--csv") for size in sizes]
+        found = fastest([partial(peak_megabytes, command, folder) for command in commands], 1)
+    (small, _), (large, peak) = found[0], found[-1]
+    what = f"{sizes[-1]:,} rows, report and CSV, against {sizes[0]:,}"
+    yield at_most(what, large / small, 12, "×", f"{large:.1f} s and {small:.1f} s")
+    yield at_most("  its largest process", peak, most_megabytes, " MB")
+
+
+def growth(quick):
+    return _tenfold(10**7, 600, quick)
+
+
+def huge(quick):
+    """It needs about 15 GB of disk, so it runs only when it is named."""
+    return _tenfold(10**8, 1000, quick)
+
+
+def outputs(quick):
+    """The quick form is one run, which stands for both."""
+    counts, replicates = ([2], 2) if quick else ([2, 200], 1000)
+    with new_folder() as folder:
+        configs = [_study(folder, f"of{n}", 3, "many", [{"count": n}] * 2) for n in counts]
+        works = [partial(run, run_command(config, replicates), folder) for config in configs]
+        found = fastest(works, 1 if quick else 3)
+    (few, _), (many, _) = found[0], found[-1]
+    what = f"{counts[-1]} outputs with the default report, against {counts[0]}"
+    yield at_most(what, many / few, 4, "×", f"{many:.1f} s and {few:.1f} s")
