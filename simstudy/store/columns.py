@@ -50,9 +50,26 @@ def to_frame(tables: Iterable[pa.Table]) -> "pd.DataFrame":
 
 
 def factorise(column: pa.ChunkedArray) -> tuple[NDArray[np.int32], list[Any]]:
-    """The distinct values in order of appearance, and each row's index among them."""
-    encoded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+    """The distinct values, and each row's index among them."""
+    encoded = column.combine_chunks()
+    if not pa.types.is_dictionary(encoded.type) or encoded.null_count:
+        plain = encoded.dictionary_decode() if pa.types.is_dictionary(encoded.type) else encoded
+        encoded = plain.dictionary_encode(null_encoding="encode")
     return to_numpy(encoded.indices), encoded.dictionary.to_pylist()
+
+
+def no_messages(size: int) -> NDArray[np.object_]:
+    """A read-only column of None, which takes no memory."""
+    return np.broadcast_to(np.array(None), size)
+
+
+def has_message(rows: Rows) -> NDArray[np.bool_]:
+    is_constant = not rows.message.strides[0]  # as from `no_messages`
+    return (
+        rows.message[:1].astype(bool).repeat(len(rows))
+        if is_constant
+        else rows.message.astype(bool)
+    )
 
 
 def to_arrow(rows: Rows, outputs: Iterable[str]) -> dict[str, pa.Array]:
@@ -69,12 +86,16 @@ def to_arrow(rows: Rows, outputs: Iterable[str]) -> dict[str, pa.Array]:
 
 
 def from_arrow(table: pa.Table, outputs: Iterable[str]) -> Rows:
+    """`status` is quickest if it was read as a dictionary."""
     status_codes, statuses = factorise(table["status"])
-    message_codes, messages = factorise(table["message"])
+    message = no_messages(len(table))
+    if table["message"].null_count < len(table):
+        message_codes, messages = factorise(table["message"])
+        message = np.array(messages, object)[message_codes]
     return Rows(
         to_numpy(table["replicate"]),
         np.array([Status[name] for name in statuses], np.int8)[status_codes],
-        np.array(messages, object)[message_codes],
+        message,
         to_numpy(table["seconds"]),
         {name: to_numpy(table[name]) for name in outputs},
     )

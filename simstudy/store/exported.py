@@ -108,7 +108,10 @@ class Export(Mapping[Key, Rows]):
 
     def _read(self, group: int, names: list[str]) -> pa.Table:
         with pq.ParquetFile(
-            self._source(), metadata=self._metadata, page_checksum_verification=True
+            self._source(),
+            metadata=self._metadata,
+            read_dictionary=["status"],
+            page_checksum_verification=True,
         ) as file:
             return file.read_row_group(group, names, use_threads=False)
 
@@ -137,13 +140,13 @@ class Export(Mapping[Key, Rows]):
 def _joined(parts: Iterator[Rows], size: int, outputs: list[str], with_seconds: bool) -> Rows:
     """Filled a part at a time. A column that says nothing takes no memory."""
     replicate, status = np.empty(size, np.int64), np.empty(size, np.int8)
-    message = np.broadcast_to(np.array(None), size)
+    message = columns.no_messages(size)
     seconds = np.empty(size) if with_seconds else np.broadcast_to(np.nan, size)
     values, start = {name: np.empty(size) for name in outputs}, 0
     for part in parts:
         here = slice(start, start := start + len(part))
         replicate[here], status[here] = part.replicate, part.status
-        if np.count_nonzero(part.message):
+        if columns.has_message(part).any():
             message = message if message.flags.writeable else message.copy()
             message[here] = part.message
         if with_seconds:

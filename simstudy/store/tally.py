@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from simstudy.store.columns import has_message
 from simstudy.store.rows import Rows, Status
 
 _MOST_KINDS = 200  # for each method; further messages are counted together
@@ -39,7 +40,7 @@ class Tally:
 
     def add(self, condition: int, method: str, rows: Rows) -> None:
         self.rows[method] += len(rows)
-        kinds, said = self._kinds[method], np.flatnonzero(rows.message.astype(bool))
+        kinds, said = self._kinds[method], np.flatnonzero(has_message(rows))
         for replicate, status, message in zip(
             rows.replicate[said].tolist(),
             rows.status[said].tolist(),
