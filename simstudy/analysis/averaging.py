@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +15,7 @@ from simstudy.design import Design, describe, level_text, without
 from simstudy.errors import listing
 from simstudy.stats.bootstrap import batch_count, mcse_of_average
 from simstudy.stats.estimate import estimate
+from simstudy.store.lazy import LazyCells
 from simstudy.store.rows import Rows
 from simstudy.store.simulation import Simulation
 
@@ -85,25 +86,19 @@ def averaged(
     return design, averages, _words(over, members)
 
 
-class _Batch(Mapping[Key, Rows]):
+class _Batch(LazyCells):
     """Every `count`th replicate of the cells `keys`, read when it is asked for."""
 
     def __init__(self, view: View, keys: list[Key], batch: int, count: int) -> None:
-        self._cells, self._keys = view.cells, dict.fromkeys(keys)
+        self._cells, self._present = view.cells, dict.fromkeys(keys)
         self._batch, self._count = batch, count
 
     def __getitem__(self, key: Key) -> Rows:
         rows = self._cells[key]
         return rows[rows.replicate % self._count == self._batch]
 
-    def __contains__(self, key: object) -> bool:
-        return key in self._keys
-
-    def __iter__(self) -> Iterator[Key]:
-        return iter(self._keys)
-
-    def __len__(self) -> int:
-        return len(self._keys)
+    def _keys(self) -> Collection[Key]:
+        return self._present
 
 
 def _built_in_batches(entry: Estimator, view: View, methods: list[str]) -> Batches:

@@ -1,6 +1,6 @@
 """A study's rows as one entry sees them: its own columns, and only the rows that count."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial, reduce
@@ -13,6 +13,7 @@ from simstudy.config.entries import Entry
 from simstudy.config.levels import chosen
 from simstudy.design import ESTIMAND, is_among
 from simstudy.store.columns import has_message
+from simstudy.store.lazy import LazyCells
 from simstudy.store.rows import Rows
 from simstudy.store.simulation import Simulation
 
@@ -39,7 +40,7 @@ class _Sorted(NamedTuple):
     counts: Counts
 
 
-class Cells(Mapping[Key, Rows]):
+class Cells(LazyCells):
     """Read as they are asked for, so that memory follows the largest condition."""
 
     def __init__(self, entry: Entry, simulation: Simulation, origins: dict[Key, Origin]) -> None:
@@ -58,14 +59,8 @@ class Cells(Mapping[Key, Rows]):
         rows, kept = self._sorted(key).rows, self._kept(key)
         return rows if kept.all() else rows[kept]
 
-    def __contains__(self, key: object) -> bool:
-        return key in self._origins
-
-    def __iter__(self) -> Iterator[Key]:
-        return iter(self._origins)
-
-    def __len__(self) -> int:
-        return len(self._origins)
+    def _keys(self) -> Collection[Key]:
+        return self._origins
 
     @contextmanager
     def reading(self) -> Iterator[None]:

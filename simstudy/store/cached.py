@@ -1,20 +1,19 @@
 """Read the cache a cell at a time, for a run that is under way or was killed."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from simstudy.errors import InputError
 from simstudy.store.cache import Index
+from simstudy.store.lazy import Key, LazyCells
 from simstudy.store.record import Record
 from simstudy.store.rows import Rows, concatenate
 from simstudy.store.shard import CellId
 
 _HELD_WEIGHT = 8_000_000  # the cells past it are read again when they are asked for
 
-Key = tuple[int, str]
 
-
-class CachedCells(Mapping[Key, Rows]):
+class CachedCells(LazyCells):
     """Those that have rows. `shapes` has each with its outputs and vectors, but with no rows."""
 
     def __init__(self, record: Record, ids: Sequence[CellId], index: Index) -> None:
@@ -38,14 +37,8 @@ class CachedCells(Mapping[Key, Rows]):
             raise KeyError(key)
         return self._held[key] if key in self._held else self._read(key)
 
-    def __contains__(self, key: object) -> bool:
-        return key in self.shapes
-
-    def __iter__(self) -> Iterator[Key]:
-        return iter(self.shapes)
-
-    def __len__(self) -> int:
-        return len(self.shapes)
+    def _keys(self) -> Collection[Key]:
+        return self.shapes
 
     def _read(self, key: Key) -> Rows:
         try:

@@ -1,7 +1,7 @@
 """Read `replicates.parquet` a cell at a time, so that memory follows the largest cell."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from simstudy.design import level_text
 from simstudy.errors import InputError
 from simstudy.store import columns
+from simstudy.store.lazy import Key, LazyCells
 from simstudy.store.record import Record
 from simstudy.store.rows import Rows
 
@@ -23,10 +24,8 @@ _DECODED_VALUES = 8_000_000  # a smaller study is decoded once, with all its out
 _GROUPS_KEPT = 3  # of a larger one
 _ALWAYS_READ = ["replicate", "status", "message", "seconds"]
 
-Key = tuple[int, str]
 
-
-class Export(Mapping[Key, Rows]):
+class Export(LazyCells):
     def __init__(self, path: Path, record: Record, derived: Mapping[str, Any]) -> None:
         self._derived = derived
         self._path, self._record = path.absolute(), record
@@ -64,14 +63,8 @@ class Export(Mapping[Key, Rows]):
         is_in_order = (rows.replicate[1:] > rows.replicate[:-1]).all()
         return rows if is_in_order else rows[np.argsort(rows.replicate)]
 
-    def __contains__(self, key: object) -> bool:
-        return key in self._stretches
-
-    def __iter__(self) -> Iterator[Key]:
-        return iter(self._stretches)
-
-    def __len__(self) -> int:
-        return len(self._stretches)
+    def _keys(self) -> Collection[Key]:
+        return self._stretches
 
     @cached_property
     def _stretches(self) -> dict[Key, list[tuple[int, int, int]]]:
