@@ -105,7 +105,7 @@ def test_a_notebook_gets_the_same_rows_sees_edits_and_survives_an_interrupt(lab,
     nbclient.execute(book, cwd=str(lab.path), timeout=120)
     said = ["".join(output.get("text", "") for output in cell.outputs) for cell in book.cells]
     assert_same(lab.rows("notebook"), expected)
-    assert re.search("<table>.*<img", book.cells[1].outputs[-1].data["text/html"], re.DOTALL)
+    assert re.search("<img.*<table>", book.cells[1].outputs[-1].data["text/html"], re.DOTALL)
     assert "Nothing to compute" in said[3]
     assert "Reusing 120 rows. Computing 60: 60 stale because hashed changed" in said[4]
     assert ["True" in text for text in said[2:5]] == [False, False, True]
