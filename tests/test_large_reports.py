@@ -1,5 +1,6 @@
 """A large study is reported a cell at a time, and gives what a small one does."""
 
+import importlib
 import tracemalloc
 
 import numpy as np
@@ -70,7 +71,7 @@ def test_rounds_stop_at_the_same_rows_if_no_cell_is_held(lab, monkeypatch):
 
 
 def test_estimates_hold_no_more_than_a_few_cells(lab, monkeypatch):
-    size, entries = 1000, [*ENTRIES[3:], *({"kind": "mean", "of": "x"} for _ in range(8))]
+    size, entries = 1000, [*ENTRIES[3:], *({"kind": "mean", "of": "x"} for _ in range(12))]
     lab.study(factors={"n": list(range(1, 26))}, replicates=1, report=entries)
     lab.run()
     design, rng = read_record(lab.out / "run.json").design, np.random.default_rng(1)
@@ -85,7 +86,9 @@ def test_estimates_hold_no_more_than_a_few_cells(lab, monkeypatch):
         )
         long.outputs["x"] = rng.normal(size=len(long))
         with (lab.out / "replicates.parquet").open("wb") as file:
-            export.export(file, design, ["x"], ((key, long) for key in design.cell_keys()))
+            # A cell in two row groups is copied, and only copies are traced.
+            parts = ((key, half) for key in design.cell_keys() for half in (long[:1], long[1:]))
+            export.export(file, design, ["x"], parts)
         results = simstudy.load(lab.out)
         tracemalloc.start()
         try:
@@ -94,7 +97,7 @@ def test_estimates_hold_no_more_than_a_few_cells(lab, monkeypatch):
         finally:
             tracemalloc.stop()
 
-    peak(1)  # imports what it needs
+    importlib.import_module("scipy.special")  # or its import would be traced
     one_output = 8 * 50 * 20 * size  # bytes
     assert peak(20) - peak(1) < one_output / 2
 
