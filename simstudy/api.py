@@ -4,13 +4,13 @@ Slow imports wait inside the functions, so that a run can start its workers' own
 """
 
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from simstudy.engine.code.guess import likely_imports
 from simstudy.engine.pool.launcher import new_launcher
 from simstudy.errors import InputError, RunError, option
 from simstudy.listener import Listener
@@ -93,7 +93,8 @@ def run(
     listener = listener or Listener()
     _check_run_arguments(workers, report, strict, docx, scheduler, client)
     with closing(new_launcher()) as launcher:
-        launcher.preload(_our_modules_in(config))
+        if isinstance(config, str | os.PathLike):
+            launcher.preload(likely_imports(Path(config)))
 
         from simstudy.engine.code.steps import find_code
 
@@ -243,9 +244,9 @@ def summarise(
     options = outputs | _given(method=method, by=factors, estimand=estimand, replicate=replicate)
     options |= _given(where=where, ignore=ignored, baseline=baseline) | settings
     options |= _given(decimal=decimal, sheet=sheet, header=header, na=codes)
-    files: Any = list(map(str, paths)) if len(paths) > 1 else str(paths[0]) if paths else None
+    files = list(map(str, paths)) if len(paths) > 1 else str(paths[0]) if paths else None
     command = listener.command("summarise", files, options)
-    results = Results.made_elsewhere(simulation, named | settings, next(iter(paths), None), command)
+    results = Results.made_elsewhere(simulation, named | settings, paths, command)
     if out is not None:
         results.write(out, listener=listener)
     return results
@@ -321,16 +322,6 @@ def _read(config: Location | Mapping[str, Any], **overrides: int | None) -> "Con
     from simstudy.readers.published import with_published_values
 
     return with_published_values(read)
-
-
-def _our_modules_in(config: Location | Mapping[str, Any]) -> set[str]:
-    """A guess from the bare text, so that workers can import while the config is being checked."""
-    if isinstance(config, str | os.PathLike):
-        with suppress(OSError, ValueError):
-            if Path(config).is_file():  # a pipe can be read only once
-                with Path(config).open(errors="replace") as file:
-                    return set(re.findall(r"simstudy\.studies\.\w+(?=:)", file.read(100_000)))
-    return set()
 
 
 def _check_run_arguments(

@@ -59,10 +59,12 @@ class Listener:
     def reported(self, report: "Report") -> None:
         """Called with each report once its files are written."""
 
-    def command(self, name: str, subject: str | None, options: Mapping[str, object]) -> str:
+    def command(
+        self, name: str, subject: str | list[str] | None, options: Mapping[str, object]
+    ) -> str:
         """What this caller would type to do something again, or "" if it has no way.
 
-        `subject` is a file, or None for a value that only the caller has.
+        `subject` is a file or several, or None for a value that only the caller has.
         """
         if name == "replay":
             return ""

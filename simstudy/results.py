@@ -98,10 +98,10 @@ class Results:
 
     @classmethod
     def made_elsewhere(
-        cls, simulation: Simulation, keys: Mapping[str, Any], path: Path | None, command: str
+        cls, simulation: Simulation, keys: Mapping[str, Any], paths: list[Path], command: str
     ) -> "Results":
         entry = checked_entry({"kind": "performance", **keys}, KINDS)
-        return cls(simulation, about.OutsideTable(path, command), [entry], {}, {}, None)
+        return cls(simulation, about.OutsideTable(paths, command), [entry], {}, {}, None)
 
     @cached_property
     def replicates(self) -> "pd.DataFrame":

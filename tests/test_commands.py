@@ -87,4 +87,4 @@ def test_help_imports_nothing_heavy():
 def test_the_benchmarks_start():
     command = [sys.executable, "-m", "tests.benchmarks", "--quick"]
     lines = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
-    assert len({line.split()[0] for line in lines}) == 12
+    assert len({line.split()[0] for line in lines}) == 13

@@ -67,18 +67,19 @@ class StoredRun:
 
 @dataclass(frozen=True)
 class OutsideTable:
-    path: Path | None
+    paths: list[Path]
     command: str
     planned, partial = 0, False
 
     @property
     def title(self) -> str:
-        return self.path.name if self.path else "Results from a DataFrame"
+        return listing([path.name for path in self.paths], most=3) or "Results from a DataFrame"
 
     def describe(
         self, simulation: Simulation, entries: list[Kind], labels: Labels
     ) -> tuple[list[str], list[Section]]:
-        facts = {"Files": [f"{self.title}: SHA-256 {file_digest(self.path)}…"]} if self.path else {}
+        files = [f"{path.name}: SHA-256 {file_digest(path)}…" for path in self.paths]
+        facts = {"Files": files} if files else {}
         facts["Packages"] = [f"simstudy {metadata.version('simstudy')}"]
         provenance = Section("Provenance", ["To reproduce:", Command(self.command), Facts(facts)])
         return [], [_design(simulation, entries, labels, None), provenance]

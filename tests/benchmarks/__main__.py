@@ -8,7 +8,7 @@ from simstudy.engine.pool.launcher import ENVIRONMENT
 
 os.environ.update(ENVIRONMENT)  # one BLAS thread, before NumPy loads
 
-from tests.benchmarks import commands, optimisers, r, rbf
+from tests.benchmarks import commands, optimisers, r, rbf, reports
 
 BENCHMARKS = {
     "bfgs": optimisers.bfgs,
@@ -20,7 +20,9 @@ BENCHMARKS = {
     "batch": commands.batch,
     "solve": commands.solve,
     "r": r.steps,
-    "growth": commands.growth,
+    "growth": reports.growth,
+    "huge": reports.huge,
+    "outputs": reports.outputs,
     "audit": commands.audit,
     "help": commands.start_up,
 }
@@ -33,7 +35,7 @@ if unknown := set(arguments.names) - set(BENCHMARKS):
     parser.error(f"no benchmark {unknown.pop()}: choose from {', '.join(BENCHMARKS)}")
 
 missed = False
-for name in arguments.names or BENCHMARKS:
+for name in arguments.names or [name for name in BENCHMARKS if name != "huge"]:
     for row in BENCHMARKS[name](arguments.quick):
         verdict = "" if arguments.quick else {True: "holds", False: "MISSED", None: ""}[row.holds]
         missed |= verdict == "MISSED"

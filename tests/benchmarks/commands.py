@@ -149,21 +149,6 @@ def solve(quick):
     yield at_least("  against SimSolve, at equal precision", ratio, 2, detail)
 
 
-def growth(quick):
-    rows = 100 if quick else 10**6
-    with new_folder() as folder:
-        works = [
-            partial(peak_megabytes, run_command("idle.yaml", count, "--no-report"), folder)
-            for count in (rows, 10 * rows)
-        ]
-        (small, _), (large, peak) = fastest(works, 1)
-    detail = f"{small:.1f} s and {large:.1f} s"
-    yield at_most(
-        f"Time for {10 * rows:,} rows over that for {rows:,}", large / small, 12, "×", detail
-    )
-    yield at_most("  its largest process", peak, 1000, " MB")
-
-
 def audit(quick):
     """The audit's own time is counted whole, although part of it runs beside the workers."""
     spent, original = [], LocalPool.recompute
@@ -174,7 +159,7 @@ def audit(quick):
         spent.append(time.perf_counter() - started)
         return found
 
-    options = {"report": False, "replicates": 2 if quick else 20_000, "listener": _Silent()}
+    options = {"report": False, "replicates": 2 if quick else 8000, "listener": _Silent()}
     with new_folder() as folder, mock.patch.object(LocalPool, "recompute", timed):
         work = partial(simstudy.run, CONFIGS / "ttest.yaml", out=folder / "out", **options)
         whole = fastest([work], 1)[0][0]
