@@ -1,4 +1,3 @@
-# Lowess and STL need `pip install statsmodels`. Without it, delete those two methods.
 title: Networks against the smoothing spline
 aim: >-
   Which estimator comes closest to the true trend? "With biases" is the default of `simstudy fit`,

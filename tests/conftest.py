@@ -15,7 +15,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell ignores it f
 def pytest_runtest_setup(item):
     if item.get_closest_marker("linux") and sys.platform != "linux":
         pytest.skip("needs Linux's signals, limits or C library")
-    if item.get_closest_marker("r") and not shutil.which("Rscript"):
+    if item.get_closest_marker("r") and (sys.platform == "win32" or not shutil.which("Rscript")):
         pytest.skip("needs R, with its survival package")
 
 

@@ -96,14 +96,14 @@ def spline(data: Series) -> Floats:
 
 
 def lowess(data: Series, span: float = 0.3) -> Floats:
-    """Cleveland's robust local lines. It needs `pip install statsmodels`."""
+    """Cleveland's robust local lines."""
     from statsmodels.nonparametric import smoothers_lowess  # type: ignore[import-untyped]
 
     return smoothers_lowess.lowess(data.y, data.x, span, return_sorted=False)
 
 
 def stl(data: Series, period: int = 12) -> Floats:
-    """The trend of Cleveland's seasonal decomposition. It needs `pip install statsmodels`."""
+    """The trend of Cleveland's seasonal decomposition."""
     from statsmodels.tsa.seasonal import STL  # type: ignore[import-untyped]
 
     return STL(data.y, period).fit().trend
