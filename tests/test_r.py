@@ -171,7 +171,7 @@ def test_without_r_the_error_says_how_to_get_it(lab):
 @pytest.mark.parametrize("path", ['"lib/k.R"', 'file.path("lib", "k.R")'])
 def test_an_edit_of_a_sourced_file_recomputes_only_its_users(lab, path):
     lab.write("f.R", f"source({path})\nf <- function(data) c(x = k * mean(data))")
-    lab.write("g.R", "g <- function(data) c(x = survival::Surv(data[1])[1, 1][[1]])")
+    lab.write("g.R", "g <- function(data) c(x = data[1])")
     lab.study(**ONE, methods={"F": "f.R:f", "G": "g.R:g", "Python": "study.py:mean"})
     runs = []
     for k in (1, 2):
@@ -180,7 +180,6 @@ def test_an_edit_of_a_sourced_file_recomputes_only_its_users(lab, path):
         runs.append(lab.rows(with_seconds=True).set_index("method"))
     assert runs[1].x["F"].tolist() == (2 * runs[0].x["F"]).tolist()
     assert runs[1].drop("F").equals(runs[0].drop("F"))
-    assert {"R", "R survival"} <= set(json.loads((lab.out / "run.json").read_text())["packages"])
 
 
 @pytest.mark.linux
@@ -203,3 +202,4 @@ def test_the_example_is_copied_whole_and_cox_is_unbiased(lab):
     lab.cli("run", "study.yaml", "--replicates", "50")
     bias = lab.summary().query("measure == 'bias' and method == 'Cox'")
     assert len(bias) == 4 and (bias.value.abs() < 3.5 * bias.mcse).all()
+    assert {"R", "R survival"} <= set(json.loads((lab.out / "run.json").read_text())["packages"])

@@ -143,7 +143,8 @@ class Auditor:
         (new, is_new), (old, is_old) = (
             sample.table(rows, replicates, names) for rows in (again, known.stored(replicates))
         )
-        apart = sample.differ(new, old, sample.slack(known, names, lenient)) & is_new & is_old
+        apart = sample.differ(new, old, sample.slack(known, names, lenient))
+        apart = (apart if lenient else apart | sample.differ_finely(new, old)) & is_new & is_old
         differing = [
             name for name, any_row in zip(names, apart.any(axis=0), strict=True) if any_row
         ]

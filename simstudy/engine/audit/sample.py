@@ -95,6 +95,11 @@ def differ(left: Floats, right: Floats, slack: Floats | float = _NOISE) -> Any:
     return ~np.isclose(left, right, rtol=_ROUNDING, atol=slack, equal_nan=True)
 
 
+def differ_finely(left: Floats, right: Floats) -> Any:
+    """Among large values, such as times since 1970, what `differ` allows for rounding is much."""
+    return (np.abs(right) > 1e6) & ~np.isclose(left, right, rtol=1e-13, atol=0)
+
+
 def slack(known: Known, names: Sequence[str], lenient: bool) -> Floats:
     """How far each column may move. On another processor an optimiser may magnify rounding."""
     room = np.full(len(names), _NOISE)
