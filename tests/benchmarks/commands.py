@@ -159,7 +159,7 @@ def audit(quick):
         spent.append(time.perf_counter() - started)
         return found
 
-    options = {"report": False, "replicates": 2 if quick else 8000, "listener": _Silent()}
+    options = {"report": False, "replicates": 2 if quick else 20_000, "listener": _Silent()}
     with new_folder() as folder, mock.patch.object(LocalPool, "recompute", timed):
         work = partial(simstudy.run, CONFIGS / "ttest.yaml", out=folder / "out", **options)
         whole = fastest([work], 1)[0][0]
