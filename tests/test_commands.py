@@ -45,8 +45,9 @@ def test_new_never_overwrites(lab):
 
 
 @pytest.mark.parametrize("config", sorted(CONFIGS.glob("*.yaml")), ids=lambda path: path.stem)
-def test_every_example_is_well_formed(config):
-    assert find_code(read_config(config, KINDS, {})).problems == ()
+def test_every_example_is_well_formed_as_new_copies_it(lab, config):
+    lab.cli("new", "mine", "--from", config.stem)
+    assert find_code(read_config(lab.path / "mine.yaml", KINDS, {})).problems == ()
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

@@ -9,7 +9,7 @@ from simstudy.cli.terminal import notify, quoted
 from simstudy.engine.code.libraries import PACKAGE
 from simstudy.errors import InputError, suggest
 
-_LOCAL_FILE = re.compile(r'"(\w+(\.py|\.R))(?=:)')
+_LOCAL_FILE = re.compile(r'(?<=: )"(\w+(\.py|\.R))(?=:)')
 
 
 def copy_example(name: Path, example: str) -> int:
