@@ -23,7 +23,7 @@ trend: $(UV)
 	$(RUN) simstudy run configs/trend-estimators.yaml --fresh
 
 test: lint
-	$(RUN) pytest --numprocesses 2
+	$(RUN) pytest --numprocesses 2 --dist worksteal
 
 lint: $(UV)
 	$(RUN) ruff check

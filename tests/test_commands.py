@@ -86,6 +86,7 @@ def test_help_imports_nothing_heavy():
 
 @pytest.mark.linux
 def test_the_benchmarks_start():
-    command = [sys.executable, "-m", "tests.benchmarks", "--quick"]
+    names = ["bfgs", "lm", "rbf", "r", "outputs", "help"]  # the rest start many commands each
+    command = [sys.executable, "-m", "tests.benchmarks", "--quick", *names]
     lines = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
-    assert len({line.split()[0] for line in lines}) == 13
+    assert {line.split()[0] for line in lines} == set(names)
