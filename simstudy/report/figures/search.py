@@ -27,7 +27,7 @@ def search_plot(display: Display, solve: Solve) -> parts.Drawn:
         target = Line(solve.target, f"Target {solve.target:g}")
         parts.draw_lines(axes, [target], index % columns == columns - 1)
         if curve.levels.size:
-            means = [mean(curve.seen[level]) for level in curve.levels]
+            means = [mean(curve.seen[level], binary=curve.is_share) for level in curve.levels]
             lower, upper = [one.lower for one in means], [one.upper for one in means]
             axes.vlines(curve.levels, lower, upper, _POINTS["color"], linewidth=0.6)
             axes.plot(curve.levels, [one.value for one in means], **_POINTS)
