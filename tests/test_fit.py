@@ -45,6 +45,18 @@ def test_a_cycle_of_unknown_length_is_not_taken_for_the_trend():
     assert np.std(fit_trend(t, y, period=12).season(t) - (y - line)) < 6
 
 
+def test_quick_swings_in_correlated_noise_are_not_smoothed_away():
+    rng = np.random.default_rng(9)
+    for _ in range(12):
+        x, y, truth = trends.series(rng, "doppler", ar=0.6)
+        assert np.mean((fit_trend(x, y)(x) - truth) ** 2) < truth.var() / 4
+
+
+def test_misfit_without_biases_is_not_taken_for_correlated_noise():
+    x, y, truth = trends.series(np.random.default_rng(9), "doppler")
+    assert np.mean((fit_trend(x, y, biases=False)(x) - truth) ** 2) < 0.75 * truth.var()
+
+
 MONTHS = pd.period_range("2001-01", periods=60, freq="M")
 HOURS = pd.date_range("2021-03-20", periods=400, freq="h", tz="Europe/Rome")  # the clocks change
 WEEKDAYS = pd.bdate_range("2021-01-04", periods=120)

@@ -12,7 +12,6 @@ from simstudy.networks.checks import Floats
 
 ABSENT = 1e-9  # the prior SD of a weight that is held at 0
 _NEURON_COST = 1.0  # in log evidence
-_LAGS = np.arange(20) / 20
 
 
 class Points(NamedTuple):
@@ -77,30 +76,3 @@ def trained(start: Floats, prior: Floats, points: Points) -> Candidate:
 
 def shares(candidates: list[Candidate]) -> Floats:
     return softmax([one.evidence for one in candidates])
-
-
-def noise_correlation(candidates: list[Candidate], points: Points) -> float:
-    """The posterior mean of the noise's correlation at lag 1, which is 0 at even odds.
-
-    A flexible fit absorbs slow noise, so its residuals correlate too little. The evidence under
-    AR(1) noise allows for that. `candidates` has the best first.
-    """
-    evidence = np.array([_evidence_by_lag(one, points) for one in candidates[:5]])
-    evidence[:, 0] += np.log(_LAGS.size - 1)
-    return round(float(shares(candidates[:5]) @ softmax(evidence, axis=1) @ _LAGS), 2)
-
-
-def _evidence_by_lag(candidate: Candidate, points: Points) -> Floats:
-    t, y, roots = points[:3]
-    rows = np.column_stack([candidate.jacobian(t) * candidate.prior, y - candidate(t)])
-    rows *= roots[:, None]
-    cross, lag = rows[1:].T @ rows[:-1], _LAGS[:, None, None]
-    whitened = rows.T @ rows - lag * (cross + cross.T) + lag**2 * (rows[1:-1].T @ rows[1:-1])
-    variance = whitened[:, -1, -1] / t.size + penalised.LEAST_VARIANCE
-    whitened /= variance[:, None, None]
-    weights = candidate.weights / candidate.prior
-    curvatures, axes = np.linalg.eigh(whitened[:, :-1, :-1])
-    curvatures = 1 + np.maximum(curvatures, 0)
-    pull = np.einsum("li,lij->lj", whitened[:, -1, :-1] - weights, axes)
-    fit = (pull**2 / curvatures - np.log(curvatures)).sum(axis=1) - t.size * np.log(variance)
-    return (fit + np.log(1 - _LAGS**2)) / 2

@@ -11,7 +11,8 @@ from scipy.special import stdtrit
 from simstudy.networks import checks
 from simstudy.networks.checks import Floats
 from simstudy.networks.train import OPTIMISERS
-from simstudy.trend.candidates import Candidate, Points, noise_correlation, shares
+from simstudy.trend.candidates import Candidate, Points, shares
+from simstudy.trend.correlation import allow_for_correlation
 from simstudy.trend.noise import read_noise
 from simstudy.trend.search import Search
 from simstudy.trend.seasons import Season, find_season
@@ -20,8 +21,6 @@ from simstudy.trend.times import read_times
 FEWEST_POINTS = 8
 MAX_POINTS = 2_000_000
 _MOST_FITTED = 2000  # points; a longer series is averaged in bins first
-_MOST_CORRELATED = 0.8  # beyond it, smooth residuals more likely show misfit than noise
-_WANDERING = 0.7, 0.84  # the correlation about the first fit, and about the second
 _LEAST_SHARE = 1e-4
 _BAND_KNOTS = 10_000
 # An optimiser can magnify a rounding error into another local minimum. On this grid, a change of
@@ -140,16 +139,9 @@ def fit_trend(
     season = season.refitted(times.part(kept), t[kept], (y - first)[kept])
     points = _points(t[kept], (y - season(times, t))[kept], noise.roots[kept])
     spare = points.t.size * (1 - season.coefficients.size / kept.sum())
-    # Correlated noise holds less information. Taking it for white would fit it.
-    lag = min(noise_correlation(candidates, points), _MOST_CORRELATED)
-    points = points._replace(counted=spare, lag=lag)
-    candidates = search.again(candidates, points, afresh=lag > 0.1)
-    lag = noise_correlation(candidates, points)
-    if points.lag > _WANDERING[0] and lag > _WANDERING[1]:
-        # Like a random walk, whose turns many networks fit about as well. Keep the broad ones.
-        points = points._replace(counted=max(FEWEST_POINTS, spare / 3), lag=_MOST_CORRELATED)
-        candidates = search.again(candidates, points, afresh=True)
-        lag = noise_correlation(candidates, points)
+    candidates, points, lag = allow_for_correlation(
+        search, candidates, points._replace(counted=spare)
+    )
     members = _members(candidates)
 
     season = season.refitted(times.part(kept), t[kept], (y - _average(members, t))[kept])

@@ -1,0 +1,79 @@
+"""Tell correlated noise from trend: a fit that took such noise for white would follow it."""
+
+import numpy as np
+from scipy.special import softmax
+
+from simstudy.networks import penalised
+from simstudy.networks.checks import Floats
+from simstudy.trend.candidates import Candidate, Points, shares
+from simstudy.trend.search import Search
+
+_LAGS = np.arange(20) / 20
+# A trend's quick swings pass for correlated noise, and allowing for that smooths them away, which
+# raises the correlation again. A cap stops the spiral.
+_CAP, _CAP_IF_RESTLESS = 0.55, 0.8
+_WAVES = 30  # cosines, as many as ten neurons have weights
+_RESTLESS, _WANDERING = 0.45, 0.84  # the correlation about those waves, and about the networks
+_ROUNDS, _SETTLED = 4, 0.05
+_FEWEST_COUNTED = 8
+
+
+def allow_for_correlation(
+    search: Search, candidates: list[Candidate], points: Points
+) -> tuple[list[Candidate], Points, float]:
+    """Train under AR(1) noise until its correlation settles.
+
+    Returns the candidates, the points as they were last trained on, and the uncapped correlation.
+    """
+    is_restless = _is_restless(points)
+    # A network without biases is too stiff to follow noise, and its own misfit would pass for it.
+    cap = _CAP_IF_RESTLESS if is_restless else _CAP if search.biases else 0.0
+    lag = noise_correlation(candidates, points)
+    for _ in range(_ROUNDS):
+        points = points._replace(lag=min(lag, cap))
+        candidates = search.again(candidates, points, afresh=lag > 0.1)
+        lag = noise_correlation(candidates, points)
+        if min(lag, cap) < points.lag + _SETTLED:
+            break
+    if is_restless and lag > _WANDERING:
+        # Like a random walk, whose turns many networks fit about as well. Keep the broad ones.
+        points = points._replace(counted=max(_FEWEST_COUNTED, points.counted / 3), lag=cap)
+        candidates = search.again(candidates, points, afresh=True)
+        lag = noise_correlation(candidates, points)
+    return candidates, points, lag
+
+
+def _is_restless(points: Points) -> bool:
+    """Whether it has more swings than a network could follow. The seed has no say in this."""
+    u = np.linspace(0, 1, points.t.size)[:, None]
+    waves = np.cos(np.pi * u * np.arange(min(_WAVES, u.size // 4)))
+    basis, y = np.hstack([u, waves]) * points.roots[:, None], points.y * points.roots
+    residual = y - basis @ np.linalg.lstsq(basis, y)[0]
+    return bool(residual[1:] @ residual[:-1] > _RESTLESS * (residual @ residual))
+
+
+def noise_correlation(candidates: list[Candidate], points: Points) -> float:
+    """The posterior mean of the noise's correlation at lag 1, which is 0 at even odds.
+
+    A flexible fit absorbs slow noise, so its residuals correlate too little. The evidence under
+    AR(1) noise allows for that. `candidates` has the best first.
+    """
+    evidence = np.array([_evidence_by_lag(one, points) for one in candidates[:5]])
+    evidence[:, 0] += np.log(_LAGS.size - 1)
+    return round(float(shares(candidates[:5]) @ softmax(evidence, axis=1) @ _LAGS), 2)
+
+
+def _evidence_by_lag(candidate: Candidate, points: Points) -> Floats:
+    t, y, roots = points[:3]
+    rows = np.column_stack([candidate.jacobian(t) * candidate.prior, y - candidate(t)])
+    rows *= roots[:, None]
+    cross, lag = rows[1:].T @ rows[:-1], _LAGS[:, None, None]
+    whitened = rows.T @ rows - lag * (cross + cross.T) + lag**2 * (rows[1:-1].T @ rows[1:-1])
+    variance = whitened[:, -1, -1] / t.size + penalised.LEAST_VARIANCE
+    whitened /= variance[:, None, None]
+    weights = candidate.weights / candidate.prior
+    curvatures, axes = np.linalg.eigh(whitened[:, :-1, :-1])
+    curvatures = 1 + np.maximum(curvatures, 0)
+    pull = np.einsum("li,lij->lj", whitened[:, -1, :-1] - weights, axes)
+    fit = (pull**2 / curvatures - np.log(curvatures)).sum(axis=1) - t.size * np.log(variance)
+    return (fit + np.log(1 - _LAGS**2)) / 2
