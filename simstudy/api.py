@@ -168,6 +168,7 @@ def summarise(
     where: Mapping[str, Any] | None = None,
     ignore: Names = (),
     baseline: str | None = None,
+    common: bool = False,
     level: float | None = None,
     mcse: str | None = None,
     decimal: str | None = None,
@@ -197,7 +198,7 @@ def summarise(
         For each of its columns, the level or the list of levels to keep.
     ignore
         Columns that look like factors, but whose levels are to be pooled.
-    baseline, level, mcse
+    baseline, common, level, mcse
         As in a `performance` entry.
     decimal, sheet, header, na
         How to read a file: "point" or "comma", a workbook's sheet, the line that names the columns,
@@ -236,13 +237,16 @@ def summarise(
     outputs |= _given(converged=converged)
     lists = {key: _listed(one) for key, one in outputs.items() if not isinstance(one, Mapping)}
     methods, factors, ignored = map(_listed, (method, by, ignore))
-    columns = Columns(lists, truths, methods, factors, estimand, replicate, ignored, baseline)
+    columns = Columns(
+        lists, truths, methods, factors, estimand, replicate, ignored, baseline, common
+    )
     simulation, named = simulation_of(source, columns)
     for note in source.notes:
         listener.notify(note)
     settings = _given(level=level, mcse=mcse)
     options = outputs | _given(method=method, by=factors, estimand=estimand, replicate=replicate)
-    options |= _given(where=where, ignore=ignored, baseline=baseline) | settings
+    options |= _given(where=where, ignore=ignored, baseline=baseline, common=common or None)
+    options |= settings
     options |= _given(decimal=decimal, sheet=sheet, header=header, na=codes)
     files = list(map(str, paths)) if len(paths) > 1 else str(paths[0]) if paths else None
     command = listener.command("summarise", files, options)

@@ -24,6 +24,7 @@ def fit_file(
     sheet: str | None,
     header: int | None,
     na: tuple[str, ...],
+    ignore: tuple[str, ...],
     **settings: Any,
 ) -> int:
     out = out or Path("results", f"{table_name(file)}-trend")
@@ -31,7 +32,7 @@ def fit_file(
         raise InputError(f"{file} would be overwritten. Choose another folder with --out")
     refuse_study_folder(out)
     table = selected([read_table(file, decimal, sheet=sheet, header=header, na=na)], where or {})
-    series = series_of(table, time, value, dates)
+    series = series_of(table, time, value, dates, ignore)
 
     from simstudy.trend import fit_trend, output
 

@@ -134,6 +134,9 @@ def run(no_report: bool, **options: Any) -> int:
 @_column("--replicate", 'The replicate. Default: a column called "replicate" or "rep".')
 @click.option("--baseline", metavar="METHOD", help="The method to compare precision with.")
 @click.option(
+    "--common", is_flag=True, default=None, help="Use only the replicates that all methods have."
+)
+@click.option(
     "--level",
     type=Real(0, 1, min_open=True, max_open=True),
     help="Confidence level. Default: 0.95.",
@@ -211,8 +214,11 @@ def new(name: Path, example: str) -> int:
 
 @simstudy.command()
 @click.argument("file", type=_PATH)
-@_columns("--time", "Numbers or dates, or twice for a year and a month or quarter.")
+@_columns(
+    "--time", "Numbers or dates. Twice for a year and a month or quarter, or a date and time."
+)
 @_column("--value", "The values. Needed if several columns could be.")
+@_columns("--ignore", "Pool the series that it tells apart. Can repeat.")
 @click.option(
     "--period",
     type=Real(0, 1e300),

@@ -82,7 +82,7 @@ class Terminal(Listener):
                     for level in (each(given) if keyword == "where" else [given])
                 ]
             for item in each(value):
-                words += [flag(keyword), str(item)]
+                words += [flag(keyword)] if item is True else [flag(keyword), str(item)]
         return " ".join(map(quoted, words))
 
 

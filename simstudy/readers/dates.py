@@ -39,6 +39,9 @@ _PERIODS = {
     "quarters": r"\d{4}[- ]?q\d|q\d[- ]\d{4}",
     "months": rf"\d{{4}}([- ]?(m\d+|{_MONTH})|-\d\d)|{_MONTH}[- ]\d{{4}}",
 }
+_TIME_OF_DAY = r"\d\d?:\d\d(:\d\d(\.\d+)?)? *([ap]m)?"
+_OFFSET = r":\d\d(?:\.\d+)? ?([-+])(\d\d):?(\d\d)?$"
+_NEGLIGIBLE = 0.01  # of a series' span, for a change of its clock
 _CURE = "Write dates as 2020-01-31"
 _CLEARLY = 5  # times more even, for one order to be chosen over the other
 
@@ -50,7 +53,26 @@ def is_compact(table: InputTable, column: int) -> bool:
 
 def has_dates(table: InputTable, column: int) -> bool:
     cells = table.text(column).to_pandas()[~table.missing(column)][:50]
-    return any(2 * (~np.isnat(one)).sum() > len(cells) for one in _readings(cells).values())
+    is_read = any(2 * (~np.isnat(one)).sum() > len(cells) for one in _readings(cells).values())
+    return is_read or fiscal_years(table, column) is not None
+
+
+def fiscal_years(table: InputTable, column: int) -> NDArray[np.float64] | None:
+    """The first of each pair, if all the cells are like 2001-02 or 2001/2002."""
+    if not _all_match(table, column, r"\d{4}[-–/](\d\d){1,2}"):
+        return None
+    cells = table.text(column).to_pandas().mask(table.missing(column))
+    first, second = (part.astype(float) for part in (cells.str[:4], cells.str[-2:]))
+    is_fiscal = first.nunique() > 1 and ((first + 1 - second).dropna() % 100 == 0).all()
+    return first.to_numpy() if is_fiscal else None
+
+
+def run_across(cells: list[str]) -> bool:
+    """Whether a row is mostly years, quarters or months."""
+    count = sum(
+        bool(re.fullmatch("|".join(_PERIODS.values()), one, re.IGNORECASE)) for one in cells
+    )
+    return count > max(2, len(cells) / 2)
 
 
 def refuse_mixed(table: InputTable, column: int) -> None:
@@ -76,30 +98,45 @@ def _all_match(table: InputTable, column: int, pattern: str) -> bool:
     return bool(present.any() and matches(table.text(column), pattern)[present].all())
 
 
-def joined_dates(table: InputTable, columns: list[int]) -> Dates:
-    """From a year, then a month or a quarter, and perhaps a day."""
+def joined_dates(table: InputTable, columns: list[int], order: str | None) -> Dates:
+    """From a date and a time of day, or a year, then a month or a quarter, and perhaps a day."""
+    *others, last = sorted(columns, key=lambda column: _all_match(table, column, _TIME_OF_DAY))
+    if len(others) == 1 and _all_match(table, last, _TIME_OF_DAY):
+        clock = _readings("1 jan 1970 " + table.text(last).to_pandas())["day-first"]
+        since_midnight = np.where(table.missing(last), np.datetime64("NaT", "us"), clock)
+        return read_dates(table, others[0], order) + (since_midnight - np.datetime64(0, "us"))
     year, part, *day = sorted(columns, key=lambda column: not is_year(table, column))
     if not is_year(table, year):
         row = np.argmin(matches(table.text(year), _YEAR) | table.missing(year))
         raise table.refuse(year, row, f"is not a year, which a repeated {option('time')} needs")
-    missing = np.any([table.missing(column) for column in columns], axis=0)
+    no_year = table.missing(year)
+    missing = np.any([np.minimum.accumulate(no_year), *map(table.missing, (part, *day))], axis=0)
     if missing.all():
         raise InputError(f"{table.path}: no row has every part of the {option('time')}")
     cells = [table.text(column).to_pandas().astype(object) for column in (year, part, *day)]
     cells = [own.str.replace(r"\.0$", "", regex=True) for own in cells]
+    cells[0] = cells[0].mask(no_year).ffill().fillna("")  # a year is often written only once
     if table.numeric_share(part) and not day:
         name = table.names[part].casefold()
         if name.startswith("q") or "quart" in name:
             cells[1] = "q" + cells[1]
         elif not re.search(r"^(m|mm|mes|mês|mois|mnth|mth)$|mon", name) and (
-            np.nanmax(table.numbers(part)) != 12
+            np.nanmax(table.numbers(part)) != 12 or re.search("week|wk|day", name)
         ):
-            raise table.refuse(part, 0, 'has no clear unit. Call the column "month" or "quarter"')
+            cure = f'If it is a "month" or a "quarter", call the column so. If not: {_CURE.lower()}'
+            raise table.refuse(part, 0, f"has no clear unit. {cure}")
     dates = _readings(cells[0].str.cat(cells[1:], sep=" "))["day-first"]
     if (unread := np.isnat(dates) & ~missing).any():
         problem = "makes no date. The order is year, month or quarter, day"
         raise table.refuse(part, unread.argmax(), problem)
+    if not _is_sorted(dates[~missing]):  # then a row's year need not be the one above it
+        missing |= no_year
     return np.where(missing, np.datetime64("NaT", "us"), dates)
+
+
+def _is_sorted(dates: Dates) -> bool:
+    steps = np.diff(dates).astype(float)
+    return bool((steps >= 0).all() or (steps <= 0).all())
 
 
 def refuse_coded(table: InputTable, column: int, times: NDArray[np.float64]) -> None:
@@ -114,20 +151,30 @@ def refuse_coded(table: InputTable, column: int, times: NDArray[np.float64]) -> 
 
 
 def read_dates(table: InputTable, column: int, order: str | None) -> Dates:
-    """With NaT for a gap. A time with a zone becomes UTC."""
+    """With NaT for a gap."""
     dates = _likeliest(table, column, order)
     present = np.flatnonzero(~np.isnat(dates))
     known, cells = dates[present], table.text(column).take(present)
     years, months = np.divmod(known.astype("M8[M]").astype(int), 12)
-    steps = np.diff(known).astype(float)
-    in_order = (steps >= 0).all() or (steps <= 0).all()
-    if not in_order and np.ptp(years) > 25 and not matches(cells, r".*\d{4}.*").any():
+    if not _is_sorted(known) and np.ptp(years) > 25 and not matches(cells, r".*\d{4}.*").any():
         raise table.refuse(column, present[0], f"does not show which part is the year. {_CURE}")
     if set(months) == {0, 1, 2, 3} and np.ptp(years) and matches(cells, r"\d{4}.\d|\d.\d{4}").all():
         raise table.refuse(
             column, present[0], "may be a month or a quarter. Write 2020-01 or 2020Q1"
         )
+    dates[present] = _on_local_clock(table, known, cells.to_pandas())
     return dates
+
+
+def _on_local_clock(table: InputTable, utc: Dates, cells: Any) -> Dates:
+    """Seasons follow that clock, but where it goes back it would fold a short series."""
+    sign, hours, minutes = (part for _, part in cells.str.extract(_OFFSET).items())
+    size = 60 * hours.astype(float).fillna(0) + minutes.astype(float).fillna(0)
+    offsets = size.mask(sign == "-", -size).to_numpy(int).astype("m8[m]")
+    if np.ptp(offsets.astype("m8[us]").astype(float)) <= _NEGLIGIBLE * np.ptp(utc.astype(float)):
+        return utc + offsets
+    table.notes.append("Put the times in UTC, since their clock changes within a short series.")
+    return utc
 
 
 def _likeliest(table: InputTable, column: int, order: str | None) -> Dates:

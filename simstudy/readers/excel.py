@@ -29,7 +29,11 @@ def sheet_as_csv(path: Path, content: bytes, sheet: str | None) -> bytes:
         sheet = filled[0]
     elif sheet not in names:
         raise InputError(f'{path}: there is no sheet "{sheet}".{suggest(sheet, names)}')
-    rows = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
+    chosen = book.get_sheet_by_name(sheet, load_merged_cells=True)
+    rows = chosen.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in chosen.merged_cell_ranges:  # across, they are only titles
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
     columns = [map(_spelled, cells) for cells in zip(*rows, strict=True) if set(cells) != {""}]
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_ALL).writerows(zip(*columns, strict=True))

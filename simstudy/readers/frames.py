@@ -3,14 +3,13 @@
 import io
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from simstudy.errors import InputError
-from simstudy.readers.limits import refuse_shape
+from simstudy.readers.limits import refuse_bytes, refuse_shape
 from simstudy.readers.table import InputTable
 
 if TYPE_CHECKING:
@@ -26,27 +25,21 @@ def from_stata(path: Path, content: bytes) -> InputTable:
 
 
 def from_rds(path: Path, content: bytes) -> InputTable:
-    import pandas as pd
-    import rdata
+    from simstudy.readers.rds import frame_of
 
-    def times(unit: str) -> Any:
-        return lambda values, _: pd.to_datetime(pd.array(values, "Float64"), unit=unit)
-
-    classes = {**rdata.conversion.DEFAULT_CLASS_MAP, "Date": times("D"), "POSIXct": times("s")}
-    with warnings.catch_warnings(action="ignore"):  # of each subclass, such as a tibble
-        parsed = rdata.parser.parse_data(content, extension=".rds")
-        frame = rdata.conversion.convert(parsed, classes)
-    if not isinstance(frame, pd.DataFrame):
-        raise InputError(f"{path}: this holds no data frame. Save one: saveRDS(as.data.frame(x))")
-    return read_frame(frame, path)
+    return read_frame(frame_of(path, content), path)
 
 
 def from_parquet(path: Path, content: bytes) -> InputTable:
     file = pq.ParquetFile(pa.BufferReader(content))
     refuse_shape(path, file.metadata.num_rows, file.metadata.num_columns)
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    refuse_bytes(path, sum(group.total_byte_size for group in groups))
+    if file.schema_arrow.pandas_metadata:  # only pandas can read the index and periods it stored
+        import pandas as pd
+
+        return read_frame(pd.read_parquet(io.BytesIO(content)), path)
     table = file.read()
-    if table.schema.pandas_metadata:  # only pandas can read the index and the periods it stored
-        return read_frame(table.to_pandas(), path)
     return _from_arrow(path, table.column_names, table.columns)
 
 

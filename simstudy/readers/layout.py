@@ -127,7 +127,8 @@ def _layout(lines: list[str], separator: str, header: int | None) -> Layout | No
     first_line = max([line, *notes]) + 1 if line else rows[data[0]][0]
     aliases = [row for end, row in reversed(headers) if end != line and len(row) == width]
     fits = names is not None and len(names) == width
-    score = 2 * len(data) >= len(rows), bool(numeric), fits, len(numeric) / width, width
+    filled = sum(2 * sum(bool(row[j]) for row in body) > len(body) for j in range(width))
+    score = 2 * len(data) >= len(rows), bool(numeric), fits, len(numeric) / (filled or 1), width
     names = None if header == 0 or not names else [name.strip() for name in names]
     return Layout(separator, width, names, aliases, line, first_line, bool(line and notes), score)
 

@@ -41,7 +41,7 @@ def read_outputs(table: InputTable, given: Mapping[str, Sequence[float | str]]) 
                 continue
             found.columns.append(column := table.find(str(text), key))
             parts.append(_read_column(table, column, key))
-            names[key].append(table.names[column])
+            names[key].append(table.titles[column])
         name = key if count > 1 else names[key][0]
         found.keys[key] = name = name + " " * (name == "seconds")  # which means the run time
         found.values[name] = np.concatenate(parts * (count // len(parts)))

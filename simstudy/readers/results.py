@@ -35,6 +35,7 @@ class Columns(NamedTuple):
     replicate: str | None
     ignore: list[str]
     baseline: str | None
+    common: bool
 
 
 def simulation_of(table: InputTable, given: Columns) -> tuple[Simulation, dict[str, Any]]:
@@ -71,6 +72,12 @@ def simulation_of(table: InputTable, given: Columns) -> tuple[Simulation, dict[s
         entry |= {"estimate": entry["p"], "measures": ["power"]}
     if given.baseline is not None:
         entry["baseline"] = _baseline(table, given.baseline, methods, bool(replicate_column))
+    if given.common:
+        if not replicate_column:
+            raise InputError(
+                f"{option('common')} pairs the methods, so it needs {option('replicate')}"
+            )
+        entry["common"] = True
     replicates = np.tile(replicates, len(wide))
     keys = np.array([*(np.tile(codes, len(wide)) for codes in levels), method_codes, replicates])
     order = np.lexsort(keys[::-1])
@@ -92,7 +99,7 @@ def _factors(table: InputTable, given: Columns) -> dict[int, str]:
     reserved = (*SUMMARY_LEAD, *SUMMARY_TAIL, *last.values())
     columns = [table.find(name, "by") for name in given.by]
     return {
-        column: table.names[column] + " (factor)" * (table.names[column] in reserved)
+        column: table.titles[column] + " (factor)" * (table.names[column] in reserved)
         for column in columns
         if column not in last
     } | last
@@ -187,12 +194,12 @@ def _duplicates(
     def cells(column: int, rows: Any) -> list[Any]:
         return table.columns[column].take(rows[:1000]).to_pylist()
 
-    shared = {table.names[i]: cells(i, first)[0] for i in keys}
+    shared = {table.titles[i]: cells(i, first)[0] for i in keys}
     # A forgotten factor tells duplicates apart, and has far fewer levels than there are rows.
     candidates = [
         f'"{name}"'
-        for column, name in enumerate(table.names)
-        if name and column not in used and cells(column, first) != cells(column, second)
+        for column, name in enumerate(table.titles)
+        if column not in used and cells(column, first) != cells(column, second)
         if 2 * len(table.text(column).unique()) <= len(table)
     ]
     cure = (

@@ -1,9 +1,11 @@
 """Refuse results in which a factor that nobody named would be pooled."""
 
+import re
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from simstudy.errors import InputError, listing, option
@@ -20,7 +22,18 @@ class _Split(NamedTuple):
 
 
 def codes_of(table: InputTable, column: int) -> NDArray[np.int64]:
-    return table.text(column).combine_chunks().dictionary_encode().indices.to_numpy().astype(int)
+    cells = table.text(column)
+    if _holds_row_names(table, column) and _is_varied(cells) and not table.numeric_share(column):
+        cells = pc.replace_substring_regex(cells, r"\.?\d+", "")  # as in run1.a, run1.b, run2.a
+    return cells.combine_chunks().dictionary_encode().indices.to_numpy().astype(int)
+
+
+def _holds_row_names(table: InputTable, column: int) -> bool:
+    return bool(re.fullmatch(r"column \d+", table.titles[column]))
+
+
+def _is_varied(cells: Any) -> bool:
+    return len(cells.unique()) >= 0.75 * len(cells)
 
 
 def combined(codes: list[Any]) -> NDArray[np.intp]:
@@ -34,12 +47,20 @@ def combined(codes: list[Any]) -> NDArray[np.intp]:
 def refuse_hidden(table: InputTable, cells: NDArray[np.intp], used: Collection[int]) -> None:
     """A design splits a cell's rows evenly or in blocks, which an outcome does only by chance."""
     order = np.argsort(cells, kind="stable")
-    splits = sorted(
-        split
-        for column, name in enumerate(table.names)
-        if name and column not in used and len(table.columns[column].unique()) < 0.75 * len(table)
-        if (split := _split(name, cells[order], codes_of(table, column)[order]))
-    )
+    splits = []
+    for column, name in enumerate(table.titles):
+        is_unnamed = _holds_row_names(table, column)
+        if column in used or (not is_unnamed and _is_varied(table.columns[column])):
+            continue
+        levels = codes_of(table, column)
+        # Row numbers start again with each batch, and name no scenario.
+        if is_unnamed and (levels.max() + 1) ** 2 > len(table) and table.numeric_share(column):
+            continue
+        if levels.max() + 1 < 0.75 * len(table) and (
+            split := _split(name, cells[order], levels[order])
+        ):
+            splits.append(split)
+    splits.sort()
     if not (planned := [split for split in splits if split.is_planned]):
         return
     # Replicate numbers that start again split evenly too, but into many small groups.

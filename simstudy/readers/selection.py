@@ -1,6 +1,5 @@
 """The rows that count: those of several files as one, less totals and what `where` rules out."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,11 +11,11 @@ from numpy.typing import NDArray
 
 from simstudy.design import level_text
 from simstudy.errors import InputError, option, suggest
+from simstudy.readers.margins import with_plain_row_names, without_summaries
 from simstudy.readers.numbers import as_number
 from simstudy.readers.table import InputTable, tidy
 
 FILE = "file"
-_TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
 @dataclass
@@ -39,43 +38,29 @@ class Stacked(InputTable):
 
     def refuse(self, column: int, row: int | np.intp, problem: str) -> InputError:
         part, row = self._origin(row)
-        if not (own := part.search(self.names[column])):
+        if not (own := part.search(self.titles[column])):
             return InputError(f"{part.path}: its name {problem}")
         return part.refuse(own[0], row, problem)
 
     def numbers(self, column: int) -> NDArray[np.float64]:
-        name = self.names[column]
+        name = self.titles[column]
         return np.concatenate([part.numbers(part.find(name, "by")) for part in self.parts])
 
 
 def selected(tables: Sequence[InputTable], where: Mapping[str, Any]) -> InputTable:
     """`where` has a level or a list of them for each of its columns."""
-    parts = [_without_totals(table) for table in tables]
+    parts = [with_plain_row_names(without_summaries(table)) for table in tables]
     for name, given in where.items():
         parts = _with_levels(parts, name, given if isinstance(given, list | tuple) else [given])
     return parts[0] if len(parts) == 1 else _stacked(parts)
 
 
-def _without_totals(table: InputTable) -> InputTable:
-    """A total is a last row that starts with such a word, which no other row has there."""
-    while len(table) > 1:
-        last = [tidy(str(column[-1].as_py() or "")) for column in table.columns]
-        column = next((at for at, cell in enumerate(last) if cell and table.names[at]), 0)
-        column = 0 if _TOTAL.fullmatch(last[0]) else column
-        if not _TOTAL.fullmatch(last[column]):
-            break
-        if pc.sum(pc.equal(table.text(column), table.text(column)[-1])).as_py() > 1:
-            break
-        place = f"{table.where(len(table) - 1)} of {table.path}"
-        table.notes.append(f'Skipped the row "{last[column]}", {place}.')
-        table = table.take(np.arange(len(table) - 1))
-    return table
-
-
 def _with_levels(parts: list[InputTable], name: str, levels: Sequence[Any]) -> list[InputTable]:
     def meaning(text: str) -> float | str:
         number = as_number(text)
-        return number if number is not None and abs(number) < 2**53 else tidy(text)
+        if number is None or not abs(number) < 2**53:
+            return tidy(text)
+        return number if number.is_integer() else float(f"{number:.14g}")  # 0.1 + 0.2 is 0.3
 
     cells = [part.text(part.find(name, "where")) for part in parts]
     present = {text: meaning(text) for own in cells for text in own.unique().to_pylist()}
@@ -91,22 +76,38 @@ def _with_levels(parts: list[InputTable], name: str, levels: Sequence[Any]) -> l
     ]
 
 
+def _has_labels(table: InputTable, title: str) -> bool:
+    """Whether it has that column, with more in it than the rows' numbers."""
+    return any(
+        not table.numeric_share(at) or len(table.columns[at].unique()) < len(table)
+        for at in table.search(title)
+    )
+
+
 def _stacked(parts: list[InputTable]) -> Stacked:
     """With the files' names as one more column."""
-    names = [name for name in parts[0].names if name]
+    names = [
+        title
+        for name, title in zip(parts[0].names, parts[0].titles, strict=True)
+        if name or all(_has_labels(part, title) for part in parts)
+    ]
     for part in parts:
         for one, other in ((part, parts[0]), (parts[0], part)):
             if absent := [name for name in one.names if name and len(other.search(name)) != 1]:
                 problem = f'needs one column "{absent[0]}", to go with {one.path}'
                 raise InputError(f"{other.path} {problem}")
     texts = [[part.text(part.search(name)[0]) for name in names] for part in parts]
+    named = [
+        [one for one, name in zip(own, names, strict=True) if name in parts[0].names]
+        for own in texts
+    ]
     seen: dict[tuple[Any, ...], int] = {}
-    for index, own in enumerate(texts):
+    for index, own in enumerate(named):
         start = tuple(tuple(column[:50].to_pylist()) for column in own)
         if (
             (first := seen.setdefault(start, index)) != index
-            and len(own[0])
-            and own == texts[first]
+            and len(parts[index])
+            and own == named[first]
         ):
             raise InputError(f"{parts[index].path} has the same rows as {parts[first].path}")
     columns = [

@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 
 from simstudy.errors import InputError, listing, option
 from simstudy.readers import dates
+from simstudy.readers.numbers import Mask
 from simstudy.readers.scenarios import codes_of, combined
 from simstudy.readers.table import InputTable
 
 _TIME, _VALUE = option("time"), option("value")
 _TIME_NAMES = ("time", "times", "t", "date", "year", "quarter", "month", "week", "day", "period")
 _VALUE_NAMES = {"value", "values", "y"}
+_MOST_UNTIMED = 0.1  # of the values
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,20 @@ class TimeSeries:
 
 
 def series_of(
-    table: InputTable, time: Sequence[str], value: str | None, order: str | None
+    table: InputTable,
+    time: Sequence[str],
+    value: str | None,
+    order: str | None,
+    ignore: Sequence[str] = (),
 ) -> TimeSeries:
-    """`time` is one column, or a year with a month or quarter, or nothing for it to be found."""
-    time_columns, value_column = _choose(table, time, value)
+    """`time` is one column, the parts of a date, or nothing for it to be found."""
+    ignored = [table.find(name, "ignore") for name in ignore]
+    time_columns, value_column = _choose(table, time, value, ignored)
     values, times = table.measurements(value_column), _times(table, time_columns, order)
+    _refuse_losses(table, time_columns, value_column, np.isfinite(times), np.isfinite(values))
     usable = np.flatnonzero(np.isfinite(times) & np.isfinite(values))
+    used = [*time_columns, value_column]
+    _refuse_several_series(table.take(usable), times[usable], used, ignored, bool(time))
     usable = usable[np.lexsort([values[usable], times[usable]])]
     named = " and ".join(filter(None, (table.names[column] for column in time_columns)))
     time_name = named or ("time" if time_columns else "row number")
@@ -48,15 +58,57 @@ def _times(table: InputTable, columns: list[int], order: str | None) -> NDArray[
     if not columns:
         return np.arange(1.0, len(table) + 1)
     if len(columns) > 1:
-        return dates.joined_dates(table, columns)
+        return dates.joined_dates(table, columns, order)
     dates.refuse_mixed(table, column := columns[0])
+    if (years := dates.fiscal_years(table, column)) is not None:
+        table.notes.append("Read the times as fiscal years, each by the year in which it starts.")
+        return years
     if table.numeric_share(column) <= 0.5 or dates.is_compact(table, column):
         return dates.read_dates(table, column, order)
     dates.refuse_coded(table, column, times := table.numbers(column))
     return times
 
 
-def _choose(table: InputTable, time: Sequence[str], value: str | None) -> tuple[list[int], int]:
+def _refuse_losses(
+    table: InputTable, times: list[int], value: int, has_time: Mask, has_value: Mask
+) -> None:
+    """A few rows may be gaps. More show that the table means something else."""
+    if not has_value.any():
+        cure = "If it has formulas, save the workbook from a spreadsheet, which stores their values"
+        raise InputError(f'{table.path}: the column "{table.titles[value]}" has no values. {cure}')
+    lost = np.flatnonzero(has_value & ~has_time)
+    if lost.size > max(1, _MOST_UNTIMED * has_value.sum()):
+        column = max(times, key=lambda at: table.missing(at)[lost[0]])
+        problem = f"is no time, and {lost.size:,} values lack one. Give each row its own"
+        raise table.refuse(column, lost[0], problem)
+
+
+def _refuse_several_series(
+    table: InputTable, times: NDArray[Any], used: list[int], ignored: list[int], is_given: bool
+) -> None:
+    """A series' label lasts over many times. A measurement or a row's number does not."""
+    distinct, moments = np.unique(times, return_inverse=True)
+    if distinct.size == len(table):
+        return
+    ties = combined([moments, *(codes_of(table, at) for at in ignored)])
+    splitting = []
+    for column in sorted(set(range(len(table.names))) - set(used)):
+        levels = codes_of(table, column)
+        least = max(2, distinct.size / 2) if table.numeric_share(column) > 0.5 else 1 + is_given
+        lasts = combined([moments, levels]).max() + 1 >= least * (levels.max() + 1)
+        if lasts and combined([ties, levels]).max() > ties.max():
+            splitting.append(f'"{table.titles[column]}"')
+    if splitting:
+        raise InputError(
+            f"{table.path}: times repeat, and {listing(splitting)} may be part of the time, or "
+            f"tell several series apart. Choose one with {option('where')}, add a {_TIME}, or "
+            f"pool them with {option('ignore')}"
+        )
+
+
+def _choose(
+    table: InputTable, time: Sequence[str], value: str | None, ignored: list[int]
+) -> tuple[list[int], int]:
     """The time columns and the value column. With no time column, the row number serves."""
     times = [table.find(name, "time") for name in time]
     values = [] if value is None else [table.find(value, "value")]
@@ -66,17 +118,22 @@ def _choose(table: InputTable, time: Sequence[str], value: str | None) -> tuple[
         raise InputError(f"{_TIME} takes at most a year, a month and a day")
     if times and values:
         return times, values[0]
-    free = [index for index in range(len(table.names)) if index not in times + values]
+    first_row = [str(column[0]) for column in table.columns if len(column)]
+    if not times + values and any(map(dates.run_across, (table.names, first_row))):
+        raise InputError(
+            f"{table.path}: the times seem to run across the columns. Transpose the table, so "
+            f"that each has a row, or else choose {_TIME} and {_VALUE}"
+        )
+    free = [index for index in range(len(table.names)) if index not in times + values + ignored]
     numeric = [index for index in free if table.numeric_share(index) > 0.5]
     dated = [index for index in free if index not in numeric and dates.has_dates(table, index)]
     texts = [at for at in free if at not in numeric + dated and not table.missing(at).all()]
-    names = listing([f'"{name}"' for name in table.names if name], most=25)
+    names = listing([f'"{name}"' for name in table.titles], most=25)
     if not values and not any(table.names[index] or index for index in numeric):
         raise InputError(f"{table.path}: there is no numeric column to fit among {names}")
     if not times:
         times = _dates_among(table, numeric, dated, texts)
     if times and values:
-        _refuse_several_series(table, times, texts)
         return times, values[0]
     usable = [index for index in numeric if index not in times]
     needed = (not times) + (not values)
@@ -99,8 +156,6 @@ def _choose(table: InputTable, time: Sequence[str], value: str | None) -> tuple[
         is_named = table.names[first].casefold() in _TIME_NAMES
         if has_row_names and not is_named and not _is_ordered(table, first):
             raise unclear
-    if not time:
-        _refuse_several_series(table, times, texts)
     return times, (values + usable)[0]
 
 
@@ -120,16 +175,6 @@ def _dates_among(
 def _has_row_names(table: InputTable, usable: list[int]) -> bool:
     """R and pandas write them as a first column with no name. Years there are not row names."""
     return 0 in usable and not table.names[0] and bool(np.nanmin(table.numbers(0)) <= len(table))
-
-
-def _refuse_several_series(table: InputTable, times: list[int], texts: list[int]) -> None:
-    varying = [at for at in texts if at not in times and len(table.text(at).unique()) > 1]
-    if varying and combined([codes_of(table, at) for at in times]).max() + 1 < len(table):
-        repeating, other = table.names[times[0]], table.names[varying[0]]
-        raise InputError(
-            f'{table.path}: times repeat in "{repeating}", so "{other}" may be part of the time, '
-            f"or tell several series apart. Choose one with {option('where')}, or give {_TIME}"
-        )
 
 
 def _time_first(table: InputTable, columns: list[int]) -> tuple[int, int]:

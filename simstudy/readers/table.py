@@ -52,12 +52,17 @@ class InputTable:
             return f"line {self.lines[row]}"
         return f"row {(row if self.rows is None else self.rows[row]) + 1}"
 
+    @property
+    def titles(self) -> list[str]:
+        """The columns' names, or what the user may call those that have none."""
+        return [name or f"column {number}" for number, name in enumerate(self.names, 1)]
+
     def refuse(self, column: int, row: int | np.intp, problem: str) -> InputError:
         place = f"{self.path}:" + (
             f" {self.where(int(row))}" if self.lines is None else str(self.lines[row])
         )
         cell = str(self.columns[column][int(row)].as_py())[:60]
-        return InputError(f'{place}: "{cell}" in the column "{self.names[column]}" {problem}')
+        return InputError(f'{place}: "{cell}" in the column "{self.titles[column]}" {problem}')
 
     def search(self, name: str) -> list[int]:
         """The columns of that name, or else of that name in another letter case or header row."""
@@ -65,19 +70,19 @@ class InputTable:
         wanted = tidy(name).casefold()
         loose = (
             [index for index, own in enumerate(names) if tidy(own).casefold() == wanted]
-            for names in (self.names, *self.aliases)
+            for names in (self.names, *self.aliases, self.titles)
         )
         return exact or next(filter(None, loose), [])
 
     def find(self, name: str, keyword: str) -> int:
         """A column that is found in another header row goes by that name from then on."""
         if len(found := self.search(name)) == 1:
-            if tidy(self.names[found[0]]).casefold() != tidy(name).casefold():
+            if tidy(self.titles[found[0]]).casefold() != tidy(name).casefold():
                 self.names[found[0]] = name
             return found[0]
         if found:
             raise InputError(f'{self.path}: {len(found)} columns are called "{name}". Rename one')
-        hint = suggest(name, filter(None, self.names))
+        hint = suggest(name, self.titles)
         raise InputError(f'{self.path}: there is no column "{name}" for {option(keyword)}.{hint}')
 
     def text(self, column: int) -> pa.ChunkedArray:
@@ -116,7 +121,8 @@ class InputTable:
             best = max(valid, key=lambda mark: valid[mark].sum())
             row = int(np.argmin(valid[best] | missing))
             is_other_style = numbers.numeric_share(cells[row : row + 1]) == 1
-            detail = f" with a decimal {best}" if is_other_style else ""
+            cure = f". If it marks a gap, give it to {option('na')}"
+            detail = f" with a decimal {best}" if is_other_style else cure
             raise self.refuse(column, row, f"is not a number{detail}")
         if len(readings) == 1:
             return readings.popitem()[1]

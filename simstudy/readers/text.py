@@ -32,7 +32,18 @@ def from_text(
     if match is None or b"\0" in (content := match.output()):
         formats = "CSV, TSV, Parquet, Excel, Stata or .rds"
         raise InputError(f"{path}: this is not a {formats} file. Save it as one of those")
+    try:
+        return _from_utf8(path, content, separators, header, skip_notes)
+    except InputError:
+        if b'\\"' not in content:
+            raise
+    # R's write.table puts a backslash before a quote. In other files a backslash is only text.
+    return _from_utf8(path, content.replace(b'\\"', b'""'), separators, header, skip_notes)
 
+
+def _from_utf8(
+    path: Path, content: bytes, separators: Iterable[str], header: int | None, skip_notes: bool
+) -> InputTable:
     def lines() -> Iterator[str]:
         return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig")
 

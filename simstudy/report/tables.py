@@ -264,8 +264,8 @@ def _notes(display: Display, measures: Sequence[str], dimensions: list[str]) -> 
         notes.append(f"{MARK} Some replicates failed, warned, did not converge or were not finite.")
         if estimates.view.cells.lost_different_replicates():
             notes.append(
-                "The methods lost different replicates: `common: true` compares them on "
-                "the same ones."
+                "The methods lost different replicates: `common: true` in a config, or "
+                "the option `common` for a table, compares them on the same ones."
             )
     definitions = " ".join(display.measures[name].note for name in measures)
     notes += dict.fromkeys(filter(None, re.split(r"(?<=\.) +", definitions.strip())))

@@ -1,0 +1,80 @@
+"""What surrounds a table's data: summary rows at its foot, and R's numbering of its row names."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from simstudy.errors import listing
+from simstudy.readers.layout import is_value
+from simstudy.readers.numbers import as_number
+from simstudy.readers.table import InputTable, tidy
+
+_SUMMARY = re.compile(
+    r"((grand )?(totals?|sum|mean|average)|avg|median|sd|std|st(d\.? ?|andard )?dev(iation)?"
+    r"|variance|min(imum)?|max(imum)?|count|n|bias|r?mse|coverage)[.:]?",
+    re.IGNORECASE,
+)
+_MOST_SUMMARIES = 30  # rows
+_MOST_TERMS = 2000
+
+
+def without_summaries(table: InputTable) -> InputTable:
+    if len(table) < 2:
+        return table
+    tail = table.take(np.arange(max(0, len(table) - _MOST_SUMMARIES - 3), len(table)))
+    is_lead = True
+    for column, name in enumerate(table.names):
+        cells = list(map(tidy, tail.text(column).to_pylist()))
+        if count := _count_summaries(table, column, cells, is_lead):
+            labels = listing([f'"{cell}"' for cell in cells[-count:]])
+            place = f"{table.where(len(table) - count)} of {table.path}"
+            table.notes.append(f"Skipped the rows of summaries from {place}: {labels}.")
+            return table.take(np.arange(len(table) - count))
+        is_lead &= not (name and cells[-1])
+    return table
+
+
+def _count_summaries(table: InputTable, column: int, cells: list[str], is_lead: bool) -> int:
+    """They start where a count in the leading column ends, or else at a word such as "Mean"."""
+
+    def is_label(cell: str) -> bool:
+        return cell.endswith("%") or not (cell[:1].isdigit() or is_value(cell))
+
+    start = len(cells)
+    while start and is_label(cells[start - 1]):
+        start -= 1
+    if start == len(cells) or not (start or is_lead):
+        return 0
+    whole, follows_values = table.text(column), start and is_value(cells[start - 1])
+    above = [as_number(cell) or 0.0 for cell in cells[:start][-3:]]
+    is_counted = is_lead and bool(table.names[column]) and np.diff(above).tolist() == [1, 1]
+    for first in range(max(start, 1), len(cells)):
+        foot = cells[first:]
+        if not (is_counted or _SUMMARY.fullmatch(foot[0])):
+            continue
+        # A label that also serves above, or repeats among other labels, names a method or a level.
+        is_level = pc.any(pc.is_in(whole[: -len(foot)], whole[-len(foot) :].unique())).as_py()
+        if not is_level and (follows_values or len(set(foot)) == len(foot)):
+            return len(foot)
+    return 0
+
+
+def with_plain_row_names(table: InputTable) -> InputTable:
+    """To stack tables, R makes their row names unique: a, b, a.1, b.1 or a, b, a1, b1."""
+    if not table.names or table.names[0] or not pa.types.is_string(table.columns[0].type):
+        return table
+    names = table.text(0).to_pylist()
+    if not names or names[0][:1].isdigit():
+        return table
+    for terms in range(2, min(len(names) // 2, _MOST_TERMS) + 1):
+        if all(_is_copy(names[row], names[row % terms]) for row in range(terms, len(names))):
+            plain = table.columns[0].take(np.arange(len(names)) % terms)
+            return replace(table, columns=[plain, *table.columns[1:]])
+    return table
+
+
+def _is_copy(name: str, original: str) -> bool:
+    return name.startswith(original) and name[len(original) :].removeprefix(".").isdigit()
