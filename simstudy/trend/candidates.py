@@ -11,7 +11,11 @@ from simstudy.networks import penalised
 from simstudy.networks.checks import Floats
 
 ABSENT = 1e-9  # the prior SD of a weight that is held at 0
-_NEURON_COST = 1.0  # in log evidence
+INTERCEPT, SLOPE = 3.0, 1.0  # the prior SDs of the line
+# In log evidence. The first neuron must earn its place, or noise would make steps. Later ones get
+# a credit, as a larger network has many more modes than the search finds. In correlated noise
+# they would chase whichever turns the starts met first, so they pay by the correlation's square.
+_FIRST_COST, _LATER_COST, _CORRELATION_COST = 1.0, -0.7, 10.0
 
 
 class Points(NamedTuple):
@@ -70,7 +74,9 @@ def trained(start: Floats, prior: Floats, points: Points) -> Candidate:
     # Each order of the neurons is a mode of its own, but for idle ones, which the prior places.
     m = start.size // 3
     orders = math.lgamma(1 + max(1, (np.sum(1 - 1 / curvatures) - 2) / 3))
-    evidence = orders - cost - np.log(curvatures).sum() / 2 - _NEURON_COST * m
+    later = _LATER_COST + _CORRELATION_COST * points.lag**2
+    cost += _FIRST_COST + later * (m - 1) if m else 0
+    evidence = orders - cost - np.log(curvatures).sum() / 2
     return Candidate(weights, prior, normal[:-1], float(evidence))
 
 

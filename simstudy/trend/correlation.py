@@ -13,38 +13,32 @@ _LAGS = np.arange(20) / 20
 # raises the correlation again. A cap stops the spiral.
 _CAP, _CAP_IF_RESTLESS = 0.55, 0.8
 _WAVES = 30  # cosines, as many as ten neurons have weights
-_RESTLESS, _WANDERING = 0.45, 0.84  # the correlation about those waves, and about the networks
-_ROUNDS, _SETTLED = 4, 0.05
-_FEWEST_COUNTED = 8
+_RESTLESS = 0.45  # the correlation about those waves
+_SETTLED = 0.1
 
 
 def allow_for_correlation(
     search: Search, candidates: list[Candidate], points: Points
 ) -> tuple[list[Candidate], Points, float]:
-    """Train under AR(1) noise until its correlation settles.
+    """Train them again under AR(1) noise.
 
     Returns the candidates, the points as they were last trained on, and the uncapped correlation.
     """
-    is_restless = _is_restless(points)
     # A network without biases is too stiff to follow noise, and its own misfit would pass for it.
-    cap = _CAP_IF_RESTLESS if is_restless else _CAP if search.biases else 0.0
-    lag = noise_correlation(candidates, points)
-    for _ in range(_ROUNDS):
+    cap = _CAP_IF_RESTLESS if _is_restless(points) else _CAP if search.biases else 0.0
+    # The seed has no say in the even networks, so it has none in this first estimate.
+    lag = noise_correlation(search.even(points) or candidates, points)
+    for _ in range(2):
         points = points._replace(lag=min(lag, cap))
         candidates = search.again(candidates, points, afresh=lag > 0.1)
         lag = noise_correlation(candidates, points)
-        if min(lag, cap) < points.lag + _SETTLED:
+        if lag > points.lag - _SETTLED:  # it falls where free neurons follow a jump
             break
-    if is_restless and lag > _WANDERING:
-        # Like a random walk, whose turns many networks fit about as well. Keep the broad ones.
-        points = points._replace(counted=max(_FEWEST_COUNTED, points.counted / 3), lag=cap)
-        candidates = search.again(candidates, points, afresh=True)
-        lag = noise_correlation(candidates, points)
     return candidates, points, lag
 
 
 def _is_restless(points: Points) -> bool:
-    """Whether it has more swings than a network could follow. The seed has no say in this."""
+    """Whether it has more swings than a network could follow."""
     u = np.linspace(0, 1, points.t.size)[:, None]
     waves = np.cos(np.pi * u * np.arange(min(_WAVES, u.size // 4)))
     basis, y = np.hstack([u, waves]) * points.roots[:, None], points.y * points.roots

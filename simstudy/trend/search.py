@@ -1,6 +1,6 @@
 """Look for the networks with the most evidence, from IG starts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,14 +9,14 @@ from numpy.random import Generator
 from simstudy.networks.checks import Floats
 from simstudy.networks.initialise import giordano
 from simstudy.networks.train import train
-from simstudy.trend.candidates import ABSENT, Candidate, Points, trained
+from simstudy.trend.candidates import ABSENT, INTERCEPT, SLOPE, Candidate, Points, trained
+from simstudy.trend.even import EvenNetwork, even_network
 
 # Prior SDs, for time in [−1, 1] and values of unit variance, of each kind of neuron's a, c and b.
 # A gentle neuron must be tall to bend much.
 _KINDS = np.array([[2.0, 15.0, 2.0], [10.0, 2.0, 10.0], [35.0, 4.0, 35.0]])
 # Without biases all neurons turn at 0, so a bend elsewhere takes tall ones that nearly cancel.
 _UNBIASED_KINDS = np.array([[35.0, 3000.0, ABSENT]])
-_INTERCEPT, _SLOPE = 3.0, 1.0
 _PATIENCE, _HOPELESS = 3, 8.0  # sizes, and how far their log evidence is below the best
 _ROUNDS, _DRAWS = 6, 60
 
@@ -41,12 +41,19 @@ class Search:
             is_white = residual[1:] @ residual[:-1] < 0.25 * (residual @ residual)
             if is_white and m >= found[0].m + _PATIENCE - (m > _PATIENCE):
                 break
-        return self._improved(found, points)
+        return _ranked([*self._improved(found, points), *self.even(points)])
 
     def again(self, found: list[Candidate], points: Points, afresh: bool) -> list[Candidate]:
         """Train them on changed points and, if `afresh`, look around the new best."""
-        found = _distinct([trained(one.weights, one.prior, points) for one in found])
-        return self._improved(found, points) if afresh else found
+        free = [one for one in found if not isinstance(one, EvenNetwork)]
+        found = _distinct([trained(one.weights, one.prior, points) for one in free])
+        found = self._improved(found, points) if afresh else found
+        return _ranked([*found, *self.even(points)])
+
+    def even(self, points: Points) -> list[Candidate]:
+        """Best first. There are none for a given m, or without biases."""
+        sizes = self.sizes[1:] if 0 in self.sizes else []
+        return _ranked(even_network(m, paired, points) for m in sizes for paired in (False, True))
 
     @property
     def _kinds(self) -> Floats:
@@ -55,8 +62,8 @@ class Search:
     def _of_size(self, m: int, parent: Candidate | None, points: Points) -> Iterator[Candidate]:
         """Each start is from IG or, every other time, adds an IG neuron to the best smaller one."""
         if m == 0:
-            for slope in (ABSENT, _SLOPE):
-                yield trained(np.zeros(2), np.array([_INTERCEPT, slope]), points)
+            for slope in (ABSENT, SLOPE):
+                yield trained(np.zeros(2), np.array([INTERCEPT, slope]), points)
             return
         for k in range(self.starts):
             if parent and k % 2:
@@ -66,11 +73,12 @@ class Search:
                 yield self._settled(self._start(m, points.t, points.y), kinds, points)
 
     def _improved(self, found: list[Candidate], points: Points) -> list[Candidate]:
-        """Add, drop and replace the best network's neurons for as long as that pays."""
+        """Retrain the best network, and add, drop and replace its neurons, while that pays."""
         for _ in range(_ROUNDS):
             best = found[0]
             tries = [self._without(best, j, points) for j in range(best.m)]
             tries += [self._grown(one, points) for one in [*tries, *[best] * self.starts]]
+            tries.append(self._settled(best.weights, self._likeliest_kinds(best.weights), points))
             found = _distinct([*found, *(one for one in tries if one.m in self.sizes)])
             if found[0].evidence < best.evidence + 0.2:
                 break
@@ -95,7 +103,7 @@ class Search:
 
     def _settled(self, start: Floats, kinds: Floats, points: Points) -> Candidate:
         """Train it, and again if some neuron has become more like another kind."""
-        line = [_INTERCEPT, _SLOPE] if self.biases else [ABSENT, ABSENT]
+        line = [INTERCEPT, SLOPE] if self.biases else [ABSENT, ABSENT]
         first = trained(start, np.append(kinds.T, line), points)
         if np.array_equal(likeliest := self._likeliest_kinds(first.weights), kinds):
             return first
@@ -118,9 +126,13 @@ class Search:
         return np.append(network.weights, np.zeros(3 * m + 2 - network.weights.size))
 
 
+def _ranked(candidates: Iterable[Candidate]) -> list[Candidate]:
+    return sorted(candidates, key=lambda one: -one.evidence)
+
+
 def _distinct(candidates: list[Candidate]) -> list[Candidate]:
     """Best first: each size's best, and those near the best of all. A mode counts only once."""
-    ranked, kept = sorted(candidates, key=lambda one: -one.evidence), list[Candidate]()
+    ranked, kept = _ranked(candidates), list[Candidate]()
     for one in ranked:
         gaps = [other.evidence - one.evidence for other in kept if other.m == one.m]
         is_near = one.evidence > ranked[0].evidence - _HOPELESS

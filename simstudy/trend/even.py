@@ -1,0 +1,63 @@
+"""Networks whose neurons are fixed at even spaces, so that only their heights are fitted.
+
+A free neuron costs much evidence, as the data must pin down its place and its slope. So on a short
+series with several swings, free neurons would lose to a line with correlated noise.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from simstudy.networks.checks import Floats
+from simstudy.networks.penalised import LEAST_VARIANCE
+from simstudy.trend.candidates import INTERCEPT, SLOPE, Candidate, Points
+
+_SLOPE_PER_M = 2.25  # so that each neuron overlaps its neighbours
+_HEIGHTS = np.geomspace(0.03, 30, 7)  # the prior SDs to choose from
+_COST = 5.0  # in log evidence
+
+
+@dataclass(frozen=True)
+class EvenNetwork(Candidate):
+    """It has 3m heights and a line, so as many weights as a network of m free neurons.
+
+    Steps suit a trend that drifts. If `paired`, neighbours make bumps, for one that swings back.
+    """
+
+    paired: bool
+
+    def __call__(self, t: Floats) -> Floats:
+        return self.jacobian(t) @ self.weights
+
+    def jacobian(self, t: Floats) -> Floats:
+        return _design(t, self.m, self.paired)
+
+
+def _design(t: Floats, m: int, paired: bool) -> Floats:
+    places = (1 + 0.7 * paired / m) * np.linspace(-1, 1, 3 * m + paired)
+    steps = expit(_SLOPE_PER_M * m * (t[:, None] - places))
+    # A step loses its mean, which the intercept would otherwise have to cancel.
+    columns = -np.diff(steps) if paired else steps - (1 - places) / 2
+    return np.column_stack([columns, np.ones(t.size), t])
+
+
+def even_network(m: int, paired: bool, points: Points) -> EvenNetwork:
+    """Fitted under the likeliest of the priors on its heights."""
+    rows = np.column_stack([_design(points.t, m, paired), points.y]) * points.roots[:, None]
+    rows = np.vstack([np.sqrt(1 - points.lag**2) * rows[0], rows[1:] - points.lag * rows[:-1]])
+    factor = np.asarray(np.linalg.qr(rows, mode="r"))  # the same least squares, in few rows
+    design, y = factor[:, :-1], factor[:, -1]
+    priors = np.array([[*[height] * 3 * m, INTERCEPT, SLOPE] for height in _HEIGHTS])
+    left, sizes, axes = np.linalg.svd(design * priors[:, None], full_matrices=False)
+    floor = LEAST_VARIANCE * points.t.size
+    loss = np.full(_HEIGHTS.size, 1e-3 * (y @ y) + floor)
+    for _ in range(8):  # the weights and the noise's variance, in turn
+        ridge = loss[:, None] / points.counted
+        modes = sizes * (y @ left) / (sizes**2 + ridge)
+        weights = priors * np.einsum("pi,pij->pj", modes, axes)
+        loss = np.sum((weights @ design.T - y) ** 2, axis=1) + floor
+    costs = points.counted * np.log(loss) + np.sum(modes**2 + np.log1p(sizes**2 / ridge), axis=1)
+    best = costs.argmin()
+    hessian = design.T @ design / ridge[best] + np.diag(priors[best] ** -2)
+    return EvenNetwork(weights[best], priors[best], hessian, -costs[best] / 2 - _COST, paired)
