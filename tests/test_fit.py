@@ -52,6 +52,27 @@ def test_quick_swings_in_correlated_noise_are_not_smoothed_away():
         assert np.mean((fit_trend(x, y)(x) - truth) ** 2) < truth.var() / 4
 
 
+@pytest.mark.parametrize(("shape", "points"), [("sine", 40), ("doppler", 80)])
+def test_a_short_series_keeps_its_swings(shape, points):
+    rng = np.random.default_rng(10)
+    for _ in range(4):
+        x, y, truth = trends.series(rng, shape, points=points)
+        assert np.mean((fit_trend(x, y)(x) - truth) ** 2) < 0.2**2  # the data's own distance
+
+
+def test_a_random_walk_is_followed_alike_from_any_seed():
+    x, y = np.arange(400), np.random.default_rng(11).normal(size=400).cumsum()
+    fits = np.array([fit_trend(x, y, seed=seed)(x) for seed in range(3)])
+    assert np.ptp(fits, axis=0).max() < np.std(y - fits[0]) / 2 < np.std(y) / 4
+
+
+def test_the_band_allows_for_more_correlation_than_the_fit_does():
+    rng = np.random.default_rng(12)
+    lines = (trends.scenario(rng, "line", ar=0.9) for _ in range(20))
+    scores = [trends.distance(one, trends.network_and_band(one, rng)) for one in lines]
+    assert np.mean([score["covered"] for score in scores]) > 0.85
+
+
 def test_misfit_without_biases_is_not_taken_for_correlated_noise():
     x, y, truth = trends.series(np.random.default_rng(9), "doppler")
     assert np.mean((fit_trend(x, y, biases=False)(x) - truth) ** 2) < 0.75 * truth.var()
@@ -85,6 +106,16 @@ def test_a_season_is_taken_out_despite_an_outlier(time, season, period):
     assert not fit_trend(time, y, period=0, max_m=1).season(time).any()
 
 
+@pytest.mark.parametrize("days", [730, 1100])
+def test_a_season_grows_with_the_level_and_growth_is_no_season(days):
+    time, level = pd.date_range("2018-03-01", periods=days), np.geomspace(8, 2000, days)
+    pattern = np.where(time.day_of_week < 5, 1.2, 0.5)
+    trend = fit_trend(time, np.random.default_rng(13).poisson(level * pattern))
+    assert [cycle.name for cycle in trend.seasons.cycles] == ["weekly"]
+    assert trend(time) == pytest.approx(level, rel=0.05, abs=2)
+    assert trend.season(time) == pytest.approx(level * (pattern - 1), rel=0.05, abs=2)
+
+
 def test_a_trend_reads_other_zones_as_the_same_instants():
     trend = fit_trend(HOURS, np.arange(400) + 9 * np.cos(HOURS.hour * np.pi / 12), max_m=1)
     for same in HOURS.tz_convert("Asia/Tokyo"), HOURS.tz_localize(None):
@@ -95,6 +126,12 @@ def test_a_trend_reads_other_zones_as_the_same_instants():
 def test_a_random_walk_has_no_season():
     walks = np.random.default_rng(5).normal(size=(8, 60)).cumsum(axis=1)
     assert not any(fit_trend(MONTHS, walk, max_m=1).seasons.cycles for walk in walks)
+
+
+def test_a_jump_in_two_years_of_days_is_no_season():
+    days = pd.date_range("2021-01-01", periods=740)
+    y = 8 * (days > "2021-09-15") + np.random.default_rng(15).normal(size=days.size)
+    assert not fit_trend(days, y, max_m=2).seasons.cycles
 
 
 @pytest.mark.parametrize("period", [-1, np.nan, 1, 150])
@@ -109,6 +146,13 @@ def test_an_outlier_is_marked_and_moves_nothing(place, size):
     trend = fit_trend(x, y + size * (x == place))
     assert np.flatnonzero(trend.outliers).tolist() == [place]
     assert trend(x) == pytest.approx(fit_trend(x, np.where(x == place, np.nan, y))(x), abs=0.1)
+
+
+@pytest.mark.parametrize("last", [2, 3, 4])
+def test_a_jump_at_the_end_is_followed_or_marked(last):
+    x = np.arange(40)
+    trend = fit_trend(x, 20 * (x >= 40 - last) + np.random.default_rng(14).normal(size=40))
+    assert trend.outliers[-1] or trend(39) > 15
 
 
 def test_a_real_jump_is_kept_and_none_is_invented():

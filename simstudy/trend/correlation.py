@@ -9,6 +9,7 @@ from simstudy.trend.candidates import Candidate, Points, shares
 from simstudy.trend.search import Search
 
 _LAGS = np.arange(20) / 20
+_PRIOR = np.log([_LAGS.size - 1, *np.ones(_LAGS.size - 1)])  # white noise has even odds
 # A trend's quick swings pass for correlated noise, and allowing for that smooths them away, which
 # raises the correlation again. A cap stops the spiral.
 _CAP, _CAP_IF_RESTLESS = 0.55, 0.8
@@ -27,11 +28,11 @@ def allow_for_correlation(
     # A network without biases is too stiff to follow noise, and its own misfit would pass for it.
     cap = _CAP_IF_RESTLESS if _is_restless(points) else _CAP if search.biases else 0.0
     # The seed has no say in the even networks, so it has none in this first estimate.
-    lag = noise_correlation(search.even(points) or candidates, points)
+    lag = _about_the_best(search.even(points) or candidates, points)
     for _ in range(2):
         points = points._replace(lag=min(lag, cap))
         candidates = search.again(candidates, points, afresh=lag > 0.1)
-        lag = noise_correlation(candidates, points)
+        lag = _about_any(candidates, points)
         if lag > points.lag - _SETTLED:  # it falls where free neurons follow a jump
             break
     return candidates, points, lag
@@ -46,15 +47,22 @@ def _is_restless(points: Points) -> bool:
     return bool(residual[1:] @ residual[:-1] > _RESTLESS * (residual @ residual))
 
 
-def noise_correlation(candidates: list[Candidate], points: Points) -> float:
-    """The posterior mean of the noise's correlation at lag 1, which is 0 at even odds.
+def _about_the_best(candidates: list[Candidate], points: Points) -> float:
+    """The posterior mean of the correlation at lag 1, if the best few candidates are the trend.
 
     A flexible fit absorbs slow noise, so its residuals correlate too little. The evidence under
-    AR(1) noise allows for that. `candidates` has the best first.
+    AR(1) noise allows for that.
     """
-    evidence = np.array([_evidence_by_lag(one, points) for one in candidates[:5]])
-    evidence[:, 0] += np.log(_LAGS.size - 1)
+    evidence = np.array([_evidence_by_lag(one, points) for one in candidates[:5]]) + _PRIOR
     return round(float(shares(candidates[:5]) @ softmax(evidence, axis=1) @ _LAGS), 2)
+
+
+def _about_any(candidates: list[Candidate], points: Points) -> float:
+    """The same if any may be. So the band widens where the swings could as well be noise."""
+    evidence = np.array([_evidence_by_lag(one, points) for one in candidates])
+    for one, row in zip(candidates, evidence, strict=True):
+        row += one.evidence - np.interp(points.lag, _LAGS, row)
+    return round(float(softmax(evidence + _PRIOR).sum(axis=0) @ _LAGS), 2)
 
 
 def _evidence_by_lag(candidate: Candidate, points: Points) -> Floats:

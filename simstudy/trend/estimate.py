@@ -15,7 +15,8 @@ from simstudy.trend.candidates import Candidate, Points, shares
 from simstudy.trend.correlation import allow_for_correlation
 from simstudy.trend.noise import read_noise
 from simstudy.trend.search import Search
-from simstudy.trend.seasons import Season, find_season
+from simstudy.trend.season_search import find_season
+from simstudy.trend.seasons import Season
 from simstudy.trend.times import read_times
 
 FEWEST_POINTS = 8
@@ -136,7 +137,7 @@ def fit_trend(
 
     first = _average(_members(candidates), t)
     kept |= ~noise.is_wild(inner.unit * (y - seasonal - first))  # on a steep stretch, say
-    season = season.refitted(times.part(kept), t[kept], (y - first)[kept])
+    season = season.refitted(times.part(kept), t[kept], y[kept], first[kept], noise.roots[kept])
     points = _points(t[kept], (y - season(times, t))[kept], noise.roots[kept])
     spare = points.t.size * (1 - season.coefficients.size / kept.sum())
     candidates, points, lag = allow_for_correlation(
@@ -144,7 +145,8 @@ def fit_trend(
     )
     members = _members(candidates)
 
-    season = season.refitted(times.part(kept), t[kept], (y - _average(members, t))[kept])
+    trend = _average(members, t[kept])
+    season = season.refitted(times.part(kept), t[kept], y[kept], trend, noise.roots[kept])
     marked[rows] = ~kept
     freedom = sum(share * network.freedom for share, network in members)
     left = max(spare - freedom, spare / 2)

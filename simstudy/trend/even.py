@@ -15,6 +15,7 @@ from simstudy.trend.candidates import INTERCEPT, SLOPE, Candidate, Points
 
 _SLOPE_PER_M = 2.25  # so that each neuron overlaps its neighbours
 _HEIGHTS = np.geomspace(0.03, 30, 7)  # the prior SDs to choose from
+_MOST_TURNS = 17
 _COST = 5.0  # in log evidence
 
 
@@ -26,6 +27,12 @@ class EvenNetwork(Candidate):
     """
 
     paired: bool
+
+    @property
+    def is_cyclic(self) -> bool:
+        """Whether it swings about its chord so often that it follows a cycle, not a trend."""
+        slopes = np.diff(self(np.linspace(-1, 1, 200)))
+        return int(np.diff(slopes > slopes.mean()).sum()) > _MOST_TURNS
 
     def __call__(self, t: Floats) -> Floats:
         return self.jacobian(t) @ self.weights

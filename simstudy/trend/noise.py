@@ -37,8 +37,8 @@ def read_noise(y: Floats) -> Noise:
     padded[:_SIDE], padded[-_SIDE:] = np.median(y[1 : _SIDE + 1]), np.median(y[-_SIDE - 1 : -1])
     windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * _SIDE + 1)
     residual = y - np.median(np.delete(windows, _SIDE, axis=1), axis=1)
-    spread = _spread(np.pad(np.diff(y, 2), 1, mode="reflect"))  # which a trend hardly touches
-    standard = residual / spread
+    sds = spread(np.pad(np.diff(y, 2), 1, mode="reflect"))  # which a trend hardly touches
+    standard = residual / sds
     sd = robust_sd(standard)
     if sd <= 1e-14 * robust_sd(y):
         # Nearly all values are tied, so the rest are the series' events, unless there is but one.
@@ -46,13 +46,13 @@ def read_noise(y: Floats) -> Noise:
         fence = np.full(y.size, np.abs(residual).max() / 2 if alone else np.inf)
         return Noise(np.abs(residual) > fence, -fence, fence, np.ones(y.size))
     burst = ndimage.percentile_filter(np.abs(residual), 70, size=4 * _SIDE + 1, mode="mirror")
-    low = high = _FENCE * np.maximum(sd * spread, burst)
+    low = high = _FENCE * np.maximum(sd * sds, burst)
     # The trend is the mean, to which a long tail belongs. Such a tail skews the other points too.
     skew = _skewness(standard[np.abs(standard) <= _FENCE * sd])
     if abs(skew) > max(0.3, 2.3 * np.sqrt(6 / y.size)):
-        far = np.maximum(high, _LONG_FENCE * np.quantile(np.sign(skew) * standard, 0.95) * spread)
+        far = np.maximum(high, _LONG_FENCE * np.quantile(np.sign(skew) * standard, 0.95) * sds)
         low, high = (low, far) if skew > 0 else (far, high)
-    noise = Noise(np.ones(y.size, bool), -low, high, 1 / spread)
+    noise = Noise(np.ones(y.size, bool), -low, high, 1 / sds)
     # A point beside a jump agrees with its neighbours on one side.
     before, after = np.median(windows[:, :_SIDE], axis=1), np.median(windows[:, -_SIDE:], axis=1)
     beyond = y - np.clip(y, np.minimum(before, after), np.maximum(before, after))
@@ -64,10 +64,11 @@ def _skewness(values: Floats) -> float:
     return float(np.mean(centred**3) / (np.mean(centred**2) ** 1.5 + 1e-300))
 
 
-def _spread(residual: Floats) -> Floats:
+def spread(residual: Floats) -> Floats:
     """The relative SD: constant, unless a polynomial in the row number clearly fits better."""
     size = np.sqrt(np.abs(residual))  # nearly normal, where the residuals are
-    size = np.minimum(size, np.quantile(size, 0.97, method="lower"))
+    # A jump or a wild point makes a few large ones, which are no change of variance.
+    size = np.minimum(size, np.sort(size)[-1 - max(min(5, size.size // 4), size.size // 33)])
     if not size.any():
         return np.ones(size.size)
     degrees = np.arange(min(6, size.size // 12) + 1)

@@ -48,7 +48,7 @@ def what_was_chosen(series: TimeSeries, trend: Trend) -> list[str]:
     )
     lines = [f"Chose {shares}."]
     for cycle in trend.seasons.cycles:
-        changing = ", changing over time" if cycle.grows else ""
+        changing = f", changing with {cycle.follows}" if cycle.follows else ""
         harmonics = counted(cycle.harmonics, "harmonic")
         lines.append(f"Took out the {cycle.name} season ({harmonics}{changing}).")
     if outliers := int(trend.outliers.sum()):
@@ -58,8 +58,8 @@ def what_was_chosen(series: TimeSeries, trend: Trend) -> list[str]:
         lines.append("So few points allow one neuron only. Two need 11.")
     elif sd > 1e-4 * unit and trend.correlation > _CORRELATED:
         lines.append(
-            f"Neighbouring residuals correlate ({trend.correlation:.2f}), as with slow noise or a "
-            f"cycle. To follow more of it, set {option('m')}; to take out a cycle, "
+            f"The noise seems slow or cyclic: neighbours correlate by {trend.correlation:.2f}. "
+            f"To follow more of it, set {option('m')}; to take out a cycle, "
             f"{option('period')}."
         )
     return lines

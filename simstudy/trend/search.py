@@ -53,7 +53,8 @@ class Search:
     def even(self, points: Points) -> list[Candidate]:
         """Best first. There are none for a given m, or without biases."""
         sizes = self.sizes[1:] if 0 in self.sizes else []
-        return _ranked(even_network(m, paired, points) for m in sizes for paired in (False, True))
+        networks = (even_network(m, paired, points) for m in sizes for paired in (False, True))
+        return _ranked(one for one in networks if not one.is_cyclic)
 
     @property
     def _kinds(self) -> Floats:

@@ -1,0 +1,156 @@
+"""Find which seasons a series has."""
+
+from dataclasses import replace
+from itertools import chain, product
+
+import numpy as np
+
+from simstudy.errors import option
+from simstudy.networks import checks
+from simstudy.networks.checks import Floats
+from simstudy.trend.noise import robust_sd, spread
+from simstudy.trend.seasons import Cycle, Season, least_squares, sample_rows
+from simstudy.trend.stand_ins import StandIn, stand_ins
+from simstudy.trend.times import Times
+
+_DAY, _YEAR = 86400.0, 365.2425 * 86400
+_MOST_HARMONICS = 12
+_FEWEST_CYCLES = 1.9  # two, but for a missing point
+_DOUBT = 5.0  # added to BIC's penalty on having a season at all, and on its changing
+
+
+def possible_cycles(times: Times, period: float | None) -> list[Cycle]:
+    """The seasons that these times could show, each with as many harmonics as they resolve."""
+    if period is not None and not checks.positive(option("period"), period, or_zero=True):
+        return []
+    distinct = np.unique(times.numbers)
+    step = float(np.quantile(np.diff(distinct), 0.5, method="lower"))
+    if times.dates is None:
+        decimal_years = distinct[0] >= 1000 and distinct[-1] < 2500 and step < 0.6
+        cycles = [Cycle("yearly", 1)] if decimal_years else []
+        own = Cycle(f"{period or 0:g}-unit", period or 1)
+    else:
+        months = np.unique(times.dates.astype("M8[M]")).size
+        if monthly := months == distinct.size and step > 27.9 * _DAY:
+            step = round(12 * step / _YEAR)
+        calendar = [Cycle("daily", _DAY), Cycle("weekly", 7 * _DAY), Cycle("yearly", _YEAR)]
+        cycles = [Cycle("yearly", 12, in_months=True)] if monthly else calendar
+        own = Cycle(f"{period or 0:g}-step", (period or 1) * step, monthly)
+    possible = []
+    for cycle in [own] if period else cycles:
+        steps, turns = cycle.length / step, np.ptp(cycle.turns(times)) + step / cycle.length
+        harmonics = min(int(steps / 2 + 0.05), _MOST_HARMONICS, max(1, distinct.size // 4))
+        if cycle.name == "weekly" and not period:
+            harmonics = min(harmonics, 6)  # the seventh is the daily cycle
+        if harmonics and turns >= _FEWEST_CYCLES:
+            possible.append(replace(cycle, harmonics=harmonics))
+        elif period:
+            raise ValueError(
+                f"{option('period')} must cover two steps of time and fit into the series twice, "
+                f"but {period:g} covers {steps:.3g} and fits {turns:.3g} times"
+            )
+    return possible
+
+
+def find_season(times: Times, t: Floats, y: Floats, period: float | None) -> Season:
+    """Choose by BIC. The points are in order of `t`."""
+    cycles = possible_cycles(times, period)
+    if not cycles:
+        return Season([], [], np.empty(0))
+    rows = sample_rows(t.size)
+    times, t, y = times.part(rows), t[rows], _clipped(y[rows])
+    forms = [
+        [
+            one,
+            replace(one, follows="time"),
+            replace(one, follows="the level", course=one.level(times, t, y)),
+        ]
+        for one in cycles
+    ]
+    fits = _Regressions(times, t, y, forms)
+    # In turn, as all together would be too many: a cycle's form, and then the trend and the noise.
+    lag, trend = fits.lags[0], fits.middling
+    for i in [*range(len(cycles))] * 2:
+        sizes = range(1 if period else 0, forms[i][0].harmonics + 1)
+        choices = [
+            [*cycles[:i], replace(form, harmonics=k), *cycles[i + 1 :]]
+            for form, k in product(forms[i], sizes)
+        ]
+        best = min(product([lag], [trend], choices), key=fits.bic)[2]
+        lag, trend, cycles = min(
+            product(fits.lags, fits.trends, [*choices[:2], best]), key=fits.bic
+        )
+    cycles = [cycle for cycle in cycles if cycle.harmonics]
+    season = Season(cycles, [cycle.levels(times) for cycle in cycles], np.empty(0))
+    return replace(season, coefficients=fits.coefficients(trend, season.design(times, t)))
+
+
+class _Regressions:
+    """Of `y` on a stand-in for the trend and on some of the cycles' `forms`."""
+
+    def __init__(self, times: Times, t: Floats, y: Floats, forms: list[list[Cycle]]) -> None:
+        # A cycle's waves, and then its waves times each thing that they may follow.
+        blocks = {
+            (one.name, one.follows): one.design(times, t, one.levels(times))[
+                :, -2 * one.harmonics :
+            ]
+            for one in chain(*forms)
+        }
+        waves = [block for (_, follows), block in blocks.items() if not follows]
+        turns = min(np.ptp(one[0].turns(times)) for one in forms)
+        self._smooth, self.trends = stand_ins(t, y, turns, np.hstack([one[:, :2] for one in waves]))
+        self.middling = self.trends[len(self.trends) // 2]
+        design = np.hstack([self._smooth[:, self.middling.columns], *waves])
+        self._y, residual, self._roots = _tamed(design, y)
+        firsts = np.cumsum([self._smooth.shape[1], *(one.shape[1] for one in blocks.values())])
+        self._firsts = dict(zip(blocks, firsts, strict=False))
+        # Slow noise has power at a season's frequency too, and whitening keeps it from passing for
+        # one. The residuals understate its correlation.
+        least = max(0.0, float(residual[1:] @ residual[:-1] / (residual @ residual + 1e-300)))
+        self.lags = [least, (1 + least) / 2, 1.0]
+        columns = np.column_stack([self._smooth, *blocks.values(), self._y])
+        self._factors = {  # the same least squares, in few rows
+            lag: np.linalg.qr((columns[1:] - lag * columns[:-1]) * self._roots[1:, None], mode="r")
+            for lag in self.lags
+        }
+
+    def bic(self, choice: tuple[float, StandIn, list[Cycle]]) -> float:
+        lag, trend, cycles = choice
+        used, doubt, points = trend.columns.copy(), trend.doubt, self._y.size - 1
+        for cycle, follows in [(one, form) for one in cycles for form in sorted({"", one.follows})]:
+            first = self._firsts[cycle.name, follows]
+            used += range(first, first + 2 * cycle.harmonics)
+            doubt += _DOUBT * bool(cycle.harmonics)
+        factor = np.asarray(self._factors[lag])
+        solution, rank = least_squares(factor[:, used], factor[:, -1])
+        loss = np.sum((factor[:, used] @ solution - factor[:, -1]) ** 2) + 1e-20
+        if (spare := points - rank - 1) < 2:
+            return np.inf
+        return float(points * np.log(loss) + rank * (np.log(points) + rank / spare) + doubt)
+
+    def coefficients(self, trend: StandIn, waves: Floats) -> Floats:
+        design = np.hstack([self._smooth[:, trend.columns], waves]) * self._roots[:, None]
+        return least_squares(design, self._y * self._roots)[0][len(trend.columns) :]
+
+
+def _clipped(y: Floats) -> Floats:
+    low, high = np.quantile(y, [0.05, 0.95])
+    return np.clip(y, low - 3 * (high - low), high + 3 * (high - low)) if high > low else y
+
+
+def _tamed(design: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
+    """Pull wild points in to three local SDs of the regression.
+
+    Returns the new `y`, its standardised residuals and the inverse relative SDs.
+    """
+    weights, roots = np.ones(y.size), np.ones(y.size)
+    shrinkage = y.size / max(1, y.size - design.shape[1])  # of the residuals, by so many columns
+    for _ in range(8):  # Huber's regression
+        weighted = design.T * weights * roots**2
+        inverse = np.linalg.pinv(weighted @ design, 1e-10, hermitian=True)
+        fitted = design @ (inverse @ (weighted @ y))
+        roots = 1 / spread(np.pad(np.diff(y - fitted), (1, 0), "edge"))
+        residual = roots * (y - fitted)
+        limit = 3 * robust_sd(residual) * shrinkage + 1e-12
+        weights = limit / np.maximum(np.abs(residual), limit)
+    return fitted + weights * (y - fitted), weights * residual, roots
