@@ -12,10 +12,10 @@ from simstudy.networks.checks import Floats
 
 ABSENT = 1e-9  # the prior SD of a weight that is held at 0
 INTERCEPT, SLOPE = 3.0, 1.0  # the prior SDs of the line
-# In log evidence. The first neuron must earn its place, or noise would make steps. Later ones get
-# a credit, as a larger network has many more modes than the search finds. In correlated noise
-# they would chase whichever turns the starts met first, so they pay by the correlation's square.
-_FIRST_COST, _LATER_COST, _CORRELATION_COST = 1.0, -0.7, 10.0
+# In log evidence. Each neuron must earn its place, or noise would make steps. Busy ones after the
+# first get a credit, as their network has many more modes than the search finds. In correlated
+# noise they would chase whichever turns the starts met first, so they pay by its square.
+_NEURON_COST, _BUSY_CREDIT, _CORRELATION_COST = 1.0, 2.5, 10.0
 
 
 class Points(NamedTuple):
@@ -71,12 +71,11 @@ def trained(start: Floats, prior: Floats, points: Points) -> Candidate:
     weights, normal = np.where(prior > ABSENT, start, 0), np.zeros((start.size + 1, start.size))
     cost = penalised.minimise(weights, prior**-2, *points, normal)
     curvatures = np.maximum(np.linalg.eigvalsh(normal[:-1] * prior * prior[:, None]), 1)
+    m, busy = start.size // 3, max(1, (np.sum(1 - 1 / curvatures) - 2) / 3)
+    cost += _NEURON_COST * m + _CORRELATION_COST * points.lag**2 * max(0, m - 1)
     # Each order of the neurons is a mode of its own, but for idle ones, which the prior places.
-    m = start.size // 3
-    orders = math.lgamma(1 + max(1, (np.sum(1 - 1 / curvatures) - 2) / 3))
-    later = _LATER_COST + _CORRELATION_COST * points.lag**2
-    cost += _FIRST_COST + later * (m - 1) if m else 0
-    evidence = orders - cost - np.log(curvatures).sum() / 2
+    modes = math.lgamma(1 + busy) + _BUSY_CREDIT * (busy - 1)
+    evidence = modes - cost - np.log(curvatures).sum() / 2
     return Candidate(weights, prior, normal[:-1], float(evidence))
 
 

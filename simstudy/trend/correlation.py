@@ -15,7 +15,7 @@ _PRIOR = np.log([_LAGS.size - 1, *np.ones(_LAGS.size - 1)])  # white noise has e
 _CAP, _CAP_IF_RESTLESS = 0.55, 0.8
 _WAVES = 30  # cosines, as many as ten neurons have weights
 _RESTLESS = 0.45  # the correlation about those waves
-_SETTLED = 0.1
+_SLIGHT = 0.1
 
 
 def allow_for_correlation(
@@ -31,9 +31,9 @@ def allow_for_correlation(
     lag = _about_the_best(search.even(points) or candidates, points)
     for _ in range(2):
         points = points._replace(lag=min(lag, cap))
-        candidates = search.again(candidates, points, afresh=lag > 0.1)
-        lag = _about_any(candidates, points)
-        if lag > points.lag - _SETTLED:  # it falls where free neurons follow a jump
+        candidates = search.again(candidates, points, afresh=lag > _SLIGHT)
+        lag = (_about_any if lag > _SLIGHT else _about_the_best)(candidates, points)
+        if lag > points.lag - _SLIGHT:  # it falls where free neurons follow a jump
             break
     return candidates, points, lag
 

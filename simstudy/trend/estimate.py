@@ -6,7 +6,7 @@ from datetime import tzinfo
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import stdtrit
+from scipy.special import ndtr, ndtri, stdtrit
 
 from simstudy.networks import checks
 from simstudy.networks.checks import Floats
@@ -53,7 +53,7 @@ class Trend:
     seasons: Season
     outliers: NDArray[np.bool_]
     correlation: float = 0.0
-    reach: float = 0.0  # of the band, in posterior SDs
+    widening: float = 1.0  # of the posterior SDs, for what Laplace's approximation takes as known
 
     @property
     def weights(self) -> dict[int, float]:
@@ -79,12 +79,9 @@ class Trend:
         t = self._standard(time)
         knots = np.unique(t[np.isfinite(t)])
         knots = np.append(knots[:: 1 + knots.size // _BAND_KNOTS], knots[-1:])
-        mean, variance = _average(self.members, knots), np.zeros(knots.size)
-        for share, network in self.members:
-            variance += share * (network.variance(knots) + (network(knots) - mean) ** 2)
-        half = self.reach * abs(self.value_scale.unit) * np.interp(t, knots, np.sqrt(variance))
+        offsets = np.sort(self.value_scale.unit * _offsets(self.members, knots, self.widening), 0)
         centre = self(time)
-        return centre - half, centre + half
+        return centre + np.interp(t, knots, offsets[0]), centre + np.interp(t, knots, offsets[1])
 
     def _standard(self, time: ArrayLike) -> Floats:
         return self.time_scale.standard(read_times(time, self.zone).numbers)
@@ -92,6 +89,22 @@ class Trend:
 
 def _average(members: list[tuple[float, Candidate]], t: Floats) -> Floats:
     return sum((share * network(t) for share, network in members), np.zeros(t.shape))
+
+
+def _offsets(members: list[tuple[float, Candidate]], t: Floats, widening: float) -> Floats:
+    """From the average to the 2.5% and 97.5% points of the mixture of the members' posteriors."""
+    if not members:
+        return np.zeros((2, t.size))
+    weights = np.array([share for share, _ in members])
+    means = np.array([network(t) for _, network in members]) - _average(members, t)
+    sds = widening * np.sqrt([network.variance(t) for _, network in members])
+    step = (np.abs(means) + 2 * sds).max(axis=0) / 2
+    offsets = np.array([-step, step])
+    for _ in range(20):  # bisection, on each side of the average
+        step = step / 2
+        below = weights @ ndtr((offsets[:, None] - means) / sds)
+        offsets += step * np.sign([[0.025], [0.975]] - below)
+    return offsets
 
 
 def fit_trend(
@@ -151,12 +164,9 @@ def fit_trend(
     freedom = sum(share * network.freedom for share, network in members)
     left = max(spare - freedom, spare / 2)
     shortfall = (1 - points.lag) / (1 - lag)
-    reach = (
-        stdtrit(max(3, left * (1 - lag) / (1 + lag)), 0.975)
-        * shortfall
-        * np.sqrt(points.counted / left)
-    )
-    return Trend(members, time_scale, scale, times.zone, season, marked, lag, float(reach))
+    student = stdtrit(max(3, left * (1 - lag) / (1 + lag)), 0.975) / ndtri(0.975)
+    widening = student * shortfall * np.sqrt(points.counted / left)
+    return Trend(members, time_scale, scale, times.zone, season, marked, lag, float(widening))
 
 
 def _members(candidates: list[Candidate]) -> list[tuple[float, Candidate]]:

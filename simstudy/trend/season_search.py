@@ -109,10 +109,16 @@ class _Regressions:
         least = max(0.0, float(residual[1:] @ residual[:-1] / (residual @ residual + 1e-300)))
         self.lags = [least, (1 + least) / 2, 1.0]
         columns = np.column_stack([self._smooth, *blocks.values(), self._y])
-        self._factors = {  # the same least squares, in few rows
-            lag: np.linalg.qr((columns[1:] - lag * columns[:-1]) * self._roots[1:, None], mode="r")
-            for lag in self.lags
-        }
+        self._factors = {lag: self._factor(columns, lag) for lag in self.lags}
+
+    def _factor(self, columns: Floats, lag: float) -> Floats:
+        """The same least squares, whitened and in few rows."""
+        whitened = (columns[1:] - lag * columns[:-1]) * self._roots[1:, None]
+        factor = np.asarray(np.linalg.qr(whitened, mode="r"))
+        # Whitening shrinks smooth columns, which must not drop out of the rank beside the waves.
+        sizes, smooth = np.linalg.norm(factor, axis=0) + 1e-9, self._smooth.shape[1]
+        factor[:, :smooth] *= sizes[smooth] / sizes[:smooth]
+        return factor
 
     def bic(self, choice: tuple[float, StandIn, list[Cycle]]) -> float:
         lag, trend, cycles = choice
@@ -121,7 +127,7 @@ class _Regressions:
             first = self._firsts[cycle.name, follows]
             used += range(first, first + 2 * cycle.harmonics)
             doubt += _DOUBT * bool(cycle.harmonics)
-        factor = np.asarray(self._factors[lag])
+        factor = self._factors[lag]
         solution, rank = least_squares(factor[:, used], factor[:, -1])
         loss = np.sum((factor[:, used] @ solution - factor[:, -1]) ** 2) + 1e-20
         if (spare := points - rank - 1) < 2:
