@@ -31,6 +31,14 @@ def written(folder, text):
     return folder / "t.csv"
 
 
+@pytest.mark.parametrize("labels", [("small", "large"), (20, 50, 100)])
+def test_scenarios_labelled_only_on_their_first_rows_are_not_pooled(tmp_path, labels):
+    rows = [f"{'' if k else label},{k / 7}\n" for label in labels for k in range(9)]
+    path = written(tmp_path, "size,est\n" + "".join(rows))
+    assert 'told apart by "size"' in refusal(path)
+    assert "Every row needs its own label" in refusal(path, by="size")
+
+
 @pytest.mark.parametrize("suffix", ["", ".{}", "{}"], ids=["pandas", "as.data.frame", "rbind"])
 @pytest.mark.parametrize("terms", [("const", "x"), ("x1", "x2"), ("x", "x2")])
 def test_row_names_that_hold_scenarios_are_a_column(tmp_path, terms, suffix):

@@ -27,7 +27,8 @@ def read_labels(
     codes = encoded.indices.to_numpy()
     labels: list[Any] = list(map(tidy, encoded.dictionary.to_pylist()))
     if "" in labels:
-        raise table.refuse(column, np.argmax(codes == labels.index("")), "is empty")
+        problem = "is empty. Every row needs its own label"
+        raise table.refuse(column, np.argmax(codes == labels.index("")), problem)
     if not as_text and numeric_share(pa.chunked_array([labels], pa.string())) == 1:
         values = table.numbers(column)[np.unique(codes, return_index=True)[1]].tolist()
         labels = [_as_label(*pair) for pair in zip(labels, values, strict=True)]

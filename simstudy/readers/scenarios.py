@@ -25,7 +25,13 @@ def codes_of(table: InputTable, column: int) -> NDArray[np.int64]:
     cells = table.text(column)
     if _holds_row_names(table, column) and _is_varied(cells) and not table.numeric_share(column):
         cells = pc.replace_substring_regex(cells, r"\.?\d+", "")  # as in run1.a, run1.b, run2.a
-    return cells.combine_chunks().dictionary_encode().indices.to_numpy().astype(int)
+    codes = cells.combine_chunks().dictionary_encode().indices.to_numpy().astype(int)
+    # A label may be written only at the head of its block, as merged cells are saved.
+    heads = np.flatnonzero(pc.not_equal(cells, "").to_numpy())
+    blocks = np.diff(heads, append=codes.size)
+    if heads.size > 1 and heads[0] == 0 and 2 * blocks.min() > blocks.max():
+        return np.repeat(codes[heads], blocks)
+    return codes
 
 
 def _holds_row_names(table: InputTable, column: int) -> bool:
