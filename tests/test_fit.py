@@ -128,10 +128,20 @@ def test_a_random_walk_has_no_season():
     assert not any(fit_trend(MONTHS, walk, max_m=1).seasons.cycles for walk in walks)
 
 
-def test_a_jump_in_two_years_of_days_is_no_season():
-    days = pd.date_range("2021-01-01", periods=740)
-    y = 8 * (days > "2021-09-15") + np.random.default_rng(15).normal(size=days.size)
-    assert not fit_trend(days, y, max_m=2).seasons.cycles
+@pytest.mark.parametrize("width", [0.1, 60])
+def test_a_rise_in_two_years_of_days_is_no_season(width):
+    days, rise = pd.date_range("2021-01-01", periods=740), np.tanh((np.arange(740) - 260) / width)
+    y = np.random.default_rng(15).poisson(110 + 100 * rise)
+    assert not fit_trend(days, y).seasons.cycles
+
+
+def test_a_week_and_a_year_that_multiply_each_other_leave_the_growth():
+    days, level = pd.date_range("2016-01-01", periods=1461), np.geomspace(40, 400, 1461)
+    factor = np.where(days.day_of_week < 5, 1.2, 0.5) * (1 + np.sin(days.day_of_year / 58.13) / 5)
+    y = np.random.default_rng(16).poisson(level * factor)
+    trend = fit_trend(days, y)
+    assert trend(days) == pytest.approx(level, rel=0.05)
+    assert trend(days) + trend.season(days) == pytest.approx(level * factor, rel=0.1)
 
 
 @pytest.mark.parametrize("period", [-1, np.nan, 1, 150])

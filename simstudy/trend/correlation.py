@@ -1,7 +1,7 @@
 """Tell correlated noise from trend: a fit that took such noise for white would follow it."""
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import ndtri, softmax, stdtrit
 
 from simstudy.networks import penalised
 from simstudy.networks.checks import Floats
@@ -36,6 +36,16 @@ def allow_for_correlation(
         if lag > points.lag - _SLIGHT:  # it falls where free neurons follow a jump
             break
     return candidates, points, lag
+
+
+def widening(points: Points, freedom: float, lag: float) -> float:
+    """Of the band, for a fit that took the noise's variance and `points.lag` as known."""
+    left = max(points.counted - freedom, points.counted / 2)
+    student = stdtrit(max(5, left * (1 - lag) / (1 + lag)), 0.975) / ndtri(0.975)
+    # The power of the true noise over that of the assumed, at the frequencies that the fit follows.
+    cosines = np.cos(np.linspace(0, np.pi * freedom / points.t.size, 20))
+    assumed, true = (1 / (1 + one**2 - 2 * one * cosines) for one in (points.lag, lag))
+    return float(student * np.sqrt(true.sum() / assumed.sum() * points.counted / left))
 
 
 def _is_restless(points: Points) -> bool:

@@ -1,110 +1,21 @@
 """Fit a trend: take out seasons and outliers, then average sigmoid networks by their evidence."""
 
-from dataclasses import dataclass
-from datetime import tzinfo
-
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import ndtr, ndtri, stdtrit
 
 from simstudy.networks import checks
 from simstudy.networks.checks import Floats
 from simstudy.networks.train import OPTIMISERS
-from simstudy.trend.candidates import Candidate, Points, shares
-from simstudy.trend.correlation import allow_for_correlation
-from simstudy.trend.noise import read_noise
+from simstudy.trend.correlation import widening
+from simstudy.trend.result import Scale, Trend
 from simstudy.trend.search import Search
-from simstudy.trend.season_search import find_season
 from simstudy.trend.seasons import Season
+from simstudy.trend.split import split
 from simstudy.trend.times import read_times
 
 FEWEST_POINTS = 8
 MAX_POINTS = 2_000_000
-_MOST_FITTED = 2000  # points; a longer series is averaged in bins first
-_LEAST_SHARE = 1e-4
-_BAND_KNOTS = 10_000
-# An optimiser can magnify a rounding error into another local minimum. On this grid, a change of
-# units gives it the very same input.
-_GRID = 2.0**-20
-
-
-@dataclass(frozen=True)
-class Scale:
-    centre: float
-    unit: float
-
-    def standard(self, values: Floats) -> Floats:
-        return (values - self.centre) / self.unit
-
-
-@dataclass(frozen=True)
-class Trend:
-    """Call it with times to get the trend there.
-
-    `members` are the networks with their shares, `outliers` marks the points as they were given,
-    and `correlation` is the noise's, between neighbours.
-    """
-
-    members: list[tuple[float, Candidate]]
-    time_scale: Scale
-    value_scale: Scale
-    zone: tzinfo | None
-    seasons: Season
-    outliers: NDArray[np.bool_]
-    correlation: float = 0.0
-    widening: float = 1.0  # of the posterior SDs, for what Laplace's approximation takes as known
-
-    @property
-    def weights(self) -> dict[int, float]:
-        """The total share of each m, where 0 is a constant or a line."""
-        totals: dict[int, float] = {}
-        for share, network in self.members:
-            totals[network.m] = totals.get(network.m, 0) + share
-        return totals
-
-    def __call__(self, time: ArrayLike) -> Floats:
-        t = self._standard(time)
-        curve = _average(self.members, t.ravel()).reshape(t.shape)
-        return self.value_scale.centre + self.value_scale.unit * curve
-
-    def season(self, time: ArrayLike) -> Floats:
-        """What the seasons add to the trend: 0 if there are none."""
-        t = self._standard(time)
-        times = read_times(time, self.zone).part(np.full(t.shape, True))
-        return self.value_scale.unit * self.seasons(times, t.ravel()).reshape(t.shape)
-
-    def band(self, time: ArrayLike) -> tuple[Floats, Floats]:
-        """The lower and upper 95% limits of the trend at each time."""
-        t = self._standard(time)
-        knots = np.unique(t[np.isfinite(t)])
-        knots = np.append(knots[:: 1 + knots.size // _BAND_KNOTS], knots[-1:])
-        offsets = np.sort(self.value_scale.unit * _offsets(self.members, knots, self.widening), 0)
-        centre = self(time)
-        return centre + np.interp(t, knots, offsets[0]), centre + np.interp(t, knots, offsets[1])
-
-    def _standard(self, time: ArrayLike) -> Floats:
-        return self.time_scale.standard(read_times(time, self.zone).numbers)
-
-
-def _average(members: list[tuple[float, Candidate]], t: Floats) -> Floats:
-    return sum((share * network(t) for share, network in members), np.zeros(t.shape))
-
-
-def _offsets(members: list[tuple[float, Candidate]], t: Floats, widening: float) -> Floats:
-    """From the average to the 2.5% and 97.5% points of the mixture of the members' posteriors."""
-    if not members:
-        return np.zeros((2, t.size))
-    weights = np.array([share for share, _ in members])
-    means = np.array([network(t) for _, network in members]) - _average(members, t)
-    sds = widening * np.sqrt([network.variance(t) for _, network in members])
-    step = (np.abs(means) + 2 * sds).max(axis=0) / 2
-    offsets = np.array([-step, step])
-    for _ in range(20):  # bisection, on each side of the average
-        step = step / 2
-        below = weights @ ndtr((offsets[:, None] - means) / sds)
-        offsets += step * np.sign([[0.025], [0.975]] - below)
-    return offsets
 
 
 def fit_trend(
@@ -136,58 +47,19 @@ def fit_trend(
     rows = rows[_in_order(time_scale.standard(times.numbers[rows]), scale.standard(values[rows]))]
     times, values = times.part(rows), values[rows]
     t, y = time_scale.standard(times.numbers), scale.standard(values)
-
-    season = find_season(times, t, y, period)
-    y = y - (seasonal := season(times, t))
-    noise = read_noise(y)
-    kept = ~noise.outliers
-    # The priors suit values of unit variance, without the season and the outliers.
-    inner = Scale(float(y[kept].mean()), float(y[kept].std()) or 1.0)
-    scale = Scale(scale.centre + scale.unit * inner.centre, scale.unit * inner.unit)
-    y, seasonal = scale.standard(values), seasonal / inner.unit
-    points = _points(t[kept], (y - seasonal)[kept], noise.roots[kept])
-    candidates = search(points)
-
-    first = _average(_members(candidates), t)
-    kept |= ~noise.is_wild(inner.unit * (y - seasonal - first))  # on a steep stretch, say
-    season = season.refitted(times.part(kept), t[kept], y[kept], first[kept], noise.roots[kept])
-    points = _points(t[kept], (y - season(times, t))[kept], noise.roots[kept])
-    spare = points.t.size * (1 - season.coefficients.size / kept.sum())
-    candidates, points, lag = allow_for_correlation(
-        search, candidates, points._replace(counted=spare)
-    )
-    members = _members(candidates)
-
-    trend = _average(members, t[kept])
-    season = season.refitted(times.part(kept), t[kept], y[kept], trend, noise.roots[kept])
-    marked[rows] = ~kept
+    found = split(search, times, t, y, period)
+    marked[rows] = ~found.kept
+    scale = Scale(scale.centre + scale.unit * found.scale.centre, scale.unit * found.scale.unit)
+    members, lag = found.members, found.correlation
     freedom = sum(share * network.freedom for share, network in members)
-    left = max(spare - freedom, spare / 2)
-    shortfall = (1 - points.lag) / (1 - lag)
-    student = stdtrit(max(3, left * (1 - lag) / (1 + lag)), 0.975) / ndtri(0.975)
-    widening = student * shortfall * np.sqrt(points.counted / left)
-    return Trend(members, time_scale, scale, times.zone, season, marked, lag, float(widening))
-
-
-def _members(candidates: list[Candidate]) -> list[tuple[float, Candidate]]:
-    pairs = zip(shares(candidates), candidates, strict=True)
-    likely = [one for share, one in pairs if share > _LEAST_SHARE]
-    return list(zip(shares(likely).tolist(), likely, strict=True))
+    wider = widening(found.points, freedom, lag)
+    return Trend(members, time_scale, scale, times.zone, found.season, marked, lag, wider)
 
 
 def _in_order(t: Floats, y: Floats) -> NDArray[np.intp]:
     """By time. Ties are shuffled in a fixed way: in order of value they would seem correlated."""
     order = np.lexsort([y, t])
     return order[np.lexsort([np.random.default_rng(0).random(t.size), t[order]])]
-
-
-def _points(t: Floats, y: Floats, roots: Floats) -> Points:
-    bins = min(t.size, _MOST_FITTED)
-    edges, weights = np.arange(bins) * t.size // bins, roots**2
-    total = np.add.reduceat(weights, edges)
-    t, y = (np.add.reduceat(weights * one, edges) / total for one in (t, y))
-    t, y, roots = (np.round(one / _GRID) * _GRID for one in (t, y, np.sqrt(total / total.mean())))
-    return Points(t, y, roots, float(bins))
 
 
 def _usable(times: Floats, values: Floats) -> NDArray[np.intp]:

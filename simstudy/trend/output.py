@@ -9,7 +9,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from simstudy.drawing import new_figure, render, styled, wrapped
 from simstudy.errors import counted, option
 from simstudy.readers.series import TimeSeries
-from simstudy.trend.estimate import Trend
+from simstudy.trend.result import Trend
 
 _MOST_DRAWN = 20_000  # points
 _CORRELATED = 0.3

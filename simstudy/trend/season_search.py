@@ -52,9 +52,10 @@ def possible_cycles(times: Times, period: float | None) -> list[Cycle]:
     return possible
 
 
-def find_season(times: Times, t: Floats, y: Floats, period: float | None) -> Season:
-    """Choose by BIC. The points are in order of `t`."""
-    cycles = possible_cycles(times, period)
+def find_season(
+    times: Times, t: Floats, y: Floats, cycles: list[Cycle], is_given: bool = False
+) -> Season:
+    """Choose among the `cycles` and their forms by BIC. The points are in order of `t`."""
     if not cycles:
         return Season([], [], np.empty(0))
     rows = sample_rows(t.size)
@@ -71,15 +72,12 @@ def find_season(times: Times, t: Floats, y: Floats, period: float | None) -> Sea
     # In turn, as all together would be too many: a cycle's form, and then the trend and the noise.
     lag, trend = fits.lags[0], fits.middling
     for i in [*range(len(cycles))] * 2:
-        sizes = range(1 if period else 0, forms[i][0].harmonics + 1)
-        choices = [
-            [*cycles[:i], replace(form, harmonics=k), *cycles[i + 1 :]]
-            for form, k in product(forms[i], sizes)
-        ]
-        best = min(product([lag], [trend], choices), key=fits.bic)[2]
-        lag, trend, cycles = min(
-            product(fits.lags, fits.trends, [*choices[:2], best]), key=fits.bic
-        )
+        sizes = range(is_given, forms[i][0].harmonics + 1)
+        finalists = []
+        for form in forms[i]:
+            choices = [[*cycles[:i], replace(form, harmonics=k), *cycles[i + 1 :]] for k in sizes]
+            finalists += [*choices[:2], min(product([lag], [trend], choices), key=fits.bic)[2]]
+        lag, trend, cycles = min(product(fits.lags, fits.trends, finalists), key=fits.bic)
     cycles = [cycle for cycle in cycles if cycle.harmonics]
     season = Season(cycles, [cycle.levels(times) for cycle in cycles], np.empty(0))
     return replace(season, coefficients=fits.coefficients(trend, season.design(times, t)))
@@ -100,7 +98,8 @@ class _Regressions:
         turns = min(np.ptp(one[0].turns(times)) for one in forms)
         self._smooth, self.trends = stand_ins(t, y, turns, np.hstack([one[:, :2] for one in waves]))
         self.middling = self.trends[len(self.trends) // 2]
-        design = np.hstack([self._smooth[:, self.middling.columns], *waves])
+        growing = [block for (_, follows), block in blocks.items() if follows == "the level"]
+        design = np.hstack([self._smooth[:, self.middling.columns], *waves, *growing])
         self._y, residual, self._roots = _tamed(design, y)
         firsts = np.cumsum([self._smooth.shape[1], *(one.shape[1] for one in blocks.values())])
         self._firsts = dict(zip(blocks, firsts, strict=False))

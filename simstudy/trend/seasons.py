@@ -50,10 +50,15 @@ class Cycle:
         """The running mean of `y` over one turn, which the season itself does not move."""
         order = np.argsort(turns := self.turns(times), kind="stable")
         turns, sums = turns[order], np.cumulative_sum(y[order], include_initial=True)
-        starts = np.clip(turns - 0.5, turns[0], max(turns[0], turns[-1] - 1)) - 1e-6
-        low, high = np.searchsorted(turns, [starts, starts + 1])
+
+        def mean(starts: Floats) -> Floats:
+            low, high = np.searchsorted(turns, [starts - 1e-6, starts - 1e-6 + 1])
+            return (sums[high] - sums[low]) / np.maximum(high - low, 1)
+
+        # In the first and last half turn it goes on as it came.
+        inside = np.clip(turns - 0.5, turns[0], max(turns[0], turns[-1] - 1))
         means = np.empty(t.size)
-        means[order] = (sums[high] - sums[low]) / np.maximum(high - low, 1)
+        means[order] = 2 * mean(inside) - mean(2 * inside - (turns - 0.5))
         return t, means
 
 
@@ -81,14 +86,24 @@ class Season:
         """About a `trend`, with each residual multiplied by its root."""
         if not self.cycles:
             return self
-        rows = sample_rows(t.size)
-        cycles = [
-            replace(one, course=(t[rows], trend[rows])) if one.follows == "the level" else one
-            for one in self.cycles
-        ]
-        season = replace(self, cycles=cycles)
-        design = season.design(times.part(rows), t[rows]) * roots[rows, None]
-        return replace(season, coefficients=least_squares(design, (roots * (y - trend))[rows])[0])
+        rows, season = sample_rows(t.size), self
+        times, t, y, trend, roots = times.part(rows), t[rows], y[rows], trend[rows], roots[rows]
+        levels = [trend] * len(self.cycles)
+        for _ in self.cycles:  # a cycle's level includes the longer cycles
+            cycles = [
+                replace(one, course=(t, level)) if one.follows == "the level" else one
+                for one, level in zip(self.cycles, levels, strict=True)
+            ]
+            design = replace(self, cycles=cycles).design(times, t) * roots[:, None]
+            season = Season(cycles, self.levels, least_squares(design, roots * (y - trend))[0])
+            levels = [trend + season.longest(k)(times, t) for k in range(len(cycles))][::-1]
+        return season
+
+    def longest(self, count: int) -> "Season":
+        """Those cycles alone. They are in order of length."""
+        first = len(self.cycles) - count
+        skipped = sum(2 * one.harmonics * (1 + bool(one.follows)) for one in self.cycles[:first])
+        return Season(self.cycles[first:], self.levels[first:], self.coefficients[skipped:])
 
 
 def least_squares(design: Floats, y: Floats) -> tuple[Floats, int]:

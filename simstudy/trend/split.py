@@ -1,0 +1,93 @@
+"""Split a series into trend, season and noise. Each needs the others, so this goes in rounds."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.networks.checks import Floats
+from simstudy.trend.candidates import Candidate, Points, shares
+from simstudy.trend.correlation import allow_for_correlation
+from simstudy.trend.noise import read_noise
+from simstudy.trend.result import Scale, average
+from simstudy.trend.search import Search
+from simstudy.trend.season_search import find_season, possible_cycles
+from simstudy.trend.seasons import Season
+from simstudy.trend.times import Times
+
+_MOST_FITTED = 2000  # points; a longer series is averaged in bins first
+_LEAST_SHARE = 1e-3
+_FEW_TURNS = 6
+# An optimiser can magnify a rounding error into another local minimum. On this grid, a change of
+# units gives it the very same input.
+_GRID = 2.0**-20
+
+
+class Split(NamedTuple):
+    """The `members`, the `season` and the `points` are in the units of `scale`."""
+
+    members: list[tuple[float, Candidate]]
+    season: Season
+    scale: Scale
+    kept: NDArray[np.bool_]  # the points that are no outliers
+    roots: Floats
+    points: Points
+    correlation: float
+
+
+def split(search: Search, times: Times, t: Floats, y: Floats, period: float | None) -> Split:
+    """The points are in order of `t`."""
+    cycles = possible_cycles(times, period)
+    found = _about(find_season(times, t, y, cycles, bool(period)), search, times, t, y)
+    seasons = found.season.cycles
+    if period or not seasons or np.ptp(seasons[-1].turns(times)) > _FEW_TURNS:
+        return found
+    # With so few turns, any rise or wave can pass for a season that the trend then has to cancel.
+    # So the networks decide whether the longest one is worth its weights.
+    longest, kept = found.season.longest(1), found.kept
+    adjusted = found.scale.standard(y) - found.season(times, t) + longest(times, t)
+    points = found.points._replace(y=_points(t[kept], adjusted[kept], found.roots[kept]).y)
+    price = longest.coefficients.size * np.log(t.size) / 2
+    if search(points)[0].evidence < found.members[0][1].evidence - price:
+        return found
+    shorter = [one for one in cycles if one.length < seasons[-1].length]
+    return _about(find_season(times, t, y, shorter), search, times, t, y)
+
+
+def _about(season: Season, search: Search, times: Times, t: Floats, y: Floats) -> Split:
+    adjusted = y - season(times, t)
+    kept = ~read_noise(adjusted).outliers
+    # The priors suit values of unit variance, without the season and the outliers.
+    scale = Scale(float(adjusted[kept].mean()), float(adjusted[kept].std()) or 1.0)
+    y, adjusted = scale.standard(y), scale.standard(adjusted)
+    # A season that follows the level is only as good as the trend, so it gets a second round.
+    for _ in range(1 + any(cycle.follows == "the level" for cycle in season.cycles)):
+        noise = read_noise(adjusted)
+        kept, roots = ~noise.outliers, noise.roots
+        candidates = search(_points(t[kept], adjusted[kept], roots[kept]))
+        trend = average(_members(candidates), t)
+        kept |= ~noise.is_wild(adjusted - trend)  # on a steep stretch, say
+        season = season.refitted(times.part(kept), t[kept], y[kept], trend[kept], roots[kept])
+        adjusted = y - season(times, t)
+    points = _points(t[kept], adjusted[kept], roots[kept])
+    points = points._replace(counted=points.t.size * (1 - season.coefficients.size / kept.sum()))
+    candidates, points, correlation = allow_for_correlation(search, candidates, points)
+    members = _members(candidates)
+    trend = average(members, t[kept])
+    season = season.refitted(times.part(kept), t[kept], y[kept], trend, roots[kept])
+    return Split(members, season, scale, kept, roots, points, correlation)
+
+
+def _members(candidates: list[Candidate]) -> list[tuple[float, Candidate]]:
+    pairs = zip(shares(candidates), candidates, strict=True)
+    likely = [one for share, one in pairs if share > _LEAST_SHARE]
+    return list(zip(shares(likely).tolist(), likely, strict=True))
+
+
+def _points(t: Floats, y: Floats, roots: Floats) -> Points:
+    bins = min(t.size, _MOST_FITTED)
+    edges, weights = np.arange(bins) * t.size // bins, roots**2
+    total = np.add.reduceat(weights, edges)
+    t, y = (np.add.reduceat(weights * one, edges) / total for one in (t, y))
+    t, y, roots = (np.round(one / _GRID) * _GRID for one in (t, y, np.sqrt(total / total.mean())))
+    return Points(t, y, roots, float(bins))
