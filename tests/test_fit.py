@@ -123,6 +123,17 @@ def test_a_trend_reads_other_zones_as_the_same_instants():
     assert trend(HOURS[5]) == pytest.approx(5, abs=0.01)
 
 
+@pytest.mark.parametrize("step", ["MS", "ME", "BME", "QS"])
+def test_the_unequal_lengths_of_months_are_no_season(step):
+    dates, line = pd.date_range("2010-01-01", periods=60, freq=step), np.arange(60.0)
+    y = line + np.random.default_rng(16).normal(0, 0.005, 60)
+    trend = fit_trend(dates[:48], y[:48], max_m=1)
+    assert not trend.seasons.cycles
+    assert trend(dates[:48]) == pytest.approx(line[:48], abs=0.005)
+    assert trend(dates[48:]) == pytest.approx(line[48:], abs=0.2)
+    assert trend(dates[3] + (dates[4] - dates[3]) / 2) == pytest.approx(3.5, abs=0.005)
+
+
 def test_a_random_walk_has_no_season():
     walks = np.random.default_rng(5).normal(size=(8, 60)).cumsum(axis=1)
     assert not any(fit_trend(MONTHS, walk, max_m=1).seasons.cycles for walk in walks)

@@ -12,7 +12,7 @@ from simstudy.trend.result import Scale, Trend
 from simstudy.trend.search import Search
 from simstudy.trend.seasons import Season
 from simstudy.trend.split import split
-from simstudy.trend.times import read_times
+from simstudy.trend.times import EvenMonths, read_times
 
 FEWEST_POINTS = 8
 MAX_POINTS = 2_000_000
@@ -43,17 +43,19 @@ def fit_trend(
     if np.ptp(values[rows] / 2) == 0:
         level = Scale(float(values[rows[0]]), 1)
         return Trend([], Scale(0, 1), level, times.zone, Season([], [], np.empty(0)), marked)
-    time_scale, scale = _scales(times.numbers[rows], values[rows], biases)
-    rows = rows[_in_order(time_scale.standard(times.numbers[rows]), scale.standard(values[rows]))]
-    times, values = times.part(rows), values[rows]
-    t, y = time_scale.standard(times.numbers), scale.standard(values)
-    found = split(search, times, t, y, period)
+    even = EvenMonths.of(times.part(rows))
+    numbers, values = even(times.numbers[rows]), values[rows]
+    time_scale, scale = _scales(numbers, values, biases)
+    t, y = time_scale.standard(numbers), scale.standard(values)
+    order = _in_order(t, y)
+    rows = rows[order]
+    found = split(search, times.part(rows), t[order], y[order], period)
     marked[rows] = ~found.kept
     scale = Scale(scale.centre + scale.unit * found.scale.centre, scale.unit * found.scale.unit)
     members, lag = found.members, found.correlation
     freedom = sum(share * network.freedom for share, network in members)
     wider = widening(found.points, freedom, lag)
-    return Trend(members, time_scale, scale, times.zone, found.season, marked, lag, wider)
+    return Trend(members, time_scale, scale, times.zone, found.season, marked, lag, wider, even)
 
 
 def _in_order(t: Floats, y: Floats) -> NDArray[np.intp]:

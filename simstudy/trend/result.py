@@ -1,6 +1,6 @@
 """A fitted trend, with its season and its band."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import tzinfo
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy.special import ndtr
 from simstudy.networks.checks import Floats
 from simstudy.trend.candidates import Candidate
 from simstudy.trend.seasons import Season
-from simstudy.trend.times import read_times
+from simstudy.trend.times import EvenMonths, read_times
 
 _BAND_KNOTS = 10_000
 _BLOCK = 4096  # times, as each takes memory for every neuron
@@ -41,6 +41,7 @@ class Trend:
     outliers: NDArray[np.bool_]
     correlation: float = 0.0
     widening: float = 1.0  # of the posterior SDs, for what Laplace's approximation takes as known
+    even_months: EvenMonths = field(default_factory=EvenMonths)
 
     @property
     def weights(self) -> dict[int, float]:
@@ -71,7 +72,7 @@ class Trend:
         return centre + np.interp(t, knots, offsets[0]), centre + np.interp(t, knots, offsets[1])
 
     def _standard(self, time: ArrayLike) -> Floats:
-        return self.time_scale.standard(read_times(time, self.zone).numbers)
+        return self.time_scale.standard(self.even_months(read_times(time, self.zone).numbers))
 
 
 def average(members: list[tuple[float, Candidate]], t: Floats) -> Floats:

@@ -11,9 +11,8 @@ from simstudy.networks.checks import Floats
 from simstudy.trend.noise import robust_sd, spread
 from simstudy.trend.seasons import Cycle, Season, least_squares, sample_rows
 from simstudy.trend.stand_ins import StandIn, stand_ins
-from simstudy.trend.times import Times
+from simstudy.trend.times import DAY, YEAR, Times
 
-_DAY, _YEAR = 86400.0, 365.2425 * 86400
 _MOST_HARMONICS = 12
 _FEWEST_CYCLES = 1.9  # two, but for a missing point
 _DOUBT = 5.0  # added to BIC's penalty on having a season at all, and on its changing
@@ -31,9 +30,9 @@ def possible_cycles(times: Times, period: float | None) -> list[Cycle]:
         own = Cycle(f"{period or 0:g}-unit", period or 1)
     else:
         months = np.unique(times.dates.astype("M8[M]")).size
-        if monthly := months == distinct.size and step > 27.9 * _DAY:
-            step = round(12 * step / _YEAR)
-        calendar = [Cycle("daily", _DAY), Cycle("weekly", 7 * _DAY), Cycle("yearly", _YEAR)]
+        if monthly := months == distinct.size and step > 27.9 * DAY:
+            step = round(12 * step / YEAR)
+        calendar = [Cycle("daily", DAY), Cycle("weekly", 7 * DAY), Cycle("yearly", YEAR)]
         cycles = [Cycle("yearly", 12, in_months=True)] if monthly else calendar
         own = Cycle(f"{period or 0:g}-step", (period or 1) * step, monthly)
     possible = []

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from simstudy.networks.checks import Floats
 
+DAY, YEAR = 86400.0, 365.2425 * 86400
+
 
 class Times(NamedTuple):
     """`numbers` are seconds where there are `dates`, which are what a local clock shows."""
@@ -20,6 +22,28 @@ class Times(NamedTuple):
     def part(self, rows: NDArray[Any]) -> "Times":
         dates = None if self.dates is None else self.dates[rows]
         return Times(self.numbers[rows], dates, self.zone)
+
+
+class EvenMonths(NamedTuple):
+    """Moves times so that months are equally long, or steady growth would dip every February."""
+
+    marks: Floats = np.zeros(1)
+    shifts: Floats = np.zeros(1)
+
+    @classmethod
+    def of(cls, times: Times) -> "EvenMonths":
+        """Only dates that keep to one place in the month move, such as its last working day."""
+        if times.dates is None:
+            return cls()
+        marks, rows = np.unique(times.numbers, return_index=True)
+        dates = times.dates[rows]
+        months = dates.astype("M8[M]")
+        if np.any(months[1:] <= months[:-1]) or np.ptp(seconds(dates) - seconds(months)) > 7 * DAY:
+            return cls()
+        return cls(marks, months.astype(np.float64) * YEAR / 12 - marks)
+
+    def __call__(self, numbers: Floats) -> Floats:
+        return numbers + np.interp(numbers, self.marks, self.shifts)
 
 
 def seconds(dates: NDArray[Any]) -> Floats:
