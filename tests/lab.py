@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -105,6 +106,12 @@ class Lab:
 
     def summary(self, out=None):
         return pd.read_csv(self.path / (out or self.out) / "summary.csv")
+
+
+def frozen_study(lab, name):
+    """Copy in a study with the results and the cache that a release stored for it."""
+    shutil.copytree(DATA / name, lab.path, dirs_exist_ok=True)
+    (lab.out / "cache").rename(lab.out / ".cache")
 
 
 def assert_same(left, right):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import simstudy
-from tests.lab import DATA, wait_until
+from tests.lab import DATA, frozen_study, wait_until
 
 PR_CAPBSET_DROP, CAP_DAC_OVERRIDE = 24, 1
 
@@ -106,6 +106,14 @@ def test_a_folder_of_format_2_opens_whole(lab):
     shutil.copytree(frozen / "cache", lab.out / ".cache")
     (lab.out / "replicates.parquet").unlink()
     assert simstudy.load(lab.out).replicates.equals(finished.drop(columns="twice"))
+
+
+def test_a_search_of_format_2_opens_whole(lab):
+    """It has vectors, a set-up value and derived columns, and its cache."""
+    frozen_study(lab, "format-2-study")
+    lab.cli("report", "--csv")
+    for name in ("replicates.csv", "summary.csv"):
+        pd.testing.assert_frame_equal(pd.read_csv(lab.out / name), pd.read_csv(lab.path / name))
 
 
 def cloned(lab):
