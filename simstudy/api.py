@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from simstudy.engine.code.guess import likely_imports
+from simstudy.engine.pool.guess import likely_imports
 from simstudy.engine.pool.launcher import new_launcher
 from simstudy.errors import InputError, RunError, option
 from simstudy.listener import Listener
@@ -96,7 +96,7 @@ def run(
         if isinstance(config, str | os.PathLike):
             launcher.preload(likely_imports(Path(config)))
 
-        from simstudy.engine.code.steps import find_code
+        from simstudy.engine.steps import find_code
 
         code = find_code(_read(config, seed=seed, replicates=replicates))
         launcher.preload(code.imports)
@@ -140,7 +140,7 @@ def load(path: Location, *, out: Location | None = None) -> "Results":
     from simstudy.results import Results
 
     if is_config(Path(path)):
-        from simstudy.engine.code.steps import find_code
+        from simstudy.engine.steps import find_code
 
         folder = Path(out) if out is not None else RESULTS / Path(path).stem
         return Results.stored_in(studies_at(folder)[0], find_code(_read(path)))
@@ -266,7 +266,7 @@ def check(
 ) -> "tuple[list[Table], str]":
     """Validate a study and time a pilot. Return tables of the findings, and what is broken."""
     with closing(new_launcher()) as launcher:
-        from simstudy.engine.code.steps import find_code
+        from simstudy.engine.steps import find_code
 
         code = find_code(_read(config, seed=seed, replicates=replicates))
         launcher.preload(code.imports)

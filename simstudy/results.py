@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from simstudy.engine.code.steps import StudyCode
+    from simstudy.engine.steps import StudyCode
     from simstudy.report.content import Report
 
 

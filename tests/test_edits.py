@@ -10,8 +10,8 @@ import pytest
 
 from simstudy.config.load import read_config
 from simstudy.engine.audit.of_run import RunAudit
-from simstudy.engine.code.libraries import versions
-from simstudy.engine.code.steps import find_code
+from simstudy.engine.staleness.libraries import versions
+from simstudy.engine.steps import find_code
 from simstudy.report.kinds import KINDS
 from tests.lab import DATA, assert_same
 
@@ -187,7 +187,7 @@ def test_a_cache_of_format_1_is_reused_and_then_follows_functions(lab, monkeypat
     (lab.out / "cache").rename(lab.out / ".cache")
     packages = json.loads((lab.out / "run.json").read_text())["packages"]
     frozen = {name: packages[name] for name in versions([])}
-    monkeypatch.setattr("simstudy.engine.code.libraries.versions", lambda _: frozen)
+    monkeypatch.setattr("simstudy.engine.staleness.libraries.versions", lambda _: frozen)
     stored = lab.rows()
     assert "Nothing to compute" in lab.run()
     assert lab.rows().equals(stored)

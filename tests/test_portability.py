@@ -9,9 +9,9 @@ import pytest
 from simstudy import api
 from simstudy.cli.terminal import Terminal
 from simstudy.config.load import read_config
-from simstudy.engine.code.steps import find_code
 from simstudy.engine.pool import cores, mirror
 from simstudy.engine.pool.launcher import SpawnLauncher
+from simstudy.engine.steps import find_code
 from simstudy.report.kinds import KINDS
 from tests.lab import assert_same
 

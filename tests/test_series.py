@@ -6,7 +6,7 @@ import pytest
 
 from simstudy.errors import InputError
 from simstudy.readers.read import read_table
-from simstudy.readers.series import series_of
+from simstudy.trend.series import series_of
 
 MONTHS = pd.date_range("1999-01-01", periods=30, freq="MS")
 

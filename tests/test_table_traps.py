@@ -11,7 +11,7 @@ import simstudy
 from simstudy.readers import limits
 from simstudy.readers.read import read_table
 from simstudy.readers.selection import selected
-from simstudy.readers.series import series_of
+from simstudy.trend.series import series_of
 from tests.lab import DATA
 from tests.test_tables import BIAS, LONG, ONE, biases, refusal, save_workbook
 

@@ -8,9 +8,9 @@ from simstudy.cli.terminal import notify, with_flags
 from simstudy.errors import InputError, printable
 from simstudy.readers.read import read_table
 from simstudy.readers.selection import selected
-from simstudy.readers.series import series_of
 from simstudy.store import files
 from simstudy.store.simulation import refuse_study_folder
+from simstudy.trend.series import series_of
 
 
 def fit_file(

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from simstudy.cli.terminal import notify, quoted
-from simstudy.engine.code.libraries import PACKAGE
+from simstudy.engine.staleness.libraries import PACKAGE
 from simstudy.errors import InputError, suggest
 
 _LOCAL_FILE = re.compile(r'(?<=: )"(\w+(\.py|\.R))(?=:)')

@@ -19,8 +19,8 @@ def replay_one(
         os.execve(sys.executable, arguments, os.environ | ENVIRONMENT)
 
     from simstudy.config.load import read_config
-    from simstudy.engine.code.steps import find_code
     from simstudy.engine.replay import replay
+    from simstudy.engine.steps import find_code
     from simstudy.engine.worker.values import BadReturn, error_report
     from simstudy.report.kinds import KINDS
 

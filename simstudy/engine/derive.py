@@ -12,9 +12,9 @@ from simstudy.analysis.own_measures import cell_columns, measure_key
 from simstudy.config.document import Problem
 from simstudy.config.study import DERIVE, Role, measure_role
 from simstudy.engine import streams
-from simstudy.engine.code.steps import StudyCode
 from simstudy.engine.plan import Plan
 from simstudy.engine.setups import Map
+from simstudy.engine.steps import StudyCode
 from simstudy.engine.tasks import Call, FrameTask
 from simstudy.errors import Notify, RunError
 from simstudy.store.derived import Derived

@@ -13,7 +13,6 @@ from simstudy.config.study import Role
 from simstudy.engine.audit.auditor import Auditor, notices
 from simstudy.engine.audit.sameness import ENOUGH, Sameness
 from simstudy.engine.audit.sample import Known, comparable
-from simstudy.engine.code.steps import StudyCode
 from simstudy.engine.failures import Messenger, always_failed
 from simstudy.engine.outputs import OutputCheck
 from simstudy.engine.plan import Plan, task_for
@@ -22,6 +21,7 @@ from simstudy.engine.pool.launcher import Launcher
 from simstudy.engine.pool.supervisor import Supervisor
 from simstudy.engine.schedule import ConditionWork, Schedule
 from simstudy.engine.setups import in_new_workers, set_up
+from simstudy.engine.steps import StudyCode
 from simstudy.engine.tasks import Outcome, Phase
 from simstudy.listener import Listener
 from simstudy.store.rows import Rows, concatenate

@@ -14,9 +14,9 @@ from simstudy.config.document import Problem
 from simstudy.config.study import DATA, SCORE, SETUP, Role
 from simstudy.design import Condition, describe, is_among
 from simstudy.engine import streams
-from simstudy.engine.code import libraries
-from simstudy.engine.code.inputs import input_digest, input_name
-from simstudy.engine.code.steps import StudyCode
+from simstudy.engine.staleness import libraries
+from simstudy.engine.staleness.inputs import input_digest, input_name
+from simstudy.engine.steps import StudyCode
 from simstudy.engine.tasks import BLOCK, Call, Loaded, SetupValue, Task
 from simstudy.store.files import digest
 from simstudy.store.shard import CellId, Code, Inputs

@@ -9,9 +9,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from simstudy.design import Design, describe, fits, level_text
-from simstudy.engine.code.steps import StudyCode
 from simstudy.engine.plan import Plan, task_for
 from simstudy.engine.setups import set_up
+from simstudy.engine.steps import StudyCode
 from simstudy.engine.worker.main import load
 from simstudy.engine.worker.replicates import TaskRunner
 from simstudy.engine.worker.setup import set_up as make_setup

@@ -13,11 +13,9 @@ import numpy as np
 from simstudy.design import Condition
 from simstudy.engine.audit.auditor import Untrustworthy
 from simstudy.engine.audit.of_run import RunAudit
-from simstudy.engine.code.steps import StudyCode
 from simstudy.engine.compute import Pool, compute
 from simstudy.engine.derive import derive
 from simstudy.engine.failures import EarlyWarning, Messenger, always_failed
-from simstudy.engine.inputs import InputsRead
 from simstudy.engine.outputs import OutputCheck
 from simstudy.engine.plan import Plan
 from simstudy.engine.pool.cores import usable_cores
@@ -25,11 +23,13 @@ from simstudy.engine.pool.launcher import Launcher
 from simstudy.engine.pool.local import LocalPool
 from simstudy.engine.pool.supervisor import Supervisor
 from simstudy.engine.provenance import describe_run, with_cells
-from simstudy.engine.reuse import Reuse
 from simstudy.engine.rounds import Round, rounds
 from simstudy.engine.schedule import ConditionWork, Schedule
 from simstudy.engine.setups import in_new_workers, set_up
-from simstudy.engine.standing import Standing
+from simstudy.engine.staleness.reads import InputsRead
+from simstudy.engine.staleness.reuse import Reuse
+from simstudy.engine.staleness.stored import Standing
+from simstudy.engine.steps import StudyCode
 from simstudy.engine.tasks import Outcome, Task
 from simstudy.errors import InputError, RunError
 from simstudy.listener import Listener

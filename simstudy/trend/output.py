@@ -8,8 +8,8 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from simstudy.drawing import new_figure, render, styled, wrapped
 from simstudy.errors import counted, option
-from simstudy.readers.series import TimeSeries
 from simstudy.trend.result import Trend
+from simstudy.trend.series import TimeSeries
 
 _MOST_DRAWN = 20_000  # points
 _CORRELATED = 0.3

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from ruamel.yaml import YAML
 
-from simstudy.engine.r.session import Function, Session
+from simstudy.engine.languages.r.session import Function, Session
 from simstudy.engine.worker.outputs import outputs
 from tests.benchmarks import commands
 from tests.benchmarks.measure import at_least, at_most, fastest, run, skipped

@@ -13,10 +13,10 @@ from time import monotonic
 
 import distributed
 
-from simstudy.engine.code import libraries
-from simstudy.engine.code.inputs import input_digest, input_name, input_paths
 from simstudy.engine.pool import mirror
 from simstudy.engine.pool.supervisor import Supervisor
+from simstudy.engine.staleness import libraries
+from simstudy.engine.staleness.inputs import input_digest, input_name, input_paths
 from simstudy.engine.tasks import CallInProgress, Outcome, Task
 from simstudy.errors import InputError, Notify, RunError
 from simstudy.logs import silenced

@@ -16,9 +16,9 @@ from typing import TypeVar
 
 import distributed
 
-from simstudy.engine.code import libraries
 from simstudy.engine.pool.launcher import new_launcher
 from simstudy.engine.pool.supervisor import Supervisor
+from simstudy.engine.staleness import libraries
 from simstudy.engine.tasks import CallInProgress, Job, Outcome, Task
 from simstudy.errors import RunError
 

@@ -9,7 +9,7 @@ from time import perf_counter
 from typing import Any, NoReturn
 
 from simstudy.engine import streams
-from simstudy.engine.foreign import Foreign, native
+from simstudy.engine.languages.foreign import Foreign, native
 from simstudy.engine.tasks import METHOD, PHASE, REPLICATE, STARTED, Call, Phase, Target
 from simstudy.engine.worker import values
 from simstudy.engine.worker.copies import copied, own_copy

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.engine.code.libraries import is_library
-from simstudy.engine.foreign import Packed
+from simstudy.engine.languages.foreign import Packed
+from simstudy.engine.staleness.libraries import is_library
 
 _IMMUTABLE = frozenset({type(None), bool, int, float, str, np.float64, np.int64, np.bool_})
 

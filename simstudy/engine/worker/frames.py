@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.engine.foreign import native
+from simstudy.engine.languages.foreign import native
 from simstudy.engine.tasks import FrameTask, Outcome, Phase, Stop
 from simstudy.engine.worker import values
 from simstudy.engine.worker.caller import Caller

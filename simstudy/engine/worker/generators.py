@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.random import BitGenerator, RandomState, SeedSequence
 
-from simstudy.engine.code.libraries import is_library
+from simstudy.engine.staleness.libraries import is_library
 
 _MOST_OBJECTS = 50_000  # searched under one name
 _GLOBAL = (np.random.mtrand._rand, random._inst)

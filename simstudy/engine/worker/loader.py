@@ -25,9 +25,9 @@ import numpy as np
 
 from simstudy.config.signature import Signature
 from simstudy.engine import streams
-from simstudy.engine.code.libraries import is_library
-from simstudy.engine.code.sources import is_sibling, module_file
-from simstudy.engine.foreign import Foreign
+from simstudy.engine.languages.foreign import Foreign
+from simstudy.engine.staleness.libraries import is_library
+from simstudy.engine.staleness.python_files import is_sibling, module_file
 from simstudy.engine.tasks import Job, Target
 from simstudy.engine.worker.generators import Generators
 from simstudy.errors import InputError, suggest
@@ -76,7 +76,7 @@ class Importer:
         return found
 
     def _in_r(self, target: Target) -> Foreign:
-        from simstudy.engine.r.session import Function, Session
+        from simstudy.engine.languages.r.session import Function, Session
 
         name = Path(os.path.normpath(Path(target.root or "", target.module))).as_posix()
         if name not in self._sessions:

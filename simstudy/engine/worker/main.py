@@ -12,8 +12,9 @@ from typing import Any
 import platformdirs
 from threadpoolctl import threadpool_limits
 
-from simstudy.engine.code.libraries import differing
-from simstudy.engine.foreign import Foreign
+from simstudy.engine.languages.foreign import Foreign
+from simstudy.engine.staleness.libraries import differing
+from simstudy.engine.staleness.watch import Watcher
 from simstudy.engine.tasks import FrameTask, Job, Loaded, SetupTask
 from simstudy.engine.worker import values
 from simstudy.engine.worker.caller import Caller
@@ -21,7 +22,6 @@ from simstudy.engine.worker.frames import apply
 from simstudy.engine.worker.loader import Importer, signature_of
 from simstudy.engine.worker.replicates import TaskRunner
 from simstudy.engine.worker.setup import set_up
-from simstudy.engine.worker.watch import Watcher
 from simstudy.errors import InputError
 from simstudy.store.files import digest
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.design import MAX_OUTPUTS, element, level_text
-from simstudy.engine.foreign import plain
+from simstudy.engine.languages.foreign import plain
 from simstudy.engine.worker.values import BadReturn
 from simstudy.store.rows import Outputs, Vector
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.engine import streams
-from simstudy.engine.foreign import native, plain
+from simstudy.engine.languages.foreign import native, plain
 from simstudy.engine.tasks import Outcome, Phase, Stop, Task
 from simstudy.engine.worker import values
 from simstudy.engine.worker.caller import Caller

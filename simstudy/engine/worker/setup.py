@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from simstudy.engine.foreign import plain
+from simstudy.engine.languages.foreign import plain
 from simstudy.engine.tasks import SETUP_SUFFIX, Outcome, Phase, SetupTask, SetupValue, Stop
 from simstudy.engine.worker import values
 from simstudy.engine.worker.caller import Caller
@@ -21,7 +21,7 @@ _MOST_LISTED = 100  # elements of a vector that no entry names
 
 
 def set_up(task: SetupTask, call: Caller) -> Outcome:
-    from simstudy.engine.code.objects import Digester, dumps  # most studies do without them
+    from simstudy.engine.staleness.objects import Digester, dumps  # most studies do without them
 
     try:
         value = call(task.call, Phase.data, 0)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.engine.foreign import plain
+from simstudy.engine.languages.foreign import plain
 
 _MOST_VALUES, _MOST_ITEMS, _MOST_PARTS, _DEEPEST = 4096, 64, 256, 6
 _WEIGHTS = 1 + np.arange(_MOST_VALUES + _MOST_PARTS) * 0.6180339887498949 % 1

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.engine.code.libraries import PACKAGE, is_library
+from simstudy.engine.staleness.libraries import PACKAGE, is_library
 
 _LONGEST_MESSAGE = 500
 _OF_THE_PROCESS = (errno.ENOMEM, errno.EMFILE, errno.EAGAIN)

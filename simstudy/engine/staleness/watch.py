@@ -14,9 +14,9 @@ from urllib.parse import unquote, urlsplit
 
 import platformdirs
 
-from simstudy.engine.code.inputs import input_digest, input_name
-from simstudy.engine.code.libraries import is_library, prefixes
-from simstudy.engine.foreign import READ, WROTE
+from simstudy.engine.languages.foreign import READ, WROTE
+from simstudy.engine.staleness.inputs import input_digest, input_name
+from simstudy.engine.staleness.libraries import is_library, prefixes
 from simstudy.engine.tasks import SETUP_SUFFIX, FileRead
 
 Stack = tuple[tuple[str, int], ...]

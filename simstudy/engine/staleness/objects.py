@@ -20,9 +20,9 @@ from typing import Any
 import cloudpickle
 from numpy.random import Generator, RandomState
 
-from simstudy.engine.code.libraries import is_library
-from simstudy.engine.code.reach import Reach
-from simstudy.engine.code.sources import Sources
+from simstudy.engine.staleness.libraries import is_library
+from simstudy.engine.staleness.python_files import Sources
+from simstudy.engine.staleness.rule import Reach
 from simstudy.errors import InputError
 
 _CACHED = type(functools.cache(len))

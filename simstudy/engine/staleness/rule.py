@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from simstudy.engine.code.statements import Dotted, Import, Statement
+from simstudy.engine.staleness.statements import Dotted, Import, Statement
 from simstudy.store.files import digest
 
 # Given the importing file, a level and a dotted module: its file, and if it may be a library.

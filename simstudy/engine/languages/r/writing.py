@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.engine.r.reading import NA_INTEGER, Type
+from simstudy.engine.languages.r.reading import NA_INTEGER, Type
 
 _HEADER = b"B\n" + struct.pack("3i", 2, 0x30500, 0x20300)
 _NA_REAL = np.frombuffer(struct.pack("Q", 0x7FF00000000007A2))[0]

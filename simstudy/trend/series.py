@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.errors import InputError, listing, option
-from simstudy.readers import dates
 from simstudy.readers.numbers import Mask
 from simstudy.readers.scenarios import codes_of, combined
 from simstudy.readers.table import InputTable
+from simstudy.trend import dates
 
 _TIME, _VALUE = option("time"), option("value")
 _TIME_NAMES = ("time", "times", "t", "date", "year", "quarter", "month", "week", "day", "period")

@@ -16,10 +16,10 @@ import numpy as np
 
 from simstudy.config.signature import Signature
 from simstudy.engine import streams
-from simstudy.engine.foreign import READ, WROTE, Foreign, Packed
-from simstudy.engine.r.reading import parsed
-from simstudy.engine.r.values import RValue, as_plain
-from simstudy.engine.r.writing import serialised
+from simstudy.engine.languages.foreign import READ, WROTE, Foreign, Packed
+from simstudy.engine.languages.r.reading import parsed
+from simstudy.engine.languages.r.values import RValue, as_plain
+from simstudy.engine.languages.r.writing import serialised
 from simstudy.errors import InputError, suggest
 
 _SETTING = "SIMSTUDY_RSCRIPT"

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from simstudy.engine.code.reach import Program, Reach
-from simstudy.engine.code.statements import Statement, statements_of
-from simstudy.engine.r.sources import files_of
+from simstudy.engine.languages.r.sources import files_of
+from simstudy.engine.staleness.rule import Program, Reach
+from simstudy.engine.staleness.statements import Statement, statements_of
 from simstudy.engine.tasks import Target
 from simstudy.errors import InputError, suggest
 

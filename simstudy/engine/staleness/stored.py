@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
-from simstudy.engine.code.inputs import input_digest
 from simstudy.engine.plan import Plan
+from simstudy.engine.staleness.inputs import input_digest
 from simstudy.errors import listing
 from simstudy.store.cache import Index
 from simstudy.store.notes import Notes, piece_name

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.engine.plan import Cell, Plan
-from simstudy.engine.standing import Standing
+from simstudy.engine.staleness.stored import Standing
 from simstudy.errors import counted
 from simstudy.store.cache import Index
 from simstudy.store.shard import CellId, Inputs

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from simstudy.engine.code.reach import Reach
+from simstudy.engine.staleness.rule import Reach
 from simstudy.errors import InputError
 from simstudy.store.files import digest
 

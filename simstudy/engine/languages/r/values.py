@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.engine.foreign import Packed
-from simstudy.engine.r.reading import NA_INTEGER, Node, Type, parsed
+from simstudy.engine.languages.foreign import Packed
+from simstudy.engine.languages.r.reading import NA_INTEGER, Node, Type, parsed
 from simstudy.engine.worker.values import BadReturn
 
 _ATOMIC = (Type.logical, Type.integer, Type.real, Type.complex, Type.strings)

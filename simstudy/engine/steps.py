@@ -8,8 +8,8 @@ from pathlib import Path
 from simstudy.config.document import Place, Problem
 from simstudy.config.load import Config
 from simstudy.config.study import Role
-from simstudy.engine.code import objects
-from simstudy.engine.code.sources import Collector, Sources, locate
+from simstudy.engine.staleness import objects
+from simstudy.engine.staleness.python_files import Collector, Sources, locate
 from simstudy.engine.tasks import Job, Target
 from simstudy.errors import InputError
 
