@@ -35,7 +35,7 @@ calibrate: $(UV)
 	$(RUN) python -m tests.calibration
 
 soak: $(UV)
-	$(RUN) python -m tests.soak
+	$(RUN) python -m tests.soak $(KILLS)
 
 bench: $(UV)
 	$(RUN) --group bench python -m tests.benchmarks $(ONLY)

@@ -36,6 +36,7 @@ def run(
     replicates: int | None = None,
     seed: int | None = None,
     fresh: bool = False,
+    keep: bool = False,
     retry_failed: bool = False,
     report: bool = True,
     strict: bool = False,
@@ -59,6 +60,8 @@ def run(
         Override the config.
     fresh
         Discard the stored rows and compute all again.
+    keep
+        Keep rows that are stale only by code, files or versions, if a sample is the same again.
     retry_failed
         Compute the failed rows again, on the same streams.
     report
@@ -92,6 +95,8 @@ def run(
     """
     listener = listener or Listener()
     _check_run_arguments(workers, report, strict, docx, scheduler, client)
+    if fresh and keep:
+        raise InputError(f"give {option('fresh')} or {option('keep')}, and not both")
     with closing(new_launcher()) as launcher:
         if isinstance(config, str | os.PathLike):
             launcher.preload(likely_imports(Path(config)))
@@ -107,7 +112,7 @@ def run(
         from simstudy.results import Results, prepare_to_report
 
         folder = Path(out) if out is not None else RESULTS / code.config.name
-        options = RunOptions(folder, workers, fresh, retry_failed, scheduler or client)
+        options = RunOptions(folder, workers, fresh, keep, retry_failed, scheduler or client)
         with ThreadPoolExecutor(1) as beside:  # this process mostly waits for its workers
             prepared = beside.submit(prepare_to_report) if report else None
             with running(code, launcher, options, listener) as broken:

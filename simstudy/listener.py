@@ -91,6 +91,10 @@ class Meter:
             if self._has_told:
                 listener.computed()
 
+    def expect(self, amount: int) -> None:
+        """That much is to come from here on, for work whose total was not known."""
+        self._progress = self._progress._replace(total=self._progress.done + amount)
+
     def advance(self, amount: int = 1) -> None:
         self._progress = self._progress._replace(done=self._progress.done + amount)
         if self._listener and monotonic() >= self._due:

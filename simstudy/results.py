@@ -17,6 +17,7 @@ from simstudy.config.entries import Entry
 from simstudy.config.load import stored_study
 from simstudy.config.reporting import entry_problems
 from simstudy.config.schema import checked_entry
+from simstudy.config.study import Role
 from simstudy.errors import InputError, RunError, option, suggest
 from simstudy.listener import Listener, Meter
 from simstudy.report import about
@@ -30,6 +31,7 @@ from simstudy.store.columns import to_frame
 from simstudy.store.derived import Derived
 from simstudy.store.export import tables_of
 from simstudy.store.folder import REPLICATES
+from simstudy.store.record import Record
 from simstudy.store.simulation import Simulation, read_simulation, refuse_study_folder
 
 if TYPE_CHECKING:
@@ -89,7 +91,7 @@ class Results:
         study = shown = stored_study(record.config, KINDS, folder)
         if code:
             shown = code.config.study
-            _check_against_rows(code, simulation, derived)
+            _check_against_rows(code, record, simulation, derived)
         origin = about.StoredRun(record, study)
         solution = [Solution.of_study(study.solve)] if study.solve else []
         return cls(
@@ -267,18 +269,24 @@ def _problems(simulation: Simulation, entries: Sequence[Entry]) -> list[Problem]
     return [*entry_problems(entries, simulation), *unknown_in(entries, simulation)]
 
 
-def _check_against_rows(code: "StudyCode", simulation: Simulation, derived: Derived) -> None:
+def _check_against_rows(
+    code: "StudyCode", record: Record, simulation: Simulation, derived: Derived
+) -> None:
     """A config's entries as they are now must fit the rows as they were stored."""
-    from simstudy.engine.derive import digests
 
-    config, now = code.config, digests(code)
+    def is_outdated(role: Role, use: str) -> bool:
+        if use not in derived.code or role not in code.steps:
+            return use not in derived.code
+        # Another version of simstudy has other digests, but not for whole files.
+        texts = code.steps[role].sources.files
+        same_files = all(record.code.get(name) == files.digest(texts[name]) for name in texts)
+        return derived.code[use] != code.report_digests[use] and not same_files
+
+    config, cure = code.config, "`simstudy run` applies it, and recomputes only stale rows"
     outdated = [
-        Problem(
-            role.place,
-            f"{step.use} is new or has changed. `simstudy run` applies it, and recomputes no row",
-        )
+        Problem(role.place, f"{step.use} is new or has changed. {cure}")
         for role, step in config.study.report_steps.items()
-        if derived.code.get(step.use) != now.get(step.use, derived.code.get(step.use, ""))
+        if is_outdated(role, step.use)
     ]
     own = [
         problem for problem in config.problems if problem.place[:1] in (("report",), ("labels",))

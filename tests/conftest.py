@@ -22,3 +22,9 @@ def pytest_runtest_setup(item):
 @pytest.fixture
 def lab(tmp_path):
     return Lab(tmp_path)
+
+
+@pytest.fixture
+def no_audit(monkeypatch):
+    """The audit would hide a fault in the fingerprints."""
+    monkeypatch.setattr("simstudy.engine.audit.of_run.RunAudit.of_stored", lambda *_: {})

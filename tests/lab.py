@@ -11,7 +11,9 @@ import textwrap
 import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pytest
 
 from simstudy.cli.main import exit_status
 
@@ -112,6 +114,13 @@ def frozen_study(lab, name):
     """Copy in a study with the results and the cache that a release stored for it."""
     shutil.copytree(DATA / name, lab.path, dirs_exist_ok=True)
     (lab.out / "cache").rename(lab.out / ".cache")
+
+
+def as_another_processor(monkeypatch):
+    """Have the workers' NumPy do without its vector instructions."""
+    if not (found := np.show_config(mode="dicts")["SIMD Extensions"].get("found")):
+        pytest.skip("this processor cannot stand in for a lesser one")
+    monkeypatch.setenv("NPY_DISABLE_CPU_FEATURES", " ".join(found))
 
 
 def assert_same(left, right):

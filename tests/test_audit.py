@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 
 import simstudy
-from tests.lab import assert_same
+from tests.lab import as_another_processor, assert_same
 
 NOTHING = "Nothing to compute"
 workers = pytest.mark.parametrize("workers", [1, 2])
@@ -186,7 +186,7 @@ def test_an_input_that_changes_never_leaves_a_mix(lab, monkeypatch, case, worker
         put(lab, value)
         said = lab.run("--workers", workers, "--replicates", 10 * value)
         assert set(lab.rows().query("method == 'read'").x) == {value}
-    assert "Reusing 20 rows" in said or case == "a file that it once wrote"
+    assert " stale because " in said
 
 
 def test_changed_data_make_every_method_stale_though_an_output_is_0_or_1(lab, monkeypatch):
@@ -240,7 +240,7 @@ def test_ones_own_package_is_watched(lab, monkeypatch, how, workers):
         subprocess.run([sys.executable, "-m", "compileall", "-q", "src"], cwd=lab.path, check=True)
         said = lab.run("--workers", workers)
         assert set(lab.rows().x) == {value}
-    assert re.search(r"stale because (own, )?src/own/__init__.py changed", said)
+    assert re.search(r"stale because (own, )?src/own/__init__.py:K changed", said)
 
 
 HONEST = {
@@ -304,34 +304,87 @@ def test_an_unseeded_output_that_seldom_differs_survives_50_runs_and_resumes(lab
         assert_same(second.query("replicate <= 30"), first)
 
 
-def test_another_processors_rounding_is_kept_but_a_clear_change_is_not(lab, monkeypatch):
-    found = np.show_config(mode="dicts")["SIMD Extensions"].get("found")
-    if not found:
-        pytest.skip("this processor cannot stand in for a lesser one")
+ELSEWHERE = {
+    "rounding": ("1e-7", True),
+    "an optimiser's jumps": ("5 * np.sign(data[1]) * (data[2] > 1)", True),
+    "noise in every row": ("1e-3 * data[1]", True),
+    "a fifth of an SD": ("0.2", False),
+    "a fifth of an SD in one cell": ("0.2 * (data.size == 9)", False),
+    "a shift under noise": ("0.2 + 0.1 * data[1]", False),
+    "a wider spread": ("0.05 * data[0]", False),
+    "other draws": ("data[1] - data[0]", False),
+}
+
+
+@pytest.mark.parametrize("case", ELSEWHERE)
+def test_another_processor_excuses_rounding_but_no_steady_change(lab, monkeypatch, case):
+    change, is_excused = ELSEWHERE[case]
+    code = f"import os\nfit = lambda data: {{'x': data[0] + int(os.environ['ON']) * ({change})}}"
+    study(lab, code, "fit", replicates=100)
+    monkeypatch.setenv("ON", "0")
+    lab.run()
+    monkeypatch.setenv("ON", "1")
+    as_another_processor(monkeypatch)
+    assert f"Reusing {200 * is_excused} rows" in lab.run("--replicates", 101)
+    if case == "rounding":
+        assert "processors that may round differently" in lab.cli("report").stdout
+
+
+def test_the_cells_that_the_audit_cannot_afford_are_named(lab):
+    code = "import time\ndef slow(data):\n    time.sleep(1.05 * (data.size > 2))\n    return {'x': data[0]}"
+    study(lab, code, "slow", replicates=1, factors={"n": [3]})
+    assert "could not afford" not in lab.run(), "a method that grows gets a row"
+    lab.config(methods={"slow": "study.py:slow"}, replicates=1, factors={"n": [2, 3]})
+    lab.run()
+    gap = "1 cell that it could not afford: (slow at n = 3)"
+    assert gap in lab.run()
+    assert gap in json.loads((lab.out / "run.json").read_text())["checks"][0]
+
+
+def test_an_unseeded_method_costs_the_fewest_calls_and_the_audit_shows_progress(lab):
+    class Watching(simstudy.Listener):
+        def progress(self, progress):
+            units.add(progress.unit)
+
     code = """
-    import os
-    def fit(data):
-        jump = float(os.environ["JUMP"])
-        return {"x": data[0] + jump * (1e-7 + (data[1] > float(os.environ["ABOVE"])))}
+    import time
+    def chain(data):
+        with open("calls.log", "a") as log:
+            log.write("x")
+        time.sleep(1.1)
+        return {"x": np.random.default_rng().normal()}
     """
-    study(lab, code, "fit")
-    said = []
-    for number, (jump, above) in enumerate([(0, 0), (5, 1), (5, -9)]):
-        monkeypatch.setenv("JUMP", str(jump))
-        monkeypatch.setenv("ABOVE", str(above))
-        monkeypatch.setenv("NPY_DISABLE_CPU_FEATURES", " ".join(found) if number else "")
-        said.append(lab.run("--replicates", 100 + number))
-        if number == 1:
-            assert "processors that may round differently" in lab.cli("report").stdout
-    assert "Reusing 200 rows" in said[1]
-    assert "Reusing 0 rows" in said[2]
+    study(lab, code, "chain", replicates=2, factors={"n": [2]})
+    units = set()
+    simstudy.run(lab.path / "study.yaml", out=lab.out, report=False, listener=Watching())
+    assert "x does not repeat" in (lab.out / "run.json").read_text()
+    assert len((lab.path / "calls.log").read_text()) == 2 + 3, "once, and twice in another process"
+    assert "rows of the audit" in units
 
 
-def test_a_slow_method_is_checked_only_when_it_grows(lab):
-    code = "import time\ndef slow(data):\n    time.sleep(1.05)\n    return {'x': data[0]}"
-    study(lab, code, "slow", replicates=1, factors={"n": [2]})
-    assert "not checked" not in lab.run()
-    assert "The stored rows of slow were not checked" in lab.run()
+@pytest.mark.parametrize("setting", ["warnings.filterwarnings('error')", "np.seterr(all='raise')"])
+def test_warning_filters_and_error_states_stay_with_their_file(lab, setting):
+    imports, fit = (
+        "import warnings\nimport numpy as np\n",
+        "\nfit = lambda data: {'x': np.log(data[0])}",
+    )
+    lab.write("strict.py", imports + setting)
+    lab.write("a.py", imports + fit)
+    lab.write("b.py", imports + setting + fit)
+    lab.write("c.py", imports + "import strict" + fit)
+    lab.write("d.py", imports + "import strict" + fit)
+    lab.study(methods={name: f"{name}.py:fit" for name in "bcad"})
+    failed = lab.computed().query("status == 'error'").method.value_counts()
+    assert "a" not in failed and failed.b == failed.c == failed.d > 0
+
+
+def test_a_file_that_changes_another_methods_rows_is_named(lab):
+    lab.write("a.py", "import decimal\nfit = lambda data: {'x': float(+decimal.Decimal(data[0]))}")
+    lab.write("b.py", "import decimal\ndecimal.getcontext().prec = 2\nfrom a import fit")
+    lab.write("c.py", "fit = lambda data: {'x': data[0]}")
+    lab.study(methods={name: f"{name}.py:fit" for name in "acb"})
+    assert 'a.py:fit, gives other "x" when b.py is imported' in lab.run(status=2)
+    assert "holds no results" in lab.refused("report", lab.out)
 
 
 @pytest.mark.linux

@@ -4,7 +4,6 @@ import json
 import socket
 import subprocess
 import sys
-from pathlib import Path
 
 import distributed
 import pandas as pd
@@ -12,7 +11,7 @@ import psutil
 import pytest
 
 import simstudy
-from tests.lab import assert_same, wait_until
+from tests.lab import Lab, assert_same, wait_until
 from tests.test_failures import STATUSES, TROUBLE, assert_exactly_the_troubled_rows_failed, methods
 
 NO_DASHBOARD = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
@@ -24,7 +23,7 @@ OFFSET = float(open("data/offset.txt").read())
 
 def where(data):
     time.sleep(0.01)
-    return {"x": data.sum() + OFFSET + helper.K, "remote": "ON_WORKER" in os.environ}
+    return {"x": data.sum() + OFFSET + helper.K}
 """
 
 
@@ -60,6 +59,11 @@ def cluster(tmp_path_factory, monkeypatch):
             process.wait()
 
 
+def tasks_done(address):
+    with distributed.Client(address, set_as_default=False) as client:
+        return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+
 def test_outputs_equal_the_local_ones_although_a_worker_is_killed(lab, cluster):
     address, workers = cluster
     lab.write("helper.py", "K = 2")
@@ -71,8 +75,8 @@ def test_outputs_equal_the_local_ones_although_a_worker_is_killed(lab, cluster):
     workers[0].kill()
     assert process.wait(120) == 0, process.stderr.read()
     rows = lab.rows()
-    assert rows.remote.mean() == 1
-    assert_same(rows.drop(columns="remote"), lab.computed().drop(columns="remote"))
+    assert tasks_done(address) > 5
+    assert_same(rows, lab.computed())
 
 
 def test_failures_and_timeouts_mean_the_same(lab, cluster):
@@ -86,12 +90,52 @@ def test_failures_and_timeouts_mean_the_same(lab, cluster):
 @pytest.mark.r
 def test_r_steps_travel_with_their_sourced_files(lab, cluster):
     lab.write("lib/k.R", "k <- 2")
-    code = 'f <- function(data) c(x = sum(data) + k + runif(1), remote = nzchar(Sys.getenv("ON_WORKER")))'
+    lab.write(".Rprofile", "shift <- 5\n")
+    code = "f <- function(data) c(x = sum(data) + k + shift + runif(1))"
     lab.write("f.R", f'source(file.path("lib", "k.R"))\n{code}')
     lab.study(methods={"A": "f.R:f"})
     rows = lab.computed("--scheduler", cluster[0])
-    assert rows.remote.mean() == 1
-    assert_same(rows.drop(columns="remote"), lab.computed().drop(columns="remote"))
+    assert set(rows.status) == {"ok"}
+    assert_same(rows, lab.computed())
+
+
+def test_a_listed_folder_and_ones_own_package_travel(lab, cluster, monkeypatch):
+    code = """
+    import os
+    from mine.tools import SHIFT
+    FILES = sorted(name for name in os.listdir(".") if name.endswith(".csv"))
+    def draw(rng):
+        return np.loadtxt(rng.choice(FILES), ndmin=1) + SHIFT
+    """
+    study = Lab(lab.path / "study")
+    for site in range(10):
+        study.write(f"site{site}.csv", str(site))
+    lab.write("src/mine/__init__.py", "")
+    lab.write("src/mine/tools.py", "SHIFT = 100")
+    monkeypatch.syspath_prepend(lab.path / "src")
+    study.study(
+        code, replicates=100, factors={}, data="study.py:draw", methods={"A": "study.py:mean"}
+    )
+    rows = study.computed("--scheduler", cluster[0])
+    assert set(rows.x) == set(range(100, 110))
+    assert_same(rows, study.computed())
+
+
+@pytest.mark.parametrize(
+    ("value", "named"),
+    [
+        ('"ON_WORKER" in os.environ', "the environment variable ON_WORKER"),
+        ('len(os.popen("cat k.t*").read())', "a subprocess or compiled code opens"),
+    ],
+)
+def test_other_numbers_than_at_home_stop_the_run(lab, cluster, value, named):
+    lab.write("k.txt", "1")
+    lab.study(
+        f"import os\nfit = lambda data: {{'x': data[0] + ({value})}}", methods={"A": "study.py:fit"}
+    )
+    said = lab.run("--scheduler", cluster[0], status=2)
+    assert 'gives other "x" on the cluster' in said and named in said
+    assert "holds no results" in lab.refused("report", lab.out)
 
 
 def test_an_unreachable_scheduler_is_named(lab):
@@ -105,7 +149,7 @@ def test_an_unreachable_scheduler_is_named(lab):
 
 def test_the_callers_own_client_works_over_tls_and_stays_open(lab):
     def where(data):
-        return {"x": data.sum(), "remote": "simstudy-" in str(Path.cwd())}
+        return {"x": data.sum()}
 
     study = {
         "seed": 1,
@@ -124,8 +168,8 @@ def test_the_callers_own_client_works_over_tls_and_stays_open(lab):
     ):
         assert cluster.scheduler_address.startswith("tls://127.0.0.1")
         rows = simstudy.run(study, client=client, out=lab.out, report=False).replicates
+        assert client.run(lambda dask_worker: dask_worker.state.executed_count).popitem()[1] > 1
         assert client.submit(abs, -1).result() == 1
-    assert rows.remote.all(), "a Dask worker runs in a copy of the folder"
     assert rows.x.equals(simstudy.run(study, out=lab.path / "local", report=False).replicates.x)
 
 

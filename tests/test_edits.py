@@ -1,22 +1,18 @@
 """An edit recomputes the methods that it can affect, and no others."""
 
-import json
 import random
 import re
-import shutil
 import string
 
 import pytest
 
 from simstudy.config.load import read_config
-from simstudy.engine.audit.of_run import RunAudit
-from simstudy.engine.staleness.libraries import versions
 from simstudy.engine.steps import find_code
 from simstudy.report.kinds import KINDS
-from tests.lab import DATA, assert_same
+from tests.lab import assert_same
 
-# Each $name is a number that can be edited. Its first letter is the method that it affects, or z
-# for all of them.
+# Each $name is a number that can be edited. Its first letter is the method that it counts for, z
+# for all of them, or n for none. What runs on import, and any data file, counts for the whole file.
 FILES = {
     "study.py": '''
 """A study."""
@@ -28,9 +24,9 @@ from tools import TABLE, register
 np.set_printoptions(precision=$z_setting)
 SIZE, K = $z_size + 3, 1
 A_SHIFT = $a_constant
-WEIGHTS = np.full(2, $b_array)
-TABLE["c"] = $c_item
-B_DATA = np.loadtxt("b.txt")
+WEIGHTS = np.array([np.pi, $b_array])
+TABLE["item"] = $z_item
+B_DATA = np.loadtxt("second.txt")
 
 
 def sample(rng, n):
@@ -48,7 +44,7 @@ def a_helper(x, power=$a_default):
 
 def a(data):
     WEIGHTS = 1  # its own, and not the global
-    return {"x": a_helper(data.mean()) + load("a.txt") + tools.plus($a_body) * WEIGHTS}
+    return {"x": a_helper(data.mean()) + load("first.txt") + tools.plus($a_body) * WEIGHTS}
 
 class Fit:
     def value(self):
@@ -59,11 +55,11 @@ def b(data):
 
 @register
 def extra():
-    return $c_registered
+    return $z_registered
 
 def c(data):
     from lazy import late
-    return {"x": TABLE["c"] + TABLE["extra"]() + late() + load("c.txt") + shared()}
+    return {"x": TABLE["item"] + TABLE["extra"]() + late() + load("third.txt") + shared()}
 
 if __name__ == "__main__":
     print($n_main)
@@ -79,18 +75,21 @@ def unused():
     return $n_unused
 """,
     "lazy.py": "def late():\n    return $c_lazy\n",
-    "a.txt": "$a_file",
-    "b.txt": "$b_file",
-    "c.txt": "$c_file",
-    "both.txt": "$y_file",
+    "first.txt": "$z_first_file",
+    "second.txt": "$z_second_file",
+    "third.txt": "$z_third_file",
+    "both.txt": "$z_shared_file",
 }
 NUMBERS = re.findall(r"\$(\w+)", "".join(FILES.values()))
-AFFECTED = {"a": "a", "b": "b", "c": "c", "y": "bc", "z": "abc", "n": ""}
+AFFECTED = {"a": "a", "b": "b", "c": "c", "z": "abc", "n": ""}
 HARMLESS = [
     lambda text: text + "\n# a comment\n",
     lambda text: text.replace('"""A study."""', '"""Another."""'),
     lambda text: text.replace("def a(data):\n", 'def a(\n    data,\n):\n    "Doc."\n\n'),
     lambda text: text + "\nimport json\ndef new(data):\n    return json.dumps(A_SHIFT)\n",
+    lambda text: text.replace("import functools\n", "").replace(
+        "import tools\n", "import tools\nimport functools\n"
+    ),
 ]
 
 
@@ -101,9 +100,7 @@ def write(lab, numbers, restyle=str):
 
 
 @pytest.fixture
-def numbers(lab, monkeypatch):
-    """With no audit of stored rows, which would hide a fault in the fingerprints."""
-    monkeypatch.setattr(RunAudit, "of_stored", lambda *_: {})
+def numbers(lab, no_audit):
     lab.config(replicates=2, factors={"n": [2]}, methods={one: f"study.py:{one}" for one in "abc"})
     write(lab, dict.fromkeys(NUMBERS, 1))
     lab.run("--workers", 1)
@@ -176,22 +173,7 @@ def test_indirect_ways_to_a_value_are_followed(lab, text):
         lab.write("package/__init__.py", "from .inner import K")
         lab.write("package/inner.py", f"K = {k}")
         steps = find_code(read_config(lab.path / "study.yaml", KINDS, {})).steps
-        return next(iter(steps.values())).sources.reach.parts
+        return next(iter(steps.values())).sources.parts
 
     lab.config(data="study.py:f", methods={"A": "study.py:f"})
     assert parts(1) == parts(1) != parts(2)
-
-
-def test_a_cache_of_format_1_is_reused_and_then_follows_functions(lab, monkeypatch):
-    shutil.copytree(DATA / "format-1-study", lab.path, dirs_exist_ok=True)
-    (lab.out / "cache").rename(lab.out / ".cache")
-    packages = json.loads((lab.out / "run.json").read_text())["packages"]
-    frozen = {name: packages[name] for name in versions([])}
-    monkeypatch.setattr("simstudy.engine.staleness.libraries.versions", lambda _: frozen)
-    stored = lab.rows()
-    assert "Nothing to compute" in lab.run()
-    assert lab.rows().equals(stored)
-    text = (lab.path / "study.py").read_text()
-    lab.write("study.py", "# edited\n" + text.replace("scale *", "2 * scale *"))
-    assert "Reusing 60 rows. Computing 60: 60 stale because study.py:noisy changed" in lab.run()
-    assert not (lab.out / "earlier").exists()

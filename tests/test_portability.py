@@ -79,7 +79,7 @@ def test_a_command_for_windows_has_no_single_quotes(monkeypatch):
 
 def test_a_job_from_windows_loads_on_a_dask_worker_here(lab):
     lab.study()
-    job = find_code(read_config(lab.path / "study.yaml", KINDS, {})).job()
+    job = find_code(read_config(lab.path / "study.yaml", KINDS, {})).job("")
     job = replace(job, folder=r"C:\Users\me\study")
     copy = mirror._Mirror(mirror.Shipment("id", job, {"../data/k.txt": b"1"}, set(), {}))
     try:

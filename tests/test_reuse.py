@@ -1,9 +1,11 @@
 """What a second run keeps, and what it computes again."""
 
+import shutil
+
 import pandas as pd
 import pytest
 
-from tests.lab import STUDY, assert_same, wait_until
+from tests.lab import STUDY, Lab, assert_same, wait_until
 
 NOTHING = "Nothing to compute"
 
@@ -66,11 +68,13 @@ def test_a_file_that_compiled_code_opens_is_watched_too(lab):
 def test_a_file_that_changes_during_the_run_stops_it(lab):
     lab.study(
         """
-        import itertools, subprocess
+        import itertools, os, subprocess, time
         calls = itertools.count()
 
         def read(data):
             if next(calls) == 20:
+                while not os.popen("ls results/study/.cache | grep parquet").read():
+                    time.sleep(0.01)
                 subprocess.run("echo 2 > k.txt", shell=True)
             return {"x": np.loadtxt("k.txt")}
         """,
@@ -159,12 +163,13 @@ def test_a_declared_input_keys_the_rows_even_if_nothing_opens_it(lab, where, lis
 
 def test_the_version_of_a_library_or_of_what_it_requires_keys_the_rows(lab, monkeypatch):
     def install(name, version, requires=""):
-        lab.write(f"site/{name}/__init__.py", "K = 1")
+        lab.write(f"site-packages/{name}/__init__.py", "K = 1")
         lab.write(
-            f"site/{name}.dist-info/METADATA", f"Name: {name}\nVersion: {version}\n{requires}"
+            f"site-packages/{name}.dist-info/METADATA",
+            f"Name: {name}\nVersion: {version}\n{requires}",
         )
 
-    monkeypatch.syspath_prepend(lab.path / "site")
+    monkeypatch.syspath_prepend(lab.path / "site-packages")
     install("outer", 1, "Requires-Dist: inner")
     install("inner", 1)
     lab.write("other.py", "import outer\ndef method(data):\n    return {'x': outer.K}")
@@ -182,7 +187,7 @@ def test_an_edit_during_a_run_waits_for_the_next_even_in_a_new_worker(lab):
     def waits(data):
         if not os.path.isdir("started"):
             os.mkdir("started")
-            while not os.path.isdir("edited"):
+            while os.system("cd edited 2>&-"):  # unseen, or its coming would stop the run
                 time.sleep(0.01)
             os._exit(1)
         return {"x": 1}
@@ -196,3 +201,87 @@ def test_an_edit_during_a_run_waits_for_the_next_even_in_a_new_worker(lab):
     assert set(lab.rows().x) == {1}
     lab.run()
     assert set(lab.rows().x) == {2}
+
+
+def test_in_ones_own_package_a_comment_and_another_methods_function_do_not_count(lab, monkeypatch):
+    def install(comment, k):
+        lab.write("src/mine/__init__.py", "from . import basic, robust")
+        lab.write("src/mine/basic.py", f"{comment}\ndef fit(x):\n    return x.mean()")
+        lab.write("src/mine/robust.py", f"def fit(x):\n    return x.clip(-{k}, {k}).mean()")
+
+    monkeypatch.syspath_prepend(lab.path / "src")
+    code = "import mine\na = lambda data: {'x': mine.basic.fit(data)}\nb = lambda data: {'x': mine.robust.fit(data)}"
+    lab.study(code, methods={"A": "study.py:a", "B": "study.py:b"})
+    install("", 9)
+    lab.run()
+    install("# A comment.", 8)
+    assert "Reusing 60 rows. Computing 60: 60 stale because src/mine/robust.py:fit" in lab.run()
+
+
+def test_a_new_method_with_its_own_function_constant_and_import_leaves_the_others(lab):
+    lab.study()
+    lab.run()
+    code = """
+    from dataclasses import dataclass
+    from scipy.stats import trim_mean
+    import more
+    CUTS = np.linspace(0, 0.2, 3)
+    @dataclass(frozen=True)
+    class Trim:
+        share: float = 0.1
+    def trimmed(data):
+        return {"x": trim_mean(data, CUTS[1]) + more.K + Trim().share}
+    """
+    lab.write("more.py", "K = 1")
+    lab.study(code, methods=STUDY["methods"] | {"C": "study.py:trimmed"})
+    assert "Reusing 120 rows. Computing 60: 60 not stored yet" in lab.run()
+
+
+def test_logs_results_and_environments_beside_the_data_are_no_change(lab):
+    code = """
+    import inspect, os
+    FILES = sorted(name for name in os.listdir() if os.path.isfile(name) and name[-1] == "v")
+    def read(data):
+        os.makedirs("out", exist_ok=True)
+        with open("out/notes.txt", "a") as notes:
+            notes.write(inspect.getsource(read))
+        return {"x": sum(np.loadtxt(name) for name in FILES)}
+    """
+    lab.study(code, methods={"A": "study.py:read"})
+    lab.write("a.csv", "1")
+    lab.run()
+    lab.study(code + "# A comment.", methods={"A": "study.py:read"})
+    for name in ("slurm-1.out", "env/pyvenv.cfg", "env/notes.txt", "results/other/a.csv"):
+        lab.write(name, "")
+    assert NOTHING in lab.run()
+    lab.write("b.csv", "2")
+    assert "stale because the list of ./*.csv changed" in lab.run()
+
+
+def test_a_copy_of_a_project_follows_its_own_data(lab, no_audit):
+    first, second = Lab(lab.path / "first" / "study"), Lab(lab.path / "second" / "study")
+    first.study(
+        "read = lambda data: {'x': np.loadtxt('../k' + '.txt')}", methods={"A": "study.py:read"}
+    )
+    first.write("../k.txt", "1")
+    first.run()
+    shutil.copytree(first.path.parent, second.path.parent)
+    assert NOTHING in second.run()
+    second.write("../k.txt", "2")
+    second.run()
+    assert set(second.rows().x) == {2}
+
+
+@pytest.mark.r
+def test_comments_and_layout_do_not_count_in_r(lab):
+    lab.study(methods={"A": "f.R:f"})
+    lab.write("f.R", 'f <- function(data) {\nk <- 1 - 2\nc(x = k + nchar("#  a"))\n}')
+    lab.run()
+    lab.write(
+        "f.R",
+        '# It\'s new.\nf<-function( data ) {  # "\n\n  k <- 1 -\n 2\n  c(\nx = k + nchar("#  a"))}\n',
+    )
+    assert NOTHING in lab.run()
+    for edited in ('k <- 1\n- 2\nc(x = k + nchar("#  a"))', 'k <- 1 - 2\nc(x = k + nchar("# a"))'):
+        lab.write("f.R", f"f <- function(data) {{\n{edited}\n}}")
+        assert "stale because f.R changed" in lab.run()

@@ -91,6 +91,7 @@ simstudy.command_class = Command
 @_replicates
 @_seed
 @_flag("--fresh", "Discard the stored rows and compute all again.")
+@_flag("--keep", "Keep stale rows if a recomputed sample of them is the same.")
 @_flag("--retry-failed", "Compute the failed rows again, on the same streams.")
 @_flag("--no-report", "Store the rows and stop.")
 @_strict

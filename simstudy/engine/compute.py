@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from time import monotonic
@@ -23,7 +23,9 @@ class Pool(Protocol):
     def capacity(self) -> int: ...
     def submit(self, task: Task) -> Future[Outcome]: ...
     def outcome(self, future: Future[Outcome], task: Task) -> Outcome: ...
-    def recompute(self, tasks: Sequence[Task], budget: float) -> list[list[Outcome]]: ...
+    def unlike_home(self) -> list[str]:
+        """The files and variables that its workers may not see as this machine does."""
+
     def calls_in_progress(self) -> list[CallInProgress]: ...
     def close(self) -> None: ...
 

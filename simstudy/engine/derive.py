@@ -13,8 +13,7 @@ from simstudy.config.document import Problem
 from simstudy.config.study import DERIVE, Role, measure_role
 from simstudy.engine import streams
 from simstudy.engine.plan import Plan
-from simstudy.engine.setups import Map
-from simstudy.engine.steps import StudyCode
+from simstudy.engine.setups import RunAll
 from simstudy.engine.tasks import Call, FrameTask
 from simstudy.errors import Notify, RunError
 from simstudy.store.derived import Derived
@@ -22,17 +21,8 @@ from simstudy.store.folder import REPLICATES
 from simstudy.store.simulation import read_simulation
 
 
-def digests(code: StudyCode) -> dict[str, str]:
-    """Of the code of each function of the rows, by its `use`."""
-    return {
-        step.use: streams.key(code.steps[role].sources.reach.parts).hex()
-        for role, step in code.config.study.report_steps.items()
-        if role in code.steps
-    }
-
-
-def derive(plan: Plan, folder: Path, run_all: Map, notify: Notify) -> None:
-    study, rows, derived = plan.study, folder / REPLICATES, Derived(code=digests(plan.code))
+def derive(plan: Plan, folder: Path, run_all: RunAll, notify: Notify) -> None:
+    study, rows, derived = plan.study, folder / REPLICATES, Derived(code=plan.code.report_digests)
     if study.derive:
         (columns,) = _values(run_all, [FrameTask(_call(plan, DERIVE), str(rows.absolute()))], [""])
         derived = replace(derived, columns=columns)
@@ -65,7 +55,7 @@ def _call(plan: Plan, role: Role) -> Call:
     return Call(plan.code.steps[role].target, str(role), {}, stream, signature.parameters[:1])
 
 
-def _values(run_all: Map, tasks: list[FrameTask], places: list[str]) -> list[Any]:
+def _values(run_all: RunAll, tasks: list[FrameTask], places: list[str]) -> list[Any]:
     values = []
     for place, outcome in zip(places, run_all(tasks), strict=True):
         if outcome.stop:

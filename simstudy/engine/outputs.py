@@ -10,13 +10,14 @@ from simstudy.config.reporting import unknown_outputs
 from simstudy.design import ESTIMAND, MAX_OUTPUTS, ROW_COLUMNS
 from simstudy.engine.plan import Cell, Plan
 from simstudy.errors import suggest
+from simstudy.store.cache import Index
 from simstudy.store.rows import SKETCH, merged_vectors
 
 _PATIENCE = 2.0  # seconds to wait for an output that only some conditions return
 
 
 class OutputCheck:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, stored: Index) -> None:
         self._plan, self._study, self._document = plan, plan.study, plan.code.config.document
         self._taken = {*ROW_COLUMNS, *self._study.factor_names}
         self._names: dict[str, None] = {}
@@ -24,6 +25,8 @@ class OutputCheck:
         self._vectors: dict[tuple[int, str], Vectors] = {}
         self._first_heard: float | None = None
         self._is_matched = True
+        for cell in plan.cells:
+            self.add(cell, stored.outputs(cell.id), stored.vectors(cell.id))
 
     def add(self, cell: Cell, names: Collection[str], vectors: Vectors) -> None:
         """Refuse an output whose name another column has."""
@@ -65,7 +68,7 @@ class OutputCheck:
         A name that the code spells may be an output in rare cases, and the whole run decides.
         """
         steps = self._plan.code.steps.values()
-        if self._unknown(text for step in steps for text in step.sources.reach.strings):
+        if self._unknown(text for step in steps for text in step.sources.strings):
             self.require_all()
         if not self._is_matched:
             self._is_matched = True

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import monotonic
@@ -10,20 +11,20 @@ from time import monotonic
 import numpy as np
 
 from simstudy.config.study import Role
-from simstudy.engine.audit.auditor import Auditor, notices
-from simstudy.engine.audit.sameness import ENOUGH, Sameness
-from simstudy.engine.audit.sample import Known, comparable
+from simstudy.engine.audit.of_run import RunAudit
+from simstudy.engine.audit.sample import StoredCell
 from simstudy.engine.failures import Messenger, always_failed
 from simstudy.engine.outputs import OutputCheck
 from simstudy.engine.plan import Plan, task_for
-from simstudy.engine.pool.cores import usable_cores
 from simstudy.engine.pool.launcher import Launcher
-from simstudy.engine.pool.supervisor import Supervisor
-from simstudy.engine.schedule import ConditionWork, Schedule
-from simstudy.engine.setups import in_new_workers, set_up
+from simstudy.engine.pool.workers import Workers, started
+from simstudy.engine.schedule import ENOUGH, ConditionWork, Schedule
+from simstudy.engine.setups import set_up
 from simstudy.engine.steps import StudyCode
 from simstudy.engine.tasks import Outcome, Phase
 from simstudy.listener import Listener
+from simstudy.store.cache import Index
+from simstudy.store.notes import Notes
 from simstudy.store.rows import Rows, concatenate
 from simstudy.store.shard import CellId
 from simstudy.store.simulation import Simulation
@@ -45,29 +46,28 @@ class Pilot:
 def run_pilot(code: StudyCode, launcher: Launcher, listener: Listener) -> Pilot:
     messenger = Messenger(code.config, listener)
     with (
-        closing(Supervisor(code.job(), launcher)) as supervisor,
+        started(code, launcher, listener.notify) as workers,
         TemporaryDirectory(prefix="simstudy-") as folder,
     ):
-        plan, started = Plan(code, supervisor.load()), monotonic()
-        with in_new_workers(supervisor, usable_cores()) as run_all:
-            set_up(plan, plan.conditions, Path(folder), run_all)
+        plan, start = Plan(workers.code, workers.first.load()), monotonic()
+        set_up(plan, plan.conditions, Path(folder), workers.run_apart)
         plan.lay_out(plan.conditions, {})
-        once = {"setup": monotonic() - started} if plan.study.setup else {}
-        simulation, seconds = _sample(plan, supervisor, messenger)
+        once = {"setup": monotonic() - start} if plan.study.setup else {}
+        simulation, seconds = _sample(plan, workers, messenger)
     tally = tally_of(simulation.cells)
     for paragraph in messenger.summary(tally, plan.design):
         listener.notify(paragraph)
     return Pilot(
-        simulation, plan.factors_taken, once | seconds, usable_cores(), always_failed(tally, [])
+        simulation, plan.factors_taken, once | seconds, workers.count, always_failed(tally, [])
     )
 
 
 def _sample(
-    plan: Plan, supervisor: Supervisor, messenger: Messenger
+    plan: Plan, workers: Workers, messenger: Messenger
 ) -> tuple[Simulation, dict[str, float]]:
     study, cells = plan.study, plan.cells
     groups = Schedule(cells, {}, lambda: True).conditions
-    check = OutputCheck(plan)
+    check = OutputCheck(plan, Index([]))
     parts: dict[CellId, list[Rows]] = defaultdict(list)
     spent: dict[ConditionWork, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     reached: dict[ConditionWork, int] = defaultdict(int)
@@ -78,7 +78,7 @@ def _sample(
             [],
         )
         while waiting:
-            outcomes.append(outcome := supervisor.run(waiting.pop()))
+            outcomes.append(outcome := workers.first.run(waiting.pop()))
             if outcome.stop:
                 raise messenger.stopped(outcome.stop, group.cells[0])
             waiting += outcome.unfinished
@@ -113,28 +113,25 @@ def _sample(
     for group, times in spent.items():
         for name, seconds in times.items():
             projected[name] += scale * seconds / reached[group]
-    _audit(plan, supervisor.another(), messenger, joined, processor)
+    _audit(plan, workers, messenger, joined, processor)
     by_cell = {key: rows.without_sketch() for key, rows in by_cell.items()}
     return Simulation.of(plan.design, by_cell), projected
 
 
 def _audit(
-    plan: Plan, auditor: Supervisor, messenger: Messenger, rows: dict[CellId, Rows], processor: str
+    plan: Plan, workers: Workers, messenger: Messenger, rows: dict[CellId, Rows], processor: str
 ) -> None:
-    cells = [cell for cell in plan.cells if cell.id in rows]
-    audit, sameness = Auditor(plan, auditor.recompute, {}, 0), Sameness(plan)
-    for cell in cells:
-        sameness.add(cell, rows[cell.id])
-    audit.audit(
-        cells,
-        lambda cell: Known(cell, comparable(rows[cell.id]), frozenset([processor])),
-        0,
-        stored=False,
-        growing=plan.study.methods,
-    )
-    is_whole = len(cells) == len(plan.cells) and plan.study.replicates >= ENOUGH
-    shared = sameness.judge(auditor.recompute, audit.unrepeatable) if is_whole else []
-    for notice in notices(audit.unrepeatable) + shared:
+    cells = [
+        StoredCell(cell, len(rows[cell.id]), frozenset([processor]), partial(iter, [rows[cell.id]]))
+        for cell in plan.cells
+        if cell.id in rows
+    ]
+    with closing(RunAudit(plan, workers, messenger, Notes(), seed=0)) as audit:
+        for stored in cells:
+            audit.add(stored.cell, rows[stored.cell.id])
+        is_whole = len(cells) == len(plan.cells) and plan.study.replicates >= ENOUGH
+        audit.of_pilot(cells, is_whole)
+    for notice in audit.notices():
         messenger.listener.notify(notice)
 
 

@@ -1,10 +1,7 @@
 """Lay out a study: for each condition and method, what to call and what identifies its rows."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,12 +11,10 @@ from simstudy.config.document import Problem
 from simstudy.config.study import DATA, SCORE, SETUP, Role
 from simstudy.design import Condition, describe, is_among
 from simstudy.engine import streams
-from simstudy.engine.staleness import libraries
-from simstudy.engine.staleness.inputs import input_digest, input_name
+from simstudy.engine.staleness.fingerprints import Fingerprints
 from simstudy.engine.steps import StudyCode
 from simstudy.engine.tasks import BLOCK, Call, Loaded, SetupValue, Task
-from simstudy.store.files import digest
-from simstudy.store.shard import CellId, Code, Inputs
+from simstudy.store.shard import CellId
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +52,6 @@ class Plan:
             for role, step in code.steps.items()
             if step.target in loaded.signatures
         }
-        self._foreign = loaded.versions
         first_users = {step.target: role for role, step in reversed(code.steps.items())}
         unloadable = [
             Problem((*first_users[target].place, "use"), message)
@@ -74,11 +68,12 @@ class Plan:
         self.conditions, self.cells = self.study.design.conditions, list[Cell]()
         self.design = self.study.design
         self._cells_by_levels: dict[str, list[Cell]] = {}
-        self._versions = cache(libraries.versions)
         self.setups: dict[object, SetupValue] = {}  # which `setups.set_up` fills in
-        self.inputs: Inputs = {}
-        self.codes: dict[str, Code] = {}
-        self.code_ids = {label: self._code_id(label) for label in self.study.methods}
+        self.fingerprints = Fingerprints(code, loaded.versions)
+        self.code_ids = {
+            label: self.fingerprints.of_steps(self._relied_on(role))
+            for label, role in self.study.roles.items()
+        }
 
     def lay_out(self, conditions: list[Condition], counts: Mapping[tuple[int, str], int]) -> None:
         """Set `cells` and `design`, once the set-up values are there.
@@ -137,9 +132,9 @@ class Plan:
             method, identity = self._call(role, condition, streams.method_key(stream, role.family))
             parts = [study.seed, role.family, step.batch, data_identity, identity, score_identity]
             code, file = self.code_ids[role.label], ""
-            if SETUP in self._steps_of(role):
+            if SETUP in self._relied_on(role):
                 value = self.setups[setup_identity]
-                code, file = self._with_setup(code, value.digest), value.path
+                code, file = self.fingerprints.with_setup(code, value.digest), value.path
                 parts.append(setup_identity)
             cell_id, block = CellId(streams.key(*parts).hex(), code), BLOCK if step.batch else 0
             cells.append(
@@ -165,14 +160,21 @@ class Plan:
             and "setup" in self.signatures[role].parameters
         )
 
-    def _steps_of(self, method: Role) -> list[Role]:
-        roles = [role for role in (DATA, method, SCORE) if role in self.signatures]
-        return [SETUP, *roles] if any(map(self._takes_setup, roles)) else roles
+    def note_key(self, label: str) -> str:
+        """What the cache's notes on a method are filed under, so that an edit ends them."""
+        return f"{self.code_ids[label]} {label}"
 
-    def _with_setup(self, code_id: str, value: str) -> str:
-        new = streams.key(code_id, value).hex()
-        self.codes.setdefault(new, self.codes[code_id] | {"the set-up value": value})
-        return new
+    def steps_of_rows(self, label: str) -> list[Role]:
+        """The steps that are called for each of a method's rows."""
+        return [role for role in (DATA, self.study.roles[label], SCORE) if role in self.signatures]
+
+    def _relied_on(self, role: Role) -> list[Role]:
+        """The steps whose code counts for what a step returns."""
+        if role.kind == "method":
+            roles = self.steps_of_rows(role.label)
+        else:
+            roles = [DATA, SCORE] if role == SCORE else [role]
+        return [SETUP, *roles] if role != SETUP and any(map(self._takes_setup, roles)) else roles
 
     def _arguments(self, role: Role, condition: Condition) -> dict[str, object]:
         # Sorted, so that the order of keys in the file cannot reach a function's **kwargs.
@@ -186,40 +188,6 @@ class Plan:
         taken = tuple(name for name in self.study.supplied(role) if name in signature.parameters)
         # As `repr`, since a function can see the order of keys inside an argument.
         spelled = repr(streams.without_defaults(arguments, signature.defaults))
-        call = Call(self.code.steps[role].target, str(role), arguments, stream, taken)
+        relies_on = tuple(self.code.steps[other].target for other in self._relied_on(role))
+        call = Call(self.code.steps[role].target, str(role), arguments, stream, taken, relies_on)
         return call, (self.study.steps[role].use, spelled)
-
-    @cached_property
-    def whole_files(self) -> Code:
-        """Digests of the study's files and inputs, and the versions of all that they import."""
-        files = {name: digest(text) for name, text in self.code.files.items()}
-        inputs = {name: str(found) for name, found in self.inputs.items()}
-        return files | inputs | self.versions
-
-    @cached_property
-    def versions(self) -> dict[str, str]:
-        foreign = {name: one for own in self._foreign.values() for name, one in own.items()}
-        return self._versions(frozenset(self.code.imports)) | foreign
-
-    def has_same_files(self, whole: Code, label: str) -> bool:
-        """Whether a method whose files had those digests is what it is now."""
-        needed = self.codes[self.code_ids[label]].keys() & self.inputs.keys()
-        return whole.items() <= self.whole_files.items() and needed <= whole.keys()
-
-    def _code_id(self, label: str) -> str:
-        folder, code, imports = self.code.config.folder, dict[str, str](), set()
-        for role in self._steps_of(self.study.roles[label]):
-            step = self.code.steps[role]
-            for name, part in step.sources.reach.parts.items():
-                code[name] = part if code.get(name, part) == part else f"{code[name]} {part}"
-            imports |= step.sources.reach.imports
-            code |= self._foreign.get(step.target, {})
-            for given in step.inputs:
-                name = input_name(Path(os.path.normpath(folder / given)), folder)
-                if name not in self.inputs:
-                    self.inputs[name] = input_digest(folder, name)
-                code[name] = str(self.inputs[name])
-        code |= self._versions(frozenset(imports))
-        code_id = streams.key(code).hex()
-        self.codes[code_id] = code
-        return code_id

@@ -21,13 +21,13 @@ def describe_run(plan: Plan, out: Path, listener: Listener) -> Record:
         command=listener.command("run", str(path) if path else None, code.config.overrides),
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         platform=f"{platform.system()} {platform.machine()}",
-        packages={"simstudy": metadata.version("simstudy")} | plan.versions,
+        packages={"simstudy": metadata.version("simstudy")} | plan.fingerprints.versions,
         code={name: digest(text) for name, text in sorted(code.files.items())}
         | {
             name: part
             for step in code.steps.values()
             if not step.target.module
-            for name, part in step.sources.reach.parts.items()
+            for name, part in step.sources.parts.items()
         },
         summaries={step.use: plan.signatures[role].summary for role, step in study.steps.items()},
         design=study.design,

@@ -29,7 +29,8 @@ def replay(
     on_error: Callable[[BaseException], None],
 ) -> Rows:
     """The one row that a run would store, had it no timeout."""
-    caller, loaded = load(code.job(), [0.0] * 4)
+    scratch = TemporaryDirectory(prefix="simstudy-")
+    caller, loaded = load(code.job(scratch.name), [0.0] * 4)
     plan, design = Plan(code, loaded), code.config.study.design
     if label not in design.methods:
         raise InputError(f'there is no method "{label}".{suggest(label, design.methods)}')
@@ -44,7 +45,7 @@ def replay(
     condition = design.conditions[number] | solved
     if not design.applies(number, label):
         raise InputError(f'"when" leaves the method "{label}" out at {describe(condition)}')
-    with threadpool_limits(1), TemporaryDirectory(prefix="simstudy-") as folder:
+    with threadpool_limits(1), scratch as folder:
         set_up(
             plan,
             [condition],

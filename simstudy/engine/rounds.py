@@ -1,6 +1,6 @@
 """What a run must have in each round. A round depends only on the rows of the earlier ones."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 
 from simstudy.analysis.targets import Shortfall, shortfalls
@@ -23,21 +23,25 @@ class Round:
     rows_expected: int = 0  # by the end of the run, as far as can be told
 
 
-# Gives rounds, and at last what could not be reached, if anything.
-Rounds = Generator[Round, None, str]
+class Rounds:
+    """Iterating gives the rounds. After the last, `unmet` names any target that was missed."""
+
+    def __init__(self, study: Study, rows_so_far: Callable[[], Simulation]) -> None:
+        self._study, self._rows_so_far, self.unmet = study, rows_so_far, ""
+
+    def __iter__(self) -> Iterator[Round]:
+        study = self._study
+        if study.solve:
+            yield from _search(study, study.solve, self._rows_so_far)
+        elif isinstance(study.amount, Until):
+            self.unmet = yield from _until(study, study.amount, self._rows_so_far)
+        else:
+            yield Round(study.design.conditions)
 
 
-def rounds(study: Study, rows_so_far: Callable[[], Simulation]) -> Rounds:
-    if study.solve:
-        yield from _search(study, study.solve, rows_so_far)
-    elif isinstance(study.amount, Until):
-        return (yield from _until(study, study.amount, rows_so_far))
-    else:
-        yield Round(study.design.conditions)
-    return ""
-
-
-def _until(study: Study, amount: Until, rows_so_far: Callable[[], Simulation]) -> Rounds:
+def _until(
+    study: Study, amount: Until, rows_so_far: Callable[[], Simulation]
+) -> Generator[Round, None, str]:
     conditions, keys = study.design.conditions, list(study.design.cell_keys())
     counts = needed = [min(until.START, amount.max)] * len(conditions)
     while True:

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.engine.audit.sameness import ENOUGH
 from simstudy.engine.plan import Cell, task_for
 from simstudy.engine.tasks import Outcome, Task
 from simstudy.store.shard import CellId
 
+ENOUGH = 10  # replicates, to tell that the data never vary
 _TASK_SECONDS = 0.2
 _MOST_ROWS = 20_000
 

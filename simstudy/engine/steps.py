@@ -1,16 +1,22 @@
-"""Gather the code and inputs of each step. Light enough to run before the slow imports."""
+"""Gather the code and the data files of each step. Light enough to run before the slow imports."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from simstudy.config.document import Place, Problem
 from simstudy.config.load import Config
-from simstudy.config.study import Role
-from simstudy.engine.staleness import objects
-from simstudy.engine.staleness.python_files import Collector, Sources, locate
-from simstudy.engine.tasks import Job, Target
+from simstudy.config.study import Role, Step, Study
+from simstudy.engine import streams
+from simstudy.engine.languages import LANGUAGES, locate
+from simstudy.engine.modules import is_file
+from simstudy.engine.staleness import objects, spelled
+from simstudy.engine.staleness.inputs import input_digest, input_name
+from simstudy.engine.staleness.sources import Sources
+from simstudy.engine.tasks import PYTHON, Job, Target
 from simstudy.errors import InputError
 
 
@@ -18,7 +24,8 @@ from simstudy.errors import InputError
 class StepCode:
     target: Target
     sources: Sources
-    inputs: frozenset[str]
+    declared: frozenset[str]  # the files under `inputs`
+    spelled: frozenset[str]  # the data files whose names it spells
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,10 @@ class StudyCode:
     steps: dict[Role, StepCode]
     pickled: bytes  # the functions that were given as objects
     problems: tuple[Problem, ...]
+    packages: dict[str, str]  # where the user's own lie, by their path from the study's folder
+    # By `use`, of `derive` and users' measures. `report` must find the same without a worker, so
+    # they leave out the packages.
+    report_digests: dict[str, str] = field(default_factory=dict)
 
     @property
     def files(self) -> dict[str, bytes]:
@@ -38,43 +49,95 @@ class StudyCode:
     def imports(self) -> set[str]:
         return {name for step in self.steps.values() for name in step.sources.imports}
 
-    def job(self) -> Job:
+    def with_packages(self, packages: Mapping[str, str]) -> "StudyCode":
+        """The code once a worker has said which of its imports are the user's own packages."""
+        found = find_code(self.config, self.packages | dict(packages))
+        return replace(found, report_digests=self.report_digests)
+
+    def job(self, scratch: str) -> Job:
         study, steps = self.config.study, self.steps.values()
+        strings = set[str]().union(*(step.sources.strings for step in steps))
         return Job(
             folder=str(self.config.folder),
+            scratch=scratch,
             files=self.files,
+            files_of={step.target: tuple(step.sources.files) for step in steps},
             pickled=self.pickled,
-            targets=tuple(dict.fromkeys(step.target for step in steps)),
-            inputs=tuple(sorted({name for step in steps for name in step.inputs})),
+            imports=frozenset(name.partition(".")[0] for name in self.imports),
+            packages=self.packages,
+            spelled_names=frozenset(spelled.base_names(strings)),
+            spelled_suffixes=frozenset(spelled.suffixes(strings)),
             seed=study.seed,
             timeout=study.timeout,
         )
 
 
-def find_code(config: Config) -> StudyCode:
+def find_code(config: Config, packages: Mapping[str, str] = {}) -> StudyCode:
     study, folder = config.study, config.folder
-    steps, problems, collector = {}, list(config.problems), Collector(folder)
-    levels = [value for own in study.named_levels.values() for _, value in own]
-    problems += _missing_inputs(study.inputs, ("inputs",), folder)
+    reader = cache(lambda suffix: LANGUAGES[suffix].part("reader")(folder, packages))
+    files = spelled.SpelledFiles(folder, [folder / path for path in packages.values()])
+
+    @cache  # the methods of a grid share a function
+    def code_of(use: str, strings: frozenset[str]) -> tuple[Target, Sources, frozenset[str]]:
+        if use in config.functions:
+            target = Target(None, "", use)
+            sources = objects.sources_of(use, config.functions[use], strings)
+        else:
+            target = locate(use, folder)
+            sources = reader(target.language).sources(target, set(strings))
+        return target, sources, frozenset(files.named_by(sources.strings) - sources.files.keys())
+
+    steps, problems = {}, [*config.problems, *_missing_inputs(study.inputs, ("inputs",), folder)]
     for role, step in (study.steps | study.report_steps).items():
         problems += _missing_inputs(step.inputs, (*role.place, "inputs"), folder)
         try:
-            if step.use in config.functions:
-                target = Target(None, "", step.use)
-                sources = objects.sources_of(step.use, config.functions[step.use])
-            else:
-                target = locate(step.use, folder)
-                sources = collector.sources(target)
+            target, sources, named = code_of(step.use, _strings_given_to(step, study))
         except InputError as error:
             if all(str(error) != problem.message for problem in problems):
                 problems.append(Problem((*role.place, "use"), str(error)))
             continue
-        mentioned = sources.mentioned_files(folder, [*step.arguments.values(), *levels])
-        inputs = _declared([*study.inputs, *step.inputs], folder) | mentioned
-        steps[role] = StepCode(target, sources, frozenset(inputs))
-    used = {step.target.function for step in steps.values() if not step.target.module}
-    pickled = objects.pickled({name: config.functions[name] for name in used}) if used else b""
-    return StudyCode(config, steps, pickled, tuple(problems))
+        declared = _declared([*study.inputs, *step.inputs], folder)
+        steps[role] = StepCode(target, sources, declared, named)
+    digests = {
+        step.use: streams.key(steps[role].sources.parts).hex()
+        for role, step in study.report_steps.items()
+        if role in steps
+    }
+    given = [step for step in steps.values() if not step.target.module]
+    functions = {step.target.function: config.functions[step.target.function] for step in given}
+    strings = set[str]().union(*(_strings_given_to(step, study) for step in study.steps.values()))
+    pickled = objects.pickled(functions, strings) if given else b""
+    steps = _with_files_loaded_by_name(steps, folder)
+    return StudyCode(config, steps, pickled, tuple(problems), dict(packages), digests)
+
+
+def _strings_given_to(step: Step, study: Study) -> frozenset[str]:
+    """The text among a step's arguments and the factors' levels, which may name code or files."""
+
+    def within(value: Any) -> Iterator[str]:
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, list | dict):
+            for item in [*value, *value.values()] if isinstance(value, dict) else value:
+                yield from within(item)
+
+    levels = [value for named in study.named_levels.values() for _, value in named]
+    return frozenset(within([*step.arguments.values(), *levels]))
+
+
+def _with_files_loaded_by_name(steps: dict[Role, StepCode], folder: Path) -> dict[Role, StepCode]:
+    """A step that imports by a computed name may get any file that another step has loaded."""
+    if not any(step.sources.loads_by_name for step in steps.values()):
+        return steps
+    names = {name for step in steps.values() for name in step.sources.files}
+    whole = {name: str(input_digest(folder, name)) for name in names if name.endswith(PYTHON)}
+    for role, step in steps.items():
+        if step.sources.loads_by_name:
+            others = {name: whole[name] for name in whole.keys() - step.sources.files.keys()}
+            steps[role] = replace(
+                step, sources=replace(step.sources, parts=step.sources.parts | others)
+            )
+    return steps
 
 
 def _missing_inputs(names: list[str], place: Place, folder: Path) -> Iterator[Problem]:
@@ -84,11 +147,11 @@ def _missing_inputs(names: list[str], place: Place, folder: Path) -> Iterator[Pr
             yield Problem((*place, index), message)
 
 
-def _declared(names: list[str], folder: Path) -> set[str]:
+def _declared(names: list[str], folder: Path) -> frozenset[str]:
     """The files that `inputs:` lists, where a folder stands for all the files under it."""
-    return {
-        (name / file.relative_to(folder / name)).as_posix()
+    return frozenset(
+        input_name(os.path.normpath(file), folder)
         for name in names
         for file in [folder / name, *(folder / name).rglob("*")]
-        if os.path.isfile(file)  # noqa: PTH113 - Path.is_file raises on a name that is too long
-    }
+        if is_file(file)
+    )

@@ -13,6 +13,7 @@ from simstudy.store.rows import Rows
 
 BLOCK = 100  # replicates in a batch; changing it would change batched results by rounding
 SETUP_SUFFIX = ".simstudy-setup"
+PYTHON = ".py"  # a language is known by the suffix of its files
 
 
 class Phase(IntEnum):
@@ -36,10 +37,7 @@ class Target(NamedTuple):
     root: str | None
     module: str
     function: str
-
-    @property
-    def is_r(self) -> bool:
-        return self.root is not None and self.module.lower().endswith(".r")
+    language: str = PYTHON
 
     def __str__(self) -> str:
         return f"{self.module}:{self.function}" if self.module else self.function
@@ -50,13 +48,18 @@ class Job:
     """The user's code, sent once to each worker. Paths are text, to suit any system."""
 
     folder: str
+    scratch: str  # a folder that the run's workers share, made when it is first needed
     files: dict[str, bytes]
+    files_of: dict[Target, tuple[str, ...]]  # each function, with the files that it loads
     pickled: bytes
-    targets: tuple[Target, ...]
-    inputs: tuple[str, ...]  # files to watch although the watcher may not see them opened
+    imports: frozenset[str]  # names that are taken for libraries, and may be the user's packages
+    packages: dict[str, str]  # those that are, each with its path from `folder`
+    spelled_names: frozenset[str]
+    spelled_suffixes: frozenset[str]
     seed: int
     timeout: float | None
-    is_mirrored: bool = False  # runs in a copy of the folder, which may lack files
+    only: frozenset[Target] | None = None  # the functions to load, if not all
+    mirror: str = ""  # on a cluster: the folder that stands for the user's whole disk
     versions: dict[Target, dict[str, str]] = field(default_factory=dict)  # that must be met there
 
 
@@ -67,6 +70,7 @@ class Loaded:
     signatures: dict[Target, Signature] = field(default_factory=dict)
     problems: dict[Target, str] = field(default_factory=dict)
     versions: dict[Target, dict[str, str]] = field(default_factory=dict)  # of another language
+    packages: dict[str, str] = field(default_factory=dict)  # as in `Job`
 
 
 class FileRead(NamedTuple):
@@ -74,11 +78,12 @@ class FileRead(NamedTuple):
 
     name: str
     digest: str | None
-    step: str = ""  # the name of the call, or nothing on import
-    stack: tuple[tuple[str, int], ...] = ()  # the user's files and lines
-    declared: bool = False  # and not seen to be opened
-    withdrawn: bool = False
-    only_sought: bool = False  # on a cluster: looked for, and not there
+    step: str  # the name of the call, or nothing on import
+    files: tuple[str, ...]  # the user's files whose code read it
+
+
+class FileWritten(NamedTuple):
+    name: str
 
 
 class CallInProgress(NamedTuple):
@@ -97,6 +102,7 @@ class Call:
     arguments: dict[str, Any]
     stream: bytes
     supplied: tuple[str, ...]  # those of rng, data, result and setup that it takes
+    relies_on: tuple[Target, ...] = ()  # the steps whose files may affect it, and itself
 
     @cached_property
     def has_only_scalars(self) -> bool:
@@ -174,7 +180,6 @@ class Outcome:
     unfinished: list[Task] = field(default_factory=list)
     seconds: float = 0.0
     reads: list[FileRead] = field(default_factory=list)
-    changed: list[str] = field(default_factory=list)
     stop: Stop | None = None
     value: Any = None  # of a task that gives no rows
     processor: str = ""

@@ -240,6 +240,8 @@ def _provenance(run: StoredRun) -> Section:
         "Rows": [f"{record.rows_done:,} of {record.rows_planned:,}"],
         "Packages": [", ".join(f"{name} {version}" for name, version in record.packages.items())],
     }
+    if record.checks:
+        facts["Checks"] = record.checks
     if files:
         facts["Files"] = [f"{name}: SHA-256 {digest}…" for name, digest in files.items()][:100]
     return Section("Provenance", ["To reproduce:", Command(record.command), Facts(facts)])

@@ -1,7 +1,7 @@
 """`.cache/`: every finished row, found again by its cell."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -24,7 +24,6 @@ from simstudy.store.shard import (
 )
 
 _WINDOW = 2_500_000  # the weight that is read at a time, which bounds memory
-_END = 256  # replicates
 
 
 def read_shards(folder: Path) -> tuple[list[Shard], list[Path]]:
@@ -54,6 +53,14 @@ class Index:
             for piece in shard.pieces:
                 self._pieces[piece.key].append((shard, piece))
 
+    def with_only(self, pieces: Iterable[tuple[Shard, Piece]]) -> "Index":
+        """An index of other pieces, which shares the shards that this one has loaded."""
+        index = Index([])
+        index._load = self._load
+        for shard, piece in pieces:
+            index._pieces[piece.key].append((shard, piece))
+        return index
+
     def versions(self, key: str) -> list[tuple[Shard, Piece]]:
         """All stored work for a cell's key, whatever code made it."""
         return self._pieces.get(key, [])
@@ -70,20 +77,15 @@ class Index:
 
     def rows(self, cell: CellId, replicates: int) -> Iterator[Rows]:
         """Those stored of replicates 1 to `replicates`, in order."""
+        return map(Rows.without_sketch, self.rows_with_sketches(cell, replicates))
+
+    def rows_with_sketches(self, cell: CellId, replicates: int) -> Iterator[Rows]:
         end = self._last(cell, replicates)
         size = _WINDOW // (
             8 + max((len(piece.outputs) for _, piece in self.pieces(cell)), default=0)
         )
         for first in range(1, end + 1, size):
-            yield self._between(cell, first, min(first + size - 1, end)).without_sketch()
-
-    def ends(self, cell: CellId, replicates: int) -> Rows:
-        """The first and the last few hundred of them, with their sketches."""
-        end = self._last(cell, replicates)
-        start = min((piece.first for _, piece in self.pieces(cell)), default=1)
-        middle = min(end, start + _END - 1)
-        windows = (start, middle), (max(middle, end - _END) + 1, end)
-        return concatenate([self._between(cell, *window) for window in windows])
+            yield self._between(cell, first, min(first + size - 1, end))
 
     def standing(self, cell: CellId, replicates: int, timeout: float | None) -> Iterator[Rows]:
         """The same, less those that timed out under a lower limit."""
@@ -141,6 +143,19 @@ class Writer:
         self.shards.append(shard)
         self._stored = self._added
         if shard.content is None:  # it is full
-            self._open.clear()
-            self._number += 1
-            self._stored = self._added = 0
+            self._start_a_shard()
+
+    def drop_unstored(self) -> None:
+        """Forget the rows that came after the last checkpoint."""
+        self._start_a_shard()
+
+    def handed_over(self) -> list[Shard]:
+        """The shards so far, which this writer then knows no more."""
+        self._start_a_shard()
+        shards, self.shards = self.shards, []
+        return shards
+
+    def _start_a_shard(self) -> None:
+        self._open.clear()
+        self._number += 1
+        self._stored = self._added = 0

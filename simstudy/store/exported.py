@@ -63,6 +63,9 @@ class Export(LazyCells):
         is_in_order = (rows.replicate[1:] > rows.replicate[:-1]).all()
         return rows if is_in_order else rows[np.argsort(rows.replicate)]
 
+    def size_of(self, key: Key) -> int:
+        return sum(end - start for _, start, end in self._stretches[key])
+
     def _keys(self) -> Collection[Key]:
         return self._stretches
 

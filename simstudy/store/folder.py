@@ -59,6 +59,21 @@ class Folder:
             notes.write(self.cache)
             files.write(self.cache / LIVE_RECORD, live.to_bytes())
 
+    def record(self) -> Record | None:
+        """Of the last run that came to an export."""
+        return read_record(self.path / RECORD)
+
+    def record_without_cache(self) -> Record | None:
+        """The same, if the cache lacks rows of that export."""
+        return None if self._cache_holds_export() else self.record()
+
+    def adopt_export(self, n_rows: int, shards: Sequence[Shard]) -> None:
+        """`shards` now hold that many of the export's rows. If that is all, it may be replaced."""
+        if n_rows and (record := self.record()) and n_rows >= record.rows_done:
+            self.shards = list(shards)
+            with files.explained(self.path):
+                self._note_export([files.file_digest(self.path / REPLICATES)], shards)
+
     def disown_export(self) -> None:
         """Its rows are no longer the cache's, so a new one must not overwrite it."""
         self._disowned = True

@@ -16,7 +16,9 @@ class Notes:
     """A piece is known by its shard's name and its offset."""
 
     set_aside: list[str] = field(default_factory=list)  # pieces that an audit doubted
-    recoded: dict[str, str] = field(default_factory=dict)  # pieces of format 1, with their new code
+    kept: dict[str, str] = field(default_factory=dict)  # by a method's code and label, an account
+    # Release 0.2.0 gave pieces of format 1 a new code, by which its unfinished runs know them.
+    recoded: dict[str, str] = field(default_factory=dict)
     codes: dict[str, Code] = field(default_factory=dict)
     unrepeatable: dict[str, list[str]] = field(default_factory=dict)  # by a method's code and label
 
@@ -38,9 +40,7 @@ class Notes:
                 shard,
                 codes=self.codes | shard.codes,
                 pieces=[
-                    piece._replace(code=self.recoded[name], by_whole_files=False)
-                    if name in self.recoded
-                    else piece
+                    piece._replace(code=self.recoded[name]) if name in self.recoded else piece
                     for piece in shard.pieces
                     if (name := piece_name(shard, piece)) not in doubted
                 ],

@@ -38,6 +38,7 @@ class Record(BaseModel):
     config_path: str | None = None  # from the results folder; None for a mapping
     processors: list[str] = []
     notices: list[str] = []  # what the audit found
+    checks: list[str] = []  # the stale rows that were kept, and the cells that were not audited
     summaries: dict[str, str] = {}  # by `use`, the first paragraph of each docstring
     outputs: dict[str, list[str]] = {}  # by method
     vectors: list[

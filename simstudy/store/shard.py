@@ -19,9 +19,8 @@ from simstudy.store.rows import Rows, concatenate
 NAME = re.compile(r"(\d{6,})-([0-9a-f]{32})\.parquet")
 FULL = 400_000  # in weight; a smaller shard is rewritten at each checkpoint, to keep shards few
 
-Code = dict[
-    str, str
-]  # a digest for each definition and declared input, and a version for each library
+# A digest for each definition and declared input, and a version for each library.
+Code = dict[str, str]
 Inputs = dict[str, str | None]
 
 
@@ -44,7 +43,6 @@ class Piece(NamedTuple):
     processor: str = ""
     method: str = ""
     vectors: Mapping[str, Sequence[str]] = {}
-    by_whole_files: bool = False  # how format 1 made its `code`
 
 
 class Source(NamedTuple):
@@ -136,7 +134,6 @@ def read_shard(path: Path) -> Shard | None:
         return None
     header = json.loads(pq.read_metadata(pa.BufferReader(content)).metadata[b"simstudy"])
     refuse_newer(header["format_version"], path)
-    pieces, inputs = [Piece(*piece) for piece in header["pieces"]], header["inputs"]
-    if header["format_version"] == 1:
-        pieces, inputs = [piece._replace(by_whole_files=True) for piece in pieces], [inputs]
+    pieces = [Piece(*piece[: len(Piece._fields)]) for piece in header["pieces"]]
+    inputs = [header["inputs"]] if header["format_version"] == 1 else header["inputs"]
     return Shard(path, int(number), header["codes"], inputs, pieces, _if_small(content, pieces))

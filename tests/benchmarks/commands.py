@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from ruamel.yaml import YAML
 
 import simstudy
-from simstudy.engine.pool.local import LocalPool
+from simstudy.engine.audit.auditor import Auditor
 from tests.benchmarks.measure import Row, at_least, at_most, fastest, peak_megabytes, run, skipped
 
 HERE = Path(__file__).parent
@@ -151,7 +151,7 @@ def solve(quick):
 
 def audit(quick):
     """The audit's own time is counted whole, although part of it runs beside the workers."""
-    spent, original = [], LocalPool.recompute
+    spent, original = [], Auditor.check
 
     def timed(*arguments):
         started = time.perf_counter()
@@ -160,7 +160,7 @@ def audit(quick):
         return found
 
     options = {"report": False, "replicates": 2 if quick else 20_000, "listener": _Silent()}
-    with new_folder() as folder, mock.patch.object(LocalPool, "recompute", timed):
+    with new_folder() as folder, mock.patch.object(Auditor, "check", timed):
         work = partial(simstudy.run, CONFIGS / "ttest.yaml", out=folder / "out", **options)
         whole = fastest([work], 1)[0][0]
     share = 100 * sum(spent) / (whole - sum(spent))

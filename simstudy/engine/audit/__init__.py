@@ -1,1 +1,4 @@
-"""Recompute a few rows in a new process, which sees every way that code can depend on the world."""
+"""Recompute a random sample of rows in a new process, and compare it with what is stored.
+
+That sees every way in which code can depend on the world, though only in the rows that it draws.
+"""

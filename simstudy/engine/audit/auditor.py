@@ -1,205 +1,196 @@
-"""Check a study's rows against a recomputed sample, and say what follows from a difference."""
+"""Check one method's rows against a recomputed sample. Every kind of audit goes this way."""
 
+import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from time import monotonic
 
 import numpy as np
 
-from simstudy.config.study import DATA, Role
-from simstudy.engine.audit import sample
-from simstudy.engine.audit.confirm import Cause, Recompute, causes
-from simstudy.engine.audit.sample import STATUS, Known
+from simstudy.engine.audit import confirm, sample
+from simstudy.engine.audit.compare import LAST_BITS, Compared, Floats, differ, summary, table
+from simstudy.engine.audit.confirm import GUILTY, Cause
+from simstudy.engine.audit.sample import Shuffled, StoredCell
+from simstudy.engine.audit.shifts import Shifts
+from simstudy.engine.failures import Messenger
 from simstudy.engine.plan import Cell, Plan
-from simstudy.engine.tasks import Outcome, Task
-from simstudy.errors import InputError, listing
+from simstudy.engine.pool.workers import Workers
+from simstudy.engine.tasks import FileRead, Outcome, Target, Task
+from simstudy.listener import Meter
 from simstudy.store.rows import SKETCH
 
-_SHARE, _LEAST_SECONDS = 0.01, 1.0  # of the rows' time, for the sample
-_CONFIRM_SHARE, _CONFIRM_SECONDS = 0.1, 20.0
-_MOST_CELLS = 200  # of a method
-_FEWEST_DISCRETE, _MOST_DISCRETE = 24, 200  # rows of a cell
+_CONFIRM_SHARE, _CONFIRM_SECONDS = 0.1, 60.0  # of the rows' time, or this long if that is more
+_QUICK_SECONDS = 5.0  # that are always worth spending, although all rows would take less
+_MOST_TO_TEST = 64  # rows of a cell, for a steady shift
 
 
-class Untrustworthy(InputError):
-    """The study's code gives rows that are not independent or not its seed's."""
+@dataclass(frozen=True)
+class Terms:
+    """How much of a method to recompute, and what counts as a difference."""
+
+    size: int  # rows, though every cell gets one
+    seconds: float = math.inf  # for the sample
+    at_least_one: bool = True  # row, even if it takes longer than that
+    tolerance: float = LAST_BITS
+    allows_for_processors: bool = True  # on another kind, only a steady shift is a difference
+    compares_data: bool = True
 
 
 @dataclass
-class Findings:
-    """By method. The data's name among the outputs is `SKETCH`."""
+class Finding:
+    """What came of checking one method. Among names of outputs, `SKETCH` stands for the data."""
 
-    unrepeatable: dict[str, list[str]] = field(default_factory=dict)
-    stale: dict[str, str] = field(default_factory=dict)  # with the reason
-    unchecked: list[str] = field(default_factory=list)
-    unexplained: list[str] = field(default_factory=list)
+    label: str
+    n_rows: int  # stored
+    compared: list[Compared] = field(default_factory=list)
+    skipped: list[Cell] = field(default_factory=list)  # for want of time
+    unrepeatable: list[str] = field(default_factory=list)
+    causes: dict[str, Cause] = field(default_factory=dict)  # of the outputs that differ
+    lead: Compared | None = None  # where those differ
+
+    @property
+    def n_checked(self) -> int:
+        return sum(len(one.replicates) for one in self.compared)
+
+    @property
+    def seconds(self) -> float:
+        return sum(outcome.seconds for one in self.compared for outcome in one.outcomes)
+
+    @property
+    def reads(self) -> list[FileRead]:
+        return [read for one in self.compared for done in one.outcomes for read in done.reads]
+
+    @property
+    def differs(self) -> bool:
+        """An unexplained difference counts, unless the method is known to draw unseeded."""
+        is_guilty = any(cause in GUILTY for cause in self.causes.values())
+        return is_guilty or (bool(self.causes) and not self.unrepeatable)
+
+
+def by_method(cells: Iterable[StoredCell]) -> dict[str, list[StoredCell]]:
+    """Cells that share their rows count once."""
+    found = defaultdict(list)
+    for stored in {one.cell.id: one for one in cells if one.n_rows}.values():
+        found[stored.cell.label].append(stored)
+    return dict(found)
 
 
 class Auditor:
-    """`unrepeatable` names, by method, the outputs that earlier audits found not to repeat."""
+    """`meter` counts the recomputed rows. `unrepeatable` has, by method, the outputs known so."""
 
     def __init__(
-        self, plan: Plan, recompute: Recompute, unrepeatable: Mapping[str, list[str]], seed: int
+        self, plan: Plan, workers: Workers, messenger: Messenger, seed: int | None
     ) -> None:
-        self._plan, self._recompute, self._seed = plan, recompute, seed
-        self.unrepeatable = {label: list(names) for label, names in unrepeatable.items()}
-        self._had_a_slow_row: set[str] = set()
+        self._plan, self._workers, self._messenger = plan, workers, messenger
+        self._rng, self.meter = np.random.default_rng(seed), Meter()
+        self.unrepeatable: dict[str, list[str]] = defaultdict(list)
 
-    def audit(
-        self,
-        cells: Collection[Cell],
-        known: Callable[[Cell], Known],
-        rows_seconds: float,
-        *,
-        stored: bool,
-        growing: Collection[str],
-        share: float = 1,
-    ) -> Findings:
-        """Audit the rows of an earlier run if `stored`, and else this one's.
+    def check(self, cells: Sequence[StoredCell], terms: Terms) -> Finding:
+        """The cells are one method's, and are recomputed in a process that loads no other."""
+        label = cells[0].cell.label
+        finding = Finding(label, sum(cell.n_rows for cell in cells))
+        finding.unrepeatable = self.unrepeatable[label]
+        counts = sample.draw(cells, terms.size, terms.seconds, terms.at_least_one, self._rng)
+        # One row of each cell comes first, in case the time runs out.
+        stretches = [(one, one.replicates(0, 1)) for one in counts]
+        stretches += [(one, one.replicates(1, count)) for one, count in counts.items()]
+        finding.compared = self._compared(stretches, terms.seconds, terms.tolerance)
+        seen = {one.shuffled.cell for one in finding.compared}
+        if terms.seconds < math.inf:
+            finding.skipped = [one.cell for one in cells if one.cell not in seen]
+        if finding.compared:
+            self._explain(finding, terms)
+        return finding
 
-        It spends a `share` of the budget. A method too slow for that still gets a row if it is
-        among the `growing`.
-        """
-        by_method: dict[str, list[Cell]] = defaultdict(list)
-        for cell in {cell.id: cell for cell in cells}.values():
-            by_method[cell.label].append(cell)
-        findings, left = Findings(), share * max(_LEAST_SECONDS, _SHARE * rows_seconds)
-        self._seed += 1
-        for position, (label, own) in enumerate(by_method.items()):
-            if label in findings.stale or SKETCH in self.unrepeatable.get(label, []):
+    def other_file_at_fault(self, lead: Compared) -> Target | None:
+        """The step whose file changes the lead's row when it is imported too, if there is one."""
+        cell = lead.shuffled.cell
+        needed = cell.method.relies_on
+        others = {(one.root, one.module): one for one in self._workers.first.job.files_of}
+        for target in needed:
+            others.pop((target.root, target.module), None)
+        names = [name for name in lead.differing if name not in self.unrepeatable[cell.label]]
+        replicates = lead.replicates_differing_in(names)[:1]
+        tasks, typical = sample.tasks_for(cell, replicates), summary(lead.shuffled.rows, names)[1]
+
+        @cache
+        def row_beside(*targets: Target) -> Floats:
+            outcomes = self.recompute(tasks, targets=[*needed, *targets])[0]
+            return table(sample.rows_of(outcomes), replicates, names)[0]
+
+        for target in others.values():
+            if differ(row_beside(target), row_beside(), typical, LAST_BITS).any():
+                return target
+        return None
+
+    def recompute(
+        self, tasks: Sequence[Task], seconds: float = math.inf, targets: Collection[Target] = ()
+    ) -> list[list[Outcome]]:
+        """In order, in a new process that imports the `targets`, or else what the tasks rely on."""
+        self.meter.expect(sum(int(task.wanted.sum()) for task in tasks))
+        targets = targets or {target for task in tasks for target in task.methods[0].relies_on}
+        found = self._workers.recompute(tasks, targets, seconds, self.meter.advance)
+        if stop := found[-1][-1].stop:
+            data = tasks[len(found) - 1].data
+            cell = next((one for one in self._plan.cells if one.data == data), self._plan.cells[0])
+            raise self._messenger.stopped(stop, cell)
+        return found
+
+    def _compared(
+        self, stretches: list[tuple[Shuffled, list[int]]], seconds: float, tolerance: float
+    ) -> list[Compared]:
+        work = [(one, task) for one, rows in stretches for task in sample.tasks_for(one.cell, rows)]
+        outcomes = self.recompute([task for _, task in work], seconds) if work else []
+        return [Compared.of(*job, own, tolerance) for job, own in zip(work, outcomes, strict=False)]
+
+    def _explain(self, finding: Finding, terms: Terms) -> None:
+        """Follow up each difference, until one proves real."""
+        whole = finding.seconds / max(finding.n_checked, 1) * finding.n_rows
+        budget = max(_CONFIRM_SHARE * whole, min(_CONFIRM_SECONDS, max(whole, _QUICK_SECONDS)))
+        deadline, unrepeatable = monotonic() + budget, finding.unrepeatable
+        ignored, excused = [] if terms.compares_data else [SKETCH], set[str]()
+        first_sample = list(finding.compared)
+        shifted = self._shifted(finding, terms, deadline) if terms.allows_for_processors else None
+        for position, lead in enumerate(finding.compared):
+            names = [name for name in lead.differing if name not in (*unrepeatable, *ignored)]
+            real = names
+            if shifted is not None and lead.is_from_elsewhere:
+                real = [
+                    name
+                    for name in names
+                    if name == SKETCH or {(name, lead.shuffled), (name, None)} & shifted
+                ]
+            # What passes for rounding gets only the first try, which shows if it does not repeat.
+            if SKETCH in unrepeatable or not (tried := real or sorted(set(names) - excused)):
                 continue
-            ordered = sample.by_coverage(own, self._seed)[:_MOST_CELLS]
-            budget = max(left, 0.01) / (len(by_method) - position)
-            chosen = list(self._affordable(map(known, ordered), budget, label in growing))
-            if chosen:
-                confirming = max(_CONFIRM_SECONDS, _CONFIRM_SHARE * rows_seconds)
-                left -= self._check(chosen, budget, confirming, stored, findings)
-            elif label not in self._had_a_slow_row and any(
-                len(known(cell).rows) for cell in ordered[:3]
-            ):
-                findings.unchecked.append(label)
-        return findings
-
-    def _affordable(
-        self, cells: Iterator[Known], budget: float, growing: bool
-    ) -> Iterator[tuple[Known, int]]:
-        """Cells with how many rows to take of each: first a few of many, and then more of each."""
-        costs: list[tuple[Known, float]] = []
-        slowest, spent = None, 0.0
-        for known in filter(lambda known: len(known.rows), cells):
-            cost = float(np.median(known.rows.seconds)) * (known.cell.block or 1)
-            slowest = slowest or known
-            if spent + cost <= budget:
-                costs.append((known, cost))
-                spent += cost
-        if not costs and slowest and growing and slowest.cell.label not in self._had_a_slow_row:
-            self._had_a_slow_row.add(slowest.cell.label)
-            yield slowest, 1
-        for known, cost in costs:
-            enough = np.clip(int(known.rows.replicate[-1]) // 20, _FEWEST_DISCRETE, _MOST_DISCRETE)
-            room = budget / max(spent, 1e-9) * (known.cell.block or 1) if cost else _MOST_DISCRETE
-            yield known, int(max(1, min(enough if known.is_discrete else 3, room)))
-
-    def _check(
-        self,
-        chosen: list[tuple[Known, int]],
-        budget: float,
-        confirming: float,
-        stored: bool,
-        findings: Findings,
-    ) -> float:
-        """One method's sample, in a process that runs no other. Return the seconds spent."""
-        label = chosen[0][0].cell.label
-        picks = [(known, known.pick(count)) for known, count in chosen]
-        # One row of each cell comes first, in case the budget runs out.
-        stretches = [(known, own[:1]) for known, own in picks]
-        stretches += [(known, own[1:]) for known, own in picks]
-        if picks[0][0].cell.block:
-            stretches = picks
-        work = [
-            (known, task) for known, own in stretches for task in sample.tasks_for(known.cell, own)
-        ]
-        outcomes = self._recompute([task for _, task in work], budget)
-        deadline = monotonic() + confirming
-        for position, ((known, _), own) in enumerate(zip(work, outcomes, strict=False)):
-            lenient = known.processors != {own[0].processor}
-            names, leads = self._differences(known, own, lenient)
-            if names and monotonic() < deadline:
-                before: list[Task] = [task for _, task in work[: position + 1]]
-                found = causes(known, names, leads, before, lenient, self._recompute, confirming)
-                self._conclude(label, found, stored, findings)
-                if label in findings.stale or label in findings.unexplained:
-                    break
-        return sum(outcome.seconds for own in outcomes for outcome in own)
-
-    def _differences(
-        self, known: Known, outcomes: list[Outcome], lenient: bool
-    ) -> tuple[list[str], list[int]]:
-        again, skipped = sample.rows_of(outcomes), self.unrepeatable.get(known.cell.label, [])
-        everything = dict.fromkeys([SKETCH, STATUS, *known.rows.outputs, *again.outputs])
-        names = [] if SKETCH in skipped else [name for name in everything if name not in skipped]
-        replicates = again.replicate.tolist()
-        (new, is_new), (old, is_old) = (
-            sample.table(rows, replicates, names) for rows in (again, known.stored(replicates))
-        )
-        apart = sample.differ(new, old, sample.slack(known, names, lenient))
-        apart = (apart if lenient else apart | sample.differ_finely(new, old)) & is_new & is_old
-        differing = [
-            name for name, any_row in zip(names, apart.any(axis=0), strict=True) if any_row
-        ]
-        return differing, np.compress(apart.any(axis=1), replicates).tolist()
-
-    def _conclude(
-        self, label: str, found: dict[str, Cause], stored: bool, findings: Findings
-    ) -> None:
-        of_data, methods = found.pop(SKETCH), self._plan.study.methods
-        if of_data is Cause.unseeded:
-            findings.unrepeatable = self.unrepeatable = {name: [SKETCH] for name in methods}
-            return
-        if names := [name for name, cause in found.items() if cause is Cause.unseeded]:
-            findings.unrepeatable[label] = self.unrepeatable.setdefault(label, [])
-            self.unrepeatable[label] += names
-        for cause in (Cause.drawn_on_import, Cause.order, Cause.stored_differ):
-            outputs = [name for name in found if found[name] is cause]
-            if of_data is not cause and not outputs:
-                continue
-            if cause is Cause.stored_differ and stored:
-                what = "the data" if of_data is cause else listing(outputs, most=3)
-                reason = (
-                    f"{what} came out differently when recomputed, so an input changed out of sight"
-                )
-                findings.stale |= dict.fromkeys(methods if of_data is cause else [label], reason)
+            left = max(deadline - monotonic(), 1e-9) if real else 0
+            before = first_sample[:position] if position < len(first_sample) else []
+            found = confirm.causes(lead, tried, before, self.recompute, left)
+            unrepeatable += [name for name, cause in found.items() if cause is Cause.unseeded]
+            excused.update(() if real else tried)
+            found = {
+                name: cause
+                for name, cause in found.items()
+                if name not in (*unrepeatable, *ignored) and (name in real or cause in GUILTY)
+            }
+            if real and found and SKETCH not in unrepeatable:
+                finding.causes, finding.lead = found, lead
                 return
-            role = DATA if of_data is cause else self._plan.study.roles[label]
-            raise Untrustworthy(self._accusation(role, outputs, cause))
-        if Cause.unknown in found.values():
-            findings.unexplained.append(label)
 
-    def _accusation(self, role: Role, outputs: list[str], cause: Cause) -> str:
-        step = f"{role}, {self._plan.study.steps[role].use},"
-        step += " or its score" if role != DATA and self._plan.study.score else ""
-        what = "data" if role == DATA else listing([f'"{name}"' for name in outputs], most=3)
-        where = self._plan.code.config.document.where(role.place)
-        if cause is Cause.drawn_on_import:
-            return (
-                f"{where}: {step} gives other {what} in each process, as if something random were "
-                "drawn on import and kept. Draw it in a `setup` step, or from a seeded generator"
-            )
-        return (
-            f"{where}: {step} gives other {what} in a new process, so its result depends on what "
-            "ran before it. Look for a global, a cache or a default argument that a call fills or "
-            "changes, and copy an array before changing it. Make what replicates share in a "
-            "`setup` step. If an input changed during the run, run again"
-        )
-
-
-def notices(unrepeatable: Mapping[str, list[str]]) -> list[str]:
-    cure = "from an unseeded generator or a clock. The rows are valid, but a rerun gives others."
-    if any(SKETCH in names for names in unrepeatable.values()):
-        return [f"The data do not repeat: they come {cure}"]
-    return [
-        f'For the method "{label}", {listing(names, most=4)} does not repeat: it comes {cure}'
-        for label, names in unrepeatable.items()
-        if names
-    ]
+    def _shifted(
+        self, finding: Finding, terms: Terms, deadline: float
+    ) -> set[tuple[str, Shuffled | None]]:
+        """The outputs and cells that changed by more than another processor can explain."""
+        while True:
+            compared = [one for one in finding.compared if one.is_from_elsewhere]
+            shifts = Shifts(compared, [*finding.unrepeatable, SKETCH])
+            stretches = []
+            for cell in [] if shifts.steady else shifts.leaning_cells():
+                done = sum(len(one.replicates) for one in compared if one.shuffled is cell)
+                if more := cell.replicates(done, min(2 * done + 1, _MOST_TO_TEST)):
+                    stretches.append((cell, more))
+            if not stretches or (left := deadline - monotonic()) < 0:
+                return shifts.changed()
+            finding.compared += self._compared(stretches, left, terms.tolerance)

@@ -1,4 +1,4 @@
-"""Find out what a difference means, by recomputing until luck is ruled out.
+"""Find out what a difference means, by recomputing until luck is ruled out or time runs out.
 
 Two new processes go through the same rows in the same order, each several times. Unseeded draws
 differ within a process and between the two. Draws made on import differ only between them. State
@@ -11,19 +11,27 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from enum import Enum
 from time import monotonic
+from typing import Any
 
 import numpy as np
 
-from simstudy.engine.audit import sample
-from simstudy.engine.audit.sample import Known
+from simstudy.engine.audit.compare import LAST_BITS, Compared, differ, summary, table
+from simstudy.engine.audit.sample import rows_of, tasks_for
 from simstudy.engine.tasks import Outcome, Task
 from simstudy.store.rows import SKETCH
 
-# Runs tasks in order in a new process, within a budget in seconds, and gives each one's outcomes.
-Recompute = Callable[[Sequence[Task], float], list[list[Outcome]]]
+# Runs tasks in order in a new process, and gives each one's outcomes.
+Recompute = Callable[[Sequence[Task]], list[list[Outcome]]]
 
 _CERTAIN = math.log(1e5)  # the odds against luck that an accusation needs
-_ROUNDS = ((8, 2), (32, 4), (128, 16), (512, 64), (512, 512))  # rows, and repeats of the odd ones
+_ROUNDS = (
+    (2, 2),
+    (8, 2),
+    (32, 4),
+    (128, 16),
+    (512, 64),
+    (512, 512),
+)  # rows, and repeats of the odd
 _MOST_SUSPECTS = 16
 _TICK = 1.1  # seconds, in which even a coarse clock moves on
 
@@ -33,148 +41,163 @@ class Cause(Enum):
     drawn_on_import = "differs from process to process"
     order = "depends on the calls before it"
     stored_differ = "repeats, but is not what was stored"
-    rounding = "differs as another processor's rounding may"
     unknown = "differed too seldom to tell why"
 
 
+GUILTY = (Cause.drawn_on_import, Cause.order, Cause.stored_differ)
+
+
 def causes(
-    known: Known,
+    lead: Compared,
     names: list[str],
-    leads: list[int],
-    before: Sequence[Task],
-    lenient: bool,
+    before: Sequence[Compared],
     recompute: Recompute,
     budget: float,
 ) -> dict[str, Cause]:
-    """Why each of `names` differed in the `leads`, which came up in the tasks `before`.
+    """Why each of `names` differed in the `lead`, which ran after the tasks `before`.
 
-    The data are always looked at too, since the rows that differed may have no sketch.
+    The first try takes the fewest calls that can show an output not to repeat. Each further round
+    is made only if it fits in what is left of the `budget`, in seconds.
     """
-    suspected, names = names, list(dict.fromkeys([*names, SKETCH]))
-    evidence, deadline = _Evidence(known, names, lenient), monotonic() + budget
-    suspects = leads[:_MOST_SUSPECTS]
+    deadline, trial = monotonic() + budget, _Trial(lead, names, [*before, lead], recompute)
+    suspects = lead.replicates_differing_in(names)[:_MOST_SUSPECTS]
+    trial.once_more(suspects[:1])
     for width, repeats in _ROUNDS:
-        replicates = list(dict.fromkeys([*suspects, *known.pick(width)]))
+        replicates = list(dict.fromkeys([*suspects[:width], *lead.shuffled.replicates(0, width)]))
         plan = [replicates] * 2 + [suspects] * (repeats - 2)
-        evidence.add(
-            replicates,
-            *(_passes(known, before, plan, replicates, names, recompute) for _ in range(2)),
-        )
-        suspects = list(dict.fromkeys([*suspects, *evidence.odd_replicates()]))[:_MOST_SUSPECTS]
-        if evidence.is_settled(suspected) or monotonic() > deadline:
+        if trial.is_settled(names) or monotonic() + trial.seconds_for(plan) > deadline:
             break
-    if evidence.accuses():  # unless it is a clock, which quick repeats would not have shown
-        replicates = suspects[:4]
-        passes = _passes(known, [], [replicates] * 2, replicates, names, recompute, pause=_TICK)
-        evidence.add_after_pause(passes)
-    return evidence.causes()
+        trial.in_two_processes(plan)
+        suspects = list(dict.fromkeys([*suspects, *trial.odd_replicates]))[:_MOST_SUSPECTS]
+    if budget and trial.accuses(is_final=True):  # unless it is a clock that quick repeats hide
+        trial.around_a_pause(suspects[:1])
+    return trial.causes(is_final=True)
 
 
-def _passes(
-    known: Known,
-    before: Sequence[Task],
-    plan: list[list[int]],
-    replicates: list[int],
-    names: list[str],
-    recompute: Recompute,
-    pause: float = 0,
-) -> np.ma.MaskedArray:
-    """One process's values by pass, replicate and name. The tasks `before` are the first pass."""
-    passes = [list(before), *(sample.tasks_for(known.cell, own) for own in plan)]
-    passes[-1][0] = replace(passes[-1][0], pause=pause)
-    outcomes = iter(recompute([task for tasks in passes for task in tasks], math.inf))
-    tables = []
-    for tasks in passes:
-        done = [(task, next(outcomes)) for task in tasks]
-        own = [one for task, found in done if task.methods[0] is known.cell.method for one in found]
-        values, comparable = sample.table(sample.rows_of(own), replicates, names)
-        tables.append(np.ma.masked_array(values, ~comparable))
-    return np.ma.stack(tables)
+class _Trial:
+    """Recomputes, and keeps for each name the log odds against luck for each cause.
 
+    Values are held by pass, replicate and name. The sample's own tasks are always the first pass.
+    """
 
-def _moves(passes: np.ma.MaskedArray) -> np.ndarray:
-    """Whether there is any difference at all along the first axis."""
-    return np.ma.filled(passes.max(axis=0) > passes.min(axis=0), False)
-
-
-class _Evidence:
-    """For each name, the log odds against luck for each cause."""
-
-    def __init__(self, known: Known, names: list[str], lenient: bool) -> None:
-        self._known, self._names, self._lenient = known, names, lenient
-        self._slack = sample.slack(known, names, lenient=False)
-        self._room = sample.slack(known, names, lenient)
-        self._odds = {cause: np.zeros(len(names)) for cause in (Cause.drawn_on_import, Cause.order)}
-        self._within, self._between = np.zeros((2, len(names)), bool)
-        # By replicate: for each name, the recomputations that all differed from the stored value.
+    def __init__(
+        self, lead: Compared, names: list[str], sample: Sequence[Compared], recompute: Recompute
+    ) -> None:
+        self._lead, self._sample, self._recompute = lead, sample, recompute
+        # The data are always looked at too, since the rows that differed may have no sketch.
+        self._names = list(dict.fromkeys([*names, SKETCH]))
+        self._typical = summary(lead.shuffled.rows, self._names)[1]
+        self._odds = {
+            one: np.zeros(len(self._names)) for one in (Cause.drawn_on_import, Cause.order)
+        }
+        self._within, self._between = np.zeros((2, len(self._names)), bool)
+        # By replicate: for each name, how often it was recomputed, and whether it differed then.
+        self._repeats: dict[int, np.ndarray] = {}
         self._against: dict[int, np.ndarray] = {}
-        self._compared: dict[int, np.ndarray] = {}
-        self._odd: list[int] = []
+        self.odd_replicates: list[int] = []
 
-    def add(
+    def seconds_for(self, plan: list[list[int]]) -> float:
+        """About how long two processes take for those passes."""
+        lead, block = self._lead, self._lead.task.block or 1
+
+        def calls(replicates: list[int]) -> int:
+            return len({(replicate - 1) // block for replicate in replicates})
+
+        of_lead = sum(outcome.seconds for outcome in lead.outcomes)
+        sample = sum(outcome.seconds for one in self._sample for outcome in one.outcomes)
+        a_call = min(of_lead / calls(lead.replicates), 0.001 + 10 * lead.shuffled.seconds_a_call)
+        return 2 * (sample + a_call * sum(map(calls, plan)))
+
+    def once_more(self, replicates: list[int]) -> None:
+        """The process that took the sample stands for one of the two."""
+        sampled = [(one.task, one.outcomes) for one in self._sample]
+        first = self._passes([sampled, []], replicates)
+        self._weigh(replicates, self._run([replicates]), first)
+
+    def in_two_processes(self, plan: list[list[int]]) -> None:
+        self._weigh(plan[0], self._run(plan), self._run(plan))
+
+    def around_a_pause(self, replicates: list[int]) -> None:
+        first, second = (tasks_for(self._lead.shuffled.cell, replicates) for _ in range(2))
+        second[0] = replace(second[0], pause=_TICK)
+        ticks = _moves(self._done([first, second], replicates)).any(axis=0) & ~self._within
+        self._within |= ticks
+        self._between |= ticks
+
+    def is_settled(self, suspected: list[str]) -> bool:
+        found = self.causes(is_final=False)
+        return Cause.unknown not in map(found.get, suspected) or self.accuses(is_final=False)
+
+    def accuses(self, is_final: bool) -> bool:
+        return any(cause in GUILTY for cause in self.causes(is_final).values())
+
+    def causes(self, is_final: bool) -> dict[str, Cause]:
+        return {name: self._cause(column, is_final) for column, name in enumerate(self._names)}
+
+    def _run(self, plan: list[list[int]]) -> np.ma.MaskedArray:
+        passes = [tasks_for(self._lead.shuffled.cell, replicates) for replicates in plan]
+        return self._done([[one.task for one in self._sample], *passes], plan[0])
+
+    def _done(self, passes: list[list[Task]], replicates: list[int]) -> np.ma.MaskedArray:
+        outcomes = iter(self._recompute([task for tasks in passes for task in tasks]))
+        done = [[(task, next(outcomes)) for task in tasks] for tasks in passes]
+        return self._passes(done, replicates)
+
+    def _passes(
+        self, done: list[list[tuple[Task, list[Outcome]]]], replicates: list[int]
+    ) -> np.ma.MaskedArray:
+        method, tables = self._lead.shuffled.cell.method, []
+        for tasks in done:
+            of_cell = [one for task, found in tasks if task.methods[0] is method for one in found]
+            values, known = table(rows_of(of_cell), replicates, self._names)
+            tables.append(np.ma.masked_array(values, ~known))
+        return np.ma.stack(tables)
+
+    def _weigh(
         self, replicates: list[int], first: np.ma.MaskedArray, second: np.ma.MaskedArray
     ) -> None:
-        count = first.count(axis=0)
-        within = self._varies(first) | self._varies(second)
         both = ~np.ma.getmaskarray(first) & ~np.ma.getmaskarray(second)
-        between = (sample.differ(first.data, second.data, self._slack) & both).any(axis=0)
+        within = self._varies(first) | self._varies(second)
+        between = (differ(first.data, second.data, self._typical, LAST_BITS) & both).any(axis=0)
         # Times that are large, as since 1970, move by less than any allowance for rounding.
         jitters = _moves(np.ma.stack([first, second])).any(axis=(0, 1)) & _moves(first).any(axis=0)
         self._within |= within.any(axis=0) | jitters
         self._between |= between.any(axis=0) | jitters
-        # If the values were exchangeable, each pattern would have at most one chance in `count`.
-        odds = np.log(np.maximum(count, 1))
+        # If the values were exchangeable, each pattern would have at most one chance in that many.
+        odds = np.log(np.maximum(both.sum(axis=0), 1))
         self._odds[Cause.order] += (odds * (within & ~between)).sum(axis=0)
         self._odds[Cause.drawn_on_import] += (odds * (between & ~within)).sum(axis=0)
 
-        stored, comparable = sample.table(self._known.stored(replicates), replicates, self._names)
-        apart = sample.differ(first.data, stored, self._room) & ~np.ma.getmaskarray(first)
-        against = apart.any(axis=0) & comparable
+        stored, known = table(self._lead.shuffled.rows, replicates, self._names)
+        apart = differ(first.data, stored, self._typical, self._lead.tolerance)
+        against = (apart & ~np.ma.getmaskarray(first)).any(axis=0) & known
+        repeats = (first.count(axis=0) + second.count(axis=0)) * known
         for row, replicate in enumerate(replicates):
-            self._compared[replicate] = comparable[row] & (count[row] > 0)
-            self._against[replicate] = (
-                self._against.get(replicate, 0) + 2 * count[row] * against[row]
-            )
-        self._odd = [
-            replicates[row] for row in np.flatnonzero((against | within | between).any(axis=1))
-        ]
+            self._repeats[replicate] = self._repeats.get(replicate, 0) + repeats[row]
+            self._against[replicate] = against[row]
+        odd = (against | within | between).any(axis=1)
+        self.odd_replicates = np.compress(odd, replicates).tolist()
 
-    def add_after_pause(self, passes: np.ma.MaskedArray) -> None:
-        ticks = _moves(passes).any(axis=0) & ~self._within
-        self._within |= ticks
-        self._between |= ticks
-
-    def odd_replicates(self) -> list[int]:
-        return self._odd
-
-    def is_settled(self, suspected: list[str]) -> bool:
-        found = self.causes(final=False)
-        return Cause.unknown not in map(found.get, suspected) or self.accuses(final=False)
-
-    def accuses(self, final: bool = True) -> bool:
-        guilty = (Cause.drawn_on_import, Cause.order, Cause.stored_differ)
-        return any(cause in guilty for cause in self.causes(final).values())
-
-    def causes(self, final: bool = True) -> dict[str, Cause]:
-        return {name: self._cause(column, final) for column, name in enumerate(self._names)}
-
-    def _cause(self, column: int, final: bool) -> Cause:
+    def _cause(self, column: int, is_final: bool) -> Cause:
         if self._within[column] and self._between[column]:
             return Cause.unseeded
         if self._within[column] or self._between[column]:
             cause = Cause.order if self._within[column] else Cause.drawn_on_import
             return cause if self._odds[cause][column] >= _CERTAIN else Cause.unknown
-        against = np.array([counts[column] for counts in self._against.values()])
-        compared = sum(bool(known[column]) for known in self._compared.values())
-        differing = int(np.count_nonzero(against))
-        if self._lenient and self._names[column] != SKETCH and 2 * differing <= compared:
-            return Cause.rounding
+        repeats = np.array([counts[column] for counts in self._repeats.values()])
+        against = np.array([flags[column] for flags in self._against.values()])
         # A few slow rows may never reach the odds, but then every one of them differs.
-        if np.log1p(against).sum() >= _CERTAIN or (final and 0 < differing == compared):
+        all_differ = against.any() and against[repeats > 0].all()
+        if np.log1p(repeats[against]).sum() >= _CERTAIN or (is_final and all_differ):
             return Cause.stored_differ
         return Cause.unknown
 
-    def _varies(self, passes: np.ma.MaskedArray) -> np.ndarray:
+    def _varies(self, passes: np.ma.MaskedArray) -> Any:
         present = ~np.ma.getmaskarray(passes)
         reference = np.take_along_axis(passes.data, present.argmax(axis=0)[None], axis=0)
-        return (sample.differ(passes.data, reference, self._slack) & present).any(axis=0)
+        return (differ(passes.data, reference, self._typical, LAST_BITS) & present).any(axis=0)
+
+
+def _moves(passes: np.ma.MaskedArray) -> np.ndarray:
+    """Whether there is any difference at all along the first axis."""
+    return np.ma.filled(passes.max(axis=0) > passes.min(axis=0), False)

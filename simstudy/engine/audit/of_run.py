@@ -1,111 +1,182 @@
-"""When a run audits its rows, and what it keeps of the findings."""
+"""When a run audits its rows, and what follows from the findings."""
 
-from collections.abc import Callable, Collection, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager
 from time import monotonic
 
-from simstudy.engine.audit.auditor import Auditor, Findings, notices
-from simstudy.engine.audit.confirm import Recompute
+from simstudy.engine.audit import wording
+from simstudy.engine.audit.auditor import Auditor, Finding, Terms, by_method
+from simstudy.engine.audit.confirm import GUILTY, Cause
 from simstudy.engine.audit.sameness import Sameness
-from simstudy.engine.audit.sample import Known, comparable
+from simstudy.engine.audit.sample import StoredCell, usual_size
+from simstudy.engine.failures import Messenger
 from simstudy.engine.plan import Cell, Plan
-from simstudy.errors import listing
+from simstudy.engine.pool.workers import Workers
 from simstudy.store.cache import Index
 from simstudy.store.notes import Notes
-from simstudy.store.rows import Rows
+from simstudy.store.rows import SKETCH, Rows
 from simstudy.store.shard import CellId
 
+_SHARE, _LEAST_SECONDS = 0.01, 1.0  # of the rows' time, for the sample
+_FEWEST_ROWS, _MOST_ROWS = 30, 3000  # of a method, if the time allows
 _FIRST_SECONDS = 2.0  # of computing, before the first audit of new rows
 
 
 class RunAudit:
     """Stored rows are audited before they are reused, and new ones early on and at the end."""
 
-    def __init__(self, plan: Plan, recompute: Recompute, notes: Notes, seed: int) -> None:
-        self._plan, self._recompute, self._notes = plan, recompute, notes
-        self._keys = {label: f"{code} {label}" for label, code in plan.code_ids.items()}
-        known = {label: notes.unrepeatable.get(key, []) for label, key in self._keys.items()}
-        self._auditor, self._sameness = Auditor(plan, recompute, known, seed), Sameness(plan)
+    def __init__(
+        self, plan: Plan, workers: Workers, messenger: Messenger, notes: Notes, seed: int
+    ) -> None:
+        self._plan, self._workers, self._notes = plan, workers, notes
+        self._listener, self._sameness = messenger.listener, Sameness(plan)
+        self.auditor = Auditor(plan, workers, messenger, seed)
+        for label in plan.study.methods:
+            self.auditor.unrepeatable[label] += notes.unrepeatable.get(plan.note_key(label), [])
         self._thread, self._started = ThreadPoolExecutor(1), 0.0
-        self._early: Future[Findings] | None = None
+        self._early: Future[None] | None = None
         self._new: dict[CellId, Cell] = {}
+        self._was_checked: dict[CellId, tuple[Cell, bool]] = {}
         self._shared_data: list[str] | None = None
-        self._doubts: dict[str, None] = {}
+        self._unexplained: set[str] = set()
 
     def data_vary(self) -> bool:
         return self._sameness.data_vary
 
+    def showing_progress(self) -> AbstractContextManager[None]:
+        return self.auditor.meter.heard_by(self._listener, 0, "rows of the audit")
+
     def of_stored(
-        self, cells: Sequence[Cell], index: Index, seconds: float, growing: Collection[str]
+        self, cells: list[StoredCell], seconds: float, growing: Collection[str]
     ) -> dict[str, str]:
-        """The methods whose rows are stale, with the reason."""
-        cells = [cell for cell in cells if index.pieces(cell.id)]
-        findings = self._auditor.audit(
-            cells, self._reader(index), seconds, stored=True, growing=growing
-        )
-        self._keep(findings)
-        for cell in cells:
-            if not self.data_vary() and cell.label not in findings.stale:
-                self._sameness.add(cell, self._reader(index)(cell).rows)
-        return findings.stale
+        """The methods whose rows are stale, with the reason. The rows took `seconds` to compute.
+
+        A method that is too slow for the budget still gets a row if it is among the `growing`.
+        """
+        stale: dict[str, str] = {}
+        with self.showing_progress():
+            for finding in self._findings(cells, _budget(seconds), growing, stale):
+                self._refuse_dependence(finding)
+                why = f"{wording.what_differs(finding)} came out differently when recomputed"
+                labels = self._plan.study.methods if SKETCH in finding.causes else [finding.label]
+                stale |= dict.fromkeys(labels, f"{why}, so an input changed out of sight")
+        for stored in cells:
+            if not self.data_vary() and stored.cell.label not in stale:
+                self._sameness.add(stored.cell, next(iter(stored.read())))
+        return stale
 
     def add(self, cell: Cell, rows: Rows) -> None:
         self._started = self._started or monotonic()
         self._new[cell.id] = cell
         self._sameness.add(cell, rows)
 
-    def meanwhile(self, index: Callable[[], Index], seconds: Callable[[], float]) -> None:
+    def meanwhile(self, new_rows: Callable[[], Index], seconds: Callable[[], float]) -> None:
         """Called as new rows are stored. `seconds` projects their whole time."""
         if self._early is None and monotonic() - self._started > _FIRST_SECONDS:
-            cells, reader, whole = list(self._new.values()), self._reader(index()), seconds()
-            self._early = self._thread.submit(self._of_new, cells, reader, whole, 0.5)
+            self._early = self._thread.submit(
+                self._of_new, self._cells_in(new_rows()), seconds(), 0.5
+            )
         if self._early and self._early.done():
-            self._keep(self._early.result())
-            if not self.data_vary() and self._shared_data is None and self._sameness.has_enough():
+            self._early.result()
+            if not self.data_vary() and self._sameness.has_enough():
                 self._judge_sameness()
 
-    def finish(self, index: Index, seconds: float) -> None:
-        if self._early:
-            self._keep(self._early.result())
-        share = 0.5 if self._early else 1
-        self._keep(self._of_new(list(self._new.values()), self._reader(index), seconds, share))
-        self._judge_sameness()
+    def finish(self, new_rows: Index, seconds: float) -> None:
+        with self.showing_progress():
+            while self._early and not wait([self._early], 0.1).done:
+                self.auditor.meter.advance(0)
+            if self._early:
+                self._early.result()
+            self._of_new(self._cells_in(new_rows), seconds, 0.5 if self._early else 1)
+            self._judge_sameness()
+
+    def of_pilot(self, cells: list[StoredCell], is_whole: bool) -> None:
+        with self.showing_progress():
+            self._of_new(cells, 0, 1)
+            if is_whole:
+                self._judge_sameness()
 
     def notices(self) -> list[str]:
-        return [*notices(self._auditor.unrepeatable), *(self._shared_data or []), *self._doubts]
+        """What a reader of the results should know."""
+        return [
+            *wording.unrepeatable(self.auditor.unrepeatable),
+            *(self._shared_data or []),
+            *map(wording.unexplained, sorted(self._unexplained)),
+        ]
+
+    def gaps(self) -> list[str]:
+        cells = [cell for cell, was_checked in self._was_checked.values() if not was_checked]
+        return [f"The audit left out {wording.skipped(cells)}."] if cells else []
+
+    def note_unrepeatable(self) -> None:
+        """So that a later run need not find it out again."""
+        for label, names in list(self.auditor.unrepeatable.items()):
+            if names:
+                self._notes.unrepeatable[self._plan.note_key(label)] = list(names)
 
     def close(self) -> None:
         self._thread.shutdown()
 
-    def _of_new(
-        self, cells: list[Cell], known: Callable[[Cell], Known], seconds: float, share: float
-    ) -> Findings:
-        growing = self._plan.study.methods
-        return self._auditor.audit(
-            cells, known, seconds, stored=False, growing=growing, share=share
-        )
+    def _cells_in(self, index: Index) -> list[StoredCell]:
+        return [StoredCell.in_cache(cell, index) for cell in self._new.values()]
+
+    def _of_new(self, cells: list[StoredCell], seconds: float, share: float) -> None:
+        checked = {
+            cell.label for cell, done in self._was_checked.values() if done and cell.id in self._new
+        }
+        if self._workers.cluster:  # whose rows took that long on many cores, and are checked on one
+            seconds = min(seconds, monotonic() - self._started)
+        unchecked = self._plan.study.methods.keys() - checked
+        for finding in self._findings(cells, share * _budget(seconds), unchecked, ()):
+            self._refuse_dependence(finding)
+            if self._workers.cluster:
+                raise wording.on_the_cluster(self._plan, finding, self._workers.pool.unlike_home())
+            if Cause.stored_differ in finding.causes.values():
+                raise wording.not_independent(self._plan, finding)
+            self._unexplained.add(finding.label)
+
+    def _findings(
+        self,
+        cells: Iterable[StoredCell],
+        seconds: float,
+        need_a_row: Collection[str],
+        settled: Collection[str],
+    ) -> Iterator[Finding]:
+        """Check the methods in turn, sharing out the time, and give those whose rows differ."""
+        methods, unrepeatable = by_method(cells), self.auditor.unrepeatable
+        for position, (label, own) in enumerate(methods.items()):
+            if label in settled or any(SKETCH in names for names in unrepeatable.values()):
+                continue
+            n_rows = sum(cell.n_rows for cell in own)
+            size = max(
+                _FEWEST_ROWS, usual_size(n_rows), min(math.ceil(_SHARE * n_rows), _MOST_ROWS)
+            )
+            terms = Terms(size, max(seconds, 0.01) / (len(methods) - position), label in need_a_row)
+            finding = self.auditor.check(own, terms)
+            seconds -= finding.seconds
+            for cell in {stored.cell for stored in own}.difference(finding.skipped):
+                self._was_checked[cell.id] = cell, True
+            for cell in finding.skipped:
+                self._was_checked.setdefault(cell.id, (cell, False))
+            if finding.differs:
+                yield finding
+            elif finding.causes:
+                self._unexplained.add(label)
+
+    def _refuse_dependence(self, finding: Finding) -> None:
+        """Raise if computing the rows again would not cure the difference."""
+        assert finding.lead
+        if set(GUILTY).intersection(finding.causes.values()) - {Cause.stored_differ}:
+            raise wording.not_independent(self._plan, finding)
+        if other := self.auditor.other_file_at_fault(finding.lead):
+            raise wording.by_another_file(self._plan, finding, other)
 
     def _judge_sameness(self) -> None:
         if self._shared_data is None:
-            self._shared_data = self._sameness.judge(self._recompute, self._auditor.unrepeatable)
+            self._shared_data = self._sameness.judge(self.auditor)
 
-    def _reader(self, index: Index) -> Callable[[Cell], Known]:
-        def known(cell: Cell) -> Known:
-            processors = frozenset(piece.processor for _, piece in index.pieces(cell.id))
-            return Known(cell, comparable(index.ends(cell.id, cell.replicates)), processors)
 
-        return known
-
-    def _keep(self, findings: Findings) -> None:
-        for label, names in findings.unrepeatable.items():
-            self._notes.unrepeatable[self._keys[label]] = list(names)
-        if findings.unchecked:
-            slow = listing(findings.unchecked)
-            self._doubts[
-                f"The stored rows of {slow} were not checked: they are too slow to recompute."
-            ] = None
-        for label in findings.unexplained:
-            self._doubts[
-                f'A recomputed row of "{label}" differed, but too seldom to tell why, so its rows '
-                "are kept. If an input of its has changed, compute them afresh."
-            ] = None
+def _budget(rows_seconds: float) -> float:
+    return max(_LEAST_SECONDS, _SHARE * rows_seconds)

@@ -1,19 +1,17 @@
 """Notice data that are the same in every replicate."""
 
-import math
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from simstudy.config.study import DATA
-from simstudy.engine.audit.auditor import Untrustworthy
-from simstudy.engine.audit.confirm import Recompute
+from simstudy.engine.audit.auditor import Auditor
+from simstudy.engine.audit.wording import Untrustworthy
 from simstudy.engine.plan import Cell, Plan, task_for
+from simstudy.engine.schedule import ENOUGH
 from simstudy.store.rows import SKETCH, Rows
 from simstudy.store.shard import CellId
 
-ENOUGH = 10  # replicates
 _MOST_PROBED = 50  # conditions
 
 
@@ -41,7 +39,7 @@ class Sameness:
         enough = {cell.id for cell, count in self._seen.items() if count >= ENOUGH}
         return all(cell.id in enough for cell in self._plan.cells if cell.replicates)
 
-    def judge(self, recompute: Recompute, unrepeatable: Mapping[str, list[str]]) -> list[str]:
+    def judge(self, auditor: Auditor) -> list[str]:
         """Raise if every replicate is a copy of the first, and else return any notice."""
         cells = [cell for cell, count in self._seen.items() if count >= ENOUGH]
         if self.data_vary or not cells or any(SKETCH not in self._first[cell.id] for cell in cells):
@@ -50,13 +48,13 @@ class Sameness:
         tasks = [
             replace(task_for([cell], 1, np.zeros((1, 0), bool)), probe=True) for cell in probed
         ]
-        if any(outcomes[0].data_drawn for outcomes in recompute(tasks, math.inf)):
+        if any(outcomes[0].data_drawn for outcomes in auditor.recompute(tasks)):
             return []
         repeatable = {
             (cell.label, name)
             for cell in cells
             for name in self._first[cell.id]
-            if name not in (SKETCH, *unrepeatable.get(cell.label, []))
+            if name not in (SKETCH, *auditor.unrepeatable.get(cell.label, []))
         }
         study = self._plan.study
         is_timed = any(entry.output == "seconds" for entry in study.report)

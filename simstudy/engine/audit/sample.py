@@ -1,69 +1,137 @@
-"""Which rows to recompute, how to ask for them, and what counts as a difference."""
+"""Draw the rows to recompute, as many as the time allows, and ask the workers for them."""
 
 import itertools
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.random import Generator
 
 from simstudy.design import level_text
 from simstudy.engine.plan import Cell, task_for
-from simstudy.engine.tasks import BLOCK, Outcome, Task
+from simstudy.engine.tasks import Outcome, Task
+from simstudy.store.cache import Index
 from simstudy.store.rows import SKETCH, Rows, Status, concatenate
+from simstudy.store.shard import CellId
 
-STATUS = "status"  # no output can have this name
-_ROUNDING, _NOISE = 1e-9, 1e-14
-_CLEARLY = 0.25  # of an output's SD
-
-Floats = NDArray[np.float64]
+_IN_RESERVE = 512  # rows of a cell that are held beyond its sample, to follow up a difference
+_SECONDS_TO_READ = 0.002  # a cell, and to send it to a worker
+_WIDEST_TASK = 2000  # replicates
 
 
-@dataclass(frozen=True)
-class Known:
-    """Some of a cell's rows as they were stored, less timeouts and crashes."""
+class StoredCell(NamedTuple):
+    """A cell's rows, wherever they are kept. `read` gives them a part at a time."""
+
+    cell: Cell
+    n_rows: int
+    processors: frozenset[str]
+    read: Callable[[], Iterable[Rows]]
+
+    @classmethod
+    def in_cache(cls, cell: Cell, index: Index, stored_as: CellId | None = None) -> "StoredCell":
+        key = stored_as or cell.id
+        pieces = [piece for _, piece in index.pieces(key) if piece.first <= cell.replicates]
+        return cls(
+            cell,
+            min(cell.replicates, sum(piece.size for piece in pieces)),
+            frozenset(piece.processor for piece in pieces),
+            lambda: index.rows_with_sketches(key, cell.replicates),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Shuffled:
+    """Some of a cell's stored rows in random order, less timeouts and crashes.
+
+    A batched method's rows stay together in their blocks.
+    """
 
     cell: Cell
     rows: Rows
     processors: frozenset[str]
 
+    @classmethod
+    def of(cls, stored: StoredCell, count: int, rng: Generator) -> "Shuffled":
+        rows, ranks = concatenate([]), np.zeros(0)
+        for part in filter(len, map(comparable, stored.read())):
+            blocks = (part.replicate - 1) // (stored.cell.block or 1)
+            own = rng.random(blocks.max() - blocks.min() + 1)[blocks - blocks.min()]
+            # The first to be drawn has a sketch of its data, and calls before it.
+            leaders = np.flatnonzero(~np.isnan(part.column(SKETCH)) & (blocks > 0))
+            if leaders.size and not len(rows):
+                own[blocks == blocks[rng.choice(leaders)]] = -1
+            ranks = np.concatenate([ranks, own])
+            first = np.argsort(ranks, kind="stable")[: count + _IN_RESERVE]
+            rows, ranks = concatenate([rows, part])[first], ranks[first]
+        return cls(stored.cell, rows, stored.processors)
+
     @property
-    def is_discrete(self) -> bool:
-        """Then a single row may repeat by luck."""
-        columns = [values for name, values in self.rows.outputs.items() if name != SKETCH]
-        return any(np.unique(values).size < 0.9 * values.size for values in columns[:50])
+    def seconds_a_call(self) -> float:
+        return float(self.rows.seconds.mean()) * (self.cell.block or 1)
 
-    def pick(self, count: int) -> list[int]:
-        """Late ones, on which state has had time to act, and one with a sketch or an error."""
-        rows = self.rows
-        special = [~np.isnan(rows.column(SKETCH)), ~rows.ok]
-        picks = [rows.replicate[-1], *(rows.replicate[kind][-1] for kind in special if kind.any())]
-        return list(dict.fromkeys(map(int, [*picks, *rows.replicate[-count:]])))[: max(count, 1)]
-
-    def stored(self, replicates: Sequence[int]) -> Rows:
-        return self.rows[np.searchsorted(self.rows.replicate, replicates)]
+    def replicates(self, start: int, end: int) -> list[int]:
+        """Those from one position up to another, where each is rounded up to a whole block."""
+        blocks = (self.rows.replicate - 1) // (self.cell.block or 1)
+        edges = np.append(np.flatnonzero(np.diff(blocks, prepend=-1)), len(blocks))
+        first, last = edges[np.searchsorted(edges, np.minimum([start, end], len(blocks)))]
+        return self.rows.replicate[first:last].tolist()
 
 
 def comparable(rows: Rows) -> Rows:
     return rows[rows.status <= Status.error]
 
 
-def by_coverage(cells: Sequence[Cell], seed: int) -> list[Cell]:
+def usual_size(n_rows: int) -> int:
+    """A tenth of a method's rows, up to 300."""
+    return min(300, math.ceil(n_rows / 10))
+
+
+def draw(
+    cells: Sequence[StoredCell], size: int, seconds: float, at_least_one: bool, rng: Generator
+) -> dict[Shuffled, int]:
+    """How many rows to take of each cell: one of each that fits in `seconds`, and then the rest.
+
+    If no cell fits, `at_least_one` takes a row all the same.
+    """
+    cells = _by_coverage(cells, rng)
+    others = np.array([cell.n_rows - 1 for cell in cells])
+    more = rng.multivariate_hypergeometric(others, np.clip(size - len(cells), 0, others.sum()))
+    extras: dict[Shuffled, int] = {}
+    too_slow = None
+    for cell, extra in zip(cells, more.tolist(), strict=True):
+        if seconds < 0:
+            break
+        seconds -= _SECONDS_TO_READ
+        if not len((shuffled := Shuffled.of(cell, 1 + extra, rng)).rows):
+            continue
+        if shuffled.seconds_a_call <= seconds:
+            seconds -= shuffled.seconds_a_call
+            extras[shuffled] = extra
+        too_slow = too_slow or shuffled
+    if not extras:
+        return {too_slow: 1} if too_slow and at_least_one else {}
+    cost = sum(extra * float(one.rows.seconds.mean()) for one, extra in extras.items())
+    share = min(1.0, max(seconds, 0) / max(cost, 1e-9))
+    return {one: 1 + int(share * extra) for one, extra in extras.items()}
+
+
+def _by_coverage(cells: Sequence[StoredCell], rng: Generator) -> list[StoredCell]:
     """Shuffled, with those first that between them have every level of every factor."""
     seen: set[tuple[str, str]] = set()
-    first, rest = list[Cell](), list[Cell]()
-    for index in np.random.default_rng(seed).permutation(len(cells)).tolist():
-        levels = {(k, level_text(v)) for k, v in cells[index].levels.items()}
+    first, rest = list[StoredCell](), list[StoredCell]()
+    for index in rng.permutation(len(cells)).tolist():
+        levels = {(name, level_text(level)) for name, level in cells[index].cell.levels.items()}
         (rest if levels <= seen else first).append(cells[index])
         seen |= levels
     return first + rest
 
 
 def tasks_for(cell: Cell, replicates: Sequence[int]) -> list[Task]:
-    """In the order given, as far as neighbours do not share a task."""
     tasks, block = [], cell.block or 1
-    for _, group in itertools.groupby(replicates, lambda replicate: (replicate - 1) // BLOCK):
+    width = max(1, _WIDEST_TASK // block) * block
+    for _, group in itertools.groupby(sorted(replicates), lambda number: (number - 1) // width):
         near = np.array(list(group))
         first = (near.min() - 1) // block * block + 1
         wanted = np.isin(np.arange(first, near.max() + 1), near)[None]
@@ -71,43 +139,5 @@ def tasks_for(cell: Cell, replicates: Sequence[int]) -> list[Task]:
     return tasks
 
 
-def rows_of(outcomes: Sequence[Outcome]) -> Rows:
+def rows_of(outcomes: Iterable[Outcome]) -> Rows:
     return concatenate([rows for outcome in outcomes for rows in outcome.rows.values()])
-
-
-def table(rows: Rows, replicates: Sequence[int], names: Sequence[str]) -> tuple[Floats, Any]:
-    """A row for each replicate and a column for each name, and where those can be compared."""
-    values = np.full((len(replicates), len(names)), np.nan)
-    known = np.zeros(values.shape, bool)
-    rows = comparable(rows)
-    position = dict(zip(rows.replicate.tolist(), itertools.count()))
-    there = [index for index, replicate in enumerate(replicates) if replicate in position]
-    rows = rows[np.array([position[replicates[index]] for index in there], int)]
-    for column, name in enumerate(names):
-        values[there, column] = rows.status if name == STATUS else rows.column(name)
-        known[there, column] = name == STATUS or (
-            ~np.isnan(rows.column(name)) if name == SKETCH else rows.ok
-        )
-    return values, known
-
-
-def differ(left: Floats, right: Floats, slack: Floats | float = _NOISE) -> Any:
-    return ~np.isclose(left, right, rtol=_ROUNDING, atol=slack, equal_nan=True)
-
-
-def differ_finely(left: Floats, right: Floats) -> Any:
-    """Among large values, such as times since 1970, what `differ` allows for rounding is much."""
-    return (np.abs(right) > 1e6) & ~np.isclose(left, right, rtol=1e-13, atol=0)
-
-
-def slack(known: Known, names: Sequence[str], lenient: bool) -> Floats:
-    """How far each column may move. On another processor an optimiser may magnify rounding."""
-    room = np.full(len(names), _NOISE)
-    for column, name in enumerate(names):
-        values = known.rows.column(name)
-        if name not in (SKETCH, STATUS) and (values := values[np.isfinite(values)]).size:
-            typical = float(np.median(np.abs(values)))
-            room[column] += (
-                _CLEARLY * values.std() + 1e-6 * typical if lenient else _ROUNDING * typical
-            )
-    return room

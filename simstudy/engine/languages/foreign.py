@@ -6,7 +6,7 @@ from typing import Any
 from simstudy.config.signature import Signature
 
 # Audit events, whose arguments are a path and the study's file whose code touched it.
-READ, WROTE = "simstudy.read", "simstudy.wrote"
+READ, WROTE, SOUGHT, LISTED = (f"simstudy.{verb}" for verb in ("read", "wrote", "sought", "listed"))
 
 
 class Packed:

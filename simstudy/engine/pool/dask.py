@@ -2,10 +2,8 @@
 
 import contextlib
 import os
-import threading
 import uuid
 import warnings
-from collections.abc import Sequence
 from concurrent.futures import CancelledError, Future
 from dataclasses import replace
 from pathlib import Path
@@ -13,10 +11,11 @@ from time import monotonic
 
 import distributed
 
+from simstudy.engine.modules import relative_name
 from simstudy.engine.pool import mirror
 from simstudy.engine.pool.supervisor import Supervisor
-from simstudy.engine.staleness import libraries
-from simstudy.engine.staleness.inputs import input_digest, input_name, input_paths
+from simstudy.engine.staleness import inputs, libraries
+from simstudy.engine.steps import StudyCode
 from simstudy.engine.tasks import CallInProgress, Outcome, Task
 from simstudy.errors import InputError, Notify, RunError
 from simstudy.logs import silenced
@@ -36,16 +35,17 @@ class DaskPool:
         self,
         local: Supervisor,
         cluster: str | distributed.Client,
-        imports: set[str],
+        code: StudyCode,
         notify: Notify,
     ) -> None:
-        self._local, self._imports, self._folder = local, imports, Path(local.job.folder)
-        self._data_files: dict[str, bytes] = {}
+        self._local, self._imports, self._folder = local, code.imports, Path(local.job.folder)
+        self._data_files: dict[str, bytes | None] = {}
+        self._too_large: set[str] = set()
         self._digests: dict[str, str | None] = {}
         self._shipment: distributed.Future[mirror.Shipment] | None = None
-        self._shipment_id, self._shipping = "", threading.Lock()
+        self._shipment_id = ""
         self._held: dict[str, object] = {}  # set-up values, as futures
-        self._auditor = local.another()
+        self._pack([name for step in code.steps.values() for name in step.declared | step.spelled])
         self._calls: tuple[float, list[CallInProgress]] = monotonic(), []
         with contextlib.ExitStack() as opened:
             opened.enter_context(warnings.catch_warnings())
@@ -81,9 +81,7 @@ class DaskPool:
         try:
             if self._submitted % self.capacity == 0:  # workers come and go
                 self._threads = sum(self._client.nthreads().values())
-            return self._executor.submit(
-                mirror.run_task, self._shipment, self._setups([task]), task
-            )
+            return self._executor.submit(mirror.run_task, self._shipment, self._setup(task), task)
         except Exception as error:
             raise self._lost(error) from None
 
@@ -96,31 +94,19 @@ class DaskPool:
             raise
         except (Exception, CancelledError) as error:
             raise self._lost(error) from None
-        if self._saw_other_files([outcome]):
+        if self._saw_other_files(outcome):
             return self._run_here(task)  # and a new shipment restarts the workers that saw them
         # Compiled code may have missed a file out of the watcher's sight.
         return self._local.run(task) if outcome.met_os_error else outcome
 
-    def recompute(self, tasks: Sequence[Task], budget: float) -> list[list[Outcome]]:
-        """On a worker, unless none can be given the files."""
-        for _ in range(2):
-            if shipment := self._shipment:
-                try:
-                    found = self._executor.submit(
-                        mirror.recompute, shipment, self._setups(tasks), tasks, budget
-                    ).result()
-                except RunError:
-                    raise
-                except (Exception, CancelledError) as error:
-                    raise self._lost(error) from None
-                outcomes = [outcome for own in found for outcome in own]
-                if not (
-                    self._saw_other_files(outcomes) or any(one.met_os_error for one in outcomes)
-                ):
-                    return found
-            found = self._auditor.recompute(tasks, budget)
-            self._ship([read.name for own in found for outcome in own for read in outcome.reads])
-        return found
+    def unlike_home(self) -> list[str]:
+        names = [name for name in self._local.job.spelled_names if name.isidentifier()]
+        here, differing = mirror.variables(names), set()
+        with contextlib.suppress(Exception):
+            for there in self._client.run(mirror.variables, names).values():
+                differing |= {name for name in names if there[name] != here[name]}
+        variables = [f"the environment variable {name}" for name in sorted(differing)]
+        return variables + [f"{name}, which is past the limit of 1 GB" for name in self._too_large]
 
     def calls_in_progress(self) -> list[CallInProgress]:
         if monotonic() - self._calls[0] > _ASK_SECONDS:
@@ -130,36 +116,21 @@ class DaskPool:
         return self._calls[1]
 
     def close(self) -> None:
-        self._auditor.interrupt()
         with contextlib.suppress(Exception):
             self._opened.close()
 
-    def _setups(self, tasks: Sequence[Task]) -> dict[str, object]:
-        paths = {task.setup for task in tasks if task.setup}
-        with self._shipping:
-            for path in paths - self._held.keys():
-                self._held[path] = self._client.submit(
-                    mirror.hold, Path(path).read_bytes(), pure=False
-                )
-        return {path: self._held[path] for path in paths}
+    def _setup(self, task: Task) -> dict[str, object]:
+        if task.setup and task.setup not in self._held:
+            value = Path(task.setup).read_bytes()
+            self._held[task.setup] = self._client.submit(mirror.hold, value, pure=False)
+        return {task.setup: self._held[task.setup]} if task.setup else {}
 
-    def _saw_other_files(self, outcomes: list[Outcome]) -> bool:
-        """Also gives their reads the names that they have here, and packs what was missed."""
-        missed = []
-        for outcome in outcomes:
-            reads = [read._replace(name=self._name_here(read.name)) for read in outcome.reads]
-            outcome.reads = [read for read in reads if not read.only_sought]
-            missed += [
-                read.name for read in outcome.reads if self._digest(read.name) != read.digest
-            ]
-            missed += [read.name for read in reads if read.only_sought and self._is_here(read.name)]
+    def _saw_other_files(self, outcome: Outcome) -> bool:
+        """Also gives its reads the names that they have here, and packs what was missed."""
+        outcome.reads = [read._replace(name=self._name_here(read.name)) for read in outcome.reads]
+        missed = [read.name for read in outcome.reads if self._digest(read.name) != read.digest]
         self._pack(missed)
         return bool(missed)
-
-    def _is_here(self, name: str) -> bool:
-        """Libraries look for settings of their own elsewhere, which need not be alike."""
-        path = self._folder / name
-        return path.is_relative_to(self._folder.parent) and os.path.lexists(path)
 
     def _lost(self, error: BaseException) -> RunError:
         return RunError(
@@ -168,12 +139,13 @@ class DaskPool:
         )
 
     def _name_here(self, name: str) -> str:
-        path = Path(os.path.normpath(self._folder / name))
-        return input_name(path, self._folder) + "/" * name.endswith("/")
+        prefix, path, kind = inputs.split(name)
+        here = inputs.input_name(os.path.normpath(self._folder / path), self._folder)
+        return inputs.joined(prefix, here, kind)
 
     def _digest(self, name: str) -> str | None:
         if name not in self._digests:
-            self._digests[name] = input_digest(self._folder, name)
+            self._digests[name] = inputs.input_digest(self._folder, name)
         return self._digests[name]
 
     def _run_here(self, task: Task) -> Outcome:
@@ -183,25 +155,25 @@ class DaskPool:
 
     def _ship(self, names: list[str]) -> None:
         self._pack(names)
-        with self._shipping:
-            self._shipment_id, files = uuid.uuid4().hex, dict(self._data_files)
-            versions = libraries.versions(self._imports)
-            job = replace(self._local.job, versions=self._local.load().versions)
-            shipment = mirror.Shipment(self._shipment_id, job, files, self._imports, versions)
-            self._shipment = self._client.submit(mirror.hold, shipment, pure=False)
+        self._shipment_id, files = uuid.uuid4().hex, dict(self._data_files)
+        versions = libraries.versions(self._imports)
+        job = replace(self._local.job, versions=self._local.load().versions)
+        shipment = mirror.Shipment(self._shipment_id, job, files, self._imports, versions)
+        self._shipment = self._client.submit(mirror.hold, shipment, pure=False)
 
     def _pack(self, names: list[str]) -> None:
-        paths = [path for name in dict.fromkeys(names) for path in input_paths(self._folder, name)]
-        with self._shipping:
-            size = sum(map(len, self._data_files.values()))
-            for path in paths:
-                if (
-                    path.is_file()
-                    and path.anchor == self._folder.anchor
-                    and size + path.stat().st_size <= _MOST_BYTES
-                ):
-                    name = Path(os.path.relpath(path, self._folder)).as_posix()
-                    size += len(self._data_files.setdefault(name, path.read_bytes()))
+        room = _MOST_BYTES - sum(len(content or b"") for content in self._data_files.values())
+        for path in (path for name in names for path in inputs.input_paths(self._folder, name)):
+            name = relative_name(path, self._folder)
+            if name in self._data_files or path.anchor != self._folder.anchor:
+                continue
+            if path.is_dir():
+                self._data_files[name] = None
+            elif path.is_file() and path.stat().st_size > room:
+                self._too_large.add(name)
+            elif path.is_file():
+                self._data_files[name] = content = path.read_bytes()
+                room -= len(content)
 
 
 def _connect(address: str) -> distributed.Client:

@@ -1,6 +1,5 @@
 """Run tasks on this machine: a thread here supervises each worker process."""
 
-from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import LifoQueue
 
@@ -15,7 +14,6 @@ class LocalPool:
         self._idle: LifoQueue[Supervisor] = LifoQueue()
         for supervisor in self._supervisors:
             self._idle.put(supervisor)
-        self._auditor = first.another()
         self._threads = ThreadPoolExecutor(count)
 
     def submit(self, task: Task) -> Future[Outcome]:
@@ -24,14 +22,14 @@ class LocalPool:
     def outcome(self, future: Future[Outcome], task: Task) -> Outcome:
         return future.result()
 
-    def recompute(self, tasks: Sequence[Task], budget: float) -> list[list[Outcome]]:
-        return self._auditor.recompute(tasks, budget)
+    def unlike_home(self) -> list[str]:
+        return []
 
     def calls_in_progress(self) -> list[CallInProgress]:
         return [call for supervisor in self._supervisors for call in supervisor.call_in_progress()]
 
     def close(self) -> None:
-        for supervisor in (*self._supervisors, self._auditor):
+        for supervisor in self._supervisors:
             supervisor.interrupt()
         self._threads.shutdown(cancel_futures=True)
         for supervisor in self._supervisors:

@@ -7,8 +7,8 @@ Dask worker with it, and a timeout can stop compiled code.
 import os
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path, PureWindowsPath
@@ -32,7 +32,7 @@ class Shipment:
 
     id: str
     job: Job
-    data_files: dict[str, bytes]  # by their path from the study's folder
+    data_files: dict[str, bytes | None]  # by their path from the study's folder; None for a folder
     imports: set[str]
     versions: dict[str, str]
 
@@ -50,13 +50,14 @@ class _Mirror:
         self.folder.mkdir(parents=True, exist_ok=True)
         for name, content in (shipment.data_files | job.files).items():
             path = Path(os.path.normpath(self.folder / name))
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
+            (path if content is None else path.parent).mkdir(parents=True, exist_ok=True)
+            if content is not None:
+                path.write_bytes(content)
         launcher = _shared_launcher()
         launcher.preload(shipment.imports)
-        self.supervisor = Supervisor(
-            replace(job, folder=str(self.folder), is_mirrored=True), launcher
-        )
+        scratch = str(self.root / ".scratch")
+        job = replace(job, folder=str(self.folder), mirror=str(self.root), scratch=scratch)
+        self.supervisor = Supervisor(job, launcher)
         self.timer: threading.Timer | None = None
 
     def with_setup(self, task: Task, values: Mapping[str, bytes]) -> Task:
@@ -66,18 +67,6 @@ class _Mirror:
         if not path.exists():
             path.write_bytes(values[task.setup])
         return replace(task, setup=str(path))
-
-    def named_as_at_home(self, outcome: Outcome) -> Outcome:
-        """A file in the copy, but outside the study's folder, gets its path from that folder."""
-
-        def renamed(name: str) -> str:
-            if not Path(name).is_relative_to(self.root):
-                return name
-            return Path(os.path.relpath(name, self.folder)).as_posix() + "/" * name.endswith("/")
-
-        return replace(
-            outcome, reads=[read._replace(name=renamed(read.name)) for read in outcome.reads]
-        )
 
     def close(self) -> None:
         self.supervisor.close()
@@ -97,16 +86,11 @@ def hold(value: _Held) -> _Held:
 
 def run_task(shipment: Shipment, setups: Mapping[str, bytes], task: Task) -> Outcome:
     with _mirror_of(shipment) as mirror:
-        return mirror.named_as_at_home(mirror.supervisor.run(mirror.with_setup(task, setups)))
+        return mirror.supervisor.run(mirror.with_setup(task, setups))
 
 
-def recompute(
-    shipment: Shipment, setups: Mapping[str, bytes], tasks: Sequence[Task], budget: float
-) -> list[list[Outcome]]:
-    with _mirror_of(shipment) as mirror, closing(mirror.supervisor.another()) as auditor:
-        tasks = [mirror.with_setup(task, setups) for task in tasks]
-        auditor.abandoned = mirror.supervisor.abandoned
-        return [list(map(mirror.named_as_at_home, own)) for own in auditor.recompute(tasks, budget)]
+def variables(names: Iterable[str]) -> dict[str, str | None]:
+    return {name: os.environ.get(name) for name in names}
 
 
 def calls_in_progress(shipment_id: str) -> list[CallInProgress]:

@@ -17,6 +17,7 @@ from simstudy.engine.tasks import (
     STARTED,
     CallInProgress,
     FileRead,
+    FileWritten,
     FrameTask,
     Job,
     Loaded,
@@ -48,11 +49,13 @@ class _Death:
 class Supervisor:
     """Runs tasks in a worker, which it replaces when that dies. One thread uses it at a time.
 
-    `abandoned` is asked as the worker runs, and ends the work when it says so.
+    `abandoned` is asked as the worker runs, and ends the work when it says so. `written` gathers
+    the names of the files that the worker writes, and is shared with each `another`.
     """
 
     def __init__(self, job: Job, launcher: Launcher) -> None:
-        self.job, self._launcher = job, launcher
+        self.job, self.launcher = job, launcher
+        self.written: set[str] = set()
         self.abandoned: Callable[[], bool] = lambda: False
         self._slot: Any = [0.0] * 4
         self._process: Process | None = None
@@ -60,9 +63,12 @@ class Supervisor:
         self._reads: list[FileRead] = []
         self._task: Task | None = None
         self._closed = False
+        self._while_waiting: Callable[[], None] = lambda: None
 
-    def another(self) -> "Supervisor":
-        return Supervisor(self.job, self._launcher)
+    def another(self, job: Job | None = None) -> "Supervisor":
+        other = Supervisor(job or self.job, self.launcher)
+        other.written = self.written
+        return other
 
     def load(self) -> Loaded:
         """Start the worker if none is running, and say how its imports went."""
@@ -82,9 +88,9 @@ class Supervisor:
                 self._loaded = reply
                 return reply
             cause = reply.cause
-        if not self.job.targets:
+        if not self.job.files_of:
             raise RunError(f"a worker {cause}")
-        return Loaded(problems={self.job.targets[0]: f"importing the study {cause}"})
+        return Loaded(problems={next(iter(self.job.files_of)): f"importing the study {cause}"})
 
     def run(self, task: Task) -> Outcome:
         started = perf_counter()
@@ -110,26 +116,24 @@ class Supervisor:
             else reply
         )
 
-    def recompute(self, tasks: Sequence[Task], budget: float) -> list[list[Outcome]]:
-        """The tasks in order in a new process, as far as `budget` seconds go after the first."""
+    def run_in_order(
+        self, tasks: Sequence[Task], budget: float, advance: Callable[[int], None]
+    ) -> list[list[Outcome]]:
+        """Each task's outcomes, as far as `budget` seconds go. `advance` hears of the rows done."""
         done: list[list[Outcome]] = []
-        try:
-            for task in tasks:
-                done.append([])
-                waiting = [task]
-                while waiting:
-                    done[-1].append(outcome := self.run(waiting.pop(0)))
-                    if outcome.stop:
-                        return done
-                    waiting += outcome.unfinished
-                    budget -= (
-                        outcome.seconds if len(done) > 1 else 0
-                    )  # that one pays for lazy imports
-                if budget < 0:
-                    break
-            return done
-        finally:
-            self._end()
+        self._while_waiting = lambda: advance(0)
+        for task in tasks:
+            done.append([])
+            waiting = [task]
+            while waiting:
+                done[-1].append(outcome := self.run(waiting.pop(0)))
+                advance(sum(map(len, outcome.rows.values())))
+                waiting += outcome.unfinished
+                if len(done) > 1:  # the first task pays for lazy imports
+                    budget -= outcome.seconds
+                if outcome.stop or budget < 0:
+                    return done
+        return done
 
     def call_in_progress(self) -> list[CallInProgress]:
         """From any thread."""
@@ -153,7 +157,7 @@ class Supervisor:
         self._end()
 
     def _start(self) -> None:
-        self._process = process = self._launcher.start()
+        self._process = process = self.launcher.start()
         with tempfile.NamedTemporaryFile(prefix="simstudy-", delete=False) as file:
             file.write(bytes(4 * 8))
         try:
@@ -210,11 +214,15 @@ class Supervisor:
             process.connection.send(request)
             while not (self._closed or self.abandoned()):
                 if process.connection.poll(pause):
-                    if not isinstance(reply := process.connection.recv(), FileRead):
+                    if isinstance(reply := process.connection.recv(), FileRead):
+                        self._reads.append(reply)
+                    elif isinstance(reply, FileWritten):
+                        self.written.add(reply.name)
+                    else:
                         return reply
-                    self._note(reply)
                 elif process.exit_code() is not None:  # a child of its own holds the connection
                     break
+                self._while_waiting()
                 phase, started = slot[PHASE], slot[STARTED]
                 if limit and phase > Phase.data and perf_counter() - started > limit:
                     overdue = started
@@ -227,12 +235,6 @@ class Supervisor:
         seconds, cause = perf_counter() - slot[STARTED], _cause(exit_code)
         replicate, method = int(slot[REPLICATE]), int(slot[METHOD])
         return _Death(phase, replicate, method, seconds, overdue is not None, cause)
-
-    def _note(self, read: FileRead) -> None:
-        if read.withdrawn:
-            self._reads = [other for other in self._reads if other.name != read.name]
-        else:
-            self._reads.append(read)
 
 
 def _cause(exit_code: int) -> str:

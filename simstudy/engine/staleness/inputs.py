@@ -1,34 +1,105 @@
-"""Name and digest the data files and listings that a study depends on."""
+"""Name and digest what a study learnt from the file system.
 
-import glob
+That is a file's content, whether a file is present, or the names of one kind in a folder.
+"""
+
 import os
 from pathlib import Path
 
+from simstudy.engine.languages import LANGUAGES
 from simstudy.store.files import digest, file_digest
 
+PRESENCE, LISTING = "presence: ", "listing: "  # these stand before the path in an input's name
+ALL, FOLDERS = "*", "*/"  # kinds of entry in a listing, beside those such as *.csv
 
-def input_name(path: Path, folder: Path) -> str:
-    """Relative inside the study's folder, so that the folder can move, and absolute elsewhere."""
-    return path.relative_to(folder).as_posix() if path.is_relative_to(folder) else str(path)
+
+def input_name(path: str | Path, folder: Path, top: str = "") -> str:
+    """A path from the study's folder, so that a project can be moved or copied whole.
+
+    Outside `top`, by default the outermost folder around the study, it is absolute.
+    """
+    is_near = Path(path).is_relative_to(top or Path(*folder.parts[:2]))
+    return Path(os.path.relpath(path, folder)).as_posix() if is_near else str(path)
+
+
+def split(name: str) -> tuple[str, str, str]:
+    """An input's prefix, its path and, for a listing, the kind of entry."""
+    if name.startswith(LISTING):
+        path, _, kind = name.removeprefix(LISTING).rpartition("/*")
+        return LISTING, path, f"*{kind}"
+    prefix = PRESENCE if name.startswith(PRESENCE) else ""
+    return prefix, name.removeprefix(prefix), ""
+
+
+def joined(prefix: str, path: str, kind: str = "") -> str:
+    return prefix + path + (kind and f"/{kind}")
+
+
+def in_words(name: str) -> str:
+    return name.replace(PRESENCE, "the presence of ").replace(LISTING, "the list of ")
 
 
 def input_digest(folder: Path, name: str) -> str | None:
-    """Of a file's content, or of the names in a listing."""
-    if not _is_listing(folder, name):
-        return file_digest(folder / name)
-    return digest(b"\0".join(os.fsencode(path.name) for path in input_paths(folder, name)))
+    prefix, relative, kind = split(name)
+    path = Path(os.path.normpath(folder / relative))
+    if prefix == LISTING:
+        return listing_digest(entries(path), kind)
+    if prefix == PRESENCE:
+        return "present" if os.path.exists(path) else None  # noqa: PTH110 - never raises
+    if os.path.isdir(path):  # noqa: PTH112 - a data set in several files
+        files = input_paths(folder, name)
+        return digest(
+            repr([(file.relative_to(path), file_digest(file)) for file in files]).encode()
+        )
+    if (found := file_digest(path)) and (language := LANGUAGES.get(path.suffix.lower())):
+        return digest(language.part("essence")(path.read_bytes()))
+    return found
 
 
 def input_paths(folder: Path, name: str) -> list[Path]:
-    if not _is_listing(folder, name):
-        return [folder / name]
-    pattern = glob.escape(name) + "*" if name.endswith("/") else name
-    found = glob.glob(pattern, root_dir=folder)  # noqa: PTH207 - may be absolute
-    paths = [folder / one for one in sorted(found) if not Path(one).name.startswith("__")]
-    # A pattern such as * would also see the results folder come into being.
-    return paths if name.endswith("/") else [path for path in paths if path.is_file()]
+    """What another machine needs in order to see the same."""
+    prefix, relative, kind = split(name)
+    path = Path(os.path.normpath(folder / relative))
+    if prefix == LISTING:
+        return [path, *(path / entry for entry in of_kind(entries(path), kind))]
+    return [path] if prefix or not path.is_dir() else sorted(path.rglob("*"))
 
 
-def _is_listing(folder: Path, name: str) -> bool:
-    """A folder, which ends with a slash, or a glob pattern."""
-    return name.endswith("/") or (bool(set(name) & set("*?")) and not (folder / name).exists())
+def entries(folder: Path) -> list[str]:
+    """The names in a folder that may be data, with a slash after each folder's."""
+    try:
+        with os.scandir(folder) as found:
+            names = [entry.name + "/" * entry.is_dir() for entry in found]
+    except (OSError, ValueError):
+        return []
+    return sorted(
+        name
+        for name in names
+        if not name.startswith((".", "__")) and not (name[-1] == "/" and is_not_data(folder / name))
+    )
+
+
+def is_not_data(folder: Path) -> bool:
+    """Whether a folder is an environment or holds results."""
+    marks = ("pyvenv.cfg", "conda-meta", ".cache/lock")
+    return folder.name in ("results", "renv", "node_modules") or any(
+        os.path.exists(folder / mark)  # noqa: PTH110 - never raises
+        for mark in marks
+    )
+
+
+def kind_of(entry: str) -> str:
+    return FOLDERS if entry.endswith("/") else f"*{Path(entry).suffix or '.'}"
+
+
+def of_kind(names: list[str], kind: str) -> list[str]:
+    return [name for name in names if kind in (ALL, kind_of(name))]
+
+
+def listing_digest(names: list[str], kind: str) -> str:
+    return digest(b"\0".join(map(os.fsencode, of_kind(names, kind))))
+
+
+def is_source(name: str) -> bool:
+    """Whether a file is code, whose comments and layout do not count."""
+    return Path(name).suffix.lower() in LANGUAGES

@@ -37,7 +37,8 @@ def _library_folders() -> tuple[str, ...]:
 
 def is_library(path: str) -> bool:
     """Whether a file is covered by a library's version, and so needs no digest of its own."""
-    return path.startswith(_library_folders())
+    # A cluster's modules put further such folders on the search path.
+    return path.startswith(_library_folders()) or f"{os.sep}site-packages{os.sep}" in path
 
 
 def versions(imports: Iterable[str]) -> dict[str, str]:
@@ -92,7 +93,9 @@ def _release(name: str) -> tuple[str, list[str]] | None:
     if distribution.read_text("direct_url.json"):  # the user's own, which may change at one version
         lines = (distribution.read_text("RECORD") or "").splitlines()
         if sources := sorted(
-            line for line in lines if ".py,sha" in line and line[:2] not in ("..", "__")
+            line
+            for line in lines
+            if ",sha" in line and ".dist-info/" not in line and line[:2] not in ("..", "__")
         ):
             version += "+" + digest("".join(sources).encode())[:8]
     return version, required

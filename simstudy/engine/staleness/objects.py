@@ -8,12 +8,14 @@ import dis
 import functools
 import hashlib
 import io
+import itertools
 import pickle
 import random
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, suppress
+from pathlib import PurePath
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -21,8 +23,8 @@ import cloudpickle
 from numpy.random import Generator, RandomState
 
 from simstudy.engine.staleness.libraries import is_library
-from simstudy.engine.staleness.python_files import Sources
-from simstudy.engine.staleness.rule import Reach
+from simstudy.engine.staleness.rule import names_in
+from simstudy.engine.staleness.sources import Sources
 from simstudy.errors import InputError
 
 _CACHED = type(functools.cache(len))
@@ -34,33 +36,64 @@ _CLASS_DETAILS = {
     "__firstlineno__",
     "_abc_impl",
 }
+_FORMULA_MARKS = ("~", "@")  # of a model's formula, and of a variable in a pandas query
+_MOST_STRINGS, _LONGEST_STRING = 10_000, 1000  # past these, text is data and names nothing
 _registering = threading.Lock()
 
 
-def sources_of(name: str, function: Callable[..., Any]) -> Sources:
+def sources_of(name: str, function: Callable[..., Any], strings: Collection[str]) -> Sources:
+    """`strings` are those among the step's arguments."""
     digester = Digester()
     try:
-        digest = digester.digest(function)
+        digests = [digester.digest(function)]
     except Exception as error:
         raise _cannot_travel(name, error) from None
+    digests += [digester.digest(values) for _, values in _named_in_strings(digester, strings)]
+    libraries = digester.imports
     return Sources(
-        Reach({name: digest}, digester.imports, digester.strings, {}), imports=digester.imports
+        {name: " ".join(digests)}, libraries, digester.strings | set(strings), imports=libraries
     )
 
 
-def pickled(functions: Mapping[str, Callable[..., Any]]) -> bytes:
+def pickled(functions: Mapping[str, Callable[..., Any]], strings: Collection[str]) -> bytes:
     """All in one pickle, so that they share their globals as they do here."""
     digester, file = Digester(), io.BytesIO()
     digester.digest(dict(functions))
+    named = _named_in_strings(digester, strings)
     with _registering, ExitStack() as undo:
         for name in digester.local - {"__main__"} - cloudpickle.list_registry_pickle_by_value():
             cloudpickle.register_pickle_by_value(sys.modules[name])
             undo.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
         try:
-            _ByValue(file).dump(dict(functions))
+            _ByValue(file).dump((dict(functions), named))
         except Exception as error:
             raise _cannot_travel(", ".join(functions), error) from None
     return file.getvalue()
+
+
+def _named_in_strings(
+    digester: "Digester", given: Collection[str]
+) -> list[tuple[FunctionType, dict[str, Any]]]:
+    """The globals that a step's strings name, as `np` in "y ~ np.log(x)", with a function of each.
+
+    Only code that has a formula or evaluates text can use them. Other code is left alone, because
+    a notebook is full of globals with the names of outputs.
+    """
+    found: dict[tuple[int, str], tuple[FunctionType, dict[str, Any]]] = {}
+    while True:  # what is named may have strings of its own
+        functions, strings, size = list(digester.functions), {*digester.strings, *given}, len(found)
+        read = {name for function in functions for name in _globals_read(function.__code__)}
+        has_formula = any(mark in text for text in strings for mark in _FORMULA_MARKS)
+        names = names_in(strings if has_formula or read & {"eval", "exec", "globals"} else ())
+        for function, (name, *_) in itertools.product(functions, sorted(names)):
+            if name in (space := function.__globals__) and (id(space), name) not in found:
+                with suppress(Exception):  # what cannot travel was named by chance
+                    Digester().digest(space[name])
+                    cloudpickle.dumps(space[name])
+                    digester.digest(space[name])
+                    found[id(space), name] = function, {name: space[name]}
+        if len(found) == size:
+            return list(found.values())
 
 
 def dumps(value: Any, out_of_band: Callable[[pickle.PickleBuffer], object]) -> bytes:
@@ -108,6 +141,7 @@ class Digester:
 
     def __init__(self) -> None:
         self.imports, self.local, self.strings = set[str](), set[str](), set[str]()
+        self.functions: list[FunctionType] = []  # the user's own
         self._seen: dict[int, tuple[int, Any]] = {}
 
     def digest(self, value: Any) -> str:
@@ -123,6 +157,8 @@ class Digester:
 
     def _stand_in(self, value: Any) -> Any:
         """What to digest in the value's place, or None to digest its pickle."""
+        if type(value) is str or isinstance(value, PurePath):
+            self._note_string(str(value))
         if type(value) is str:  # a new object, as pickle notices whether equal strings are one
             return bytearray(value.encode(errors="surrogatepass"))
         if isinstance(value, set | frozenset):
@@ -154,6 +190,10 @@ class Digester:
             self.local.add(module)
         return self._of_definition(value)
 
+    def _note_string(self, text: str) -> None:
+        if len(text) < _LONGEST_STRING and len(self.strings) < _MOST_STRINGS:
+            self.strings.add(text)
+
     def _of_definition(self, value: Any) -> Any:
         is_plain = isinstance(value, FunctionType | ModuleType) or (
             isinstance(value, type) and _is_local(value.__module__)
@@ -164,6 +204,7 @@ class Digester:
             return [self._seen[id(value)][0]]
         self._seen[id(value)] = len(self._seen), value
         if isinstance(value, FunctionType):
+            self.functions.append(value)
             names = dict.fromkeys(_globals_read(value.__code__))
             used = {name: value.__globals__[name] for name in names if name in value.__globals__}
             cells = [cell.cell_contents for cell in value.__closure__ or ()]
@@ -191,8 +232,6 @@ class Digester:
         for step in dis.get_instructions(code):
             if step.opname == "IMPORT_NAME":
                 self.imports.add(step.argval)
-            elif step.opcode in dis.hasconst and isinstance(step.argval, str):
-                self.strings.add(step.argval)
             if step.opname not in ("NOP", "EXTENDED_ARG"):
                 steps.append([step.opname, step.argval])
         counts = [code.co_argcount, code.co_kwonlyargcount, code.co_flags & 0x2C]

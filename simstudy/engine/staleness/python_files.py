@@ -1,147 +1,53 @@
-"""Find, without running it, the code that a step uses: local files and library imports."""
+"""Find, without running them, the Python files of the user's that a step loads."""
 
-import ast
 import os
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
-from simstudy.engine.languages.r.sources import files_of
-from simstudy.engine.staleness.rule import Program, Reach
-from simstudy.engine.staleness.statements import Statement, statements_of
-from simstudy.engine.tasks import Target
-from simstudy.errors import InputError, suggest
-
-# Compiled readers open these out of the watcher's sight, so a mention in the code counts. The audit
-# would miss an edit that changes few rows, and could not send the file to a cluster.
-_OPAQUE = (".parquet", ".feather", ".arrow", ".h5", ".hdf5", ".nc", ".duckdb", ".r", ".jl", ".so")
-_COMPILED_TEXT_READERS = {"duckdb", "polars", "pyarrow"}
+from simstudy.engine.modules import is_sibling, module_file, relative_name
+from simstudy.engine.staleness.rule import Rule
+from simstudy.engine.staleness.sources import Sources, read_source
+from simstudy.engine.staleness.statements import Import, Statement, statements_of
+from simstudy.engine.tasks import PYTHON, Target
+from simstudy.errors import InputError
 
 
-@dataclass(frozen=True)
-class Sources:
-    """The files that importing a step runs, by their path from the config, and what it reaches."""
+class PythonFiles:
+    """Reads each file once, so that every step sees the same bytes.
 
-    reach: Reach
-    files: dict[str, bytes] = field(default_factory=dict)
-    imports: set[str] = field(default_factory=set)  # of those files, reached or not
-
-    def mentioned_files(self, folder: Path, arguments: list[object]) -> set[str]:
-        libraries = {name.partition(".")[0] for name in self.reach.imports}
-        suffixes = _OPAQUE + ((".csv", ".tsv") if libraries & _COMPILED_TEXT_READERS else ())
-        names = self.reach.strings | {value for value in arguments if isinstance(value, str)}
-        return {
-            name for name in names if name.lower().endswith(suffixes) and _is_file(folder / name)
-        }
-
-
-def _is_file(path: Path) -> bool:
-    return os.path.isfile(path)  # noqa: PTH113 - Path.is_file raises on a name that is too long
-
-
-def module_file(root: Path, module: str) -> Path | None:
-    stem = root.joinpath(*module.split("."))
-    return next(filter(_is_file, (stem / "__init__.py", stem.with_name(f"{stem.name}.py"))), None)
-
-
-def is_sibling(root: Path, name: str, importer: Path) -> bool:
-    """Whether `import name` in `importer` means a local file.
-
-    A study may be called random.py or scipy.py, and still import the library of that name.
+    `packages` says where the user's own packages lie, by their path from the study's `folder`.
     """
-    found = None if name in sys.stdlib_module_names else module_file(root, name)
-    return found is not None and found != importer
 
+    def __init__(self, folder: Path, packages: Mapping[str, str]) -> None:
+        self.folder, self.packages = folder, packages
+        self.read = cache(self._read)
+        self._imports_from = cache(lambda root: _Imports(self, root))
 
-def locate(use: str, folder: Path) -> Target:
-    module, _, function = (part.strip() for part in use.rpartition(":"))
-    is_r = module.lower().endswith(".r") and (module.endswith(".R") or _is_file(folder / module))
-    is_file = is_r or module.lower().endswith(".py")
-    if not (function.replace(".", "_") if is_r else function).isidentifier() or not (
-        is_file or all(map(str.isidentifier, module.split(".")))
-    ):
-        raise InputError(
-            f'"{use}" must be file.py:function, file.R:function or package.module:function'
+    def sources(self, target: Target, strings: set[str]) -> Sources:
+        """`strings` are those among the step's arguments."""
+        imports = self._imports_from(Path(os.path.normpath(self.folder / (target.root or ""))))
+        if target.module.lower().endswith(PYTHON):
+            start = [relative_name(imports.root / target.module, self.folder)]
+        else:
+            start = imports.loaded_by("", Import("", 0, "", "", target.module))
+        if not start:
+            return Sources({}, {target.module}, strings, imports={target.module})
+        loaded, counted = imports.rule.apply(start, target.function, strings)
+        return Sources(
+            imports.rule.parts(counted),
+            imports.libraries(counted),
+            strings.union(*(statement.strings for statement in counted)),
+            {file: self.read(file)[0] for file in loaded},
+            imports.libraries({one: file for file in loaded for one in self.read(file)[1]}),
+            any(statement.loads_by_name for statement in counted),
         )
-    if not is_file:
-        local = is_sibling(folder, module.partition(".")[0], folder)
-        return Target("." if local else None, module, function)
-    path = folder / module.replace("\\", "/")
-    if not _is_file(path):
-        near = [
-            os.path.relpath(other, folder) for other in sorted(path.parent.glob(f"*{path.suffix}"))
-        ]
-        raise InputError(f'the file "{module}" does not exist in {folder}.{suggest(module, near)}')
-    return Target(Path(os.path.relpath(path.parent, folder)).as_posix(), path.name, function)
 
-
-class Collector:
-    """Follows imports through local files. Every step sees the same bytes of each."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._parsed: dict[str, tuple[bytes, list[Statement]]] = {}
-        self._modules: dict[tuple[str, str], tuple[Program, list[str], set[str]]] = {}
-
-    def sources(self, target: Target) -> Sources:
-        if target.root is None:
-            return Sources(Reach({}, {target.module}, set(), {}), imports={target.module})
-        root = Path(os.path.normpath(self._folder / target.root))
-        if target.is_r:
-            return Sources(*files_of(root / target.module, self._folder))
-        is_file = target.module.lower().endswith(".py")
-        start = [root / target.module] if is_file else list(_files_along(root, target.module))
-        if (key := (target.root, target.module)) not in self._modules:
-            self._modules[key] = self._program(root, start)
-        program, names, imports = self._modules[key]
-        reach = program.reach(self._name(start[-1]), target.function)
-        return Sources(reach, {name: self._parsed[name][0] for name in names}, imports)
-
-    def _program(self, root: Path, start: list[Path]) -> tuple[Program, list[str], set[str]]:
-        files, imports, waiting = dict[str, list[Statement]](), set(), list(start)
-        while waiting:
-            if (name := self._name(path := waiting.pop())) in files:
-                continue
-            files[name] = self._statements(path, name)
-            for one in (one for statement in files[name] for one in statement.imports):
-                module = one.whole_path or f"{one.module}.{one.attribute}".lstrip(".")
-                roots, is_library = self._roots(root, path, one.level, module)
-                waiting += [file for base in roots for file in _files_along(base, module)]
-                waiting += [file for base in roots if one.level and (file := module_file(base, ""))]
-                imports |= {module} if is_library else set()
-
-        def resolve(importer: str, level: int, module: str) -> tuple[str | None, bool]:
-            path = Path(os.path.normpath(self._folder / importer))
-            roots, is_library = self._roots(root, path, level, module)
-            found = (file for base in roots if (file := module_file(base, module)) and file != path)
-            return next(map(self._name, found), None), is_library
-
-        return Program(dict(sorted(files.items())), resolve), list(files), imports
-
-    def _roots(
-        self, root: Path, importer: Path, level: int, module: str
-    ) -> tuple[list[Path], bool]:
-        """Where an import may find local files, and whether it may be a library's."""
-        top = module.partition(".")[0]
-        if level:
-            return [Path(os.path.normpath(importer.joinpath(*[".."] * level)))], False
-        if is_sibling(root, top, importer):
-            return [root], False
-        # Python finds these if no library has the name: in a bare folder, or beside the config.
-        return [] if top in sys.stdlib_module_names else [root, self._folder], True
-
-    def _name(self, path: Path) -> str:
-        return Path(os.path.relpath(path, self._folder)).as_posix()
-
-    def _statements(self, path: Path, name: str) -> list[Statement]:
+    def _read(self, name: str) -> tuple[bytes, list[Statement]]:
+        text = read_source(self.folder, name)
         try:
-            if name not in self._parsed:
-                text = path.read_bytes()
-                self._parsed[name] = text, statements_of(ast.parse(text, name))
-            return self._parsed[name][1]
-        except OSError as error:
-            raise InputError(f"cannot read {name}: {error.strerror}") from None
+            return text, statements_of(text, name)
         except SyntaxError as error:
             place = f"{name}:{error.lineno or 1}"
             raise InputError(f"{place}: {type(error).__name__}: {error.msg}") from None
@@ -149,9 +55,51 @@ class Collector:
             raise InputError(f"{name}: Python cannot parse this file: {error}") from None
 
 
-def _files_along(root: Path, module: str) -> Iterator[Path]:
-    """Importing a.b.c runs a, a.b and a.b.c, as far as those are files."""
-    parts = module.split(".")
-    for end in range(1, len(parts) + 1):
-        if found := module_file(root, ".".join(parts[:end])):
-            yield found
+class _Imports:
+    """Follows imports as a worker does for a step whose file is in `root`."""
+
+    def __init__(self, files: PythonFiles, root: Path) -> None:
+        self._files, self.root, self.rule = files, root, Rule(self)
+        self._along = cache(self._find_along)
+
+    def statements(self, file: str) -> list[Statement]:
+        return self._files.read(file)[1]
+
+    def loaded_by(self, file: str, imported: Import) -> list[str]:
+        return list(filter(None, self._along(file, imported.level, imported.deepest)))
+
+    def file_of(self, file: str, level: int, module: str) -> str | None:
+        return self._along(file, level, module)[-1]
+
+    def libraries(self, statements: Mapping[Statement, str]) -> set[str]:
+        return {
+            imported.deepest
+            for statement, file in statements.items()
+            for imported in statement.imports
+            if not (imported.level or self._own_stem(file, imported.deepest.partition(".")[0]))
+        }
+
+    def _find_along(self, file: str, level: int, module: str) -> list[str | None]:
+        """Importing a.b.c runs a, a.b and a.b.c. Each is a file of the user's, or else None."""
+        folder, parts = self._files.folder, list(filter(None, module.split(".")))
+        importer = Path(os.path.normpath(folder / file))
+        if level:
+            stems = [Path(os.path.normpath(importer.joinpath(*[".."] * level)))]
+        elif own := self._own_stem(file, top := parts.pop(0)):
+            stems = [own]
+        elif top in sys.stdlib_module_names:
+            stems = []
+        else:  # Python looks here last: for a folder with no __init__.py, or beside the config
+            stems = [one for one in (self.root / top, folder / top) if module_file(one) != importer]
+        along: list[str | None] = []
+        for depth in range(len(parts) + 1):
+            paths = filter(None, (module_file(stem.joinpath(*parts[:depth])) for stem in stems))
+            along.append(next((relative_name(path, folder) for path in paths), None))
+        return along
+
+    def _own_stem(self, file: str, name: str) -> Path | None:
+        """The path of a module that is surely the user's, apart from its suffix."""
+        folder, packages = self._files.folder, self._files.packages
+        if is_sibling(self.root, name, Path(os.path.normpath(folder / file))):
+            return self.root / name
+        return Path(os.path.normpath(folder / packages[name])) if name in packages else None

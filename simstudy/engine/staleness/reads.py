@@ -1,57 +1,111 @@
-"""The data files that a run has read, and the methods whose rows depend on each."""
+"""The rule for files: which methods' rows depend on each file that a run's steps touched."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Collection, Iterable
+from pathlib import Path
 
-from simstudy.config.study import SETUP, Role
+from simstudy.config.study import Role
 from simstudy.engine.plan import Plan
+from simstudy.engine.staleness import inputs
 from simstudy.engine.tasks import FileRead
 from simstudy.errors import RunError, listing
+from simstudy.store.files import file_digest
 from simstudy.store.shard import Inputs
 
 
+class InputChanged(RunError):
+    """Rows that are not stored yet may come from either version of a file."""
+
+
 class InputsRead:
-    def __init__(self, plan: Plan) -> None:
-        self._plan, self.everything = plan, dict(plan.inputs)
-        self.by_method: dict[str, Inputs] = {label: {} for label in plan.study.methods}
+    """`written` grows by the names of the files that the study writes, which are not data."""
+
+    def __init__(self, plan: Plan, written: Collection[str]) -> None:
+        self._plan, self._folder, self._written = plan, plan.code.config.folder, written
+        self._digests: Inputs = dict(plan.fingerprints.declared)
+        self._stamps: dict[str, object] = {}
+        self._seen_otherwise: set[str] = set()
+        self._names: dict[str, set[str]] = {label: set() for label in plan.study.methods}
+        for label in self._names:
+            for role in plan.steps_of_rows(label):
+                self.add_for(label, plan.code.steps[role].spelled)
 
     def know(self, behind_reused_rows: Inputs) -> None:
-        self.everything |= behind_reused_rows
+        for name, digest in behind_reused_rows.items():
+            self._see(name, digest)
 
-    def add(self, reads: Iterable[FileRead], changed: list[str]) -> None:
-        changed = changed + [
-            read.name
-            for read in reads
-            if self.everything.setdefault(read.name, read.digest) != read.digest
-        ]
-        if changed:
-            raise RunError(
-                f"{listing(sorted(set(changed)))} changed during the run, which stopped so that "
-                "rows from the two versions are not mixed. Run again to use the new version"
+    def add(self, reads: Iterable[FileRead]) -> None:
+        for read in set(reads):
+            self._see(read.name, read.digest)
+            readers = self._readers(read)
+            for label, names in self._names.items():
+                if not readers.isdisjoint(self._plan.steps_of_rows(label)):
+                    names.add(read.name)
+
+    def add_for(self, label: str, names: Iterable[str]) -> None:
+        """Let a method's rows depend on those inputs as they are now."""
+        for name in names:
+            if name not in self._digests:
+                self._stamps[name] = self._stamp(name)
+                self._digests[name] = inputs.input_digest(self._folder, name)
+            self._names[label].add(name)
+
+    def by_method(self) -> dict[str, Inputs]:
+        """The inputs of each method's rows. Raises if one has changed since it was first seen."""
+        for name in [name for name in self._digests if inputs.split(name)[1] in self._written]:
+            del self._digests[name]
+        changed = [name for name in self._digests if self._has_changed(name)]
+        for name in filter(self._lists_written_files, changed):
+            del self._digests[name]
+        if changed := sorted(inputs.in_words(name) for name in changed if name in self._digests):
+            raise InputChanged(
+                f"{listing(changed)} changed during the run, which stopped so that rows from the "
+                "two versions are not mixed. Run again to use the new version. If a program that "
+                "the study starts writes it, have that write in a temporary folder"
             )
-        for read in reads:
-            # What set-up reads shows in its value.
-            for role in (
-                ()
-                if read.declared
-                else set(self._readers(read)) - {SETUP, *self._plan.study.report_steps}
-            ):
-                for label in [role.label] if role.kind == "method" else self.by_method:
-                    self.by_method[label][read.name] = read.digest
+        return {
+            label: {name: self._digests[name] for name in sorted(names & self._digests.keys())}
+            for label, names in self._names.items()
+        }
 
-    def _readers(self, read: FileRead) -> list[Role]:
-        """The step that read it, and each that reaches code which may have kept what was read."""
-        steps = self._plan.code.steps
-        caller = next((role for role in steps if str(role) == read.step), None)
-        sharing = [
-            role
-            for role, step in steps.items()
-            for file, line in read.stack
-            if any(line in lines for lines in step.sources.reach.keeping.get(file, ()))
+    def files(self) -> Inputs:
+        """The checksum of each data file, for the record."""
+        return {
+            name: file_digest(self._folder / name) if inputs.is_source(name) else digest
+            for name, digest in sorted(self._digests.items())
+            if not inputs.split(name)[0]
+        }
+
+    def _see(self, name: str, digest: str | None) -> None:
+        if self._digests.setdefault(name, digest) != digest:
+            self._seen_otherwise.add(name)
+
+    def _has_changed(self, name: str) -> bool:
+        if (stamp := self._stamp(name)) != self._stamps.get(name, "not looked at"):
+            self._stamps[name] = stamp
+            self._see(name, inputs.input_digest(self._folder, name))
+        return name in self._seen_otherwise
+
+    def _stamp(self, name: str) -> object:
+        """Changes whenever the digest could, and is far quicker to get."""
+        try:
+            status = (self._folder / inputs.split(name)[1]).stat()
+        except (OSError, ValueError):
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    def _lists_written_files(self, name: str) -> bool:
+        prefix, folder, kind = inputs.split(name)
+        written = [Path(path) for path in list(self._written)] if prefix == inputs.LISTING else []
+        names = [
+            path.name + "/" * os.path.isdir(self._folder / path)  # noqa: PTH112
+            for path in written
+            if path.parent == Path(folder)
         ]
-        if caller and steps[caller].target.root is None:  # its code was not looked into
-            sharing += [
-                role for role, step in steps.items() if step.target[:2] == steps[caller].target[:2]
-            ]
-        if caller:
-            return [caller, *sharing]
-        return sharing or list(steps)
+        return bool(inputs.of_kind(names, kind))
+
+    def _readers(self, read: FileRead) -> set[Role]:
+        """The step that read it, and all that load the code which did, as that may have kept it."""
+        steps = self._plan.code.steps
+        sharing = {role for role, step in steps.items() if step.sources.files.keys() & read.files}
+        return {role for role in steps if str(role) == read.step} | (sharing or set(steps))

@@ -1,166 +1,154 @@
-"""Which of a study's statements a step depends on, so that an edit elsewhere recomputes nothing.
+"""The rule for Python code: all that a step loads counts, except plain statements nothing names.
 
-It errs towards more: where reach cannot be told, it takes everything.
+A name occurs as a global, as an attribute of one of the user's modules, or as a word in a string,
+as in the formula "clip(y) ~ x". Code that reaches definitions without naming them counts whole.
 """
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from functools import cache
+from typing import Protocol
 
 from simstudy.engine.staleness.statements import Dotted, Import, Statement
 from simstudy.store.files import digest
 
-# Given the importing file, a level and a dotted module: its file, and if it may be a library.
-Resolve = Callable[[str, int, str], tuple[str | None, bool]]
-
-_MOST_HOPS = 20  # of a name from one file to another
-
-
-@dataclass(frozen=True)
-class Reach:
-    parts: dict[str, str]  # a digest for each definition, and for the rest of each file
-    imports: set[str]
-    strings: set[str]
-    keeping: dict[str, list[range]]  # by file, the lines of what may keep data that it reads
+ORDER = "the order of the statements"
+_WORD = re.compile(r"[^\W\d]\w*(?:\.[^\W\d]\w*)*")
+_MOST_HOPS = 20  # of a name from one file to another, which ends a circle of imports
+# Stands among the statements for a module that is handed on whole, as to `getattr`.
+_ANY_NAME = Statement("", [], [], reaches_by_name=True)
 
 
-class Program:
-    """The files that one module imports, as a graph of their statements."""
+class Files(Protocol):
+    """The user's own files. `file` is the one that holds the import."""
 
-    def __init__(self, files: Mapping[str, list[Statement]], resolve: Resolve) -> None:
-        self._files, self._resolve = files, cache(resolve)
-        self._file_of = {one: name for name, statements in files.items() for one in statements}
-        self._binding: dict[tuple[str, str], list[Statement]] = defaultdict(list)
-        for statement, name in self._file_of.items():
-            for bound in {*statement.binds, *(i.name for i in statement.imports if i.name == "*")}:
-                self._binding[name, bound].append(statement)
-        self._needs = {one: self._named(one, one.uses) for one in self._file_of}
-        rebound = {(self._file_of[one], name) for one in self._file_of for name in one.rebinds}
-        self._mutable = {one for one in self._file_of if one.kind == "other"}
-        self._mutable |= {one for key in rebound for one in self._binding[key]}
-        self._for_all = {one for one in self._file_of if self._acts_on_all(one)}
-        self._touches = {one: self._touched(one) for one in self._file_of}
+    def statements(self, file: str) -> list[Statement]: ...
+    def loaded_by(self, file: str, imported: Import) -> list[str]: ...
+    def file_of(self, file: str, level: int, module: str) -> str | None: ...
 
-    def reach(self, file: str | None, function: str) -> Reach:
-        start = self._lookup(file, (function,)) if file else set()
-        reached = self._closure(start | self._for_all)
-        while (
-            more := {one for one, touched in self._touches.items() if touched & reached} - reached
-        ):
-            reached = self._closure(reached | more)
-        if not start or any(statement.is_dynamic for statement in reached):
-            reached = set(self._file_of)
-        ordered = [statement for statement in self._file_of if statement in reached]
-        keeping = defaultdict(list)
-        for one in ordered:
-            if (
-                one.kind != "function"
-                or one.is_decorated
-                or one.rebinds
-                or self._needs[one] & self._mutable
-            ):
-                keeping[self._file_of[one]].append(one.lines)
-        strings = {text for statement in ordered for text in statement.strings}
-        return Reach(self._parts(ordered), self._libraries(ordered), strings, dict(keeping))
 
-    def _parts(self, ordered: list[Statement]) -> dict[str, str]:
-        """Order counts only among statements that can change what another one sees."""
+def names_in(strings: Iterable[str]) -> set[Dotted]:
+    words = {tuple(word.split(".")) for text in strings for word in _WORD.findall(text)}
+    return words | {(part,) for word in words for part in word[1:]}
+
+
+class Rule:
+    def __init__(self, files: Files) -> None:
+        self._files = files
+        self._file_of: dict[Statement, str] = {}
+        self._bindings, self._named_by = cache(self._find_bindings), cache(self._find_named)
+
+    def apply(
+        self, start: list[str], function: str, strings: set[str]
+    ) -> tuple[list[str], dict[Statement, str]]:
+        """The files that a step loads, and the statements that count, each with its file.
+
+        Importing the step runs the files in `start`, and its arguments hold `strings`.
+        """
+        counted = self._lookup(start[-1], (function,)) or {_ANY_NAME}
+        while True:
+            loaded: list[str] = []
+            in_order = list(self._run(start, counted, loaded))
+            if any(statement.reaches_by_name or statement.loads_by_name for statement in counted):
+                found = set(in_order)
+            else:
+                found = {statement for statement in in_order if not self._is_plain(statement)}
+                found = found.union(*map(self._named_by, counted))
+                for name in names_in(strings.union(*(one.strings for one in counted))):
+                    found = found.union(*(self._lookup(file, name) for file in loaded))
+            if found <= counted:
+                return loaded, {one: self._file_of[one] for one in in_order if one in counted}
+            counted = counted | found
+
+    def parts(self, counted: dict[Statement, str]) -> dict[str, str]:
+        """A digest for each name and for the rest of each file, so that a change can be named."""
         parts: dict[str, list[str]] = defaultdict(list)
-        for one in ordered:
-            file = self._file_of[one]
-            own = parts[f"{file}:{one.binds[0]}" if one.binds else file]
-            if one.kind != "import" or one.digest not in own:
-                own.append(one.digest)
-        in_flux = any(self._touches[one] or one in self._for_all for one in ordered) or any(
-            len(digests) > 1 for digests in parts.values()
-        )
-        for one in ordered if in_flux else ():
-            if one.kind != "import" and (one.kind != "function" or one.called or one.is_decorated):
-                parts[self._file_of[one]].append(one.digest if not one.binds else one.binds[0])
+        for statement, file in counted.items():
+            name = f"{file}:{statement.binds[0]}" if statement.binds else file
+            if statement.is_import and parts[name][-1:] == [statement.digest]:
+                continue  # `import a.b` and `import a.c` bind the same module
+            parts[name].append(statement.digest)
+            if self._has_a_place(statement, file):
+                parts[ORDER].append(name)
         return {name: digest(" ".join(digests).encode()) for name, digests in parts.items()}
 
-    def _libraries(self, ordered: list[Statement]) -> set[str]:
-        return {
-            one.whole_path or f"{one.module}.{one.attribute}"
-            for statement in ordered
-            for one in statement.imports
-            if self._resolve(self._file_of[statement], one.level, one.module)[1]
-        }
+    def _run(
+        self, files: list[str], counted: set[Statement], loaded: list[str]
+    ) -> Iterator[Statement]:
+        """The statements of those files and of what they load, in the order of running."""
+        for file in files:
+            if file in loaded:
+                continue
+            loaded.append(file)
+            self._bindings(file)
+            for statement in self._files.statements(file):
+                if statement.is_import or statement in counted:
+                    for imported in statement.imports:
+                        yield from self._run(self._files.loaded_by(file, imported), counted, loaded)
+                yield statement
 
-    def _closure(self, start: Iterable[Statement]) -> set[Statement]:
-        found, waiting = set[Statement](), list(start)
-        while waiting:
-            if (statement := waiting.pop()) not in found:
-                found.add(statement)
-                waiting += self._needs[statement]
-        return found
+    def _is_plain(self, statement: Statement) -> bool:
+        if statement.plain_unless_own is None:
+            return False
+        file = self._file_of[statement]
+        return all(
+            binder.is_import and not self._files.loaded_by(file, binder.imports[0])
+            for name in statement.plain_unless_own
+            for binder in self._binders(file, name)
+        )
 
-    def _named(self, statement: Statement, names: Iterable[Dotted]) -> set[Statement]:
+    def _has_a_place(self, statement: Statement, file: str) -> bool:
+        """Whether moving the statement could change what another one sees."""
+        if statement.reads_on_import or not self._is_plain(statement):
+            return True
+        binders = [binder for name in statement.binds for binder in self._binders(file, name)]
+        return any(binder.digest != statement.digest for binder in binders)
+
+    def _find_bindings(self, file: str) -> dict[str, list[Statement]]:
+        bindings = defaultdict(list)
+        for statement in self._files.statements(file):
+            self._file_of[statement] = file
+            for name in statement.binds:
+                bindings[name].append(statement)
+        return dict(bindings)
+
+    def _binders(self, file: str, name: str) -> list[Statement]:
+        bindings = self._bindings(file)
+        return bindings.get(name, []) + bindings.get("*", [])
+
+    def _find_named(self, statement: Statement) -> set[Statement]:
         file, found = self._file_of[statement], set()
-        for name in names:
-            found |= self._lookup(file, name)
-            for one in statement.imports:  # inside a function
-                if one.name == name[0]:
-                    found |= self._through(file, one, name[1:], 0)
+        for name in statement.uses | names_in(statement.strings):
+            found |= self._lookup(file, name) | self._imported(file, statement, name, 0)
         return found
 
     def _lookup(self, file: str, name: Dotted, hops: int = 0) -> set[Statement]:
+        """The statements that give a global of `file` its value, also in other files."""
+        binders = self._binders(file, name[0])
+        if hops > _MOST_HOPS:
+            return set(binders)
+        return set(binders).union(*(self._imported(file, one, name, hops + 1) for one in binders))
+
+    def _imported(self, file: str, statement: Statement, name: Dotted, hops: int) -> set[Statement]:
+        """The definitions in other files that `name` stands for, by the statement's imports."""
         found = set()
-        for statement in self._binding[file, name[0]] + self._binding[file, "*"]:
-            found.add(statement)
-            for one in statement.imports if hops < _MOST_HOPS else ():
-                if one.name == "*":
-                    found |= self._through(
-                        file, one._replace(attribute=name[0]), name[1:], hops + 1
-                    )
-                elif one.name == name[0]:
-                    found |= self._through(file, one, name[1:], hops + 1)
+        for imported in statement.imports:
+            if imported.name == "*":
+                for attributes in (name, ("__all__",)):
+                    found |= self._attribute(file, imported, attributes, hops)
+            elif imported.name == name[0]:
+                attributes = (*filter(None, [imported.attribute]), *name[1:])
+                found |= self._attribute(file, imported, attributes, hops)
         return found
 
-    def _through(self, file: str, one: Import, attributes: Dotted, hops: int) -> set[Statement]:
-        """What an imported name with those attributes stands for, in the local files."""
-        module, rest, found = (
-            one.module,
-            (*filter(None, [one.attribute]), *attributes),
-            set[Statement](),
-        )
+    def _attribute(self, file: str, imported: Import, rest: Dotted, hops: int) -> set[Statement]:
+        """Each attribute in turn may be a definition in a module, or a module within it."""
+        module, found = imported.module, set[Statement]()
         while True:
-            local = self._resolve(file, one.level, module)[0]
-            if not rest or rest[0] == "__dict__":  # the module itself is passed around
-                return set(self._file_of) if local in self._files else found
-            if local in self._files:
-                found |= self._lookup(str(local), rest, hops)
+            module_file = self._files.file_of(file, imported.level, module)
+            if not rest or rest[0] == "__dict__":
+                return {_ANY_NAME} if module_file else found
+            if module_file:
+                found |= self._lookup(module_file, rest, hops)
             module, rest = f"{module}.{rest[0]}".lstrip("."), rest[1:]
-
-    def _acts_on_all(self, statement: Statement) -> bool:
-        """Like `np.seterr(...)` or `configure()`, and unlike `TABLE[key] = value`."""
-        for name in statement.altered:
-            binders = self._named(statement, [name])
-            local = [one for one in binders if one.kind != "import"]
-            if not local or (not statement.binds and all(one.kind == "function" for one in local)):
-                return True
-        return False
-
-    def _touched(self, statement: Statement) -> set[Statement]:
-        """The definitions whose values importing `statement` may change."""
-        called = self._closure(self._named(statement, statement.called))
-        touched = self._closure(self._named(statement, statement.altered))
-        touched = {one for one in touched if one.kind != "import"} | (called & self._mutable)
-        for name in statement.called:  # as in @function.register
-            if len(name) > 1:
-                touched |= {
-                    one
-                    for one in self._binding[self._file_of[statement], name[0]]
-                    if one.kind != "import"
-                }
-        if self._draws(statement):  # which moves the generator on for those after it
-            touched |= {one for one in self._file_of if self._draws(one)}
-        return touched - {statement}
-
-    def _draws(self, statement: Statement) -> bool:
-        if not statement.called or statement.kind != "other":
-            return False
-        if any(name[-1] in ("default_rng", "RandomState", "Random") for name in statement.called):
-            return False
-        return any(one.may_draw for one in self._closure([statement]))

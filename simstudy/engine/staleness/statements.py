@@ -1,4 +1,7 @@
-"""What each top-level statement of a file defines, uses and may change when it is imported."""
+"""What each top-level statement of a Python file defines and names, and whether it is plain.
+
+A plain statement defines a function, a class or a constant, or imports, and does nothing else.
+"""
 
 import ast
 import hashlib
@@ -6,14 +9,31 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-# With one of these, code can reach any name without spelling it.
-_DYNAMIC = {
-    *("globals", "vars", "eval", "exec", "__import__", "import_module"),
-    *("modules", "__subclasses__", "__init_subclass__", "__globals__"),
+# With one of these, code can load a file, or reach a definition, without spelling its name.
+_LOADS_BY_NAME = {
+    *("exec", "__import__", "import_module", "modules", "run_path", "run_module"),
+    *("spec_from_file_location", "SourceFileLoader", "resolve_name", "locate"),
 }
-_DRAWS = {"random", "rvs", "sample"}
+_REACHES_BY_NAME = {
+    *("globals", "locals", "vars", "eval", "__globals__", "f_globals", "__subclasses__"),
+    *("pickle", "cloudpickle", "dill", "read_pickle", "unpickle"),
+}
+# Calling one of these, decorating with it or inheriting from it registers nothing anywhere.
+_HARMLESS = {
+    *("array", "arange", "linspace", "dict", "float", "frozenset", "range", "set"),
+    *("dataclass", "field", "cache", "lru_cache", "cached_property", "wraps"),
+    *("property", "staticmethod", "classmethod", "abstractmethod"),
+    *("jit", "njit", "vectorize", "guvectorize"),
+    *("object", "ABC", "Enum", "Exception", "NamedTuple", "Protocol", "TypedDict"),
+}
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-_LITERALS = (ast.Constant, ast.Tuple, ast.UnaryOp, ast.BinOp, ast.unaryop, ast.operator, ast.Load)
+_PLAIN_SYNTAX = (
+    *(*_FUNCTIONS, ast.ClassDef, ast.arguments, ast.arg, ast.Assign, ast.AnnAssign),
+    *(ast.Constant, ast.Tuple, ast.List, ast.Set, ast.Dict, ast.UnaryOp, ast.BinOp),
+    *(ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.keyword),
+    *(ast.operator, ast.unaryop, ast.expr_context),
+)
 
 Dotted = tuple[str, ...]  # a name with the attributes that are taken of it
 
@@ -27,43 +47,58 @@ class Import(NamedTuple):
     attribute: str = ""
     whole_path: str = ""  # in `import a.b`, which binds a
 
+    @property
+    def deepest(self) -> str:
+        """The innermost module that it may load."""
+        return self.whole_path or f"{self.module}.{self.attribute}".strip(".*")
+
 
 @dataclass(eq=False)
 class Statement:
-    lines: range
     digest: str
-    kind: str  # "function", "class", "import", "constant" or "other"
-    binds: list[str] = field(default_factory=list)
+    binds: list[str]
+    imports: list[Import]
     uses: set[Dotted] = field(default_factory=set)
-    imports: list[Import] = field(default_factory=list)
     strings: set[str] = field(default_factory=set)
-    called: set[Dotted] = field(default_factory=set)  # on import, with the arguments
-    altered: set[Dotted] = field(
-        default_factory=set
-    )  # on import: assigned into, or called for effect
-    rebinds: set[str] = field(default_factory=set)  # by `global`
-    is_decorated: bool = False
-    is_dynamic: bool = False
-    may_draw: bool = False  # from a global generator
+    # It is plain provided that none of these names is the user's own. None means that it is not.
+    plain_unless_own: set[str] | None = None
+    is_import: bool = False
+    reads_on_import: bool = False  # so that its place in the file can matter
+    reaches_by_name: bool = False
+    loads_by_name: bool = False
 
 
-def statements_of(tree: ast.Module) -> list[Statement]:
-    """Docstrings are dropped from `tree`. Comments and layout were never in it."""
-    for node in ast.walk(tree):
-        if isinstance(node, (ast.Module, *_DEFINITIONS)):
-            node.body = [child for child in node.body if not _is_inert(child)]
-    statements = []
-    for node in tree.body:
+def statements_of(text: bytes, name: str) -> list[Statement]:
+    """Parse a file. Comments, layout, docstrings and the `__main__` block leave no trace."""
+    statements: list[Statement] = []
+    for node in _parsed(text, name).body:
         if isinstance(node, ast.Import | ast.ImportFrom):
-            statements += [_import_statement(node, one) for one in _imports(node)]
-        elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"):
-            statements.append(_statement(node))
-        else:
+            statements += map(_import_statement, _imports(node))
+        elif isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'":
             statements += map(_statement, node.orelse)
+        else:
+            statements.append(_statement(node))
     return statements
 
 
-def _is_inert(node: ast.stmt) -> bool:
+def essence(text: bytes) -> bytes:
+    """What is left of a whole file without its comments, docstrings and layout."""
+    try:
+        return ast.dump(_parsed(text, "")).encode(errors="surrogatepass")
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return text
+
+
+def _parsed(text: bytes, name: str) -> ast.Module:
+    tree = ast.parse(text, name)
+    if b"__doc__" not in text and b"getdoc" not in text:  # or the code may read its docstrings
+        for node in ast.walk(tree):
+            if isinstance(node, (ast.Module, *_DEFINITIONS)):
+                node.body = [child for child in node.body if not _does_nothing(child)]
+    return tree
+
+
+def _does_nothing(node: ast.stmt) -> bool:
     is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
     return is_text or isinstance(node, ast.Pass)
 
@@ -76,71 +111,82 @@ def _imports(node: ast.AST) -> Iterator[Import]:
     if isinstance(node, ast.Import):
         for alias in node.names:
             top = alias.name.partition(".")[0]
-            yield Import(
-                alias.asname or top, 0, alias.name if alias.asname else top, "", alias.name
-            )
+            module = alias.name if alias.asname else top
+            yield Import(alias.asname or top, 0, module, "", alias.name)
     elif isinstance(node, ast.ImportFrom):
         for alias in node.names:
             yield Import(alias.asname or alias.name, node.level, node.module or "", alias.name)
 
 
-def _import_statement(node: ast.stmt, one: Import) -> Statement:
-    lines = range(node.lineno, (node.end_lineno or node.lineno) + 1)
-    draws = "random" in (*one.module.split("."), one.attribute)
+def _import_statement(imported: Import) -> Statement:
+    words = {imported.module, imported.attribute}  # which an alias would hide from its users
     return Statement(
-        lines, _digest(repr(one[:4])), "import", [one.name], imports=[one], may_draw=draws
+        _digest(repr(imported[:4])),
+        [imported.name],
+        [imported],
+        plain_unless_own=None if imported.module == "__future__" else set(),
+        is_import=True,
+        reaches_by_name=not words.isdisjoint(_REACHES_BY_NAME),
+        loads_by_name=not words.isdisjoint(_LOADS_BY_NAME - {"modules"}),
     )
 
 
 def _statement(node: ast.stmt) -> Statement:
-    decorators = getattr(node, "decorator_list", [])
-    first = min([node.lineno, *(decorator.lineno for decorator in decorators)])
-    found = Statement(
-        range(first, (node.end_lineno or first) + 1), _digest(ast.dump(node)), _kind(node)
+    inside, uses = list(ast.walk(node)), _uses(node)
+    words = {part.id for part in inside if isinstance(part, ast.Name)}
+    words |= {part.attr for part in inside if isinstance(part, ast.Attribute)}
+    # A call that extends the search path may import a file that is not known beforehand.
+    extends_path = isinstance(node, _DEFINITIONS) and any(
+        name[:2] == ("sys", "path") for name in uses
     )
-    found.is_decorated, found.uses = bool(decorators), _uses(node)
-    for inner in ast.walk(node):
-        found.imports += _imports(inner)
-        if isinstance(inner, ast.Global):
-            found.rebinds.update(inner.names)
-        elif isinstance(inner, ast.Constant) and isinstance(inner.value, str):
-            found.strings.add(inner.value)
-        elif word := getattr(inner, "id", None) or getattr(inner, "attr", None):
-            found.is_dynamic |= word in _DYNAMIC
-            found.may_draw |= isinstance(inner, ast.Attribute) and word in _DRAWS
-        elif isinstance(inner, _DEFINITIONS):
-            found.is_dynamic |= inner.name in _DYNAMIC
-    found.binds = [node.name] if isinstance(node, _DEFINITIONS) else list(_bound(node))
-    for inner in _run_on_import(node):
-        if isinstance(inner, ast.Call):
-            found.called |= _uses(inner)
-        elif isinstance(inner, ast.Expr) and isinstance(inner.value, ast.Call):
-            found.altered |= {_root(inner.value.func)}
-        elif isinstance(inner, ast.AugAssign):
-            found.altered.add(_root(inner.target))
-        elif isinstance(inner, ast.Attribute | ast.Subscript) and not isinstance(
-            inner.ctx, ast.Load
-        ):
-            found.altered.add(_root(inner))
-    for decorator in decorators:
-        found.called |= _uses(decorator)
-    return found
+    return Statement(
+        _digest(ast.dump(node)),
+        list(_bound(node)),
+        [imported for part in inside for imported in _imports(part)],
+        uses,
+        {p.value for p in inside if isinstance(p, ast.Constant) and isinstance(p.value, str)},
+        plain_unless_own=_plain_unless_own(node),
+        reads_on_import=any(
+            isinstance(part, ast.Name) and isinstance(part.ctx, ast.Load)
+            for part in _run_on_import(node)
+        ),
+        reaches_by_name=not words.isdisjoint(_REACHES_BY_NAME),
+        loads_by_name=extends_path or not words.isdisjoint(_LOADS_BY_NAME),
+    )
 
 
-def _kind(node: ast.stmt) -> str:
-    if isinstance(node, _DEFINITIONS):
-        return "class" if isinstance(node, ast.ClassDef) else "function"
-    value = node.value if isinstance(node, ast.Assign | ast.AnnAssign) else None
-    is_constant = value and all(isinstance(part, _LITERALS) for part in ast.walk(value))
-    return "constant" if is_constant else "other"
+def _plain_unless_own(node: ast.stmt) -> set[str] | None:
+    """The names that must be a library's for `node` to be plain, or None if it cannot be."""
+    if "__getattr__" in _bound(node):  # it answers for any name that the module lacks
+        return None
+    names = set()
+    for part in _run_on_import(node):
+        alters = isinstance(part, ast.Attribute | ast.Subscript) and isinstance(part.ctx, ast.Store)
+        has_metaclass = isinstance(part, ast.ClassDef) and part.keywords
+        if alters or has_metaclass or not isinstance(part, _PLAIN_SYNTAX):
+            return None
+        run = [*getattr(part, "decorator_list", []), *getattr(part, "bases", [])]
+        for function in [part.func] if isinstance(part, ast.Call) else run:
+            name = _dotted(function.func if isinstance(function, ast.Call) else function)
+            if name[-1] not in _HARMLESS:
+                return None
+            names.add(name[0])
+    if isinstance(node, ast.Assign | ast.AnnAssign) and not isinstance(node.value, ast.Lambda):
+        names |= {name[0] for name in _uses(node)}  # a constant may mention np.pi, and no more
+    return names
 
 
 def _run_on_import(node: ast.AST) -> Iterator[ast.AST]:
     """All that is under `node`, but for the bodies of functions."""
     yield node
-    is_function = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda)
-    for child in [node.args] if is_function else ast.iter_child_nodes(node):  # type: ignore[attr-defined]
+    for child in _header(node) if isinstance(node, _FUNCTIONS) else ast.iter_child_nodes(node):
         yield from _run_on_import(child)
+
+
+def _header(function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> list[ast.AST]:
+    """What Python evaluates when it defines a function: defaults, annotations and decorators."""
+    returns = getattr(function, "returns", None)
+    return [function.args, *getattr(function, "decorator_list", []), *filter(None, [returns])]
 
 
 def _bound(node: ast.AST) -> Iterator[str]:
@@ -149,41 +195,35 @@ def _bound(node: ast.AST) -> Iterator[str]:
         yield node.id
     elif isinstance(node, (*_DEFINITIONS, ast.MatchAs, ast.MatchStar)) and node.name:
         yield node.name
-    yield from (one.name for one in _imports(node))
+    yield from (imported.name for imported in _imports(node))
     if not isinstance(node, (*_DEFINITIONS, ast.Lambda)):
+        loop_variable = node.target if isinstance(node, ast.comprehension) else None
         for child in ast.iter_child_nodes(node):
-            if not (
-                isinstance(node, ast.comprehension) and child is node.target
-            ):  # that is its own
+            if child is not loop_variable:  # which belongs to the comprehension alone
                 yield from _bound(child)
 
 
-def _root(node: ast.expr) -> Dotted:
-    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
-        node = node.func if isinstance(node, ast.Call) else node.value
-    return (node.id,) if isinstance(node, ast.Name) else ("",)
+def _dotted(node: ast.AST) -> Dotted:
+    """The name that `node` spells. It starts with "" if `node` is no chain of attributes."""
+    if isinstance(node, ast.Attribute):
+        return (*_dotted(node.value), node.attr)
+    return (node.id if isinstance(node, ast.Name) else "",)
 
 
 def _uses(node: ast.AST) -> set[Dotted]:
     """The names that `node` reads, less the variables of the functions in it."""
-    attributes: list[str] = []
-    inner = node
-    while isinstance(inner, ast.Attribute):
-        attributes, inner = [inner.attr, *attributes], inner.value
-    if isinstance(inner, ast.Name):
-        return {(inner.id, *attributes)} if attributes or isinstance(inner.ctx, ast.Load) else set()
-    if isinstance(node, ast.AugAssign):
-        return {_root(node.target)} | _uses(node.target) | _uses(node.value)
-    if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
+    if (name := _dotted(node))[0]:
+        is_assigned = isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)
+        return set() if is_assigned else {name}
+    if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
+        return {(node.target.id,)} | _uses(node.value)
+    if not isinstance(node, _FUNCTIONS):
         return {name for child in ast.iter_child_nodes(node) for name in _uses(child)}
     body: list[ast.AST] = list(node.body) if isinstance(node.body, list) else [node.body]
-    own = {one.arg for one in ast.iter_child_nodes(node.args) if isinstance(one, ast.arg)}
-    own |= {name for child in body for name in _bound(child)}
+    variables = {part.arg for part in ast.iter_child_nodes(node.args) if isinstance(part, ast.arg)}
+    variables |= {name for child in body for name in _bound(child)}
     for part in ast.walk(node):  # these still lead out of the function
-        own -= {
-            *(part.names if isinstance(part, ast.Global) else ()),
-            *(i.name for i in _imports(part)),
-        }
-    outside = [node.args, *getattr(node, "decorator_list", [])]
-    inside = {name for child in body for name in _uses(child) if name[0] not in own}
-    return inside | {name for child in outside for name in _uses(child)}
+        variables -= {imported.name for imported in _imports(part)}
+        variables -= set(part.names if isinstance(part, ast.Global) else ())
+    inside = {name for child in body for name in _uses(child) if name[0] not in variables}
+    return inside | {name for child in _header(node) for name in _uses(child)}

@@ -1,103 +1,99 @@
-"""Which of the cache's rows from earlier runs still stand."""
+"""Sort the cache's rows from earlier runs into those that still hold and those that are stale."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 from simstudy.engine.plan import Plan
-from simstudy.engine.staleness.inputs import input_digest
+from simstudy.engine.staleness.fingerprints import RULE
+from simstudy.engine.staleness.inputs import in_words, input_digest
+from simstudy.engine.staleness.rule import ORDER
 from simstudy.errors import listing
 from simstudy.store.cache import Index
 from simstudy.store.notes import Notes, piece_name
 from simstudy.store.shard import CellId, Piece, Shard
 
 
-class Standing:
-    """`valid` has the pieces whose data files are unchanged, and `stale` names the others."""
+class Version(NamedTuple):
+    """Rows of a cell that other code, files or versions made."""
+
+    why_stale: str
+    cell_id: CellId
+    pieces: list[tuple[Shard, Piece]]
+
+
+class Stored:
+    """`valid` has the pieces whose data files are unchanged, and `stale` names the others.
+
+    A piece that other code made is among the valid, but no cell of this run asks for it.
+    """
 
     def __init__(self, plan: Plan, shards: Sequence[Shard], notes: Notes) -> None:
-        self._plan, self._stored, self._notes = plan, shards, notes
-        self._current = cache(lambda name: input_digest(plan.code.config.folder, name))
+        self._plan, self._shards, self._notes = plan, list(shards), notes
+        self._digest_now = cache(lambda name: input_digest(plan.code.config.folder, name))
         self.doubted: dict[str, str] = {}  # by method, why the audit found its rows stale
-        self._recode_format_1()
+        self._changed: dict[Shard, list[list[str]]] = {}  # for each of a shard's sets of inputs
+        self.valid, self.stale = list[Shard](), list[str]()
+        self.index = self._everything = Index([])
+        self._sort()
+
+    def add(self, shards: Sequence[Shard]) -> None:
+        self._shards += shards
         self._sort()
 
     def set_aside(self, reasons: Mapping[str, str]) -> None:
         """All rows that those methods' present code made, also in cells that this run lacks."""
         plan = self._plan
         cells = {cell.id for cell in plan.cells if cell.label in reasons}
+        codes = {label: plan.fingerprints.codes[plan.code_ids[label]] for label in reasons}
         self._notes.set_aside += [
             piece_name(shard, piece)
             for shard in self.valid
             for piece in shard.pieces
             if (piece.key, piece.code) in cells
             or (
-                piece.method in reasons
-                and plan.codes[plan.code_ids[piece.method]].items()
-                <= shard.codes[piece.code].items()
+                piece.method in codes
+                and codes[piece.method].items() <= shard.codes[piece.code].items()
             )
         ]
         self.doubted |= reasons
         self._sort()
 
-    def why_stale(self, cell: CellId, replicates: int) -> tuple[str, int] | None:
-        """What changed since the nearest version of a cell's rows was stored, and how far
-        those go.
-        """
-        other = {
-            (shard, piece.code, piece.reads): piece
-            for shard, piece in reversed(self._everything.versions(cell.key))
-            if (piece.code != cell.code or self._changed[shard][piece.reads])
-            and piece.first <= replicates
-        }
-        if not other:
+    def nearest_stale(self, cell: CellId, replicates: int) -> Version | None:
+        """Of a cell's stale versions, the one with the fewest changes, and then the latest."""
+        versions = defaultdict(list)
+        for shard, piece in reversed(self._everything.versions(cell.key)):
+            changed = self._changed[shard][piece.reads]
+            if (piece.code != cell.code or changed) and piece.first <= replicates:
+                versions[piece.code].append((shard, piece))
+        if not versions:
             return None
-        names = min(
-            (self._differences(key[0], piece, cell) for key, piece in other.items()), key=len
-        )
-        return f"{listing(names, most=4)} changed", min(
-            replicates, max(piece.last for piece in other.values())
-        )
-
-    def _recode_format_1(self) -> None:
-        """Format 1 keyed rows by whole files. Give those of unchanged files their code of today."""
-        plan = self._plan
-        cells = {cell.id.key: cell for cell in plan.cells}
-        is_current = cache(lambda shard, code, label: plan.has_same_files(shard.codes[code], label))
-        for shard in self._stored:
-            for piece in shard.pieces:
-                cell = cells.get(piece.key) if piece.by_whole_files else None
-                if cell and is_current(shard, piece.code, cell.label):
-                    self._notes.recoded[piece_name(shard, piece)] = cell.id.code
-                    self._notes.codes[cell.id.code] = plan.codes[cell.id.code]
+        changes = {code: self._changes(*pieces[0], cell) for code, pieces in versions.items()}
+        code = min(changes, key=lambda code: len(changes[code]))
+        why = f"{listing(changes[code], most=4)} changed"
+        if not RULE.keys().isdisjoint(changes[code]):
+            why = "an earlier version of simstudy stored them"
+        return Version(why, CellId(cell.key, code), versions[code][::-1])
 
     def _sort(self) -> None:
-        shards = self._notes.applied(self._stored)
-        self._changed = {
-            shard: [
-                [name for name in read if self._current(name) != read[name]]
+        shards = self._notes.applied(self._shards)
+        self._changed, self.valid, self.stale = {}, [], []
+        for shard in shards:
+            changed = self._changed[shard] = [
+                [name for name, digest in read.items() if self._digest_now(name) != digest]
                 for read in shard.inputs
             ]
-            for shard in shards
-        }
-        self.valid = [
-            replace(
-                shard,
-                pieces=[piece for piece in shard.pieces if not self._changed[shard][piece.reads]],
-            )
-            for shard in shards
-        ]
-        self.stale = [
-            piece_name(shard, piece)
-            for shard in shards
-            for piece in shard.pieces
-            if self._changed[shard][piece.reads]
-        ]
+            sound = [piece for piece in shard.pieces if not changed[piece.reads]]
+            self.valid.append(replace(shard, pieces=sound))
+            self.stale += [piece_name(shard, one) for one in shard.pieces if changed[one.reads]]
         self.index, self._everything = Index(self.valid), Index(shards)
 
-    def _differences(self, shard: Shard, piece: Piece, cell: CellId) -> list[str]:
-        old, new = shard.codes[piece.code], self._plan.codes[cell.code]
-        if piece.by_whole_files:
-            new = {name: self._plan.whole_files.get(name, "") for name in old}
-        changed = {name for name in old.keys() & new.keys() if old[name] != new[name]}
-        return sorted((changed or old.keys() ^ new.keys()).union(self._changed[shard][piece.reads]))
+    def _changes(self, shard: Shard, piece: Piece, cell: CellId) -> list[str]:
+        old, new = shard.codes[piece.code], self._plan.fingerprints.codes[cell.code]
+        edited = {name for name in old.keys() & new.keys() if old[name] != new[name]}
+        # What came and went follows from what was edited, and the order from both.
+        names = edited - {ORDER} or old.keys() ^ new.keys() or edited
+        names |= {name for name in RULE if old.get(name) != RULE[name]}
+        return sorted(map(in_words, names.union(self._changed[shard][piece.reads])))

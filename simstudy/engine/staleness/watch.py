@@ -1,189 +1,242 @@
-"""Notice which files the user's code reads, so that a change to one makes its rows stale."""
+"""Inside a worker: notice the files that the user's code opens, asks for, lists and writes."""
 
 import os
-import stat
+import re
 import sys
+import sysconfig
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
-from fnmatch import fnmatch
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import wraps
 from importlib.util import source_from_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 import platformdirs
 
-from simstudy.engine.languages.foreign import READ, WROTE
-from simstudy.engine.staleness.inputs import input_digest, input_name
+from simstudy.engine.languages.foreign import LISTED, READ, SOUGHT, WROTE
+from simstudy.engine.modules import relative_name
+from simstudy.engine.staleness import inputs
 from simstudy.engine.staleness.libraries import is_library, prefixes
-from simstudy.engine.tasks import SETUP_SUFFIX, FileRead
-
-Stack = tuple[tuple[str, int], ...]
+from simstudy.engine.tasks import PYTHON, SETUP_SUFFIX, FileRead, FileWritten, Job
 
 _WRITING = os.O_WRONLY | os.O_APPEND | os.O_TRUNC | os.O_EXCL
-_PATH_TYPES = (str, bytes, os.PathLike)
-_EVENTS = frozenset(
-    {
-        *("open", "sqlite3.connect", "os.listdir", "os.scandir", "os.rename"),
-        *("glob.glob", "pathlib.Path.glob"),
-        *("tempfile.mkstemp", "tempfile.mkdtemp", READ, WROTE),
-    }
-)
+_ACTIONS = {
+    **dict.fromkeys(("open", "sqlite3.connect", "ctypes.dlopen", "import", READ), READ),
+    **dict.fromkeys(("os.listdir", "os.scandir", LISTED), LISTED),
+    **dict.fromkeys(("os.rename", "os.remove", "os.mkdir", "os.rmdir", WROTE), WROTE),
+    **dict.fromkeys(("tempfile.mkstemp", "tempfile.mkdtemp"), "scratch"),
+    SOUGHT: SOUGHT,
+}
+_SYSTEM_FOLDERS = ("bin", "sbin", "etc", "include", "lib", "lib64", "libexec", "run", "share")
+_WRITER = re.compile(r"write|save|sink|\bto_", re.IGNORECASE)
 
 
-def _stamp(path: str) -> tuple[int, ...] | None:
-    try:
-        status = Path(path).stat()
-    except (OSError, ValueError):
-        return None
-    return status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+class _Asker(NamedTuple):
+    """The code that touched a file."""
+
+    files: tuple[str, ...]  # the user's own on the stack
+    is_library: bool = False
+    is_importer: bool = False
 
 
 class Watcher:
     """Watches a whole process, since a file read once may serve every later replicate."""
 
-    def __init__(self, folder: Path, report: Callable[[FileRead], None]) -> None:
-        self._folder, self._report = folder, report
-        self._seen: dict[str, tuple[tuple[int, ...] | None, str | None]] = {}
+    def __init__(self, job: Job, report: Callable[[FileRead | FileWritten], None]) -> None:
+        self._job, self._folder, self._report = job, Path(job.folder), report
         self.step: Callable[[], str] = lambda: ""  # the name of the call under way
-        self._reported: set[tuple[str, str]] = set()  # paths, with the step that read each
+        self._source = {
+            os.path.normpath(self._folder / name) for name in job.files if name.endswith(PYTHON)
+        }
+        self._digests: dict[str, str | None] = {}
+        self._reported: set[tuple[str, str, tuple[str, ...]]] = set()
         self._written: set[str] = set()
-        self._patterns: set[str] = set()
-        self._scratch: set[str] = set()
-        self._system = prefixes("/dev", "/proc", "/sys", platformdirs.user_cache_dir())
-        self._system += prefixes(*filter(None, [os.environ.get("NUMBA_CACHE_DIR")]))
-        self._busy = False
+        self._scratch = {job.scratch}
+        self._listings: dict[Path, list[str]] = {}  # as they were when first listed
+        self._unused: dict[Path, tuple[str, _Asker]] = {}  # listings that nothing was opened from
+        self._standard = prefixes(sysconfig.get_path("stdlib"))
+        tops = ("/", "/usr", "/usr/local", sys.prefix, sys.base_prefix)
+        self._system = prefixes(
+            *(Path(top, name) for top in tops for name in _SYSTEM_FOLDERS),
+            *filter(None, [platformdirs.user_cache_dir(), os.environ.get("NUMBA_CACHE_DIR")]),
+        )
+        self._is_busy = False
         is_library("")  # its first call reads files itself
         sys.addaudithook(self._hear)
+        _announce_more_events()
 
-    def changed(self) -> list[str]:
-        """The files whose content is no longer what it was when they were first read."""
-        self._busy = True
-        changed = [
-            self._name(path)
-            for path, (stamp, known) in self._seen.items()
-            if _stamp(path) != stamp and input_digest(self._folder, self._name(path)) != known
-        ]
-        self._busy = False
-        return changed
+    def end_task(self) -> None:
+        """Code that lists a folder and opens nothing in it may depend on any of its names."""
+        with self._busy():
+            for folder, (step, asker) in self._unused.items():
+                self._count_listing(folder, inputs.ALL, asker, step)
+            self._unused.clear()
 
-    def include(self, name: str) -> None:
-        self._busy = True
-        self._read(os.path.normpath(self._folder / name), declared=True)
-        self._busy = False
-
-    def report_what_is_sought(self) -> None:
-        """Code that first asks whether a file exists never opens one that did not travel."""
-        stat_of, reported = os.stat, set[str]()
-
-        def watched(path: Any, **options: Any) -> os.stat_result:
-            try:
-                return stat_of(path, **options)
-            except FileNotFoundError:
-                if not (self._busy or options.get("dir_fd")):
-                    whole = os.path.abspath(os.fsdecode(path))  # noqa: PTH100
-                    if whole not in reported and not is_library(whole):
-                        reported.add(whole)
-                        self._report(FileRead(self._name(whole), None, only_sought=True))
-                raise
-
-        os.stat = watched
-
-    def _name(self, path: str) -> str:
-        return input_name(Path(path), self._folder) + "/" * path.endswith("/")
+    @contextmanager
+    def _busy(self) -> Iterator[None]:
+        """So that the watcher does not watch itself."""
+        self._is_busy = True
+        try:
+            yield
+        finally:
+            self._is_busy = False
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event not in _EVENTS or self._busy or not isinstance(arguments[0], _PATH_TYPES):
+        if event not in _ACTIONS or self._is_busy:
             return
-        self._busy = True
-        try:
-            given = os.fsdecode(arguments[0])
-            if event == "sqlite3.connect" and given.startswith("file:"):
-                given = unquote(urlsplit(given).path)
-            path = os.path.abspath(given)  # noqa: PTH100 - keeps symlinks
-            if event.startswith("tempfile"):
+        action, given = _ACTIONS[event], arguments[event in ("import", "os.rename")]
+        given = "." if given is None and action == LISTED else given
+        if not isinstance(given, str | bytes | os.PathLike):
+            return
+        with self._busy():
+            path = _whole_path(event, os.fsdecode(given))
+            if action == "scratch":
                 self._scratch.add(path)
-            elif event == "os.rename":
-                self._wrote(os.path.abspath(os.fsdecode(arguments[1])))  # noqa: PTH100
-            elif event == WROTE or (event == "open" and arguments[2] & _WRITING):
-                self._wrote(path)
-            elif event == READ:
-                self._read(path, stack=((arguments[1], 0),))
-            elif event in ("os.listdir", "os.scandir"):
-                self._listed(path)
-            elif event.endswith("glob"):
-                self._globbed(str(Path(path, arguments[1])) if "Path" in event else path)
-            else:
-                self._read(path)
-        finally:
-            self._busy = False
+            elif self._is_never_data(path):
+                return
+            elif action == WROTE or (event == "open" and arguments[2] & _WRITING):
+                self._written.add(path)
+                self._report(FileWritten(self._name(path)))
+            elif event != "open" or not os.path.isdir(path):  # noqa: PTH112
+                foreign_file = arguments[1:] if event == action else ()
+                asker = _Asker(foreign_file) if foreign_file else self._asker()
+                if not (asker.is_library and self._is_a_librarys_own(path)):
+                    handlers = {READ: self._opened, SOUGHT: self._sought, LISTED: self._listed}
+                    handlers[action](Path(path), asker)
 
-    def _wrote(self, path: str) -> None:
-        """A file that the study writes is its output or scratch space, and not an input."""
-        patterns = [name for name in self._patterns if fnmatch(path, name)]
-        for name in (path, f"{Path(path).parent}/", *patterns):
-            self._written.add(name)
-            if self._seen.pop(name, None):
-                self._report(FileRead(self._name(name), None, withdrawn=True))
-
-    def _listed(self, path: str) -> None:
-        """Code that lists a folder of data, in or beside the study's, depends on what is there."""
-        by_importer = sys._getframe(2).f_code.co_filename.startswith("<frozen importlib")
-        nearby = self._folder.parent in Path(path).parents and Path(path) != self._folder
-        is_results = any(
-            Path(one, ".cache", "lock").exists() for one in (Path(path), *Path(path).parents)
-        )
-        if nearby and not by_importer and not is_results:
-            self._read(path + "/")
-
-    def _globbed(self, pattern: str) -> None:
-        """The study's own folder holds much else, so there only the matches count."""
-        if Path(pattern).parent == self._folder and pattern not in self._patterns:
-            self._patterns.add(pattern)
-            if not any(fnmatch(path, pattern) for path in self._written):
-                self._read(pattern)
-
-    def _read(self, path: str, declared: bool = False, stack: Stack = ()) -> None:
-        if path.endswith(".pyc") and Path(path).parent.name == "__pycache__":
-            with suppress(ValueError):
-                path = source_from_cache(
-                    path
-                )  # which Python does not open when it has the bytecode
-        reader = path, "declared" if declared else self.step()
-        if reader[1] and reader in self._reported:
-            return
-        self._reported.add(reader)
-        if (
-            path in self._written
-            or is_library(path)
-            or "__pycache__" in path
+    def _is_never_data(self, path: str) -> bool:
+        return (
+            path in self._source
+            or path in self._written
+            or is_library(path + os.sep)
+            or path.startswith(("/dev/", "/proc/", "/sys/"))
             or path.endswith(SETUP_SUFFIX)
-        ):
-            return
-        if path.startswith(self._system) and not Path(path).is_relative_to(self._folder):
-            return
-        if not self._scratch.isdisjoint([path.rstrip("/"), *map(str, Path(path).parents)]):
-            return
-        stamp = _stamp(path)
-        if path not in self._seen and (not stamp or path[-1] == "/" or stat.S_ISREG(stamp[0])):
-            self._seen[path] = stamp, input_digest(self._folder, self._name(path))
-        if path in self._seen:
-            self._report(
-                FileRead(
-                    self._name(path),
-                    self._seen[path][1],
-                    self.step(),
-                    stack or self._stack(),
-                    declared,
-                )
-            )
-
-    def _stack(self) -> Stack:
-        frames = traceback.walk_stack(sys._getframe())
-        places = ((frame.f_code.co_filename, line) for frame, line in frames)
-        return tuple(
-            (Path(os.path.relpath(file, self._folder)).as_posix(), line)
-            for file, line in places
-            if file[0] != "<" and not is_library(file) and Path(file).anchor == self._folder.anchor
+            or "__pycache__" in path
+            or not self._scratch.isdisjoint([path, *map(str, Path(path).parents)])
         )
+
+    def _is_a_librarys_own(self, path: str) -> bool:
+        """Libraries keep settings and caches in the system's folders and in hidden ones."""
+        if Path(path).name in self._job.spelled_names:
+            return False
+        hidden = {part for part in Path(path).parts if part.startswith(".")}
+        is_system = (path + os.sep).startswith(self._system)
+        return (is_system and not Path(path).is_relative_to(self._folder)) or bool(
+            hidden - self._job.spelled_names - set(self._folder.parts)
+        )
+
+    def _asker(self) -> _Asker:
+        stack = [frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe())]
+        stack = [file for file in stack if file != __file__ and "contextlib" not in file]
+        is_standard = [
+            file.startswith("<frozen")
+            or (file.startswith(self._standard) and "-packages" not in file)
+            for file in stack
+        ]
+        depth = is_standard.index(False) if False in is_standard else len(stack) - 1
+        own = [file for file in stack if not file.startswith("<") and not is_library(file)]
+        return _Asker(
+            tuple(dict.fromkeys(relative_name(file, self._folder) for file in own)),
+            is_library(stack[depth]),
+            any("importlib" in file for file in stack[:depth]),
+        )
+
+    def _opened(self, path: Path, asker: _Asker) -> None:
+        if path.exists() and not (path.is_file() or path.is_dir()):  # a pipe can be read only once
+            return
+        # A module is imported once, whichever steps then use it.
+        is_module = asker.is_importer or path.suffix == PYTHON
+        self._count(self._name(path), _Asker(()) if is_module else asker)
+        if not is_module:
+            self._count_listings_around(path, asker)
+
+    def _sought(self, path: Path, asker: _Asker) -> None:
+        is_present = os.path.exists(path)  # noqa: PTH110
+        is_listed = is_present and path.parent in self._listings  # as in filter(isfile, names)
+        is_spelled = path.name in self._job.spelled_names
+        is_missed = not is_present and path.is_relative_to(self._folder.parent)
+        if asker.is_importer or is_listed or self._folder.is_relative_to(path):
+            return
+        if is_spelled or is_missed or not asker.is_library:
+            self._count(inputs.joined(inputs.PRESENCE, self._name(path)), asker)
+
+    def _listed(self, folder: Path, asker: _Asker) -> None:
+        inside = [one for one in (folder, *folder.parents) if not self._folder.is_relative_to(one)]
+        if asker.is_importer or any(map(inputs.is_not_data, inside)):
+            return
+        self._listings.setdefault(folder, inputs.entries(folder))
+        suffixes = () if asker.is_library else self._job.spelled_suffixes
+        if not asker.is_library and not (suffixes and folder == self._folder):
+            self._unused.setdefault(folder, (self.step(), asker))
+        for suffix in suffixes:
+            self._count_listing(folder, f"*{suffix}", asker, self.step())
+        self._count_listings_around(folder, asker)
+
+    def _count_listings_around(self, path: Path, asker: _Asker) -> None:
+        """A folder's listing counts for the kinds of entry that are then opened."""
+        for entry in (path, *path.parents):
+            if entry.parent in self._listings and entry != entry.parent:
+                self._unused.pop(entry.parent, None)
+                kind = inputs.kind_of(entry.name + "/" * entry.is_dir())
+                self._count_listing(entry.parent, kind, asker, self.step())
+
+    def _count_listing(self, folder: Path, kind: str, asker: _Asker, step: str) -> None:
+        name = inputs.joined(inputs.LISTING, self._name(folder), kind)
+        if name not in self._digests:
+            self._digests[name] = inputs.listing_digest(self._listings[folder], kind)
+        self._count(name, asker, step)
+
+    def _count(self, name: str, asker: _Asker, step: str = "") -> None:
+        if (reading := (name, step or self.step(), asker.files)) not in self._reported:
+            self._reported.add(reading)
+            if name not in self._digests:
+                self._digests[name] = inputs.input_digest(self._folder, name)
+            self._report(FileRead(name, self._digests[name], *reading[1:]))
+
+    def _name(self, path: str | Path) -> str:
+        return inputs.input_name(path, self._folder, self._job.mirror)
+
+
+def _whole_path(event: str, given: str) -> str:
+    if event == "sqlite3.connect" and given.startswith("file:"):
+        given = unquote(urlsplit(given).path)
+    if event == "open" and given.endswith(".pyc"):  # Python then does not open the source
+        with suppress(ValueError):
+            given = source_from_cache(given)
+    return os.path.abspath(given)  # noqa: PTH100 - keeps symlinks
+
+
+def _announce_more_events() -> None:
+    """Python raises no event when code asks whether a file exists, or hands a path to Arrow."""
+
+    def announcing(original: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(original)
+        def function(path: Any, *arguments: Any, **options: Any) -> Any:
+            if options.get("dir_fd") is None:
+                sys.audit(SOUGHT, path)
+            return original(path, *arguments, **options)
+
+        for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
+            able.update([function] if original in able else [])
+        return function
+
+    for name in ("stat", "lstat", "access"):
+        setattr(os, name, announcing(getattr(os, name)))
+    expand = os.path.expanduser
+
+    @wraps(expand)
+    def expanduser(path: Any) -> Any:
+        """pyarrow and polars, and so pandas, call this on each path for their compiled code."""
+        expanded, caller = expand(path), sys._getframe(1)
+        if caller.f_globals.get("__name__", "").startswith(("pyarrow", "polars")):
+            codes = [frame.f_code for frame, _ in traceback.walk_stack(caller)]
+            calls = " ".join(code.co_qualname for code in codes if is_library(code.co_filename))
+            if _WRITER.search(calls):
+                sys.audit(WROTE, expanded)
+            elif "read" in calls or os.path.exists(expanded):  # noqa: PTH110
+                sys.audit(READ, expanded)
+        return expanded
+
+    os.path.expanduser = expanduser

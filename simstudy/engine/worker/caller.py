@@ -13,7 +13,9 @@ from simstudy.engine.languages.foreign import Foreign, native
 from simstudy.engine.tasks import METHOD, PHASE, REPLICATE, STARTED, Call, Phase, Target
 from simstudy.engine.worker import values
 from simstudy.engine.worker.copies import copied, own_copy
-from simstudy.engine.worker.generators import Generators, state_of
+from simstudy.engine.worker.generators import state_of
+from simstudy.engine.worker.loader import Importer
+from simstudy.engine.worker.settings import Filters, use_filters
 
 _IDLE = float(Phase.idle)
 
@@ -24,16 +26,18 @@ class Caller:
     def __init__(
         self,
         functions: Mapping[Target, Callable[..., Any]],
-        generators: Generators,
+        importer: Importer,
         slot: MutableSequence[float],
     ) -> None:
-        self._functions, self._generators, self._slot = functions, generators, slot
+        self._functions, self._importer, self._slot = functions, importer, slot
+        self._generators, self._settings = importer.generators, importer.settings
         self.setup: Callable[[], Any] = lambda: None  # gives the task's set-up value
         self.current: Call | None = None
         self.seconds = 0.0
         self.seconds_by_phase: dict[Phase, float] = defaultdict(float)
         self.warning: str | None = None
-        self._filters: list[Any] = list(warnings.filters)
+        self._last_filters: Filters = []
+        self._settings_of: dict[tuple[str, int], tuple[Filters, contextvars.Context]] = {}
 
     def collect_warnings(self) -> None:
         """Keep the first warning in `warning`, instead of printing each."""
@@ -41,9 +45,8 @@ class Caller:
         def keep(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
             self.warning = self.warning or values.one_line(f"{category.__name__}: {message}")
 
-        warnings.simplefilter("always", append=True)  # last, so that users' own filters win
+        self._last_filters = [("always", None, Warning, None, 0)]  # so that users' own filters win
         warnings.showwarning = keep
-        self._filters = list(warnings.filters)
 
     def __call__(
         self, call: Call, phase: Phase, replicate: int, method: int = 0, **given: Any
@@ -69,20 +72,29 @@ class Caller:
             streams.seed_globals(bits)
             self._generators.seed(bits, function)
 
+        filters, context = self._settings_for(call)
+        if warnings.filters != filters:
+            use_filters(filters)
         slot, self.current = self._slot, call
         slot[REPLICATE], slot[METHOD] = replicate, method
         slot[STARTED] = started = perf_counter()
         slot[PHASE] = phase
         try:
-            # NumPy keeps `seterr` in the context.
-            return contextvars.copy_context().run(function, **arguments)
+            return context.copy().run(function, **arguments)
         finally:
             slot[PHASE], self.current = _IDLE, None
             self.seconds = seconds = perf_counter() - started
             self.seconds_by_phase[phase] += seconds
-            if warnings.filters != self._filters:
-                warnings.resetwarnings()
-                warnings.filters.extend(self._filters)  # type: ignore[attr-defined]
+            if warnings.filters != filters:
+                use_filters(filters)
+
+    def _settings_for(self, call: Call) -> tuple[Filters, contextvars.Context]:
+        if (key := (call.name, self._settings.version)) not in self._settings_of:
+            files_of = self._importer.job.files_of
+            files = {file for target in (call.target, *call.relies_on) for file in files_of[target]}
+            filters, context = self._settings.of(files)
+            self._settings_of[key] = filters + self._last_filters, context
+        return self._settings_of[key]
 
     def draws(self, call: Call) -> bool:
         """Whether the function draws from a stream that it is given, without seeding it anew."""

@@ -26,10 +26,11 @@ import numpy as np
 from simstudy.config.signature import Signature
 from simstudy.engine import streams
 from simstudy.engine.languages.foreign import Foreign
+from simstudy.engine.modules import is_sibling, module_file, own_package, relative_name
 from simstudy.engine.staleness.libraries import is_library
-from simstudy.engine.staleness.python_files import is_sibling, module_file
 from simstudy.engine.tasks import Job, Target
 from simstudy.engine.worker.generators import Generators
+from simstudy.engine.worker.settings import Settings
 from simstudy.errors import InputError, suggest
 
 _PRIVATE = "_simstudy_folder_"
@@ -37,33 +38,31 @@ _PRIVATE = "_simstudy_folder_"
 
 class Importer:
     def __init__(self, job: Job) -> None:
-        self.generators = Generators()
-        self.seed, self._folder = job.seed, Path(job.folder)
-        self._pickled, self._sessions = job.pickled, dict[str, Any]()
-        self.hashed = {
-            os.path.normpath(self._folder / name): text for name, text in job.files.items()
-        }
-        self.roots = sorted({self._root(one.root) for one in job.targets if one.root})
+        self.generators, self.settings = Generators(), Settings()
+        self.job, self._folder = job, Path(job.folder)
+        self.hashed = {str(self._path(name)): name for name in job.files}
+        self.roots = sorted({self._path(one.root) for one in job.files_of if one.root})
         sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
         sys.path += map(str, [self._folder, *self.roots])  # last, so that they shadow no library
 
     @cached_property
     def _objects(self) -> dict[str, Callable[..., Any]]:
-        functions = pickle.loads(self._pickled)
+        functions, named_in_strings = pickle.loads(self.job.pickled)
+        for function, values in named_in_strings:
+            function.__globals__.update(values)
         for function in functions.values():
             self.generators.add(getattr(function, "__globals__", {}))
         self.generators.add(functions)
         return functions
 
-    def _root(self, name: str) -> Path:
+    def _path(self, name: str) -> Path:
         return Path(os.path.normpath(self._folder / name))
 
     def function(self, target: Target) -> Callable[..., Any]:
-        if not target.module:
-            return self._objects[target.function]
-        if target.is_r:
-            return self._in_r(target)
-        module = self._module(target)
+        with self.settings.shared():
+            if not target.module:
+                return self._objects[target.function]
+            module = self._module(target)
         found = getattr(module, target.function, None)
         if not callable(found):
             own = [
@@ -75,29 +74,40 @@ class Importer:
             raise InputError(f'{target.module} has no function "{name}".{suggest(name, own)}')
         return found
 
-    def _in_r(self, target: Target) -> Foreign:
-        from simstudy.engine.languages.r.session import Function, Session
-
-        name = Path(os.path.normpath(Path(target.root or "", target.module))).as_posix()
-        if name not in self._sessions:
-            self._sessions[name] = Session(name, self.seed)
-        return Function(self._sessions[name], target.function)
+    def own_packages(self) -> dict[str, str]:
+        """Which of the job's imports lead to the user's own code, now that it has been loaded."""
+        found = {name: own_package(name) for name in self.job.imports - sys.stdlib_module_names}
+        return {name: relative_name(stem, self._folder) for name, stem in found.items() if stem}
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path, target)
+        spec = self._travelled(name) or PathFinder.find_spec(name, path, target)
+        spec = spec or self._found_later(name, path)
         if not (spec and spec.origin and isinstance(spec.loader, SourceFileLoader)):
             return spec
         if name.startswith(_PRIVATE) or not is_library(spec.origin):
             spec.loader = _Loader(name, spec.origin, self)
         return spec
 
+    def _travelled(self, name: str) -> ModuleSpec | None:
+        """On a cluster, the user's own package is the copy that came with the job."""
+        if not (self.job.mirror and name in self.job.packages):
+            return None
+        if file := module_file(stem := self._path(self.job.packages[name])):
+            return importlib.util.spec_from_file_location(name, file)
+        return PathFinder.find_spec(name, [str(stem.parent)])
+
+    def _found_later(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
+        """An editable install may have a finder of its own, after Python's."""
+        later = sys.meta_path[sys.meta_path.index(PathFinder) + 1 :]
+        return next(filter(None, (finder.find_spec(name, path, None) for finder in later)), None)
+
     def prefix(self, root: Path, name: str) -> str:
         """What must stand before `name` for an import to find the one in `root`."""
         with contextlib.suppress(ValueError):  # a loaded module may have no spec
             found = importlib.util.find_spec(name) if name.isidentifier() else None
-            if found and found.origin == str(module_file(root, name)):
+            if found and found.origin == str(module_file(root / name)):
                 return ""
         package = _PRIVATE + streams.key(os.path.relpath(root, self._folder)).hex()[:8]
         if package not in sys.modules:
@@ -109,12 +119,12 @@ class Importer:
     def _module(self, target: Target) -> ModuleType:
         if target.root is None:
             return importlib.import_module(target.module)
-        root = self._root(target.root)
+        root = self._path(target.root)
         if not target.module.lower().endswith(".py"):
             prefix = self.prefix(root, target.module.partition(".")[0])
             return importlib.import_module(prefix + target.module)
         stem, path = target.module[:-3].replace(".", "-"), root / target.module
-        stem += "" if module_file(root, stem) == path else "-file"  # a package may have its name
+        stem += "" if module_file(root / stem) == path else "-file"  # a package may have its name
         name = self.prefix(root, stem) + stem
         if name not in sys.modules:
             loader = _Loader(name, str(path), self)
@@ -134,25 +144,26 @@ class _Loader(SourceFileLoader):
 
     def __init__(self, name: str, path: str, importer: Importer) -> None:
         super().__init__(name, path)
-        self._importer = importer
+        self._importer, self._file = importer, importer.hashed.get(os.path.abspath(path))  # noqa: PTH100
         around = [root for root in importer.roots if Path(path).is_relative_to(root)]
-        self._root = around[-1] if around and path in importer.hashed else None
+        self._root = around[-1] if around else None
 
     def get_code(self, fullname: str | None) -> CodeType:
-        source = self._importer.hashed.get(self.path)
-        # Any other file is read here, where the watcher sees it.
-        source = self.get_data(self.path) if source is None else source
+        # A file that was not hashed is read here, where the watcher sees it.
+        source = self._importer.job.files[self._file] if self._file else self.get_data(self.path)
         return compile(source, self.path, "exec", dont_inherit=True)
 
     def exec_module(self, module: ModuleType) -> None:
-        if self._root:
+        if self._file:
             vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
         # Draws at import must agree between workers, and not disturb a replicate's own.
         states = np.random.get_state(), random.getstate()
-        stream = streams.key(self._importer.seed, "import", Path(self.path).name)
+        stream = streams.key(self._importer.job.seed, "import", Path(self.path).name)
         streams.seed_globals(streams.entropy(stream, 0))
+        settings = self._importer.settings
         try:
-            super().exec_module(module)
+            with settings.kept_for(self._file) if self._file else contextlib.nullcontext():
+                super().exec_module(module)
             self._importer.generators.add(vars(module))
         finally:
             np.random.set_state(states[0])
@@ -166,10 +177,10 @@ class _Loader(SourceFileLoader):
         fromlist: Sequence[str] | None = (),
         level: int = 0,
     ) -> ModuleType:
-        assert self._root
         top = name.partition(".")[0]
-        if level or not is_sibling(self._root, top, Path(self.path)):
-            return builtins.__import__(name, globals, locals, fromlist, level)
+        if level or not (self._root and is_sibling(self._root, top, Path(self.path))):
+            with self._importer.settings.shared():
+                return builtins.__import__(name, globals, locals, fromlist, level)
         prefix = self._importer.prefix(self._root, top)
         module = builtins.__import__(prefix + name, globals, locals, fromlist)
         return module if fromlist else sys.modules[prefix + top]

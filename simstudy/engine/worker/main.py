@@ -5,17 +5,18 @@ import mmap
 import os
 import sys
 from collections.abc import MutableSequence
+from functools import cache
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-import platformdirs
 from threadpoolctl import threadpool_limits
 
+from simstudy.engine.languages import LANGUAGES
 from simstudy.engine.languages.foreign import Foreign
 from simstudy.engine.staleness.libraries import differing
 from simstudy.engine.staleness.watch import Watcher
-from simstudy.engine.tasks import FrameTask, Job, Loaded, SetupTask
+from simstudy.engine.tasks import PYTHON, FrameTask, Job, Loaded, SetupTask
 from simstudy.engine.worker import values
 from simstudy.engine.worker.caller import Caller
 from simstudy.engine.worker.frames import apply
@@ -23,19 +24,19 @@ from simstudy.engine.worker.loader import Importer, signature_of
 from simstudy.engine.worker.replicates import TaskRunner
 from simstudy.engine.worker.setup import set_up
 from simstudy.errors import InputError
-from simstudy.store.files import digest
 
 
 def load(job: Job, slot: MutableSequence[float]) -> tuple[Caller, Loaded]:
     os.chdir(job.folder)  # so that the study's relative paths mean the same from anywhere
     _isolate_numba_cache(job)
-    importer, functions, loaded = Importer(job), {}, Loaded()
-    failed = set()
-    for target in job.targets:
-        if (target.root, target.module) in failed:
+    loader_for = cache(lambda language: LANGUAGES[language].part("loader")(job))
+    importer: Importer = loader_for(PYTHON)
+    functions, loaded, failed = {}, Loaded(), set()
+    for target in job.files_of:
+        if (target.root, target.module) in failed or (job.only and target not in job.only):
             continue
         try:
-            functions[target] = importer.function(target)
+            functions[target] = loader_for(target.language).function(target)
             loaded.signatures[target] = signature_of(functions[target], str(target))
             if isinstance(function := functions[target], Foreign):
                 loaded.versions[target] = function.versions
@@ -47,7 +48,8 @@ def load(job: Job, slot: MutableSequence[float]) -> tuple[Caller, Loaded]:
             failed.add((target.root, target.module))
             name = target.module or target.function
             loaded.problems[target] = f"cannot import {name}: {values.error_line(error)}"
-    return Caller(functions, importer.generators, slot), loaded
+    loaded.packages = importer.own_packages()
+    return Caller(functions, importer, slot), loaded
 
 
 def shared_slot(path: str) -> Any:
@@ -57,13 +59,11 @@ def shared_slot(path: str) -> Any:
 
 
 def _isolate_numba_cache(job: Job) -> None:
-    """numba's `cache=True` misses an edit to a callee's file, so each version gets a folder."""
+    """numba's `cache=True` misses a change in a global or a callee, so it lasts for one run."""
     if any(b"numba" in source for source in job.files.values()):
         import numba
 
-        version = digest(repr(sorted(job.files.items())).encode())
-        root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("simstudy")
-        numba.config.CACHE_DIR = str(Path(root, "studies", version))
+        numba.config.CACHE_DIR = job.scratch
 
 
 def serve(connection: Connection) -> None:
@@ -72,11 +72,7 @@ def serve(connection: Connection) -> None:
         slot = shared_slot(connection.recv())
         connection.send(None)
         job = connection.recv()
-        watcher = Watcher(Path(job.folder), connection.send)
-        if job.is_mirrored:
-            watcher.report_what_is_sought()
-        for name in job.inputs:
-            watcher.include(name)
+        watcher = Watcher(job, connection.send)
         caller, loaded = load(job, slot)
         watcher.step = lambda: caller.current.name if caller.current else ""
         threadpool_limits(1)
@@ -90,5 +86,5 @@ def serve(connection: Connection) -> None:
                 outcome = apply(task, caller)
             else:
                 outcome = TaskRunner(task, caller, job.timeout).outcome()
-            outcome.changed = watcher.changed()
+            watcher.end_task()
             connection.send(outcome)

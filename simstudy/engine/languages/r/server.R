@@ -31,25 +31,39 @@ local({
   # Nearly all reading goes through these. A package that loads late counts by its metadata.
   is_loaded <- FALSE
   sourced <- character()
-  note <- function(path, open) {
-    if (!is.character(path) || length(path) != 1 || path %in% c("stdin", "clipboard")) return()
-    if (!nzchar(path)) return(tempdir())
-    is_package <- any(startsWith(path, paste0(c(R.home(), .libPaths()), "/")))
-    is_late <- is_loaded && endsWith(path, "/Meta/package.rds") &&
+  noted <- new.env()
+  note <- function(paths, verb) for (path in if (is.character(paths)) paths[!is.na(paths)]) {
+    if (!nzchar(path) && verb != "sought") tempdir()
+    if (path %in% c("", "stdin", "clipboard")) next
+    is_package <- any(startsWith(paste0(path, "/"), paste0(c(R.home(), .libPaths()), "/")))
+    is_late <- is_loaded && verb == "read" && endsWith(path, "/Meta/package.rds") &&
       file.exists(path) && !startsWith(path, paste0(.Library, "/base/"))
-    if (startsWith(path, temporary()) || (is_package && !is_late)) return()
+    if (startsWith(path, temporary()) || (is_package && !is_late)) next
     if (!startsWith(path, "/") && !startsWith(path, "~")) path <- file.path(getwd(), path)
-    if (!is_loaded && grepl("[.][rR]$", path)) sourced <<- c(sourced, path)
-    send(list(file = path.expand(path), is_written = grepl("^[wa]", open)))
+    if (!is_loaded && verb == "read" && grepl("[.][rR]$", path)) sourced <<- c(sourced, path)
+    if (is.null(noted[[key <- paste(verb, path)]])) send(list(file = path.expand(path), verb = verb))
+    noted[[key]] <- TRUE
   }
-  for (name in c("file", "gzfile", "bzfile", "xzfile")) {
-    opener <- get(name, baseenv())
-    body(opener) <- bquote({
-      .(note)(description, open)
-      .(body(opener))
+  watch <- function(names, paths, verb) for (name in names) {
+    watched <- get(name, baseenv())
+    body(watched) <- bquote({
+      .(note)(.(paths), .(verb))
+      .(body(watched))
     })
-    replace_in_base(name, opener)
+    replace_in_base(name, watched)
   }
+  watch(
+    c("file", "gzfile", "bzfile", "xzfile"),
+    quote(description),
+    quote(if (grepl("^[wa]", open)) "wrote" else "read")
+  )
+  watch("file.exists", quote(c(...)), "sought")
+  watch("dir.exists", quote(paths), "sought")
+  watch(c("list.files", "dir"), quote(path), "listed")
+  watch("Sys.glob", quote(dirname(paths)), "listed")
+  watch("dir.create", quote(path), "wrote")
+  watch(c("file.create", "file.remove"), quote(c(...)), "wrote")
+  watch("unlink", quote(x), "wrote")
 
   places <- function(calls) {
     spots <- Filter(Negate(is.null), lapply(calls, attr, "srcref"))

@@ -16,10 +16,12 @@ import numpy as np
 
 from simstudy.config.signature import Signature
 from simstudy.engine import streams
-from simstudy.engine.languages.foreign import READ, WROTE, Foreign, Packed
+from simstudy.engine.languages.foreign import Foreign, Packed
 from simstudy.engine.languages.r.reading import parsed
+from simstudy.engine.languages.r.sources import START_UP
 from simstudy.engine.languages.r.values import RValue, as_plain
 from simstudy.engine.languages.r.writing import serialised
+from simstudy.engine.tasks import Job, Target
 from simstudy.errors import InputError, suggest
 
 _SETTING = "SIMSTUDY_RSCRIPT"
@@ -35,10 +37,27 @@ class RWarning(Warning):
     pass
 
 
-class Session:
+class Sessions:
     """Each file has its own, so that no file's definitions or packages reach another's."""
 
-    def __init__(self, name: str, seed: int) -> None:
+    def __init__(self, job: Job) -> None:
+        self._job, self._sessions = job, dict[str, Session]()
+
+    def function(self, target: Target) -> Foreign:
+        name, *others = self._job.files_of[target]
+        if name not in self._sessions:
+            # On a cluster, the user's own start-up files take the place of any that are there.
+            variables = {
+                variable: next((one for one in others if Path(one).name == file), os.devnull)
+                for file, variable in START_UP.items()
+                if self._job.mirror
+            }
+            self._sessions[name] = Session(name, self._job.seed, variables)
+        return Function(self._sessions[name], target.function)
+
+
+class Session:
+    def __init__(self, name: str, seed: int, variables: Mapping[str, str] = {}) -> None:
         self.name = name
         self.setup: object = None  # what gave the set-up value that R has kept
         (requests, to_r), (from_r, replies) = os.pipe(), os.pipe()
@@ -48,6 +67,7 @@ class Session:
             stdin=subprocess.DEVNULL,
             stdout=2,  # the run's stdout is for its tables
             pass_fds=(requests, replies),
+            env={**os.environ, **variables},
         )
         atexit.register(self._process.kill)
         os.close(requests)
@@ -77,7 +97,7 @@ class Session:
                 reply: dict[str, Any] = as_plain(parsed(content))
                 if "file" not in reply:
                     return reply
-                sys.audit(WROTE if reply["is_written"] else READ, reply["file"], self.name)
+                sys.audit(f"simstudy.{reply['verb']}", reply["file"], self.name)
         self._end_likewise()
 
     def _end_likewise(self) -> NoReturn:

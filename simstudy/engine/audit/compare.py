@@ -1,0 +1,99 @@
+"""Set recomputed rows beside the stored ones, and say which values differ."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.engine.audit.sample import Shuffled, comparable, rows_of
+from simstudy.engine.tasks import Outcome, Task
+from simstudy.store.rows import SKETCH, Rows
+
+STATUS = "status"  # no output can have this name
+LAST_BITS, ROUNDING = 1e-9, 1e-6  # relative tolerances: on one processor, and across two
+_NOISE = 1e-14  # what may be left of a zero
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+
+def table(rows: Rows, replicates: Sequence[int], names: Sequence[str]) -> tuple[Floats, Flags]:
+    """A row for each replicate and a column for each name, and where those can be compared."""
+    values = np.full((len(replicates), len(names)), np.nan)
+    known = np.zeros(values.shape, bool)
+    rows = comparable(rows)
+    position = {replicate: index for index, replicate in enumerate(rows.replicate.tolist())}
+    there = [index for index, replicate in enumerate(replicates) if replicate in position]
+    rows = rows[np.array([position[replicates[index]] for index in there], int)]
+    for column, name in enumerate(names):
+        if name == STATUS:
+            values[there, column], known[there, column] = rows.status, True
+        else:
+            values[there, column] = rows.column(name)
+            known[there, column] = ~np.isnan(rows.column(name)) if name == SKETCH else rows.ok
+    return values, known
+
+
+def summary(rows: Rows, names: Sequence[str]) -> tuple[Floats, Floats, Floats]:
+    """Each column's median, median size and SD, among its finite values."""
+    found = np.zeros((3, len(names)))
+    for column, name in enumerate(names):
+        values = rows.column(name)
+        if (values := values[np.isfinite(values)]).size:
+            with np.errstate(over="ignore"):
+                found[:, column] = np.median(values), np.median(np.abs(values)), values.std()
+    return found[0], found[1], found[2]
+
+
+def differ(left: Floats, right: Floats, typical: Floats, tolerance: float) -> Flags:
+    """A value near zero may move as far as a `typical` one of its column."""
+    room = _NOISE + tolerance * typical
+    apart = ~np.isclose(left, right, rtol=tolerance, atol=room, equal_nan=True)
+    if tolerance <= LAST_BITS:  # which is much among large values, such as times since 1970
+        apart |= (np.abs(right) > 1e6) & ~np.isclose(left, right, rtol=1e-13, atol=0)
+    return apart
+
+
+@dataclass(frozen=True, eq=False)
+class Compared:
+    """One task's rows, with a column for each of the `names`."""
+
+    shuffled: Shuffled
+    task: Task
+    outcomes: list[Outcome]
+    replicates: list[int]
+    names: list[str]
+    stored: Floats
+    again: Floats
+    known: Flags  # in both
+    tolerance: float
+    apart: Flags  # by more than that
+
+    @classmethod
+    def of(
+        cls, shuffled: Shuffled, task: Task, outcomes: list[Outcome], tolerance: float
+    ) -> "Compared":
+        again = rows_of(outcomes)
+        replicates = again.replicate.tolist()
+        names = list(dict.fromkeys([SKETCH, STATUS, *shuffled.rows.outputs, *again.outputs]))
+        old, is_old = table(shuffled.rows, replicates, names)
+        new, is_new = table(again, replicates, names)
+        if shuffled.processors != {outcomes[0].processor}:
+            tolerance = max(tolerance, ROUNDING)
+        known = is_old & is_new
+        apart = differ(new, old, summary(shuffled.rows, names)[1], tolerance) & known
+        return cls(shuffled, task, outcomes, replicates, names, old, new, known, tolerance, apart)
+
+    @property
+    def is_from_elsewhere(self) -> bool:
+        """Whether another kind of processor made some of the cell's stored rows."""
+        return self.shuffled.processors != {self.outcomes[0].processor}
+
+    @property
+    def differing(self) -> list[str]:
+        return [self.names[column] for column in np.flatnonzero(self.apart.any(axis=0))]
+
+    def replicates_differing_in(self, names: Sequence[str]) -> list[int]:
+        columns = [self.names.index(name) for name in names]
+        return np.compress(self.apart[:, columns].any(axis=1), self.replicates).tolist()

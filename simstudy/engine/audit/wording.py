@@ -1,0 +1,97 @@
+"""Put the audit's findings into words."""
+
+from collections.abc import Mapping, Sequence
+
+from simstudy.config.study import DATA
+from simstudy.design import describe
+from simstudy.engine.audit.auditor import Finding
+from simstudy.engine.audit.confirm import GUILTY, Cause
+from simstudy.engine.plan import Cell, Plan
+from simstudy.engine.tasks import Target
+from simstudy.errors import InputError, counted, listing
+from simstudy.store.rows import SKETCH
+
+
+class Untrustworthy(InputError):
+    """The study's code gives rows that are not independent or not its seed's."""
+
+
+def what_differs(finding: Finding) -> str:
+    return "the data" if SKETCH in finding.causes else listing(list(finding.causes), most=3)
+
+
+def by_another_file(plan: Plan, finding: Finding, other: Target) -> Untrustworthy:
+    name = other.module or f"the code of {other.function}"
+    return _accusation(
+        plan,
+        finding,
+        f"when {name} is imported beside it, so that file changes a setting or a value that they "
+        "share. Make the change inside its own function and undo it there, or make it in the data "
+        "function's file, where it holds for every method",
+    )
+
+
+def on_the_cluster(plan: Plan, finding: Finding, unlike_home: Sequence[str]) -> Untrustworthy:
+    if unlike_home:
+        cause = f"The cluster's workers do not share {listing(unlike_home)}"
+    else:
+        cause = (
+            "Something that it reads did not travel, such as a file that a subprocess or compiled "
+            "code opens: list that under `inputs`. Or else a call depends on what ran before it"
+        )
+    return _accusation(plan, finding, f"on the cluster than on this machine. {cause}")
+
+
+def not_independent(plan: Plan, finding: Finding) -> Untrustworthy:
+    if Cause.drawn_on_import in finding.causes.values():
+        return _accusation(
+            plan,
+            finding,
+            "in each process, as if something random were drawn on import and kept. Draw it in a "
+            "`setup` step, or from a seeded generator",
+        )
+    return _accusation(
+        plan,
+        finding,
+        "in a new process, so its result depends on what ran before it. Look for a global, a cache "
+        "or a default argument that a call fills or changes, and copy an array before changing it. "
+        "Make what replicates share in a `setup` step. If an input changed during the run, "
+        "run again",
+    )
+
+
+def _accusation(plan: Plan, finding: Finding, when_and_why: str) -> Untrustworthy:
+    names = [name for name, cause in finding.causes.items() if cause in GUILTY] or [*finding.causes]
+    role = DATA if SKETCH in names else plan.study.roles[finding.label]
+    step = f"{role}, {plan.study.steps[role].use},"
+    step += " or its score" if role != DATA and plan.study.score else ""
+    what = "data" if role == DATA else listing([f'"{name}"' for name in names], most=3)
+    where = plan.code.config.document.where(role.place)
+    return Untrustworthy(f"{where}: {step} gives other {what} {when_and_why}")
+
+
+def unexplained(label: str) -> str:
+    return (
+        f'A recomputed row of "{label}" differed, but too seldom to tell why, so its rows are '
+        "kept. If an input of its has changed, compute them afresh."
+    )
+
+
+def unrepeatable(outputs: Mapping[str, list[str]]) -> list[str]:
+    cure = "from an unseeded generator or a clock. The rows are valid, but a rerun gives others."
+    if any(SKETCH in names for names in outputs.values()):
+        return [f"The data do not repeat: they come {cure}"]
+    return [
+        f'For the method "{label}", {listing(names, most=4)} does not repeat: it comes {cure}'
+        for label, names in outputs.items()
+        if names
+    ]
+
+
+def cell_name(cell: Cell) -> str:
+    return cell.label + (f" at {describe(cell.levels)}" if cell.levels else "")
+
+
+def skipped(cells: Sequence[Cell]) -> str:
+    names = [f"({cell_name(cell)})" for cell in sorted(cells, key=lambda cell: cell.condition)]
+    return f"{counted(len(cells), 'cell')} that it could not afford: {listing(names, most=4)}"

@@ -1,0 +1,46 @@
+"""Where Python's modules lie on disk."""
+
+import importlib.util
+import os
+import sys
+from pathlib import Path
+
+from simstudy.engine.staleness.libraries import is_library
+
+
+def is_file(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 - Path.is_file raises on a name that is too long
+
+
+def relative_name(path: str | Path, folder: Path) -> str:
+    """A source file's path from the study's folder, unless it is on another drive."""
+    is_reachable = Path(path).anchor == folder.anchor
+    return Path(os.path.relpath(path, folder) if is_reachable else path).as_posix()
+
+
+def module_file(stem: Path) -> Path | None:
+    """The file of the package or the module whose path is `stem`, apart from a suffix."""
+    return next(filter(is_file, (stem / "__init__.py", stem.with_name(f"{stem.name}.py"))), None)
+
+
+def is_sibling(root: Path, name: str, importer: Path) -> bool:
+    """Whether `import name` in `importer` means a file in `root`.
+
+    A study may be called random.py or scipy.py, and still import the library of that name.
+    """
+    found = None if name in sys.stdlib_module_names else module_file(root / name)
+    return found is not None and found != importer
+
+
+def own_package(name: str) -> Path | None:
+    """Where `import name` leads in this process, if that is the user's code and not a library."""
+    try:
+        spec = importlib.util.find_spec(name)
+    except (ImportError, ValueError):  # a loaded module may have no spec
+        return None
+    if spec and spec.origin and spec.origin.endswith(".py"):
+        file = Path(os.path.abspath(spec.origin))  # noqa: PTH100 - keeps symlinks
+        stems = [file.parent if file.name == "__init__.py" else file.with_suffix("")]
+    else:  # a folder with no __init__.py
+        stems = list(map(Path, (spec and spec.submodule_search_locations) or ()))
+    return next((stem for stem in stems if stem.is_absolute() and not is_library(str(stem))), None)

@@ -1,0 +1,127 @@
+"""All the worker processes of one study: for its rows, for set-up and `derive`, and for audits."""
+
+import shutil
+import tempfile
+import uuid
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from queue import LifoQueue
+from typing import Any
+
+from simstudy.engine.compute import Pool
+from simstudy.engine.pool.cores import usable_cores
+from simstudy.engine.pool.launcher import Launcher
+from simstudy.engine.pool.local import LocalPool
+from simstudy.engine.pool.supervisor import Supervisor
+from simstudy.engine.steps import StudyCode
+from simstudy.engine.tasks import FrameTask, Outcome, SetupTask, Target, Task
+from simstudy.errors import Notify, RunError
+
+
+class Workers:
+    """`first` has imported the study, and `code` includes the user's packages that it found.
+
+    `cluster` is a Dask scheduler's address, a client, or None for this machine.
+    """
+
+    def __init__(
+        self, code: StudyCode, first: Supervisor, count: int, cluster: Any, notify: Notify
+    ) -> None:
+        self.code, self.first, self.count, self.cluster = code, first, count, cluster
+        self._notify, self._opened = notify, ExitStack()
+        self._auditors: set[Supervisor] = set()
+        self._is_stopped = False
+
+    @cached_property
+    def pool(self) -> Pool:
+        """Started only when there are rows to compute."""
+        if not self.cluster:
+            return self._opened.enter_context(closing(LocalPool(self.first, self.count)))
+        from simstudy.engine.pool.dask import DaskPool
+
+        pool = DaskPool(self.first, self.cluster, self.code, self._notify)
+        return self._opened.enter_context(closing(pool))
+
+    def run_apart(self, tasks: Sequence[SetupTask | FrameTask]) -> list[Outcome]:
+        """Run functions in new workers, so that what they leave behind reaches no replicate.
+
+        The outcomes end with the first that failed.
+        """
+        supervisors = [Supervisor(self.first.job, self.first.launcher) for _ in range(self.count)]
+        idle, threads, outcomes = LifoQueue[Supervisor](), ThreadPoolExecutor(self.count), []
+        for supervisor in supervisors:
+            idle.put(supervisor)
+
+        def run(task: SetupTask | FrameTask) -> Outcome:
+            supervisor = idle.get()
+            try:
+                return supervisor.once(task)
+            finally:
+                idle.put(supervisor)
+
+        try:
+            for outcome in threads.map(run, tasks):
+                outcomes.append(outcome)
+                if outcome.stop:
+                    break
+            return outcomes
+        finally:
+            for supervisor in supervisors:
+                supervisor.interrupt()
+            threads.shutdown(cancel_futures=True)
+            for supervisor in supervisors:
+                supervisor.close()
+
+    def recompute(
+        self,
+        tasks: Sequence[Task],
+        targets: Collection[Target],
+        budget: float,
+        advance: Callable[[int], None],
+    ) -> list[list[Outcome]]:
+        """Run tasks in order in a new process on this machine, which imports only `targets`."""
+        auditor = self.first.another(replace(self.first.job, only=frozenset(targets)))
+        self._auditors.add(auditor)
+        try:
+            if self._is_stopped:
+                raise RunError("the run was stopped")
+            return auditor.run_in_order(tasks, budget, advance)
+        finally:
+            self._auditors.remove(auditor)
+            auditor.close()
+
+    def stop(self) -> None:
+        """End the pool's work and any audit, from any thread. Only `run_apart` works afterwards."""
+        self._is_stopped = True
+        for auditor in list(self._auditors):
+            auditor.interrupt()
+        self._opened.close()
+
+
+@contextmanager
+def started(
+    code: StudyCode,
+    launcher: Launcher,
+    notify: Notify,
+    count: int | None = None,
+    cluster: Any = None,
+) -> Iterator[Workers]:
+    """Import a study in its first worker."""
+    scratch = str(Path(tempfile.gettempdir(), f"simstudy-{uuid.uuid4().hex}"))
+    with ExitStack() as opened:
+        opened.callback(shutil.rmtree, scratch, ignore_errors=True)
+        first = opened.enter_context(closing(Supervisor(code.job(scratch), launcher)))
+        # Only an import shows where a package lies, since the study may change the search path.
+        while not (found := first.load().packages).keys() <= code.packages.keys():
+            code = code.with_packages(found)
+            if code.files != first.job.files:
+                first.close()
+                launcher.preload(code.imports)
+                first = opened.enter_context(closing(Supervisor(code.job(scratch), launcher)))
+        workers = Workers(code, first, count or usable_cores(), cluster, notify)
+        opened.callback(workers.stop)
+        yield workers

@@ -1,0 +1,51 @@
+"""One digest for all the code, declared inputs and versions that a method's rows come from."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache, cached_property
+
+from simstudy.config.study import Role
+from simstudy.engine import streams
+from simstudy.engine.staleness import libraries
+from simstudy.engine.staleness.inputs import input_digest
+from simstudy.engine.steps import StudyCode
+from simstudy.engine.tasks import Target
+from simstudy.store.shard import Code, Inputs
+
+# Raise the number when the rule comes to see more, so that rows stored before are not trusted.
+RULE = {"simstudy's rule": "3"}
+
+
+class Fingerprints:
+    """`codes` has what went into each fingerprint, so that a later run can say what changed."""
+
+    def __init__(self, code: StudyCode, foreign_versions: Mapping[Target, dict[str, str]]) -> None:
+        self._code, self._foreign_versions = code, foreign_versions
+        self._versions = cache(libraries.versions)
+        self.codes: dict[str, Code] = {}
+        names = sorted({name for step in code.steps.values() for name in step.declared})
+        self.declared: Inputs = {name: input_digest(code.config.folder, name) for name in names}
+
+    @cached_property
+    def versions(self) -> dict[str, str]:
+        """Of all that the study's files import."""
+        versions = self._versions(frozenset(self._code.imports)).copy()
+        for foreign in self._foreign_versions.values():
+            versions |= foreign
+        return versions
+
+    def of_steps(self, roles: Iterable[Role]) -> str:
+        code, imports = dict(RULE), set()
+        for step in map(self._code.steps.__getitem__, roles):
+            for name, part in step.sources.parts.items():
+                code[name] = part if code.get(name, part) == part else f"{code[name]} {part}"
+            code |= self._foreign_versions.get(step.target, {})
+            code |= {name: str(self.declared[name]) for name in step.declared}
+            imports |= step.sources.libraries
+        code |= self._versions(frozenset(imports))
+        self.codes[fingerprint := streams.key(code).hex()] = code
+        return fingerprint
+
+    def with_setup(self, fingerprint: str, value_digest: str) -> str:
+        new = streams.key(fingerprint, value_digest).hex()
+        self.codes.setdefault(new, self.codes[fingerprint] | {"the set-up value": value_digest})
+        return new

@@ -1,0 +1,102 @@
+"""Find rows that may be right although the rule does not vouch for them.
+
+They are in the cache under other code, files or versions, or in a `replicates.parquet` whose cache
+is gone, as in a fresh clone.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from simstudy.config.load import stored_study
+from simstudy.config.study import Study
+from simstudy.design import Condition, describe, without
+from simstudy.engine.audit.sample import StoredCell
+from simstudy.engine.plan import Cell, Plan
+from simstudy.engine.staleness.stored import Stored
+from simstudy.errors import InputError
+from simstudy.report.kinds import KINDS
+from simstudy.store.exported import Export
+from simstudy.store.folder import REPLICATES
+from simstudy.store.record import Record
+from simstudy.store.rows import Rows
+
+
+class Candidate(NamedTuple):
+    rows: StoredCell
+    inputs: set[str]  # the data files that they were made from
+    is_exported: bool
+
+
+def conditions_to_keep(plan: Plan, record: Record | None) -> list[Condition]:
+    """The study's conditions or, for a search, those that the last run tried."""
+    conditions, solve = plan.study.design.conditions, plan.study.solve
+    if not (solve and record and record.design.factors == plan.study.design.factors):
+        return conditions
+    wanted = {describe(without(levels, solve.argument)) for levels in conditions}
+    tried = record.design.conditions
+    return [levels for levels in tried if describe(without(levels, solve.argument)) in wanted]
+
+
+def candidates(plan: Plan, stored: Stored, exported: "Exported | None") -> Iterator[Candidate]:
+    """For each of the plan's cells that lacks rows, those of its nearest other version."""
+    for cell in {cell.id: cell for cell in plan.cells}.values():
+        cell = replace(cell, replicates=plan.study.replicates)  # which later rounds may need
+        held = StoredCell.in_cache(cell, stored.index).n_rows
+        found = _in_cache(cell, stored) or (exported and exported.candidate(plan, cell))
+        if found and found.rows.n_rows > held:
+            yield found
+
+
+def _in_cache(cell: Cell, stored: Stored) -> Candidate | None:
+    if not (version := stored.nearest_stale(cell.id, cell.replicates)):
+        return None
+    index = stored.index.with_only(version.pieces)
+    inputs = {name for shard, piece in version.pieces for name in shard.inputs[piece.reads]}
+    return Candidate(StoredCell.in_cache(cell, index, version.cell_id), inputs, False)
+
+
+class Exported:
+    """A folder's `replicates.parquet`, matched to a plan's cells by what its config said."""
+
+    def __init__(self, folder: Path, record: Record) -> None:
+        self._record, self._study = record, stored_study(record.config, KINDS, folder)
+        self._export = Export(folder / REPLICATES, record, {})
+        keys = list(record.design.cell_keys())
+        shapes = map(record.vectors.__getitem__, record.vectors_of)
+        self._vectors = dict(zip(keys, shapes, strict=False))
+        self._keys = {_identity(self._study, record.design.conditions[k[0]], k[1]): k for k in keys}
+        self.n_rows = self._export.n_rows
+
+    @classmethod
+    def at(cls, folder: Path, record: Record | None) -> "Exported | None":
+        try:
+            return cls(folder, record) if record else None
+        except InputError:  # it is missing or damaged, and so has nothing to offer
+            return None
+
+    def stored_cell(self, plan: Plan, cell: Cell) -> StoredCell | None:
+        key = self._keys.get(_identity(plan.study, cell.levels, cell.label))
+        if key is None or key not in self._export:
+            return None
+
+        def read() -> Iterator[Rows]:
+            rows = replace(self._export[key], vectors=self._vectors.get(key, {}))
+            yield rows[rows.replicate <= cell.replicates]
+
+        n_rows = min(cell.replicates, self._export.size_of(key))
+        return StoredCell(cell, n_rows, frozenset(self._record.processors), read)
+
+    def candidate(self, plan: Plan, cell: Cell) -> Candidate | None:
+        rows = self.stored_cell(plan, cell)
+        return Candidate(rows, set(self._record.inputs), True) if rows else None
+
+
+def _identity(study: Study, levels: Condition, label: str) -> str:
+    """All that the config says of a cell's rows."""
+    method = study.methods[label]
+    steps = [study.setup, study.data, method, study.score]
+    calls = [step and (step.use, sorted(step.arguments.items())) for step in steps]
+    values = sorted((name, study.design.value_of(name, level)) for name, level in levels.items())
+    return repr([study.seed, study.roles[label].family, method.batch, calls, values])

@@ -1,0 +1,110 @@
+"""Store a run's rows as they come, and export them at its end."""
+
+from collections.abc import Iterable, Sequence
+from time import monotonic
+
+from simstudy.engine.plan import Cell, Plan
+from simstudy.engine.provenance import with_cells
+from simstudy.engine.staleness.reads import InputChanged, InputsRead
+from simstudy.engine.staleness.stored import Stored
+from simstudy.store.cache import Index, Writer
+from simstudy.store.folder import Folder
+from simstudy.store.notes import Notes, piece_name
+from simstudy.store.record import Record
+from simstudy.store.rows import Rows
+from simstudy.store.shard import CellId
+from simstudy.store.simulation import Simulation, cached_simulation
+from simstudy.store.tally import Tally
+
+_CHECKPOINT_SECONDS = 1.0
+
+
+class Storing:
+    """The folder is left alone until the first checkpoint, so that a refused run harms nothing."""
+
+    def __init__(
+        self, plan: Plan, folder: Folder, record: Record, inputs: InputsRead, fresh: bool
+    ) -> None:
+        self._plan, self._folder, self._inputs, self._fresh = plan, folder, inputs, fresh
+        self.record = record
+        self.notes = Notes() if fresh else Notes.read(folder.cache)
+        self.earlier = Stored(plan, [] if fresh else folder.shards, self.notes)
+        self._writer = Writer(folder.cache, folder.next_shard_number, plan.fingerprints.codes)
+        self.has_begun = self.has_rows = self._is_announced = False
+        self._saved = 0.0
+
+    @property
+    def is_due(self) -> bool:
+        return monotonic() - self._saved > _CHECKPOINT_SECONDS or self._writer.is_full
+
+    def new_rows(self) -> Index:
+        """Those of this run, as of the last checkpoint."""
+        return Index(self._writer.shards)
+
+    def all_rows(self) -> Index:
+        return Index(self.earlier.valid + self._writer.shards)
+
+    def simulation(self) -> Simulation:
+        return cached_simulation(self.record, self._cell_ids(), self.all_rows())[1]
+
+    def start_round(self, is_fixed: bool) -> None:
+        self.record, self._is_announced = with_cells(self.record, self._plan, is_fixed), False
+
+    def add(self, cell: Cell, rows: Rows, processor: str) -> None:
+        self._writer.add(cell.id, rows, cell.label, processor)
+        self.has_rows = True
+
+    def add_as_earlier(self, parts: Iterable[tuple[Cell, Rows, str]]) -> None:
+        """Store rows that this run did not compute, each with its processor, under today's code."""
+        self._begin()
+        for cell, rows, processor in parts:
+            self._writer.add(cell.id, rows, cell.label, processor)
+            if self._writer.is_full:
+                self._writer.checkpoint(self._inputs.by_method())
+        self._writer.checkpoint(self._inputs.by_method())
+        self.earlier.add(self._writer.handed_over())
+
+    def checkpoint(self) -> None:
+        try:
+            inputs = self._inputs.by_method()
+        except InputChanged:
+            self._writer.drop_unstored()
+            raise
+        self._begin()
+        if not self._is_announced:
+            self._is_announced = True
+            self._folder.announce(self.record, self._cell_ids(), self.earlier.stale, self.notes)
+        self._writer.checkpoint(inputs)
+        self._saved = monotonic()
+
+    def set_aside_new_rows(self) -> None:
+        """They stay in the cache, and are never reported."""
+        if self.has_begun:
+            shards = self._writer.shards
+            self.notes.set_aside += [
+                piece_name(one, piece) for one in shards for piece in one.pieces
+            ]
+            self._folder.abandon(self.notes)
+
+    def export(self, notices: Sequence[str], checks: Sequence[str], is_stopped: bool) -> Tally:
+        self._begin()
+        learnt = {
+            "inputs": self._inputs.files(),
+            "notices": list(notices),
+            "checks": list(checks),
+            "may_grow": self.record.may_grow and is_stopped,
+        }
+        record, shards = (
+            self.record.model_copy(update=learnt),
+            self.earlier.valid + self._writer.shards,
+        )
+        self.record, tally = self._folder.finish(record, self._cell_ids(), shards, self.notes)
+        return tally
+
+    def _begin(self) -> None:
+        if not self.has_begun:
+            self._folder.begin(self._fresh)
+            self.has_begun = True
+
+    def _cell_ids(self) -> list[CellId]:
+        return [cell.id for cell in self._plan.cells]
