@@ -5,7 +5,7 @@ RUN := $(UV) run --locked --extra cluster
 
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: table1 giordano rbf trend test lint calibrate soak bench
+.PHONY: table1 giordano rbf trend test lint libraries calibrate soak bench
 
 table1: $(UV)
 	$(RUN) simstudy run configs/table1.yaml --fresh --strict
@@ -30,6 +30,13 @@ lint: $(UV)
 	$(RUN) ruff format --check
 	$(RUN) mypy
 	$(RUN) lint-imports
+
+# They are kept out of the lock file, since PyMC holds numba and NumPy back.
+libraries: $(UV)
+	Rscript -e 'if (!requireNamespace("lme4")) install.packages("lme4", repos = "https://cloud.r-project.org")'
+	$(UV) venv --quiet --allow-existing .libraries
+	$(UV) pip install --quiet --python .libraries --editable . pymc jax scikit-learn pytest hypothesis
+	.libraries/$(SCRIPTS)/pytest tests/real_libraries.py
 
 calibrate: $(UV)
 	$(RUN) python -m tests.calibration

@@ -1,7 +1,7 @@
 """Monte Carlo simulation studies from a config and plain functions.
 
 `run` computes a study, `load` opens stored results, and `summarise` reports on a table made
-elsewhere. Each returns `Results`.
+elsewhere. Each returns `Results`. `replay` computes one replicate again, to look inside it.
 """
 
 import importlib
@@ -10,14 +10,26 @@ from typing import TYPE_CHECKING
 from simstudy.errors import InputError, RunError
 
 if TYPE_CHECKING:
-    from simstudy.api import load, run, summarise
+    from simstudy.api import load, replay, run, summarise
     from simstudy.listener import Listener
+    from simstudy.replicate import Replicate
     from simstudy.results import Results
 
-__all__ = ["InputError", "Listener", "Results", "RunError", "load", "run", "summarise"]
+__all__ = [
+    "InputError",
+    "Listener",
+    "Replicate",
+    "Results",
+    "RunError",
+    "load",
+    "replay",
+    "run",
+    "summarise",
+]
 
 _MODULES = {
-    **dict.fromkeys(("load", "run", "summarise"), "api"),
+    **dict.fromkeys(("load", "replay", "run", "summarise"), "api"),
+    "Replicate": "replicate",
     "Listener": "listener",
     "Results": "results",
 }

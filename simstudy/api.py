@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from importlib.util import find_spec
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
     from simstudy.config.load import Config
+    from simstudy.replicate import Replicate
     from simstudy.report.content import Table
     from simstudy.results import Results
 
@@ -153,6 +155,52 @@ def load(path: Location, *, out: Location | None = None) -> "Results":
     if len(found) > 1:
         raise InputError(f"{path} holds several studies. Name one, such as {found[0]}")
     return Results.stored_in(found[0])
+
+
+def replay(
+    config: Location | Mapping[str, Any],
+    *,
+    method: str,
+    replicate: int,
+    at: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+) -> "Replicate":
+    """Compute one row again, and return it with its data and what the method returned.
+
+    Nothing need be stored. If the method raises an exception, so does this, with its traceback.
+
+    Parameters
+    ----------
+    config
+        As for `run`.
+    method, replicate
+        The method's label, and the replicate, counted from 1.
+    at
+        The level of each factor that has several.
+    seed
+        Override the config.
+
+    Examples
+    --------
+    >>> one = simstudy.replay("cox.yaml", method="Cox", replicate=17, at={"n": 50})
+    >>> one.data, one.result, one.outputs
+    """
+    if isinstance(replicate, bool) or not isinstance(replicate, Integral) or replicate < 1:
+        raise InputError(f"{option('replicate')} must be a whole number from 1, not {replicate!r}")
+    with closing(new_launcher()) as launcher:
+        from simstudy.engine.steps import find_code
+
+        code = find_code(_read(config, seed=seed))
+        launcher.preload(code.imports)
+
+        from simstudy.design import level_text
+        from simstudy.engine.replay import Wanted, in_a_worker
+
+        given = {} if at is None else dict(at)  # it may be part of a DataFrame's row
+        levels = {
+            k: level_text(v.tolist() if hasattr(v, "tolist") else v) for k, v in given.items()
+        }
+        return in_a_worker(code, launcher, Wanted(method, int(replicate), levels))
 
 
 def summarise(

@@ -62,12 +62,10 @@ class Listener:
     def command(
         self, name: str, subject: str | list[str] | None, options: Mapping[str, object]
     ) -> str:
-        """What this caller would type to do something again, or "" if it has no way.
+        """What this caller would type to do something again.
 
         `subject` is a file or several, or None for a value that only the caller has.
         """
-        if name == "replay":
-            return ""
         arguments = ["..." if subject is None else repr(subject)]
         arguments += [f"{key}={value!r}" for key, value in options.items()]
         return f"simstudy.{name}({', '.join(arguments)})"

@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -136,3 +137,10 @@ def wait_until(condition, seconds=60):
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.03)
+
+
+def write_recipes(lab):
+    """Each block of the page, under the name that its first line gives."""
+    page = (ROOT / "docs" / "recipes.md").read_text("utf-8")
+    for name, text in re.findall(r"```\w+\n# (\S+)\n(.*?)```", page, re.DOTALL):
+        lab.write(name, text)

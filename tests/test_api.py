@@ -139,11 +139,11 @@ def test_closures_partials_classes_and_caches_travel_and_count(lab):
 
 def test_raising_replicates_in_a_script_recomputes_nothing(lab):
     script = (
-        CODE + "import simstudy\nN = {}\nstudy = dict(seed=1, replicates=N, factors=dict(n=[3]))\n"
+        CODE + "import simstudy\nN = %d\nstudy = dict(seed=1, replicates=N, factors=dict(n=[3]))\n"
     )
     script += "simstudy.run(study | dict(data=sample, methods=dict(A=mean)), report=False)"
-    python(lab, script.format(10))
-    assert "Reusing 10 rows. Computing 5: 5 not stored yet" in python(lab, script.format(15)).stderr
+    python(lab, script % 10)
+    assert "Reusing 10 rows. Computing 5: 5 not stored yet" in python(lab, script % 15).stderr
 
 
 def test_results_are_the_files_as_data_frames(lab):

@@ -33,7 +33,7 @@ def test_replay_opens_the_debugger_at_the_fault(lab):
     )
     command = ["replay", "study.yaml", "--method", "A", "--replicate", 2]
     assert "add --at shift=LEVEL" in lab.refused(*command)
-    done = lab.cli(*command, "--at", "n=5", "shift=1.0", "--pdb", status=1, input="p clue\nq\n")
+    done = lab.cli(*command, "--at", "n=5", "shift=1.0", "--pdb", status=1, input="c\np clue\nq\n")
     assert "42" in done.stdout
 
 

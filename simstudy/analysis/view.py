@@ -12,7 +12,7 @@ from simstudy.analysis.layout import Key, Origin, lay_out
 from simstudy.config.entries import Entry
 from simstudy.config.levels import chosen
 from simstudy.design import ESTIMAND, is_among
-from simstudy.store.columns import has_message
+from simstudy.store.columns import has_warning
 from simstudy.store.lazy import LazyCells
 from simstudy.store.rows import Rows
 from simstudy.store.simulation import Simulation
@@ -112,7 +112,7 @@ class Cells(LazyCells):
             for name, source in origin.columns.items()
         }
         rows, ok = replace(whole, outputs=columns, vectors={}), whole.ok
-        warned = ok & has_message(whole)
+        warned = has_warning(whole)
         unconverged = ok & (rows.column(entry.converged) == 0) if entry.converged else ~ok & ok
         kept = ok & ~unconverged & ~(warned & entry.drop_warned)
         usable = kept & np.isfinite(rows.column(entry.output))

@@ -195,7 +195,8 @@ def check(**options: Any) -> int:
 @_number("--replicate", 1, "The replicate, counted from 1.", 10**15, required=True)
 @click.option("--at", multiple=True, metavar="FACTOR=LEVEL ...", help="The condition.")
 @_seed
-@_flag("--pdb", "Open the debugger where an exception was raised.")
+@_flag("--pdb", "Open the debugger at the method's first line, and where it raises.")
+@click.option("--save", type=_PATH, metavar="FILE", help="Write the data to a .pkl or .rds file.")
 def replay(at: tuple[str, ...], more_levels: tuple[str, ...], **options: Any) -> int:
     """Run one replicate here, with the full traceback."""
     from simstudy.cli.replay import replay_one

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from simstudy.config.design import factor_place
 from simstudy.config.document import Document, Place, Problem
 from simstudy.config.signature import Signature
-from simstudy.config.study import SCORE, Role, Step, Study
+from simstudy.config.study import SCORE, SETUP, Role, Step, Study
 from simstudy.errors import nearest, suggest
 
 # YAML reads these as text, which Python takes as true.
@@ -14,6 +14,11 @@ _LOOKALIKES = {"no": "false", "off": "false", "yes": "true", "on": "true", "None
 
 def factors_taken(study: Study, signature: Signature) -> list[str]:
     return [name for name in study.factor_names if signature.takes(name)]
+
+
+def takes_replicate(role: Role, step: Step, signature: Signature) -> bool:
+    """Whether a step gets the replicate's number, which it does only if nothing else fills that."""
+    return role != SETUP and "replicate" in signature.required - step.arguments.keys()
 
 
 def binding_problems(
@@ -61,6 +66,7 @@ def _step_problems(
             for index, level in enumerate(levels):
                 yield from _lookalikes(name, level, ("factors", name, index), document)
     given = [*study.supplied(role), *study.factor_names, *step.arguments]
+    given += ["replicate"] if takes_replicate(role, step, signature) else []
     for name in signature.parameters:
         if name in signature.required and name not in given:
             unused = nearest(name, [other for other in given if not signature.takes(other)])

@@ -24,8 +24,7 @@ from simstudy.store.simulation import read_simulation
 def derive(plan: Plan, folder: Path, run_all: RunAll, notify: Notify) -> None:
     study, rows, derived = plan.study, folder / REPLICATES, Derived(code=plan.code.report_digests)
     if study.derive:
-        (columns,) = _values(run_all, [FrameTask(_call(plan, DERIVE), str(rows.absolute()))], [""])
-        derived = replace(derived, columns=columns)
+        derived = replace(derived, columns=derived_columns(plan, rows, run_all))
     if study.report_steps:
         simulation = read_simulation(folder, derived)[1]
         plan.code.config.document.refuse(unknown_in(study.report, simulation))
@@ -43,6 +42,10 @@ def derive(plan: Plan, folder: Path, run_all: RunAll, notify: Notify) -> None:
             )
             derived.measures.setdefault(measure_key(entry, measure, view), {}).update(found)
     derived.write(folder, rows, notify)
+
+
+def derived_columns(plan: Plan, rows: Path, run_all: RunAll) -> dict[str, Any]:
+    return _values(run_all, [FrameTask(_call(plan, DERIVE), str(rows.absolute()))], [""])[0]
 
 
 def _call(plan: Plan, role: Role) -> Call:

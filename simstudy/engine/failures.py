@@ -9,7 +9,7 @@ from simstudy.engine.plan import Cell
 from simstudy.engine.tasks import Stop
 from simstudy.errors import InputError, RunError, counted, listing
 from simstudy.listener import Listener
-from simstudy.store.rows import Rows, Status
+from simstudy.store.rows import Rows
 from simstudy.store.tally import Kind, Tally
 
 _KINDS_SHOWN = 5  # for each method
@@ -28,24 +28,23 @@ class Messenger:
             return InputError(f"{self.config.document.path or 'config'}: {stop.message}")
         again = self._replay(cell.levels, cell.label, stop.replicate)
         where = self._where(cell.levels, stop.replicate)
-        return RunError(f"at {where}, {stop.message}" + (again and f"\nTo see it again: {again}"))
+        return RunError(f"at {where}, {stop.message}\nTo see it again: {again}")
 
     def first_of(self, kind: Kind, levels: Condition) -> str:
-        again = self._replay(levels, kind.method, kind.replicate)
-        return again or f"first at {self._where(levels, kind.replicate)}"
+        return self._replay(levels, kind.method, kind.replicate)
 
     def summary(self, tally: Tally, design: Design) -> Iterator[str]:
         for label, total in tally.rows.items():
             if not (kinds := tally.kinds(label)):
                 continue
-            failed = tally.failed(label)
-            counts = {"failed": failed, "warned": sum(kind.count for kind in kinds) - failed}
+            counts = {"failed": tally.failed(label)}
+            for verb, word in (("warned", "warning"), ("gave a message", "message")):
+                counts[verb] = sum(kind.count for kind in kinds if kind.word == word)
             parts = [f"{count:,} {what}" for what, count in counts.items() if count]
             lines = [f"{label}: of {counted(total, 'replicate')}, {' and '.join(parts)}."]
             for kind in kinds[:_KINDS_SHOWN]:
-                what = "warning" if kind.status == Status.ok else kind.status.name
                 lines += [
-                    f"  {kind.count:,} × {what}: {kind.message}",
+                    f"  {kind.count:,} × {kind}",
                     f"    {self.first_of(kind, design.conditions[kind.condition])}",
                 ]
             if len(kinds) > _KINDS_SHOWN:
@@ -57,11 +56,10 @@ class Messenger:
         return f"replicate {replicate:,}" + (f" with {levels}" if levels else "")
 
     def _replay(self, at: Condition, label: str, replicate: int) -> str:
-        if not (path := self.config.document.path):
-            return ""
+        path = self.config.document.path
         seed = {key: value for key, value in self.config.overrides.items() if key == "seed"}
         options = {**seed, "method": label, "replicate": replicate, "at": at}
-        return self.listener.command("replay", str(path), options)
+        return self.listener.command("replay", str(path) if path else None, options)
 
 
 def always_failed(tally: Tally, silent: list[str]) -> str:

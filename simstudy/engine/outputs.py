@@ -3,16 +3,21 @@
 from collections.abc import Collection, Iterable
 from time import monotonic
 
+import numpy as np
+
 from simstudy.analysis.estimands import Mismatch, Vectors
 from simstudy.analysis.layout import lay_out
 from simstudy.config.document import Problem, under
 from simstudy.config.reporting import unknown_outputs
-from simstudy.design import ESTIMAND, MAX_OUTPUTS, ROW_COLUMNS
+from simstudy.design import ESTIMAND, MAX_OUTPUTS, ROW_COLUMNS, element, elements_of
 from simstudy.engine.plan import Cell, Plan
 from simstudy.errors import suggest
 from simstudy.store.cache import Index
-from simstudy.store.rows import SKETCH, merged_vectors
+from simstudy.store.categories import marked
+from simstudy.store.rows import GIVEN, SKETCH, Rows, merged_vectors
+from simstudy.store.shard import CellId
 
+_FEWEST_TEXTS = 20  # rows of a cell, to tell that a text does not repeat
 _PATIENCE = 2.0  # seconds to wait for an output that only some conditions return
 
 
@@ -23,12 +28,48 @@ class OutputCheck:
         self._names: dict[str, None] = {}
         self._by_method: dict[str, dict[str, None]] = {label: {} for label in self._study.methods}
         self._vectors: dict[tuple[int, str], Vectors] = {}
+        self._categorical, self._numeric = set[str](), set[str]()
+        # By cell and text, its values and its rows so far. A set has -1 rows.
+        self._texts: dict[tuple[CellId, str], tuple[set[str], int]] = {}
         self._first_heard: float | None = None
         self._is_matched = True
         for cell in plan.cells:
-            self.add(cell, stored.outputs(cell.id), stored.vectors(cell.id))
+            self._add_names(cell, stored.outputs(cell.id), stored.vectors(cell.id))
 
-    def add(self, cell: Cell, names: Collection[str], vectors: Vectors) -> None:
+    def add(self, cell: Cell, rows: Rows) -> None:
+        self._add_names(cell, rows.outputs, rows.vectors)
+        self._numeric |= {
+            name
+            for name in rows.outputs.keys() - self._numeric
+            if not np.isnan(rows.outputs[name]).all()
+        }
+        for name in self._categorical & self._numeric:
+            cure = "Return None for a missing value, or raise an exception for a failure"
+            self._refuse(cell, f'the output "{name}" is now a text and now a number. {cure}')
+        for name in marked(rows.outputs):
+            self._count_texts(cell, name, rows)
+
+    def _count_texts(self, cell: Cell, name: str, rows: Rows) -> None:
+        """Refuse a text that hardly ever repeats, before it has made thousands of columns."""
+        values = [value for value in elements_of(name, rows.outputs) if value != GIVEN]
+        given = rows.outputs[element(name, GIVEN)] == 0
+        sizes = sum(
+            (rows.outputs[element(name, value)][given] == 1 for value in values), 0 * given[given]
+        )
+        seen, count = self._texts.get((cell.id, name), (set(), 0))
+        is_text = count >= 0 and bool(np.all(sizes == 1))
+        seen, count = self._texts[cell.id, name] = (
+            (seen.union(values), count + int(given.sum())) if is_text else (set(), -1)
+        )
+        if count >= _FEWEST_TEXTS and count - len(seen) <= (count - _FEWEST_TEXTS) / 10:
+            self._refuse(
+                cell,
+                f'the text "{name}" has {len(seen):,} different values in {count:,} rows, such as '
+                f'"{values[0][:40]}", and each would become an estimand. Return a number, or a '
+                "text with a few values",
+            )
+
+    def _add_names(self, cell: Cell, names: Collection[str], vectors: Vectors) -> None:
         """Refuse an output whose name another column has."""
         own, key = self._by_method[cell.label], (cell.condition, cell.label)
         for name in [
@@ -38,6 +79,7 @@ class OutputCheck:
             if name in self._taken:
                 what = "a column of the results" if name in ROW_COLUMNS else "a factor"
                 self._refuse(cell, f'the output "{name}" has the name of {what}. Rename it')
+        self._categorical.update(marked(names))
         own |= {name: None for name in names if name != SKETCH}
         if vectors and ESTIMAND in self._taken:
             self._refuse(
@@ -68,7 +110,9 @@ class OutputCheck:
         A name that the code spells may be an output in rare cases, and the whole run decides.
         """
         steps = self._plan.code.steps.values()
-        if self._unknown(text for step in steps for text in step.sources.strings):
+        named = [name for entry in self._study.report for name in entry.outputs.values()]
+        rare = [name for name in named if name.partition("[")[0] in self._categorical]
+        if self._unknown([*rare, *(text for step in steps for text in step.sources.strings)]):
             self.require_all()
         if not self._is_matched:
             self._is_matched = True

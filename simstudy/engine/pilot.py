@@ -24,6 +24,7 @@ from simstudy.engine.steps import StudyCode
 from simstudy.engine.tasks import Outcome, Phase
 from simstudy.listener import Listener
 from simstudy.store.cache import Index
+from simstudy.store.categories import categories_in, completed
 from simstudy.store.notes import Notes
 from simstudy.store.rows import Rows, concatenate
 from simstudy.store.shard import CellId
@@ -99,7 +100,7 @@ def _sample(
             for outcome in compute(group, reached[group] + 1, size):
                 _add_times(spent[group], group, outcome)
                 for index, rows in outcome.rows.items():
-                    check.add(group.cells[index], rows.outputs, rows.vectors)
+                    check.add(group.cells[index], rows)
                     parts[group.cells[index].id].append(rows)
             reached[group] += size
     if len(spent) == len(groups):
@@ -114,7 +115,8 @@ def _sample(
         for name, seconds in times.items():
             projected[name] += scale * seconds / reached[group]
     _audit(plan, workers, messenger, joined, processor)
-    by_cell = {key: rows.without_sketch() for key, rows in by_cell.items()}
+    categories = categories_in({name: None for rows in joined.values() for name in rows.outputs})
+    by_cell = {key: completed(rows.without_sketch(), categories) for key, rows in by_cell.items()}
     return Simulation.of(plan.design, by_cell), projected
 
 

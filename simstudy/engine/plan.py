@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.config.binding import binding_problems, factors_taken
+from simstudy.config.binding import binding_problems, factors_taken, takes_replicate
 from simstudy.config.document import Problem
 from simstudy.config.study import DATA, SCORE, SETUP, Role
 from simstudy.design import Condition, describe, is_among
@@ -186,6 +186,7 @@ class Plan:
         """The call, and what identifies its results. There 1 and 1.0 differ, as in Python."""
         signature, arguments = self.signatures[role], self._arguments(role, condition)
         taken = tuple(name for name in self.study.supplied(role) if name in signature.parameters)
+        taken += ("replicate",) if takes_replicate(role, self.study.steps[role], signature) else ()
         # As `repr`, since a function can see the order of keys inside an argument.
         spelled = repr(streams.without_defaults(arguments, signature.defaults))
         relies_on = tuple(self.code.steps[other].target for other in self._relied_on(role))

@@ -1,66 +1,121 @@
-"""Run one replicate in this process, where a traceback or a debugger can reach it."""
+"""Compute one replicate again, to look inside it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from simstudy.design import Design, describe, fits, level_text
+from simstudy.design import Condition, Design, describe, fits, level_text
 from simstudy.engine.plan import Plan, task_for
-from simstudy.engine.setups import set_up
+from simstudy.engine.pool.launcher import Launcher
+from simstudy.engine.pool.workers import started
+from simstudy.engine.setups import RunAll, set_up
+from simstudy.engine.staleness.objects import from_a_worker
 from simstudy.engine.steps import StudyCode
+from simstudy.engine.tasks import Outcome, Task
 from simstudy.engine.worker.main import load
-from simstudy.engine.worker.replicates import TaskRunner
+from simstudy.engine.worker.replaying import Replaying
 from simstudy.engine.worker.setup import set_up as make_setup
 from simstudy.errors import InputError, RunError, option, suggest
+from simstudy.replicate import Replicate
+from simstudy.store.categories import categories_in, completed
 from simstudy.store.rows import Rows
 
 _AT = option("at")
 
 
-def replay(
+class Wanted(NamedTuple):
+    method: str
+    replicate: int
+    at: Mapping[str, str]  # each factor's level, as text
+
+
+def in_a_worker(code: StudyCode, launcher: Launcher, wanted: Wanted) -> Replicate:
+    """Exactly as a run computes it, but with no timeout. What the method raises is raised here."""
+    with started(code, launcher, lambda _: None, 1) as workers, TemporaryDirectory() as folder:
+        plan = Plan(workers.code, workers.first.load())
+        task = _task(plan, wanted, Path(folder), workers.run_apart)
+        workers.first.job = replace(workers.first.job, timeout=None)
+        outcome = workers.first.run(replace(task, replayed=True))
+    seen = outcome.value or {}
+
+    def fetch(name: str) -> Any:
+        if isinstance(content := seen.get(name, "its process ended"), str):
+            raise RunError(f"the {name} cannot be brought back from the worker: {content}")
+        return from_a_worker(content, workers.code.pickled.classes)
+
+    if isinstance(seen.get("error"), bytes):
+        raise fetch("error")
+    row = _row(outcome)
+    if not row.ok[0]:
+        raise RunError(f'the method "{wanted.method}" failed: {row.message[0]}')
+    outputs = {name: float(values[0]) for name, values in row.outputs.items()}
+    return Replicate(fetch, outputs, row.message[0])
+
+
+def in_this_process(
     code: StudyCode,
-    label: str,
-    replicate: int,
-    at: Mapping[str, str],
+    wanted: Wanted,
+    on_data: Callable[[Any], None],
     on_error: Callable[[BaseException], None],
+    run_method: Callable[..., Any] | None,
 ) -> Rows:
-    """The one row that a run would store, had it no timeout."""
-    scratch = TemporaryDirectory(prefix="simstudy-")
-    caller, loaded = load(code.job(scratch.name), [0.0] * 4)
-    plan, design = Plan(code, loaded), code.config.study.design
+    """For a command that owns its process, which a debugger can then reach.
+
+    `run_method`, if there is one, is given the method's function and its arguments.
+    """
+    with TemporaryDirectory(prefix="simstudy-") as folder:
+        caller, loaded = load(code.job(folder), [0.0] * 4)
+        plan = Plan(code, loaded)
+        with threadpool_limits(1):
+            task = _task(
+                plan, wanted, Path(folder), lambda own: [make_setup(t, caller) for t in own]
+            )
+            if run_method:
+                caller.route(task.methods[0], run_method)
+            return _row(Replaying(task, caller, on_data, on_error).outcome())
+
+
+def _task(plan: Plan, wanted: Wanted, folder: Path, run_all: RunAll) -> Task:
+    number, condition = _condition(plan, wanted)
+    set_up(plan, [condition], folder, run_all)
+    cells = [cell for cell in plan.cells_at(number, condition) if cell.label == wanted.method]
+    block = cells[0].block or 1
+    offset = (wanted.replicate - 1) % block
+    task = task_for(cells, wanted.replicate - offset, np.arange(block)[None] == offset)
+    return replace(task, alone=True)
+
+
+def _row(outcome: Outcome) -> Rows:
+    if outcome.stop:
+        cause = outcome.stop.message.partition(":\n")[0]  # the traceback is shown apart
+        raise RunError(cause) if outcome.stop.replicate else InputError(cause)
+    if not outcome.rows:
+        raise RunError("the method's block ended its process")
+    row = outcome.rows[0].without_sketch()
+    return completed(row, categories_in(row.outputs))
+
+
+def _condition(plan: Plan, wanted: Wanted) -> tuple[int, Condition]:
+    design, label, at, solved = plan.study.design, wanted.method, dict(wanted.at), {}
     if label not in design.methods:
         raise InputError(f'there is no method "{label}".{suggest(label, design.methods)}')
-    at, solved = dict(at), {}
     if solve := plan.study.solve:  # any of its levels may have been tried
         try:
-            solved = {solve.argument: (int if solve.is_whole else float)(at.pop(solve.argument))}
+            level = float(at.pop(solve.argument))
         except (KeyError, ValueError):
             raise InputError(f"add {_AT} {solve.argument}=NUMBER to say which level") from None
+        solved = {solve.argument: int(level) if solve.is_whole and level.is_integer() else level}
         at[solve.argument] = level_text(solve.between[0])
     number = find_condition(design, at)
     condition = design.conditions[number] | solved
     if not design.applies(number, label):
         raise InputError(f'"when" leaves the method "{label}" out at {describe(condition)}')
-    with threadpool_limits(1), scratch as folder:
-        set_up(
-            plan,
-            [condition],
-            Path(folder),
-            lambda tasks: [make_setup(one, caller) for one in tasks],
-        )
-        cells = [cell for cell in plan.cells_at(number, condition) if cell.label == label]
-        block = cells[0].block or 1
-        offset = (replicate - 1) % block
-        task = task_for(cells, replicate - offset, np.arange(block)[None] == offset)
-        outcome = TaskRunner(replace(task, alone=True), caller, None, on_error).outcome()
-    if outcome.stop:
-        cause = outcome.stop.message.partition(":\n")[0]  # the traceback is already on screen
-        raise RunError(cause) if outcome.stop.replicate else InputError(cause)
-    return outcome.rows[0].without_sketch()
+    return number, condition
 
 
 def find_condition(design: Design, at: Mapping[str, str]) -> int:

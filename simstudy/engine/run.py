@@ -13,7 +13,7 @@ from simstudy.engine.audit.of_run import RunAudit
 from simstudy.engine.audit.sample import StoredCell
 from simstudy.engine.audit.wording import Untrustworthy
 from simstudy.engine.compute import compute
-from simstudy.engine.derive import derive
+from simstudy.engine.derive import derive, derived_columns
 from simstudy.engine.failures import EarlyWarning, Messenger, always_failed
 from simstudy.engine.outputs import OutputCheck
 from simstudy.engine.plan import Plan
@@ -31,7 +31,8 @@ from simstudy.engine.storing import Storing
 from simstudy.engine.tasks import Outcome
 from simstudy.errors import InputError, RunError
 from simstudy.listener import Listener
-from simstudy.store.folder import SCRATCH, Folder, locked
+from simstudy.store.folder import REPLICATES, SCRATCH, Folder, locked
+from simstudy.store.simulation import Simulation, exported_simulation
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Run:
         self._audit = RunAudit(
             plan, workers, self._messenger, self._store.notes, folder.next_shard_number
         )
-        self._rounds = Rounds(plan.study, self._store.simulation)
+        self._rounds = Rounds(plan.study, self._rows_so_far)
         self._audited: set[str] = set()  # the methods whose earlier rows have been checked
         self._seconds_spent, self._n_reused = 0.0, 0
 
@@ -105,6 +106,15 @@ class Run:
         set_up(self._plan, conditions, self._folder.cache / SCRATCH, self._workers.run_apart)
         self._plan.lay_out(conditions, counts)
         self._store.start_round(is_fixed=not counts)
+
+    def _rows_so_far(self) -> Simulation:
+        """What the next round is decided on, which includes derived columns for a target MCSE."""
+        if not self._plan.study.derive or self._plan.study.solve:
+            return self._store.simulation()
+        file = self._folder.cache / SCRATCH / REPLICATES
+        record = self._store.export_so_far(file)
+        columns = derived_columns(self._plan, file, self._workers.run_apart)
+        return exported_simulation(file, record, columns)[1]
 
     def _candidates(self) -> list[origins.Candidate]:
         exported = origins.Exported.at(self._folder.path, self._folder.record_without_cache())
@@ -174,7 +184,7 @@ class Run:
             self._inputs.add(outcome.reads)
             for index, rows in outcome.rows.items():
                 cell = work.cells[index]
-                outputs.add(cell, rows.outputs, rows.vectors)
+                outputs.add(cell, rows)
                 store.add(cell, rows, outcome.processor)
                 self._early_warning.add(cell, rows)
                 self._audit.add(cell, rows)

@@ -13,8 +13,9 @@ from simstudy.config.study import Role, Step, Study
 from simstudy.engine import streams
 from simstudy.engine.languages import LANGUAGES, locate
 from simstudy.engine.modules import is_file
-from simstudy.engine.staleness import objects, spelled
+from simstudy.engine.staleness import library_settings, objects, spelled
 from simstudy.engine.staleness.inputs import input_digest, input_name
+from simstudy.engine.staleness.library_settings import LibrarySettings
 from simstudy.engine.staleness.sources import Sources
 from simstudy.engine.tasks import PYTHON, Job, Target
 from simstudy.errors import InputError
@@ -34,9 +35,10 @@ class StudyCode:
 
     config: Config
     steps: dict[Role, StepCode]
-    pickled: bytes  # the functions that were given as objects
+    pickled: objects.Pickled  # the functions that were given as objects
     problems: tuple[Problem, ...]
     packages: dict[str, str]  # where the user's own lie, by their path from the study's folder
+    library_settings: LibrarySettings  # of the script that gave those functions
     # By `use`, of `derive` and users' measures. `report` must find the same without a worker, so
     # they leave out the packages.
     report_digests: dict[str, str] = field(default_factory=dict)
@@ -62,7 +64,8 @@ class StudyCode:
             scratch=scratch,
             files=self.files,
             files_of={step.target: tuple(step.sources.files) for step in steps},
-            pickled=self.pickled,
+            pickled=self.pickled.content,
+            library_settings=self.library_settings,
             imports=frozenset(name.partition(".")[0] for name in self.imports),
             packages=self.packages,
             spelled_names=frozenset(spelled.base_names(strings)),
@@ -106,9 +109,11 @@ def find_code(config: Config, packages: Mapping[str, str] = {}) -> StudyCode:
     given = [step for step in steps.values() if not step.target.module]
     functions = {step.target.function: config.functions[step.target.function] for step in given}
     strings = set[str]().union(*(_strings_given_to(step, study) for step in study.steps.values()))
-    pickled = objects.pickled(functions, strings) if given else b""
+    pickled = objects.pickled(functions, strings) if given else objects.Pickled(b"", [])
     steps = _with_files_loaded_by_name(steps, folder)
-    return StudyCode(config, steps, pickled, tuple(problems), dict(packages), digests)
+    imports = {name for step in steps.values() for name in step.sources.imports}
+    settings = library_settings.of_this_process(imports) if given else {}
+    return StudyCode(config, steps, pickled, tuple(problems), dict(packages), settings, digests)
 
 
 def _strings_given_to(step: Step, study: Study) -> frozenset[str]:

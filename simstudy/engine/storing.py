@@ -1,18 +1,21 @@
 """Store a run's rows as they come, and export them at its end."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from time import monotonic
 
 from simstudy.engine.plan import Cell, Plan
 from simstudy.engine.provenance import with_cells
 from simstudy.engine.staleness.reads import InputChanged, InputsRead
 from simstudy.engine.staleness.stored import Stored
+from simstudy.store import files
 from simstudy.store.cache import Index, Writer
+from simstudy.store.export import export
 from simstudy.store.folder import Folder
 from simstudy.store.notes import Notes, piece_name
 from simstudy.store.record import Record
 from simstudy.store.rows import Rows
-from simstudy.store.shard import CellId
+from simstudy.store.shard import CellId, Shard
 from simstudy.store.simulation import Simulation, cached_simulation
 from simstudy.store.tally import Tally
 
@@ -42,10 +45,15 @@ class Storing:
         return Index(self._writer.shards)
 
     def all_rows(self) -> Index:
-        return Index(self.earlier.valid + self._writer.shards)
+        return Index(self._shards())
 
     def simulation(self) -> Simulation:
-        return cached_simulation(self.record, self._cell_ids(), self.all_rows())[1]
+        return cached_simulation(self.record, self._cell_ids(), self._shards())[1]
+
+    def export_so_far(self, path: Path) -> Record:
+        """Write the rows as they are now to a file of their own."""
+        with files.explained(self._folder.path), files.replacing(path) as file:
+            return export(file, self.record, self._cell_ids(), self._shards())[0]
 
     def start_round(self, is_fixed: bool) -> None:
         self.record, self._is_announced = with_cells(self.record, self._plan, is_fixed), False
@@ -94,17 +102,19 @@ class Storing:
             "checks": list(checks),
             "may_grow": self.record.may_grow and is_stopped,
         }
-        record, shards = (
-            self.record.model_copy(update=learnt),
-            self.earlier.valid + self._writer.shards,
+        record = self.record.model_copy(update=learnt)
+        self.record, tally = self._folder.finish(
+            record, self._cell_ids(), self._shards(), self.notes
         )
-        self.record, tally = self._folder.finish(record, self._cell_ids(), shards, self.notes)
         return tally
 
     def _begin(self) -> None:
         if not self.has_begun:
             self._folder.begin(self._fresh)
             self.has_begun = True
+
+    def _shards(self) -> list[Shard]:
+        return self.earlier.valid + self._writer.shards
 
     def _cell_ids(self) -> list[CellId]:
         return [cell.id for cell in self._plan.cells]

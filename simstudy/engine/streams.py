@@ -4,11 +4,11 @@ import hashlib
 import json
 from collections.abc import Mapping
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from numpy.random import PCG64, Generator, SeedSequence
-from numpy.random.bit_generator import ISpawnableSeedSequence
 
 from simstudy.engine import global_random
 
@@ -74,8 +74,11 @@ def entropy(stream: bytes, replicate: int) -> bytes:
     return hashed.digest()
 
 
-class _HashedSeed(ISpawnableSeedSequence):
-    """A `SeedSequence` without its mixing, which a hash does not need and which costs 20 µs."""
+class _HashedSeed(SeedSequence):
+    """A `SeedSequence` without its mixing, which a hash does not need and which costs 20 µs.
+
+    For all but seeding PCG64, it stands for an ordinary one that is made when first needed.
+    """
 
     def __init__(self, bits: bytes) -> None:
         self._bits = bits
@@ -92,14 +95,20 @@ class _HashedSeed(ISpawnableSeedSequence):
     def spawn(self, n_children: int) -> Any:
         return self._sequence.spawn(n_children)
 
-    @property
-    def entropy(self) -> Any:
-        return self._sequence.entropy
+    def __reduce__(self) -> Any:
+        return type(self), (self._bits,), vars(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+
+
+for _name in ("entropy", "spawn_key", "pool_size", "n_children_spawned", "pool", "state"):
+    setattr(_HashedSeed, _name, property(attrgetter(f"_sequence.{_name}")))
 
 
 def generator(bits: bytes) -> Generator:
     """A new one each time: resetting an old one's state would leave `spawn` irreproducible."""
-    return Generator(PCG64(_HashedSeed(bits)))  # type: ignore[arg-type]
+    return Generator(PCG64(_HashedSeed(bits)))
 
 
 def seed_globals(bits: bytes) -> None:

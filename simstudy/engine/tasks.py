@@ -52,6 +52,7 @@ class Job:
     files: dict[str, bytes]
     files_of: dict[Target, tuple[str, ...]]  # each function, with the files that it loads
     pickled: bytes
+    library_settings: dict[str, dict[str, Any]]
     imports: frozenset[str]  # names that are taken for libraries, and may be the user's packages
     packages: dict[str, str]  # those that are, each with its path from `folder`
     spelled_names: frozenset[str]
@@ -101,7 +102,7 @@ class Call:
     name: str  # for messages
     arguments: dict[str, Any]
     stream: bytes
-    supplied: tuple[str, ...]  # those of rng, data, result and setup that it takes
+    supplied: tuple[str, ...]  # those of rng, data, result, setup and replicate that it takes
     relies_on: tuple[Target, ...] = ()  # the steps whose files may affect it, and itself
 
     @cached_property
@@ -125,6 +126,7 @@ class Task:
     alone: bool = False  # in a new process, so that whatever fails is the function's own doing
     audited: bool = False  # every row gets a sketch of its data
     pause: float = 0.0  # seconds to wait first
+    replayed: bool = False  # its one row comes back with the data and the method's result
     probe: bool = False  # only find out whether the data function draws
 
     def only(self, method: int, replicate: int) -> "Task":

@@ -19,7 +19,7 @@ from simstudy.report.display import Display, Labels
 from simstudy.report.kinds.base import Kind
 from simstudy.store.files import file_digest
 from simstudy.store.record import Record
-from simstudy.store.rows import Rows, Status
+from simstudy.store.rows import Rows
 from simstudy.store.simulation import Simulation
 from simstudy.store.tally import Tally
 from simstudy.store.timings import median_and_total
@@ -210,15 +210,14 @@ def _failures_and_time(simulation: Simulation, tally: Tally, labels: Labels) -> 
     for label in simulation.methods:
         kinds = tally.kinds(label)
         counts = [
-            sum(kind.count for kind in kinds if kind.status == status)
-            for status in (Status.error, Status.timeout, Status.crash, Status.ok)
+            sum(kind.count for kind in kinds if kind.word == word)
+            for word in ("error", "timeout", "crash", "warning")
         ]
         times = timings.get(label, (np.nan, np.nan))
         rows.append([labels(label), *map(str, [tally.rows[label], *counts]), *map(duration, times)])
         for kind in kinds[:_KINDS_SHOWN]:
             first = describe(simulation.conditions[kind.condition] | {"replicate": kind.replicate})
-            what = "warning" if kind.status == Status.ok else kind.status.name
-            messages.append([labels(label), f"{what}: {kind.message}", first, str(kind.count)])
+            messages.append([labels(label), str(kind), first, str(kind.count)])
     headings = ("Rows", "Errors", "Timeouts", "Crashes", "Warnings", "Median time", "Total time")
     note = "A failed replicate is left out of the estimates, and is never drawn again."
     title = "Rows, failures and run time by method"

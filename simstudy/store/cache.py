@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from simstudy.store import files
+from simstudy.store.categories import categories_in, completed, completed_names
 from simstudy.store.rows import SKETCH, Rows, concatenate, merged_vectors
 from simstudy.store.shard import (
     FULL,
@@ -87,12 +88,6 @@ class Index:
         for first in range(1, end + 1, size):
             yield self._between(cell, first, min(first + size - 1, end))
 
-    def standing(self, cell: CellId, replicates: int, timeout: float | None) -> Iterator[Rows]:
-        """The same, less those that timed out under a lower limit."""
-        for rows in self.rows(cell, replicates):
-            cut_short = rows.timed_out_below(timeout)
-            yield rows[~cut_short] if cut_short.any() else rows
-
     def _last(self, cell: CellId, replicates: int) -> int:
         return min(replicates, max((piece.last for _, piece in self.pieces(cell)), default=0))
 
@@ -113,6 +108,27 @@ class Index:
         return replace(own, vectors=merged_vectors([piece.vectors]))[
             piece.offset : piece.offset + piece.size
         ]
+
+
+class StudyIndex(Index):
+    """Gives a study's cells as its results have them, with every value of each text and set."""
+
+    def __init__(self, shards: Collection[Shard], cells: Iterable[CellId]) -> None:
+        super().__init__(shards)
+        pieces = (piece for cell in cells for _, piece in self.pieces(cell))
+        self.categories = categories_in({name: None for piece in pieces for name in piece.outputs})
+
+    def outputs(self, cell: CellId) -> list[str]:
+        return completed_names(super().outputs(cell), self.categories)
+
+    def vectors(self, cell: CellId) -> dict[str, tuple[str, ...]]:
+        return {name: self.categories.get(name, own) for name, own in super().vectors(cell).items()}
+
+    def standing(self, cell: CellId, replicates: int, timeout: float | None) -> Iterator[Rows]:
+        """The cell's `rows`, less those that timed out under a lower limit."""
+        for rows in self.rows(cell, replicates):
+            cut_short = rows.timed_out_below(timeout)
+            yield completed(rows[~cut_short] if cut_short.any() else rows, self.categories)
 
 
 class Writer:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from simstudy.errors import InputError
-from simstudy.store.cache import Index
+from simstudy.store.cache import StudyIndex
 from simstudy.store.lazy import Key, LazyCells
 from simstudy.store.record import Record
 from simstudy.store.rows import Rows, concatenate
@@ -16,7 +16,7 @@ _HELD_WEIGHT = 8_000_000  # the cells past it are read again when they are asked
 class CachedCells(LazyCells):
     """Those that have rows. `shapes` has each with its outputs and vectors, but with no rows."""
 
-    def __init__(self, record: Record, ids: Sequence[CellId], index: Index) -> None:
+    def __init__(self, record: Record, ids: Sequence[CellId], index: StudyIndex) -> None:
         self._index, self._timeout = index, record.timeout
         counts = record.counts or [record.replicates] * len(ids)
         places = zip(ids, counts, strict=True)

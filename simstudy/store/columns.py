@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from simstudy.design import Level, is_number, level_text
-from simstudy.store.rows import Rows, Status
+from simstudy.store.rows import Rows, Status, is_remark
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -70,6 +70,12 @@ def has_message(rows: Rows) -> NDArray[np.bool_]:
         if is_constant
         else rows.message.astype(bool)
     )
+
+
+def has_warning(rows: Rows) -> NDArray[np.bool_]:
+    warned = rows.ok & has_message(rows)
+    warned[warned] = [not is_remark(message) for message in rows.message[warned]]
+    return warned
 
 
 def to_arrow(rows: Rows, outputs: Iterable[str]) -> dict[str, pa.Array]:

@@ -10,10 +10,10 @@ import pyarrow.parquet as pq
 
 from simstudy.design import Design
 from simstudy.store import columns
-from simstudy.store.cache import Index
+from simstudy.store.cache import StudyIndex
 from simstudy.store.record import Record
 from simstudy.store.rows import Rows, concatenate
-from simstudy.store.shard import CellId
+from simstudy.store.shard import CellId, Shard
 from simstudy.store.tally import Tally
 
 _ROW_GROUP = 2_500_000  # in weight
@@ -21,7 +21,7 @@ _ROW_GROUP = 2_500_000  # in weight
 Part = tuple[tuple[int, str], Rows]  # some rows, after their condition and method
 
 
-def described(record: Record, cells: Sequence[CellId], index: Index) -> Record:
+def described(record: Record, cells: Sequence[CellId], index: StudyIndex) -> Record:
     """The record with what its cells hold. `cells` is in the order of the design's."""
     outputs: dict[str, dict[str, None]] = {label: {} for label in record.design.methods}
     shapes: dict[tuple[tuple[str, tuple[str, ...]], ...], int] = {}
@@ -32,6 +32,7 @@ def described(record: Record, cells: Sequence[CellId], index: Index) -> Record:
         processors |= {piece.processor for _, piece in index.pieces(cell)}
     found: dict[str, object] = {
         "outputs": {label: list(names) for label, names in outputs.items()},
+        "categorical": list(index.categories),
         "processors": sorted(processors - {""}),
     }
     if any(shapes):
@@ -39,21 +40,20 @@ def described(record: Record, cells: Sequence[CellId], index: Index) -> Record:
     return record.model_copy(update=found)
 
 
-def cached_parts(record: Record, cells: Sequence[CellId], index: Index) -> Iterator[Part]:
-    counts = record.counts or [record.replicates] * len(cells)
-    for key, cell, count in zip(record.design.cell_keys(), cells, counts, strict=True):
-        for rows in index.standing(cell, count, record.timeout):
-            yield key, rows
-
-
-def export(file: BinaryIO, design: Design, outputs: Sequence[str], parts: Iterable[Part]) -> Tally:
-    """Return the count of the rows written, and of their failures."""
-    tally = Tally()
+def export(
+    file: BinaryIO, record: Record, cells: Sequence[CellId], shards: Sequence[Shard]
+) -> tuple[Record, Tally]:
+    """Return the record of the rows that were written, and the count of their failures."""
+    index, tally, design = StudyIndex(shards, cells), Tally(), record.design
+    record = described(record, cells, index)
+    outputs = list(dict.fromkeys(name for own in record.outputs.values() for name in own))
 
     def counted() -> Iterator[Part]:
-        for (condition, label), rows in parts:
-            tally.add(condition, label, rows)
-            yield (condition, label), rows
+        counts = record.counts or [record.replicates] * len(cells)
+        for key, cell, count in zip(design.cell_keys(), cells, counts, strict=True):
+            for rows in index.standing(cell, count, record.timeout):
+                tally.add(*key, rows)
+                yield key, rows
 
     tables = tables_of(design, outputs, counted())
     with pq.ParquetWriter(
@@ -64,7 +64,7 @@ def export(file: BinaryIO, design: Design, outputs: Sequence[str], parts: Iterab
     ) as writer:
         for table in tables:
             writer.write_table(table)
-    return tally
+    return record.model_copy(update={"rows_done": tally.rows.total()}), tally
 
 
 def tables_of(design: Design, outputs: Sequence[str], parts: Iterable[Part]) -> Iterator[pa.Table]:

@@ -12,8 +12,8 @@ from filelock import FileLock, Timeout
 
 from simstudy.errors import InputError, Notify, RunError, counted, option
 from simstudy.store import files
-from simstudy.store.cache import Index, read_shards
-from simstudy.store.export import cached_parts, described, export, same_rows
+from simstudy.store.cache import read_shards
+from simstudy.store.export import export, same_rows
 from simstudy.store.notes import Notes
 from simstudy.store.record import Live, Record, read_record
 from simstudy.store.shard import CellId, Shard
@@ -88,8 +88,6 @@ class Folder:
         self, record: Record, cells: Sequence[CellId], shards: Sequence[Shard], notes: Notes
     ) -> tuple[Record, Tally]:
         """Write `replicates.parquet` and `run.json` from `shards`."""
-        record = described(record, cells, index := Index(shards))
-        names = list(dict.fromkeys(name for own in record.outputs.values() for name in own))
         before = files.file_digest(self.path / REPLICATES)
         with (
             files.explained(self.path),
@@ -97,8 +95,7 @@ class Folder:
             files.replacing(self.path / REPLICATES) as file,
         ):
             notes.write(self.cache)
-            tally = export(file, record.design, names, cached_parts(record, cells, index))
-            record = record.model_copy(update={"rows_done": tally.rows.total()})
+            record, tally = export(file, record, cells, shards)
             record_file.write(record.to_bytes())
             files.sync(record_file)
             files.sync(file)

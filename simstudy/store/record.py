@@ -41,9 +41,9 @@ class Record(BaseModel):
     checks: list[str] = []  # the stale rows that were kept, and the cells that were not audited
     summaries: dict[str, str] = {}  # by `use`, the first paragraph of each docstring
     outputs: dict[str, list[str]] = {}  # by method
-    vectors: list[
-        dict[str, tuple[str, ...]]
-    ] = []  # each distinct set of vectors and their estimands
+    categorical: list[str] = []  # the outputs that are a text or a set
+    # Each distinct set of vectors, with their estimands.
+    vectors: list[dict[str, tuple[str, ...]]] = []
     vectors_of: list[int] = []  # which of those each cell has
     design: Design
     replicates: int

@@ -14,6 +14,12 @@ from simstudy.design import element
 
 # Among a cache's outputs, and a name that no user's has: a number that sums up the row's data.
 SKETCH = ""
+GIVEN = "\0"  # the estimand that marks a text or a set: see `categories`
+REMARK = "Message: "  # starts what a good row said without warning, as by R's `message`
+
+
+def is_remark(message: str) -> bool:
+    return message.startswith(REMARK)
 
 
 class Status(IntEnum):
@@ -35,7 +41,7 @@ Outputs = dict[str, float | Vector]
 
 @dataclass(frozen=True)
 class Rows:
-    """`message` holds a failed row's error or a good row's first warning, else None.
+    """`message` holds a failed row's error or a good row's first warning or remark.
 
     A vector output has a column for each element. `vectors` has its estimands in order, or () if
     the rows do not all have the same.
@@ -95,6 +101,9 @@ def from_tuples(rows: Sequence[Row]) -> Rows:
         if Vector in set(map(type, values)):
             vectors[name], elements = _elements(values)
             columns |= {element(name, estimand): own for estimand, own in elements.items()}
+            if GIVEN in elements and any(type(one) is float and one == one for one in values):
+                # Numbers among texts stay in sight, so that the run can refuse them.
+                columns[name] = np.array([one if type(one) is float else np.nan for one in values])
         else:
             columns[name] = np.array(values)
     return Rows(

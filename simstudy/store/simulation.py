@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from simstudy.design import Design, element, elements_of
 from simstudy.errors import InputError, option
-from simstudy.store.cache import Index, read_shards
+from simstudy.store.cache import StudyIndex, read_shards
 from simstudy.store.cached import CachedCells
 from simstudy.store.derived import Derived
 from simstudy.store.export import described
@@ -15,7 +16,7 @@ from simstudy.store.folder import CACHE, LIVE_RECORD, RECORD, REPLICATES
 from simstudy.store.notes import Notes
 from simstudy.store.record import Record, read_record
 from simstudy.store.rows import Rows
-from simstudy.store.shard import CellId
+from simstudy.store.shard import CellId, Shard
 
 Cells = Mapping[tuple[int, str], Rows]
 
@@ -87,10 +88,14 @@ def read_simulation(path: Path, derived: Derived) -> tuple[Record, Simulation]:
     if record is None:
         cause = "is damaged, or not simstudy's" if (path / RECORD).exists() else "does not exist"
         raise InputError(f"{path / RECORD} {cause}. `simstudy run` writes it")
-    export, design = Export(path / REPLICATES, record, derived.columns), record.design
-    outputs = {
-        label: names and [*names, *derived.columns] for label, names in record.outputs.items()
-    }
+    return exported_simulation(path / REPLICATES, record, derived.columns)
+
+
+def exported_simulation(
+    file: Path, record: Record, derived: Mapping[str, Any]
+) -> tuple[Record, Simulation]:
+    export, design = Export(file, record, derived), record.design
+    outputs = {label: names and [*names, *derived] for label, names in record.outputs.items()}
     vectors = dict(
         zip(design.cell_keys(), map(record.vectors.__getitem__, record.vectors_of), strict=False)
     )
@@ -105,10 +110,13 @@ def _from_cache(cache: Path) -> tuple[Record, Simulation] | None:
     ids, notes = [CellId(*cell) for cell in live.cells], Notes.read(cache)
     notes.set_aside += map(str, live.stale)
     shards = [shard for shard in read_shards(cache)[0] if shard.number not in live.stale]
-    return cached_simulation(record, ids, Index(notes.applied(shards)))
+    return cached_simulation(record, ids, notes.applied(shards))
 
 
-def cached_simulation(record: Record, ids: list[CellId], index: Index) -> tuple[Record, Simulation]:
+def cached_simulation(
+    record: Record, ids: list[CellId], shards: list[Shard]
+) -> tuple[Record, Simulation]:
+    index = StudyIndex(shards, ids)
     cells = CachedCells(record, ids, index)
     simulation = replace(Simulation.of(record.design, cells.shapes), cells=cells)
     return described(record, ids, index).model_copy(update={"rows_done": cells.n_rows}), simulation

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from simstudy.store.columns import has_message
-from simstudy.store.rows import Rows, Status
+from simstudy.store.rows import REMARK, Rows, Status, is_remark
 
 _MOST_KINDS = 200  # for each method; further messages are counted together
 _NUMBER = re.compile(r"0x[0-9a-f]+|-?\d+(?:\.\d*)?(?:e[-+]?\d+)?")
@@ -25,6 +25,15 @@ class Kind:
     condition: int
     replicate: int
     count: int = 0
+
+    @property
+    def word(self) -> str:
+        if self.status != Status.ok:
+            return self.status.name
+        return "message" if is_remark(self.message) else "warning"
+
+    def __str__(self) -> str:
+        return f"{self.word}: {self.message.removeprefix(REMARK)}"
 
 
 @lru_cache(maxsize=1000)

@@ -27,6 +27,7 @@ ENVIRONMENT = {
     "MKL_NUM_THREADS": "1",
     "VECLIB_MAXIMUM_THREADS": "1",
     "NUMBA_NUM_THREADS": "1",
+    "JOBLIB_MULTIPROCESSING": "0",  # `n_jobs` would nest pools, whose global draws are unseeded
 }
 _SAFE_TO_FORK = {
     "numba",

@@ -42,6 +42,9 @@ class Fingerprints:
             code |= {name: str(self.declared[name]) for name in step.declared}
             imports |= step.sources.libraries
         code |= self._versions(frozenset(imports))
+        for name, settings in self._code.library_settings.items():
+            if name in code:
+                code[f"the settings of {name}"] = repr(sorted(settings.items()))
         self.codes[fingerprint := streams.key(code).hex()] = code
         return fingerprint
 

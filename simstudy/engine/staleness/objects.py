@@ -13,11 +13,12 @@ import pickle
 import random
 import sys
 import threading
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from operator import attrgetter
 from pathlib import PurePath
-from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
 
 import cloudpickle
 from numpy.random import Generator, RandomState
@@ -35,6 +36,10 @@ _CLASS_DETAILS = {
     "__module__",
     "__firstlineno__",
     "_abc_impl",
+    # What Python derives from a class's annotations, which are digested once they are evaluated.
+    "__annotate__",
+    "__annotate_func__",
+    "__annotations_cache__",
 }
 _FORMULA_MARKS = ("~", "@")  # of a model's formula, and of a variable in a pandas query
 _MOST_STRINGS, _LONGEST_STRING = 10_000, 1000  # past these, text is data and names nothing
@@ -55,20 +60,22 @@ def sources_of(name: str, function: Callable[..., Any], strings: Collection[str]
     )
 
 
-def pickled(functions: Mapping[str, Callable[..., Any]], strings: Collection[str]) -> bytes:
+class Pickled(NamedTuple):
+    content: bytes
+    classes: list[type]  # the user's own that are in it
+
+
+def pickled(functions: Mapping[str, Callable[..., Any]], strings: Collection[str]) -> Pickled:
     """All in one pickle, so that they share their globals as they do here."""
     digester, file = Digester(), io.BytesIO()
     digester.digest(dict(functions))
     named = _named_in_strings(digester, strings)
-    with _registering, ExitStack() as undo:
-        for name in digester.local - {"__main__"} - cloudpickle.list_registry_pickle_by_value():
-            cloudpickle.register_pickle_by_value(sys.modules[name])
-            undo.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
+    with _by_value(digester.local):
         try:
-            _ByValue(file).dump((dict(functions), named))
+            _ByValue(file).dump((dict(functions), named, digester.classes))
         except Exception as error:
             raise _cannot_travel(", ".join(functions), error) from None
-    return file.getvalue()
+    return Pickled(file.getvalue(), digester.classes)
 
 
 def _named_in_strings(
@@ -103,6 +110,43 @@ def dumps(value: Any, out_of_band: Callable[[pickle.PickleBuffer], object]) -> b
     return file.getvalue()
 
 
+def for_the_caller(value: Any, classes: list[type]) -> bytes:
+    """Pickle a value for a process that has not imported the user's files.
+
+    The `classes` came from that process, and go back by their positions. By value, they would
+    overwrite its own with copies.
+    """
+    file, positions = io.BytesIO(), {id(kind): index for index, kind in enumerate(classes)}
+
+    class Pickler(_ByValue):
+        def persistent_id(self, item: Any) -> int | None:
+            return positions.get(id(item))
+
+    own = [name for name, module in sys.modules.copy().items() if hasattr(module, "__file__")]
+    with _by_value(filter(_is_local, own)):
+        Pickler(file).dump(value)
+    return file.getvalue()
+
+
+def from_a_worker(content: bytes, classes: list[type]) -> Any:
+    """Undo `for_the_caller`."""
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, position: int) -> type:
+            return classes[position]
+
+    return Unpickler(io.BytesIO(content)).load()
+
+
+@contextmanager
+def _by_value(modules: Iterable[str]) -> Iterator[None]:
+    with _registering, ExitStack() as undo:
+        for name in set(modules) - {"__main__"} - cloudpickle.list_registry_pickle_by_value():
+            cloudpickle.register_pickle_by_value(sys.modules[name])
+            undo.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
+        yield
+
+
 def _cannot_travel(name: str, error: Exception) -> InputError:
     return InputError(
         f"{name} uses a value that cannot be sent to the workers ({error}). "
@@ -115,6 +159,16 @@ def _is_local(module: str | None) -> bool:
         return True
     file = getattr(sys.modules[module], "__file__", None)
     return bool(file) and not is_library(str(file))
+
+
+def _is_found_by_name(value: Any) -> bool:
+    """Not so a function that a library made for the user, such as a named tuple's `_make`."""
+    if not isinstance(value, FunctionType):
+        return "<" not in getattr(value, "__qualname__", "")
+    try:
+        return attrgetter(value.__qualname__)(sys.modules[value.__module__]) is value
+    except AttributeError:
+        return False
 
 
 def _cached(function: Callable[..., Any], settings: dict[str, Any]) -> Any:
@@ -142,6 +196,7 @@ class Digester:
     def __init__(self) -> None:
         self.imports, self.local, self.strings = set[str](), set[str](), set[str]()
         self.functions: list[FunctionType] = []  # the user's own
+        self.classes: list[type] = []
         self._seen: dict[int, tuple[int, Any]] = {}
 
     def digest(self, value: Any) -> str:
@@ -177,6 +232,8 @@ class Digester:
             return [type(value).__name__]
         if not (callable(value) or isinstance(value, ModuleType)):
             return None
+        if isinstance(value, MethodType):
+            return [value.__func__, value.__self__]
         module = (
             value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "")
         )
@@ -184,7 +241,7 @@ class Digester:
             self.imports.add(module)
             if isinstance(value, ModuleType):
                 return [module]
-            if "<" not in getattr(value, "__qualname__", ""):  # or pickle cannot find it by name
+            if _is_found_by_name(value):
                 return None
         elif module in sys.modules:
             self.local.add(module)
@@ -207,18 +264,19 @@ class Digester:
             self.functions.append(value)
             names = dict.fromkeys(_globals_read(value.__code__))
             used = {name: value.__globals__[name] for name in names if name in value.__globals__}
-            cells = [cell.cell_contents for cell in value.__closure__ or ()]
+            cells = list(map(_contents, value.__closure__ or ()))
             return [
                 value.__code__,
                 value.__defaults__,
                 value.__kwdefaults__,
                 cells,
                 used,
-                vars(value),
+                {name: item for name, item in vars(value).items() if name not in _CLASS_DETAILS},
             ]
         if isinstance(value, ModuleType):
             return {name: item for name, item in vars(value).items() if not name.startswith("__")}
         if isinstance(value, type):
+            self.classes.append(value)
             body = {
                 name: item
                 for name, item in vars(value).items()
@@ -236,6 +294,13 @@ class Digester:
                 steps.append([step.opname, step.argval])
         counts = [code.co_argcount, code.co_kwonlyargcount, code.co_flags & 0x2C]
         return [counts, list(code.co_varnames), steps, code.co_exceptiontable]
+
+
+def _contents(cell: CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:  # its variable has no value yet
+        return None
 
 
 def _globals_read(code: CodeType) -> Iterator[str]:

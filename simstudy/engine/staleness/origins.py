@@ -17,6 +17,7 @@ from simstudy.engine.plan import Cell, Plan
 from simstudy.engine.staleness.stored import Stored
 from simstudy.errors import InputError
 from simstudy.report.kinds import KINDS
+from simstudy.store.categories import as_cached
 from simstudy.store.exported import Export
 from simstudy.store.folder import REPLICATES
 from simstudy.store.record import Record
@@ -83,7 +84,7 @@ class Exported:
 
         def read() -> Iterator[Rows]:
             rows = replace(self._export[key], vectors=self._vectors.get(key, {}))
-            yield rows[rows.replicate <= cell.replicates]
+            yield as_cached(rows[rows.replicate <= cell.replicates], self._record.categorical)
 
         n_rows = min(cell.replicates, self._export.size_of(key))
         return StoredCell(cell, n_rows, frozenset(self._record.processors), read)

@@ -5,6 +5,7 @@ import os
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Mapping, MutableSequence
+from functools import partial
 from time import perf_counter
 from typing import Any, NoReturn
 
@@ -16,6 +17,8 @@ from simstudy.engine.worker.copies import copied, own_copy
 from simstudy.engine.worker.generators import state_of
 from simstudy.engine.worker.loader import Importer
 from simstudy.engine.worker.settings import Filters, use_filters
+from simstudy.errors import InputError, option
+from simstudy.store.rows import is_remark
 
 _IDLE = float(Phase.idle)
 
@@ -29,33 +32,38 @@ class Caller:
         importer: Importer,
         slot: MutableSequence[float],
     ) -> None:
-        self._functions, self._importer, self._slot = functions, importer, slot
+        self._functions, self.importer, self._slot = functions, importer, slot
         self._generators, self._settings = importer.generators, importer.settings
         self.setup: Callable[[], Any] = lambda: None  # gives the task's set-up value
         self.current: Call | None = None
         self.seconds = 0.0
         self.seconds_by_phase: dict[Phase, float] = defaultdict(float)
         self.warning: str | None = None
+        self._routes: dict[str, Callable[..., Any]] = {}
         self._last_filters: Filters = []
         self._settings_of: dict[tuple[str, int], tuple[Filters, contextvars.Context]] = {}
 
     def collect_warnings(self) -> None:
-        """Keep the first warning in `warning`, instead of printing each."""
+        """Keep the first warning in `warning`, or else the first remark, and print none."""
 
         def keep(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-            self.warning = self.warning or values.one_line(f"{category.__name__}: {message}")
+            said = values.one_line(f"{category.__name__}: {message}")
+            if not self.warning or (is_remark(self.warning) and not is_remark(said)):
+                self.warning = said
 
         self._last_filters = [("always", None, Warning, None, 0)]  # so that users' own filters win
         warnings.showwarning = keep
 
     def __call__(
-        self, call: Call, phase: Phase, replicate: int, method: int = 0, **given: Any
+        self, call: Call, phase: Phase, replicate: int, method: int = 0, /, **given: Any
     ) -> Any:
-        """`given` holds `data`, `result` and a batch's `rng`, which it passes on if taken."""
+        """`given` holds `data`, `result` and a batch's `rng` and `replicate`, for a taker."""
         bits, function = streams.entropy(call.stream, replicate), self._functions[call.target]
         arguments: dict[str, Any]
         if isinstance(function, Foreign):
             taken = {name: given[name] for name in call.supplied if name in given}
+            if "replicate" in call.supplied:
+                taken.setdefault("replicate", replicate)
             setup = self.setup if "setup" in call.supplied else None
             arguments = {"bits": bits, "arguments": call.arguments, "given": taken, "setup": setup}
         else:
@@ -67,11 +75,14 @@ class Caller:
                     arguments[name] = native(given[name])
                 elif name == "rng":
                     arguments[name] = streams.generator(bits)
+                elif name == "replicate":
+                    arguments[name] = replicate
                 else:
                     arguments[name] = native(self.setup())
             streams.seed_globals(bits)
             self._generators.seed(bits, function)
 
+        function = self._routes.get(call.name, function) if self._routes else function
         filters, context = self._settings_for(call)
         if warnings.filters != filters:
             use_filters(filters)
@@ -90,7 +101,7 @@ class Caller:
 
     def _settings_for(self, call: Call) -> tuple[Filters, contextvars.Context]:
         if (key := (call.name, self._settings.version)) not in self._settings_of:
-            files_of = self._importer.job.files_of
+            files_of = self.importer.job.files_of
             files = {file for target in (call.target, *call.relies_on) for file in files_of[target]}
             filters, context = self._settings.of(files)
             self._settings_of[key] = filters + self._last_filters, context
@@ -111,6 +122,14 @@ class Caller:
             if isinstance(function := self._functions[call.target], Foreign):
                 moved[-1] = [function.drawn]
         return moved[0] != moved[1]
+
+    def route(self, call: Call, through: Callable[..., Any]) -> None:
+        """Have `through` make that call, given the function and its arguments."""
+        if isinstance(function := self._functions[call.target], Foreign):
+            cure = f"Write its data to a file with {option('save')}, and debug it there"
+            raise InputError(f"Python's debugger cannot enter {call.target}. {cure}")
+
+        self._routes[call.name] = partial(through, function)
 
     def leave(self, phase: Phase, replicate: int, method: int) -> NoReturn:
         """End the process as a crash would, so that the call is tried alone in a new one."""

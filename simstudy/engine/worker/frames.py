@@ -24,7 +24,9 @@ def apply(task: FrameTask, caller: Caller) -> Outcome:
     try:
         if isinstance(task.rows, str):
             frame = pd.read_parquet(task.rows)
-            return Outcome(value=_new_columns(call(frame.copy()), frame))
+            columns = _new_columns(returned := call(frame.copy()), frame)
+            _refuse_lost_labels(returned, frame, call)
+            return Outcome(value=columns)
         return Outcome(value=_measure(call, pd.DataFrame(task.rows), task.batches))
     except values.BadReturn as problem:
         return Outcome(stop=Stop(f"{task.call.name} {problem}"))
@@ -58,6 +60,27 @@ def _new_columns(returned: Any, frame: Any) -> dict[str, Any]:
             )
         columns[str(name)] = np.where(frame["status"] == "ok", as_floats(name, column), np.nan)
     return columns
+
+
+def _refuse_lost_labels(returned: Any, frame: Any, call: Callable[[Any], Any]) -> None:
+    """After a merge, a Series is numbered from 0 again, and would land on the wrong rows.
+
+    Its labels are those of the rows only if they move when the rows' own do.
+    """
+    partial = [name for name, column in returned.items() if len(column) < len(frame)]
+    if not partial:
+        return
+    try:
+        again = call(frame.set_axis(frame.index + len(frame)))
+    except LookupError:  # it looks rows up by their labels, and so has not lost them
+        return
+    for name in partial:
+        if not again[name].index.equals(returned[name].index + len(frame)):
+            raise values.BadReturn(
+                f'returned "{name}" for {len(returned[name]):,} of the {len(frame):,} rows, with '
+                "an index that no longer says which, as after `merge`. Keep the index, as in "
+                'rows.reset_index().merge(...).set_index("index")'
+            )
 
 
 def _measure(call: Callable[[Any], Any], frame: Any, batches: int) -> Any:

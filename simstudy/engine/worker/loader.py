@@ -39,6 +39,7 @@ _PRIVATE = "_simstudy_folder_"
 class Importer:
     def __init__(self, job: Job) -> None:
         self.generators, self.settings = Generators(), Settings()
+        self.classes: list[type] = []  # that came with the caller's functions
         self.job, self._folder = job, Path(job.folder)
         self.hashed = {str(self._path(name)): name for name in job.files}
         self.roots = sorted({self._path(one.root) for one in job.files_of if one.root})
@@ -47,7 +48,7 @@ class Importer:
 
     @cached_property
     def _objects(self) -> dict[str, Callable[..., Any]]:
-        functions, named_in_strings = pickle.loads(self.job.pickled)
+        functions, named_in_strings, self.classes = pickle.loads(self.job.pickled)
         for function, values in named_in_strings:
             function.__globals__.update(values)
         for function in functions.values():

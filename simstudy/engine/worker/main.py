@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from simstudy.engine.languages import LANGUAGES
 from simstudy.engine.languages.foreign import Foreign
+from simstudy.engine.staleness import library_settings
 from simstudy.engine.staleness.libraries import differing
 from simstudy.engine.staleness.watch import Watcher
 from simstudy.engine.tasks import PYTHON, FrameTask, Job, Loaded, SetupTask
@@ -21,6 +22,7 @@ from simstudy.engine.worker import values
 from simstudy.engine.worker.caller import Caller
 from simstudy.engine.worker.frames import apply
 from simstudy.engine.worker.loader import Importer, signature_of
+from simstudy.engine.worker.replaying import Replaying
 from simstudy.engine.worker.replicates import TaskRunner
 from simstudy.engine.worker.setup import set_up
 from simstudy.errors import InputError
@@ -31,6 +33,7 @@ def load(job: Job, slot: MutableSequence[float]) -> tuple[Caller, Loaded]:
     _isolate_numba_cache(job)
     loader_for = cache(lambda language: LANGUAGES[language].part("loader")(job))
     importer: Importer = loader_for(PYTHON)
+    library_settings.apply(job.library_settings)
     functions, loaded, failed = {}, Loaded(), set()
     for target in job.files_of:
         if (target.root, target.module) in failed or (job.only and target not in job.only):
@@ -84,6 +87,8 @@ def serve(connection: Connection) -> None:
                 outcome = set_up(task, caller)
             elif isinstance(task, FrameTask):
                 outcome = apply(task, caller)
+            elif task.replayed:
+                outcome = Replaying(task, caller).outcome_to_send()
             else:
                 outcome = TaskRunner(task, caller, job.timeout).outcome()
             watcher.end_task()

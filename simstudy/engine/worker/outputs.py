@@ -2,7 +2,7 @@
 
 import numbers
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from functools import lru_cache
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from simstudy.design import MAX_OUTPUTS, element, level_text
 from simstudy.engine.languages.foreign import plain
 from simstudy.engine.worker.values import BadReturn
-from simstudy.store.rows import Outputs, Vector
+from simstudy.store.rows import GIVEN, Outputs, Status, Vector, from_tuples
 
 _NUMBERS = frozenset({bool, int, float, np.float64, np.int64, np.bool_})
 _LIKE = '{"estimate": 1.5, "se": 0.2}'
@@ -41,7 +41,8 @@ def outputs(returned: object) -> Outputs:
 
 def batch_outputs(returned: object, size: int) -> tuple[dict[str, Any], dict[str, tuple[str, ...]]]:
     """A column for each output or element of one, and the names of each vector's elements."""
-    columns, vectors = {}, {}
+    columns: dict[str, Any] = {}
+    vectors: dict[str, tuple[str, ...]] = {}
     for name, value in _by_name(returned):
         if value is None:
             continue
@@ -50,6 +51,12 @@ def batch_outputs(returned: object, size: int) -> tuple[dict[str, Any], dict[str
             parts = [part for _, part in value.items()]
         elif (array := np.asanyarray(value)).ndim == 2 and len(array) == size:
             vectors[name], parts = _positions(array.shape[1]), list(array.T)
+        elif array.shape == (size,) and any(isinstance(one, str | Set) for one in _objects(array)):
+            items = value if isinstance(value, list) else array  # NumPy turns numbers into text
+            rows = from_tuples([(0, Status.ok, None, 0.0, outputs({name: one})) for one in items])
+            columns |= rows.outputs
+            vectors |= rows.vectors
+            continue
         else:
             parts = [array]
         keys = [element(name, key) for key in vectors[name]] if name in vectors else [name]
@@ -67,10 +74,14 @@ def as_output(name: str, value: Any) -> float | Vector | None:
         return None
     if isinstance(value, numbers.Real | np.bool_):
         return float(value)
+    if (chosen := _chosen(name, value)) is not None:
+        return Vector((GIVEN, *chosen), np.array([0.0] + [1.0] * len(chosen)))
     if isinstance(value, Mapping):
         return Vector(_names(name, value), as_floats(name, list(value.values())))
     if not (isinstance(value, list | tuple | range) or hasattr(value, "__array__")):
-        raise BadReturn(f'the output "{name}" is {type(value).__name__}, not a number or a vector')
+        raise BadReturn(
+            f'the output "{name}" is {type(value).__name__}, not a number, vector, text or set'
+        )
     if (array := as_floats(name, value)).ndim == 0:
         return float(array)
     if array.ndim > 1:
@@ -82,6 +93,23 @@ def as_output(name: str, value: Any) -> float | Vector | None:
     return Vector(
         _names(name, value.index.tolist()) if is_series else _positions(array.size), array
     )
+
+
+def _chosen(name: str, value: Any) -> list[str] | None:
+    """The values of a text or a set, or None for anything else. An array of texts is a set."""
+    if isinstance(value, str):
+        return [str(value)]
+    if isinstance(value, list | tuple) and any(isinstance(item, str) for item in value):
+        # An empty one could not be told from an empty vector, and would count as missing.
+        raise BadReturn(f'the output "{name}" is a list of texts. Return it as a set')
+    holds_text = getattr(getattr(value, "dtype", None), "kind", "") in ("U", "T", "O")
+    if holds_text and not hasattr(value, "iloc") and value.ndim == 1:
+        return sorted(set(map(str, value))) if all(isinstance(one, str) for one in value) else None
+    return sorted(set(map(_name, value))) if isinstance(value, Set) else None
+
+
+def _objects(array: Any) -> Any:
+    return () if array.dtype.kind in "biuf" else array
 
 
 def _by_name(returned: Any) -> list[tuple[str, Any]]:

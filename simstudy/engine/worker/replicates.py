@@ -1,7 +1,6 @@
 """Work through a task, turning whatever a method does into a row."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from time import perf_counter, sleep
@@ -37,16 +36,8 @@ def timeout_row(replicate: int, limit: float) -> Row:
 
 
 class TaskRunner:
-    """`on_error` sees each exception before it becomes a row."""
-
-    def __init__(
-        self,
-        task: Task,
-        call: Caller,
-        timeout: float | None,
-        on_error: Callable[[BaseException], None] = lambda error: None,
-    ) -> None:
-        self._task, self._call, self._on_error = task, call, on_error
+    def __init__(self, task: Task, call: Caller, timeout: float | None) -> None:
+        self._task, self._call = task, call
         self._limit = timeout or np.inf
         self._left = task.wanted.copy()
         self._rows: dict[int, list[Row]] = defaultdict(list)
@@ -131,7 +122,6 @@ class TaskRunner:
         """Keep a failure of the process or the machine from becoming a row."""
         if isinstance(error, TooMany):
             raise _Stopped(Stop(f"{self._task.methods[method].name} {error}")) from None
-        self._on_error(error)
         self._met_os_error |= any(isinstance(one, OSError) for one in values.causes_of(error))
         if values.is_the_machines(error):
             message = f"the machine failed, and not the study: {values.error_line(error)}"
@@ -247,4 +237,5 @@ class TaskRunner:
         step, phase = self._task.methods[method], Phase.block if size > 1 else Phase.method
         replicates = range(first, first + size) if "rng" in step.supplied else ()
         rng = [streams.generator(streams.entropy(step.stream, number)) for number in replicates]
-        return plain(self._call(step, phase, first, method, data=data, rng=rng), batch=True)
+        given = {"data": data, "rng": rng, "replicate": np.arange(first, first + size)}
+        return plain(self._call(step, phase, first, method, **given), batch=True)

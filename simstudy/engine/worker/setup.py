@@ -14,7 +14,7 @@ from simstudy.engine.worker import values
 from simstudy.engine.worker.caller import Caller
 from simstudy.engine.worker.outputs import as_output
 from simstudy.store.files import replacing
-from simstudy.store.rows import Vector
+from simstudy.store.rows import GIVEN, Vector
 
 _ALIGNMENT = 64
 _MOST_LISTED = 100  # elements of a vector that no entry names
@@ -76,6 +76,8 @@ def _numbers(value: Any, needed: frozenset[str]) -> dict[str, float | dict[str, 
         if name in needed or (isinstance(size, int) and size <= _MOST_LISTED):
             with suppress(values.BadReturn):
                 output = as_output(name, item)
+                if isinstance(output, Vector) and GIVEN in output.names:
+                    continue
                 if isinstance(output, Vector):
                     found[str(name)] = dict(zip(output.names, output.values.tolist(), strict=True))
                 elif output is not None:

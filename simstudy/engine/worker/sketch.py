@@ -3,6 +3,8 @@
 import numbers
 import zlib
 from collections.abc import Iterator, Mapping
+from functools import partial
+from inspect import ismodule
 from types import FunctionType
 from typing import Any
 
@@ -40,6 +42,8 @@ def _arrays(value: Any, depth: int) -> Iterator[Any]:
         )
     elif isinstance(value, numbers.Real):
         yield np.array([float(value)])
+    elif isinstance(value, np.random.Generator):  # from which the data are drawn on demand
+        yield from _arrays(repr(value.bit_generator.state), depth)
     elif value is None or depth > _DEEPEST:
         return
     elif hasattr(value, "columns") and hasattr(value, "items"):
@@ -64,5 +68,10 @@ def _items(value: Any) -> list[Any]:
     if isinstance(value, list | tuple | set | frozenset):
         return list(value)
     if isinstance(value, FunctionType):
-        return [cell.cell_contents for cell in value.__closure__ or ()]
+        cells = [cell.cell_contents for cell in value.__closure__ or ()]
+        return [*cells, *(value.__defaults__ or ())]
+    if isinstance(value, partial):
+        return [value.func, value.args, value.keywords]
+    if callable(value) and hasattr(value, "__self__") and not ismodule(value.__self__):
+        return [value.__self__]
     return [] if isinstance(value, type) else list(getattr(value, "__dict__", {}).values())

@@ -4,6 +4,7 @@ import errno
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from types import TracebackType
 from typing import Any
 
 import numpy as np
@@ -101,7 +102,11 @@ def error_line(error: BaseException) -> str:
 
 def error_report(error: BaseException) -> str:
     """The traceback, from where it enters the user's code."""
+    return "".join(traceback.format_exception(type(error), error, from_users_code(error))).rstrip()
+
+
+def from_users_code(error: BaseException) -> TracebackType | None:
     entry = error.__traceback__
     while entry and entry.tb_frame.f_code.co_filename.startswith(_ENGINE):
         entry = entry.tb_next
-    return "".join(traceback.format_exception(type(error), error, entry)).rstrip()
+    return entry

@@ -1,6 +1,7 @@
 """Parse R's binary serialisation, version 2, as "R Internals" describes it."""
 
 import struct
+from bisect import bisect_left
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
@@ -26,6 +27,8 @@ class Type(IntEnum):
     pointer = 22
     weak = 23
     raw = 24
+    persistent = 247  # a name, for which `unserialize` asks its `refhook`
+    global_environment = 253
     null = 254
     reference = 255
 
@@ -39,7 +42,7 @@ _DTYPES: dict[int, str] = {
 _LINKED = (2, 3, 5, 6, 17)  # pairs, closures, promises, calls and dots
 _PRIMITIVES, _NAMED_ENVIRONMENTS = (7, 8), (247, 248, 249)
 _CODE_CELLS, _CODE_WITH_ATTRIBUTES, _CODE_DEFINED, _CODE_REPEATED = (2, 6), (239, 240), 244, 243
-_LATIN1 = 1 << 14
+_LATIN1, _UTF8 = 1 << 14, 1 << 15
 _integer = struct.Struct("i").unpack_from
 
 
@@ -59,10 +62,34 @@ def parsed(data: bytes) -> Node:
     return _Reader(data).item()
 
 
+def rehomed(data: bytes, name: str) -> bytes | None:
+    """The value with a name in each place of the global environment, or None if it has none."""
+    if struct.pack("i", Type.global_environment) not in data:
+        return None
+    reader, encoded = _Reader(data), name.encode()
+    reader.item()
+    stand_in = struct.pack("5i", Type.persistent, 0, 1, Type.text | _UTF8, len(encoded)) + encoded
+    # Each stand-in takes a number among the references, which moves the later ones up.
+    before = [count for _, _, count in reader.globals]
+    edits = [(start, end, stand_in) for start, end, _ in reader.globals]
+    for start, end, number in reader.mentions:
+        edits.append(
+            (start, end, struct.pack("2i", Type.reference, number + bisect_left(before, number)))
+        )
+    parts, at = [], 0
+    for start, end, replacement in sorted(edits):
+        parts += [data[at:start], replacement]
+        at = end
+    return b"".join([*parts, data[at:]]) if before else None
+
+
 class _Reader:
     def __init__(self, data: bytes) -> None:
         self._data, self._at = data, 14  # past the header
         self._references: list[Node] = []
+        # Where each starts and ends, with the count of references before it, or with its number.
+        self.globals: list[tuple[int, int, int]] = []
+        self.mentions: list[tuple[int, int, int]] = []
 
     def item(self) -> Node:
         flags = self._integer()
@@ -80,7 +107,11 @@ class _Reader:
             node.content = self._text(self._integer())
             self._references.append(node)
         elif kind == Type.reference:
-            return self._references[(flags >> 8 or self._integer()) - 1]
+            start, number = self._at - 4, flags >> 8 or self._integer()
+            self.mentions.append((start, self._at, number))
+            return self._references[number - 1]
+        elif kind == Type.global_environment:
+            self.globals.append((self._at - 4, self._at, len(self._references)))
         elif kind in _LINKED:
             return Node(kind, attributes=self._linked(flags))
         else:

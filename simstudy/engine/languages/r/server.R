@@ -1,6 +1,7 @@
 # Rscript server.R REQUESTS REPLIES: serve a worker's calls to the functions of one file.
 # A message is its length and a serialised list. Only base R is used.
-local({
+# It looks past the global environment, where the user's file may define an `eval` of its own.
+base::local(envir = base::new.env(parent = base::baseenv()), {
   pipes <- commandArgs(trailingOnly = TRUE)
   requests <- file(pipes[1], "rb", raw = TRUE)
   replies <- file(pipes[2], "wb", raw = TRUE)
@@ -73,6 +74,11 @@ local({
 
   attempt <- function(code) {
     reply <- list()
+    remarked <- function(condition) {
+      if (!is_loaded) return()
+      if (is.null(reply$remark)) reply$remark <<- conditionMessage(condition)
+      tryInvokeRestart("muffleMessage")
+    }
     warned <- function(condition) {
       if (getOption("warn") >= 2) return()
       if (is.null(reply$warning)) reply$warning <<- conditionMessage(condition)
@@ -80,7 +86,7 @@ local({
     }
     failed <- function(condition) reply$places <<- places(sys.calls())
     outcome <- tryCatch(
-      withCallingHandlers(code, warning = warned, error = failed),
+      withCallingHandlers(code, message = remarked, warning = warned, error = failed),
       error = function(condition) list(error = paste(conditionMessage(condition), collapse = " "))
     )
     c(outcome, reply)
@@ -114,6 +120,9 @@ local({
     }
   }
 
+  homes <- new.env()
+  unpack <- function(bytes) unserialize(bytes, refhook = function(file) homes[[file]])
+
   is_literal <- function(code) all(all.names(code) %in% c("c", "-"))
   actions <- list(
     load = function(path) {
@@ -139,8 +148,15 @@ local({
         absent = as.list(absent[names(absent) %in% reached(name)])
       )
     },
+    globals = function() list(value = pack(as.list(globalenv(), all.names = TRUE))),
+    # Functions and formulas that were made in another file's process bring its globals along.
+    adopt = function(file, packed) {
+      homes[[file]] <- new.env(parent = parent.env(globalenv()))
+      list2env(unpack(packed), homes[[file]])
+      list()
+    },
     call = function(name, arguments, packed, kept) {
-      arguments[names(packed)] <- lapply(packed, unserialize)
+      arguments[names(packed)] <- lapply(packed, unpack)
       if (kept) arguments["setup"] <- setup
       if ("setup" %in% names(arguments)) setup <<- arguments["setup"]
       # By name, so that messages and model objects do not spell out the data.
@@ -149,9 +165,14 @@ local({
     }
   )
 
+  # The code for these kinds differs between versions of R.
+  set.seed(1, "Mersenne-Twister", "Inversion", "Rejection")
+  kinds <- get(".Random.seed", globalenv())[1]
+
   setup <- NULL
   while (length(size <- readBin(requests, "double"))) {
     request <- unserialize(readBin(requests, "raw", size))
+    request$seed[1] <- kinds
     assign(".Random.seed", request$seed, globalenv())
     reply <- attempt(do.call(actions[[request$action]], request$details))
     state <- get0(".Random.seed", globalenv())

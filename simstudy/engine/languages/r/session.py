@@ -17,7 +17,7 @@ import numpy as np
 from simstudy.config.signature import Signature
 from simstudy.engine import streams
 from simstudy.engine.languages.foreign import Foreign, Packed
-from simstudy.engine.languages.r.reading import parsed
+from simstudy.engine.languages.r.reading import parsed, rehomed
 from simstudy.engine.languages.r.sources import START_UP
 from simstudy.engine.languages.r.values import RValue, as_plain
 from simstudy.engine.languages.r.writing import serialised
@@ -25,7 +25,7 @@ from simstudy.engine.tasks import Job, Target
 from simstudy.errors import InputError, suggest
 
 _SETTING = "SIMSTUDY_RSCRIPT"
-_DEFAULT_KINDS, _WORDS = 10403, 624  # Mersenne Twister, inversion and rejection sampling
+_WORDS = 624  # of the Mersenne Twister
 _SIZE = struct.Struct("d")
 
 
@@ -35,6 +35,10 @@ class RError(Exception):
 
 class RWarning(Warning):
     pass
+
+
+class Message(Warning):
+    """What R's `message` said. Its name makes it a remark, which does not count as a warning."""
 
 
 class Sessions:
@@ -53,12 +57,24 @@ class Sessions:
                 if self._job.mirror
             }
             self._sessions[name] = Session(name, self._job.seed, variables)
-        return Function(self._sessions[name], target.function)
+        return Function(self._sessions[name], target.function, self._packed_for)
+
+    def _packed_for(self, session: "Session", value: RValue) -> bytes:
+        """A function or a formula in a value must see the globals of the file that made it."""
+        if value.file == session.name or not (bytes_there := rehomed(value.serialised, value.file)):
+            return value.serialised
+        if value.file not in session.adopted:
+            session.adopted.add(value.file)
+            found = self._sessions[value.file].ask("globals", bytes(48))["value"]
+            session.ask(
+                "adopt", bytes(48), file=value.file, packed=rehomed(found, value.file) or found
+            )
+        return bytes_there
 
 
 class Session:
     def __init__(self, name: str, seed: int, variables: Mapping[str, str] = {}) -> None:
-        self.name = name
+        self.name, self.adopted = name, set[str]()  # the files whose globals it has a copy of
         self.setup: object = None  # what gave the set-up value that R has kept
         (requests, to_r), (from_r, replies) = os.pipe(), os.pipe()
         server = Path(__file__).with_name("server.R")
@@ -85,7 +101,7 @@ class Session:
         # The whole state, since `set.seed` takes 32 bits, which replicates would come to share.
         seed = streams.generator(bits).bit_generator.random_raw(_WORDS // 2 + 1).view(np.int32)
         seed[seed == -(2**31)] = 0
-        seed[:2] = _DEFAULT_KINDS, _WORDS
+        seed[1] = _WORDS  # its position; R itself puts the code of its kinds before that
         message = serialised({"action": action, "seed": seed, "details": details})
         with suppress(BrokenPipeError, struct.error):
             self._requests.write(_SIZE.pack(len(message)) + message)
@@ -108,7 +124,10 @@ class Session:
 
 
 class Function(Foreign):
-    def __init__(self, session: Session, name: str) -> None:
+    def __init__(
+        self, session: Session, name: str, pack: Callable[[Session, RValue], bytes]
+    ) -> None:
+        self._pack = pack
         self._session, self._name, self.versions = session, name, session.versions
         found = session.ask("describe", bytes(48), name=name)
         if "parameters" not in found:
@@ -149,12 +168,18 @@ class Function(Foreign):
                 if name not in self.signature.defaults:
                     raise RError(f'a factor would fill "{name}" in part. Put "{name}" after "..."')
                 values[name] = _as_typed_in_r(self.signature.defaults[name])
-        packed = {key: one.serialised for key, one in values.items() if isinstance(one, RValue)}
+        packed = {
+            key: self._pack(self._session, one)
+            for key, one in values.items()
+            if isinstance(one, RValue)
+        }
         values = {key: one for key, one in values.items() if key not in packed}
         reply = self._session.ask(
             "call", bits, name=self._name, arguments=values, packed=packed, kept=is_kept
         )
         self._session.setup, self.drawn = setup or self._session.setup, str(reply.get("drawn", ""))
+        if "remark" in reply:
+            warnings.warn(reply["remark"], Message, stacklevel=1)
         if "warning" in reply:
             warnings.warn(reply["warning"], RWarning, stacklevel=1)
         if "error" in reply:
@@ -162,7 +187,7 @@ class Function(Foreign):
             error = RError(reply["error"] + "".join(f" ({one})" for one in places[-1:]))
             error.add_note(f"R's calls: {' > '.join(places)}")
             raise error
-        return RValue(reply["value"])
+        return RValue(reply["value"], self._session.name)
 
 
 def _places(reply: Mapping[str, Any]) -> list[str]:

@@ -1,5 +1,6 @@
 """R's values as Python's: for a Python step, or as outputs."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,8 @@ from simstudy.engine.languages.foreign import Packed
 from simstudy.engine.languages.r.reading import NA_INTEGER, Node, Type, parsed
 from simstudy.engine.worker.values import BadReturn
 
+_NUMERAL = re.compile(r"TRUE|FALSE|-?\d+\.?\d*(e[-+]\d+)?")
+_SECONDS_IN = {"secs": 1, "mins": 60, "hours": 3600, "days": 86400, "weeks": 604800}
 _ATOMIC = (Type.logical, Type.integer, Type.real, Type.complex, Type.strings)
 
 
@@ -19,6 +22,7 @@ class RCode:
 @dataclass(frozen=True)
 class RValue(Packed):
     serialised: bytes
+    file: str  # whose function made it
 
     def native(self) -> Any:
         return _native(parsed(self.serialised))
@@ -26,6 +30,12 @@ class RValue(Packed):
     def as_outputs(self, batch: bool = False) -> Any:
         node = parsed(self.serialised)
         names = node.attribute("names")
+        if (
+            node.kind == Type.strings
+            and names
+            and any(map(_NUMERAL.fullmatch, filter(None, node.content)))
+        ):
+            raise BadReturn("c() turned the numbers among the outputs into text. Return a list()")
         if node.kind in _ATOMIC and names and not batch:
             return _named(names, _numbers(node).tolist())
         return as_plain(node, batch)
@@ -73,11 +83,14 @@ def _shaped(array: Any, node: Node) -> Any:
 
 
 def _numbers(node: Node) -> Any:
-    """With NaN for what is missing."""
+    """With NaN for what is missing. A `difftime` is in seconds, whatever unit R chose for it."""
     if node.kind == Type.strings:
         return _shaped(np.array(node.content, object), node)
-    array = node.content.copy()
-    if node.kind == Type.real:
+    array, classes = node.content.copy(), node.attribute("class") or ()
+    if "integer64" in classes:  # bit64 keeps its integers in the bits of doubles
+        array, missing = array.view(np.int64), array.view(np.int64) == np.iinfo(np.int64).min
+        array = np.where(missing, np.nan, array) if missing.any() else array
+    elif node.kind == Type.real:
         array[np.isnan(array)] = np.nan  # NA is a signalling NaN
     elif node.kind != Type.complex:
         missing = array == NA_INTEGER
@@ -87,6 +100,8 @@ def _numbers(node: Node) -> Any:
             array = np.where(missing, np.nan, array)
         else:
             array = array.astype(bool if node.kind == Type.logical else np.int64)
+    if "difftime" in classes:
+        array = array * float(_SECONDS_IN[node.attribute("units")[0]])
     return _shaped(array, node)
 
 
@@ -101,7 +116,7 @@ def _native(node: Node, is_column: bool = False) -> Any:
         return _frame(node)
     array, (rows, columns) = _numbers(node), _margins(node)
     has_gaps = node.kind in (Type.logical, Type.integer) and array.dtype.kind == "f"
-    is_bare = not (names or rows or columns or classes)
+    is_bare = not (names or rows or columns or set(classes) - {"integer64"})
     if is_bare and array.shape == (1,) and not is_column:
         return None if has_gaps else array.item()
     if is_bare and not (has_gaps and array.ndim == 1):
@@ -114,6 +129,8 @@ def _native(node: Node, is_column: bool = False) -> Any:
         array = pd.Categorical(array, node.attribute("levels"), "ordered" in classes)
     elif "Date" in classes or "POSIXct" in classes:
         array = pd.to_datetime(array, unit="D" if "Date" in classes else "s").to_numpy()
+    elif "difftime" in classes:
+        array = pd.to_timedelta(array, unit="s").to_numpy()
     elif has_gaps:
         array = pd.array(array, "boolean" if node.kind == Type.logical else "Int64")
     return pd.Series(array, names or rows) if (names or rows) and not is_column else array

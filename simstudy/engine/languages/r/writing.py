@@ -106,6 +106,9 @@ def _array(array: Any, attributes: dict[str, bytes]) -> bytes:
     if array.dtype.kind == "M":
         attributes |= {"class": _strings(["POSIXct", "POSIXt"]), "tzone": _strings(["UTC"])}
         array = (array - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    elif array.dtype.kind == "m":
+        attributes |= {"class": _strings(["difftime"]), "units": _strings(["secs"])}
+        array = array / np.timedelta64(1, "s")
     kind = array.dtype.kind
     if kind == "b" or (kind in "iu" and _fits_an_integer(array)):
         content = np.ma.filled(array.astype(np.int32), NA_INTEGER).tobytes()

@@ -1,0 +1,37 @@
+"""What `replay` returns."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+
+class Replicate:
+    """One method on one data set, computed again.
+
+    Attributes
+    ----------
+    data
+        What the data function returned, untouched by the method.
+    result
+        What the method returned. For a batched method, this replicate's part of it.
+    outputs
+        The row's outputs, by their columns in replicates.parquet.
+    message
+        The row's first warning, or None.
+    """
+
+    def __init__(
+        self, fetch: Callable[[str], Any], outputs: Mapping[str, float], message: str | None
+    ) -> None:
+        self._fetch, self.outputs, self.message = fetch, dict(outputs), message
+
+    @cached_property
+    def data(self) -> Any:
+        return self._fetch("data")
+
+    @cached_property
+    def result(self) -> Any:
+        return self._fetch("result")
+
+    def __repr__(self) -> str:
+        return f"<Replicate with outputs {self.outputs}>"
