@@ -150,3 +150,21 @@ def test_table_1_gains_a_method_in_a_fresh_clone(lab):
     said = lab.run("--keep")
     assert said.count("60 were recomputed, and are the same") == 3
     assert "Reusing 1,800 rows. Computing 600" in said
+
+
+@pytest.mark.parametrize("clock_is_in", ["the outputs", "the data"])
+def test_a_clock_excuses_no_change_in_another_output(lab, clock_is_in):
+    code = """
+    import time
+    draw = lambda rng: (rng.normal(), time.perf_counter() * {in_data})
+    def fit(data):
+        time.sleep(0.02)
+        return {{"x": max(data[0], {least}), "t": time.perf_counter() * (1 - {in_data})}}
+    """
+    for least in (-9, 0):
+        text = code.format(in_data=int(clock_is_in == "the data"), least=least)
+        lab.study(
+            text, factors={}, replicates=100, data="study.py:draw", methods={"A": "study.py:fit"}
+        )
+        lab.run("--keep")
+    assert lab.rows().x.min() == 0

@@ -285,3 +285,40 @@ def test_comments_and_layout_do_not_count_in_r(lab):
     for edited in ('k <- 1\n- 2\nc(x = k + nchar("#  a"))', 'k <- 1 - 2\nc(x = k + nchar("# a"))'):
         lab.write("f.R", f"f <- function(data) {{\n{edited}\n}}")
         assert "stale because f.R changed" in lab.run()
+
+
+def test_writing_beside_the_data_hides_no_new_or_edited_file(lab, no_audit):
+    code = """
+    import glob, os
+    os.makedirs("data", exist_ok=True)
+    K = open("k.cfg").read()
+    open("k.cfg", "r+").write(K)
+    def count(data):
+        open("data/log.txt", "a").close()
+        return {"x": len(glob.glob("data/cut_*.txt")) + int(K)}
+    """
+    lab.study(code, methods={"A": "study.py:count"})
+    for name, text, expected in [
+        ("k.cfg", "10", 10),
+        ("data/cut_a.txt", "", 11),
+        ("k.cfg", "20", 21),
+    ]:
+        lab.write(name, text)
+        lab.run()
+        assert set(lab.rows().x) == {expected}
+        assert NOTHING in lab.run()
+
+
+@pytest.mark.parametrize(
+    "writing",
+    [
+        "pd.DataFrame({'a': data}).to_parquet(f'{replicate}.parquet')",
+        "os.system('echo a >> trace.txt')",
+    ],
+)
+def test_what_compiled_code_or_a_subprocess_writes_stops_nothing(lab, writing):
+    code = f"import os, pandas as pd\ndef fit(data, replicate):\n    {writing}\n    return {{'x': data[0]}}"
+    lab.study(code, methods={"A": "study.py:fit"})
+    lab.run("--replicates", 2)
+    for replicates in (3, 4):
+        assert "Computing 2: 2 not stored yet" in lab.run("--replicates", replicates)

@@ -81,6 +81,7 @@ class FileRead(NamedTuple):
     digest: str | None
     step: str  # the name of the call, or nothing on import
     files: tuple[str, ...]  # the user's files whose code read it
+    is_in_passing: bool  # a library asked for it, as it may before it writes the file
 
 
 class FileWritten(NamedTuple):

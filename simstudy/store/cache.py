@@ -1,16 +1,18 @@
 """`.cache/`: every finished row, found again by its cell."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
+from simstudy.design import element
 from simstudy.store import files
-from simstudy.store.categories import categories_in, completed, completed_names
-from simstudy.store.rows import SKETCH, Rows, concatenate, merged_vectors
+from simstudy.store.categories import categories_in, completed, completed_names, marked
+from simstudy.store.record import Record
+from simstudy.store.rows import GIVEN, SKETCH, Rows, concatenate, merged_vectors
 from simstudy.store.shard import (
     FULL,
     NAME,
@@ -113,10 +115,15 @@ class Index:
 class StudyIndex(Index):
     """Gives a study's cells as its results have them, with every value of each text and set."""
 
-    def __init__(self, shards: Collection[Shard], cells: Iterable[CellId]) -> None:
+    def __init__(self, shards: Collection[Shard], cells: Sequence[CellId], record: Record) -> None:
         super().__init__(shards)
-        pieces = (piece for cell in cells for _, piece in self.pieces(cell))
-        self.categories = categories_in({name: None for piece in pieces for name in piece.outputs})
+        occurring: dict[str, None] = {}
+        for cell, count in zip(cells, record.replicates_by_cell, strict=True):
+            if marks := [element(name, GIVEN) for name in marked(super().outputs(cell))]:
+                occurring |= dict.fromkeys(marks)
+                for rows in self.rows(cell, count):  # the cache may hold more rows than those
+                    occurring |= {name: None for name, own in rows.outputs.items() if 1 in own}
+        self.categories = categories_in(occurring)
 
     def outputs(self, cell: CellId) -> list[str]:
         return completed_names(super().outputs(cell), self.categories)

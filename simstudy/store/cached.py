@@ -18,8 +18,7 @@ class CachedCells(LazyCells):
 
     def __init__(self, record: Record, ids: Sequence[CellId], index: StudyIndex) -> None:
         self._index, self._timeout = index, record.timeout
-        counts = record.counts or [record.replicates] * len(ids)
-        places = zip(ids, counts, strict=True)
+        places = zip(ids, record.replicates_by_cell, strict=True)
         self._places = dict(zip(record.design.cell_keys(), places, strict=True))
         self._held: dict[Key, Rows] = {}
         self.shapes: dict[Key, Rows] = {}

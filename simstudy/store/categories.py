@@ -40,7 +40,7 @@ def completed_names(columns: Collection[str], categories: Categories) -> list[st
     replaced: dict[str, list[str]] = {}
     for name in marked(columns):
         replaced[name] = []  # a lone NaN, which stood for no answer
-        replaced |= {element(name, value): [] for value in categories[name]}
+        replaced |= {element(name, value): [] for value in elements_of(name, columns)}
         replaced[element(name, GIVEN)] = [element(name, value) for value in categories[name]]
     return [new for column in columns for new in replaced.get(column, [column])]
 

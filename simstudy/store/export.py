@@ -44,12 +44,12 @@ def export(
     file: BinaryIO, record: Record, cells: Sequence[CellId], shards: Sequence[Shard]
 ) -> tuple[Record, Tally]:
     """Return the record of the rows that were written, and the count of their failures."""
-    index, tally, design = StudyIndex(shards, cells), Tally(), record.design
+    index, tally, design = StudyIndex(shards, cells, record), Tally(), record.design
     record = described(record, cells, index)
     outputs = list(dict.fromkeys(name for own in record.outputs.values() for name in own))
 
     def counted() -> Iterator[Part]:
-        counts = record.counts or [record.replicates] * len(cells)
+        counts = record.replicates_by_cell
         for key, cell, count in zip(design.cell_keys(), cells, counts, strict=True):
             for rows in index.standing(cell, count, record.timeout):
                 tally.add(*key, rows)

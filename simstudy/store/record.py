@@ -54,6 +54,10 @@ class Record(BaseModel):
     rows_done: int = 0
     live: Live | None = None
 
+    @property
+    def replicates_by_cell(self) -> list[int]:
+        return self.counts or [self.replicates for _ in self.design.cell_keys()]
+
     def to_bytes(self) -> bytes:
         return self.model_dump_json(indent=1).encode() + b"\n"
 

@@ -116,7 +116,7 @@ def _from_cache(cache: Path) -> tuple[Record, Simulation] | None:
 def cached_simulation(
     record: Record, ids: list[CellId], shards: list[Shard]
 ) -> tuple[Record, Simulation]:
-    index = StudyIndex(shards, ids)
+    index = StudyIndex(shards, ids, record)
     cells = CachedCells(record, ids, index)
     simulation = replace(Simulation.of(record.design, cells.shapes), cells=cells)
     return described(record, ids, index).model_copy(update={"rows_done": cells.n_rows}), simulation

@@ -151,6 +151,10 @@ class Auditor:
         budget = max(_CONFIRM_SHARE * whole, min(_CONFIRM_SECONDS, max(whole, _QUICK_SECONDS)))
         deadline, unrepeatable = monotonic() + budget, finding.unrepeatable
         ignored, excused = [] if terms.compares_data else [SKETCH], set[str]()
+
+        def can_compare() -> bool:
+            return not (terms.compares_data and SKETCH in unrepeatable)
+
         first_sample = list(finding.compared)
         shifted = self._shifted(finding, terms, deadline) if terms.allows_for_processors else None
         for position, lead in enumerate(finding.compared):
@@ -163,7 +167,7 @@ class Auditor:
                     if name == SKETCH or {(name, lead.shuffled), (name, None)} & shifted
                 ]
             # What passes for rounding gets only the first try, which shows if it does not repeat.
-            if SKETCH in unrepeatable or not (tried := real or sorted(set(names) - excused)):
+            if not can_compare() or not (tried := real or sorted(set(names) - excused)):
                 continue
             left = max(deadline - monotonic(), 1e-9) if real else 0
             before = first_sample[:position] if position < len(first_sample) else []
@@ -175,7 +179,7 @@ class Auditor:
                 for name, cause in found.items()
                 if name not in (*unrepeatable, *ignored) and (name in real or cause in GUILTY)
             }
-            if real and found and SKETCH not in unrepeatable:
+            if real and found and can_compare():
                 finding.causes, finding.lead = found, lead
                 return
 

@@ -25,7 +25,7 @@ def checked(candidates: Sequence[Candidate], auditor: Auditor) -> Iterator[Findi
 
 
 def holds(finding: Finding) -> bool:
-    return finding.n_checked > 0 and not finding.differs
+    return finding.n_checked > 0 and not finding.causes
 
 
 def rows_to_add(candidate: StoredCell, valid: Index) -> Iterator[Rows]:
@@ -45,14 +45,12 @@ def account(finding: Finding) -> str:
             return f"Not keeping the {subject}: none can be compared."
         where = wording.cell_name(finding.lead.shuffled.cell)
         return f"Not keeping the {subject}: {wording.what_differs(finding)} differs for {where}."
-    if SKETCH in finding.unrepeatable:
-        return f"Kept {subject} on the user's word alone, as the data do not repeat."
     sentence = f"Kept {subject}: {finding.n_checked:,} were recomputed, and are the same."
     if finding.n_checked < finding.n_rows:
         # A change to this share of the rows escapes the sample one time in twenty.
         missable = 1 - 0.05 ** (1 / finding.n_checked)
         sentence += f" A change to fewer than {100 * missable:.2g}% of the rows could be missed."
-    if on_trust := [*finding.unrepeatable, *finding.causes]:
+    if on_trust := [name for name in finding.unrepeatable if name != SKETCH]:
         sentence += f" {listing(on_trust, most=4)} does not repeat, and is kept on the user's word."
     return sentence
 

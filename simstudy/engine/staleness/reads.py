@@ -12,6 +12,12 @@ from simstudy.errors import RunError, listing
 from simstudy.store.files import file_digest
 from simstudy.store.shard import Inputs
 
+# A file of another kind that is only named, and that changes, is taken for a log or a plot.
+_DATA_SUFFIXES = (
+    *(".parquet", ".feather", ".arrow", ".h5", ".hdf5", ".nc", ".duckdb", ".csv", ".tsv"),
+    *(".py", ".r", ".jl", ".stan", ".so"),
+)
+
 
 class InputChanged(RunError):
     """Rows that are not stored yet may come from either version of a file."""
@@ -25,6 +31,8 @@ class InputsRead:
         self._digests: Inputs = dict(plan.fingerprints.declared)
         self._stamps: dict[str, object] = {}
         self._seen_otherwise: set[str] = set()
+        self._surely_read = set(self._digests)
+        self._outputs: set[str] = set()  # names that have proved to be the study's own writing
         self._names: dict[str, set[str]] = {label: set() for label in plan.study.methods}
         for label in self._names:
             for role in plan.steps_of_rows(label):
@@ -37,6 +45,7 @@ class InputsRead:
     def add(self, reads: Iterable[FileRead]) -> None:
         for read in set(reads):
             self._see(read.name, read.digest)
+            self._surely_read.update([] if read.is_in_passing else [read.name])
             readers = self._readers(read)
             for label, names in self._names.items():
                 if not readers.isdisjoint(self._plan.steps_of_rows(label)):
@@ -52,16 +61,24 @@ class InputsRead:
 
     def by_method(self) -> dict[str, Inputs]:
         """The inputs of each method's rows. Raises if one has changed since it was first seen."""
-        for name in [name for name in self._digests if inputs.split(name)[1] in self._written]:
-            del self._digests[name]
-        changed = [name for name in self._digests if self._has_changed(name)]
-        for name in filter(self._lists_written_files, changed):
-            del self._digests[name]
-        if changed := sorted(inputs.in_words(name) for name in changed if name in self._digests):
+        changed = []
+        for name in list(self._digests):
+            is_written, is_read = inputs.split(name)[1] in self._written, name in self._surely_read
+            if not (self._has_changed(name) or (is_written and not is_read)):
+                continue
+            if self._lists_written_files(name):
+                self._seen_otherwise.discard(name)
+                self._digests[name] = inputs.input_digest(self._folder, name)
+            elif is_written or not (is_read or self._may_be_data(name)):
+                del self._digests[name]
+                self._outputs.add(name)
+            else:
+                changed.append(inputs.in_words(name))
+        if changed:
             raise InputChanged(
-                f"{listing(changed)} changed during the run, which stopped so that rows from the "
-                "two versions are not mixed. Run again to use the new version. If a program that "
-                "the study starts writes it, have that write in a temporary folder"
+                f"{listing(sorted(changed))} changed during the run, which stopped so that rows "
+                "from the two versions are not mixed. Run again to use the new version. If a "
+                "program that the study starts writes it, have that write in a temporary folder"
             )
         return {
             label: {name: self._digests[name] for name in sorted(names & self._digests.keys())}
@@ -77,8 +94,12 @@ class InputsRead:
         }
 
     def _see(self, name: str, digest: str | None) -> None:
-        if self._digests.setdefault(name, digest) != digest:
+        if name not in self._outputs and self._digests.setdefault(name, digest) != digest:
             self._seen_otherwise.add(name)
+
+    def _may_be_data(self, name: str) -> bool:
+        prefix = inputs.split(name)[0]
+        return prefix == inputs.LISTING or (not prefix and name.lower().endswith(_DATA_SUFFIXES))
 
     def _has_changed(self, name: str) -> bool:
         if (stamp := self._stamp(name)) != self._stamps.get(name, "not looked at"):

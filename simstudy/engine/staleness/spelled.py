@@ -13,7 +13,6 @@ from simstudy.engine.staleness.inputs import entries, input_name
 _PATH = re.compile(r"[\w.~/\\-]+")  # within a command or a query
 _HAS_SUFFIX = re.compile(r"\w\.[A-Za-z]\w*$")
 _SUFFIX_ALONE = re.compile(r"(?:^|[*\\])(\.\w+)\$?$")  # as in ".csv", "*.csv" or "\\.csv$"
-_WRITTEN_UNSEEN = (".log", ".out", ".pdf", ".png", ".svg", ".html")  # as by R's plotting devices
 _LONGEST, _MOST_ENTRIES = 1000, 20_000
 
 
@@ -38,7 +37,7 @@ class SpelledFiles:
         self._folder, self._tops = folder, [folder, *other_folders]
 
     def named_by(self, strings: set[str]) -> set[str]:
-        paths = {path for path in paths_in(strings) if not path.lower().endswith(_WRITTEN_UNSEEN)}
+        paths = paths_in(strings)
         found = [self._folder / path for path in paths]
         if names := {Path(path).name for path in paths if _HAS_SUFFIX.search(path)}:
             found += [file for name in names for file in self._by_name.get(name, ())]

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import wraps
 from importlib.util import source_from_cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -25,7 +26,7 @@ _WRITING = os.O_WRONLY | os.O_APPEND | os.O_TRUNC | os.O_EXCL
 _ACTIONS = {
     **dict.fromkeys(("open", "sqlite3.connect", "ctypes.dlopen", "import", READ), READ),
     **dict.fromkeys(("os.listdir", "os.scandir", LISTED), LISTED),
-    **dict.fromkeys(("os.rename", "os.remove", "os.mkdir", "os.rmdir", WROTE), WROTE),
+    **dict.fromkeys(("os.rename", "os.remove", "os.mkdir", WROTE), WROTE),
     **dict.fromkeys(("tempfile.mkstemp", "tempfile.mkdtemp"), "scratch"),
     SOUGHT: SOUGHT,
 }
@@ -94,11 +95,12 @@ class Watcher:
             path = _whole_path(event, os.fsdecode(given))
             if action == "scratch":
                 self._scratch.add(path)
-            elif self._is_never_data(path):
+            elif self._is_never_data(path) or (path in self._written and action != LISTED):
                 return
             elif action == WROTE or (event == "open" and arguments[2] & _WRITING):
-                self._written.add(path)
-                self._report(FileWritten(self._name(path)))
+                if not os.path.isdir(path):  # noqa: PTH112 - making it again changes nothing
+                    self._written.add(path)
+                    self._report(FileWritten(self._name(path)))
             elif event != "open" or not os.path.isdir(path):  # noqa: PTH112
                 foreign_file = arguments[1:] if event == action else ()
                 asker = _Asker(foreign_file) if foreign_file else self._asker()
@@ -109,7 +111,6 @@ class Watcher:
     def _is_never_data(self, path: str) -> bool:
         return (
             path in self._source
-            or path in self._written
             or is_library(path + os.sep)
             or path.startswith(("/dev/", "/proc/", "/sys/"))
             or path.endswith(SETUP_SUFFIX)
@@ -193,7 +194,8 @@ class Watcher:
             self._reported.add(reading)
             if name not in self._digests:
                 self._digests[name] = inputs.input_digest(self._folder, name)
-            self._report(FileRead(name, self._digests[name], *reading[1:]))
+            in_passing = asker.is_library and name.startswith(inputs.PRESENCE)
+            self._report(FileRead(name, self._digests[name], *reading[1:], in_passing))
 
     def _name(self, path: str | Path) -> str:
         return inputs.input_name(path, self._folder, self._job.mirror)
@@ -228,11 +230,12 @@ def _announce_more_events() -> None:
 
     @wraps(expand)
     def expanduser(path: Any) -> Any:
-        """pyarrow and polars, and so pandas, call this on each path for their compiled code."""
+        """pandas, pyarrow and polars call this on each path for their compiled code."""
         expanded, caller = expand(path), sys._getframe(1)
-        if caller.f_globals.get("__name__", "").startswith(("pyarrow", "polars")):
-            codes = [frame.f_code for frame, _ in traceback.walk_stack(caller)]
-            calls = " ".join(code.co_qualname for code in codes if is_library(code.co_filename))
+        if caller.f_globals.get("__name__", "").startswith(("pandas", "pyarrow", "polars")):
+            codes = (frame.f_code for frame, _ in traceback.walk_stack(caller))
+            in_libraries = takewhile(lambda code: is_library(code.co_filename), codes)
+            calls = " ".join(code.co_qualname for code in in_libraries)
             if _WRITER.search(calls):
                 sys.audit(WROTE, expanded)
             elif "read" in calls or os.path.exists(expanded):  # noqa: PTH110
