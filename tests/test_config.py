@@ -132,3 +132,11 @@ def test_an_output_that_only_a_late_condition_returns_is_not_refused(lab):
     study = {"factors": {"n": [1, 2, 3, 4, 5, 6, 8, 7]}, "report": [{"kind": "mean", "of": "b8"}]}
     lab.study(code, replicates=1, methods={"A": "study.py:slow"}, **study)
     assert lab.computed("--workers", 1).b8.sum() == 1
+
+
+@pytest.mark.parametrize(
+    "line", ["title:\xa0 Two means", "factors: {n: [5,\xa09]}", "factors: {n:\xa05}"]
+)
+def test_a_no_break_space_is_named_with_its_line(lab, line):
+    lab.write("study.yaml", f"seed: 1\n{line}\nreplicates: 2\naim: Student\xa0t")
+    assert "study.yaml:2: this line has a no-break space" in lab.refused("check", "study.yaml")

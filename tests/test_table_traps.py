@@ -80,8 +80,9 @@ def test_summary_rows_at_the_foot_are_skipped(tmp_path, foot):
 
 def test_summary_rows_are_told_from_a_method_called_mean(tmp_path):
     rows = "method,rep,est\nml,1,1\nml,2,3\nmean,1,5\nmean,2,7\n"
-    for foot in ("", "Mean,,9\nStd. dev.,,9\n", "ml,Mean,9\nmean,Mean,9\n"):
+    for foot in ("", "Mean,,9\nStd. dev.,,9\n"):
         assert biases(written(tmp_path, rows + foot)) == {"ml": 2, "mean": 6}
+    assert "may mark a row of summaries" in refusal(written(tmp_path, rows + "ml,Mean,9\n"))
     assert biases(written(tmp_path, rows.replace("ml", "2sls"))) == {"2sls": 2, "mean": 6}
 
 
@@ -200,3 +201,105 @@ def test_many_small_files_with_row_numbers_are_batches(tmp_path):
 def test_ignoring_row_names_leaves_other_columns_checked():
     names = [f"run{k}.{term}" for k in range(80) for term in "ab"]
     assert 'apart by "n"' in refusal(LONG.drop(columns="rep").set_axis(names), ignore="column 1")
+
+
+@pytest.mark.parametrize("flag", ["truth", "df"])
+def test_a_column_of_true_values_or_df_can_hide_scenarios(flag):
+    table = LONG.drop(columns="rep")
+    assert 'told apart by "n"' in refusal(table, **{flag: "n"})
+    assert len(biases(table, by="n", **{flag: "n"})) == 4
+    drawn = ONE.assign(mu=np.random.default_rng(0).normal(size=len(ONE)))
+    assert biases(drawn, truth="mu") == pytest.approx({"ml": (drawn.est - drawn.mu).mean()})
+
+
+def test_ignoring_the_replicates_numbers_hides_no_scenario():
+    table = LONG.rename(columns={"rep": "i"})
+    assert 'told apart by "n".' in refusal(table, truth="n")
+    assert 'told apart by "n".' in refusal(table, truth="n", ignore="i")
+
+
+def test_a_word_in_another_column_marks_no_summary(tmp_path):
+    path = written(tmp_path, "rep,est,iters\n1,1,7\n2,2,9\n3,9,max\n")
+    assert list(biases(path).values()) == [4]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [[*range(25)] * 4, sorted([*range(25)] * 2), [*range(40), *range(5, 20)]],
+    ids=["batches", "neighbours", "in part"],
+)
+def test_draws_that_repeat_are_refused_by_their_rows(rows):
+    table = pd.DataFrame({"est": ONE.est.to_numpy()[rows]})
+    first = next(row for row in rows if rows.count(row) > 1)
+    places = [at + 1 for at, row in enumerate(rows) if row == first]
+    assert f"row {places[1]} has the value of row {places[0]}" in refusal(table)
+
+
+@pytest.mark.parametrize("size", [20, 200, 20_000])
+def test_discrete_estimates_are_not_taken_for_repeats(size):
+    rng = np.random.default_rng(size)
+    for values in (
+        rng.binomial(60, 0.5, size) / 60,
+        rng.normal(size=size).round(1),
+        rng.integers(15, size=size),
+    ):
+        for ordered in (values, np.sort(values)):
+            assert list(biases(pd.DataFrame({"est": ordered})).values()) == pytest.approx(
+                [values.mean()]
+            )
+
+
+def test_the_true_values_may_be_called_estimand():
+    table = LONG.assign(estimand=LONG.n / 100).rename(columns={"n": "target"})
+    expected = {(n, method): bias - n / 100 for (n, method), bias in BIAS.items()}
+    assert biases(table, truth="estimand", estimand="target") == pytest.approx(expected)
+
+
+def test_a_column_that_is_not_used_stops_no_file(tmp_path):
+    odd = {"raw": [b"\xff", b""], "big": [10**30, 1], "fit": [object(), {}], "z": [1j, 2j]}
+    assert list(biases(pd.DataFrame({"est": [1, 3], **odd})).values()) == [2]
+    labels = {"why": {8: "Missing", 9: "Missing"}}
+    frame = pd.DataFrame({"est": [1.0, 3.0], "why": np.int8([8, 9])})
+    frame.to_stata(path := tmp_path / "t.dta", value_labels=labels, write_index=False)
+    assert list(biases(path).values()) == [2]
+    assert biases(path, method="why") == {"Missing (8)": 1, "Missing (9)": 3}
+
+
+@pytest.mark.r
+def test_rs_workspaces_fitted_models_long_integers_and_falling_years(tmp_path):
+    code = """
+    d <- data.frame(year = 2024:2022, est = c(1, 2, 6))
+    d$fit <- rep(list(lm(dist ~ speed, cars)), 3)
+    d$big <- structure(readBin(writeBin(c(1L, 1L, 3L, 1L, -2L, -1L), raw()), "double", 3), class = "integer64")
+    note <- "no frame"; other <- cars
+    saveRDS(d, "d.rds"); save(note, d, file = "one.RData"); save(d, other, file = "two.RData")
+    """
+    subprocess.run(["Rscript", "-e", code], cwd=tmp_path, check=True)
+    for name in ("d.rds", "one.RData"):
+        assert list(biases(tmp_path / name).values()) == [3]
+    assert points(tmp_path / "d.rds", ["year"], "big") == {
+        2024: 2**32 + 1,
+        2023: 2**32 + 3,
+        2022: -2,
+    }
+    assert "the data frames d, other" in refusal(tmp_path / "two.RData")
+
+
+@pytest.mark.parametrize(
+    ("text", "time"),
+    [
+        ("year,month,day,hour,y\n2021,3,1,23,5\n2021,3,2,0,6\n", "hour year month day"),
+        ("date,Hr,min,y\n2021-03-01,23,0,5\n2021-03-01,24,0,6\n", "date Hr min"),
+    ],
+)
+def test_an_hour_may_have_a_column(tmp_path, text, time):
+    assert points(written(tmp_path, text), time.split(), "y") == {
+        "2021-03-01T23": 5,
+        "2021-03-02T00": 6,
+    }
+
+
+def test_a_star_or_a_word_after_a_value_is_no_part_of_it(tmp_path):
+    text = "Station\nyear mm temp\n2020 1 5\n2020 4 6*\n2020 7 7 Provisional\n"
+    found = points(written(tmp_path, text), ["year", "mm"], "temp")
+    assert found == dict(zip(QUARTERS, [5, 6, 7], strict=True))

@@ -150,7 +150,7 @@ def report(
     """Rebuild reports from stored results, or summarise a table made elsewhere.
 
     PATH is a results folder or a config. With no PATH, every study under results/ is reported.
-    With --estimate or --p, each is a CSV, TSV, Parquet, Excel, Stata or .rds file.
+    With --estimate or --p, each is a CSV, TSV, Parquet, Excel, Stata or R file.
     """
     from simstudy.cli.report import report_studies, report_table
 
@@ -217,7 +217,7 @@ def new(name: Path, example: str) -> int:
 @simstudy.command()
 @click.argument("file", type=_PATH)
 @_columns(
-    "--time", "Numbers or dates. Twice for a year and a month or quarter, or a date and time."
+    "--time", "Numbers or dates. Repeat it for a date in parts, or for a time of day or an hour."
 )
 @_column("--value", "The values. Needed if several columns could be.")
 @_columns("--ignore", "Pool the series that it tells apart. Can repeat.")
@@ -241,7 +241,7 @@ def new(name: Path, example: str) -> int:
     help="How to read 01/02/2020, where the column leaves that open.",
 )
 def fit(**options: Any) -> int:
-    """Estimate the trend of a series in a CSV, TSV, Parquet, Excel, Stata or .rds file."""
+    """Estimate the trend of a series in a CSV, TSV, Parquet, Excel, Stata or R file."""
     from simstudy.cli.fit import fit_file
 
     return fit_file(**options)

@@ -1,6 +1,7 @@
 """A YAML file as plain Python values, with the line that each came from."""
 
 import re
+import unicodedata
 import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +16,7 @@ from simstudy.config.document import MAX_DEPTH, MAX_VALUES, Document, Place, Pro
 from simstudy.errors import InputError
 
 MAX_BYTES = 1_000_000
+_ODD_SPACE = re.compile(r"(?:^ *|^ *-|[:,])([\xa0\u2000-\u200b\u202f\u3000])")  # as a separator
 _TAG = "tag:yaml.org,2002:"
 
 
@@ -36,6 +38,8 @@ def read_yaml(path: Path) -> tuple[Document, list[Problem]]:
             read = _Converter(path, yaml)
             content = read.convert(root, ())
     except MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        _refuse_odd_spaces(path, source.decode(errors="replace").split("\n")[: mark.line + 1], 1)
         raise InputError(_syntax_message(path, error)) from None
     except ReaderError as error:
         line = source.count(b"\n", 0, error.position) + 1
@@ -47,6 +51,14 @@ def read_yaml(path: Path) -> tuple[Document, list[Problem]]:
     return Document(
         path, content, read.lines, frozenset(read.unquoted), read.numerals
     ), read.problems
+
+
+def _refuse_odd_spaces(path: Path, lines: list[str], first: int) -> None:
+    """YAML takes them for letters. They come with text that is copied from a page or a PDF."""
+    for number, line in enumerate(lines, first):
+        if found := _ODD_SPACE.search(line):
+            name = unicodedata.name(found[1]).lower()
+            raise InputError(f"{path}:{number}: this line has a {name}. Type an ordinary space")
 
 
 def _syntax_message(path: Path, error: MarkedYAMLError) -> str:
@@ -90,6 +102,7 @@ class _Converter:
             return self.sequence(node, place)
         if isinstance(node, ScalarNode) and kind in ("str", "timestamp", "value", "merge"):
             if not node.style:
+                _refuse_odd_spaces(self.path, [node.value[:1]], node.start_mark.line + 1)
                 self.unquoted.add(place)
             return str(node.value)
         if isinstance(node, ScalarNode) and kind in ("int", "float", "bool", "null"):
@@ -125,6 +138,7 @@ class _Converter:
             line = key.start_mark.line + 1
             if not isinstance(key, ScalarNode):
                 raise self.refuse(key, "a key must be a name, not a list or a mapping")
+            _refuse_odd_spaces(self.path, [] if key.style else [key.value], line)
             if str(key.tag) == _TAG + "merge":
                 merged += value.value if isinstance(value, SequenceNode) else [value]
             elif key.value in own:

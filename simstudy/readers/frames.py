@@ -2,8 +2,10 @@
 
 import io
 import warnings
+from collections import Counter
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,14 +19,20 @@ if TYPE_CHECKING:
 
 
 def from_stata(path: Path, content: bytes) -> InputTable:
-    """With value labels in place of their codes."""
-    import pandas as pd
+    """With value labels in place of their codes. A label that two codes share gets its code too."""
+    from pandas.io.stata import StataReader
 
-    with warnings.catch_warnings(action="ignore"):
-        return read_frame(pd.read_stata(io.BytesIO(content)), path)
+    with warnings.catch_warnings(action="ignore"), StataReader(io.BytesIO(content)) as reader:
+        frame, label_sets = reader.read(convert_categoricals=False), reader.value_labels()
+        for name, label_set in zip(frame, reader._lbllist, strict=True):  # it has no public name
+            labels = label_sets.get(label_set, {})
+            uses = Counter(labels.values())
+            texts = {code: text + f" ({code})" * (uses[text] > 1) for code, text in labels.items()}
+            frame[name] = frame[name].astype(object).replace(texts) if texts else frame[name]
+    return read_frame(frame, path)
 
 
-def from_rds(path: Path, content: bytes) -> InputTable:
+def from_r(path: Path, content: bytes) -> InputTable:
     from simstudy.readers.rds import frame_of
 
     return read_frame(frame_of(path, content), path)
@@ -40,7 +48,7 @@ def from_parquet(path: Path, content: bytes) -> InputTable:
 
         return read_frame(pd.read_parquet(io.BytesIO(content)), path)
     table = file.read()
-    return _from_arrow(path, table.column_names, table.columns)
+    return _table(path, table.column_names, table.columns)
 
 
 def read_frame(frame: "pd.DataFrame", path: Path | str = "the DataFrame") -> InputTable:
@@ -48,23 +56,30 @@ def read_frame(frame: "pd.DataFrame", path: Path | str = "the DataFrame") -> Inp
     refuse_shape(path, *frame.shape)
     names = [name or "" for name in frame.index.names]
     frame = frame.reset_index(names=names, allow_duplicates=True)
-    columns = [pa.chunked_array([_from_pandas(column)]) for _, column in frame.items()]
-    return _from_arrow(path, list(map(str, frame.columns)), columns)
+    return _table(path, list(map(str, frame.columns)), [column for _, column in frame.items()])
 
 
-def _from_pandas(column: "pd.Series") -> pa.Array:
+def _table(path: Path | str, names: list[str], columns: list[Any]) -> InputTable:
+    """A column that holds neither numbers nor text, such as one of fitted models, is left out."""
+    table = InputTable(path, [], [], None, None)
+    for name, column in zip(names, columns, strict=True):
+        with suppress(pa.ArrowException, UnicodeError):
+            plain = _plain(column if isinstance(column, pa.ChunkedArray) else _from_pandas(column))
+            if not (pa.types.is_floating(plain.type) or pa.types.is_integer(plain.type)):
+                plain.cast(pa.string())  # which raises if it has no text
+            table.names.append(name)
+            table.columns.append(plain)
+    return table
+
+
+def _from_pandas(column: "pd.Series") -> pa.ChunkedArray:
     if str(column.dtype).startswith("period"):
-        return pa.array(column.dt.to_timestamp())
+        column = column.dt.to_timestamp()
     try:
-        return pa.array(column)
-    except pa.ArrowException:  # of mixed types, so read it as a file's would be
-        return pa.array(column.map(str, na_action="ignore"), from_pandas=True)
-
-
-def _from_arrow(path: Path | str, names: list[str], columns: list[pa.ChunkedArray]) -> InputTable:
-    kept = [index for index, column in enumerate(columns) if not pa.types.is_nested(column.type)]
-    plain = [_plain(columns[index]) for index in kept]
-    return InputTable(path, [names[index] for index in kept], plain, None, None)
+        array = pa.array(column)
+    except (pa.ArrowException, OverflowError):  # of mixed types, so read it as a file's would be
+        array = pa.array(column.map(str, na_action="ignore"), from_pandas=True)
+    return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:

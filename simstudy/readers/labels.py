@@ -15,6 +15,8 @@ from simstudy.readers.table import InputTable, tidy
 
 _CONTROL = re.compile(r"[\x00-\x1f]")
 
+_MARKUP = re.compile(r"\*\*|</?[bi]>")
+
 Label = int | float | str
 
 
@@ -54,7 +56,8 @@ def _refuse_stray_spellings(table: InputTable, column: int, codes: Any, labels: 
         rows[label] += count
     usual: dict[str, str] = {}
     for label, count in rows.most_common():
-        loose = "".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+        plain = _MARKUP.sub("", unicodedata.normalize("NFKC", label))
+        loose = "".join(plain.casefold().split()).rstrip(".")
         if count < rows[other := usual.setdefault(loose, label)]:
             problem = f'is nearly "{other}". Spell them alike, or more differently'
             raise table.refuse(column, np.argmax(codes == labels.index(label)), problem)

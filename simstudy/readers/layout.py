@@ -38,7 +38,11 @@ class Layout:
 
 def is_value(text: str) -> bool:
     """Whether it looks like a number or a date."""
-    return len(text) < 60 and bool(_VALUE.fullmatch(text.strip()))
+    return len(text) < 60 and bool(_VALUE.fullmatch(text.strip().rstrip("*")))
+
+
+def is_gap(text: str) -> bool:
+    return bool(_MISSING.fullmatch(text.strip()))
 
 
 def records(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[Record]:
@@ -61,7 +65,7 @@ def find_layout(
 
 
 def _is_text(cell: str) -> bool:
-    return not is_value(cell) and not _MISSING.fullmatch(cell.strip())
+    return not is_value(cell) and not is_gap(cell)
 
 
 def _layout(lines: list[str], separator: str, header: int | None) -> Layout | None:
@@ -84,7 +88,7 @@ def _layout(lines: list[str], separator: str, header: int | None) -> Layout | No
         return len(row) > width // 2 and any(is_value(row[j]) for j in numeric if j < len(row))
 
     def is_header(row: list[str]) -> bool:
-        filled = [j for j, text in enumerate(row) if not _MISSING.fullmatch(text.strip())]
+        filled = [j for j, text in enumerate(row) if not is_gap(text)]
         names_values = any(j in filled for j in numeric) or len(row) != width
         return (
             not has_values(row)
@@ -120,7 +124,7 @@ def _layout(lines: list[str], separator: str, header: int | None) -> Layout | No
 
     def is_note(row: list[str]) -> bool:
         """Units may be dashes, but a row of data has at least a time or a label."""
-        says_nothing = width > 1 and all(_MISSING.fullmatch(cell.strip()) for cell in row)
+        says_nothing = width > 1 and all(is_gap(cell) for cell in row)
         return says_nothing or any(_is_text(row[j]) for j in numeric if j < len(row))
 
     notes = [end for end, row in rows[:start] if end > line and is_note(row)]

@@ -22,35 +22,35 @@ _MOST_TERMS = 2000
 
 
 def without_summaries(table: InputTable) -> InputTable:
+    """Only the first column can mark them. Row names and blanks before it do not count as one."""
     if len(table) < 2:
         return table
     tail = table.take(np.arange(max(0, len(table) - _MOST_SUMMARIES - 3), len(table)))
-    is_lead = True
+    is_first = True
     for column, name in enumerate(table.names):
         cells = list(map(tidy, tail.text(column).to_pylist()))
-        if count := _count_summaries(table, column, cells, is_lead):
+        if is_first and (count := _count_summaries(table, column, cells)):
             labels = listing([f'"{cell}"' for cell in cells[-count:]])
             place = f"{table.where(len(table) - count)} of {table.path}"
             table.notes.append(f"Skipped the rows of summaries from {place}: {labels}.")
             return table.take(np.arange(len(table) - count))
-        is_lead &= not (name and cells[-1])
+        if _SUMMARY.fullmatch(cells[-1]) and is_value(cells[0]):
+            cure = "Remove such rows, or else put a column of replicate numbers first"
+            raise table.refuse(column, len(table) - 1, f"may mark a row of summaries. {cure}")
+        if name and is_value(cells[-1]) and cells[-1] != cells[-2]:  # the data go on to the end
+            break
+        is_first &= not (name and cells[-1])
     return table
 
 
-def _count_summaries(table: InputTable, column: int, cells: list[str], is_lead: bool) -> int:
-    """They start where a count in the leading column ends, or else at a word such as "Mean"."""
-
-    def is_label(cell: str) -> bool:
-        return cell.endswith("%") or not (cell[:1].isdigit() or is_value(cell))
-
+def _count_summaries(table: InputTable, column: int, cells: list[str]) -> int:
+    """They start where a count ends, or else at a word such as "Mean"."""
     start = len(cells)
-    while start and is_label(cells[start - 1]):
+    while start and (cells[start - 1].endswith("%") or not _is_datum(cells[start - 1])):
         start -= 1
-    if start == len(cells) or not (start or is_lead):
-        return 0
     whole, follows_values = table.text(column), start and is_value(cells[start - 1])
     above = [as_number(cell) or 0.0 for cell in cells[:start][-3:]]
-    is_counted = is_lead and bool(table.names[column]) and np.diff(above).tolist() == [1, 1]
+    is_counted = bool(table.names[column]) and np.diff(above).tolist() == [1, 1]
     for first in range(max(start, 1), len(cells)):
         foot = cells[first:]
         if not (is_counted or _SUMMARY.fullmatch(foot[0])):
@@ -60,6 +60,10 @@ def _count_summaries(table: InputTable, column: int, cells: list[str], is_lead: 
         if not is_level and (follows_values or len(set(foot)) == len(foot)):
             return len(foot)
     return 0
+
+
+def _is_datum(cell: str) -> bool:
+    return cell[:1].isdigit() or is_value(cell)
 
 
 def with_plain_row_names(table: InputTable) -> InputTable:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from simstudy.design import ESTIMAND
 from simstudy.errors import InputError, counted, option
 from simstudy.readers.numbers import as_number, matches
 from simstudy.readers.table import InputTable
@@ -21,7 +22,7 @@ class Outputs(NamedTuple):
     methods: list[str]  # named after their columns
     values: dict[str, Floats]
     keys: dict[str, float | str]  # of a `performance` entry: a name in `values`, or a number
-    columns: list[int]
+    outcomes: list[int]  # the columns that were read, less those that a design may have fixed
 
 
 def read_outputs(table: InputTable, given: Mapping[str, Sequence[float | str]]) -> Outputs:
@@ -39,11 +40,12 @@ def read_outputs(table: InputTable, given: Mapping[str, Sequence[float | str]]) 
             if constant is not None:
                 parts.append(np.full(len(table), constant))
                 continue
-            found.columns.append(column := table.find(str(text), key))
+            column = table.find(str(text), key)
+            found.outcomes.extend([] if key in ("truth", "df") else [column])
             parts.append(_read_column(table, column, key))
             names[key].append(table.titles[column])
         name = key if count > 1 else names[key][0]
-        found.keys[key] = name = name + " " * (name == "seconds")  # which means the run time
+        found.keys[key] = name = name + " " * (name in ("seconds", ESTIMAND))  # which are taken
         found.values[name] = np.concatenate(parts * (count // len(parts)))
     if "lower" in given:
         lower, upper = (found.values[str(found.keys[key])] for key in ("lower", "upper"))

@@ -1,16 +1,19 @@
-"""A data frame in R's .rds format, with the classes that R's columns commonly have."""
+"""A data frame in R's .rds or .RData format, with the classes that R's columns commonly have."""
 
 import warnings
 import zoneinfo
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import rdata
+from rdata.parser import DEFAULT_ALTREP_MAP, RObject, RObjectType
 
-from simstudy.errors import InputError
+from simstudy.errors import InputError, listing
 
 Attributes = Mapping[str, Any]
 
@@ -21,18 +24,62 @@ def frame_of(path: Path, content: bytes) -> pd.DataFrame:
         **dict.fromkeys(("Date", "yearweek", "yearmonth", "yearquarter"), _days),
         "POSIXct": _instants,
         "POSIXlt": _clock_times,
+        "integer64": _long_integers,
         "ts": lambda values, _: values,
-        "data.frame": _frame,
     }
-    with warnings.catch_warnings(action="ignore"):  # of each subclass, such as a tibble
-        parsed = rdata.parser.parse_data(content, extension=".rds")
-        frame = rdata.conversion.convert(parsed, classes)
-    if not isinstance(frame, pd.DataFrame):
+    is_workspace = content.startswith(b"RDX")
+    parsed = rdata.parser.parse_data(
+        content,
+        extension=".rda" if is_workspace else ".rds",
+        altrep_constructor_dict={**DEFAULT_ALTREP_MAP, b"compact_intseq": _sequence},
+    )
+
+    def convert(part: RObject | None) -> Any:
+        with warnings.catch_warnings(action="ignore"):  # of each class that it does not know
+            return part and rdata.conversion.convert(replace(parsed, object=part), classes)
+
+    objects = dict(_named(parsed.object, convert)) if is_workspace else {"": parsed.object}
+    frames = {
+        name: one
+        for name, one in objects.items()
+        if "data.frame"
+        in np.ravel(convert(dict(_named(one.attributes, convert)).get("class"))).tolist()
+    }
+    if len(frames) > 1:
+        cure = "Save the one that you want with saveRDS()"
+        raise InputError(f"{path}: this holds the data frames {listing(list(frames))}. {cure}")
+    if not frames:
         raise InputError(
             f"{path}: this holds no data frame. Save as.data.frame(x), or for a time series "
             "data.frame(time = time(x), value = x)"
         )
-    return frame
+    (frame,), columns = frames.values(), dict[str, Any]()
+    attributes = dict(_named(frame.attributes, convert))
+    for name, column in zip(convert(attributes["names"]), frame.value, strict=True):
+        with suppress(Exception):  # a column of fitted models, say, which no table has a use for
+            columns |= _flattened(name, convert(column))
+    row_names = {"row.names": convert(attributes["row.names"])}
+    return rdata.conversion.dataframe_constructor(columns, row_names)
+
+
+def _named(pairs: RObject | None, convert: Any) -> Iterator[tuple[str, RObject]]:
+    """The items of a pair list, which is how R keeps attributes and a workspace."""
+    while pairs and pairs.info.type == RObjectType.LIST:
+        yield str(convert(pairs.tag)), pairs.value[0]
+        pairs = pairs.value[1]
+
+
+def _sequence(state: RObject) -> Any:
+    """rdata's own leaves out the end of one that runs down, such as 2024:1995."""
+    size, start, step = state.value
+    values = (start + step * np.arange(size)).astype(np.int32)
+    return DEFAULT_ALTREP_MAP[b"compact_intseq"](state)[0], values
+
+
+def _long_integers(values: Any, _: Attributes) -> Any:
+    """bit64 keeps them in the bits of doubles."""
+    integers = np.ascontiguousarray(np.ma.getdata(values), np.float64).view(np.int64)
+    return pd.arrays.IntegerArray(integers, integers == np.iinfo(np.int64).min)
 
 
 def _days(values: Any, _: Attributes) -> Any:
@@ -54,14 +101,9 @@ def _clock_times(fields: Mapping[str, Any], _: Attributes) -> Any:
     return pd.DatetimeIndex(days) + pd.to_timedelta(3600 * hour + 60 * minute + second, unit="s")
 
 
-def _frame(columns: Mapping[str, Any], attributes: Attributes) -> pd.DataFrame:
-    """A matrix in a column becomes the columns ci.1, ci.2 and so on."""
-    flat = {}
-    for name, column in columns.items():
-        if getattr(column, "ndim", 1) != 2:
-            flat[name] = column
-            continue
-        parts = np.asanyarray(column).T
-        for number, part in enumerate(parts, 1):
-            flat[f"{name}.{number}" if len(parts) > 1 else name] = part
-    return rdata.conversion.dataframe_constructor(flat, attributes)
+def _flattened(name: str, column: Any) -> dict[str, Any]:
+    """A matrix in a column becomes the columns ci.1, ci.2 and so on. A list becomes none."""
+    if getattr(column, "ndim", 0) != 2:
+        return {name: column} if getattr(column, "ndim", 0) == 1 else {}
+    parts = np.asanyarray(column).T
+    return {f"{name}.{at}" if len(parts) > 1 else name: part for at, part in enumerate(parts, 1)}

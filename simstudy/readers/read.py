@@ -23,7 +23,8 @@ _PACKINGS: dict[bytes, Callable[[io.BytesIO], Any]] = {
 _TYPED = {
     b"PAR1": frames.from_parquet,
     b"<stata_dta>": frames.from_stata,
-    b"X\n\0": frames.from_rds,
+    b"X\n\0": frames.from_r,
+    b"RDX": frames.from_r,
 }
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 

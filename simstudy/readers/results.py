@@ -11,7 +11,8 @@ from simstudy.errors import InputError, listing, option, suggest
 from simstudy.readers.labels import Label, read_labels
 from simstudy.readers.numbers import as_number
 from simstudy.readers.outputs import Floats, read_outputs
-from simstudy.readers.scenarios import codes_of, combined, refuse_hidden
+from simstudy.readers.repeats import repeated_rows
+from simstudy.readers.scenarios import combined, refuse_hidden
 from simstudy.readers.selection import Stacked
 from simstudy.readers.table import InputTable, tidy
 from simstudy.store.rows import Rows
@@ -59,10 +60,10 @@ def simulation_of(table: InputTable, given: Columns) -> tuple[Simulation, dict[s
             f"{table.path}: the factors and methods make {n_cells:,} cells, and the limit "
             f"is {MAX_CELLS:,}. Is one of those columns not a factor?"
         )
-    ignored = [codes_of(table, table.find(name, "ignore")) for name in given.ignore]
+    ignored = [table.find(name, "ignore") for name in given.ignore]
     if isinstance(table, Stacked):  # the column of the files' names, if it was added
         used += [at for at, name in enumerate(table.names) if not table.parts[0].search(name)]
-    refuse_hidden(table, combined([cell_of, *ignored]), used)
+    refuse_hidden(table, cell_of, used, ignored)
 
     entry: dict[str, Any] = dict(named)
     if given.truths:
@@ -89,6 +90,8 @@ def simulation_of(table: InputTable, given: Columns) -> tuple[Simulation, dict[s
         if (number := numbers.setdefault(tuple(codes), len(numbers))) == len(design.conditions):
             own = [labels[code] for (_, labels), code in zip(coded, codes, strict=True)]
             design.conditions.append(dict(zip(names, own, strict=True)))
+        if repeat := repeated_rows(outputs[entry["estimate"]][members]):
+            raise _repeated_draws(table, *(int(members[at]) % len(table) for at in repeat))
         cells[number, methods[method_code]] = _rows(members, replicates, outputs)
     return Simulation.of(design, cells), entry
 
@@ -210,6 +213,14 @@ def _duplicates(
     return InputError(
         f"{table.path}: duplicate rows: {table.where(first[0])} and {table.where(second[0])} "
         f"both have {describe(shared)}. {cure}"
+    )
+
+
+def _repeated_draws(table: InputTable, first: int, second: int) -> InputError:
+    return InputError(
+        f"{table.path}: draws repeat: {table.where(second)} has the value of {table.where(first)}, "
+        "and more rows do so than chance allows. Copies would make every MCSE too small. Were "
+        "several batches run from one seed? Remove the copies, or run them again from other seeds"
     )
 
 

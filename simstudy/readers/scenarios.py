@@ -1,5 +1,6 @@
 """Refuse results in which a factor that nobody named would be pooled."""
 
+import math
 import re
 from collections.abc import Collection
 from typing import Any, NamedTuple
@@ -50,28 +51,33 @@ def combined(codes: list[Any]) -> NDArray[np.intp]:
     return numbers
 
 
-def refuse_hidden(table: InputTable, cells: NDArray[np.intp], used: Collection[int]) -> None:
+def refuse_hidden(
+    table: InputTable, cells: NDArray[np.intp], used: Collection[int], ignored: list[int]
+) -> None:
     """A design splits a cell's rows evenly or in blocks, which an outcome does only by chance."""
-    order = np.argsort(cells, kind="stable")
-    splits = []
+    pooled = combined([cells, *(codes_of(table, column) for column in ignored)])
+    # Replicate numbers that start again split evenly too, but into many small groups.
+    most_groups, splits = math.sqrt(len(table) * (int(cells.max()) + 1)), []
     for column, name in enumerate(table.titles):
         is_unnamed = _holds_row_names(table, column)
         if column in used or (not is_unnamed and _is_varied(table.columns[column])):
             continue
-        levels = codes_of(table, column)
+        count = (levels := codes_of(table, column)).max() + 1
         # Row numbers start again with each batch, and name no scenario.
-        if is_unnamed and (levels.max() + 1) ** 2 > len(table) and table.numeric_share(column):
-            continue
-        if levels.max() + 1 < 0.75 * len(table) and (
-            split := _split(name, cells[order], levels[order])
+        is_numbering = is_unnamed and count**2 > len(table) and table.numeric_share(column)
+        if (
+            is_numbering
+            or count >= 0.75 * len(table)
+            or not (split := _split(name, pooled, levels))
         ):
-            splits.append(split)
+            continue
+        # Ignoring the replicates' numbers leaves single rows, among which no design could show.
+        whole = _split(name, cells, levels) if ignored and not split.is_planned else None
+        splits.append(whole if whole and whole.groups <= most_groups else split)
     splits.sort()
     if not (planned := [split for split in splits if split.is_planned]):
         return
-    # Replicate numbers that start again split evenly too, but into many small groups.
-    size = len(table) * (int(cells.max()) + 1)
-    factors = [split for split in planned if split.groups**2 <= size] or splits[:1]
+    factors = [split for split in planned if split.groups <= most_groups] or splits[:1]
     names = listing([f'"{split.name}"' for split in factors])
     raise InputError(
         f"{table.path}: the rows seem to hold several scenarios or methods, told apart by "
@@ -82,9 +88,9 @@ def refuse_hidden(table: InputTable, cells: NDArray[np.intp], used: Collection[i
 
 
 def _split(name: str, cells: NDArray[np.intp], levels: NDArray[np.int64]) -> _Split | None:
-    """Rows are in order of cell, and within one as in the file. None if no cell is split."""
+    """How a column's levels divide the cells, or None if they divide none."""
     span = int(levels.max()) + 1
-    keys = cells * span + levels
+    keys = (cells * span + levels)[np.argsort(cells, kind="stable")]
     groups, sizes = np.unique(keys, return_counts=True)
     owner = groups // span
     siblings = np.bincount(owner)[owner]

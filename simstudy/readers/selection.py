@@ -42,9 +42,10 @@ class Stacked(InputTable):
             return InputError(f"{part.path}: its name {problem}")
         return part.refuse(own[0], row, problem)
 
-    def numbers(self, column: int) -> NDArray[np.float64]:
+    def numbers(self, column: int, may_have_stars: bool = False) -> NDArray[np.float64]:
         name = self.titles[column]
-        return np.concatenate([part.numbers(part.find(name, "by")) for part in self.parts])
+        parts = [part.numbers(part.find(name, "by"), may_have_stars) for part in self.parts]
+        return np.concatenate(parts)
 
 
 def selected(tables: Sequence[InputTable], where: Mapping[str, Any]) -> InputTable:

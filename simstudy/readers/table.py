@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from simstudy.errors import InputError, option, suggest
 from simstudy.readers import numbers
 
+_STARRED = r"(.*\d) ?\*+"
 _SAMPLE = 2000  # rows that are searched for the file's decimal mark
 
 
@@ -99,17 +100,23 @@ class InputTable:
         return numbers.numeric_share(self.text(column).filter(~self.missing(column)))
 
     def measurements(self, column: int) -> NDArray[np.float64]:
-        """Its numbers, in which a code such as -99 is a gap too. In a time or a level it is not."""
+        """Its numbers, where a code such as -99 is a gap and a star after a number is dropped.
+
+        Neither holds for a time or a level.
+        """
         codes = [code for code in map(numbers.as_number, self.na) if code is not None]
-        values = self.numbers(column)
+        values = self.numbers(column, may_have_stars=True)
         return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
-    def numbers(self, column: int) -> NDArray[np.float64]:
+    def numbers(self, column: int, may_have_stars: bool = False) -> NDArray[np.float64]:
         """With NaN for a gap."""
         kind = self.columns[column].type
         if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind):
             return self.columns[column].cast(pa.float64(), safe=False).to_numpy()
         cells, missing = self.text(column), self.missing(column)
+        if may_have_stars and numbers.matches(cells, _STARRED).any():
+            self.notes.append(f'Read the starred values of "{self.titles[column]}" as plain ones.')
+            cells = pc.replace_substring_regex(cells, f"^{_STARRED}$", r"\1")
         marks = [self.decimal] if self.decimal else ["point", "comma"]
         valid = {mark: numbers.is_number(cells, mark) for mark in marks}
         readings = {

@@ -13,7 +13,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from simstudy.errors import InputError, counted, listing, option
-from simstudy.readers.layout import Layout, Record, find_layout, is_comment, is_value, records
+from simstudy.readers.layout import (
+    Layout,
+    Record,
+    find_layout,
+    is_comment,
+    is_gap,
+    is_value,
+    records,
+)
 from simstudy.readers.limits import refuse_shape
 from simstudy.readers.table import InputTable
 
@@ -30,7 +38,7 @@ def from_text(
         content, steps=1, chunk_size=1, threshold=1, cp_isolation=_ENCODINGS
     ).best()
     if match is None or b"\0" in (content := match.output()):
-        formats = "CSV, TSV, Parquet, Excel, Stata or .rds"
+        formats = "CSV, TSV, Parquet, Excel, Stata, .rds or .RData"
         raise InputError(f"{path}: this is not a {formats} file. Save it as one of those")
     try:
         return _from_utf8(path, content, separators, header, skip_notes)
@@ -84,6 +92,7 @@ def _strict_records(
 def _body(path: Path, lines: Iterator[str], layout: Layout, notes: list[str]) -> Iterator[Record]:
     """The data rows: not comments, the header again, or the notes under the table."""
     width, offset, footer = layout.width, layout.first_line - 1, list[Record]()
+    has_remarks = False
 
     def misfit(line: int, row: list[str]) -> InputError:
         found = f"this row has {counted(len(row), 'field')}, but most have {width}"
@@ -92,6 +101,12 @@ def _body(path: Path, lines: Iterator[str], layout: Layout, notes: list[str]) ->
     for line, row in _strict_records(path, lines, offset, layout.separator):
         if row == layout.names:
             continue
+        if layout.separator == " " and _ends_in_a_remark(row, width):
+            if not has_remarks:
+                notes.append(
+                    f'Skipped words after the last column, as "{row[width]}" in line {line}.'
+                )
+            row, has_remarks = row[:width], True
         if len(row) != width or not row[-1]:
             if is_comment(row[0]) and (len(row) != width or not any(row[1:])):
                 continue
@@ -109,6 +124,12 @@ def _body(path: Path, lines: Iterator[str], layout: Layout, notes: list[str]) ->
         yield line, row[:width]
     if footer:
         notes.append(f"Skipped the text under the table, from line {footer[0][0]}.")
+
+
+def _ends_in_a_remark(row: list[str], width: int) -> bool:
+    """As "Provisional" does, after a row of a text table that holds only numbers and dates."""
+    is_data = len(row) > width and all(is_value(cell) or is_gap(cell) for cell in row[:width])
+    return is_data and not any(is_value(cell) or is_gap(cell) for cell in row[width:])
 
 
 def _read_cells(

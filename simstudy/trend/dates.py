@@ -40,6 +40,7 @@ _PERIODS = {
     "months": rf"\d{{4}}([- ]?(m\d+|{_MONTH})|-\d\d)|{_MONTH}[- ]\d{{4}}",
 }
 _TIME_OF_DAY = r"\d\d?:\d\d(:\d\d(\.\d+)?)? *([ap]m)?"
+_CLOCK_PARTS = {"h": (r"hh?|hrs?|hours?|hora|heure|stunde", 24), "min": (r"min(ute)?s?", 59)}
 _OFFSET = r":\d\d(?:\.\d+)? ?([-+])(\d\d):?(\d\d)?$"
 _NEGLIGIBLE = 0.01  # of a series' span, for a change of its clock
 _CURE = "Write dates as 2020-01-31"
@@ -99,12 +100,35 @@ def _all_match(table: InputTable, column: int, pattern: str) -> bool:
 
 
 def joined_dates(table: InputTable, columns: list[int], order: str | None) -> Dates:
-    """From a date and a time of day, or a year, then a month or a quarter, and perhaps a day."""
-    *others, last = sorted(columns, key=lambda column: _all_match(table, column, _TIME_OF_DAY))
-    if len(others) == 1 and _all_match(table, last, _TIME_OF_DAY):
-        clock = _readings("1 jan 1970 " + table.text(last).to_pandas())["day-first"]
-        since_midnight = np.where(table.missing(last), np.datetime64("NaT", "us"), clock)
-        return read_dates(table, others[0], order) + (since_midnight - np.datetime64(0, "us"))
+    """From a date or its parts, and then from any time of day, hour or minute."""
+    clock = {at: since for at in columns if (since := _since_midnight(table, at)) is not None}
+    calendar = [column for column in columns if column not in clock]
+    if not 1 <= len(calendar) <= 3:
+        raise InputError(
+            f"{table.path}: {option('time')} takes a date or a year, a month and a day, and then a "
+            'time of day or columns called "hour" and "minute"'
+        )
+    days = read_dates(table, calendar[0], order) if len(calendar) == 1 else _days(table, calendar)
+    return days + sum(clock.values(), np.timedelta64(0, "us"))
+
+
+def _since_midnight(table: InputTable, column: int) -> NDArray[np.timedelta64] | None:
+    if _all_match(table, column, _TIME_OF_DAY):
+        clock = _readings("1 jan 1970 " + table.text(column).to_pandas())["day-first"]
+        return np.where(
+            table.missing(column), np.timedelta64("NaT"), clock - np.datetime64(0, "us")
+        )
+    for unit, (names, most) in _CLOCK_PARTS.items():
+        if re.fullmatch(names, table.names[column], re.IGNORECASE):
+            values = table.numbers(column)
+            if (beyond := (values < 0) | (values > most)).any():
+                raise table.refuse(column, beyond.argmax(), f"is not from 0 to {most}")
+            return pd.to_timedelta(values, unit).to_numpy("timedelta64[us]")
+    return None
+
+
+def _days(table: InputTable, columns: list[int]) -> Dates:
+    """From a year, then a month or a quarter, and perhaps a day."""
     year, part, *day = sorted(columns, key=lambda column: not is_year(table, column))
     if not is_year(table, year):
         row = np.argmin(matches(table.text(year), _YEAR) | table.missing(year))

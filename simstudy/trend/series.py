@@ -114,8 +114,6 @@ def _choose(
     values = [] if value is None else [table.find(value, "value")]
     if len({*times, *values}) < len(times + values):
         raise InputError(f"{table.path}: {_TIME} and {_VALUE} name the same column twice")
-    if len(times) > 3:
-        raise InputError(f"{_TIME} takes at most a year, a month and a day")
     if times and values:
         return times, values[0]
     first_row = [str(column[0]) for column in table.columns if len(column)]

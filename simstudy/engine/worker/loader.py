@@ -128,7 +128,7 @@ class Importer:
         stem += "" if module_file(root / stem) == path else "-file"  # a package may have its name
         name = self.prefix(root, stem) + stem
         if name not in sys.modules:
-            loader = _Loader(name, str(path), self)
+            loader: Any = _Loader(name, str(path), self)
             spec = importlib.util.spec_from_loader(name, loader)
             assert spec
             sys.modules[name] = importlib.util.module_from_spec(spec)
