@@ -303,3 +303,11 @@ def test_a_star_or_a_word_after_a_value_is_no_part_of_it(tmp_path):
     text = "Station\nyear mm temp\n2020 1 5\n2020 4 6*\n2020 7 7 Provisional\n"
     found = points(written(tmp_path, text), ["year", "mm"], "temp")
     assert found == dict(zip(QUARTERS, [5, 6, 7], strict=True))
+
+
+def test_a_slip_in_the_first_row_is_no_note_and_day_numbers_are_mentioned(tmp_path):
+    path = written(tmp_path, "est,se\nabout 1,1\n2,1\n3,1\n")
+    assert '"about 1" in the column "est" is not a number' in refusal(path)
+    table = read_table(written(tmp_path, "date,y\n43845,1\n43854,2\n"))
+    series_of(table, [], None, None)
+    assert "no calendar" in table.notes[0]

@@ -15,7 +15,7 @@ from simstudy.readers.table import InputTable, tidy
 
 _CONTROL = re.compile(r"[\x00-\x1f]")
 
-_MARKUP = re.compile(r"\*\*|</?[bi]>")
+_MARKUP = re.compile(r"\*\*|</?[a-z][^<>]*>|&nbsp;")
 
 Label = int | float | str
 

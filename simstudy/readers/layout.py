@@ -99,7 +99,7 @@ def _layout(lines: list[str], separator: str, header: int | None) -> Layout | No
 
     def is_data(row: list[str]) -> bool:
         """A note such as "Decimals,2" has a word where the data start with a time or a number."""
-        is_labelled = 0 in numeric and _is_text(row[0]) and not row[0].lstrip()[:1].isdigit()
+        is_labelled = 0 in numeric and _is_text(row[0]) and not any(map(str.isdigit, row[0]))
         return has_values(row) and not is_labelled
 
     def names_in(record: Record) -> tuple[bool, int]:

@@ -16,6 +16,7 @@ from simstudy.trend import dates
 _TIME, _VALUE = option("time"), option("value")
 _TIME_NAMES = ("time", "times", "t", "date", "year", "quarter", "month", "week", "day", "period")
 _VALUE_NAMES = {"value", "values", "y"}
+_LEAST_DAY_NUMBER = 3000  # which no year reaches
 _MOST_UNTIMED = 0.1  # of the values
 
 
@@ -66,6 +67,11 @@ def _times(table: InputTable, columns: list[int], order: str | None) -> NDArray[
     if table.numeric_share(column) <= 0.5 or dates.is_compact(table, column):
         return dates.read_dates(table, column, order)
     dates.refuse_coded(table, column, times := table.numbers(column))
+    if "date" in table.names[column].casefold() and np.nanmin(times) > _LEAST_DAY_NUMBER:
+        table.notes.append(
+            f'Read "{table.names[column]}" as plain numbers, which have no calendar. If they count '
+            "days, as a spreadsheet's do, save them as dates such as 2020-01-31."
+        )
     return times
 
 
