@@ -5,7 +5,7 @@ RUN := $(UV) run --locked --extra cluster
 
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: table1 giordano rbf trend test lint libraries calibrate soak bench
+.PHONY: table1 giordano rbf trend test lint verify libraries slurm calibrate soak bench
 
 table1: $(UV)
 	$(RUN) simstudy run configs/table1.yaml --fresh --strict
@@ -30,6 +30,13 @@ lint: $(UV)
 	$(RUN) ruff format --check
 	$(RUN) mypy
 	$(RUN) lint-imports
+
+verify: $(UV)
+	set -e; for folder in $$(git ls-files 'results/*/run.json' | cut -d/ -f2); do \
+		echo $$folder; $(RUN) simstudy verify configs/$$folder.yaml; done
+
+slurm: $(UV)
+	$(RUN) --with dask-jobqueue pytest tests/real_slurm.py
 
 # They are kept out of the lock file, since PyMC holds numba and NumPy back.
 libraries: $(UV)

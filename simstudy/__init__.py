@@ -1,7 +1,8 @@
 """Monte Carlo simulation studies from a config and plain functions.
 
 `run` computes a study, `load` opens stored results, and `summarise` reports on a table made
-elsewhere. Each returns `Results`. `replay` computes one replicate again, to look inside it.
+elsewhere. Each returns `Results`. `replay` computes one replicate again, to look inside it,
+and `verify` checks stored results.
 """
 
 import importlib
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING
 from simstudy.errors import InputError, RunError
 
 if TYPE_CHECKING:
-    from simstudy.api import load, replay, run, summarise
+    from simstudy.api import load, replay, run, summarise, verify
     from simstudy.listener import Listener
     from simstudy.replicate import Replicate
     from simstudy.results import Results
@@ -25,10 +26,11 @@ __all__ = [
     "replay",
     "run",
     "summarise",
+    "verify",
 ]
 
 _MODULES = {
-    **dict.fromkeys(("load", "replay", "run", "summarise"), "api"),
+    **dict.fromkeys(("load", "replay", "run", "summarise", "verify"), "api"),
     "Replicate": "replicate",
     "Listener": "listener",
     "Results": "results",

@@ -5,7 +5,7 @@ Slow imports wait inside the functions, so that a run can start its workers' own
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from importlib.util import find_spec
 from numbers import Integral
 from pathlib import Path
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
     from simstudy.config.load import Config
+    from simstudy.engine.verify import Verification
     from simstudy.replicate import Replicate
     from simstudy.report.content import Table
     from simstudy.results import Results
@@ -44,6 +45,7 @@ def run(
     strict: bool = False,
     csv: bool = False,
     docx: bool = False,
+    shard: str | tuple[int, int] | None = None,
     scheduler: str | None = None,
     client: "Client | None" = None,
     listener: Listener | None = None,
@@ -72,6 +74,9 @@ def run(
         Raise unless the verdict is "agrees".
     csv, docx
         Also write replicates.csv, and report.docx.
+    shard
+        "K/N" or (K, N): compute only the Kth of N parts of the rows, as one job of an array, and
+        write no report. A later run without it collects the parts.
     scheduler, client
         Run on a Dask cluster, given by its address or by a client, which is left open.
     listener
@@ -99,6 +104,13 @@ def run(
     _check_run_arguments(workers, report, strict, docx, scheduler, client)
     if fresh and keep:
         raise InputError(f"give {option('fresh')} or {option('keep')}, and not both")
+    if shard is not None and (fresh or strict or csv or docx):
+        flags = {"fresh": fresh, "strict": strict, "csv": csv, "docx": docx}
+        name = option(next(name for name, is_given in flags.items() if is_given))
+        raise InputError(
+            f"{name} is for the whole study. Give it to a run without {option('shard')}"
+        )
+    report = report and shard is None
     with closing(new_launcher()) as launcher:
         if isinstance(config, str | os.PathLike):
             launcher.preload(likely_imports(Path(config)))
@@ -112,16 +124,25 @@ def run(
 
         from simstudy.engine.run import RunOptions, running
         from simstudy.results import Results, prepare_to_report
+        from simstudy.store.derived import Derived
+        from simstudy.store.folder import REPLICATES
+        from simstudy.store.jobs import Part
 
         folder = Path(out) if out is not None else RESULTS / code.config.name
-        options = RunOptions(folder, workers, fresh, keep, retry_failed, scheduler or client)
+        part = None if shard is None else Part.of(shard)
+        options = RunOptions(folder, workers, fresh, keep, retry_failed, part, scheduler or client)
         with ThreadPoolExecutor(1) as beside:  # this process mostly waits for its workers
             prepared = beside.submit(prepare_to_report) if report else None
             with running(code, launcher, options, listener) as broken:
                 if prepared:
                     prepared.result()
-                results = Results.stored_in(folder)
-                results.write(folder, report=report, csv=csv, docx=docx, listener=listener)
+                # Jobs may still be adding rows, which this run has not seen.
+                derived = None if part else Derived.read(folder, folder / REPLICATES)
+                results = Results.stored_in(
+                    part.folder_in(folder) if part else folder, None, derived
+                )
+                if not part:
+                    results.write(folder, report=report, csv=csv, docx=docx, listener=listener)
     if broken:
         raise RunError(broken)
     if report:
@@ -201,6 +222,68 @@ def replay(
             k: level_text(v.tolist() if hasattr(v, "tolist") else v) for k, v in given.items()
         }
         return in_a_worker(code, launcher, Wanted(method, int(replicate), levels))
+
+
+def verify(
+    config: Location | Mapping[str, Any],
+    *,
+    out: Location | None = None,
+    rows: int | None = None,
+    listener: Listener | None = None,
+) -> "Verification":
+    """Check stored results as a referee would, and change nothing.
+
+    It recomputes a random sample of the rows, and checks that summary.csv follows from all of them.
+
+    Parameters
+    ----------
+    config, out
+        As for `run`.
+    rows
+        How many rows to recompute. Default: a tenth of each method's, up to 300, as far as about a
+        minute allows.
+    listener
+        Hears what was found. Default: it goes to stderr.
+
+    Raises
+    ------
+    RunError
+        Something differs. Each of its arguments names a cell.
+
+    Examples
+    --------
+    >>> simstudy.verify("ttest.yaml").rows["identical"]
+    """
+    listener = listener or Listener()
+    if rows is not None and not (isinstance(rows, Integral) and rows >= 1):
+        raise InputError(f"{option('rows')} must be a whole number from 1, not {rows!r}")
+    with closing(new_launcher()) as launcher:
+        from simstudy.engine.steps import find_code
+        from simstudy.engine.verify import overrides_of, verify_rows
+        from simstudy.results import Results
+        from simstudy.store.derived import Derived
+        from simstudy.store.simulation import read_export
+
+        folder = Path(out) if out is not None else RESULTS / _read(config).name
+        record = read_export(folder, Derived())[0]
+        code = find_code(_read(config, **overrides_of(record)))
+        launcher.preload(code.imports)
+        found, derived = verify_rows(code, launcher, folder, record, rows, listener)
+    if not (summary := folder / "summary.csv").is_file():
+        found.remarks.append("There is no summary.csv to check.")
+    elif derived:
+        wrong = Results.stored_in(folder, code, derived).differences_from(summary)
+        with suppress(InputError):  # it may be from before the config's entries were edited
+            if wrong and not Results.stored_in(folder, None, derived).differences_from(summary):
+                wrong = []
+        found.differences += wrong[:3] + [f"{len(wrong) - 3:,} more of its rows differ"] * (
+            len(wrong) > 3
+        )
+        found.remarks += [] if wrong else ["summary.csv follows from the stored rows."]
+    listener.notify(str(found))
+    if found.differences:
+        raise RunError(*found.differences)
+    return found
 
 
 def summarise(
@@ -343,7 +426,7 @@ def is_config(path: Path) -> bool:
 
 def studies_at(path: Path) -> list[Path]:
     """The results folder that a path stands for, or all those directly under it."""
-    from simstudy.store.folder import RECORD
+    from simstudy.store.record import RECORD
     from simstudy.store.simulation import holds_results
 
     if path.name == RECORD:

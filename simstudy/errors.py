@@ -20,6 +20,9 @@ class InputError(Exception):
 class RunError(Exception):
     """The input was sound, but the work could not be finished."""
 
+    def __str__(self) -> str:
+        return "\n".join(self.args)
+
 
 def option(keyword: str) -> str:
     """How a message names an argument. The command line shows it as the flag."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from simstudy.analysis.estimates import Estimates, estimates_of
 from simstudy.analysis.layout import unknown_in
 from simstudy.analysis.own_measures import StoredMeasures
+from simstudy.analysis.same_summary import summary_differences
 from simstudy.analysis.summary import summary_rows
 from simstudy.analysis.verdict import AGREES, Verdict, judge
 from simstudy.config.document import Problem
@@ -32,7 +33,7 @@ from simstudy.store.derived import Derived
 from simstudy.store.export import tables_of
 from simstudy.store.folder import REPLICATES
 from simstudy.store.record import Record
-from simstudy.store.simulation import Simulation, read_simulation, refuse_study_folder
+from simstudy.store.simulation import Simulation, read_export, read_simulation, refuse_study_folder
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -84,13 +85,26 @@ class Results:
         self._meter = Meter()
 
     @classmethod
-    def stored_in(cls, folder: Path, code: "StudyCode | None" = None) -> "Results":
-        """With the stored entries and labels, or else those of the config behind `code`."""
-        derived = Derived.read(folder, folder / REPLICATES)
-        record, simulation = read_simulation(folder, derived)
-        study = shown = stored_study(record.config, KINDS, folder)
-        if code:
-            shown = code.config.study
+    def stored_in(
+        cls, folder: Path, code: "StudyCode | None" = None, derived: Derived | None = None
+    ) -> "Results":
+        """With the stored entries and labels, or else those of the config behind `code`.
+
+        With `derived` values in place of the stored ones, it opens the last export.
+        """
+        read = read_export if derived else read_simulation
+        derived = derived or Derived.read(folder, folder / REPLICATES)
+        record, simulation = read(folder, derived)
+        study = stored_study(record.config, KINDS, folder)
+        shown = code.config.study if code else study
+        if record.live and shown.report_steps:  # which are applied only once all rows are there
+            entries = [
+                one
+                for one in shown.report
+                if not (one.own_measures or unknown_in([one], simulation))
+            ]
+            shown = shown.model_copy(update={"report": entries})
+        elif code:
             _check_against_rows(code, record, simulation, derived)
         origin = about.StoredRun(record, study)
         solution = [Solution.of_study(study.solve)] if study.solve else []
@@ -201,6 +215,11 @@ class Results:
                 files.publish(out, files_of(self._report, summary, docx), listener.notify)
             listener.reported(self._report)
             listener.notify(f"The report is {out / 'report.html'}{', and report.docx' * docx}")
+
+    def differences_from(self, summary: Path) -> list[str]:
+        """Where a summary.csv is not what these rows give."""
+        now = spreadsheet.summary(summary_rows(self._judged[0]))
+        return summary_differences(summary.read_bytes(), now.encode())
 
     def check_verdict(self, strict: bool) -> None:
         """Raise if an expected value cannot be right or, if `strict`, unless all agree."""

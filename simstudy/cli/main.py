@@ -97,6 +97,7 @@ simstudy.command_class = Command
 @_strict
 @_csv
 @_docx
+@click.option("--shard", metavar="K/N", help="Compute the Kth of N parts, as one job of an array.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 def run(no_report: bool, **options: Any) -> int:
     """Compute a study's missing rows and write its report."""
@@ -161,6 +162,18 @@ def report(
         raise InputError("--csv exports a study's replicates, and a table has its own")
     else:
         report_table(list(paths), out, strict, docx, given)
+    return 0
+
+
+@simstudy.command()
+@_config
+@_out
+@_number("--rows", 1, "Recompute this many, and not a sample that takes about a minute.")
+def verify(**options: Any) -> int:
+    """Check stored results by recomputing a sample. It changes nothing."""
+    from simstudy import api
+
+    api.verify(**options, listener=Terminal())
     return 0
 
 

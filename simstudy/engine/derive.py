@@ -1,4 +1,4 @@
-"""After the rows are stored, run the user's functions of them, and store what those give."""
+"""After the rows are stored, run the user's functions of them."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -15,18 +15,18 @@ from simstudy.engine import streams
 from simstudy.engine.plan import Plan
 from simstudy.engine.setups import RunAll
 from simstudy.engine.tasks import Call, FrameTask
-from simstudy.errors import Notify, RunError
+from simstudy.errors import RunError
 from simstudy.store.derived import Derived
 from simstudy.store.folder import REPLICATES
-from simstudy.store.simulation import read_simulation
+from simstudy.store.simulation import read_export
 
 
-def derive(plan: Plan, folder: Path, run_all: RunAll, notify: Notify) -> None:
+def derived_from(plan: Plan, folder: Path, run_all: RunAll) -> Derived:
     study, rows, derived = plan.study, folder / REPLICATES, Derived(code=plan.code.report_digests)
     if study.derive:
         derived = replace(derived, columns=derived_columns(plan, rows, run_all))
     if study.report_steps:
-        simulation = read_simulation(folder, derived)[1]
+        simulation = read_export(folder, derived)[1]
         plan.code.config.document.refuse(unknown_in(study.report, simulation))
     for index, entry in enumerate(study.report):
         assert isinstance(entry, Estimator)
@@ -41,7 +41,7 @@ def derive(plan: Plan, folder: Path, run_all: RunAll, notify: Notify) -> None:
                 cells, _values(run_all, tasks, [f"with {name}, " for name in cells]), strict=True
             )
             derived.measures.setdefault(measure_key(entry, measure, view), {}).update(found)
-    derived.write(folder, rows, notify)
+    return derived
 
 
 def derived_columns(plan: Plan, rows: Path, run_all: RunAll) -> dict[str, Any]:

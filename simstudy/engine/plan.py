@@ -31,6 +31,11 @@ class Cell:
     score: Call | None
     block: int  # replicates that the method takes at once, or 0 if it is not batched
     setup: str  # the file of the set-up value, if a step takes it
+    first: int = 1  # replicate. It is later only for a job of an array
+
+    @property
+    def n_rows(self) -> int:
+        return self.replicates - self.first + 1
 
 
 def task_for(cells: Sequence[Cell], first: int, wanted: NDArray[np.bool_]) -> Task:

@@ -37,11 +37,16 @@ def describe_run(plan: Plan, out: Path, listener: Listener) -> Record:
     )
 
 
-def with_cells(record: Record, plan: Plan, is_fixed: bool) -> Record:
+def with_cells(record: Record, plan: Plan, in_rounds: bool, is_a_part: bool) -> Record:
     """The record of the plan as it is now laid out."""
-    counts = [cell.replicates for cell in plan.cells]
-    layout = {"design": plan.design, "rows_planned": sum(counts), "may_grow": not is_fixed}
-    return record.model_copy(update=layout | {"counts": [] if is_fixed else counts})
+    layout = {
+        "design": plan.design,
+        "rows_planned": sum(cell.n_rows for cell in plan.cells),
+        "may_grow": in_rounds,
+        "counts": [cell.replicates for cell in plan.cells if in_rounds or is_a_part],
+        "firsts": [cell.first for cell in plan.cells if is_a_part],
+    }
+    return record.model_copy(update=layout)
 
 
 def _path_from(out: Path, config: Path) -> str:

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from simstudy.design import Condition
+from simstudy.engine import parts
 from simstudy.engine.audit.of_run import RunAudit
 from simstudy.engine.audit.sample import StoredCell
 from simstudy.engine.audit.wording import Untrustworthy
 from simstudy.engine.compute import compute
-from simstudy.engine.derive import derive, derived_columns
+from simstudy.engine.derive import derived_columns, derived_from
 from simstudy.engine.failures import EarlyWarning, Messenger, always_failed
 from simstudy.engine.outputs import OutputCheck
 from simstudy.engine.plan import Plan
@@ -31,7 +30,9 @@ from simstudy.engine.storing import Storing
 from simstudy.engine.tasks import Outcome
 from simstudy.errors import InputError, RunError
 from simstudy.listener import Listener
-from simstudy.store.folder import REPLICATES, SCRATCH, Folder, locked
+from simstudy.store.folder import REPLICATES, Folder, locked
+from simstudy.store.job_folder import for_a_job
+from simstudy.store.jobs import Part
 from simstudy.store.simulation import Simulation, exported_simulation
 
 
@@ -42,6 +43,7 @@ class RunOptions:
     fresh: bool
     keep: bool
     retry_failed: bool
+    part: Part | None  # for a job of an array
     cluster: Any  # a Dask scheduler's address, a client, or None
 
 
@@ -50,14 +52,30 @@ def running(
     code: StudyCode, launcher: Launcher, options: RunOptions, listener: Listener
 ) -> Iterator[str]:
     """Complete the study's rows, and then hold its folder. Yields what fell short, if any."""
-    with started(code, launcher, listener.notify, options.workers, options.cluster) as workers:
+    config, out, notify = code.config.document.path, options.out, listener.notify
+    with started(code, launcher, notify, options.workers, options.cluster) as workers:
         plan = Plan(workers.code, workers.first.load())
-        with locked(options.out, code.config.document.path, listener.notify) as folder:
+        if options.part:
+            parts.refuse_rounds(plan.study)
+        opened = (
+            for_a_job(out, options.part, config, notify)
+            if options.part
+            else locked(out, config, notify)
+        )
+        with opened as folder:
             # This comes before any data file is looked at, since it may write one.
-            set_up(plan, plan.conditions, folder.cache / SCRATCH, workers.run_apart)
+            _set_up(plan, plan.conditions, workers, folder, options)
             shortcoming = Run(plan, workers, folder, options, listener).execute()
-            derive(plan, folder.path, workers.run_apart, listener.notify)
+            if not options.part:
+                derived_from(plan, out, workers.run_apart).write(out, out / REPLICATES, notify)
             yield shortcoming
+
+
+def _set_up(
+    plan: Plan, conditions: list[Condition], workers: Workers, folder: Folder, options: RunOptions
+) -> None:
+    floats = folder.floats if options.part or folder.new_jobs else None
+    set_up(plan, conditions, folder.scratch, workers.run_apart, floats)
 
 
 class Run:
@@ -103,15 +121,18 @@ class Run:
         return self._export(is_stopped=False)
 
     def _lay_out(self, conditions: list[Condition], counts: dict[tuple[int, str], int]) -> None:
-        set_up(self._plan, conditions, self._folder.cache / SCRATCH, self._workers.run_apart)
-        self._plan.lay_out(conditions, counts)
-        self._store.start_round(is_fixed=not counts)
+        plan, part = self._plan, self._options.part
+        _set_up(plan, conditions, self._workers, self._folder, self._options)
+        plan.lay_out(conditions, counts)
+        if part:
+            plan.cells = parts.cells_of(part, plan.cells, plan.study.replicates)
+        self._store.start_round(in_rounds=bool(counts), is_a_part=bool(part))
 
     def _rows_so_far(self) -> Simulation:
         """What the next round is decided on, which includes derived columns for a target MCSE."""
         if not self._plan.study.derive or self._plan.study.solve:
             return self._store.simulation()
-        file = self._folder.cache / SCRATCH / REPLICATES
+        file = self._folder.scratch / REPLICATES
         record = self._store.export_so_far(file)
         columns = derived_columns(self._plan, file, self._workers.run_apart)
         return exported_simulation(file, record, columns)[1]
@@ -159,11 +180,13 @@ class Run:
         stored = [one for cell in cells if (one := StoredCell.in_cache(cell, earlier.index)).n_rows]
         if stored and reuse.n_reused:
             self._audited |= {one.cell.label for one in stored}
-            growing = {cell.label for cell in cells if not np.all(reuse.done.get(cell.id, False))}
+            growing = {cell.label for cell in cells if reuse.lacks(cell)}
             if stale := self._audit.of_stored(stored, reuse.seconds, growing):
                 earlier.set_aside(stale)
                 self._folder.disown_export()
                 reuse = look_up()
+        if not self._options.fresh:
+            parts.refuse_stale_jobs(plan, self._folder.new_jobs, earlier, reuse)
         if not current.counts or reuse.finds_stale_rows:
             self._listener.notify(reuse.summary(self._options.fresh))
         elif is_first:
@@ -180,6 +203,8 @@ class Run:
         self._early_warning.know_to_work(plan.study.methods.keys() - outputs.silent_methods())
         schedule = Schedule(plan.cells, reuse.done, self._audit.data_vary)
 
+        has_every_cell = not self._options.part or all(cell.n_rows for cell in plan.cells)
+
         def take(work: ConditionWork, outcome: Outcome) -> None:
             self._inputs.add(outcome.reads)
             for index, rows in outcome.rows.items():
@@ -194,7 +219,7 @@ class Run:
 
         def now_and_then() -> None:
             if store.has_rows and (store.is_due if store.has_begun else outputs.settled()):
-                if all(work.seconds for work in schedule.conditions):
+                if has_every_cell and all(work.seconds for work in schedule.conditions):
                     outputs.require_plausible()
                 store.checkpoint()
                 self._audit.meanwhile(
@@ -207,7 +232,8 @@ class Run:
             outside = (planned - schedule.n_rows, max(current.rows_expected - planned, 0))
             pool, outside = self._workers.pool, outside if current.counts else (0, 0)
             compute(plan, schedule, pool, self._listener, take, now_and_then, outside)
-        outputs.require_all()
+        if not self._options.part:  # which may not have met a rare output
+            outputs.require_all()
         store.checkpoint()
         self._seconds_spent += schedule.seconds_spent
 
@@ -224,7 +250,8 @@ class Run:
         tally = store.export(
             [*notices, f"A{unmet[1:]}."] if unmet else notices, [*kept, *gaps], is_stopped
         )
-        record, path = store.record, self._folder.path
+        record, part = store.record, self._options.part
+        path = self._folder.cache if part else self._folder.path
         if is_stopped:
             done = f"{record.rows_done:,} of {record.rows_planned:,} rows"
             closing = f"{done} are stored in {path}. Run again to go on from there."
@@ -236,4 +263,4 @@ class Run:
         for paragraph in [*self._messenger.summary(tally, record.design), *notices, *gaps, closing]:
             self._listener.notify(paragraph)
         silent = [label for label, names in record.outputs.items() if not names]
-        return always_failed(tally, silent) or unmet
+        return "" if part else always_failed(tally, silent) or unmet

@@ -12,14 +12,22 @@ from simstudy.errors import RunError
 RunAll = Callable[[Sequence[Any]], Iterable[Outcome]]
 
 
-def set_up(plan: Plan, conditions: Iterable[Condition], folder: Path, run_all: RunAll) -> None:
+def set_up(
+    plan: Plan,
+    conditions: Iterable[Condition],
+    folder: Path,
+    run_all: RunAll,
+    floats: Path | None = None,
+) -> None:
     """Give the plan the values that it lacks for those conditions. Their files go in `folder`."""
     if not plan.study.setup:
         return
     needed = frozenset(name for entry in plan.study.report for name in entry.outputs.values())
     calls = {identity: call for call, identity in map(plan.setup_call, conditions)}
     tasks = {
-        identity: SetupTask(call, str(folder.absolute()), needed)
+        identity: SetupTask(
+            call, str(folder.absolute()), needed, str(floats.absolute()) if floats else ""
+        )
         for identity, call in calls.items()
         if identity not in plan.setups
     }

@@ -12,8 +12,9 @@ from simstudy.store import files
 from simstudy.store.cache import Index, Writer
 from simstudy.store.export import export
 from simstudy.store.folder import Folder
+from simstudy.store.jobs import match_setups
 from simstudy.store.notes import Notes, piece_name
-from simstudy.store.record import Record
+from simstudy.store.record import Live, Record
 from simstudy.store.rows import Rows
 from simstudy.store.shard import CellId, Shard
 from simstudy.store.simulation import Simulation, cached_simulation
@@ -30,7 +31,7 @@ class Storing:
     ) -> None:
         self._plan, self._folder, self._inputs, self._fresh = plan, folder, inputs, fresh
         self.record = record
-        self.notes = Notes() if fresh else Notes.read(folder.cache)
+        self.notes = Notes() if fresh else folder.read_notes()
         self.earlier = Stored(plan, [] if fresh else folder.shards, self.notes)
         self._writer = Writer(folder.cache, folder.next_shard_number, plan.fingerprints.codes)
         self.has_begun = self.has_rows = self._is_announced = False
@@ -55,8 +56,13 @@ class Storing:
         with files.explained(self._folder.path), files.replacing(path) as file:
             return export(file, self.record, self._cell_ids(), self._shards())[0]
 
-    def start_round(self, is_fixed: bool) -> None:
-        self.record, self._is_announced = with_cells(self.record, self._plan, is_fixed), False
+    def start_round(self, in_rounds: bool, is_a_part: bool) -> None:
+        self.record = with_cells(self.record, self._plan, in_rounds, is_a_part)
+        self._is_announced = False
+        if self._folder.new_jobs and self._plan.study.setup:
+            jobs, codes = self._folder.new_jobs, self._plan.fingerprints.codes
+            self.notes.update(match_setups(jobs, self._cell_ids(), codes, self._folder.floats))
+            self.earlier.sort()
 
     def add(self, cell: Cell, rows: Rows, processor: str) -> None:
         self._writer.add(cell.id, rows, cell.label, processor)
@@ -81,7 +87,9 @@ class Storing:
         self._begin()
         if not self._is_announced:
             self._is_announced = True
-            self._folder.announce(self.record, self._cell_ids(), self.earlier.stale, self.notes)
+            codes = self._plan.fingerprints.codes if self.record.firsts else {}
+            live = Live(cells=[*self._cell_ids()], stale=[*self.earlier.stale], codes=codes)
+            self._folder.announce(self.record, live, self.notes)
         self._writer.checkpoint(inputs)
         self._saved = monotonic()
 

@@ -152,6 +152,7 @@ class SetupTask:
     call: Call
     folder: str  # for the value's file
     needed: frozenset[str]  # names of vectors to return among the numbers, however long
+    floats_folder: str = ""  # where to write its floats, to compare them with another node's
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numba
 import platformdirs
 from numba.core import event
+from numba.core.registry import cpu_target
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -48,8 +49,13 @@ def entry_point(signature: str) -> Callable[[Function], Function]:
 
 @cache
 def _cache_folder() -> str | None:
-    """A folder named by all our sources, since numba misses an edit to a callee's file."""
+    """A folder named by all our sources, since numba misses an edit to a callee's file.
+
+    It is named by the processor too. Unlike nodes that share a folder and compile at once would
+    give their files the same name, and could then load each other's instructions.
+    """
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    sources += repr([numba.__version__, cpu_target.target_context.codegen().magic_tuple()]).encode()
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("simstudy")
     folder = Path(root, hashlib.sha256(sources).hexdigest()[:16])
     try:

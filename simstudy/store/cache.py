@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -27,17 +26,21 @@ from simstudy.store.shard import (
 )
 
 _WINDOW = 2_500_000  # the weight that is read at a time, which bounds memory
+_HELD = 12_000_000  # the weight of the shards that are kept once read
 
 
-def read_shards(folder: Path) -> tuple[list[Shard], list[Path]]:
-    """The sound shards, oldest first, and the paths of the damaged ones."""
+def read_shards(folder: Path, known: Mapping[str, Shard] = {}) -> tuple[list[Shard], list[Path]]:
+    """The sound shards, oldest first, and the paths of the damaged ones.
+
+    A file that has the name of a `known` shard is a copy of it.
+    """
     found: dict[Path, Shard | None] = {}
     while True:
         paths = sorted(path for path in folder.glob("*.parquet") if NAME.fullmatch(path.name))
         try:
             for path in paths:
                 if path not in found:
-                    found[path] = read_shard(path)
+                    found[path] = known.get(path.name) or read_shard(path)
         except FileNotFoundError:  # a live run has just replaced it
             if not path.is_symlink():
                 continue
@@ -50,7 +53,7 @@ class Index:
     """Looks up rows in a fixed set of shards. Of two rows for one replicate, the later counts."""
 
     def __init__(self, shards: Collection[Shard]) -> None:
-        self._load = lru_cache(maxsize=12)(Shard.load)
+        self._loaded: dict[Shard, Rows] = {}  # the most recently used comes last
         self._pieces: dict[str, list[tuple[Shard, Piece]]] = defaultdict(list)
         for shard in shards:
             for piece in shard.pieces:
@@ -59,7 +62,7 @@ class Index:
     def with_only(self, pieces: Iterable[tuple[Shard, Piece]]) -> "Index":
         """An index of other pieces, which shares the shards that this one has loaded."""
         index = Index([])
-        index._load = self._load
+        index._loaded = self._loaded
         for shard, piece in pieces:
             index._pieces[piece.key].append((shard, piece))
         return index
@@ -78,16 +81,16 @@ class Index:
     def vectors(self, cell: CellId) -> dict[str, tuple[str, ...]]:
         return merged_vectors(piece.vectors for _, piece in self.pieces(cell))
 
-    def rows(self, cell: CellId, replicates: int) -> Iterator[Rows]:
-        """Those stored of replicates 1 to `replicates`, in order."""
-        return map(Rows.without_sketch, self.rows_with_sketches(cell, replicates))
+    def rows(self, cell: CellId, replicates: int, start: int = 1) -> Iterator[Rows]:
+        """Those stored of replicates `start` to `replicates`, in order."""
+        return map(Rows.without_sketch, self.rows_with_sketches(cell, replicates, start))
 
-    def rows_with_sketches(self, cell: CellId, replicates: int) -> Iterator[Rows]:
+    def rows_with_sketches(self, cell: CellId, replicates: int, start: int = 1) -> Iterator[Rows]:
         end = self._last(cell, replicates)
         size = _WINDOW // (
             8 + max((len(piece.outputs) for _, piece in self.pieces(cell)), default=0)
         )
-        for first in range(1, end + 1, size):
+        for first in range(start, end + 1, size):
             yield self._between(cell, first, min(first + size - 1, end))
 
     def _last(self, cell: CellId, replicates: int) -> int:
@@ -103,6 +106,16 @@ class Index:
         )
         numbers, from_end = np.unique(rows.replicate[::-1], return_index=True)
         return rows[len(rows) - 1 - from_end[(numbers >= first) & (numbers <= last)]]
+
+    def _load(self, shard: Shard) -> Rows:
+        """A cell may have a piece in each of hundreds of small shards, so many may be held."""
+        if (rows := self._loaded.pop(shard, None)) is None:
+            rows = shard.load()
+            held = rows.weight + sum(one.weight for one in self._loaded.values())
+            while held > _HELD and self._loaded:
+                held -= self._loaded.pop(next(iter(self._loaded))).weight
+        self._loaded[shard] = rows
+        return rows
 
     def _piece_rows(self, shard: Shard, piece: Piece) -> Rows:
         rows = self._load(shard)

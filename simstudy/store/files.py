@@ -16,6 +16,7 @@ from simstudy.errors import Notify, RunError, listing, option
 # Each ledger lists a set of files that are replaced together.
 REPORT, EXPORTS, TREND = ".report-files.json", ".exported-files.json", ".trend-files.json"
 DERIVED = ".derived-files.json"
+FLOATS_SUFFIX = ".floats.npz"  # of the floats in a set-up value
 _UNFINISHED = ".simstudy-unfinished"
 _DIGEST = 32  # hexadecimal digits
 

@@ -1,6 +1,7 @@
 """A results folder, as the one run that holds its lock sees it."""
 
 import errno
+import itertools
 import json
 import os
 import shutil
@@ -14,12 +15,13 @@ from simstudy.errors import InputError, Notify, RunError, counted, option
 from simstudy.store import files
 from simstudy.store.cache import read_shards
 from simstudy.store.export import export, same_rows
+from simstudy.store.jobs import JOBS, read_jobs
 from simstudy.store.notes import Notes
-from simstudy.store.record import Live, Record, read_record
+from simstudy.store.record import RECORD, Live, Record, read_record
 from simstudy.store.shard import CellId, Shard
 from simstudy.store.tally import Tally
 
-REPLICATES, RECORD, CACHE = "replicates.parquet", "run.json", ".cache"
+REPLICATES, CACHE = "replicates.parquet", ".cache"
 # While a run is under way, or after it was killed, this lets `report` read the cache.
 LIVE_RECORD = "live-run.json"
 SCRATCH = "scratch"  # in the cache, for the length of one run
@@ -27,16 +29,33 @@ _EXPORTED = "exported.json"
 
 
 class Folder:
-    def __init__(self, path: Path, notify: Notify) -> None:
+    """`new_jobs` are the jobs of an array whose rows the cache lacks. `shards` includes theirs."""
+
+    def __init__(self, path: Path, notify: Notify, with_jobs: bool = True) -> None:
         self.path, self.cache, self._notify = path, path / CACHE, notify
         self.shards, self._damaged = read_shards(self.cache)
-        self.next_shard_number = 1 + max((shard.number for shard in self.shards), default=0)
+        self.scratch = self.floats = self.cache / SCRATCH  # the second is for set-up values' floats
+        collected = set(self.shards)
+        jobs = read_jobs(path, collected) if with_jobs else []
+        self.new_jobs = [job for job in jobs if not collected.issuperset(job.shards)]
+        collected.update(shard for job in self.new_jobs for shard in job.shards)
+        self.shards = sorted(collected, key=lambda shard: (shard.number, shard.path.name))
         self._disowned = False
         if self._damaged:
             notify(
                 f"Found {counted(len(self._damaged), 'damaged file')} in {self.cache}. "
                 "The rows that were there will be computed again."
             )
+
+    @property
+    def next_shard_number(self) -> int:
+        return 1 + max((shard.number for shard in self.shards), default=0)
+
+    def read_notes(self) -> Notes:
+        notes = Notes.read(self.cache)
+        for job in self.new_jobs:
+            notes.update(Notes.read(job.path))
+        return notes
 
     def begin(self, fresh: bool) -> None:
         """Start changing the folder."""
@@ -47,17 +66,24 @@ class Folder:
                 (self.cache / _EXPORTED).unlink(missing_ok=True)
             elif fresh:
                 self._note_export([files.file_digest(self.path / REPLICATES)], [])
-            for path in self._damaged + [shard.path for shard in self.shards if fresh]:
+            for path in self._damaged:
                 path.unlink()
+            for shard in self.shards:
+                if fresh:
+                    (self.cache / shard.path.name).unlink(missing_ok=True)
+                elif shard.path.parent != self.cache:  # so that the jobs' folders can be deleted
+                    files.write(
+                        self.cache / shard.path.name, shard.content or shard.path.read_bytes()
+                    )
+            if fresh:
+                files.set_aside(self.path, [JOBS], "this run starts afresh", self._notify)
 
-    def announce(
-        self, record: Record, cells: Sequence[CellId], stale: list[str], notes: Notes
-    ) -> None:
+    def announce(self, record: Record, live: Live, notes: Notes) -> None:
         """Say where the unfinished run's rows are."""
-        live = record.model_copy(update={"live": Live(cells=list(cells), stale=[*stale])})
+        record = record.model_copy(update={"live": live})
         with files.explained(self.path):
             notes.write(self.cache)
-            files.write(self.cache / LIVE_RECORD, live.to_bytes())
+            files.write(self.cache / LIVE_RECORD, record.to_bytes())
 
     def record(self) -> Record | None:
         """Of the last run that came to an export."""
@@ -134,10 +160,7 @@ class Folder:
 @contextmanager
 def locked(path: Path, config: Path | None, notify: Notify) -> Iterator[Folder]:
     """The folder for a run of `config`, which is None for a mapping."""
-    if path.exists() and not path.is_dir():
-        raise InputError(f"{path} is a file, so it cannot be the results folder")
-    for record in (path / RECORD, path / CACHE / LIVE_RECORD):
-        _refuse_another_study(path, read_record(record), config)  # or a newer format
+    refuse_unless_ours(path, config, *itertools.islice((path / JOBS).glob(f"*/{RECORD}"), 1))
     # A marker file in place of a lock would outlive a killed run.
     lock = FileLock(path / CACHE / "lock", blocking=False, fallback_to_soft=False)
     elsewhere = f"choose another folder with {option('out')}"
@@ -168,6 +191,13 @@ def locked(path: Path, config: Path | None, notify: Notify) -> Iterator[Folder]:
     finally:
         shutil.rmtree(path / CACHE / SCRATCH, ignore_errors=True)
         lock.release()
+
+
+def refuse_unless_ours(path: Path, config: Path | None, *records_of_jobs: Path) -> None:
+    if path.exists() and not path.is_dir():
+        raise InputError(f"{path} is a file, so it cannot be the results folder")
+    for record in (path / RECORD, path / CACHE / LIVE_RECORD, *records_of_jobs):
+        _refuse_another_study(path, read_record(record), config)  # or a newer format
 
 
 def _refuse_another_study(path: Path, record: Record | None, config: Path | None) -> None:

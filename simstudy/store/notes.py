@@ -17,7 +17,7 @@ class Notes:
 
     set_aside: list[str] = field(default_factory=list)  # pieces that an audit doubted
     kept: dict[str, str] = field(default_factory=dict)  # by a method's code and label, an account
-    # Release 0.2.0 gave pieces of format 1 a new code, by which its unfinished runs know them.
+    # Pieces that stand for another code's, as their set-up value is the same but for its last bits.
     recoded: dict[str, str] = field(default_factory=dict)
     codes: dict[str, Code] = field(default_factory=dict)
     unrepeatable: dict[str, list[str]] = field(default_factory=dict)  # by a method's code and label
@@ -28,6 +28,13 @@ class Notes:
             return cls(**json.loads((cache / NOTES).read_bytes()))
         except (OSError, ValueError, TypeError):  # the audit finds it all again
             return cls()
+
+    def update(self, other: "Notes") -> None:
+        self.set_aside = list(dict.fromkeys([*self.set_aside, *other.set_aside]))
+        self.kept |= other.kept
+        self.recoded |= other.recoded
+        self.codes |= other.codes
+        self.unrepeatable |= other.unrepeatable
 
     def write(self, cache: Path) -> None:
         if self != Notes() or (cache / NOTES).exists():

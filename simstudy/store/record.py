@@ -12,6 +12,7 @@ from simstudy.design import Design
 from simstudy.errors import InputError
 
 FORMAT = 2
+RECORD = "run.json"
 
 
 class Live(BaseModel, defer_build=True):
@@ -19,6 +20,7 @@ class Live(BaseModel, defer_build=True):
 
     cells: list[tuple[str, str]]  # the key and the code of each
     stale: list[str | int]  # pieces or, in format 1, whole shards
+    codes: dict[str, dict[str, str]] = {}  # what went into the codes of a job's cells
 
 
 class Record(BaseModel):
@@ -48,6 +50,8 @@ class Record(BaseModel):
     design: Design
     replicates: int
     counts: list[int] = []  # the replicates of each cell, where they differ
+    firsts: list[int] = []  # for a job of an array, where its replicates of each cell start
+    files: list[str] | None = None  # for a job that has finished, the names of its files of rows
     may_grow: bool = False  # a later round may add rows
     timeout: float | None
     rows_planned: int

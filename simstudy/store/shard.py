@@ -21,6 +21,7 @@ FULL = 400_000  # in weight; a smaller shard is rewritten at each checkpoint, to
 
 # A digest for each definition and declared input, and a version for each library.
 Code = dict[str, str]
+SETUP_VALUE = "the set-up value"  # its name in a `Code`
 Inputs = dict[str, str | None]
 
 

@@ -12,11 +12,13 @@ from simstudy.store.cached import CachedCells
 from simstudy.store.derived import Derived
 from simstudy.store.export import described
 from simstudy.store.exported import Export
-from simstudy.store.folder import CACHE, LIVE_RECORD, RECORD, REPLICATES
+from simstudy.store.folder import CACHE, LIVE_RECORD, REPLICATES
+from simstudy.store.jobs import has_jobs
 from simstudy.store.notes import Notes
-from simstudy.store.record import Record, read_record
+from simstudy.store.record import RECORD, Record, read_record
 from simstudy.store.rows import Rows
 from simstudy.store.shard import CellId, Shard
+from simstudy.store.so_far import rows_so_far
 
 Cells = Mapping[tuple[int, str], Rows]
 
@@ -69,7 +71,7 @@ class Simulation(Design):
 
 
 def holds_results(path: Path) -> bool:
-    return (path / RECORD).is_file() or (path / CACHE / LIVE_RECORD).is_file()
+    return (path / RECORD).is_file() or (path / CACHE / LIVE_RECORD).is_file() or has_jobs(path)
 
 
 def refuse_study_folder(folder: Path) -> None:
@@ -83,9 +85,18 @@ def refuse_study_folder(folder: Path) -> None:
 def read_simulation(path: Path, derived: Derived) -> tuple[Record, Simulation]:
     """Its outputs include the `derived` columns."""
     record = read_record(path / RECORD)
-    if live := _from_cache(path / CACHE):
+    if live := _from_cache(path, record):  # the folder of one job
         return live
-    if record is None:
+    if so_far := rows_so_far(path):
+        return cached_simulation(*so_far)
+    if live := _from_cache(path / CACHE, read_record(path / CACHE / LIVE_RECORD)):
+        return live
+    return read_export(path, derived)
+
+
+def read_export(path: Path, derived: Derived) -> tuple[Record, Simulation]:
+    """The rows of the last run that came to its end, whatever has been computed since."""
+    if (record := read_record(path / RECORD)) is None:
         cause = "is damaged, or not simstudy's" if (path / RECORD).exists() else "does not exist"
         raise InputError(f"{path / RECORD} {cause}. `simstudy run` writes it")
     return exported_simulation(path / REPLICATES, record, derived.columns)
@@ -104,8 +115,8 @@ def exported_simulation(
     )
 
 
-def _from_cache(cache: Path) -> tuple[Record, Simulation] | None:
-    if not (record := read_record(cache / LIVE_RECORD)) or not (live := record.live):
+def _from_cache(cache: Path, record: Record | None) -> tuple[Record, Simulation] | None:
+    if not (record and (live := record.live)):
         return None
     ids, notes = [CellId(*cell) for cell in live.cells], Notes.read(cache)
     notes.set_aside += map(str, live.stale)

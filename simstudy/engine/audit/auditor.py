@@ -10,9 +10,9 @@ from time import monotonic
 import numpy as np
 
 from simstudy.engine.audit import confirm, sample
-from simstudy.engine.audit.compare import LAST_BITS, Compared, Floats, differ, summary, table
+from simstudy.engine.audit.compare import Compared, Floats, differ, summary, table
 from simstudy.engine.audit.confirm import GUILTY, Cause
-from simstudy.engine.audit.sample import Shuffled, StoredCell
+from simstudy.engine.audit.sample import LAST_BITS, Shuffled, StoredCell, Terms
 from simstudy.engine.audit.shifts import Shifts
 from simstudy.engine.failures import Messenger
 from simstudy.engine.plan import Cell, Plan
@@ -24,18 +24,6 @@ from simstudy.store.rows import SKETCH
 _CONFIRM_SHARE, _CONFIRM_SECONDS = 0.1, 60.0  # of the rows' time, or this long if that is more
 _QUICK_SECONDS = 5.0  # that are always worth spending, although all rows would take less
 _MOST_TO_TEST = 64  # rows of a cell, for a steady shift
-
-
-@dataclass(frozen=True)
-class Terms:
-    """How much of a method to recompute, and what counts as a difference."""
-
-    size: int  # rows, though every cell gets one
-    seconds: float = math.inf  # for the sample
-    at_least_one: bool = True  # row, even if it takes longer than that
-    tolerance: float = LAST_BITS
-    allows_for_processors: bool = True  # on another kind, only a steady shift is a difference
-    compares_data: bool = True
 
 
 @dataclass
@@ -92,13 +80,13 @@ class Auditor:
         label = cells[0].cell.label
         finding = Finding(label, sum(cell.n_rows for cell in cells))
         finding.unrepeatable = self.unrepeatable[label]
-        counts = sample.draw(cells, terms.size, terms.seconds, terms.at_least_one, self._rng)
+        counts = sample.draw(cells, terms, self._rng)
         # One row of each cell comes first, in case the time runs out.
         stretches = [(one, one.replicates(0, 1)) for one in counts]
         stretches += [(one, one.replicates(1, count)) for one, count in counts.items()]
         finding.compared = self._compared(stretches, terms.seconds, terms.tolerance)
         seen = {one.shuffled.cell for one in finding.compared}
-        if terms.seconds < math.inf:
+        if terms.seconds < math.inf or terms.most_cells is not None:
             finding.skipped = [one.cell for one in cells if one.cell not in seen]
         if finding.compared:
             self._explain(finding, terms)

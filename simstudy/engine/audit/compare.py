@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.engine.audit.sample import Shuffled, comparable, rows_of
+from simstudy.engine.audit.sample import LAST_BITS, ROUNDING, Shuffled, comparable, rows_of
 from simstudy.engine.tasks import Outcome, Task
 from simstudy.store.rows import SKETCH, Rows
 
 STATUS = "status"  # no output can have this name
-LAST_BITS, ROUNDING = 1e-9, 1e-6  # relative tolerances: on one processor, and across two
 _NOISE = 1e-14  # what may be left of a zero
 
 Floats = NDArray[np.float64]

@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.engine.audit.compare import LAST_BITS, Compared, differ, summary, table
-from simstudy.engine.audit.sample import rows_of, tasks_for
+from simstudy.engine.audit.compare import Compared, differ, summary, table
+from simstudy.engine.audit.sample import LAST_BITS, rows_of, tasks_for
 from simstudy.engine.tasks import Outcome, Task
 from simstudy.store.rows import SKETCH
 

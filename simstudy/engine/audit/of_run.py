@@ -7,10 +7,10 @@ from contextlib import AbstractContextManager
 from time import monotonic
 
 from simstudy.engine.audit import wording
-from simstudy.engine.audit.auditor import Auditor, Finding, Terms, by_method
+from simstudy.engine.audit.auditor import Auditor, Finding, by_method
 from simstudy.engine.audit.confirm import GUILTY, Cause
 from simstudy.engine.audit.sameness import Sameness
-from simstudy.engine.audit.sample import StoredCell, usual_size
+from simstudy.engine.audit.sample import StoredCell, Terms, usual_size
 from simstudy.engine.failures import Messenger
 from simstudy.engine.plan import Cell, Plan
 from simstudy.engine.pool.workers import Workers

@@ -16,6 +16,7 @@ from simstudy.store.cache import Index
 from simstudy.store.rows import SKETCH, Rows, Status, concatenate
 from simstudy.store.shard import CellId
 
+LAST_BITS, ROUNDING = 1e-9, 1e-6  # relative tolerances: on one processor, and across two
 _IN_RESERVE = 512  # rows of a cell that are held beyond its sample, to follow up a difference
 _SECONDS_TO_READ = 0.002  # a cell, and to send it to a worker
 _WIDEST_TASK = 2000  # replicates
@@ -32,12 +33,16 @@ class StoredCell(NamedTuple):
     @classmethod
     def in_cache(cls, cell: Cell, index: Index, stored_as: CellId | None = None) -> "StoredCell":
         key = stored_as or cell.id
-        pieces = [piece for _, piece in index.pieces(key) if piece.first <= cell.replicates]
+        pieces = [
+            piece
+            for _, piece in index.pieces(key)
+            if piece.first <= cell.replicates and piece.last >= cell.first
+        ]
         return cls(
             cell,
-            min(cell.replicates, sum(piece.size for piece in pieces)),
+            min(cell.n_rows, sum(piece.size for piece in pieces)),
             frozenset(piece.processor for piece in pieces),
-            lambda: index.rows_with_sketches(key, cell.replicates),
+            lambda: index.rows_with_sketches(key, cell.replicates, cell.first),
         )
 
 
@@ -88,14 +93,25 @@ def usual_size(n_rows: int) -> int:
     return min(300, math.ceil(n_rows / 10))
 
 
-def draw(
-    cells: Sequence[StoredCell], size: int, seconds: float, at_least_one: bool, rng: Generator
-) -> dict[Shuffled, int]:
-    """How many rows to take of each cell: one of each that fits in `seconds`, and then the rest.
+@dataclass(frozen=True)
+class Terms:
+    """How much of a method to recompute, and what counts as a difference."""
 
-    If no cell fits, `at_least_one` takes a row all the same.
-    """
-    cells = _by_coverage(cells, rng)
+    size: int  # rows, though every cell gets one
+    seconds: float = math.inf  # for the sample
+    at_least_one: bool = True  # row, even if it takes longer than that
+    most_cells: int | None = None
+    tolerance: float = LAST_BITS
+    allows_for_processors: bool = True  # on another kind, only a steady shift is a difference
+    compares_data: bool = True
+
+
+def draw(cells: Sequence[StoredCell], terms: Terms, rng: Generator) -> dict[Shuffled, int]:
+    """How many rows to take of each cell: one of each that the time allows, and then the rest."""
+    cells = _by_coverage(cells, rng)[: terms.most_cells]
+    if not cells:
+        return {}
+    size, seconds = terms.size, terms.seconds
     others = np.array([cell.n_rows - 1 for cell in cells])
     more = rng.multivariate_hypergeometric(others, np.clip(size - len(cells), 0, others.sum()))
     extras: dict[Shuffled, int] = {}
@@ -111,7 +127,7 @@ def draw(
             extras[shuffled] = extra
         too_slow = too_slow or shuffled
     if not extras:
-        return {too_slow: 1} if too_slow and at_least_one else {}
+        return {too_slow: 1} if too_slow and terms.at_least_one else {}
     cost = sum(extra * float(one.rows.seconds.mean()) for one, extra in extras.items())
     share = min(1.0, max(seconds, 0) / max(cost, 1e-9))
     return {one: 1 + int(share * extra) for one, extra in extras.items()}

@@ -20,6 +20,10 @@ class Packed:
         """As mappings, arrays and numbers. A batch's vectors have an element for each replicate."""
         raise NotImplementedError
 
+    def without_floats(self) -> tuple[bytearray, list[Any]]:
+        """Its bytes with zeros for its floats, and the arrays of those."""
+        raise NotImplementedError
+
 
 def native(value: Any) -> Any:
     return value.native() if isinstance(value, Packed) else value

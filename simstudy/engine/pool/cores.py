@@ -14,7 +14,10 @@ def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     """The cores that this process may run on, and that its container or Slurm job pays for."""
     limits = [len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1]
     with contextlib.suppress(KeyError, ValueError):
-        limits.append(int(os.environ["SLURM_CPUS_PER_TASK"]))
+        # Slurm sets the first only if the job asked for a number of cores.
+        limits.append(
+            int(os.environ.get("SLURM_CPUS_PER_TASK") or os.environ["SLURM_CPUS_ON_NODE"])
+        )
     for names in _QUOTAS:
         with contextlib.suppress(OSError, ValueError):
             quota, period = " ".join((cgroup / name).read_text() for name in names).split()

@@ -9,7 +9,7 @@ from simstudy.engine.staleness import libraries
 from simstudy.engine.staleness.inputs import input_digest
 from simstudy.engine.steps import StudyCode
 from simstudy.engine.tasks import Target
-from simstudy.store.shard import Code, Inputs
+from simstudy.store.shard import SETUP_VALUE, Code, Inputs
 
 # Raise the number when the rule comes to see more, so that rows stored before are not trusted.
 RULE = {"simstudy's rule": "3"}
@@ -50,5 +50,5 @@ class Fingerprints:
 
     def with_setup(self, fingerprint: str, value_digest: str) -> str:
         new = streams.key(fingerprint, value_digest).hex()
-        self.codes.setdefault(new, self.codes[fingerprint] | {"the set-up value": value_digest})
+        self.codes.setdefault(new, self.codes[fingerprint] | {SETUP_VALUE: value_digest})
         return new

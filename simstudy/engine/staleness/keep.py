@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from simstudy.engine.audit import wording
-from simstudy.engine.audit.auditor import Auditor, Finding, Terms, by_method
-from simstudy.engine.audit.compare import ROUNDING
-from simstudy.engine.audit.sample import StoredCell, usual_size
+from simstudy.engine.audit.auditor import Auditor, Finding, by_method
+from simstudy.engine.audit.sample import ROUNDING, StoredCell, Terms, usual_size
 from simstudy.engine.staleness.origins import Candidate
 from simstudy.errors import duration, listing, option
 from simstudy.store.cache import Index

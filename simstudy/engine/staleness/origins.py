@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from simstudy.config.amount import Until
 from simstudy.config.load import stored_study
 from simstudy.config.study import Study
 from simstudy.design import Condition, describe, without
@@ -20,6 +21,7 @@ from simstudy.report.kinds import KINDS
 from simstudy.store.categories import as_cached
 from simstudy.store.exported import Export
 from simstudy.store.folder import REPLICATES
+from simstudy.store.lazy import Key
 from simstudy.store.record import Record
 from simstudy.store.rows import Rows
 
@@ -43,7 +45,8 @@ def conditions_to_keep(plan: Plan, record: Record | None) -> list[Condition]:
 def candidates(plan: Plan, stored: Stored, exported: "Exported | None") -> Iterator[Candidate]:
     """For each of the plan's cells that lacks rows, those of its nearest other version."""
     for cell in {cell.id: cell for cell in plan.cells}.values():
-        cell = replace(cell, replicates=plan.study.replicates)  # which later rounds may need
+        if isinstance(plan.study.amount, Until) or plan.study.solve:
+            cell = replace(cell, replicates=plan.study.replicates)  # which later rounds may need
         held = StoredCell.in_cache(cell, stored.index).n_rows
         found = _in_cache(cell, stored) or (exported and exported.candidate(plan, cell))
         if found and found.rows.n_rows > held:
@@ -68,6 +71,8 @@ class Exported:
         shapes = map(record.vectors.__getitem__, record.vectors_of)
         self._vectors = dict(zip(keys, shapes, strict=False))
         self._keys = {_identity(self._study, record.design.conditions[k[0]], k[1]): k for k in keys}
+        names = [describe(levels) for levels in record.design.conditions]
+        self._by_name = {(names[number], label): (number, label) for number, label in keys}
         self.n_rows = self._export.n_rows
 
     @classmethod
@@ -77,21 +82,29 @@ class Exported:
         except InputError:  # it is missing or damaged, and so has nothing to offer
             return None
 
-    def stored_cell(self, plan: Plan, cell: Cell) -> StoredCell | None:
+    def candidate(self, plan: Plan, cell: Cell) -> Candidate | None:
+        """The rows that were computed for the cell's seed and arguments."""
         key = self._keys.get(_identity(plan.study, cell.levels, cell.label))
+        rows = self._rows(cell, key, range(cell.first, cell.replicates + 1))
+        return Candidate(rows, set(self._record.inputs), True) if rows else None
+
+    def named_like(self, cell: Cell) -> StoredCell | None:
+        """All rows under the cell's levels and label, whatever they were computed for."""
+        return self._rows(
+            cell, self._by_name.get((describe(cell.levels), cell.label)), range(2**62)
+        )
+
+    def _rows(self, cell: Cell, key: Key | None, wanted: range) -> StoredCell | None:
         if key is None or key not in self._export:
             return None
 
         def read() -> Iterator[Rows]:
             rows = replace(self._export[key], vectors=self._vectors.get(key, {}))
-            yield as_cached(rows[rows.replicate <= cell.replicates], self._record.categorical)
+            is_wanted = (rows.replicate >= wanted.start) & (rows.replicate < wanted.stop)
+            yield as_cached(rows[is_wanted], self._record.categorical)
 
-        n_rows = min(cell.replicates, self._export.size_of(key))
+        n_rows = min(len(wanted), self._export.size_of(key))
         return StoredCell(cell, n_rows, frozenset(self._record.processors), read)
-
-    def candidate(self, plan: Plan, cell: Cell) -> Candidate | None:
-        rows = self.stored_cell(plan, cell)
-        return Candidate(rows, set(self._record.inputs), True) if rows else None
 
 
 def _identity(study: Study, levels: Condition, label: str) -> str:

@@ -38,6 +38,9 @@ class Reuse:
     def finds_stale_rows(self) -> bool:
         return bool(self._reasons.keys() - {_NEW})
 
+    def lacks(self, cell: Cell) -> bool:
+        return cell.n_rows > 0 and not np.all(self.done.get(cell.id, False))
+
     def summary(self, fresh: bool) -> str:
         if not (missing := self.n_missing):
             return f"Reusing all {counted(self.n_reused, 'row')}. Nothing to compute."
@@ -50,11 +53,12 @@ class Reuse:
         """Mark the cell's finished rows, and count the others by why they are missing."""
         replicates, reasons, index = cell.replicates, Counter[str](), self._stored.index
         done = np.zeros(0, bool)
-        if index.pieces(cell.id) or self._this_run.pieces(cell.id):
+        if index.pieces(cell.id) or self._this_run.pieces(cell.id) or cell.first > 1:
             done = self.done[cell.id] = np.zeros(replicates, bool)
+            done[: cell.first - 1] = True  # by other jobs
         for rows in self._this_run.rows(cell.id, replicates):
             done[rows.replicate - 1] = True
-        for rows in index.rows(cell.id, replicates):
+        for rows in index.rows(cell.id, replicates, cell.first):
             rows = rows[~done[rows.replicate - 1]] if self._this_run.pieces(cell.id) else rows
             cut_short = rows.timed_out_below(self._timeout)
             retried = ~rows.ok & ~cut_short & self._retry_failed

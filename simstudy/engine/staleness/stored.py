@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from simstudy.engine.plan import Plan
+from simstudy.engine.plan import Cell, Plan
 from simstudy.engine.staleness.fingerprints import RULE
 from simstudy.engine.staleness.inputs import in_words, input_digest
 from simstudy.engine.staleness.rule import ORDER
@@ -37,11 +37,11 @@ class Stored:
         self._changed: dict[Shard, list[list[str]]] = {}  # for each of a shard's sets of inputs
         self.valid, self.stale = list[Shard](), list[str]()
         self.index = self._everything = Index([])
-        self._sort()
+        self.sort()
 
     def add(self, shards: Sequence[Shard]) -> None:
         self._shards += shards
-        self._sort()
+        self.sort()
 
     def set_aside(self, reasons: Mapping[str, str]) -> None:
         """All rows that those methods' present code made, also in cells that this run lacks."""
@@ -59,7 +59,7 @@ class Stored:
             )
         ]
         self.doubted |= reasons
-        self._sort()
+        self.sort()
 
     def nearest_stale(self, cell: CellId, replicates: int) -> Version | None:
         """Of a cell's stale versions, the one with the fewest changes, and then the latest."""
@@ -77,7 +77,16 @@ class Stored:
             why = "an earlier version of simstudy stored them"
         return Version(why, CellId(cell.key, code), versions[code][::-1])
 
-    def _sort(self) -> None:
+    def why_not_reused(self, cell: Cell, stored_as: CellId) -> str:
+        if stored_as.key != cell.id.key:
+            return f'the seed or the arguments of "{cell.label}" changed'
+        version = self.nearest_stale(cell.id, cell.replicates)
+        return self.doubted.get(cell.label) or (
+            version.why_stale if version else "an audit doubted them"
+        )
+
+    def sort(self) -> None:
+        """Again whenever the notes have changed."""
         shards = self._notes.applied(self._shards)
         self._changed, self.valid, self.stale = {}, [], []
         for shard in shards:

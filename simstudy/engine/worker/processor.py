@@ -1,5 +1,6 @@
 """Name the processor, since another kind may round differently."""
 
+import os
 import platform
 import re
 from functools import cache
@@ -7,10 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
+# Each makes a library compute as it would on another processor.
+_SETTINGS = (
+    "OPENBLAS_CORETYPE",
+    "MKL_CBWR",
+    "NUMBA_CPU_NAME",
+    "NUMBA_CPU_FEATURES",
+    "GLIBC_TUNABLES",
+)
+
 
 @cache
 def processor() -> str:
-    """Its model, and the widest vector instructions that NumPy uses on it."""
+    """Its model, and the widest vector instructions that NumPy uses on it, with any `_SETTINGS`."""
     try:
         found = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     except OSError:
@@ -18,4 +28,6 @@ def processor() -> str:
     extensions = np.show_config(mode="dicts").get("SIMD Extensions", {}).get("found") or [
         "baseline"
     ]
-    return f"{found[1] if found else platform.processor() or platform.machine()} ({extensions[-1]})"
+    model = found[1] if found else platform.processor() or platform.machine()
+    settings = [f"{name}={os.environ[name]}" for name in _SETTINGS if os.environ.get(name)]
+    return f"{model} ({', '.join([extensions[-1], *settings])})"

@@ -13,7 +13,7 @@ from simstudy.engine.tasks import SETUP_SUFFIX, Outcome, Phase, SetupTask, Setup
 from simstudy.engine.worker import values
 from simstudy.engine.worker.caller import Caller
 from simstudy.engine.worker.outputs import as_output
-from simstudy.store.files import replacing
+from simstudy.store.files import FLOATS_SUFFIX, replacing
 from simstudy.store.rows import GIVEN, Vector
 
 _ALIGNMENT = 64
@@ -22,6 +22,7 @@ _MOST_LISTED = 100  # elements of a vector that no entry names
 
 def set_up(task: SetupTask, call: Caller) -> Outcome:
     from simstudy.engine.staleness.objects import Digester, dumps  # most studies do without them
+    from simstudy.engine.worker.floats import write_floats
 
     try:
         value = call(task.call, Phase.data, 0)
@@ -35,6 +36,8 @@ def set_up(task: SetupTask, call: Caller) -> Outcome:
     path = Path(task.folder, digest + SETUP_SUFFIX)
     try:
         _write(path, head, buffers)
+        if task.floats_folder:
+            write_floats(value, Path(task.floats_folder, digest + FLOATS_SUFFIX))
     except OSError as error:
         return Outcome(
             stop=Stop(f"cannot write the set-up value to {task.folder}: {error.strerror}")

@@ -62,6 +62,14 @@ def parsed(data: bytes) -> Node:
     return _Reader(data).item()
 
 
+def without_floats(data: bytes) -> tuple[bytearray, list[Any]]:
+    reader, rest = _Reader(data), bytearray(data)
+    reader.item()
+    for start, values in reader.reals:
+        rest[start : start + values.nbytes] = bytes(values.nbytes)
+    return rest, [values for _, values in reader.reals]
+
+
 def rehomed(data: bytes, name: str) -> bytes | None:
     """The value with a name in each place of the global environment, or None if it has none."""
     if struct.pack("i", Type.global_environment) not in data:
@@ -90,12 +98,15 @@ class _Reader:
         # Where each starts and ends, with the count of references before it, or with its number.
         self.globals: list[tuple[int, int, int]] = []
         self.mentions: list[tuple[int, int, int]] = []
+        self.reals: list[tuple[int, Any]] = []  # each vector of doubles, after where it starts
 
     def item(self) -> Node:
         flags = self._integer()
         node = Node(kind := flags & 255)
         if kind in _DTYPES:
             node.content = np.frombuffer(self._data, _DTYPES[kind], self._integer(), self._at)
+            if kind == Type.real:
+                self.reals.append((self._at, node.content))
             self._at += node.content.nbytes
         elif kind == Type.strings:
             node.content = [self._text(self._integer()) for _ in range(self._integer())]

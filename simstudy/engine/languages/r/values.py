@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.engine.languages.foreign import Packed
-from simstudy.engine.languages.r.reading import NA_INTEGER, Node, Type, parsed
+from simstudy.engine.languages.r.reading import NA_INTEGER, Node, Type, parsed, without_floats
 from simstudy.engine.worker.values import BadReturn
 
 _NUMERAL = re.compile(r"TRUE|FALSE|-?\d+\.?\d*(e[-+]\d+)?")
@@ -26,6 +26,9 @@ class RValue(Packed):
 
     def native(self) -> Any:
         return _native(parsed(self.serialised))
+
+    def without_floats(self) -> tuple[bytearray, list[Any]]:
+        return without_floats(self.serialised)
 
     def as_outputs(self, batch: bool = False) -> Any:
         node = parsed(self.serialised)

@@ -1,0 +1,191 @@
+"""A referee's check of a results folder, which needs no cache and changes nothing."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from simstudy.config.amount import Until
+from simstudy.design import describe
+from simstudy.engine.audit import wording
+from simstudy.engine.audit.auditor import Auditor, Finding, by_method
+from simstudy.engine.audit.sample import ROUNDING, StoredCell, Terms, usual_size
+from simstudy.engine.derive import derived_from
+from simstudy.engine.failures import Messenger
+from simstudy.engine.plan import Cell, Plan
+from simstudy.engine.pool.launcher import Launcher
+from simstudy.engine.pool.workers import started
+from simstudy.engine.provenance import describe_run
+from simstudy.engine.setups import set_up
+from simstudy.engine.staleness.origins import Exported, conditions_to_keep
+from simstudy.engine.steps import StudyCode
+from simstudy.errors import InputError, counted, listing, option
+from simstudy.listener import Listener
+from simstudy.store.derived import Derived
+from simstudy.store.files import file_digest
+from simstudy.store.record import Record
+from simstudy.store.rows import SKETCH
+
+_SECONDS = 60.0
+_WORDS = ("identical", "within rounding", "different", "not repeatable")
+
+
+@dataclass
+class Verification:
+    """What `verify` found. `rows` counts the recomputed ones by how they compare."""
+
+    n_stored: int
+    rows: Counter[str] = field(default_factory=Counter)
+    differences: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)  # what was skipped, and what else is unlike
+
+    def __str__(self) -> str:
+        counts = ", ".join(f"{self.rows[word]:,} {word}" for word in _WORDS)
+        lead = f"Recomputed {self.rows.total():,} of {counted(self.n_stored, 'row')}: {counts}."
+        return "\n".join([lead, *self.remarks])
+
+
+def overrides_of(record: Record) -> dict[str, int]:
+    """The seed and the replicates, as far as the run's command set them and not its config."""
+    pattern = r"(?:[ ]--|, )(seed|replicates)[ =]"
+    return {key: record.config[key] for key in re.findall(pattern, record.command)}
+
+
+def verify_rows(
+    code: StudyCode,
+    launcher: Launcher,
+    folder: Path,
+    record: Record,
+    n_rows: int | None,
+    listener: Listener,
+) -> tuple[Verification, Derived | None]:
+    """Recompute a sample, and also all that the user's own functions make of the stored rows.
+
+    They are left alone if the folder does not hold the config's cells.
+    """
+    exported = Exported(folder, record)
+    found = Verification(exported.n_rows)
+    with started(code, launcher, listener.notify) as workers, TemporaryDirectory() as scratch:
+        plan = Plan(workers.code, workers.first.load())
+        conditions = conditions_to_keep(plan, record)
+        set_up(plan, conditions, Path(scratch), workers.run_apart)
+        plan.lay_out(conditions, {})
+        cells = {cell: exported.named_like(cell) for cell in plan.cells}
+        found.differences += _missing_rows(plan, cells, record)
+        changes = _other_versions(record, plan)
+        if changes:  # they may round differently, as another processor does
+            cells = {
+                cell: one and one._replace(processors=frozenset()) for cell, one in cells.items()
+            }
+        auditor = Auditor(plan, workers, Messenger(code.config, listener), seed=None)
+        with auditor.meter.heard_by(listener, 0, "rows"):
+            findings = list(_findings(auditor, list(filter(None, cells.values())), n_rows))
+        derived = None if found.differences else derived_from(plan, folder, workers.run_apart)
+    for finding in findings:
+        found.rows += _counts(finding)
+        if finding.lead and finding.differs:
+            cell = wording.cell_name(finding.lead.shuffled.cell)
+            found.differences.append(f"{wording.what_differs(finding)} differs for {cell}")
+    if not (found.rows or found.differences):
+        raise InputError(
+            f"no row can be recomputed within a minute. Ask for some with {option('rows')}"
+        )
+    found.remarks += wording.unrepeatable(auditor.unrepeatable)
+    if skipped := [cell for finding in findings for cell in finding.skipped]:
+        found.remarks.append(f"It skipped {wording.skipped(skipped)}.")
+    changes += _other_surroundings(record, plan, findings)
+    found.remarks.append(
+        f"Then and now differ: {'; '.join(changes)}." if changes else "The environment is the same."
+    )
+    return found, derived
+
+
+def _findings(auditor: Auditor, cells: list[StoredCell], n_rows: int | None) -> Iterator[Finding]:
+    """The methods share the minute, or else the `n_rows`."""
+    methods, seconds = by_method(cells), _SECONDS
+    for position, own in enumerate(methods.values()):
+        still_to_come = len(methods) - position
+        if n_rows is None:
+            size = usual_size(sum(cell.n_rows for cell in own))
+            terms = Terms(
+                size, max(seconds, 0) / still_to_come, at_least_one=False, tolerance=ROUNDING
+            )
+        else:
+            size = max(-(-n_rows // still_to_come), 0)
+            terms = Terms(size, most_cells=size, tolerance=ROUNDING)
+        yield (finding := auditor.check(own, terms))
+        seconds -= finding.seconds
+        n_rows = None if n_rows is None else n_rows - finding.n_checked
+
+
+def _counts(finding: Finding) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for one in finding.compared:
+        is_unrepeatable = np.isin(one.names, [*finding.unrepeatable, SKETCH])
+        moved = (
+            one.known & (one.stored != one.again) & ~(np.isnan(one.stored) & np.isnan(one.again))
+        )
+        is_different = (one.apart & ~is_unrepeatable).any(axis=1) & finding.differs
+        is_rounded = (moved & ~is_unrepeatable).any(axis=1)
+        counts.update(
+            np.select(
+                [is_different, (moved & is_unrepeatable).any(axis=1), is_rounded],
+                ["different", "not repeatable", "within rounding"],
+                "identical",
+            ).tolist()
+        )
+    return counts
+
+
+def _missing_rows(plan: Plan, cells: dict[Cell, StoredCell | None], record: Record) -> list[str]:
+    """The folder must hold the config's cells and no others, each with all its replicates."""
+    names = [describe(levels) for levels in record.design.conditions]
+    keys = [(names[number], label) for number, label in record.design.cell_keys()]
+    planned = dict(zip(keys, record.replicates_by_cell, strict=True))
+    in_rounds = plan.study.solve or isinstance(plan.study.amount, Until)
+    lacking = []
+    for cell, stored in cells.items():
+        count = (
+            planned.pop((describe(cell.levels), cell.label), 1) if in_rounds else cell.replicates
+        )
+        planned.pop((describe(cell.levels), cell.label), None)
+        numbers = [rows.replicate for rows in stored.read()] if stored else [np.zeros(0)]
+        if not np.array_equal(np.concatenate(numbers), np.arange(1, count + 1)):
+            lacking.append(
+                f"{wording.cell_name(cell)} should have replicates 1 to {count:,}, and has others"
+            )
+    lacking += [f"the config has no cell {label} at {name}" for name, label in planned]
+    return lacking[:3] + [f"{len(lacking) - 3:,} more cells differ so"] * (len(lacking) > 3)
+
+
+def _other_versions(record: Record, plan: Plan) -> list[str]:
+    then, now = record.packages, plan.fingerprints.versions
+    return [
+        f"{name} was {then[name]} and is {now[name]}"
+        for name in now
+        if then.get(name, now[name]) != now[name]
+    ]
+
+
+def _other_surroundings(record: Record, plan: Plan, findings: list[Finding]) -> list[str]:
+    here = describe_run(plan, Path(), Listener())
+    processors = sorted(
+        {one.outcomes[0].processor for finding in findings for one in finding.compared}
+    )
+    pairs = {
+        "simstudy": (record.packages.get("simstudy"), here.packages["simstudy"]),
+        "the system": (record.platform, here.platform),
+        "the processor": (listing(record.processors) or "not recorded", listing(processors)),
+    }
+    changes = [
+        f"{name} was {then} and is {now}" for name, (then, now) in pairs.items() if then != now
+    ]
+    folder = plan.code.config.folder
+    digests = here.code | {name: file_digest(folder / name) for name in record.inputs}
+    then = record.code | record.inputs
+    edited = [name for name, digest in digests.items() if then.get(name, digest) != digest]
+    return changes + [f"{listing(edited)} changed"] * bool(edited)
