@@ -24,6 +24,7 @@ BENCHMARKS = {
     "huge": reports.huge,
     "outputs": reports.outputs,
     "audit": commands.audit,
+    "shards": commands.shards,
     "help": commands.start_up,
 }
 

@@ -177,3 +177,19 @@ class _Silent(simstudy.Listener):
 def start_up(quick):
     seconds = fastest([partial(run, [SIMSTUDY, "--help"], ".")], 1 if quick else 10)[0][0]
     yield at_most("simstudy --help", round(seconds, 3), 0.2, " s")
+
+
+def shards(quick):
+    """The shards are computed first, and only the `run` that collects them is timed."""
+    replicates, counts = (40, (2, 4)) if quick else (10**6, (20, 200))
+    seconds = []
+    for count in counts:
+        with new_folder() as folder:
+            for shard in range(1, count + 1):
+                options = {"replicates": replicates, "workers": 1, "listener": _Silent()}
+                simstudy.run(folder / "idle.yaml", shard=(shard, count), **options)
+            collect = [SIMSTUDY, "run", "idle.yaml", "--replicates", str(replicates), "--no-report"]
+            seconds.append(fastest([partial(run, collect, folder)], 1)[0][0])
+    few, many = seconds
+    yield at_most(f"Collecting {counts[1]} shards of {replicates:,} rows", many, 30, " s")
+    yield at_most(f"  against {counts[0]} shards", many / few, 10, "×", f"{few:.1f} s")
