@@ -31,7 +31,7 @@ def trouble(data, how):
         if how == "warn":
             warnings.warn("careful")
         else:
-            return {"x": np.inf if how == "infinite" else "text"}
+            return {"x": np.inf if how == "infinite" else object()}
     return {"x": data[0]}
 """
 STATUSES = {

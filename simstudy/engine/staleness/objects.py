@@ -40,6 +40,7 @@ _CLASS_DETAILS = {
     "__annotate__",
     "__annotate_func__",
     "__annotations_cache__",
+    "__classdictcell__",
 }
 _FORMULA_MARKS = ("~", "@")  # of a model's formula, and of a variable in a pandas query
 _MOST_STRINGS, _LONGEST_STRING = 10_000, 1000  # past these, text is data and names nothing
