@@ -8,7 +8,7 @@ replicates: 200
 factors:
   ar: [0, 0.5] # the noise's correlation at lag 1
   shape: [wahba, sine, bump, step, doppler, quadratic,
-          flat, line, outlier, fanning, correlated, gap, heavy tails, jump, seasonal]
+          flat, line, outlier, fanning, correlated, gap, heavy tails, jump, surge, seasonal]
 
 exclude: # these bring their own noise
   - {ar: 0.5, shape: flat}
@@ -19,6 +19,7 @@ exclude: # these bring their own noise
   - {ar: 0.5, shape: gap}
   - {ar: 0.5, shape: heavy tails}
   - {ar: 0.5, shape: jump}
+  - {ar: 0.5, shape: surge}
   - {ar: 0.5, shape: seasonal}
 
 data: simstudy.studies.trends:scenario

@@ -1,6 +1,7 @@
 """The trend of a user's series."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,15 @@ import pytest
 from ruamel.yaml import YAML
 
 from simstudy.studies import trends
+from simstudy.studies.shapes import surge
 from simstudy.trend import fit_trend
-from tests.calibration.trends import SKEWED, invented_steps, level_over_mean
+from tests.calibration.trends import (
+    SKEWED,
+    bends_to_the_last_point,
+    invented_steps,
+    level_over_mean,
+    surge_outcomes,
+)
 from tests.lab import CONFIGS
 
 X, Y, TRUTH = trends.series(np.random.default_rng(0), "bump")
@@ -176,6 +184,29 @@ def test_a_jump_at_the_end_is_followed_or_marked(last):
     assert trend.outliers[-1] or trend(39) > 15
 
 
+@pytest.mark.parametrize("start", [2, 4, 44])
+def test_a_surge_in_a_quiet_series_is_followed(start):
+    x = np.arange(50)
+    level = 3.5 + 95 * surge(x, start, decay=3, rise=0.5)
+    y = np.random.default_rng(17).normal(level, 0.3).round()
+    assert fit_trend(x, y)(x)[start:] == pytest.approx(level[start:], rel=0.2, abs=2)
+
+
+def test_no_large_surge_is_ignored():
+    assert not surge_outcomes(3000, 40)["ignored"]
+
+
+def test_a_run_that_the_trend_leaves_behind_is_marked():
+    x, rng = np.arange(200), np.random.default_rng(18)
+    for _ in range(8):
+        trend = fit_trend(x, rng.normal(12 * surge(x, 195, decay=2)))
+        assert trend.outliers[195] or trend(x).max() > 6
+
+
+def test_the_trend_does_not_bend_to_a_wild_last_point():
+    assert bends_to_the_last_point(40) == 0
+
+
 def test_a_real_jump_is_kept_and_none_is_invented():
     x = np.arange(100)
     trend = fit_trend(x, 10 * (x > 60) + np.random.default_rng(7).normal(size=100))
@@ -222,6 +253,20 @@ def test_the_command_counts_outliers_and_writes_the_season(lab):
     assert written.season.to_numpy() == pytest.approx(season, abs=0.1)
     assert (written.trend + written.season + written.residual).to_numpy() == pytest.approx(y)
     assert ((written.lower < written.trend) & (written.trend < written.upper)).all()
+
+
+@pytest.mark.parametrize("is_cyclic", [True, False])
+def test_the_command_reports_the_correlation_of_its_own_residuals(lab, is_cyclic):
+    # The trend leaves a quick cycle in the residuals, but follows most of a short random walk.
+    t, noise = np.arange(240 if is_cyclic else 60), np.random.default_rng(19).normal(size=240)
+    y = 3 * np.sin(t / 2) + noise if is_cyclic else noise[:60].cumsum()
+    pd.DataFrame({"t": t, "y": y}).to_csv(lab.path / "mine.csv", index=False)
+    shown = re.search(r"correlate by (0\.\d+)", lab.cli("fit", "mine.csv", "--out", "out").stdout)
+    actual = pd.read_csv(lab.path / "out" / "trend.csv").residual.autocorr()
+    assert bool(shown) == (actual > 0.3)
+    assert shown or not is_cyclic
+    if shown:
+        assert float(shown[1]) == pytest.approx(actual, abs=0.02)
 
 
 def test_the_command_says_what_it_read_and_writes_the_python_calls_fit(lab):

@@ -16,6 +16,15 @@ def wahba(x: Floats) -> Floats:
     return 4.26 * decay * (1 - decay * (4 - 3 * decay))
 
 
+def surge(x: Floats, start: float, decay: float, rise: float = 0) -> Floats:
+    """A peak of 1 at `start`, which falls by a factor of e in each `decay` units after it.
+
+    Before the peak it grows by that factor in each `rise` units or, if that is 0, all at once.
+    """
+    distance = np.abs(x - start)
+    return np.where(x >= start, np.exp(-distance / decay), np.exp(-distance / rise) if rise else 0)
+
+
 def _doppler(u: Floats) -> Floats:
     """Donoho and Johnstone's, slowed to four periods."""
     return 2 * np.sqrt(u * (1 - u)) * np.sin(2 * np.pi * 1.25 / (u + 0.25))

@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 
 from simstudy.networks import checks, rbf
 from simstudy.networks.checks import Floats
-from simstudy.studies.shapes import SHAPES, SPAN
+from simstudy.studies.shapes import SHAPES, SPAN, surge
 from simstudy.studies.wahba import Series
 from simstudy.trend import fit_trend
 
@@ -20,6 +20,7 @@ AWKWARD = (
     "gap",
     "heavy tails",
     "jump",
+    "surge",
     "seasonal",
 )
 
@@ -54,6 +55,8 @@ def scenario(rng: Generator, shape: str, ar: float = 0) -> Series:
         noise *= 0.2 + 2.8 * u
     elif shape == "heavy tails":
         noise /= np.sqrt(rng.chisquare(3, x.size) / 3)
+    elif shape == "surge":
+        trend = trend + 100 * surge(x, int(rng.integers(x.size - 4)), decay=4, rise=1)
     elif shape == "seasonal":
         noise = 0.3 * noise + 2 * np.sin(2 * np.pi * x / 12)
         x = 2000 + x / 12

@@ -52,10 +52,10 @@ def fit_trend(
     found = split(search, times.part(rows), t[order], y[order], period)
     marked[rows] = ~found.kept
     scale = Scale(scale.centre + scale.unit * found.scale.centre, scale.unit * found.scale.unit)
-    members, lag = found.members, found.correlation
+    members = found.members
     freedom = sum(share * network.freedom for share, network in members)
-    wider = widening(found.points, freedom, lag)
-    return Trend(members, time_scale, scale, times.zone, found.season, marked, lag, wider, even)
+    wider = widening(found.points, freedom, found.correlation)
+    return Trend(members, time_scale, scale, times.zone, found.season, marked, wider, even)
 
 
 def _in_order(t: Floats, y: Floats) -> NDArray[np.intp]:

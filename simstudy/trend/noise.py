@@ -9,21 +9,56 @@ from scipy import ndimage
 
 from simstudy.networks.checks import Floats
 
+Mask = NDArray[np.bool_]
+
 _SIDE = 5  # neighbours on each side
 _FENCE = 4.5  # local SDs
 _LONG_FENCE = 10.0  # on the side of a long tail, as a multiple of its 95% point
+_RUN_FENCE = 2.5  # local SDs, for the other points of a run
+_MOST_SD = 3.0  # in the weights, as a multiple of the median SD
 
 
 class Noise(NamedTuple):
-    """A residual is wild outside `low` to `high`. `roots` are the inverse relative SDs."""
+    """A residual is wild outside `low` to `high`, and `sds` are the points' relative SDs.
 
-    outliers: NDArray[np.bool_]
+    `short_tails` has the sign of each side on which large residuals are no part of the mean.
+    """
+
+    outliers: Mask
     low: Floats
     high: Floats
-    roots: Floats
+    sds: Floats
+    short_tails: tuple[int, ...]
 
-    def is_wild(self, residual: Floats) -> NDArray[np.bool_]:
+    @property
+    def sqrt_weights(self) -> Floats:
+        """A surge passes for a stretch of large SDs, so without a cap the fit could ignore it."""
+        return 1 / np.minimum(self.sds, _MOST_SD * np.median(self.sds))
+
+    def is_wild(self, residual: Floats) -> Mask:
         return (residual < self.low) | (residual > self.high)
+
+    def left_behind(self, y: Floats, trend: Floats, outliers: Mask) -> Mask:
+        """The `outliers`, and the points that are far from a fitted `trend`, with their runs.
+
+        Neighbours alone miss some: the points of a run hide each other, and an end has neighbours
+        on one side only.
+        """
+        standard = (y - trend) / self.sds
+        sd = robust_sd(standard)
+        # Where there is little noise, a good fit may still miss by as much as a usual step.
+        steps = ndimage.median_filter(np.abs(np.diff(y, prepend=y[1])), 2 * _SIDE + 1)
+        distance = np.abs(y - trend)
+        is_far = distance > np.maximum(_FENCE * sd * self.sds, 2 * steps)
+        marked = outliers.copy()
+        if self.short_tails:
+            marked[[0, -1]] |= is_far[[0, -1]]
+        for side in self.short_tails:
+            off = side * standard > _RUN_FENCE * sd
+            # A lone point must be further off, since it may belong to a burst of variance.
+            counts = ndimage.binary_opening(off, np.ones(2)) | (distance > 3 * steps)
+            marked |= ndimage.binary_propagation(off & (outliers | (is_far & counts)), mask=off)
+        return marked
 
 
 def robust_sd(residual: Floats) -> float:
@@ -37,22 +72,26 @@ def read_noise(y: Floats) -> Noise:
     padded[:_SIDE], padded[-_SIDE:] = np.median(y[1 : _SIDE + 1]), np.median(y[-_SIDE - 1 : -1])
     windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * _SIDE + 1)
     residual = y - np.median(np.delete(windows, _SIDE, axis=1), axis=1)
-    sds = spread(np.pad(np.diff(y, 2), 1, mode="reflect"))  # which a trend hardly touches
+    # A trend hardly touches second differences. A wild end would raise its own SD, so has no say.
+    sds = spread(np.pad(np.diff(y[1:-1], 2), 2, mode="reflect"))
     standard = residual / sds
     sd = robust_sd(standard)
     if sd <= 1e-14 * robust_sd(y):
         # Nearly all values are tied, so the rest are the series' events, unless there is but one.
         alone = np.count_nonzero(residual) == 1
         fence = np.full(y.size, np.abs(residual).max() / 2 if alone else np.inf)
-        return Noise(np.abs(residual) > fence, -fence, fence, np.ones(y.size))
+        return Noise(np.abs(residual) > fence, -fence, fence, np.ones(y.size), ())
     burst = ndimage.percentile_filter(np.abs(residual), 70, size=4 * _SIDE + 1, mode="mirror")
     low = high = _FENCE * np.maximum(sd * sds, burst)
     # The trend is the mean, to which a long tail belongs. Such a tail skews the other points too.
-    skew = _skewness(standard[np.abs(standard) <= _FENCE * sd])
+    # Those beside a wild point are left out, since they may be the rest of a surge.
+    near_wild = ndimage.binary_dilation(np.abs(standard) > _FENCE * sd, iterations=2)
+    skew = 0.0 if near_wild.all() else _skewness(standard[~near_wild])
+    short_tails: tuple[int, ...] = (-1, 1)
     if abs(skew) > max(0.3, 2.3 * np.sqrt(6 / y.size)):
         far = np.maximum(high, _LONG_FENCE * np.quantile(np.sign(skew) * standard, 0.95) * sds)
-        low, high = (low, far) if skew > 0 else (far, high)
-    noise = Noise(np.ones(y.size, bool), -low, high, 1 / sds)
+        low, high, short_tails = (low, far, (-1,)) if skew > 0 else (far, high, (1,))
+    noise = Noise(np.ones(y.size, bool), -low, high, sds, short_tails)
     # A point beside a jump agrees with its neighbours on one side.
     before, after = np.median(windows[:, :_SIDE], axis=1), np.median(windows[:, -_SIDE:], axis=1)
     beyond = y - np.clip(y, np.minimum(before, after), np.maximum(before, after))

@@ -8,6 +8,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from simstudy.drawing import new_figure, render, styled, wrapped
 from simstudy.errors import counted, option
+from simstudy.networks.checks import Floats
 from simstudy.trend.result import Trend
 from simstudy.trend.series import TimeSeries
 
@@ -39,7 +40,8 @@ def what_was_chosen(series: TimeSeries, trend: Trend) -> list[str]:
         return ["The series is constant, and so is its trend."]
     residual = series.value - trend(series.time) - trend.season(series.time)
     unit = abs(trend.value_scale.unit)  # dividing by it first keeps the squares finite
-    sd = unit * (residual[~trend.outliers] / unit).std(ddof=1)
+    kept = residual[~trend.outliers] / unit
+    sd = unit * kept.std(ddof=1)
     ranked = sorted(trend.weights.items(), key=lambda item: -item[1])
     shares = ", ".join(
         f"{f'm = {m}' if m else 'a line or a constant'} ({weight:.0%})"
@@ -56,13 +58,19 @@ def what_was_chosen(series: TimeSeries, trend: Trend) -> list[str]:
     lines.append(f"Residual SD{', without outliers' if outliers else ''}: {sd:.4g}.")
     if series.value.size < 11 and trend.weights.keys() <= {0, 1}:
         lines.append("So few points allow one neuron only. Two need 11.")
-    elif sd > 1e-4 * unit and trend.correlation > _CORRELATED:
+    elif sd > 1e-4 * unit and (autocorrelation := _autocorrelation(kept)) > _CORRELATED:
         lines.append(
-            f"The noise seems slow or cyclic: neighbours correlate by {trend.correlation:.2f}. "
-            f"To follow more of it, set {option('m')}; to take out a cycle, "
+            "The noise seems slow or cyclic: neighbouring residuals correlate by "
+            f"{autocorrelation:.2f}. To follow more of it, set {option('m')}; to take out a cycle, "
             f"{option('period')}."
         )
     return lines
+
+
+def _autocorrelation(residual: Floats) -> float:
+    """At lag 1. The band's own estimate is no use here: it counts swings that the trend follows."""
+    centred = residual - residual.mean()
+    return float(centred[1:] @ centred[:-1] / (centred @ centred))
 
 
 def files(series: TimeSeries, trend: Trend) -> dict[str, bytes]:

@@ -29,8 +29,7 @@ class Scale:
 class Trend:
     """Call it with times to get the trend there.
 
-    `members` are the networks with their shares, `outliers` marks the points as they were given,
-    and `correlation` is the noise's, between neighbours.
+    `members` are the networks with their shares, and `outliers` marks the points as given.
     """
 
     members: list[tuple[float, Candidate]]
@@ -39,7 +38,6 @@ class Trend:
     zone: tzinfo | None
     seasons: Season
     outliers: NDArray[np.bool_]
-    correlation: float = 0.0
     widening: float = 1.0  # of the posterior SDs, for what Laplace's approximation takes as known
     even_months: EvenMonths = field(default_factory=EvenMonths)
 

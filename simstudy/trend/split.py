@@ -63,18 +63,28 @@ def _about(season: Season, search: Search, times: Times, t: Floats, y: Floats) -
     # A season that follows the level is only as good as the trend, so it gets a second round.
     for _ in range(1 + any(cycle.follows == "the level" for cycle in season.cycles)):
         noise = read_noise(adjusted)
-        kept, roots = ~noise.outliers, noise.roots
+        kept, roots = ~noise.outliers, noise.sqrt_weights
+        kept[[0, -1]] = False  # one neuron could bend to an end, and so hide that it is wild
         candidates = search(_points(t[kept], adjusted[kept], roots[kept]))
         trend = average(_members(candidates), t)
-        kept |= ~noise.is_wild(adjusted - trend)  # on a steep stretch, say
+        # A point on a steep stretch may be far from its neighbours, and yet close to the trend.
+        kept = ~noise.left_behind(adjusted, trend, noise.outliers & noise.is_wild(adjusted - trend))
         season = season.refitted(times.part(kept), t[kept], y[kept], trend[kept], roots[kept])
         adjusted = y - season(times, t)
-    points = _points(t[kept], adjusted[kept], roots[kept])
-    points = points._replace(counted=points.t.size * (1 - season.coefficients.size / kept.sum()))
-    candidates, points, correlation = allow_for_correlation(search, candidates, points)
-    members = _members(candidates)
-    trend = average(members, t[kept])
-    season = season.refitted(times.part(kept), t[kept], y[kept], trend, roots[kept])
+    # Allowing for correlation may smooth away a short surge that the first fit followed. Its points
+    # are then outliers, and the correlation, which they raised, is estimated again without them.
+    for is_last in False, True:
+        points = _points(t[kept], adjusted[kept], roots[kept])
+        counted = points.t.size * (1 - season.coefficients.size / kept.sum())
+        retrained, points, correlation = allow_for_correlation(
+            search, candidates, points._replace(counted=counted)
+        )
+        members = _members(retrained)
+        trend = average(members, t)
+        if is_last or not (marked := noise.left_behind(adjusted, trend, ~kept))[kept].any():
+            break
+        kept = ~marked
+    season = season.refitted(times.part(kept), t[kept], y[kept], trend[kept], roots[kept])
     return Split(members, season, scale, kept, roots, points, correlation)
 
 

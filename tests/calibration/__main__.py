@@ -1,11 +1,17 @@
-"""Print each rate over 1,000 or 4,000 replications, and fail if any is out of bounds."""
+"""Print each rate over 150 to 4,000 replications, and fail if any is out of bounds."""
 
 import sys
 
 from tests.calibration.amounts import CURVES, OUTPUTS, searching, stopping
 from tests.calibration.averages import mcse_over_spread
 from tests.calibration.cases import CASES, TIES, coverage, disagreement
-from tests.calibration.trends import SKEWED, invented_steps, level_over_mean
+from tests.calibration.trends import (
+    SKEWED,
+    bends_to_the_last_point,
+    invented_steps,
+    level_over_mean,
+    surge_outcomes,
+)
 
 held = []
 for name, case in CASES.items():
@@ -41,4 +47,12 @@ for name in SKEWED:
     ratio = level_over_mean(name, 1000)
     held.append(abs(ratio - 1) <= 0.05)
     print(f"fit, {name}: the trend is {ratio:.3f} times the mean")
+for peak in (10, 30, 300, 3000):
+    outcomes = surge_outcomes(peak, 150)
+    # At 10 SDs, a trend that rounds off a brief peak may leave no point far enough to mark.
+    held.append(outcomes["ignored"] <= (10 if peak == 10 else 0))
+    print(f"fit, a surge of {peak} SDs: {dict(outcomes)}")
+share = bends_to_the_last_point(200)
+held.append(share < 0.01)
+print(f"fit, a wild last point: {share:.1%} bend to it")
 sys.exit(0 if all(held) else f"{held.count(False)} of these are out of bounds")
