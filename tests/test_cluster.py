@@ -1,9 +1,12 @@
 """A real Dask scheduler and workers, on 127.0.0.1."""
 
 import json
+import os
+import signal
 import socket
 import subprocess
 import sys
+import time
 
 import distributed
 import pandas as pd
@@ -27,8 +30,40 @@ def where(data):
 """
 
 
+# The command line, with limits so short that a test can sit them out. It leaves a mark
+# when the first rows have come back.
+IMPATIENT = """
+import pathlib
+from simstudy.engine.pool import dask
+dask._PATIENCE_SECONDS, dask._ASK_SECONDS, dask._CONNECT_SECONDS = 3, 0.1, 3
+def outcome(*arguments, real=dask.DaskPool.outcome):
+    if (found := real(*arguments)).rows:
+        pathlib.Path("taken").touch()
+    return found
+dask.DaskPool.outcome = outcome
+from simstudy.cli.main import main
+main()
+"""
+# From that mark on, the workers are held up until the test lets them go. A shell looks for the
+# marks, since simstudy would take them for data files if Python did.
+HELD = """
+import os
+def held(data):
+    if "ON_WORKER" in os.environ:
+        os.system('cd "$MARKS"; while [ -e take[n] -a ! -e g[o] ]; do touch held; sleep 0.05; done')
+    return {"x": data.sum()}
+"""
+
+
 @pytest.fixture
-def cluster(tmp_path_factory, monkeypatch):
+def cluster(bare_cluster):
+    address, _, add_worker = bare_cluster
+    return address, [add_worker(), add_worker()]
+
+
+@pytest.fixture
+def bare_cluster(tmp_path_factory):
+    """A scheduler's address, its process, and a function that starts a worker."""
     folder, processes = tmp_path_factory.mktemp("cluster"), []
     file = folder / "scheduler.json"
 
@@ -43,16 +78,17 @@ def cluster(tmp_path_factory, monkeypatch):
             "--no-dashboard",
         ]
         command += ["--dashboard-address", "127.0.0.1:0", "--scheduler-file", str(file)]
-        processes.append(subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL))
+        variables = os.environ | {"ON_WORKER": "1"}
+        processes.append(
+            subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL, env=variables)
+        )
+        return processes[-1]
 
     try:
-        with monkeypatch.context() as patch:
-            patch.setenv("ON_WORKER", "1")
-            start("scheduler", "--port", "0")
-            start("worker", "--nthreads", "1", "--no-nanny")
-            start("worker", "--nthreads", "1", "--no-nanny")
+        scheduler = start("scheduler", "--port", "0")
         wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
-        yield json.loads(file.read_text())["address"], processes[1:]
+        address = json.loads(file.read_text())["address"]
+        yield address, scheduler, lambda: start("worker", "--nthreads", "1", "--no-nanny")
     finally:
         for process in processes:
             process.kill()
@@ -207,3 +243,95 @@ def test_a_set_up_value_travels_once_and_not_with_each_task(lab, cluster):
         tasks = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert sum(tasks.values()) > 5
     assert 19e6 < sum(moved.values()) < 21e6, "20 MB goes to the second worker, once"
+
+
+@pytest.fixture
+def impatient(lab, monkeypatch):
+    """Starts a run of the held-up study in its own process, so that a hang fails the test."""
+    monkeypatch.setenv("MARKS", str(lab.path))
+    lab.study(HELD, methods={"A": "study.py:held"})
+    runs = []
+
+    def start(address, prelude=""):
+        command = [sys.executable, "-c", prelude + IMPATIENT, "run", "study.yaml", "--no-report"]
+        command += ["--scheduler", address]
+        runs.append(subprocess.Popen(command, cwd=lab.path, stderr=subprocess.PIPE, text=True))
+        return runs[-1]
+
+    yield start
+    (lab.path / "go").touch()
+    for run in runs:
+        run.kill()
+        run.wait()
+
+
+def last_words(run, status=1):
+    said = run.communicate(timeout=45)[1]
+    assert run.returncode == status and "Traceback" not in said, said
+    return said
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize(
+    ("mishap", "message"),
+    [
+        ("the scheduler dies", "failed"),
+        ("the scheduler freezes", "has not answered for 3.0 s"),
+        ("the worker dies", "has had no workers for 3.0 s"),
+        ("the task keeps losing its worker", "lost its worker each time it was tried (1 in all)"),
+    ],
+)
+def test_a_lost_cluster_ends_the_run_and_its_rows_are_kept(
+    lab, bare_cluster, impatient, mishap, message
+):
+    address, scheduler, add_worker = bare_cluster
+    worker, run = add_worker(), impatient(address)
+    wait_until(lambda: (lab.path / "held").exists() or run.poll() is not None)
+    if mishap == "the scheduler dies":
+        scheduler.kill()
+    elif mishap == "the scheduler freezes":
+        scheduler.send_signal(signal.SIGSTOP)
+    else:
+        if mishap == "the task keeps losing its worker":  # one death then uses up Dask's tries
+            with distributed.Client(address, set_as_default=False) as client:
+                client.run_on_scheduler(
+                    lambda dask_scheduler: setattr(dask_scheduler, "allowed_failures", 0)
+                )
+        worker.kill()
+    said = last_words(run)
+    assert f"the Dask cluster at {address} {message}" in said
+    assert "rows are stored" in said and 0 < len(lab.rows()) < 60
+
+
+@pytest.mark.linux
+def test_neither_a_late_first_worker_nor_a_long_task_ends_the_run(lab, bare_cluster, impatient):
+    address, _, add_worker = bare_cluster
+    run = impatient(address)
+    assert any("no workers yet" in line for line in run.stderr)
+    time.sleep(5)  # longer than the run's patience, as is the next pause
+    add_worker()
+    wait_until(lambda: (lab.path / "held").exists() or run.poll() is not None)
+    time.sleep(5)
+    (lab.path / "go").touch()
+    assert "All 60 rows" in last_words(run, status=0)
+
+
+@pytest.mark.linux
+def test_a_scheduler_that_is_frozen_from_the_start_is_named(bare_cluster, impatient):
+    address, scheduler, _ = bare_cluster
+    scheduler.send_signal(signal.SIGSTOP)
+    assert f"cannot reach the Dask scheduler at {address}" in last_words(impatient(address), 2)
+
+
+@pytest.mark.linux
+def test_a_connection_that_drops_while_a_result_is_fetched_ends_the_run(bare_cluster, impatient):
+    """The scheduler and its worker stay up, so that no time limit would notice."""
+    drop = """
+import distributed
+async def dropped(*_, **__):
+    raise distributed.comm.CommClosedError("dropped")
+distributed.Client._gather_remote = dropped
+"""
+    address, _, add_worker = bare_cluster
+    add_worker()
+    assert "failed (CommClosedError: dropped)" in last_words(impatient(address, drop))

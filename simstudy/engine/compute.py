@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from time import monotonic
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from simstudy.design import describe
 from simstudy.engine.plan import Plan
@@ -30,6 +30,14 @@ class Pool(Protocol):
     def close(self) -> None: ...
 
 
+@runtime_checkable
+class Remote(Protocol):
+    """A pool on other machines, which can vanish without failing the tasks that it was given."""
+
+    def require_alive(self) -> None:
+        """Raise a RunError if there is no sense in waiting any longer."""
+
+
 def compute(
     plan: Plan,
     schedule: Schedule,
@@ -46,6 +54,7 @@ def compute(
     running: dict[Future[Outcome], tuple[ConditionWork, Task]] = {}
     started = looked = monotonic()
     seconds_left, long_call, pace = None, "", 0.0
+    remote = pool if isinstance(pool, Remote) else None
     with deferred_signals() as raise_if_signalled:
         while True:
             while len(running) < pool.capacity and (upcoming := schedule.next()):
@@ -53,7 +62,8 @@ def compute(
             if not running:
                 return
             finished = wait(running, 0.1, FIRST_COMPLETED).done
-            for future in [future for future in running if future in finished]:
+            # Failures come last, so that the rows which finished beside them are kept.
+            for future in sorted((one for one in running if one in finished), key=_has_failed):
                 work, task = running.pop(future)
                 take(work, pool.outcome(future, task))
             try:
@@ -62,6 +72,8 @@ def compute(
                 if long_call := _long_call(plan, schedule, pool):
                     listener.notify(f"Stopping while {long_call}.")
                 raise
+            if remote:
+                remote.require_alive()
             between()
             if monotonic() - looked > 1:
                 looked, long_call = monotonic(), _long_call(plan, schedule, pool)
@@ -76,6 +88,10 @@ def compute(
                 seconds_left and seconds_left + after * pace,
             )
             listener.progress(Progress(done, done + left + after, whole, long_call))
+
+
+def _has_failed(future: Future[Outcome]) -> bool:
+    return future.cancelled() or future.exception() is not None
 
 
 def _long_call(plan: Plan, schedule: Schedule, pool: Pool) -> str:

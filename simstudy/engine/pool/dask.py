@@ -1,13 +1,23 @@
-"""Run tasks on a Dask cluster, whose workers need not see the study's folder."""
+"""Run tasks on a Dask cluster, whose workers need not see the study's folder.
 
+Dask sets no time limit on most of its calls, so a silent scheduler would hold them for ever. While
+rows are computed, we therefore only start calls, and look later for their answers. A run ends once
+it has waited `_PATIENCE_SECONDS` with neither a finished task nor word that there are workers.
+"""
+
+import asyncio
 import contextlib
 import os
+import threading
 import uuid
 import warnings
-from concurrent.futures import CancelledError, Future
+import weakref
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
 from time import monotonic
+from typing import Any
 
 import distributed
 
@@ -17,11 +27,12 @@ from simstudy.engine.pool.supervisor import Supervisor
 from simstudy.engine.staleness import inputs, libraries
 from simstudy.engine.steps import StudyCode
 from simstudy.engine.tasks import CallInProgress, Outcome, Task
-from simstudy.errors import InputError, Notify, RunError
+from simstudy.errors import InputError, Notify, RunError, duration
 from simstudy.logs import silenced
 
 _CONNECT_SECONDS = 8
 _ASK_SECONDS = 3  # between two looks at what the workers are doing
+_PATIENCE_SECONDS = 120  # long enough for Dask to restart a worker that died
 _MOST_BYTES = 1_000_000_000
 
 
@@ -46,22 +57,27 @@ class DaskPool:
         self._shipment_id = ""
         self._held: dict[str, object] = {}  # set-up values, as futures
         self._pack([name for step in code.steps.values() for name in step.declared | step.spelled])
-        self._calls: tuple[float, list[CallInProgress]] = monotonic(), []
+        self._calls: list[CallInProgress] = []
+        self._tasks = weakref.WeakSet[distributed.Future[Any]]()
+        self._questions: dict[str, tuple[float, Future[Any]]] = {}  # with the time of asking
         with contextlib.ExitStack() as opened:
             opened.enter_context(warnings.catch_warnings())
             warnings.filterwarnings("ignore", module="distributed")
             if isinstance(cluster, str):
-                opened.enter_context(silenced("distributed"))
+                opened.enter_context(silenced("distributed", "distributed.client"))
                 cluster = _connect(cluster)
                 opened.callback(cluster.close, timeout=3)
             self._client, self._address = cluster, getattr(cluster.scheduler, "address", "")
             try:
-                self._executor = cluster.get_executor(pure=False)
-                self._threads, self._submitted = sum(cluster.nthreads().values()), 0
+                self._threads = sum(
+                    self._start(cluster.nthreads).result(_PATIENCE_SECONDS).values()
+                )
             except Exception as error:
                 raise self._lost(error) from None
-            opened.callback(self._executor.shutdown, wait=False)  # cancels our tasks alone
+            opened.callback(self._cancel_our_tasks)
             self._opened = opened.pop_all()
+        self._had_workers, self._has_none = bool(self._threads), False
+        self._waited, self._looked = 0.0, monotonic()
         if not self._threads:
             notify(
                 f"The scheduler at {self._address} has no workers yet. Waiting for some to join."
@@ -77,52 +93,115 @@ class DaskPool:
             here = self._run_here(task)  # whose rows would be the only ones made on this machine
             future.set_result(Outcome(unfinished=[task], reads=here.reads))
             return future
-        self._submitted += 1
         try:
-            if self._submitted % self.capacity == 0:  # workers come and go
-                self._threads = sum(self._client.nthreads().values())
-            return self._executor.submit(mirror.run_task, self._shipment, self._setup(task), task)
+            remote = self._submit(mirror.run_task, self._shipment, self._setup(task), task)
+            # Dask's own executor leaves a future pending for ever if fetching its result fails.
+            return self._start(remote.result)
         except Exception as error:
-            raise self._lost(error) from None
+            failed: Future[Outcome] = Future()
+            failed.set_exception(error)  # raised later, after the finished rows have been taken
+            return failed
 
     def outcome(self, future: Future[Outcome], task: Task) -> Outcome:
         try:
             outcome = future.result()
-        except distributed.KilledWorker:
-            return Outcome(unfinished=[task])
+        except distributed.KilledWorker as error:
+            # Dask has already tried it on other workers, as often as its settings allow.
+            raise RunError(
+                f"a task on the Dask cluster at {self._address} lost its worker each time it was "
+                f"tried ({error.allowed_failures + 1} in all). "
+                "Check the workers' logs, and their limits on memory and time"
+            ) from None
         except RunError:
             raise
-        except (Exception, CancelledError) as error:
+        except Exception as error:
             raise self._lost(error) from None
+        self._waited = 0.0
         if self._saw_other_files(outcome):
             return self._run_here(task)  # and a new shipment restarts the workers that saw them
         # Compiled code may have missed a file out of the watcher's sight.
         return self._local.run(task) if outcome.met_os_error else outcome
 
+    def require_alive(self) -> None:
+        # A long gap between two looks was spent here, on a local task or suspended by Ctrl-Z.
+        # The cluster was asked nothing meanwhile, so the gap must not count against it in full.
+        self._waited += min(monotonic() - self._looked, _ASK_SECONDS)
+        self._looked = monotonic()
+        if (threads := self._latest("threads", self._client.nthreads)) is not None:
+            self._threads = sum(threads.values())
+            self._had_workers |= bool(self._threads)
+            self._has_none = self._had_workers and not self._threads
+            if not self._has_none:  # the first worker may wait in a queue for any length of time
+                self._waited = 0.0
+        if self._waited > _PATIENCE_SECONDS:
+            trouble = "has had no workers" if self._has_none else "has not answered"
+            raise RunError(
+                f"the Dask cluster at {self._address} {trouble} for {duration(_PATIENCE_SECONDS)}. "
+                "Check that its scheduler and workers are up"
+            )
+
     def unlike_home(self) -> list[str]:
         names = [name for name in self._local.job.spelled_names if name.isidentifier()]
         here, differing = mirror.variables(names), set()
         with contextlib.suppress(Exception):
-            for there in self._client.run(mirror.variables, names).values():
+            asked = self._start(lambda: self._client.run(mirror.variables, names))
+            for there in asked.result(_CONNECT_SECONDS).values():
                 differing |= {name for name in names if there[name] != here[name]}
         variables = [f"the environment variable {name}" for name in sorted(differing)]
         return variables + [f"{name}, which is past the limit of 1 GB" for name in self._too_large]
 
     def calls_in_progress(self) -> list[CallInProgress]:
-        if monotonic() - self._calls[0] > _ASK_SECONDS:
-            with contextlib.suppress(Exception):
-                found = self._client.run(mirror.calls_in_progress, self._shipment_id)
-                self._calls = monotonic(), [call for calls in found.values() for call in calls]
-        return self._calls[1]
+        found = self._latest(
+            "calls", lambda: self._client.run(mirror.calls_in_progress, self._shipment_id)
+        )
+        if found is not None:
+            self._calls = [call for calls in found.values() for call in calls]
+        return self._calls
 
     def close(self) -> None:
         with contextlib.suppress(Exception):
             self._opened.close()
 
+    def _start(self, call: Callable[[], Awaitable[Any]]) -> Future[Any]:
+        """Make a call in the client's own thread, where Dask's methods do not block."""
+
+        async def answer() -> Any:
+            return await call()
+
+        loop: Any = self._client.loop
+        return asyncio.run_coroutine_threadsafe(answer(), loop.asyncio_loop)
+
+    def _latest(self, topic: str, ask: Callable[[], Awaitable[Any]]) -> Any:
+        """A new answer to a question that is put every few seconds, or None if there is none."""
+        answer = None
+        if topic in self._questions:
+            asked, future = self._questions[topic]
+            if not future.done() or monotonic() - asked < _ASK_SECONDS:
+                return None
+            del self._questions[topic]
+            with contextlib.suppress(Exception):  # a failure counts as silence
+                answer = future.result()
+        with contextlib.suppress(Exception):
+            self._questions[topic] = monotonic(), self._start(ask)
+        return answer
+
+    def _submit(self, function: Callable[..., Any], *arguments: object) -> distributed.Future[Any]:
+        try:
+            remote: distributed.Future[Any] = self._client.submit(function, *arguments, pure=False)
+        except Exception as error:
+            raise self._lost(error) from None
+        self._tasks.add(remote)
+        return remote
+
+    def _cancel_our_tasks(self) -> None:
+        """The caller's client may have other tasks, which go on."""
+        ours = list(self._tasks)
+        self._start(lambda: self._client.cancel(ours)).result(_CONNECT_SECONDS)
+
     def _setup(self, task: Task) -> dict[str, object]:
         if task.setup and task.setup not in self._held:
             value = Path(task.setup).read_bytes()
-            self._held[task.setup] = self._client.submit(mirror.hold, value, pure=False)
+            self._held[task.setup] = self._submit(mirror.hold, value)
         return {task.setup: self._held[task.setup]} if task.setup else {}
 
     def _saw_other_files(self, outcome: Outcome) -> bool:
@@ -133,8 +212,9 @@ class DaskPool:
         return bool(missed)
 
     def _lost(self, error: BaseException) -> RunError:
+        reason = " ".join(f"{type(error).__name__}: {error}".split()).rstrip(":.")
         return RunError(
-            f"the Dask cluster at {self._address} failed ({type(error).__name__}: {error}). "
+            f"the Dask cluster at {self._address} failed ({reason}). "
             "Check that it is up, and that its scheduler and workers have this simstudy"
         )
 
@@ -159,7 +239,7 @@ class DaskPool:
         versions = libraries.versions(self._imports)
         job = replace(self._local.job, versions=self._local.load().versions)
         shipment = mirror.Shipment(self._shipment_id, job, files, self._imports, versions)
-        self._shipment = self._client.submit(mirror.hold, shipment, pure=False)
+        self._shipment = self._submit(mirror.hold, shipment)
 
     def _pack(self, names: list[str]) -> None:
         room = _MOST_BYTES - sum(len(content or b"") for content in self._data_files.values())
@@ -177,10 +257,22 @@ class DaskPool:
 
 
 def _connect(address: str) -> distributed.Client:
+    connected: Future[distributed.Client] = Future()
+
+    def connect() -> None:
+        try:
+            client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+            connected.set_result(client)
+        except Exception as error:
+            connected.set_exception(error)
+
+    # Dask's own limit does not cover a scheduler that takes the call and then says nothing.
+    # Ours is the longer one, so that Dask can give its reason where it has one.
+    threading.Thread(target=connect, daemon=True).start()
     try:
-        return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        return connected.result(2 * _CONNECT_SECONDS)
     except (OSError, ValueError, TypeError) as error:
         raise InputError(
-            f"cannot reach the Dask scheduler at {address}: {error}. "
+            f"cannot reach the Dask scheduler at {address}: {str(error) or 'no answer'}. "
             "Check the address, and that `dask scheduler` is running there"
         ) from None
