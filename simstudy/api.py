@@ -457,9 +457,10 @@ def _read(config: Location | Mapping[str, Any], **overrides: int | None) -> "Con
     from simstudy.report.kinds import KINDS
 
     read = read_config(config, KINDS, _given(**overrides))
-    if not any(entry.expected and entry.expected.file for entry in read.study.report):
+    holders = [read.study.solve, *read.study.report]
+    if not any(one and one.expected and one.expected.file for one in holders):
         return read
-    from simstudy.readers.published import with_published_values
+    from simstudy.readers.published.expected import with_published_values
 
     return with_published_values(read)
 

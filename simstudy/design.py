@@ -12,9 +12,10 @@ ROW_COLUMNS = ("method", "replicate", "status", "message", "seconds")
 SUMMARY_LEAD = ("entry", "of", "measure")
 SUMMARY_TAIL = (
     *("method", "value", "mcse", "mc_lower", "mc_upper"),
-    *("replicates", "expected", "verdict"),
+    *("replicates", "expected", "verdict", "expected_z"),
 )
 ESTIMAND = "estimand"
+OUTPUT = "output"  # acts as a factor in an entry that has several
 MAX_OUTPUTS = 20_000
 
 
@@ -44,6 +45,20 @@ class Design:
 
     def levels(self, factor: str) -> list[Level]:
         return list({level_text(one[factor]): one[factor] for one in self.conditions}.values())
+
+    def without(self, *factors: str) -> "Design":
+        """The design that is left when estimates span all levels of some factors."""
+        rests = (without(levels, *factors) for levels in self.conditions)
+        return Design(
+            [name for name in self.factors if name not in factors],
+            list({describe(rest): rest for rest in rests}.values()),
+            self.methods,
+            when={
+                label: {name: own for name, own in choice.items() if name not in factors}
+                for label, choice in self.when.items()
+            },
+            values=self.values,
+        )
 
 
 def is_number(level: object) -> bool:

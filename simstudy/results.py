@@ -18,7 +18,7 @@ from simstudy.config.entries import Entry
 from simstudy.config.load import stored_study
 from simstudy.config.reporting import entry_problems
 from simstudy.config.schema import checked_entry
-from simstudy.config.study import Role
+from simstudy.config.study import DERIVE, Role, Study
 from simstudy.errors import InputError, RunError, option, suggest
 from simstudy.listener import Listener, Meter
 from simstudy.report import about
@@ -105,12 +105,18 @@ class Results:
             ]
             shown = shown.model_copy(update={"report": entries})
         elif code:
-            _check_against_rows(code, record, simulation, derived)
-        origin = about.StoredRun(record, study)
-        solution = [Solution.of_study(study.solve)] if study.solve else []
-        return cls(
-            simulation, origin, [*solution, *shown.report], shown.labels, derived.measures, folder
+            _check_against_rows(code, record, study, simulation, derived)
+        origin = about.StoredRun(
+            record, study.model_copy(update={"title": shown.title, "aim": shown.aim})
         )
+        # The search is the one that made the rows, whatever the config now says.
+        entries = [entry.with_search(study.solve) for entry in shown.report]
+        expected = shown.solve.expected if shown.solve else None
+        if study.solve and (expected or not any(isinstance(one, Solution) for one in entries)):
+            entries.insert(
+                0, Solution.of_search(study.solve.model_copy(update={"expected": expected}))
+            )
+        return cls(simulation, origin, entries, shown.labels, derived.measures, folder)
 
     @classmethod
     def made_elsewhere(
@@ -130,7 +136,7 @@ class Results:
 
         header, *rows = summary_rows(self._judged[0])
         frame = pd.DataFrame(rows, columns=header)
-        return frame.astype(dict.fromkeys(("value", "mcse", "expected"), float))
+        return frame.astype(dict.fromkeys(("value", "mcse", "expected", "expected_z"), float))
 
     @property
     def verdict(self) -> str | None:
@@ -272,7 +278,8 @@ class Results:
             if name not in named:
                 raise InputError(f'give a "kind", or the "name" of an entry.{suggest(name, named)}')
             keys, kinds = named[name].model_dump(by_alias=True) | keys, KINDS | {"solve": Solution}
-        (entry,) = entries_for([checked_entry(keys, kinds)], self._simulation)
+        solve = self._origin.study.solve if isinstance(self._origin, about.StoredRun) else None
+        (entry,) = entries_for([checked_entry(keys, kinds).with_search(solve)], self._simulation)
         if problems := _problems(self._simulation, [entry]):
             raise InputError(*(problem.message for problem in problems))
         estimates = [estimates_of(entry, self._simulation, self._measures)]
@@ -289,7 +296,7 @@ def _problems(simulation: Simulation, entries: Sequence[Entry]) -> list[Problem]
 
 
 def _check_against_rows(
-    code: "StudyCode", record: Record, simulation: Simulation, derived: Derived
+    code: "StudyCode", record: Record, stored: Study, simulation: Simulation, derived: Derived
 ) -> None:
     """A config's entries as they are now must fit the rows as they were stored."""
 
@@ -306,8 +313,13 @@ def _check_against_rows(
         Problem(role.place, f"{step.use} is new or has changed. {cure}")
         for role, step in config.study.report_steps.items()
         if is_outdated(role, step.use)
+        or (role == DERIVE and stored.derive and step.arguments != stored.derive.arguments)
     ]
     own = [
-        problem for problem in config.problems if problem.place[:1] in (("report",), ("labels",))
+        problem
+        for problem in config.problems
+        if problem.place[:1] in (("report",), ("labels",))
+        or problem.place[:2] == ("solve", "expected")
     ]
-    config.document.refuse(outdated or own or _problems(simulation, config.study.report))
+    entries = [entry.with_search(stored.solve) for entry in config.study.report]
+    config.document.refuse(outdated or own or _problems(simulation, entries))

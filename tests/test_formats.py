@@ -12,7 +12,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import simstudy
-from simstudy.report.content import Table, plain_groups
+from simstudy.report.content import Table, plain_columns
 from simstudy.report.formats import latex
 from tests.lab import Lab
 
@@ -91,7 +91,7 @@ def test_latex_compiles_with_any_character(tmp_path):
     codes = [*range(0x500), *range(0x1D00, 0x2400), *range(0x1D400, 0x1D800, 7), 0x1F600]
     letters = "".join(map(chr, codes))
     rows = [[letters[at : at + 20], "1"] for at in range(0, len(letters), 20)]
-    table = Table("all", "ℝ ∉ β̂ é 均 ⁻⁴", ["Text"], plain_groups("x"), rows)
+    table = Table("all", "ℝ ∉ β̂ é 均 ⁻⁴", ["Text"], plain_columns("x"), rows)
     assert "[U+1F600]" in compiled(tmp_path, latex.table(table))
 
 

@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,19 +21,29 @@ from simstudy.store.rows import Rows
 from simstudy.store.simulation import Simulation
 
 
+class AveragedLevels(NamedTuple):
+    levels: dict[str, list[str]]  # by factor
+    is_uneven: bool  # some averages are over other levels than others
+
+    def words(self, label: Callable[[str], str]) -> str:
+        parts = (
+            f"{label(name)} = {listing([*map(label, own)], most=12)}"
+            for name, own in self.levels.items()
+        )
+        return "; ".join(parts) + ", as far as a row has them for every method" * self.is_uneven
+
+
 def batches_of(view: View) -> int:
     return batch_count(min((view.cells.counts(key).rows for key in view.cells), default=0))
 
 
 def averaged(
     entry: Estimator, view: View, methods: list[str], values: list[Measured], batches: Batches
-) -> tuple[Design, list[Measured], str]:
-    """The remaining conditions, the averages, and words for the levels that they are over."""
+) -> tuple[Design, list[Measured], AveragedLevels]:
+    """The remaining conditions, the averages, and the levels that they are over."""
     over = [name for name in entry.average_over if name in view.factors]
-    remaining = {
-        describe(rest): rest for levels in view.conditions for rest in [without(levels, *over)]
-    }
-    numbers = {name: number for number, name in enumerate(remaining)}
+    design = view.without(*over)
+    numbers = {describe(levels): number for number, levels in enumerate(design.conditions)}
     groups: dict[tuple[str, str], dict[str, dict[str, Measured]]] = defaultdict(
         lambda: defaultdict(dict)
     )
@@ -76,14 +87,10 @@ def averaged(
                 mean,
                 marked,
                 applies,
+                averaged=len(own),
             )
         )
-    factors = [name for name in view.factors if name not in over]
-    when = {
-        label: {k: v for k, v in own.items() if k not in over} for label, own in view.when.items()
-    }
-    design = Design(factors, list(remaining.values()), view.methods, when=when, values=view.values)
-    return design, averages, _words(over, members)
+    return design, averages, _levels_used(over, members)
 
 
 class _Batch(LazyCells):
@@ -116,19 +123,13 @@ def _built_in_batches(entry: Estimator, view: View, methods: list[str]) -> Batch
     return dict(found)
 
 
-def _words(over: list[str], members: list[list[Measured]]) -> str:
+def _levels_used(over: list[str], members: list[list[Measured]]) -> AveragedLevels:
     used = {
-        name: {level_text(one.levels[name]): None for own in members for one in own}
+        name: list({level_text(one.levels[name]): None for own in members for one in own})
         for name in over
     }
-    words = "; ".join(f"{name} = {listing(list(levels), most=12)}" for name, levels in used.items())
-    is_uneven = (
-        len(
-            {
-                frozenset(describe({k: one.levels[k] for k in over}) for one in own)
-                for own in members
-            }
-        )
-        > 1
-    )
-    return words + (", as far as every method has them in that row" if is_uneven else "")
+    sets = {
+        frozenset(describe({name: one.levels[name] for name in over}) for one in own)
+        for own in members
+    }
+    return AveragedLevels(used, len(sets) > 1)

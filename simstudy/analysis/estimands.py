@@ -1,15 +1,26 @@
 """Match an entry's outputs and true values with the estimands of a vector output."""
 
-from collections.abc import Mapping
-from typing import Any
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
+from simstudy.config.arithmetic import Arithmetic, arithmetic_in
 from simstudy.config.document import Problem
 from simstudy.config.entries import Entry
-from simstudy.design import Design, element, is_number, is_positional
+from simstudy.design import Design, describe, element, is_number, is_positional
 from simstudy.errors import counted, listing, suggest
 
 Vectors = Mapping[str, tuple[str, ...]]  # of a cell: each one's estimands, or () if they vary
-Source = str | float  # a column, or a constant
+
+
+class Computed(NamedTuple):
+    """Arithmetic of which some operands are columns, so that each row has its own result."""
+
+    arithmetic: Arithmetic
+    operands: dict[str, str | float]
+
+
+Source = str | float | Computed  # a column, a constant, or arithmetic on those
 
 
 class Mismatch(Exception):
@@ -18,66 +29,88 @@ class Mismatch(Exception):
         self.problem = Problem((key,), message)
 
 
-def constant_of(entry: Entry, key: str, design: Design, number: int, outputs: Any) -> Any:
-    """The key's value in that condition: a number, list or mapping. None for an output."""
-    given = getattr(entry, key)
-    if not isinstance(given, str):
-        return given
-    if given in design.factors:
-        return design.value_of(given, design.conditions[number][given])
-    return None if given in outputs or not design.setup else design.setup[number].get(given)
+class CellNames(NamedTuple):
+    """What is known of one cell before its rows are read."""
+
+    design: Design
+    number: int  # of its condition
+    outputs: Collection[str]  # of the whole study
+    vectors: Vectors
+    estimands: list[str] | None  # None for a scalar
+    shared_order: tuple[str, ...] | None  # of the estimands, if all methods have the same
+
+    def constant(self, given: Any) -> Any:
+        """The number, list or mapping that a key gives in this condition. None for an output."""
+        design = self.design
+        if not isinstance(given, str):
+            return given
+        if given in design.factors:
+            return design.value_of(given, design.conditions[self.number][given])
+        is_output = given in self.outputs or not design.setup
+        return None if is_output else design.setup[self.number].get(given)
+
+    def has(self, name: str) -> bool:
+        is_output = name in self.outputs or name in self.vectors
+        return is_output or self.constant(name) is not None
 
 
-def sources(
-    entry: Entry,
-    design: Design,
-    number: int,
-    outputs: Any,
-    vectors: Vectors,
-    estimands: list[str] | None,
-    shared_order: tuple[str, ...] | None,
-) -> dict[str, dict[str | None, Source]]:
-    """For each of the entry's keys, where one cell has its values for each estimand.
-
-    `estimands` is None for a scalar. `shared_order` is theirs if all methods have the same.
-    """
+def sources(entry: Entry, cell: CellNames) -> dict[str, dict[str | None, Source]]:
+    """For each of the entry's keys, where one cell has its values for each estimand."""
     found: dict[str, dict[str | None, Source]] = {}
-    keys: list[str | None] = [*estimands] if estimands else [None]
     for key in entry.read_keys:
         if (given := getattr(entry, key)) is None:
             continue
-        subject = f'"{given}"' if isinstance(given, str) else f'"{key}"'
-        constant = (
-            constant_of(entry, key, design, number, outputs) if key in entry.factor_keys else None
-        )
-        elements: Mapping[str, Any] | None = None
-        order = shared_order
-        if isinstance(constant, list | dict):
-            elements = (
-                constant
-                if isinstance(constant, dict)
-                else {str(i): x for i, x in enumerate(constant)}
-            )
-        elif constant is None and given in vectors:
-            elements = {name: element(given, name) for name in vectors[given] or estimands or ()}
-            order = vectors.get(entry.output)  # a method need agree only with itself
-        if constant is not None and not all(
-            map(is_number, [constant] if elements is None else elements.values())
-        ):
-            raise Mismatch(key, f"{subject} is not a number or a vector of numbers")
-        if elements is None:
-            found[key] = dict.fromkeys(keys, given if constant is None else constant)
-        elif estimands is None:
-            raise Mismatch(key, f'{subject} is a vector, but "{entry.output}" is one number')
-        elif key != entry.output_keys[0]:
-            found[key] = dict(
-                _matched(
-                    key, subject, elements, estimands, order, entry.output, constant is not None
-                )
-            )
+        is_text = key in entry.factor_keys and isinstance(given, str) and not cell.has(given)
+        if is_text and (arithmetic := arithmetic_in(given)):
+            found[key] = dict(_computed(entry, key, arithmetic, cell))
         else:
-            found[key] = {name: element(given, name) for name in estimands}
+            found[key] = dict(_source(entry, key, given, cell))
     return found
+
+
+def _computed(
+    entry: Entry, key: str, arithmetic: Arithmetic, cell: CellNames
+) -> Iterator[tuple[str | None, Source]]:
+    """Vectors are combined estimand by estimand."""
+    named = {name: dict(_source(entry, key, name, cell)) for name in arithmetic.names}
+    estimands: list[str | None] = [*cell.estimands] if cell.estimands else [None]
+    for estimand in (one for one in estimands if all(one in own for own in named.values())):
+        operands = {name: own[estimand] for name, own in named.items()}
+        if any(isinstance(operand, str) for operand in operands.values()):
+            yield estimand, Computed(arithmetic, operands)
+        elif math.isfinite(value := float(arithmetic.value(operands))):
+            yield estimand, value
+        else:
+            at = f" where {describe(operands)}" if operands else ""
+            raise Mismatch(key, f'"{getattr(entry, key)}" is not a finite number{at}')
+
+
+def _source(
+    entry: Entry, key: str, given: Any, cell: CellNames
+) -> Iterable[tuple[str | None, Any]]:
+    subject, estimands = f'"{given}"' if isinstance(given, str) else f'"{key}"', cell.estimands
+    constant = cell.constant(given) if key in entry.factor_keys else None
+    elements: Mapping[str, Any] | None = None
+    order = cell.shared_order
+    if isinstance(constant, list):
+        elements = {str(position): value for position, value in enumerate(constant)}
+    elif isinstance(constant, dict):
+        elements = constant
+    elif constant is None and given in cell.vectors:
+        elements = {name: element(given, name) for name in cell.vectors[given] or estimands or ()}
+        order = cell.vectors.get(entry.output)  # a method need agree only with itself
+    if constant is not None and not all(
+        map(is_number, [constant] if elements is None else elements.values())
+    ):
+        raise Mismatch(key, f"{subject} is not a number or a vector of numbers")
+    if elements is None:
+        keys: list[str | None] = [*estimands] if estimands else [None]
+        return [(name, given if constant is None else constant) for name in keys]
+    if estimands is None:
+        raise Mismatch(key, f'{subject} is a vector, but "{entry.output}" is one number')
+    if key == entry.output_keys[0]:
+        return [(name, element(given, name)) for name in estimands]
+    return _matched(key, subject, elements, estimands, order, entry.output, constant is not None)
 
 
 def _matched(

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from simstudy.analysis.averaging import averaged
+from simstudy.analysis.averaging import AveragedLevels, averaged
 from simstudy.analysis.estimands import Mismatch
 from simstudy.analysis.estimator import Estimator, Measured
 from simstudy.analysis.own_measures import StoredMeasures, own_values
@@ -27,7 +27,7 @@ class Estimates(Generic[EntryT]):
     design: Design  # their conditions, which are the view's unless a factor is averaged over
     methods: list[str]
     values: dict[str, list[Measured]]  # by measure
-    averaged_levels: str = ""  # names them
+    averaged_levels: AveragedLevels | None = None
 
     def __iter__(self) -> Iterator[Measured]:
         return (measured for values in self.values.values() for measured in values)
@@ -44,7 +44,7 @@ def estimates_of(
     entry: _Given, simulation: Simulation, stored: StoredMeasures
 ) -> Estimates[_Given]:
     view = entry_view(entry, simulation)
-    methods, design, levels = entry.methods_in(view.shown), view, ""
+    methods, design, levels = entry.methods_in(view.shown), view, None
     with np.errstate(all="ignore"), view.cells.reading():
         own, batches = own_values(entry, view, methods, stored)
         found = [_marked(one, entry, view) for one in (*entry.measure(view, methods), *own)]

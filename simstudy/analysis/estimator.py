@@ -1,5 +1,6 @@
 """How an entry turns rows into estimates."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -30,6 +31,9 @@ class Measured:
     remark: str = ""  # why there is no value, which the report says at its top
     expected: Printed | None = None
     verdict: str = ""
+    expected_z: float = math.nan
+    unrounded: Estimate | None = None  # behind a value that was rounded up to a whole number
+    averaged: int = 0  # how many cells it is the average of
 
 
 class CellRows(NamedTuple):

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from simstudy.analysis.estimands import Mismatch, Source, Vectors, sources
+from simstudy.analysis.estimands import CellNames, Mismatch, Source, Vectors, sources
 from simstudy.config.document import Problem
 from simstudy.config.entries import Entry
 from simstudy.config.reporting import unknown_outputs
-from simstudy.design import ESTIMAND, Condition, Design, elements_of
+from simstudy.design import ESTIMAND, OUTPUT, Condition, Design, elements_of
 from simstudy.errors import suggest
 from simstudy.store.simulation import Simulation
 
@@ -35,6 +35,31 @@ def lay_out(
     complete: bool,
 ) -> tuple[list[Condition], dict[Key, Origin]]:
     """The view's conditions and cells. Raises `Mismatch`, which needs only the cells' names."""
+    if complete:
+        _refuse_strangers(entry, outputs)
+    if len(entry.subjects) == 1:
+        return _lay_out_one(entry, design, outputs, vectors)
+    parts = {
+        name: _lay_out_one(entry.model_copy(update={"of": name}), design, outputs, vectors)
+        for name in entry.subjects
+    }
+    has_vectors = any(len(own[0]) > len(design.factors) for own, _ in parts.values() if own)
+    conditions, origins = list[Condition](), {}
+    for name, (own, cells) in parts.items():
+        for (number, label), (key, columns) in cells.items():
+            subject = {entry.output: columns[name]} if name in columns else {}
+            origins[len(conditions) + number, label] = Origin(key, columns | subject)
+        blank: Condition = {ESTIMAND: ""} if has_vectors else {}
+        conditions += [
+            {factor: levels[factor] for factor in design.factors} | {OUTPUT: name} | blank | levels
+            for levels in own
+        ]
+    return conditions, origins
+
+
+def _lay_out_one(
+    entry: Entry, design: Design, outputs: Mapping[str, list[str]], vectors: Mapping[Key, Vectors]
+) -> tuple[list[Condition], dict[Key, Origin]]:
     name, everything = entry.output, {output for own in outputs.values() for output in own}
     having = {label for (_, label), own in vectors.items() if name in own}
     is_vector = bool(having)
@@ -53,7 +78,7 @@ def lay_out(
             (number, label): _origin(
                 entry,
                 (number, label),
-                sources(entry, design, number, everything, own, None, None),
+                sources(entry, CellNames(design, number, everything, own, None, None)),
                 None,
             )
             for number, cells in by_condition.items()
@@ -63,8 +88,6 @@ def lay_out(
 
     known = {label: elements_of(name, own) for label, own in outputs.items()}
     all_estimands = list(dict.fromkeys(one for own in known.values() for one in own))
-    if complete:
-        _refuse_strangers(entry, all_estimands)
     conditions, origins = list[Condition](), {}
     for number, cells in sorted(by_condition.items()):
         orders = {own[name] for own in cells.values() if name in own}
@@ -74,7 +97,7 @@ def lay_out(
         estimands = list(dict.fromkeys(one for own in has.values() for one in own)) or all_estimands
         shared = next(iter(orders)) if len(orders) == 1 else None
         found = {
-            label: sources(entry, design, number, everything, cells[label], own, shared)
+            label: sources(entry, CellNames(design, number, everything, cells[label], own, shared))
             for label, own in has.items()
         }
         members = {label: set(own) for label, own in has.items()}
@@ -96,10 +119,16 @@ def _origin(
     )
 
 
-def _refuse_strangers(entry: Entry, estimands: list[str]) -> None:
-    valid = set(estimands)
-    for key, name in entry.estimands_named():
-        if name not in valid:
+def _refuse_strangers(entry: Entry, outputs: Mapping[str, list[str]]) -> None:
+    """Refuse an estimand that the entry names and no method returns."""
+    estimands = {
+        one: None
+        for name in entry.subjects
+        for own in outputs.values()
+        for one in elements_of(name, own)
+    }
+    for key, name in entry.estimands_named() if estimands else ():
+        if name not in estimands:
             raise Mismatch(
                 key, f'"{entry.output}" has no estimand "{name}".{suggest(name, estimands)}'
             )

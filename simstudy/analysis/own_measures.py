@@ -8,6 +8,7 @@ import numpy as np
 
 from simstudy.analysis.estimator import Estimator, Measured
 from simstudy.analysis.view import View
+from simstudy.config.arithmetic import arithmetic_in
 from simstudy.config.entries import OwnMeasure
 from simstudy.design import describe
 from simstudy.errors import InputError
@@ -46,6 +47,8 @@ def cell_columns(
                 )
                 for name, values in rows.outputs.items()
             }
+            if (truth := entry.outputs.get("truth", "")) in outputs and arithmetic_in(truth):
+                outputs.setdefault("truth", outputs[truth])
             yield cell_name(view, number, label), view.conditions[number] | fixed | outputs
 
 

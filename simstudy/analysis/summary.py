@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.estimator import Estimator
-from simstudy.design import SUMMARY_LEAD, SUMMARY_TAIL
+from simstudy.design import OUTPUT, SUMMARY_LEAD, SUMMARY_TAIL
 
 
 def summary_rows(entries: Sequence[Estimates[Estimator]]) -> list[list[object]]:
@@ -14,12 +14,15 @@ def summary_rows(entries: Sequence[Estimates[Estimator]]) -> list[list[object]]:
     for estimates in entries:
         for measured in estimates:
             found, expected = measured.estimate, measured.expected
+            entry = estimates.entry
+            of = measured.levels.get(OUTPUT, entry.output) if entry.subjects[1:] else entry.output
             rows.append(
                 [
-                    *(estimates.entry.name, estimates.entry.output, measured.measure),
+                    *(estimates.entry.name, of, measured.measure),
                     *map(measured.levels.get, factors),
                     *(measured.method, found.value, found.mcse, found.lower, found.upper),
                     *(found.replicates, expected and expected.value, measured.verdict or None),
+                    measured.expected_z,
                 ]
             )
     return rows

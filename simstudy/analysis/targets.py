@@ -24,10 +24,7 @@ def shortfalls(
     """Of the values that miss their target. Timings do not repeat, so they have none."""
     numbers = {describe(levels): number for number, levels in enumerate(simulation.conditions)}
     for entry in entries:
-        if (
-            not (names := [name for name in entry.built_in if name in targets])
-            or entry.output == "seconds"
-        ):
+        if not (names := [name for name in entry.built_in if name in targets]) or entry.is_timed:
             continue
         estimates = estimates_of(entry.model_copy(update={"measures": names}), simulation, {})
         for one in sorted(estimates, key=lambda one: (one.condition, one.method)):

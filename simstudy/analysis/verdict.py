@@ -23,6 +23,7 @@ class Verdict:
     word: str
     reason: str
     mistakes: tuple[str, ...] = ()  # expected values that only the rows show to be impossible
+    rejected: tuple[tuple[str, Measured], ...] = ()  # with the entry's name, the worst first
 
     def __str__(self) -> str:
         return " ".join([f"Verdict: {self.word}. {self.reason}", *self.mistakes])
@@ -57,7 +58,10 @@ def judge(
     words |= {id(test): DISAGREES for test in rejected}
     judged = {
         id(test.measured): replace(
-            test.measured, expected=test.expected, verdict=words.get(id(test), "")
+            test.measured,
+            expected=test.expected,
+            verdict=words.get(id(test), ""),
+            expected_z=test.comparison.z if test.comparison else math.nan,
         )
         for test in shown
     }
@@ -79,16 +83,21 @@ def judge(
         counted(len(tests) + unmatched, "expected value"),
         f"Holm's procedure at {ALPHA:.0%}",
     )
+    largest = max((abs(found.z) for _, found in testable), default=math.nan)
     if rejected:
+        cells = [(test.entry.name, judged[id(test.measured)]) for test in rejected]
+        cells.sort(key=lambda cell: -abs(cell[1].expected_z))
         mistakes = tuple(dict.fromkeys(filter(None, map(_percentage, rejected))))
-        verdict = Verdict(DISAGREES, f"{rule} rejects {len(rejected):,} of {total}.", mistakes)
+        verdict = Verdict(
+            DISAGREES, f"{rule} rejects {len(rejected):,} of {total}.", mistakes, tuple(cells)
+        )
     elif doubts:
         why = "; ".join(f"for {number:,}, {doubt}" for doubt, number in doubts.most_common())
-        verdict = Verdict(INCONCLUSIVE, f"Of {total}: {why}.")
+        close = f" None is rejected, and the largest |z| is {largest:.2f}." if testable else ""
+        verdict = Verdict(INCONCLUSIVE, f"Of {total}: {why}.{close}")
     elif not testable:
         verdict = Verdict(INCONCLUSIVE, "No expected value is of a measure that has an MCSE.")
     else:
-        largest = max(abs(found.z) for _, found in testable)
         verdict = Verdict(
             AGREES, f"{rule} rejects none of {total}. The largest |z| is {largest:.2f}."
         )
@@ -113,11 +122,15 @@ def _tests(estimates: Estimates[Estimator], planned: int, partial: bool) -> Iter
             if not (value := next((v for v in reversed(given) if _applies(v, measured)), None)):
                 continue
             number, found, doubt = value.measures[name], None, None
-            if measure.has_mcse:
+            if measured.unrounded:  # 64 says that the solution is between 63 and 64
+                claim = Claim(number.value - 0.5, expected.replicates, 0.5)
+                found = compare(measured.unrounded, claim)
+            elif measure.has_mcse:
                 rounding = number.rounding(usual) if expected.replicates else 0
                 claim = Claim(number.value, expected.replicates, rounding)
                 found = compare(measured.estimate, claim, is_spread=measure.is_spread)
-                doubt = _doubt(measured, found.z, claim.replicates or 0, planned, partial)
+            if found:
+                doubt = _doubt(measured, found.z, expected.replicates or 0, planned, partial)
             yield _Test(estimates.entry, measured, number, found, doubt)
 
 

@@ -1,5 +1,6 @@
 """A study's rows as one entry sees them: its own columns, and only the rows that count."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -8,10 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simstudy.analysis.estimands import Computed, Source
 from simstudy.analysis.layout import Key, Origin, lay_out
 from simstudy.config.entries import Entry
 from simstudy.config.levels import chosen
-from simstudy.design import ESTIMAND, is_among
+from simstudy.design import is_among
 from simstudy.store.columns import has_warning
 from simstudy.store.lazy import LazyCells
 from simstudy.store.rows import Rows
@@ -45,8 +47,13 @@ class Cells(LazyCells):
 
     def __init__(self, entry: Entry, simulation: Simulation, origins: dict[Key, Origin]) -> None:
         self._entry, self._origins, self._methods = entry, origins, simulation.methods
-        sources = (source for origin in origins.values() for source in origin.columns.values())
-        names = frozenset(source for source in sources if isinstance(source, str))
+        names = frozenset(
+            name
+            for origin in origins.values()
+            for source in origin.columns.values()
+            for name in (source.operands.values() if isinstance(source, Computed) else [source])
+            if isinstance(name, str)
+        )
         self._whole = lru_cache(len(self._methods) if entry.common else 2)(
             partial(simulation.cell_with, names=names)
         )
@@ -105,12 +112,7 @@ class Cells(LazyCells):
     def _sort(self, key: Key) -> _Sorted:
         entry, origin = self._entry, self._origins[key]
         whole = self._whole(origin.key)
-        columns = {
-            name: whole.column(source)
-            if isinstance(source, str)
-            else np.broadcast_to(float(source), len(whole))
-            for name, source in origin.columns.items()
-        }
+        columns = {name: _column(whole, source) for name, source in origin.columns.items()}
         rows, ok = replace(whole, outputs=columns, vectors={}), whole.ok
         warned = has_warning(whole)
         unconverged = ok & (rows.column(entry.converged) == 0) if entry.converged else ~ok & ok
@@ -118,6 +120,17 @@ class Cells(LazyCells):
         usable = kept & np.isfinite(rows.column(entry.output))
         masks = ~ok, warned, unconverged, kept & ~usable, usable
         return _Sorted(rows, kept, usable, Counts(len(rows), *(int(mask.sum()) for mask in masks)))
+
+
+def _column(rows: Rows, source: Source) -> Any:
+    if isinstance(source, Computed):
+        operands = {name: _column(rows, operand) for name, operand in source.operands.items()}
+        return source.arithmetic.value(operands)
+    return (
+        rows.column(source)
+        if isinstance(source, str)
+        else np.broadcast_to(float(source), len(rows))
+    )
 
 
 @dataclass(frozen=True)
@@ -135,9 +148,8 @@ def view_of(entry: Entry, simulation: Simulation) -> View:
     """A method that never returns the output is left out, but one that only failed stays."""
     vectors = {key: simulation.vectors.get(key, {}) for key in simulation.cells}
     conditions, origins = lay_out(entry, simulation, simulation.outputs, vectors, complete=True)
-    factors = (
-        list(conditions[0]) if conditions and ESTIMAND in conditions[0] else simulation.factors
-    )
+    origins = _without_absent(entry, simulation, origins)
+    factors = list(conditions[0]) if conditions else simulation.factors
     choice = {
         name: chosen(given, [levels[name] for levels in conditions])
         for name, given in entry.where.items()
@@ -172,3 +184,29 @@ def view_of(entry: Entry, simulation: Simulation) -> View:
         if simulation.data_of
         else [],
     )
+
+
+def _without_absent(
+    entry: Entry, simulation: Simulation, origins: dict[Key, Origin]
+) -> dict[Key, Origin]:
+    """Leave out a method's cells if its output is missing from every row, where others have it.
+
+    A score function gives None or NaN for what does not apply to a method. That is no trouble.
+    """
+    asked: dict[Key, set[str]] = defaultdict(set)
+    for origin in origins.values():
+        if isinstance(name := origin.columns.get(entry.output), str):
+            asked[origin.key].add(name)
+    present, missing = set[tuple[str, str]](), set[tuple[str, str]]()
+    for (number, label), names in asked.items() if len(simulation.methods) > 1 else ():
+        if unseen := frozenset(name for name in names if (label, name) not in present):
+            rows = simulation.cell_with((number, label), unseen)
+            present |= {(label, name) for name in unseen if not np.isnan(rows.column(name)).all()}
+            missing |= {(label, name) for name in unseen if rows.ok.any()}
+    known = {name for _, name in present}
+    absent = {(label, name) for label, name in missing - present if name in known}
+    return {
+        key: origin
+        for key, origin in origins.items()
+        if (key[1], origin.columns.get(entry.output)) not in absent
+    }

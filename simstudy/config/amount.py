@@ -1,12 +1,13 @@
 """How much to run, where the study decides: to a target MCSE, or in search of a level."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from simstudy.config.document import Problem
 from simstudy.config.entries import Entry, Expected, Model, Number, Whole, unknown
+from simstudy.design import Design
 from simstudy.stats.measures import MEASURES
 
 FEWEST_FOR_A_SEARCH = 200
@@ -50,8 +51,48 @@ class Solve(Model):
             )
 
 
+class SolutionEntry(Entry):
+    """An entry that shows a search's results. What was solved for comes from the study."""
+
+    _solve: Solve | None = PrivateAttr(None)
+
+    @classmethod
+    def of_search(cls, solve: Solve) -> Self:
+        """The entry that `solve` makes by itself."""
+        return cls(kind="solve", expected=solve.expected).with_search(solve)
+
+    def with_search(self, solve: Solve | None) -> Self:
+        entry = self.model_copy()
+        entry._solve = solve
+        return entry
+
+    @property
+    def solve(self) -> Solve:
+        assert self._solve
+        return self._solve
+
+    @property
+    def of(self) -> str:
+        return self._solve.of if self._solve else "seconds"  # which exists, so that one error does
+
+    @property
+    def spans(self) -> tuple[str, ...]:
+        return (self._solve.argument,) if self._solve else ()
+
+    @property
+    def offered(self) -> tuple[str, ...]:
+        is_real = self._solve and not self._solve.is_whole
+        return ("solution",) if is_real else ("solution", "smallest")
+
+    def problems(self, design: Design) -> Iterator[Problem]:
+        if not self._solve:
+            yield Problem(("kind",), 'a "solution" entry needs a study with "solve"')
+        if self.own_measures:
+            yield Problem(("measures",), 'a "solution" entry cannot have a measure of your own')
+
+
 def target_problems(amount: Until, entries: Sequence[Entry], solves: bool) -> Iterator[Problem]:
-    offered = [name for entry in entries if entry.output != "seconds" for name in entry.built_in]
+    offered = [name for entry in entries if not entry.is_timed for name in entry.built_in]
     valid = (
         ["solution"]
         if solves
@@ -62,8 +103,7 @@ def target_problems(amount: Until, entries: Sequence[Entry], solves: bool) -> It
     for name in amount.until:
         place = ("replicates", "until", name)
         if name == "seconds" or (
-            name not in valid
-            and any(name in one.built_in and one.output == "seconds" for one in entries)
+            name not in valid and any(name in one.built_in and one.is_timed for one in entries)
         ):
             yield Problem(place, '"until" cannot follow "seconds", which does not repeat')
         else:

@@ -39,11 +39,12 @@ def binding_problems(
     free = [
         name for name in parameters if name not in (*study.supplied(SCORE), *study.factor_names)
     ]
-    reported = {name for entry in study.report for name in entry.outputs.values()}
+    read = {name for entry in study.report for name in entry.names_read}
+    shown = {name for entry in study.report for name in entry.factors_shown}
     for name in study.factor_names:
-        if name not in reported and not any(
-            signature.takes(name) for signature in signatures.values()
-        ):
+        # A factor that only labels rows is fine, unless it looks like a misspelt parameter.
+        is_reported = name in read or (name in shown and not nearest(name, free))
+        if not is_reported and not any(signature.takes(name) for signature in signatures.values()):
             message = f'no function takes the factor "{name}".{suggest(name, free)}'
             yield Problem(factor_place(study, name), message)
 

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, Strict, WrapValidator
 
+from simstudy.config.arithmetic import arithmetic_in
 from simstudy.config.document import Problem
 from simstudy.config.printed import Printed, PrintedNumber
 from simstudy.design import ESTIMAND, Design, level_text
@@ -37,6 +38,11 @@ Whole = Annotated[int, Strict(), BeforeValidator(_whole)]
 Number = Annotated[float, Strict(), Field(allow_inf_nan=False), WrapValidator(_number)]
 _ONE_OR_MORE = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 Names = Annotated[list[str], _ONE_OR_MORE]
+_LONE_ITEM = BeforeValidator(
+    lambda given: given[0] if isinstance(given, list) and len(given) == 1 else given
+)
+Outputs = Annotated[str | Annotated[list[str], Field(min_length=1)], _LONE_ITEM]
+_Digits = Annotated[Whole, Field(ge=0, le=15)]
 
 
 class Model(BaseModel):
@@ -64,6 +70,7 @@ class Expected(Model):
     replicates: Annotated[Whole, Field(ge=1)] | None = None
     values: list[ExpectedValue] = []
     file: str | None = None  # whose rows are put before `values` when the config is read
+    partial: bool = False  # the file may have levels and methods that the entry lacks
 
 
 class OwnMeasure(Model):
@@ -82,6 +89,7 @@ class Entry(Model):
 
     kind: str
     name: str = ""
+    caption: str = ""
     expected: Expected | None = None
     converged: str | None = None
     drop_warned: bool = False
@@ -92,7 +100,9 @@ class Entry(Model):
     rows: Names | None = None
     columns: Names | None = None
     percent: Names = []
-    digits: Annotated[Whole, Field(ge=0, le=15)] | None = None
+    scale: dict[str, Annotated[Number, Field(gt=0)]] = {}
+    digits: _Digits | dict[str, _Digits] | None = None
+    hide: Annotated[list[Literal["mcse", "expected"]], _ONE_OR_MORE] = []
     plot: Plot = Plot()
 
     output_keys: ClassVar[tuple[str, ...]] = ("of",)  # the first names the entry's subject
@@ -104,9 +114,53 @@ class Entry(Model):
 
     @property
     def outputs(self) -> dict[str, str]:
-        """The outputs that this entry reads, by the key that names each."""
+        """The text of each key that names something to read. Several outputs are joined."""
         named = {key: getattr(self, key) for key in self.read_keys}
+        named[self.output_keys[0]] = self.output
         return {key: value for key, value in named.items() if isinstance(value, str)}
+
+    @property
+    def subjects(self) -> list[str]:
+        """The outputs that the entry measures. If there are several, `output` acts as a factor."""
+        given = getattr(self, self.output_keys[0])
+        return [given] if isinstance(given, str) else given
+
+    @property
+    def output(self) -> str:
+        """The name under which the entry's view of the rows has the subject."""
+        return ", ".join(self.subjects)
+
+    @property
+    def names_read(self) -> list[str]:
+        """Every output, factor and set-up value that the entry may read."""
+        names = [*self.subjects]
+        for key, text in list(self.outputs.items())[1:]:
+            arithmetic = arithmetic_in(text) if key in self.factor_keys else None
+            names += [text, *(arithmetic.names if arithmetic else ())]
+        return names
+
+    @property
+    def factors_shown(self) -> set[str]:
+        """The factors by which the entry lays out, chooses or averages its estimates."""
+        names = [self.rows, self.columns, self.where, self.average_over, self.plot.panels]
+        return {name for own in names for name in own or ()} | {self.plot.x or ""}
+
+    @property
+    def is_timed(self) -> bool:
+        return "seconds" in self.subjects
+
+    @property
+    def spans(self) -> tuple[str, ...]:
+        """The factors that none of the entry's estimates has a level of."""
+        return ()
+
+    def with_search(self, solve: Any) -> Self:
+        """The entry, knowing the study's `solve` if it needs that."""
+        return self
+
+    def scale_of(self, name: str) -> float:
+        """What a measure, or one of several outputs, is multiplied by where it is shown."""
+        return 100 if name in self.percent else self.scale.get(name, 1)
 
     def column(self, key: str) -> str:
         """Where the entry's view of the rows has what a key gives, whether named or written out."""
@@ -124,10 +178,6 @@ class Entry(Model):
         for value in self.expected.values if self.expected else ():
             if ESTIMAND in value.at:
                 yield "expected", level_text(value.at[ESTIMAND])
-
-    @property
-    def output(self) -> str:
-        return next(iter(self.outputs.values()))
 
     @property
     def offered(self) -> tuple[str, ...]:

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.config import schema
+from simstudy.config.amount import SolutionEntry
 from simstudy.config.design import design_problems, name_problems, size_problems
 from simstudy.config.document import Document, Problem, under
 from simstudy.config.mapping import Functions, read_mapping
-from simstudy.config.reporting import entry_problems, solution_problems
+from simstudy.config.reporting import entry_problems, problems_of
 from simstudy.config.study import Study
 from simstudy.config.yaml_file import read_yaml
 from simstudy.errors import InputError
@@ -52,11 +53,10 @@ def read_config(
         document.refuse(problems + too_large)
     of_design = list(design_problems(study))
     problems += [*name_problems(study), *(of_design or entry_problems(study.report, study.design))]
-    if study.solve and study.solve.expected and not of_design:
-        for number, value in enumerate(study.solve.expected.values):
-            problems += under(
-                ("solve", "expected", "values", number), solution_problems(value, study.design)
-            )
+    if study.solve and not of_design:
+        problems += under(
+            ("solve",), problems_of(SolutionEntry.of_search(study.solve), study.design)
+        )
     return Config(study, document, folder.resolve(), functions, overrides, tuple(problems))
 
 

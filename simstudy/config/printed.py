@@ -70,6 +70,10 @@ class Printed:
 PrintedNumber = Annotated[Printed, PlainValidator(Printed.of), PlainSerializer(Printed.stored)]
 
 
+def is_power_of_ten(scale: float) -> bool:
+    return 1e-15 <= scale <= 1e15 and math.log10(scale).is_integer()
+
+
 def usual_decimals(column: Iterable[Printed]) -> int:
     """What a bare whole number takes: the commonest among the others, and the most in a tie."""
     counts = Counter(one.decimals for one in column if one.decimals is not None)

@@ -2,35 +2,58 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
+from simstudy.config.arithmetic import LONGEST, arithmetic_in
 from simstudy.config.document import Problem, under
 from simstudy.config.entries import Entry, ExpectedValue, is_of_family, unknown
 from simstudy.config.levels import choice_problems
-from simstudy.design import ESTIMAND, Design, describe, fits, level_text
+from simstudy.config.printed import is_power_of_ten
+from simstudy.design import ESTIMAND, OUTPUT, Design, describe, fits, level_text
 from simstudy.errors import suggest
 from simstudy.stats.measures import MEASURES, not_a_share
 
 
 def entry_problems(entries: Sequence[Entry], design: Design) -> Iterator[Problem]:
+    """The mistakes in a config's `report`."""
     names = set()
     for index, entry in enumerate(entries):
-        place = ("report", index)
         if entry.name and entry.name in names:
-            yield Problem((*place, "name"), f'two entries are named "{entry.name}"')
+            yield Problem(("report", index, "name"), f'two entries are named "{entry.name}"')
         names.add(entry.name)
-        yield from under(place, [*entry.problems(design), *_shape_problems(entry, design)])
-        for number, value in enumerate(entry.expected.values if entry.expected else []):
-            problems = _expected_problems(value, entry, design)
-            yield from under((*place, "expected", "values", number), problems)
+        yield from under(("report", index), problems_of(entry, design))
 
 
-def solution_problems(value: ExpectedValue, design: Design) -> Iterator[Problem]:
-    return _expected_problems(value, Entry(kind="solve", measures=["solution", "smallest"]), design)
+def problems_of(entry: Entry, design: Design) -> Iterator[Problem]:
+    """The mistakes in one entry, with places that start at the entry."""
+    yield from entry.problems(design)
+    if len(entry.subjects) > 1 and OUTPUT in design.factors:
+        message = f'with several outputs, the factor "{OUTPUT}" needs another name'
+        yield Problem(("of",), message)
+        return
+    design = design_of(entry, design)
+    yield from _measure_problems(entry)
+    yield from _layout_problems(entry, design)
+    if expected := entry.expected:
+        if not (expected.values or expected.file):
+            yield Problem(("expected",), '"expected" needs "values" or a "file"')
+        if expected.partial and not expected.file:
+            yield Problem(("expected", "partial"), '"partial" is for a "file"')
+        for number, value in enumerate(expected.values):
+            yield from under(
+                ("expected", "values", number), _expected_problems(value, entry, design)
+            )
 
 
-def _shape_problems(entry: Entry, design: Design) -> Iterator[Problem]:
-    """Of the keys that every kind of entry has."""
-    if entry.expected and not (entry.expected.values or entry.expected.file):
-        yield Problem(("expected",), '"expected" needs "values" or a "file"')
+def design_of(entry: Entry, design: Design) -> Design:
+    """The study's design as the entry sees it, as far as that is known before there are rows."""
+    design = design.without(*entry.spans) if entry.spans else design
+    if len(entry.subjects) == 1:
+        return design
+    conditions = [own | {OUTPUT: name} for own in design.conditions for name in entry.subjects]
+    factors = [*design.factors, OUTPUT]
+    return Design(factors, conditions, design.methods, when=design.when, values=design.values)
+
+
+def _measure_problems(entry: Entry) -> Iterator[Problem]:
     for index, measure in enumerate(entry.measures):
         if isinstance(measure, str) and measure not in entry.offered:
             needs = MEASURES[measure].needs if measure in MEASURES else ()
@@ -38,8 +61,21 @@ def _shape_problems(entry: Entry, design: Design) -> Iterator[Problem]:
             yield Problem(("measures", index), f'this entry has no measure "{measure}".{cure}')
         elif entry.reported.index(name := entry.reported[index]) < index:
             yield Problem(("measures", index), f'the measure "{name}" is listed twice')
-    for name in entry.percent:
-        yield from unknown("measure", name, entry.reported, "percent")
+    for name in {name for name in entry.subjects if entry.subjects.count(name) > 1}:
+        yield Problem(("of",), f'the output "{name}" is listed twice')
+    outputs = entry.subjects if len(entry.subjects) > 1 else []
+    noun = "measure or output" if outputs else "measure"
+    for key in ("percent", "scale", "digits"):
+        for name in given if isinstance(given := getattr(entry, key), list | dict) else ():
+            yield from unknown(noun, name, [*entry.reported, *outputs], key)
+    for name, scale in entry.scale.items():
+        if name in entry.percent:
+            yield Problem(("scale", name), f'"{name}" is in both "scale" and "percent". Keep one')
+        elif not is_power_of_ten(scale):
+            yield Problem(("scale", name), "a scale is a power of ten, such as 100 or 0.001")
+
+
+def _layout_problems(entry: Entry, design: Design) -> Iterator[Problem]:
     levels = {name: design.levels(name) for name in design.factors}
     factors = list(dict.fromkeys([*levels, ESTIMAND]))
     chosen = {
@@ -74,14 +110,30 @@ def unknown_outputs(
     """Each place where an entry names neither an output nor a constant, such as a factor."""
     problems = []
     for index, entry in enumerate(entries):
-        for key, name in entry.outputs.items():
-            others = constants if key in entry.factor_keys else []
-            valid = [*outputs, "seconds", *others]
-            if name not in valid:
-                what = "there is no factor, set-up value or" if others else "no method returns an"
-                message = f'{what} output called "{name}".{suggest(name, valid)}'
-                problems.append(Problem(("report", index, key), message))
+        for key, text in entry.outputs.items():
+            takes_constants = key in entry.factor_keys
+            valid = [*outputs, "seconds", *(constants if takes_constants else [])]
+            names: Sequence[str] = entry.subjects if key == entry.output_keys[0] else [text]
+            if takes_constants and text not in valid and (arithmetic := arithmetic_in(text)):
+                names = arithmetic.names
+            problems += [
+                Problem(("report", index, key), _no_such_output(name, valid, takes_constants))
+                for name in names
+                if name not in valid
+            ]
     return problems
+
+
+def _no_such_output(name: str, valid: list[str], takes_constants: bool) -> str:
+    if not takes_constants:
+        return f'no method returns an output called "{name}".{suggest(name, valid)}'
+    cure = suggest(name, valid)
+    if set(name) & set("+*/^(%"):
+        cure = (
+            " Arithmetic has only numbers, names, brackets, + - * / and **, in at most "
+            f"{LONGEST} characters."
+        )
+    return f'there is no factor, set-up value or output called "{name}".{cure}'
 
 
 def _expected_problems(value: ExpectedValue, entry: Entry, design: Design) -> Iterator[Problem]:

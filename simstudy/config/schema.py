@@ -55,6 +55,7 @@ def validate(
         problems += _unknown_keys(content.get(key), Step, (key,))
     problems += _unknown_keys(content.get("replicates"), Until, ("replicates",))
     problems += _unknown_keys(content.get("solve"), Solve, ("solve",))
+    problems += _read_expected(content.get("solve"), document, ("solve",))
     if isinstance(methods := content.get("methods"), dict):
         for label, method in methods.items():
             problems += _unknown_keys(method, Method, ("methods", label))
@@ -99,11 +100,8 @@ def _entry(
     if not (kind := kinds.get(name := str(given["kind"]))):
         return None, [Problem(place, f'unknown kind "{name}".{suggest(name, kinds)}')]
     problems = list(_unknown_keys(given, kind, place))
-    problems += _unknown_keys(given.get("expected"), Expected, (*place, "expected"))
+    problems += _read_expected(given, document, place)
     problems += _unknown_keys(given.get("plot"), Plot, (*place, "plot"))
-    if _has_list(given.get("expected"), "values"):
-        for index, value in enumerate(given["expected"]["values"]):
-            _restore_numerals(document, value, (*place, "expected", "values", index))
     try:
         entry = kind.model_validate(given)
     except ValidationError as error:
@@ -123,11 +121,20 @@ def _unknown_keys(mapping: Any, model: type[BaseModel], place: Place) -> Iterato
             mapping.setdefault(meant, value)
 
 
-def _restore_numerals(document: Document, value: Any, place: Place) -> None:
-    """Give an expected value's measures their typed text, whose trailing zeros count."""
-    for key in value if isinstance(value, dict) else ():
-        if key not in ExpectedValue.model_fields and is_number(value[key]):
-            value[key] = document.numerals.get((*place, key), value[key])
+def _read_expected(holder: Any, document: Document, place: Place) -> list[Problem]:
+    """Check the keys of an `expected`, and give its numbers their typed text, whose zeros count."""
+    expected, place = (
+        holder.get("expected") if isinstance(holder, dict) else None,
+        (*place, "expected"),
+    )
+    problems = list(_unknown_keys(expected, Expected, place))
+    for index, value in enumerate(
+        expected["values"] if expected and _has_list(expected, "values") else ()
+    ):
+        for key in value if isinstance(value, dict) else ():
+            if key not in ExpectedValue.model_fields and is_number(value[key]):
+                value[key] = document.numerals.get((*place, "values", index, key), value[key])
+    return problems
 
 
 def _explained(error: ValidationError, content: Any, start: Place) -> Iterator[Problem]:

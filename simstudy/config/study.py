@@ -3,9 +3,9 @@
 import itertools
 import math
 from functools import cached_property
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, SerializeAsAny
+from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
 from simstudy.config.amount import Solve, Until
 from simstudy.config.document import Place
@@ -83,6 +83,11 @@ class Study(Model):
     derive: Annotated[Step, _SHORTHAND] | None = None
     labels: dict[str, str] = {}
     report: list[SerializeAsAny[Entry]] = []
+
+    @model_validator(mode="after")
+    def _with_search(self) -> Self:
+        self.report[:] = [entry.with_search(self.solve) for entry in self.report]
+        return self
 
     @property
     def replicates(self) -> int:

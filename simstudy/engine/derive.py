@@ -51,11 +51,21 @@ def derived_columns(plan: Plan, rows: Path, run_all: RunAll) -> dict[str, Any]:
 def _call(plan: Plan, role: Role) -> Call:
     """The rows go to the function's first parameter."""
     signature, step = plan.signatures[role], plan.study.report_steps[role]
-    if not signature.parameters or signature.required - set(signature.parameters[:1]):
-        message = f"{step.use} must take one argument, the DataFrame of rows"
-        plan.code.config.document.refuse([Problem(role.place, message)])
+    refuse = plan.code.config.document.refuse
+    if not signature.parameters or signature.required - {
+        *signature.parameters[:1],
+        *step.arguments,
+    }:
+        refuse([Problem(role.place, f"{step.use} must take one argument, the DataFrame of rows")])
+    refuse(
+        Problem((*role.place, "with", name), f'{step.use} has no further parameter "{name}"')
+        for name in step.arguments
+        if name == signature.parameters[0] or not signature.takes(name)
+    )
     stream = streams.key(plan.study.seed, role.kind)
-    return Call(plan.code.steps[role].target, str(role), {}, stream, signature.parameters[:1])
+    return Call(
+        plan.code.steps[role].target, str(role), step.arguments, stream, signature.parameters[:1]
+    )
 
 
 def _values(run_all: RunAll, tasks: list[FrameTask], places: list[str]) -> list[Any]:

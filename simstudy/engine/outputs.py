@@ -110,7 +110,7 @@ class OutputCheck:
         A name that the code spells may be an output in rare cases, and the whole run decides.
         """
         steps = self._plan.code.steps.values()
-        named = [name for entry in self._study.report for name in entry.outputs.values()]
+        named = [name for entry in self._study.report for name in entry.names_read]
         rare = [name for name in named if name.partition("[")[0] in self._categorical]
         if self._unknown([*rare, *(text for step in steps for text in step.sources.strings)]):
             self.require_all()

@@ -22,7 +22,7 @@ def set_up(
     """Give the plan the values that it lacks for those conditions. Their files go in `folder`."""
     if not plan.study.setup:
         return
-    needed = frozenset(name for entry in plan.study.report for name in entry.outputs.values())
+    needed = frozenset(name for entry in plan.study.report for name in entry.names_read)
     calls = {identity: call for call, identity in map(plan.setup_call, conditions)}
     tasks = {
         identity: SetupTask(

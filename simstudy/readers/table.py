@@ -36,6 +36,9 @@ class InputTable:
     separator: str = ""
     notes: list[str] = field(default_factory=list)
     aliases: list[list[str]] = field(default_factory=list)  # the other rows above the data
+    top: list[tuple[int, list[str]]] = field(
+        default_factory=list
+    )  # its first rows, after their lines
     na: Sequence[str] = ()  # the user's own codes for a gap
     rows: NDArray[np.intp] | None = None  # where they stood, if some were left out
 

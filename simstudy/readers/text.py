@@ -26,6 +26,7 @@ from simstudy.readers.limits import refuse_shape
 from simstudy.readers.table import InputTable
 
 _SAMPLE_LINES = 500
+_TOP_ROWS = 20
 _CHUNK_CELLS = 200_000
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
@@ -73,7 +74,10 @@ def _from_utf8(
     names = layout.names or [f"column {number}" for number in range(1, layout.width + 1)]
     if len(names) != layout.width:
         names = _align(path, layout, names, columns, sample[numbers[0] - 1])
-    return InputTable(path, names, columns, numbers, None, layout.separator, notes, layout.aliases)
+    top = list(itertools.islice(records(sample, layout.separator), _TOP_ROWS))
+    return InputTable(
+        path, names, columns, numbers, None, layout.separator, notes, layout.aliases, top
+    )
 
 
 def _strict_records(

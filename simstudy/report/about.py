@@ -11,9 +11,18 @@ import numpy as np
 from simstudy.analysis.verdict import AGREES, DISAGREES, INCONCLUSIVE
 from simstudy.config.amount import Until
 from simstudy.config.study import Step, Study
-from simstudy.design import describe, element, level_text
+from simstudy.design import element, level_text
 from simstudy.errors import counted, duration, listing
-from simstudy.report.content import Block, CellText, Command, Facts, Section, Table, plain_groups
+from simstudy.report.content import (
+    Block,
+    CellText,
+    Command,
+    Facts,
+    Section,
+    Table,
+    Value,
+    plain_columns,
+)
 from simstudy.report.digits import plain
 from simstudy.report.display import Display, Labels
 from simstudy.report.kinds.base import Kind
@@ -100,8 +109,8 @@ def verdicts(displays: list[Display]) -> list[Section]:
         for estimates in [display.estimates]
         if estimates.entry.expected
     ]
-    groups = plain_groups("Agree", "Disagree", "Inconclusive")
-    table = Table("verdicts", "Expected values, by verdict", ["Entry", "Source"], groups, rows)
+    columns = plain_columns("Agree", "Disagree", "Inconclusive")
+    table = Table("verdicts", "Expected values, by verdict", ["Entry", "Source"], columns, rows)
     return [Section("Verdicts", [table])] if rows else []
 
 
@@ -109,18 +118,22 @@ def _design(
     simulation: Simulation, entries: list[Kind], labels: Labels, run: StoredRun | None
 ) -> Section:
     """In the ADEMP form of Morris, White and Crowther (2019)."""
-    data = [f"{counted(len(simulation.conditions), 'condition')}."]
-    for name in simulation.factors:
-        levels = dict.fromkeys(level_text(condition[name]) for condition in simulation.conditions)
-        values = simulation.values.get(name, {})
+    solve = run.study.solve if run else None
+    design = simulation.without(solve.argument) if solve else simulation
+    data = [f"{counted(len(design.conditions), 'condition')}."]
+    for name in design.factors:
+        values = design.values.get(name, {})
         texts = [
-            f"{level} = {level_text(values[level])[:200]}"
+            f"{labels(level)} = {level_text(values[level])[:200]}"
             if level_text(values.get(level, level)) != level
-            else level
-            for level in levels
+            else labels(level)
+            for level in map(level_text, design.levels(name))
         ]
-        data.append(f"{name}: {listing(texts, most=30)}")
-    methods, aims = list(simulation.methods), ""
+        data.append(f"{labels(name)}: {listing(texts, most=30)}")
+    if solve:
+        low, high = map(level_text, solve.between)
+        data.append(f"{labels(solve.argument)}: searched from {low} to {high}")
+    methods, aims = list(map(labels, simulation.methods)), ""
     if run:
         study, aims, record = run.study, run.study.aim, run.record
         size = f"{counted(study.replicates, 'replicate')} of each"
@@ -135,25 +148,31 @@ def _design(
         data += [f"Set up by {_step(study.setup, record)}"] if study.setup else []
         data.append(_step(study.data, record))
         methods = [
-            f"{label}: {_step(step, record)}"
-            + (f" Only where {describe(step.when)}." if step.when else "")
+            f"{labels(label)}: {_step(step, record)}"
+            + (f" Only where {labels.of_levels(step.when)}." if step.when else "")
             for label, step in study.methods.items()
         ]
         methods += [f"Scored by {_step(study.score, record)}"] if study.score else []
-    estimands = [entry.estimand for entry in entries if entry.estimand]
-    targets = ", ".join(dict.fromkeys(entry.output for entry in entries))
-    measures = [f"{entry.subject(labels)}: {', '.join(entry.reported)}." for entry in entries[:50]]
+    estimands = list(dict.fromkeys(filter(None, (entry.estimand(labels) for entry in entries))))
+    targets = ", ".join(dict.fromkeys(labels(name) for entry in entries for name in entry.subjects))
+    measures = [
+        f"{entry.subject(labels)}: {', '.join(map(labels, entry.reported))}."
+        for entry in entries[:50]
+    ]
     facts = {
-        "Aims": [aims or f"Not stated. The study compares {listing(simulation.methods, most=20)}."],
+        "Aims": [
+            aims
+            or f"Not stated. The study compares {listing([*map(labels, simulation.methods)], most=20)}."
+        ],
         "Data": data,
         "Estimands": estimands or [f"None is named. The targets are the outputs: {targets}."],
         "Methods": methods,
         "Measures": measures,
     }
-    return Section("Design", [Facts(facts), *_setup_table(simulation)])
+    return Section("Design", [Facts(facts), *_setup_table(simulation, labels)])
 
 
-def _setup_table(simulation: Simulation) -> list[Table]:
+def _setup_table(simulation: Simulation, labels: Labels) -> list[Table]:
     """With only the factors that the values depend on."""
     rows = [
         {
@@ -184,8 +203,19 @@ def _setup_table(simulation: Simulation) -> list[Table]:
         others = [other for other in factors if other != name]
         if len({line[: len(others)] for line in lines(others)}) == len(lines(others)):
             factors = others
-    body: list[list[CellText]] = [list(line) for line in lines(factors)]
-    return [Table("setup", "Set-up values", factors, plain_groups(*names), body)]
+    body: list[list[CellText]] = [
+        [*map(labels, line[: len(factors)]), *map(Value, line[len(factors) :])]
+        for line in lines(factors)
+    ]
+    return [
+        Table(
+            "setup",
+            "Set-up values",
+            [*map(labels, factors)],
+            plain_columns(*map(labels, names)),
+            body,
+        )
+    ]
 
 
 def _step(step: Step, record: Record) -> str:
@@ -216,17 +246,21 @@ def _failures_and_time(simulation: Simulation, tally: Tally, labels: Labels) -> 
         times = timings.get(label, (np.nan, np.nan))
         rows.append([labels(label), *map(str, [tally.rows[label], *counts]), *map(duration, times)])
         for kind in kinds[:_KINDS_SHOWN]:
-            first = describe(simulation.conditions[kind.condition] | {"replicate": kind.replicate})
+            first = labels.of_levels(
+                simulation.conditions[kind.condition] | {"replicate": kind.replicate}
+            )
             messages.append([labels(label), str(kind), first, str(kind.count)])
     headings = ("Rows", "Errors", "Timeouts", "Crashes", "Warnings", "Median time", "Total time")
     note = "A failed replicate is left out of the estimates, and is never drawn again."
     title = "Rows, failures and run time by method"
     blocks: list[Block] = [
-        Table("failures", title, ["Method"], plain_groups(*headings), rows, note)
+        Table("failures", title, ["Method"], plain_columns(*headings), rows, note)
     ]
     if messages:
         keys = ["Method", "Message", "First at"]
-        blocks.append(Table("messages", "Commonest messages", keys, plain_groups("Rows"), messages))
+        blocks.append(
+            Table("messages", "Commonest messages", keys, plain_columns("Rows"), messages)
+        )
     return Section("Failures and run time", blocks)
 
 

@@ -11,16 +11,15 @@ from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.verdict import Verdict
 from simstudy.design import describe
 from simstudy.drawing import render, styled
-from simstudy.report import about
+from simstudy.report import about, findings
 from simstudy.report.content import Block, Picture, Report, Section, Table
+from simstudy.report.counts import counts_table
 from simstudy.report.display import Display, Labels
 from simstudy.report.figures.parts import Drawn
 from simstudy.report.formats import html, latex, markdown, spreadsheet
 from simstudy.report.kinds.base import Kind
-from simstudy.report.tables import counts_table, table_of
+from simstudy.report.tables import table_of
 from simstudy.store.simulation import Simulation
-
-_REMARKS_SHOWN = 10
 
 
 def report_of(
@@ -52,19 +51,7 @@ def report_of(
             advance(1)
     notices, closing = origin.describe(simulation, kinds, labels)
     advance(1)
-    remarks = [
-        f"For {labels.of_levels(one.levels | {'method': one.method})}, {one.remark}."
-        for estimates in entries
-        for one in estimates
-        if one.remark
-    ]
-    notices += remarks[:_REMARKS_SHOWN]
-    notices += (
-        [f"{len(remarks) - _REMARKS_SHOWN:,} more have no solution."]
-        if len(remarks) > _REMARKS_SHOWN
-        else []
-    )
-    notices += [str(verdict)] if verdict else []
+    notices += findings.notices(displays, verdict)
     return Report(origin.title, notices, sections + about.verdicts(displays) + closing)
 
 
@@ -110,7 +97,12 @@ def _section(display: Display, stem: str) -> Section:
     ]
     lead = [
         *pictures[:1],
-        replace(table_of(display, display.main, stem, display.heading), main=True),
+        replace(
+            table_of(
+                display, display.main, stem, display.estimates.entry.caption or display.heading
+            ),
+            main=True,
+        ),
     ]
     lead += filter(None, [counts_table(display, f"{stem}--replicates")])
     folded = pictures[1:]

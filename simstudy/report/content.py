@@ -9,29 +9,45 @@ from simstudy.errors import counted
 
 NOTHING = "n/a"
 MARK = "†"  # on a value whose rows had trouble
+DISAGREES_MARK = "*"
 
 
-class WithError(NamedTuple):
+class Value(NamedTuple):
+    """A table's number, as it is rounded for showing."""
+
     value: str
-    mcse: str
+    mcse: str = ""
     mark: str = ""
 
     def __str__(self) -> str:
-        return f"{self.value} ({self.mcse}){self.mark}"
+        return f"{self.value} ({self.mcse}){self.mark}" if self.mcse else self.value + self.mark
 
 
-CellText = str | WithError
+CellText = str | Value
 
 
-class ColumnGroup(NamedTuple):
-    """Columns under one heading, such as a method's. A lone column may have an empty name."""
-
-    heading: str
-    columns: list[str]
+def typeset(cell: CellText) -> str:
+    """A cell's text for a page, on which a number has a true minus sign."""
+    return str(cell).replace("-", "−") if isinstance(cell, Value) else cell
 
 
-def plain_groups(*headings: str) -> list[ColumnGroup]:
-    return [ColumnGroup(heading, [""]) for heading in headings]
+class Column(NamedTuple):
+    """`headings` has a text for each row of headings, and `name` says them all in one line."""
+
+    name: str
+    headings: tuple[str, ...]
+
+
+def plain_columns(*names: str) -> list[Column]:
+    return [Column(name, (name,)) for name in names]
+
+
+class Span(NamedTuple):
+    """A heading over the columns from `start` up to `end`, which count the keys too."""
+
+    text: str
+    start: int
+    end: int
 
 
 @dataclass(frozen=True)
@@ -41,26 +57,29 @@ class Table:
     name: str
     title: str
     keys: list[str]
-    groups: list[ColumnGroup]
+    columns: list[Column]
     rows: list[list[CellText]]
     note: str = ""
     main: bool = False  # printed in the terminal
 
     @property
-    def has_subheadings(self) -> bool:
-        return any(name for group in self.groups for name in group.columns)
+    def upper_headings(self) -> list[list[Span]]:
+        """The rows of headings above the lowest, from the top."""
+        rows = []
+        for depth in range(1, len(self.columns[0].headings)):
+            spans, start = [], len(self.keys)
+            for texts, run in itertools.groupby(one.headings[:depth] for one in self.columns):
+                spans.append(Span(texts[-1], start, start := start + len(list(run))))
+            rows.append(spans)
+        return rows
 
     @property
     def flat_headings(self) -> list[str]:
-        return self.keys + [
-            f"{heading}: {name}" if name else heading
-            for heading, names in self.groups
-            for name in names
-        ]
+        return self.keys + [column.name for column in self.columns]
 
     @property
     def lowest_headings(self) -> list[str]:
-        return self.keys + [name or heading for heading, names in self.groups for name in names]
+        return self.keys + [column.headings[-1] for column in self.columns]
 
     @property
     def sparse_rows(self) -> list[list[CellText]]:
@@ -88,21 +107,32 @@ class Table:
             for heading, length in zip(headings, longest or [0] * len(headings), strict=True)
         ]
 
-    def split(self, width: int, widest_text: int, gap: float) -> Iterator["Table"]:
-        """Parts that fit `width` characters, each with the keys and some of the groups."""
-        widths = [own + gap for own in self.widths(widest_text)]
-        n_keys, parts = len(self.keys), list[list[int]]()
-        starts = list(itertools.accumulate([n_keys, *(len(one.columns) for one in self.groups)]))
-        for index in range(len(self.groups)):
-            first = starts[parts[-1][0]] if parts else 0
-            if parts and sum(widths[:n_keys] + widths[first : starts[index + 1]]) <= width:
-                parts[-1].append(index)
-            else:
-                parts.append([index])
+    def split(self, width: float, widest_text: int, gap: float) -> Iterator["Table"]:
+        """Parts that fit `width` characters, each with the keys.
+
+        Columns under a heading stay together.
+        """
+        widths, n_keys = [own + gap for own in self.widths(widest_text)], len(self.keys)
+        room = width - sum(widths[:n_keys])
+        singles = [Span("", at, at + 1) for at in range(n_keys, len(widths))]
+        units = next(
+            (
+                row
+                for row in self.upper_headings
+                if all(sum(widths[a:b]) <= room for _, a, b in row)
+            ),
+            singles,
+        )
+        parts: list[slice] = []
+        for _, start, end in units:
+            if parts and sum(widths[parts[-1].start : end]) <= room:
+                start = parts.pop().start
+            parts.append(slice(start, end))
         for part in parts:
-            columns = slice(starts[part[0]], starts[part[-1] + 1])
-            rows = [row[:n_keys] + row[columns] for row in self.rows]
-            yield replace(self, groups=[self.groups[index] for index in part], rows=rows)
+            columns = self.columns[part.start - n_keys : part.stop - n_keys]
+            yield replace(
+                self, columns=columns, rows=[row[:n_keys] + row[part] for row in self.rows]
+            )
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from simstudy.report.content import NOTHING, CellText, WithError
+from simstudy.report.content import NOTHING, CellText, Value
 from simstudy.stats.estimate import Estimate
 
 _MOST_DIGITS = 8
+_NUDGE = 1 + 4e-15  # more than the error of a sum, and less than any digit that is shown
 
 
 def with_errors(estimates: Sequence[Estimate], fixed: int | None = None) -> list[CellText]:
@@ -35,8 +36,8 @@ def _with_decimals(one: Estimate, decimals: int) -> CellText:
     if math.isnan(one.value):
         return NOTHING
     own = max(decimals, -_exponent(one.mcse)) if 0 < one.mcse < 0.5 * 10**-decimals else decimals
-    return WithError(
-        f"{one.value:z.{decimals}f}", NOTHING if math.isnan(one.mcse) else f"{one.mcse:.{own}f}"
+    return Value(
+        rounded(one.value, decimals), NOTHING if math.isnan(one.mcse) else rounded(one.mcse, own)
     )
 
 
@@ -55,18 +56,21 @@ def _with_error(one: Estimate, decimals: int | None) -> CellText:
     if math.isnan(one.value):
         return NOTHING
     if decimals is None or math.isnan(one.mcse):
-        return WithError(plain(one.value), plain(one.mcse))
+        return Value(plain(one.value), plain(one.mcse))
     size = max(abs(one.value), one.mcse)
     if size and not 1e-4 <= size < 1e7:
         digits = max(0, decimals + _exponent(one.value)) if one.value else 0
-        return WithError(_scientific(one.value, digits), _scientific(one.mcse, 1))
-    return WithError(
-        *(f"{round(number, decimals):z.{max(decimals, 0)}f}" for number in (one.value, one.mcse))
-    )
+        return Value(_scientific(one.value, digits), _scientific(one.mcse, 1))
+    return Value(rounded(one.value, decimals), rounded(one.mcse, decimals))
+
+
+def rounded(number: float, decimals: int) -> str:
+    """A half goes away from zero, on whichever side of it the floating-point sum has landed."""
+    return f"{round(number * _NUDGE, decimals):z.{max(decimals, 0)}f}"
 
 
 def _scientific(number: float, decimals: int) -> str:
-    mantissa, exponent = f"{number:z.{decimals}e}".split("e")
+    mantissa, exponent = f"{number * _NUDGE:z.{decimals}e}".split("e")
     return f"{mantissa}e{int(exponent)}"
 
 
@@ -79,4 +83,4 @@ def plain(number: float, digits: int = 5) -> str:
 def p_value(number: float) -> str:
     if math.isnan(number):
         return NOTHING
-    return "<0.001" if number < 0.001 else f"{number:.3f}"
+    return "<0.001" if number < 0.001 else rounded(number, 3)

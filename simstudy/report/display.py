@@ -1,11 +1,13 @@
 """An entry's estimates with the words for them: all that its tables and figures need."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.estimator import Estimator, Measured
-from simstudy.design import Condition, level_text
+from simstudy.config.entries import Entry
+from simstudy.design import ESTIMAND, OUTPUT, Condition, level_text
 from simstudy.stats.measures import MEASURES, Measure
 
 
@@ -25,8 +27,23 @@ class Labels:
         words = [f"{self(key)}{sign}{self(value) if sign else ''}" for key, sign, value in pairs]
         return f"{self(family)} ({', '.join(words)})" if family else text
 
+    def quoted(self, name: object) -> str:
+        """For use within a sentence, where a label such as "Sample size" would read as words."""
+        text = self(name)
+        return f"“{text}”" if level_text(name) in self.given and len(text) > 2 else text
+
     def of_levels(self, levels: Condition) -> str:
         return ", ".join(f"{self(name)} = {self(level)}" for name, level in levels.items())
+
+
+def unit_of(entry: Entry, name: str) -> str:
+    """What follows the title of a measure or an output that is shown scaled."""
+    if name in entry.percent:
+        return ", %"
+    power = round(math.log10(entry.scale_of(name)))
+    if abs(power) > 3:
+        return " × 10" + str(power).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+    return f" × {10.0**power:,g}" if power else ""
 
 
 @dataclass(frozen=True)
@@ -37,7 +54,7 @@ class Shown:
     axis: str
     nominal: float | None = None  # where it should be, as a fraction even if shown in per cent
     nominal_label: str = ""
-    scale: int = 1  # 100 for per cent
+    scale: float = 1  # 100 for per cent
     note: str = ""  # defines it
     properties: Measure = MEASURES["mean"]
     with_limits: bool = False  # in a column beside it
@@ -55,3 +72,16 @@ class Display:
 
     def values(self, measure: str) -> list[Measured]:
         return [one for one in self.estimates.values[measure] if one.applies]
+
+    def output_of(self, one: Measured) -> str:
+        """Which of the entry's several outputs a value is of, or "" if it has just one."""
+        return str(one.levels.get(OUTPUT, "")) if self.estimates.entry.subjects[1:] else ""
+
+    def scale_of(self, one: Measured) -> float:
+        return self.measures[one.measure].scale * self.estimates.entry.scale_of(self.output_of(one))
+
+    def title_of(self, dimension: str) -> str:
+        """The heading of a factor, or of the methods, measures, estimands or outputs."""
+        usual = {"method": "Method", "measure": self.dimension, ESTIMAND: "Estimand"}
+        usual |= {OUTPUT: "Output"} if self.estimates.entry.subjects[1:] else {}
+        return self.labels.given.get(dimension) or usual.get(dimension, dimension)

@@ -7,7 +7,7 @@ from simstudy.analysis.needed import replicates_needed as needed_for
 from simstudy.config.amount import Until
 from simstudy.config.study import Role, Study
 from simstudy.errors import counted, duration
-from simstudy.report.content import CellText, Table, plain_groups
+from simstudy.report.content import CellText, Table, plain_columns
 from simstudy.report.kinds import entries_for
 from simstudy.stats.measures import MEASURES
 from simstudy.store.simulation import Simulation
@@ -26,7 +26,7 @@ def bindings(study: Study, factors_taken: Mapping[Role, list[str]]) -> Table:
         f"{most}{counted(study.replicates, 'replicate')}: {most}{counted(study.n_rows, 'row')}."
     )
     title = "Which function gets which factor"
-    return Table("bindings", title, ["Step", "Function"], plain_groups("Factors"), rows, size)
+    return Table("bindings", title, ["Step", "Function"], plain_columns("Factors"), rows, size)
 
 
 def times(study: Study, pilot: Simulation, seconds: Mapping[str, float], cores: int) -> Table:
@@ -42,8 +42,8 @@ def times(study: Study, pilot: Simulation, seconds: Mapping[str, float], cores: 
     unbatched = [label for label, method in study.methods.items() if not method.batch]
     if sum(seconds.get(f"method {label}", 0) for label in unbatched) > 0.8 * total:
         note += " If a method can take many data sets at once, try `batch: true`."
-    groups = plain_groups("On one core", "Share")
-    return Table("time", "Where the time goes", ["Part"], groups, rows, note)
+    columns = plain_columns("On one core", "Share")
+    return Table("time", "Where the time goes", ["Part"], columns, rows, note)
 
 
 def replicates_needed(study: Study, pilot: Simulation, target: float) -> Table:
@@ -61,4 +61,4 @@ def replicates_needed(study: Study, pilot: Simulation, target: float) -> Table:
         "In the cell that needs most, with percentages as fractions. These are rough: to be sure "
         "of a target, write `replicates: {until: {MEASURE: MCSE}, max: MOST}`."
     )
-    return Table("needed", title, ["Entry", "Measure"], plain_groups("Replicates"), rows, note)
+    return Table("needed", title, ["Entry", "Measure"], plain_columns("Replicates"), rows, note)

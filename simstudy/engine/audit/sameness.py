@@ -57,7 +57,7 @@ class Sameness:
             if name not in (SKETCH, *auditor.unrepeatable.get(cell.label, []))
         }
         study = self._plan.study
-        is_timed = any(entry.output == "seconds" for entry in study.report)
+        is_timed = any(entry.is_timed for entry in study.report)
         if repeatable and not repeatable & self._varying and not is_timed:
             raise Untrustworthy(
                 f"{self._plan.code.config.document.where(DATA.place)}: every replicate has the "

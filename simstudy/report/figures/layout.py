@@ -35,7 +35,7 @@ class Plotted(NamedTuple):
 
     label: str
     values: list[Measured]
-    scale: int
+    scale: float
     lines: list[Line]  # the nominal value and the entry's reference, scaled
 
     @property
@@ -163,8 +163,8 @@ def layout_of(display: Display, names: Sequence[str]) -> Layout | None:
     return Layout(display, shown, methods, ordered, levels, left_out)
 
 
-def _line(at: float, label: str, scale: int) -> Line:
-    number = f"{scale * at:g}{'%' if scale == 100 else ''}"
+def _line(at: float, label: str, scale: float) -> Line:
+    number = f"{scale * at:g}"
     return Line(scale * at, f"{label} ({number})" if at else label)
 
 

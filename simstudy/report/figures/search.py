@@ -5,7 +5,6 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from simstudy.analysis.solutions import curves
 from simstudy.config.amount import Solve
-from simstudy.design import describe
 from simstudy.report.display import Display
 from simstudy.report.figures import parts
 from simstudy.report.figures.layout import Line
@@ -17,11 +16,13 @@ _FIT: parts.Look = {"color": "#0072B2"}
 _SOLUTION: parts.Look = {"color": "#D55E00", "marker": "D", "markersize": 4, "zorder": 5}
 
 
-def search_plot(display: Display, solve: Solve) -> parts.Drawn:
+def search_plot(display: Display, solve: Solve, axis: str) -> parts.Drawn:
     found, labels = list(curves(solve, display.estimates.view)), display.labels
     shown = found[:_MOST_PANELS]
     columns = min(len(shown), 2 if len(shown) == 4 else 3)
-    titles = [", ".join(filter(None, [labels(one), describe(at)])) for _, at, one, _ in shown]
+    titles = [
+        ", ".join(filter(None, [labels(one), labels.of_levels(at)])) for _, at, one, _ in shown
+    ]
     figure, grid = parts.panels(titles, 2.0, columns, sharex=True, sharey=True)
     for (index, axes), (*_, curve) in zip(grid.items(), shown, strict=True):
         target = Line(solve.target, f"Target {solve.target:g}")
@@ -44,7 +45,7 @@ def search_plot(display: Display, solve: Solve) -> parts.Drawn:
             axes.xaxis.set_major_locator(LogLocator(subs=(1,) if is_wide else (1, 3)))
             axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
             axes.xaxis.set_minor_formatter(NullFormatter())
-    parts.label_axes(figure, grid, columns, labels(solve.argument), f"Mean of {labels(solve.of)}")
+    parts.label_axes(figure, grid, columns, labels(solve.argument), axis)
     parts.add_legend(figure, [("Level tried", _POINTS), ("Fit", _FIT), ("Solution", _SOLUTION)])
     caption = "The levels tried and the solution, with 95% Monte Carlo intervals"
     if len(found) > len(shown):

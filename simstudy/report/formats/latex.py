@@ -1,18 +1,105 @@
-"""Tables for `\\input`, in booktabs style, cut into parts that fit a portrait page."""
+"""Tables for `\\input`, in booktabs style, each in one float wherever a page has room for it."""
 
 import textwrap
 from dataclasses import replace
+from typing import NamedTuple
 
-from simstudy.report.content import CellText, Table
+from simstudy.report.content import CellText, Table, typeset
 from simstudy.report.formats.tex_text import FALLBACK, FALLBACK_DEFINITION, escape
 
-_PAGE_WIDTH = 86  # characters in \footnotesize
-_PAGE_LINES = 38
 _WIDEST_TEXT = 26
+_GAP = 1.5  # characters between columns
+# A paper that has not loaded graphicx still compiles, with the table upright.
+_TURNED = r"\simstudyturned"
+_TURNED_DEFINITION = (
+    rf"\providecommand{{{_TURNED}}}[1]{{\ifdefined\rotatebox\rotatebox{{90}}"
+    r"{\parbox{.95\textheight}{\centering#1}}\else{\let\footnotesize\tiny\let\scriptsize\tiny#1}\fi}"
+)
 
 
-def _lines(text: CellText, width: int) -> list[str]:
-    return textwrap.wrap(str(text), width) if len(str(text)) > width else [str(text)]
+class _Setting(NamedTuple):
+    """A way to set a table, with the characters and the lines that then fit the article class."""
+
+    size: str
+    width: int
+    lines: int
+    is_turned: bool = False
+
+
+_SETTINGS = [
+    _Setting(r"\footnotesize", 86, 42),
+    _Setting(r"\scriptsize", 93, 48),
+    _Setting(r"\footnotesize", 128, 24, is_turned=True),
+    _Setting(r"\scriptsize", 138, 28, is_turned=True),
+]
+
+
+def table(content: Table) -> str:
+    """The first setting that needs fewest floats is taken, so a table is cut only as a last
+    resort.
+    """
+    pages, setting = min(
+        ((_pages(content, setting), setting) for setting in _SETTINGS), key=lambda one: len(one[0])
+    )
+    floats = [_float(page, setting, number, len(pages)) for number, page in enumerate(pages, 1)]
+    # LaTeX can keep only so many floats waiting.
+    between = "\\clearpage\n" if sum(len(page.rows) for page in pages) > setting.lines else ""
+    body = between.join(floats)
+    definitions = [FALLBACK_DEFINITION] * (FALLBACK in body) + [
+        _TURNED_DEFINITION
+    ] * setting.is_turned
+    needs = f"% Needs \\usepackage{{booktabs{',graphicx' * setting.is_turned}}}\n"
+    return needs + "".join(f"{definition}%\n" for definition in definitions) + body
+
+
+def _pages(content: Table, setting: _Setting) -> list[Table]:
+    pages = []
+    for part in content.split(setting.width, _WIDEST_TEXT, _GAP):
+        tallest = max(len(_lines(cell, _WIDEST_TEXT)) for row in part.rows for cell in row)
+        size, rows = max(1, setting.lines // max(tallest, 1)), part.rows
+        pages += [replace(part, rows=rows[at : at + size]) for at in range(0, len(rows), size)]
+    return pages
+
+
+def _float(page: Table, setting: _Setting, number: int, parts: int) -> str:
+    title = f"{page.title} ({number} of {parts})" if parts > 1 else page.title
+    label = f"tab:{page.name}:{number}" if number > 1 else f"tab:{page.name}"
+    aligns = "l" * len(page.keys) + "r" * len(page.columns)
+    body = [
+        _row([_cell(cell, _WIDEST_TEXT, align) for cell, align in zip(row, aligns, strict=True)])
+        for row in page.sparse_rows
+    ]
+    lines = [
+        rf"\caption{{{escape(title)}}}\label{{{label}}}\smallskip",
+        rf"{setting.size}\setlength{{\tabcolsep}}{{3pt}}",
+        rf"\begin{{tabular}}{{{aligns}}}",
+        *(r"\toprule", *_header(page, aligns), r"\midrule", *body, r"\bottomrule"),
+        r"\end{tabular}",
+        rf"\par\smallskip\parbox{{\linewidth}}{{{escape(page.note)}}}",
+    ]
+    if setting.is_turned:
+        lines = [f"{_TURNED}{{%", *lines, "}"]
+    opening = rf"\begin{{table}}[{'p' if setting.is_turned else 'htbp'}]"
+    return "\n".join([opening, r"\centering", *lines, r"\end{table}"]) + "\n"
+
+
+def _header(page: Table, aligns: str) -> list[str]:
+    widths, lines = page.widths(_WIDEST_TEXT), []
+    for spans in page.upper_headings:
+        cells = [
+            rf"\multicolumn{{{end - start}}}{{c}}"
+            f"{{{_cell(text, round(sum(widths[start:end]) + _GAP * (end - start - 1)), 'c', 'b')}}}"
+            for text, start, end in spans
+        ]
+        lines.append(_row([""] * len(page.keys) + cells))
+        lines.append("".join(rf"\cmidrule(lr){{{start + 1}-{end}}}" for _, start, end in spans))
+    lowest = zip(page.lowest_headings, widths, aligns, strict=True)
+    return [*lines, _row([_cell(text, width, align, "b") for text, width, align in lowest])]
+
+
+def _lines(cell: CellText, width: int) -> list[str]:
+    text = typeset(cell)
+    return textwrap.wrap(text, width) if len(text) > width else [text]
 
 
 def _cell(text: CellText, width: int, align: str, anchor: str = "t") -> str:
@@ -21,56 +108,6 @@ def _cell(text: CellText, width: int, align: str, anchor: str = "t") -> str:
         return "".join(lines)
     stack = r"\\".join(lines)
     return rf"\begin{{tabular}}[{anchor}]{{@{{}}{align}@{{}}}}{stack}\end{{tabular}}"
-
-
-def table(content: Table) -> str:
-    pages = [
-        page for part in content.split(_PAGE_WIDTH, _WIDEST_TEXT, gap=1.5) for page in _pages(part)
-    ]
-    floats = [_float(page, number, len(pages)) for number, page in enumerate(pages, start=1)]
-    # LaTeX can keep only so many floats waiting.
-    between = "\\clearpage\n" if sum(len(page.rows) for page in pages) > _PAGE_LINES else ""
-    body = between.join(floats)
-    definitions = f"{FALLBACK_DEFINITION}%\n" if FALLBACK in body else ""
-    return "% Needs \\usepackage{booktabs}\n" + definitions + body
-
-
-def _pages(part: Table) -> list[Table]:
-    tallest = max(len(_lines(cell, _WIDEST_TEXT)) for row in part.rows for cell in row)
-    size = max(1, _PAGE_LINES // max(tallest, 1))
-    return [replace(part, rows=part.rows[at : at + size]) for at in range(0, len(part.rows), size)]
-
-
-def _float(page: Table, number: int, parts: int) -> str:
-    title = f"{page.title} ({number} of {parts})" if parts > 1 else page.title
-    label = f"tab:{page.name}:{number}" if number > 1 else f"tab:{page.name}"
-    widths, n_keys = page.widths(_WIDEST_TEXT), len(page.keys)
-    aligns = "l" * n_keys + "r" * (len(widths) - n_keys)
-    names = page.lowest_headings
-    header = [_row([_cell(*one, "b") for one in zip(names, widths, aligns, strict=True)])]
-    if page.has_subheadings:
-        spans, rules, start = [""] * n_keys, "", n_keys
-        for heading, columns in page.groups:
-            end = start + len(columns)
-            text = _cell(heading, sum(widths[start:end]), "c", "b")
-            spans.append(rf"\multicolumn{{{len(columns)}}}{{c}}{{{text}}}")
-            rules, start = rules + rf"\cmidrule(lr){{{start + 1}-{end}}}", end
-        header = [_row(spans), rules, *header]
-    body = [
-        _row([_cell(cell, _WIDEST_TEXT, align) for cell, align in zip(row, aligns, strict=True)])
-        for row in page.sparse_rows
-    ]
-    lines = [
-        r"\begin{table}[htbp]",
-        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-        rf"\caption{{{escape(title)}}}\label{{{label}}}\smallskip",
-        rf"\begin{{tabular}}{{{aligns}}}",
-        *(r"\toprule", *header, r"\midrule", *body, r"\bottomrule"),
-        r"\end{tabular}",
-        rf"\par\smallskip\parbox{{\linewidth}}{{{escape(page.note)}}}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
 
 
 def _row(cells: list[str]) -> str:

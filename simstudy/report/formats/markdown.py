@@ -3,7 +3,7 @@
 import re
 
 from simstudy.errors import printable
-from simstudy.report.content import Block, Command, Facts, Picture, Report, Table
+from simstudy.report.content import Block, Command, Facts, Picture, Report, Table, typeset
 from simstudy.report.formats.html import MOST_ROWS
 
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
@@ -45,6 +45,6 @@ def _block(block: Block) -> str:
 def _table(table: Table) -> str:
     headings = list(map(_escape, table.flat_headings))
     rule = ["---" if index < len(table.keys) else "---:" for index in range(len(headings))]
-    rows = [headings, rule, *(map(_escape, row) for row in table.sparse_rows)]
+    rows = [headings, rule, *(map(_escape, map(typeset, row)) for row in table.sparse_rows)]
     grid = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     return f"**{_escape(table.title)}**\n\n{grid}\n\n{_escape(table.note)}".rstrip()

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 
 from simstudy.design import ROW_COLUMNS, SUMMARY_LEAD, SUMMARY_TAIL, level_text
-from simstudy.report.content import MARK, NOTHING, CellText, Table, WithError
+from simstudy.report.content import NOTHING, CellText, Table, Value
 from simstudy.stats.estimate import Floats
 from simstudy.store.rows import Rows, Status
 from simstudy.store.simulation import Simulation
@@ -53,7 +53,7 @@ def table(content: Table) -> str:
             continue
         values, errors, marks = zip(*map(_parts, cells), strict=True)
         columns.append([heading, *values])
-        if any(isinstance(cell, WithError) for cell in cells):
+        if any(isinstance(cell, Value) and cell.mcse for cell in cells):
             columns.append([f"{heading} MCSE", *errors])
         if any(marks):
             columns.append([f"{heading} trouble", *marks])
@@ -61,9 +61,8 @@ def table(content: Table) -> str:
 
 
 def _parts(cell: CellText) -> list[str]:
-    if not isinstance(cell, WithError):
-        cell = WithError(cell.removesuffix(MARK), "", MARK if cell.endswith(MARK) else "")
-    return ["" if text == NOTHING else text for text in cell]
+    value, mcse, mark = cell[:3] if isinstance(cell, Value) else (cell, "", "")
+    return ["" if text == NOTHING else text for text in (value, mcse, mark)]
 
 
 def replicates(simulation: Simulation, advance: Callable[[int], None]) -> Iterator[bytes]:

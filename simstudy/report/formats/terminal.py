@@ -76,12 +76,12 @@ def _laid_out(table: Table, console: Console) -> Iterator[RenderableType]:
     yield _text(table.title, "bold")
     for part in table.split(console.width, _WIDEST_TEXT, gap=2):
         columns = [Column(_text(key), overflow="fold") for key in part.keys]
-        for heading, names in part.groups:
-            for position, name in enumerate(names):
-                lines = [_text(heading if position == 0 else ""), *[_text(name)] * bool(name)]
-                columns.append(Column(Text("\n").join(lines), justify="right", overflow="fold"))
-        for column, width in zip(columns, part.widths(_WIDEST_TEXT), strict=True):
-            column.max_width = max(2 * width, _WIDEST_TEXT // 2)
+        above = [{span.start: span.text for span in row} for row in part.upper_headings]
+        for at, column in enumerate(part.columns, len(part.keys)):
+            lines = [*(_text(row.get(at, "")) for row in above), _text(column.headings[-1])]
+            columns.append(Column(Text("\n").join(lines), justify="right", overflow="fold"))
+        for shown, width in zip(columns, part.widths(_WIDEST_TEXT), strict=True):
+            shown.max_width = max(2 * width, _WIDEST_TEXT // 2)
         grid = Grid(*columns, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))
         for row in part.sparse_rows:
             grid.add_row(*map(_text, row))

@@ -3,10 +3,11 @@
 import io
 import zipfile
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import docx
 from docx.document import Document
+from docx.enum.section import WD_ORIENT
 from docx.enum.style import WD_STYLE_TYPE
 from docx.enum.text import WD_ALIGN_PARAGRAPH as Align
 from docx.oxml import OxmlElement
@@ -15,15 +16,32 @@ from docx.shared import Inches, Pt, RGBColor
 from docx.table import _Cell
 
 from simstudy.errors import printable
-from simstudy.report.content import Block, Command, Facts, Picture, Report, Table
+from simstudy.report.content import Block, CellText, Command, Facts, Picture, Report, Table, typeset
 from simstudy.report.formats.html import MOST_ROWS
 
 _TEXT_WIDTH, _TEXT_HEIGHT = Inches(6.5), Inches(8)
-_LETTER = Pt(5)  # the width of one in a table
 _GAP = 2.5  # letters between columns
 _WIDEST_TEXT = 30
 _MOST_UNBROKEN = 30  # rows of a table that stays on one page
 _STYLES = {"Cell": (9, 1), "Heading Cell": (9, 1), "Note": (9, 6), "Command": (9, 6)}  # size, space
+
+
+class _Setting(NamedTuple):
+    """A way to set a table: its type size in points, and whether its page is in landscape."""
+
+    points: float
+    is_landscape: bool = False
+
+    @property
+    def width(self) -> int:
+        return Inches(9) if self.is_landscape else _TEXT_WIDTH
+
+    @property
+    def letter(self) -> int:
+        return Pt(self.points * 5 / 9)
+
+
+_SETTINGS = [_Setting(9), _Setting(7.5), _Setting(9, True), _Setting(7.5, True)]
 
 
 def document(report: Report) -> bytes:
@@ -66,12 +84,7 @@ def _blank(title: str) -> Document:
 
 def _add(paper: Document, block: Block) -> None:
     if isinstance(block, Table):
-        table = block.shortened(MOST_ROWS)
-        for part in table.split(_TEXT_WIDTH // _LETTER, _WIDEST_TEXT, _GAP):
-            caption = paper.add_paragraph(_text(table.title), "Caption").paragraph_format
-            caption.keep_with_next, caption.space_after = True, Pt(4)
-            _add_table(paper, part)
-            paper.add_paragraph(_text(table.note), "Note")
+        _add_fitted(paper, block.shortened(MOST_ROWS))
     elif isinstance(block, Picture):
         picture = paper.add_picture(io.BytesIO(block.png))
         shrink = min(1, _TEXT_WIDTH / picture.width, _TEXT_HEIGHT / picture.height)
@@ -89,23 +102,46 @@ def _add(paper: Document, block: Block) -> None:
         paper.add_paragraph(_text(block))
 
 
-def _add_table(paper: Document, table: Table) -> None:
+def _add_fitted(paper: Document, table: Table) -> None:
+    """A wide table is set smaller, or on a page in landscape, before it is cut."""
+    cuts = {one: list(table.split(one.width / one.letter, _WIDEST_TEXT, _GAP)) for one in _SETTINGS}
+    setting = min(cuts, key=lambda one: len(cuts[one]))
+    if setting.is_landscape:
+        _turn_page(paper, WD_ORIENT.LANDSCAPE)
+    for part in cuts[setting]:
+        caption = paper.add_paragraph(_text(table.title), "Caption").paragraph_format
+        caption.keep_with_next, caption.space_after = True, Pt(4)
+        _add_table(paper, part, setting)
+        paper.add_paragraph(_text(table.note), "Note")
+    if setting.is_landscape:
+        _turn_page(paper, WD_ORIENT.PORTRAIT)
+
+
+def _turn_page(paper: Document, orientation: WD_ORIENT) -> None:
+    section = paper.add_section()
+    section.orientation = orientation
+    section.page_width, section.page_height = section.page_height, section.page_width
+
+
+def _add_table(paper: Document, table: Table, setting: _Setting) -> None:
     """With rules above, below and under the headings, which repeat on each page."""
     n_keys, widths = len(table.keys), [own + _GAP for own in table.widths(_WIDEST_TEXT)]
     grid = paper.add_table(0, len(widths))
     grid.autofit = False
-    letter = min(1.2 * _LETTER, _TEXT_WIDTH / sum(widths))
+    letter = min(1.2 * setting.letter, setting.width / sum(widths))
     for column, width in zip(grid.columns, widths, strict=True):
         column.width = int(width * letter)
     heading_style, cell_style = (paper.styles[name].style_id for name in ("Heading Cell", "Cell"))
 
-    def fill(cell: _Cell, text: object, style: str, align: Align) -> None:
+    def fill(cell: _Cell, text: CellText, style: str, align: Align) -> None:
         paragraph = cell.paragraphs[0]
         paragraph._p.style = style  # by its id, since looking up a name in each cell is slow
         paragraph.alignment = align
         if len(table.rows) <= _MOST_UNBROKEN:
             paragraph.paragraph_format.keep_with_next = True
-        paragraph.add_run(_text(text))
+        run = paragraph.add_run(_text(typeset(text)))
+        if setting.points != _SETTINGS[0].points:
+            run.font.size = Pt(setting.points)
 
     def new_row(*properties: str) -> tuple[_Cell, ...]:
         row = grid.add_row()
@@ -113,20 +149,23 @@ def _add_table(paper: Document, table: Table) -> None:
         return row.cells
 
     rows = []
-    if table.has_subheadings:
+    for spans in table.upper_headings:
         rows.append(new_row("cantSplit", "tblHeader"))
-        start = n_keys
-        for heading, names in table.groups:
-            span = rows[0][start].merge(rows[0][start + len(names) - 1])
-            fill(span, heading, heading_style, Align.CENTER)
-            start += len(names)
-    lines: list[Sequence[object]] = [table.lowest_headings, *table.sparse_rows]
+        for heading, start, end in spans:
+            fill(
+                span := rows[-1][start].merge(rows[-1][end - 1]),
+                heading,
+                heading_style,
+                Align.CENTER,
+            )
+            span._tc.get_or_add_tcPr().append(_rules("tcBorders", 2, "bottom"))
+    lines: list[Sequence[CellText]] = [table.lowest_headings, *table.sparse_rows]
     for number, texts in enumerate(lines):
         rows.append(new_row("cantSplit", *([] if number else ["tblHeader"])))
         for index, (cell, text) in enumerate(zip(rows[-1], texts, strict=True)):
             align = Align.LEFT if index < n_keys else Align.RIGHT
             fill(cell, text, cell_style if number else heading_style, align)
-    for cell in rows[table.has_subheadings]:
+    for cell in rows[len(table.upper_headings)]:
         cell._tc.get_or_add_tcPr().append(_rules("tcBorders", 4, "bottom"))
     grid._tbl.tblPr.find(qn("w:tblLayout")).addprevious(_rules("tblBorders", 8, "top", "bottom"))
 

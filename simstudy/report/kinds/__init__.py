@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from simstudy.config.entries import Entry
-from simstudy.report.kinds import boxplot, mean, paired, performance, rate
+from simstudy.report.kinds import boxplot, mean, paired, performance, rate, solution
 from simstudy.report.kinds.base import Kind
 from simstudy.store.simulation import Simulation
 
@@ -13,6 +13,7 @@ KINDS: dict[str, type[Kind]] = {
     "boxplot": boxplot.Boxplot,
     "rate": rate.Rate,
     "performance": performance.Performance,
+    "solution": solution.Solution,
 }
 
 

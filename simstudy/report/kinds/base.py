@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.estimator import Estimator
-from simstudy.report.display import Display, Labels, Shown
+from simstudy.errors import listing
+from simstudy.report.display import Display, Labels, Shown, unit_of
 from simstudy.stats.measures import MEASURES
 
 if TYPE_CHECKING:
@@ -25,13 +26,13 @@ class Kind(Estimator):
         """How a measure is defined, where its title leaves that open."""
         return ""
 
-    @property
-    def estimand(self) -> str | None:
+    def estimand(self, labels: Labels) -> str | None:
+        """A sentence on what is estimated, for the report's design section."""
         return None
 
     @property
     def default_name(self) -> str:
-        return f"{self.kind}-{self.output}"
+        return "-".join([self.kind, *self.subjects])
 
     @property
     def is_named(self) -> bool:
@@ -45,15 +46,27 @@ class Kind(Estimator):
 
     def axis(self, title: str, labels: Labels) -> str:
         if self.quantity:
-            in_a_sentence = title[0].lower() + title[1:] if title[1:2].islower() else title
-            return f"{self.quantity} ({in_a_sentence})"
+            return f"{self.quantity} ({_in_a_sentence(title)})"
         measure, per_cent, _ = title.partition(", %")
-        return f"{measure} of {labels(self.output)}{per_cent}"
+        return title if self.subjects[1:] else self.titled(measure, labels) + per_cent
+
+    def titled(self, what: str, labels: Labels) -> str:
+        """Such as "Mean of loss". A label is a title in itself, so it comes first."""
+        names = listing([labels(name) for name in self.subjects], most=6)
+        if not any(name in labels.given for name in self.subjects):
+            return f"{what} of {names}"
+        return f"{names}: {_in_a_sentence(what)}"
+
+    def named(self, labels: Labels) -> str:
+        """The subject, within a sentence."""
+        return "the output" if self.subjects[1:] else labels.quoted(self.output)
 
     def shown(self, measure: str, estimates: Estimates["Kind"], labels: Labels) -> Shown:
         if measure not in self.built_in:
             return Shown(
-                labels(measure), "", note=f"The MCSE of {labels(measure)} is from a bootstrap."
+                labels(measure),
+                "",
+                note=f"The MCSE of {labels.quoted(measure)} is from a bootstrap.",
             )
         properties = MEASURES[measure]
         nominal = (
@@ -74,13 +87,10 @@ class Kind(Estimator):
         measures = {}
         for name, values in estimates.values.items():
             if any(one.applies for one in values):
-                shown, scale = (
-                    self.shown(name, estimates, labels),
-                    100 if name in self.percent else 1,
-                )
-                title = labels.given.get(name, shown.title) + (", %" if scale == 100 else "")
+                shown = self.shown(name, estimates, labels)
+                title = labels.given.get(name, shown.title) + unit_of(self, name)
                 measures[name] = replace(
-                    shown, title=title, axis=self.axis(title, labels), scale=scale
+                    shown, title=title, axis=self.axis(title, labels), scale=self.scale_of(name)
                 )
         main = (
             list(measures)
@@ -97,3 +107,7 @@ class Kind(Estimator):
         from simstudy.report.figures.choose import plots_of_estimates
 
         return plots_of_estimates(display)
+
+
+def _in_a_sentence(title: str) -> str:
+    return title[0].lower() + title[1:] if title[1:2].islower() else title

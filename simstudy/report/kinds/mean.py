@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import Literal
 
 from simstudy.analysis.estimator import Measured
+from simstudy.config.entries import Outputs
+from simstudy.design import OUTPUT
 from simstudy.report.display import Labels
 from simstudy.report.kinds.base import Kind
 from simstudy.stats.estimate import not_a_proportion
@@ -13,7 +15,7 @@ from simstudy.store.simulation import Simulation
 
 
 class Mean(Kind):
-    of: str
+    of: Outputs
     average: Literal["mean", "rms"] = "mean"
 
     @property
@@ -21,11 +23,19 @@ class Mean(Kind):
         return (self.average,)
 
     def subject(self, labels: Labels) -> str:
-        return f"{MEASURES[self.average].title} of {labels(self.of)}"
+        return self.titled(MEASURES[self.average].title, labels)
 
     def measure(self, simulation: Simulation, methods: list[str]) -> Iterator[Measured]:
         """The means are shares only if the output is 0 or 1 in every cell."""
         values = list(super().measure(simulation, methods))
-        if all(one.estimate.is_share or not one.estimate.replicates for one in values):
-            return iter(values)
-        return (replace(one, estimate=not_a_proportion(one.estimate)) for one in values)
+
+        def output(one: Measured) -> object:
+            return one.levels[OUTPUT] if self.subjects[1:] else self.output
+
+        others = {
+            output(one) for one in values if one.estimate.replicates and not one.estimate.is_share
+        }
+        return (
+            replace(one, estimate=not_a_proportion(one.estimate)) if output(one) in others else one
+            for one in values
+        )

@@ -7,7 +7,7 @@ from typing import Literal
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.estimator import CellRows, joined
 from simstudy.config.document import Problem
-from simstudy.config.entries import ExpectedValue, unknown
+from simstudy.config.entries import ExpectedValue, Outputs, unknown
 from simstudy.design import Design
 from simstudy.report.display import Labels, Shown
 from simstudy.report.kinds.base import Kind
@@ -18,7 +18,7 @@ from simstudy.store.simulation import Simulation
 
 
 class Paired(Kind):
-    of: str
+    of: Outputs
     baseline: str
     better: Literal["lower", "higher"]
     test: Literal["exact", "z"] = "exact"
@@ -32,11 +32,11 @@ class Paired(Kind):
         return self.baseline
 
     def subject(self, labels: Labels) -> str:
-        return f"Paired comparison of {labels(self.of)} with {labels(self.baseline)}"
+        return f"{self.titled('Paired comparison', labels)} with {labels(self.baseline)}"
 
     def note(self, measure: str, labels: Labels) -> str:
         test = "exact sign" if self.test == "exact" else "z"
-        output, baseline = labels(self.of), labels(self.baseline)
+        output, baseline = self.named(labels), labels(self.baseline)
         return {
             "win_rate": f"The win rate is the share of replicates in which {output} is "
             f"{self.better} than under {baseline}, with a tie as half.",
@@ -60,11 +60,11 @@ class Paired(Kind):
         own, baseline = joined(
             simulation.cells[number, label], simulation.cells[number, self.baseline]
         )
-        return own.column(self.of) - baseline.column(self.of)
+        return own.column(self.output) - baseline.column(self.output)
 
     def sample(self, cell: CellRows) -> Pairs:
         assert cell.pair
-        values, baseline = (rows.column(self.of) for rows in cell.pair)
+        values, baseline = (rows.column(self.output) for rows in cell.pair)
         return Pairs.of(values, baseline, self.better == "lower", self.test == "exact")
 
     def axis(self, title: str, labels: Labels) -> str:

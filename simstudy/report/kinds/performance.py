@@ -1,5 +1,6 @@
 """`performance`: an estimator's bias, precision, coverage and power."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -58,13 +59,15 @@ class Performance(Kind):
         return self.baseline
 
     def subject(self, labels: Labels) -> str:
-        return f"Performance of {labels(self.estimate)}"
+        return self.titled("Performance", labels)
 
     def note(self, measure: str, labels: Labels) -> str:
         source = f"the SE and a {'normal' if self.df is None else 't'} quantile"
-        source = f"{labels(self.lower)} and {labels(self.upper)}" if self.lower else source
+        source = (
+            f"{labels.quoted(self.lower)} and {labels.quoted(self.upper)}" if self.lower else source
+        )
         if measure == "power" and self.p:
-            return f"A test rejects if {labels(self.p)} is at most {1 - self.level:g}."
+            return f"A test rejects if {labels.quoted(self.p)} is at most {1 - self.level:g}."
         if measure == "relprec":
             return f"The precision gain is over {labels(self.baseline)}."
         if measure in ("empse", "relerror", "var") and self.mcse == "normal":
@@ -101,17 +104,22 @@ class Performance(Kind):
         tests = self._is_a_test() or ("power" in available and True in self._true_nulls(estimates))
         return [name for name in super().main(estimates, available) if name != "power" or tests]
 
-    @property
-    def estimand(self) -> str:
+    def estimand(self, labels: Labels) -> str:
+        estimate = f"The estimate is the output “{labels(self.estimate)}”"
         if self.truth is None:
-            return f"{self.estimate}, with no true value given"
-        return f"{self.estimate} estimates {level_text(self.truth)}"
+            return f"{estimate}, and no true value is given."
+        truth = level_text(self.truth)
+        if truth not in labels.given:
+            truth = re.sub(r"[^\W\d][\w.]*", lambda name: labels.quoted(name[0]), truth)
+        return f"{estimate}, and its true value is {labels.quoted(truth)}."
 
     def problems(self, design: Design) -> Iterator[Problem]:
         if self.baseline is not None:
             yield from unknown("method", self.baseline, design.methods, "baseline")
         if (self.lower is None) != (self.upper is None):
             yield Problem((), 'give both "lower" and "upper", or neither')
+        if self.df is not None and self.se is None:
+            yield Problem(("df",), '"df" makes t intervals from the SE, so it needs "se"')
         for key, name in self.outputs.items():
             values = (
                 [design.value_of(name, level) for level in design.levels(name)]

@@ -11,7 +11,7 @@ import numpy as np
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.estimator import Measured
 from simstudy.config.document import Problem
-from simstudy.config.entries import ExpectedValue, Number, unknown
+from simstudy.config.entries import ExpectedValue, Number, Outputs, unknown
 from simstudy.design import Design, describe, is_number, level_text, without
 from simstudy.report.display import Display, Labels
 from simstudy.report.kinds.base import Kind
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class Rate(Kind):
-    of: str
+    of: Outputs
     over: str
     average: Literal["mean", "rms"] = "mean"
     guide: Number | None = None
@@ -38,12 +38,13 @@ class Rate(Kind):
         return ("slope", self.average)
 
     def subject(self, labels: Labels) -> str:
-        return f"Rate of {labels(self.of)} over {labels(self.over)}"
+        return f"{self.titled('Rate', labels)} over {labels.quoted(self.over)}"
 
     def note(self, measure: str, labels: Labels) -> str:
-        average = f"{MEASURES[self.average].title.lower()} of {labels(self.of)}"
+        average = f"{MEASURES[self.average].title.lower()} of {self.named(labels)}"
         slope = (
-            f"The slope is that of log {average} on log {labels(self.over)}, with a jackknife MCSE."
+            f"The slope is that of log {average} on log {labels.quoted(self.over)}, with a "
+            "jackknife MCSE."
         )
         return slope if measure == "slope" else ""
 
@@ -112,7 +113,7 @@ class Rate(Kind):
             (max(int(rows.replicate.max(initial=0)) for rows in cells), len(cells)), np.nan
         )
         for column, rows in enumerate(cells):
-            matrix[rows.replicate - 1, column] = rows.column(self.of)
+            matrix[rows.replicate - 1, column] = rows.column(self.output)
         levels = np.array([float(simulation.conditions[number][self.over]) for number in numbers])
         found = slope(levels, matrix, rms=self.average == "rms")
         others = without(simulation.conditions[start], self.over)

@@ -1,4 +1,4 @@
-"""The entry that `solve` makes: where each curve meets the target."""
+"""`solution`: the level at which each curve of a search meets the target."""
 
 import math
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.estimator import Measured
-from simstudy.config.amount import Solve
+from simstudy.config.amount import SolutionEntry
 from simstudy.design import level_text
 from simstudy.report.display import Display, Labels, Shown
 from simstudy.report.kinds.base import Kind
@@ -18,37 +18,27 @@ if TYPE_CHECKING:
     from simstudy.report.figures.parts import Drawn
 
 
-class Solution(Kind):
-    of: str
-    solve: Solve
-
-    @classmethod
-    def of_study(cls, solve: Solve) -> "Solution":
-        return cls(kind="solve", of=solve.of, solve=solve, expected=solve.expected)
-
-    @property
-    def offered(self) -> tuple[str, ...]:
-        return ("solution", "smallest") if self.solve.is_whole else ("solution",)
-
+class Solution(SolutionEntry, Kind):
     def subject(self, labels: Labels) -> str:
-        return f"Where the mean of {labels(self.of)} is {self.solve.target:g}"
+        return f"Where the mean of {self.named(labels)} is {self.solve.target:g}"
 
     def note(self, measure: str, labels: Labels) -> str:
         if measure == "smallest":
-            return (
-                f"The smallest is the least whole {labels(self.solve.argument)} that meets "
-                "the target."
-            )
+            argument = labels.quoted(self.solve.argument)
+            return f"The smallest is the least whole {argument} that meets the target."
         return (
             "The solution is from a curve fitted near it, and the interval is its 95% Monte "
             "Carlo one."
         )
 
+    def axis(self, title: str, labels: Labels) -> str:
+        return title
+
     def shown(self, measure: str, estimates: Estimates[Kind], labels: Labels) -> Shown:
         shown = super().shown(measure, estimates, labels)
         return replace(
             shown,
-            title=f"{shown.title} {labels(self.solve.argument)}",
+            title=f"{shown.title} {labels.quoted(self.solve.argument)}",
             with_limits=measure == "solution",
         )
 
@@ -57,19 +47,24 @@ class Solution(Kind):
 
         for number, levels, label, curve in curves(self.solve, simulation):
             found, obstacle = curve.solution()
-            yield Measured(
-                "solution", number, levels, label, found, remark=self._explained(obstacle)
+            least = estimate(
+                math.nan if obstacle else math.ceil(found.value), math.nan, found.replicates
             )
-            if "smallest" in self.built_in:
-                least = math.nan if obstacle else math.ceil(found.value)
-                yield Measured(
-                    "smallest", number, levels, label, estimate(least, math.nan, found.replicates)
+            for position, name in enumerate(self.built_in):
+                remark = "" if position else self._explained(obstacle)
+                measured = Measured(name, number, levels, label, found, remark=remark)
+                yield (
+                    measured
+                    if name == "solution"
+                    else replace(measured, estimate=least, unrounded=found)
                 )
 
     def figures(self, display: Display) -> Iterator["Drawn"]:
         from simstudy.report.figures.search import search_plot
 
-        yield search_plot(display, self.solve)
+        if len({one.condition for one in display.estimates}) > 1:
+            yield from super().figures(display)
+        yield search_plot(display, self.solve, self.titled("Mean", display.labels))
 
     def _explained(self, obstacle: str) -> str:
         low, high = map(level_text, self.solve.between)

@@ -1,0 +1,66 @@
+"""Put the values of each `expected.file` into the config that names it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from simstudy.config.amount import SolutionEntry
+from simstudy.config.document import Document, Problem
+from simstudy.config.entries import Entry, Expected, ExpectedValue
+from simstudy.config.load import Config
+from simstudy.config.reporting import problems_of
+from simstudy.design import ESTIMAND
+from simstudy.errors import InputError, listing
+from simstudy.readers.published.sheet import Sheet
+
+
+@dataclass(frozen=True)
+class _WithTables(Document):
+    """Sends the user to the table's line for an estimand, which only the rows show to be wrong."""
+
+    estimands: Mapping[tuple[int, str], str] = field(default_factory=dict)  # by entry and name
+
+    def refuse(self, problems: Iterable[Problem]) -> None:
+        problems = list(problems)
+        for place, message in problems:
+            for (index, name), line in self.estimands.items():
+                if place == ("report", index, "expected") and f'no estimand "{name}"' in message:
+                    raise InputError(f"{line}: {message}")
+        super().refuse(problems)
+
+
+def with_published_values(config: Config) -> Config:
+    """The config, with the values of each file before those that its `expected` lists."""
+    config.document.refuse(config.problems)  # names cannot be looked up in a faulty study
+    study, entries, estimands = config.study, [], dict[tuple[int, str], str]()
+    for index, entry in enumerate(study.report):
+        expected, lines = _read(entry, config)
+        entries.append(entry.model_copy(update={"expected": expected}))
+        for line, value in lines:
+            if ESTIMAND in value.at:
+                estimands.setdefault((index, value.at[ESTIMAND]), line)
+    if solve := study.solve:
+        expected, _ = _read(SolutionEntry.of_search(solve), config)
+        solve = solve.model_copy(update={"expected": expected})
+    return replace(
+        config,
+        study=study.model_copy(update={"report": entries, "solve": solve}),
+        document=_WithTables(**vars(config.document), estimands=estimands),
+    )
+
+
+def _read(entry: Entry, config: Config) -> tuple[Expected | None, list[tuple[str, ExpectedValue]]]:
+    """The entry's whole `expected`, and the file's values after the line of each."""
+    if not ((expected := entry.expected) and expected.file):
+        return expected, []
+    start = config.document.path.parent if config.document.path else Path()
+    sheet = Sheet(start / expected.file, entry, config.study)
+    lines = sheet.read()
+    values = [value for _, value in lines]
+    alone = entry.model_copy(update={"expected": expected.model_copy(update={"values": values})})
+    for place, message in problems_of(alone, config.study.design):
+        raise InputError(f"{lines[int(place[2])][0]}: {message}")
+    source = expected.source
+    if skipped := list(sheet.skipped):
+        source = f"{source.rstrip('.') or expected.file}, without {listing(skipped, most=30)}"
+    return expected.model_copy(update={"values": values + expected.values, "source": source}), lines

@@ -1,0 +1,98 @@
+"""Read a published table's rows of headings, of which there is one for each name in `columns`."""
+
+import itertools
+from pathlib import Path
+
+from simstudy.design import ESTIMAND
+from simstudy.errors import InputError
+from simstudy.readers.published.names import Names
+from simstudy.readers.read import read_table
+from simstudy.readers.table import InputTable
+
+
+def read_with_headings(path: Path, names: Names) -> tuple[InputTable, list[list[str]]]:
+    """The table's body, and each column's headings from the top down."""
+    table = read_table(path, skip_notes=False)
+    rows = [
+        (line, [*map(str.strip, row)]) for line, row in table.top if len(row) == len(table.names)
+    ]
+    down_the_side = [name for name in names.dimensions if name not in (names.entry.columns or ())]
+    anchors = (
+        at
+        for at, (_, row) in enumerate(rows)
+        if any(names.matches(text, down_the_side) for text in row[:6])
+    )
+    if (anchor := next(anchors, None)) is None:
+        return table, [[name] for name in table.names]
+    titles = rows[anchor][1]
+    side = [at for at, text in enumerate(titles) if names.matches(text, [*down_the_side, "scale"])]
+
+    def is_heading(at: int) -> bool:
+        """A row of data has a label, and a title names nothing that the study has."""
+        row = rows[at][1]
+        if any(
+            row[j] not in ("", titles[j]) and not names.matches(row[j], names.dimensions)
+            for j in side
+        ):
+            return False
+        return (
+            at > anchor
+            or ESTIMAND in (names.entry.columns or ())
+            or any(
+                _dimensions_of(text, names, []) or names.matches(text, names.dimensions)
+                for text in row
+                if text
+            )
+        )
+
+    above = list(itertools.takewhile(is_heading, reversed(range(anchor))))
+    below = list(itertools.takewhile(is_heading, range(anchor + 1, len(rows))))
+    block = [rows[at] for at in (*reversed(above), anchor, *below)]
+    if len(block) > 1 or titles != table.names:
+        table = read_table(path, header=block[-1][0], skip_notes=False)
+    headings: list[list[str]] = []
+    left = [""] * len(block)
+    for at, texts in enumerate(zip(*(row for _, row in block), strict=True)):
+        if at in side or len(block) == 1:
+            headings.append([titles[at]])
+        else:
+            left = [text or earlier for text, earlier in zip(texts, left, strict=True)]
+            is_empty = not any(table.text(at).to_pylist())
+            headings.append([""] if is_empty else list(filter(None, left)) or [""])
+    return table, headings
+
+
+def levels_in(headings: list[str], names: Names, keys: list[str], line: str) -> dict[str, str]:
+    """What a column's headings say, by dimension. `keys` are those that label the rows instead."""
+    across = [name for name in names.entry.columns or () if name not in keys]
+    texts, levels, announced = [], dict[str, str](), ""
+    for text in headings:  # a row such as "Sample size" only says what the next one holds
+        found = [] if _dimensions_of(text, names, keys) else names.matches(text, names.dimensions)
+        if not found:
+            texts.append((text, announced))
+        announced = found[0] if found else ""
+    for position, (text, dimension) in enumerate(texts):
+        having = [name for name in _dimensions_of(text, names, keys) if name not in levels]
+        if not dimension and len(texts) == len(across):
+            is_elsewhere = having and across[position] not in (*having, ESTIMAND)
+            dimension = "" if is_elsewhere else across[position]
+        if not dimension and len(having) != 1:
+            problem = (
+                f'could be a level of "{having[0]}" or "{having[1]}"'
+                if having
+                else "is no level, method or measure"
+            )
+            raise InputError(
+                f'{line}: the heading "{text}" {problem}. Give the entry "columns", and '
+                "the file a row of headings for each"
+            )
+        dimension = dimension or having[0]
+        levels[dimension] = names.level(dimension, text, line)
+    return levels
+
+
+def _dimensions_of(text: str, names: Names, keys: list[str]) -> list[str]:
+    """Those of which the text names a level, as "25" or as "n = 25"."""
+    free = [name for name in names.dimensions if name not in keys]
+    having = [name for name in free if names.has(name, text)]
+    return having or (names.matches(text.partition("=")[0], free) if "=" in text else [])

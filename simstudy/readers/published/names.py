@@ -1,0 +1,101 @@
+"""Match what a published table calls things with the study's factors, levels, methods and
+measures.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from simstudy.config.entries import Entry
+from simstudy.config.levels import chosen
+from simstudy.config.reporting import design_of
+from simstudy.config.study import Study
+from simstudy.design import ESTIMAND, Level, fits, level_text
+from simstudy.errors import InputError, suggest
+from simstudy.stats.measures import MEASURES
+
+NUMERAL = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d{1,3})?"
+GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
+PER_CENT = re.compile(r"[\s,]*(\(%\)|%)$")
+TIMES = re.compile(r"[\s,]*\(?[×x]\s?([\d.,]+)\)?$")
+
+
+def readings(text: str) -> set[str]:
+    """The text without letter case and spaces, and a number spelled one way. "2,500" has two."""
+    text = "".join(unicodedata.normalize("NFKC", text).casefold().split()).replace("−", "-")
+    numerals = [text.replace(",", "")] if GROUPED.fullmatch(text) else []
+    numerals += [text.replace(",", ".")] if re.fullmatch(NUMERAL, text) else []
+    return {level_text(float(numeral)) for numeral in numerals} or {text}
+
+
+class Names:
+    """What an entry's table can name.
+
+    A dimension is a factor, `method`, `measure` or `estimand`.
+    """
+
+    def __init__(self, entry: Entry, study: Study) -> None:
+        self.entry, self._labels = entry, study.labels
+        self._design = design = design_of(entry, study.design)
+        self.levels: dict[str, dict[str, Level]] = {
+            factor: {level_text(level): level for level in design.levels(factor)}
+            for factor in design.factors
+        }
+        self.known = {name: list(levels) for name, levels in self.levels.items()}
+        self.known |= {"method": design.methods, "measure": list(entry.reported)}
+        self.dimensions = list(dict.fromkeys([*self.known, ESTIMAND]))
+
+    def matches(self, text: str, names: Iterable[str]) -> list[str]:
+        """By name, label or title: as it is spelled, or else in any letter case."""
+        spellings = [{name: name for name in names}]
+        spellings.append({name: self._labels.get(name, name) for name in spellings[0]})
+        titled = [name for name in self.entry.built_in if name in spellings[0]]
+        spellings.append({name: MEASURES[name].title for name in titled if name in MEASURES})
+        for spell in (lambda text: {text}, readings):
+            for own in spellings:
+                if found := [name for name in own if spell(own[name]) & spell(text)]:
+                    return found
+        bare = TIMES.sub("", PER_CENT.sub("", text))
+        scalable = [
+            name for name in spellings[0] if name in (*self.known["measure"], *self.entry.subjects)
+        ]
+        return self.matches(bare, scalable) if bare != text else []
+
+    def find(self, text: str, names: list[str], noun: str, line: str) -> str:
+        found = self.matches(text, names)
+        if len(found) > 1:
+            raise InputError(f'{line}: "{text}" could be "{found[0]}" or "{found[1]}"')
+        if not found:
+            raise InputError(f'{line}: there is no {noun} "{text}".{suggest(text, names)}')
+        return found[0]
+
+    def level(self, dimension: str, text: str, line: str) -> str:
+        """The level that a label names. With `partial`, one that the study lacks stays as it is."""
+        title, sign, rest = text.partition("=")
+        if sign and not self.has(dimension, text) and self.matches(title, [dimension]):
+            text = rest.strip()
+        if dimension not in self.known:  # estimands are known only from the rows
+            named = [name for _, name in self.entry.estimands_named()]
+            return next(iter(self.matches(text, [*named, *self._labels])), text)
+        if self.entry.expected and self.entry.expected.partial and not self.has(dimension, text):
+            return text
+        noun = f"level of {dimension}" if dimension in self.levels else dimension
+        return self.find(text, self.known[dimension], noun, line)
+
+    def has(self, dimension: str, text: str) -> bool:
+        return bool(self.matches(text, self.known.get(dimension, ())))
+
+    def lacking(self, cell: dict[str, str]) -> dict[str, str]:
+        """Those of a cell's levels for which the entry has no value."""
+        entry, shown = self.entry, dict(self.known)
+        shown |= {
+            name: chosen(entry.where[name], [*own.values()])
+            for name, own in self.levels.items()
+            if name in entry.where
+        }
+        shown["method"] = entry.methods_chosen(self._design.methods)
+        for name, level in cell.items():
+            if level not in shown.get(name, [level]):
+                return {name: level}
+        at = {name: level for name, level in cell.items() if name in self.levels}
+        return {} if any(fits(levels, at) for levels in self._design.conditions) else at

@@ -1,0 +1,62 @@
+"""The table that says what became of an entry's replicates."""
+
+from simstudy.analysis.view import Counts
+from simstudy.design import level_text
+from simstudy.report.content import CellText, Table, plain_columns
+from simstudy.report.display import Display
+
+
+def counts_table(display: Display, name: str) -> Table | None:
+    """What became of the rows, in the cells where that is not the same as everywhere."""
+    view, labels = display.estimates.view, display.labels
+    spans = display.estimates.entry.spans
+    factors = [name for name in view.factors if len(view.levels(name)) > 1 and name not in spans]
+    counts: dict[tuple[str, ...], Counts] = {}
+    for number, label in view.cells:  # the levels that a search tried are added up
+        key, own = (
+            (*(level_text(view.conditions[number][name]) for name in factors), label),
+            view.cells.counts((number, label)),
+        )
+        counts[key] = (
+            Counts(*map(sum, zip(own, counts[key], strict=True))) if key in counts else own
+        )
+    is_uneven = not spans and len({one.rows for one in counts.values()}) > 1
+    listed = {
+        key: one
+        for key, one in counts.items()
+        if is_uneven or one.has_trouble or one.used < one.rows
+    }
+    if not listed:
+        return None
+    titles = {
+        "rows": "Replicates",
+        "failed": "Failed",
+        "warned": "Warned",
+        "unconverged": "Not converged",
+        "not_finite": "Not finite",
+        "used": "Used",
+    }
+    fields = [
+        field
+        for field in titles
+        if field in ("rows", "used") or any(getattr(one, field) for one in listed.values())
+    ]
+    rows: list[list[CellText]] = [
+        [*map(labels, key), *(str(getattr(one, field)) for field in fields)]
+        for key, one in listed.items()
+    ]
+    notes = [] if len(listed) == len(counts) else ["The other cells had no trouble."]
+    if "warned" in fields and not display.estimates.entry.drop_warned:
+        notes.append("Rows that warned are used: `drop_warned: true` leaves them out.")
+    keys, columns = (
+        [*(display.title_of(factor) for factor in factors), "Method"],
+        plain_columns(*map(titles.__getitem__, fields)),
+    )
+    return Table(
+        name,
+        f"{display.heading}: replicates by condition and method",
+        keys,
+        columns,
+        rows,
+        " ".join(notes),
+    )

@@ -1,0 +1,60 @@
+"""The text of a table's cells: scaled, rounded and marked."""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+from simstudy.analysis.estimator import Measured
+from simstudy.analysis.verdict import DISAGREES
+from simstudy.report import digits
+from simstudy.report.content import DISAGREES_MARK, MARK, NOTHING, CellText, Value
+from simstudy.report.display import Display
+from simstudy.stats.estimate import Estimate
+
+
+def by_output(display: Display, measure: str) -> dict[str, list[Measured]]:
+    """A measure's values in the groups that share a unit, and so a number of decimals."""
+    groups = defaultdict(list)
+    for one in display.values(measure):
+        groups[display.output_of(one)].append(one)
+    return groups
+
+
+def scaled(display: Display, one: Measured) -> Estimate:
+    found, scale = one.estimate, display.scale_of(one)
+    return replace(found, value=found.value * scale, mcse=found.mcse * scale)
+
+
+def cells_of(display: Display, measure: str, show: str) -> list[tuple[Measured, Any]]:
+    """Each value of a measure with its cell, which is a number unless `show` is "text"."""
+    if show != "text":
+        return [(one, getattr(scaled(display, one), show)) for one in display.values(measure)]
+    entry, properties, cells = display.estimates.entry, display.measures[measure].properties, []
+    for output, values in by_output(display, measure).items():
+        found, fixed = [scaled(display, one) for one in values], entry.digits
+        if isinstance(fixed, dict):
+            fixed = fixed.get(output, fixed.get(measure))
+        if properties.has_mcse:
+            texts = digits.with_errors(found, fixed)
+        else:
+            spell = digits.p_value if properties.is_share else digits.plain
+            texts = [spell(one.value) for one in found]
+        for one, text in zip(values, texts, strict=True):
+            cell = text if isinstance(text, Value) else Value(text)
+            mark = MARK * one.marked + DISAGREES_MARK * (one.verdict == DISAGREES)
+            cells.append((one, Value(cell.value, "" if "mcse" in entry.hide else cell.mcse, mark)))
+    return cells
+
+
+def limits_cell(display: Display, one: Measured, cell: Value) -> CellText:
+    """The 95% Monte Carlo interval, to the digits of the estimate's own cell."""
+    if cell.value == NOTHING:
+        return ""
+    spelling = ".4g" if "e" in cell.value else f".{len(cell.value.partition('.')[2])}f"
+    lower, upper = (display.scale_of(one) * x for x in (one.estimate.lower, one.estimate.upper))
+    return Value(f"{lower:{spelling}} to {upper:{spelling}}")
+
+
+def expected_cell(display: Display, one: Measured) -> Value:
+    assert one.expected
+    return Value(str(one.expected.times(display.scale_of(one))))

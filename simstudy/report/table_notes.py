@@ -1,0 +1,85 @@
+"""The notes under an entry's table. Only what bears on that table is said."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from simstudy.analysis.estimator import Measured
+from simstudy.analysis.verdict import DISAGREES
+from simstudy.errors import counted
+from simstudy.report import digits
+from simstudy.report.content import DISAGREES_MARK, MARK, Value
+from simstudy.report.display import Display
+from simstudy.report.table_cells import by_output, scaled
+
+
+def notes_of(display: Display, measures: Sequence[str], dimensions: list[str]) -> Iterator[str]:
+    """`dimensions` are those that the table's rows and columns show."""
+    estimates, labels = display.estimates, display.labels
+    values = [one for name in measures for one in display.values(name)]
+    fixed = {name: level for name, level in values[0].levels.items() if name not in dimensions}
+    if "method" not in dimensions and len(estimates.design.methods) > 1:
+        fixed["method"] = values[0].method
+    if fixed:
+        yield f"For {labels.of_levels(fixed)}."
+    if estimates.averaged_levels:
+        yield f"Values are averages over {estimates.averaged_levels.words(labels)}."
+    yield from _monte_carlo_error(display, measures)
+    yield _replicates(display, values)
+    if any(one.marked for one in values):
+        yield f"{MARK} Some replicates failed, warned, did not converge or were not finite."
+        if estimates.view.cells.lost_different_replicates():
+            yield (
+                "The methods lost different replicates: `common: true` in a config, or "
+                "the option `common` for a table, compares them on the same ones."
+            )
+    definitions = " ".join(display.measures[name].note for name in measures)
+    yield from dict.fromkeys(filter(None, re.split(r"(?<=\.) +", definitions.strip())))
+    yield from _expected(display, values)
+
+
+def _monte_carlo_error(display: Display, measures: Sequence[str]) -> Iterator[str]:
+    measures = [name for name in measures if display.measures[name].properties.has_mcse]
+    if "mcse" not in display.estimates.entry.hide:
+        yield from ["Monte Carlo standard errors are in parentheses."] * bool(measures)
+        return
+    largest = {}
+    for name in measures:
+        for output, values in by_output(display, name).items():
+            if known := [found for one in values if (found := scaled(display, one)).mcse >= 0]:
+                (cell,) = digits.with_errors([max(known, key=lambda found: found.mcse)])
+                assert isinstance(cell, Value)
+                titles = [
+                    display.labels(output),
+                    display.measures[name].title * (len(measures) > 1),
+                ]
+                largest[", ".join(filter(None, titles))] = cell.mcse
+    parts = [f"{mcse} ({title})" if title else mcse for title, mcse in largest.items()]
+    if parts:
+        yield f"The largest Monte Carlo standard error is {', '.join(parts)}."
+
+
+def _replicates(display: Display, values: list[Measured]) -> str:
+    def span(numbers: Iterable[int], noun: str) -> str:
+        least, *_, most = sorted([*numbers] * 2)
+        return counted(most, noun) if least == most else f"{least:,} to {most:,} {noun}s"
+
+    size = span((one.estimate.replicates for one in values), "replicate")
+    size += ", which all methods share" if display.estimates.entry.common else ""
+    if display.estimates.averaged_levels:
+        return f"Each averages {span((one.averaged for one in values), 'value')} from {size}."
+    return f"Each cell has {size}."
+
+
+def _expected(display: Display, values: list[Measured]) -> Iterator[str]:
+    entry = display.estimates.entry
+    if not (entry.expected and any(one.expected for one in values)):
+        return
+    if "expected" not in entry.hide:
+        published = entry.expected.replicates
+        source = f": {entry.expected.source.rstrip('.')}" if entry.expected.source else ""
+        yield (
+            f"{entry.expected_label} "
+            f"({counted(published, 'replicate') if published else 'exact'}){source}."
+        )
+    if any(one.verdict == DISAGREES for one in values):
+        yield f"{DISAGREES_MARK} Disagrees with the {entry.expected_label.lower()} value."
