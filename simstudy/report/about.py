@@ -159,11 +159,9 @@ def _design(
         f"{entry.subject(labels)}: {', '.join(map(labels, entry.reported))}."
         for entry in entries[:50]
     ]
+    compared = listing([*map(labels, simulation.methods)], most=20)
     facts = {
-        "Aims": [
-            aims
-            or f"Not stated. The study compares {listing([*map(labels, simulation.methods)], most=20)}."
-        ],
+        "Aims": [aims or f"Not stated. The study compares {compared}."],
         "Data": data,
         "Estimands": estimands or [f"None is named. The targets are the outputs: {targets}."],
         "Methods": methods,

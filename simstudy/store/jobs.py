@@ -89,7 +89,7 @@ def read_jobs(results: Path, collected: Iterable[Shard]) -> list[JobFolder]:
 
 
 def as_array(numbers: Iterable[int]) -> str:
-    """In the form that `sbatch --array` takes, such as 3,7-9."""
+    """In the form in which `sbatch` takes an array, such as 3,7-9."""
     runs = itertools.groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])
     spans = ([number for _, number in run] for _, run in runs)
     return ",".join(f"{one[0]}-{one[-1]}" if len(one) > 1 else str(one[0]) for one in spans)

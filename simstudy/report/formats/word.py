@@ -151,6 +151,8 @@ def _add_table(paper: Document, table: Table, setting: _Setting) -> None:
     rows = []
     for spans in table.upper_headings:
         rows.append(new_row("cantSplit", "tblHeader"))
+        for cell in rows[-1][:n_keys]:
+            fill(cell, "", heading_style, Align.LEFT)
         for heading, start, end in spans:
             fill(
                 span := rows[-1][start].merge(rows[-1][end - 1]),
