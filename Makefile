@@ -5,7 +5,7 @@ RUN := $(UV) run --locked --extra cluster
 
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: table1 giordano rbf trend test lint verify libraries slurm calibrate soak bench
+.PHONY: table1 giordano rbf trend test lint verify libraries slurm gallery calibrate soak bench
 
 table1: $(UV)
 	$(RUN) simstudy run configs/table1.yaml --fresh --strict
@@ -44,6 +44,9 @@ libraries: $(UV)
 	$(UV) venv --quiet --allow-existing .libraries
 	$(UV) pip install --quiet --python .libraries --editable . pymc jax scikit-learn pytest hypothesis
 	.libraries/$(SCRIPTS)/pytest tests/real_libraries.py
+
+gallery: $(UV)
+	$(RUN) python -m tests.gallery
 
 calibrate: $(UV)
 	$(RUN) python -m tests.calibration

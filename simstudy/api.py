@@ -305,6 +305,7 @@ def summarise(
     ignore: Names = (),
     baseline: str | None = None,
     common: bool = False,
+    null_at: Mapping[str, Any] | None = None,
     level: float | None = None,
     mcse: str | None = None,
     decimal: str | None = None,
@@ -334,7 +335,7 @@ def summarise(
         For each of its columns, the level or the list of levels to keep.
     ignore
         Columns that look like factors, but whose levels are to be pooled.
-    baseline, common, level, mcse
+    baseline, common, null_at, level, mcse
         As in a `performance` entry.
     decimal, sheet, header, na
         How to read a file: "point" or "comma", a workbook's sheet, the line that names the columns,
@@ -374,7 +375,16 @@ def summarise(
     lists = {key: _listed(one) for key, one in outputs.items() if not isinstance(one, Mapping)}
     methods, factors, ignored = map(_listed, (method, by, ignore))
     columns = Columns(
-        lists, truths, methods, factors, estimand, replicate, ignored, baseline, common
+        lists,
+        truths,
+        methods,
+        factors,
+        estimand,
+        replicate,
+        ignored,
+        baseline,
+        common,
+        null_at or {},
     )
     simulation, named = simulation_of(source, columns)
     for note in source.notes:
@@ -382,7 +392,7 @@ def summarise(
     settings = _given(level=level, mcse=mcse)
     options = outputs | _given(method=method, by=factors, estimand=estimand, replicate=replicate)
     options |= _given(where=where, ignore=ignored, baseline=baseline, common=common or None)
-    options |= settings
+    options |= _given(null_at=null_at) | settings
     options |= _given(decimal=decimal, sheet=sheet, header=header, na=codes)
     files = list(map(str, paths)) if len(paths) > 1 else str(paths[0]) if paths else None
     command = listener.command("summarise", files, options)

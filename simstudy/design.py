@@ -1,7 +1,8 @@
 """The words that every layer shares: levels, conditions, and the columns that results have."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
@@ -105,6 +106,16 @@ def elements_of(output: str, columns: Iterable[str]) -> list[str]:
 
 def is_positional(names: Iterable[str]) -> bool:
     return all(name == str(position) for position, name in enumerate(names))
+
+
+def numbers_named(estimands: Sequence[str], even_if_positions: bool = False) -> list[float] | None:
+    """The numbers that estimands are named with, such as the times of a survival curve."""
+    try:
+        numbers = [float(name) for name in estimands]
+    except ValueError:
+        return None
+    is_unnamed = is_positional(estimands) and not even_if_positions
+    return None if is_unnamed or not all(map(math.isfinite, numbers)) else numbers
 
 
 def without(condition: Condition, *factors: str) -> Condition:

@@ -10,10 +10,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
-import numpy as np
 from fontTools import subset  # type: ignore[import-untyped]
-from matplotlib import font_manager, ticker
-from matplotlib.axis import Axis
+from matplotlib import font_manager
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
@@ -25,7 +23,8 @@ WIDTH = 7.2  # inches: a journal's full text width
 _FONT = "DejaVu Sans"
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # users' dollar signs stay dollar signs
-    "font.size": 8.5,
+    "text.hinting": "no_hinting",  # so that a text has one width at every resolution
+    "font.size": 8,
     "figure.dpi": 150,
     "figure.labelsize": "medium",
     "figure.constrained_layout.wspace": 0.07,
@@ -37,6 +36,15 @@ _STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
     "axes.formatter.limits": (-4, 6),
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "xtick.major.size": 3,
+    "ytick.major.size": 3,
+    "xtick.major.pad": 2.5,
+    "ytick.major.pad": 2.5,
+    "savefig.dpi": 300,
+    "legend.columnspacing": 1.2,
+    "legend.labelspacing": 0.35,
     "grid.color": "#e6e6e6",
     "grid.linewidth": 0.5,
     "lines.linewidth": 1.1,
@@ -102,12 +110,12 @@ class StyledFigure(Figure):
     def _repr_png_(self) -> bytes:
         """For a notebook, in which pyplot may never have been started."""
         png = io.BytesIO()
-        self.savefig(png, format="png")
+        self.savefig(png, format="png", dpi=150)
         return png.getvalue()
 
 
-def new_figure(height: float, width: float = WIDTH) -> Figure:
-    figure = StyledFigure((width, height), layout="constrained")
+def new_figure(height: float, width: float = WIDTH, layout: str | None = "constrained") -> Figure:
+    figure = StyledFigure((width, height), layout=layout)
     FigureCanvasAgg(figure)
     return figure
 
@@ -155,15 +163,3 @@ def wrapped(text: str, width: int, most_lines: int = 3) -> str:
     if len(lines) > most_lines:
         lines[most_lines - 1 :] = ["…" + " ".join(lines[most_lines - 1 :])[1 - width :]]
     return "\n".join(lines)
-
-
-def label_logarithmic(axis: Axis) -> None:
-    """Plain numbers on a log axis, as many as its range has room for. Call it after plotting."""
-    low, high = np.log10(sorted(axis.get_view_interval()))
-    if high - low < 0.7:
-        axis.set_major_locator(ticker.MaxNLocator(4, min_n_ticks=3))
-    else:
-        subs = (1, 2, 3, 5) if high - low < 1.2 else (1, 2, 5) if high - low < 2.2 else (1,)
-        axis.set_major_locator(ticker.LogLocator(subs=subs, numticks=6))
-    axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
-    axis.set_minor_locator(ticker.NullLocator())

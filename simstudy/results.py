@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from simstudy.analysis.estimates import Estimates, estimates_of
 from simstudy.analysis.layout import unknown_in
 from simstudy.analysis.own_measures import StoredMeasures
@@ -16,7 +18,7 @@ from simstudy.analysis.verdict import AGREES, Verdict, judge
 from simstudy.config.document import Problem
 from simstudy.config.entries import Entry
 from simstudy.config.load import stored_study
-from simstudy.config.reporting import entry_problems
+from simstudy.config.reporting import entry_problems, problems_of
 from simstudy.config.schema import checked_entry
 from simstudy.config.study import DERIVE, Role, Study
 from simstudy.errors import InputError, RunError, option, suggest
@@ -123,6 +125,12 @@ class Results:
         cls, simulation: Simulation, keys: Mapping[str, Any], paths: list[Path], command: str
     ) -> "Results":
         entry = checked_entry({"kind": "performance", **keys}, KINDS)
+        if problems := [
+            one.message for one in problems_of(entry, simulation) if one.place[:1] == ("null_at",)
+        ]:
+            raise InputError(*problems)
+        if entry.conditions_needed and "adjusted_power" not in entry.offered:
+            raise InputError(f"{option('null_at')} is for a test, so it needs {option('p')}")
         return cls(simulation, about.OutsideTable(paths, command), [entry], {}, {}, None)
 
     @cached_property
@@ -176,7 +184,10 @@ class Results:
         from simstudy.report.build import figures_of, texts_of
 
         display = self._display(entry)
-        with styled(texts_of(self._simulation, [], display.labels)):
+        with (
+            styled(texts_of(self._simulation, [display.estimates.entry], display.labels)),
+            np.errstate(all="ignore"),
+        ):
             for drawn in figures_of(display):
                 return drawn.figure
         raise InputError("this entry has no finite estimate to draw")

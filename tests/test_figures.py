@@ -51,7 +51,7 @@ def test_measures_and_estimands_share_a_figure_with_a_labelled_nominal_line(resu
     assert [axes.get_title() for axes in figure.axes] == ["β₀", "β₁", "", ""]
     assert [axes.get_ylabel() for axes in figure.axes[::2]] == ["Bias", "Coverage, %"]
     assert list(figure.axes[3].lines[-1].get_ydata()) == [95, 95]
-    assert "Nominal (95%)" in words(figure)
+    assert "No bias; Nominal (95%)" in words(figure)
 
 
 def test_points_are_the_means_and_the_legend_has_only_what_is_drawn(results):
@@ -68,7 +68,7 @@ def test_points_are_the_means_and_the_legend_has_only_what_is_drawn(results):
     assert axes.lines[0].get_ydata() == pytest.approx(100 * rows.groupby("n").big.mean().to_numpy())
     assert list(axes.lines[-1].get_ydata()) == [5, 5]
     assert axes.get_ylabel().startswith("False alarms")
-    assert [text.get_text() for text in figure.legends[0].texts] == ["Plain"]
+    assert [text.get_text() for text in figure.legends[0].texts] == ["Plain", "Reference (5)"]
 
 
 @pytest.mark.parametrize("kind", ["mean", "boxplot"])

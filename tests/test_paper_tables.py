@@ -202,8 +202,19 @@ def test_partial_skips_and_lists_what_the_study_lacks(study):
     with pytest.raises(simstudy.InputError, match=r'paper.csv:1: there is no level of n "500"'):
         load(study, entry | {"expected": {"file": "paper.csv"}}, file=file)
     entry["expected"] = {"file": "paper.csv", "partial": True, "replicates": 40}
-    assert "without n = 500, method = Z" in report(study, entry, file=file)
+    assert "for n = 500, method = Z in paper.csv were skipped" in report(study, entry, file=file)
     assert study.summary().expected.dropna().tolist() == [0.5, 0.5]
+
+
+def test_partial_skips_no_misspelt_measure(study):
+    entry = BIAS | {
+        "measures": ["bias", "relerror"],
+        "expected": {"file": "paper.csv", "partial": True},
+    }
+    file = "measure,A\nError of the SE,5% (–)\nCoverage,0.9\n"
+    assert set(load(study, entry, file=file).summary.expected.dropna()) == {5}
+    with pytest.raises(simstudy.InputError, match='no measure "Bais"'):
+        load(study, entry, file="measure,A\nBais,0.1\n")
 
 
 def test_the_verdict_says_where_and_how_close(study):

@@ -49,7 +49,7 @@ def averaged(
     )
     for one in values:
         if one.measure != "p_value":
-            level = describe({name: one.levels[name] for name in over})
+            level = describe({name: one.levels.get(name) for name in over})
             groups[one.measure, describe(without(one.levels, *over))][one.method][level] = one
 
     members = []
@@ -88,6 +88,7 @@ def averaged(
                 marked,
                 applies,
                 averaged=len(own),
+                of_shares=all(one.is_share for one in own),
             )
         )
     return design, averages, _levels_used(over, members)
@@ -125,11 +126,18 @@ def _built_in_batches(entry: Estimator, view: View, methods: list[str]) -> Batch
 
 def _levels_used(over: list[str], members: list[list[Measured]]) -> AveragedLevels:
     used = {
-        name: list({level_text(one.levels[name]): None for own in members for one in own})
+        name: list(
+            {
+                level_text(one.levels[name]): None
+                for own in members
+                for one in own
+                if name in one.levels
+            }
+        )
         for name in over
     }
     sets = {
-        frozenset(describe({name: one.levels[name] for name in over}) for one in own)
+        frozenset(describe({name: one.levels.get(name) for name in over}) for one in own)
         for own in members
     }
     return AveragedLevels(used, len(sets) > 1)

@@ -108,7 +108,7 @@ def _source(
         return [(name, given if constant is None else constant) for name in keys]
     if estimands is None:
         raise Mismatch(key, f'{subject} is a vector, but "{entry.output}" is one number')
-    if key == entry.output_keys[0]:
+    if key == entry.subject_key:
         return [(name, element(given, name)) for name in estimands]
     return _matched(key, subject, elements, estimands, order, entry.output, constant is not None)
 

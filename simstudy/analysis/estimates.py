@@ -11,7 +11,8 @@ from simstudy.analysis.estimands import Mismatch
 from simstudy.analysis.estimator import Estimator, Measured
 from simstudy.analysis.own_measures import StoredMeasures, own_values
 from simstudy.analysis.view import View, view_of
-from simstudy.design import Design, fits
+from simstudy.config.levels import chosen
+from simstudy.design import Design, fits, is_among
 from simstudy.errors import InputError
 from simstudy.stats.measures import MEASURES
 from simstudy.store.simulation import Simulation
@@ -48,6 +49,9 @@ def estimates_of(
     with np.errstate(all="ignore"), view.cells.reading():
         own, batches = own_values(entry, view, methods, stored)
         found = [_marked(one, entry, view) for one in (*entry.measure(view, methods), *own)]
+        if needed := [name for name in entry.conditions_needed if name in entry.where]:
+            choice = {name: chosen(entry.where[name], view.levels(name)) for name in needed}
+            found = [one for one in found if is_among(view.conditions[one.condition], choice)]
         if entry.average_over:
             design, found, levels = averaged(entry, view, methods, found, batches)  # type: ignore[assignment]
     values: dict[str, list[Measured]] = {measure: [] for measure in entry.reported}

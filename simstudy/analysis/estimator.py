@@ -34,6 +34,11 @@ class Measured:
     expected_z: float = math.nan
     unrounded: Estimate | None = None  # behind a value that was rounded up to a whole number
     averaged: int = 0  # how many cells it is the average of
+    of_shares: bool = False  # it lies between 0 and 1, although it is no plain share of replicates
+
+    @property
+    def is_share(self) -> bool:
+        return self.estimate.is_share or self.of_shares
 
 
 class CellRows(NamedTuple):
@@ -59,7 +64,7 @@ class Estimator(Entry):
 
     def measure(self, simulation: Simulation, methods: list[str]) -> Iterator[Measured]:
         """The built-in measures that are `reported`."""
-        names = [name for name in self.built_in if MEASURES[name].family != "trend"]
+        names = [name for name in self.built_in if not MEASURES[name].spans_cells]
         for number, label in simulation.cells if names else ():
             if label not in methods:
                 continue

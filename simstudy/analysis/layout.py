@@ -70,7 +70,7 @@ def _lay_out_one(
             by_condition[number][label] = own
     if is_vector and ESTIMAND in design.factors:
         raise Mismatch(
-            entry.output_keys[0],
+            entry.subject_key,
             f'"{name}" is a vector, so the factor "{ESTIMAND}" needs another name',
         )
     if not is_vector:

@@ -13,7 +13,7 @@ from simstudy.analysis.estimands import Computed, Source
 from simstudy.analysis.layout import Key, Origin, lay_out
 from simstudy.config.entries import Entry
 from simstudy.config.levels import chosen
-from simstudy.design import is_among
+from simstudy.design import is_among, level_text
 from simstudy.store.columns import has_warning
 from simstudy.store.lazy import LazyCells
 from simstudy.store.rows import Rows
@@ -54,7 +54,9 @@ class Cells(LazyCells):
             for name in (source.operands.values() if isinstance(source, Computed) else [source])
             if isinstance(name, str)
         )
-        self._whole = lru_cache(len(self._methods) if entry.common else 2)(
+        # The estimands of a vector come round to each method's rows in turn.
+        is_vector = len({origin.key for origin in origins.values()}) < len(origins)
+        self._whole = lru_cache(len(self._methods) if entry.common or is_vector else 2)(
             partial(simulation.cell_with, names=names)
         )
         self._with_all = lru_cache(2)(simulation.cells.__getitem__)
@@ -152,6 +154,7 @@ def view_of(entry: Entry, simulation: Simulation) -> View:
     factors = list(conditions[0]) if conditions else simulation.factors
     choice = {
         name: chosen(given, [levels[name] for levels in conditions])
+        + [level_text(level) for factor, level in entry.conditions_needed.items() if factor == name]
         for name, given in entry.where.items()
         if name in factors
     }

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import click
 
-from simstudy.cli.options import Command, Count, Real, levels, truths
+from simstudy.cli.options import Command, Count, Real, levels, single_levels, truths
 from simstudy.cli.terminal import Terminal, notify
 from simstudy.errors import InputError, RunError
 
@@ -137,6 +137,13 @@ def run(no_report: bool, **options: Any) -> int:
 @click.option("--baseline", metavar="METHOD", help="The method to compare precision with.")
 @click.option(
     "--common", is_flag=True, default=None, help="Use only the replicates that all methods have."
+)
+@click.option(
+    "--null-at",
+    multiple=True,
+    metavar="COLUMN=LEVEL",
+    callback=single_levels,
+    help="Where the null hypothesis holds, for the size-adjusted power.",
 )
 @click.option(
     "--level",

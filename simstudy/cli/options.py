@@ -51,6 +51,14 @@ def levels(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Any
     return found or None
 
 
+def single_levels(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
+    """One level of each column, from COLUMN=LEVEL."""
+    found = levels(context, option, texts) or {}
+    if len(found) < len(texts):
+        raise click.BadParameter("it takes one level of each column.")
+    return {name: level for name, (level,) in found.items()} or None
+
+
 def truths(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Any:
     """One number or column, or a number for each estimand."""
     if len(texts) < 2 and "=" not in "".join(texts):

@@ -71,6 +71,7 @@ class Expected(Model):
     values: list[ExpectedValue] = []
     file: str | None = None  # whose rows are put before `values` when the config is read
     partial: bool = False  # the file may have levels and methods that the entry lacks
+    skipped: list[str] = []  # those, once the file is read
 
 
 class OwnMeasure(Model):
@@ -78,10 +79,63 @@ class OwnMeasure(Model):
     use: str
 
 
+_OF_ESTIMATES = ("curves", "lollipop", "nested", "heat")
+_OF_REPLICATES = ("box", "violin", "histogram", "qq", "scatter", "zip", "draws")
+_Numbers = Annotated[
+    list[Number],
+    BeforeValidator(
+        lambda given: [] if given is None else given if isinstance(given, list) else [given]
+    ),
+]
+
+
 class Plot(Model):
+    """What an entry says of its leading figure."""
+
+    type: str | None = None
     x: str | None = None
+    y: str | None = None
     panels: Names | None = None
-    reference: Number | None = None
+    log: bool | None = None
+    limits: _Numbers = []
+    reference: _Numbers = []
+    size: _Numbers = []  # the width in inches, and perhaps the height
+    title: str = ""
+    x_label: str | None = None
+    y_label: str | None = None
+
+    @property
+    def factors(self) -> list[str]:
+        """Those on its axes. A scatter plot has outputs there instead."""
+        return [] if self.type == "scatter" else [name for name in (self.x, self.y) if name]
+
+    @property
+    def outputs(self) -> list[str]:
+        return [name for name in (self.x, self.y) if name and self.type == "scatter"]
+
+    def problems(self) -> Iterator[Problem]:
+        takers = {
+            "x": (None, "curves", "lollipop", "heat", "box", "violin", "scatter"),
+            "y": ("heat", "scatter"),
+        }
+        for key, types in takers.items():
+            if getattr(self, key) and self.type not in types:
+                yield Problem(
+                    (key,),
+                    f'"{key}" is for a plot of these types: {", ".join(filter(None, types))}',
+                )
+        if self.log and self.type == "zip":
+            yield Problem(("log",), "a zip plot is centred on 0, so it has no log scale")
+        if self.x and self.x == self.y:
+            yield Problem(("y",), '"x" and "y" are the same')
+        if self.limits and not (len(self.limits) == 2 and self.limits[0] < self.limits[1]):
+            yield Problem(("limits",), '"limits" takes two numbers, the lower one first')
+        elif self.log and min([*self.limits, *self.reference, 1]) <= 0:
+            yield Problem(("log",), 'on a log scale, "limits" and "reference" must be above 0')
+        if len(self.size) > 2 or not all(1.5 <= inches <= 30 for inches in self.size):
+            yield Problem(
+                ("size",), '"size" is a width, or a width and a height, of 1.5 to 30 inches'
+            )
 
 
 class Entry(Model):
@@ -116,13 +170,17 @@ class Entry(Model):
     def outputs(self) -> dict[str, str]:
         """The text of each key that names something to read. Several outputs are joined."""
         named = {key: getattr(self, key) for key in self.read_keys}
-        named[self.output_keys[0]] = self.output
+        named[self.subject_key] = self.output
         return {key: value for key, value in named.items() if isinstance(value, str)}
+
+    @property
+    def subject_key(self) -> str:
+        return self.output_keys[0]
 
     @property
     def subjects(self) -> list[str]:
         """The outputs that the entry measures. If there are several, `output` acts as a factor."""
-        given = getattr(self, self.output_keys[0])
+        given = getattr(self, self.subject_key)
         return [given] if isinstance(given, str) else given
 
     @property
@@ -133,8 +191,8 @@ class Entry(Model):
     @property
     def names_read(self) -> list[str]:
         """Every output, factor and set-up value that the entry may read."""
-        names = [*self.subjects]
-        for key, text in list(self.outputs.items())[1:]:
+        names = [*self.subjects, *self.plot.outputs]
+        for key, text in self.outputs.items():
             arithmetic = arithmetic_in(text) if key in self.factor_keys else None
             names += [text, *(arithmetic.names if arithmetic else ())]
         return names
@@ -142,8 +200,28 @@ class Entry(Model):
     @property
     def factors_shown(self) -> set[str]:
         """The factors by which the entry lays out, chooses or averages its estimates."""
-        names = [self.rows, self.columns, self.where, self.average_over, self.plot.panels]
-        return {name for own in names for name in own or ()} | {self.plot.x or ""}
+        names = [
+            self.rows,
+            self.columns,
+            self.where,
+            self.average_over,
+            self.plot.panels,
+            self.plot.factors,
+        ]
+        return {name for own in names for name in own or ()}
+
+    @property
+    def plot_types(self) -> list[str]:
+        """Those that the entry has the data for, as far as is known before there are rows."""
+        if self.average_over or self.spans:  # single replicates have no average
+            return [*_OF_ESTIMATES]
+        lacking = {"zip", *["scatter"] * (not self.plot.outputs)}
+        return [name for name in (*_OF_ESTIMATES, *_OF_REPLICATES) if name not in lacking]
+
+    @property
+    def conditions_needed(self) -> dict[str, Any]:
+        """Levels whose rows the estimates need, even if `where` leaves them out."""
+        return {}
 
     @property
     def is_timed(self) -> bool:

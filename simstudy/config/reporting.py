@@ -8,7 +8,7 @@ from simstudy.config.entries import Entry, ExpectedValue, is_of_family, unknown
 from simstudy.config.levels import choice_problems
 from simstudy.config.printed import is_power_of_ten
 from simstudy.design import ESTIMAND, OUTPUT, Design, describe, fits, level_text
-from simstudy.errors import suggest
+from simstudy.errors import listing, suggest
 from simstudy.stats.measures import MEASURES, not_a_share
 
 
@@ -94,11 +94,20 @@ def _layout_problems(entry: Entry, design: Design) -> Iterator[Problem]:
     for key, names, valid in [
         ("rows", entry.rows, [*left, "measure"]),
         ("columns", entry.columns, [*left, "measure"]),
-        ("plot", filter(None, [entry.plot.x]), left),
+        ("plot", entry.plot.factors, left),
         ("plot", entry.plot.panels, [*left, "measure"]),  # each measure has its panels anyway
     ]:
         for name in names or []:
             yield from unknown("factor", name, valid, key)
+    yield from under(("plot",), entry.plot.problems())
+    if entry.plot.type not in (None, *entry.plot_types):
+        cure = ' For "scatter", name an output as "x".' * (entry.plot.type == "scatter")
+        suited = listing(entry.plot_types, most=20)
+        yield Problem(
+            ("plot", "type"),
+            f'this entry has no plot of the type "{entry.plot.type}". These types suit '
+            f"it: {suited}.{cure}",
+        )
     both = [*(entry.rows or []), *(entry.columns or [])]
     for name in {name for name in both if both.count(name) > 1}:
         yield Problem(("columns",), f'"{name}" stands twice in "rows" and "columns"')
@@ -110,10 +119,15 @@ def unknown_outputs(
     """Each place where an entry names neither an output nor a constant, such as a factor."""
     problems = []
     for index, entry in enumerate(entries):
+        problems += [
+            Problem(("report", index, "plot"), _no_such_output(name, [*outputs], False))
+            for name in entry.plot.outputs
+            if name not in (*outputs, "seconds")
+        ]
         for key, text in entry.outputs.items():
             takes_constants = key in entry.factor_keys
             valid = [*outputs, "seconds", *(constants if takes_constants else [])]
-            names: Sequence[str] = entry.subjects if key == entry.output_keys[0] else [text]
+            names: Sequence[str] = entry.subjects if key == entry.subject_key else [text]
             if takes_constants and text not in valid and (arithmetic := arithmetic_in(text)):
                 names = arithmetic.names
             problems += [

@@ -37,6 +37,7 @@ class Columns(NamedTuple):
     ignore: list[str]
     baseline: str | None
     common: bool
+    null_at: Mapping[str, Any]
 
 
 def simulation_of(table: InputTable, given: Columns) -> tuple[Simulation, dict[str, Any]]:
@@ -69,8 +70,8 @@ def simulation_of(table: InputTable, given: Columns) -> tuple[Simulation, dict[s
     if given.truths:
         entry["truth"] = _TRUTH
         outputs[_TRUTH] = np.tile(_truths(table, given, coded), len(wide))
-    if "estimate" not in entry:
-        entry |= {"estimate": entry["p"], "measures": ["power"]}
+    if given.null_at:
+        entry["null_at"] = _null_at(table, given.null_at, factors, coded)
     if given.baseline is not None:
         entry["baseline"] = _baseline(table, given.baseline, methods, bool(replicate_column))
     if given.common:
@@ -90,7 +91,7 @@ def simulation_of(table: InputTable, given: Columns) -> tuple[Simulation, dict[s
         if (number := numbers.setdefault(tuple(codes), len(numbers))) == len(design.conditions):
             own = [labels[code] for (_, labels), code in zip(coded, codes, strict=True)]
             design.conditions.append(dict(zip(names, own, strict=True)))
-        if repeat := repeated_rows(outputs[entry["estimate"]][members]):
+        if repeat := repeated_rows(outputs[entry.get("estimate") or entry["p"]][members]):
             raise _repeated_draws(table, *(int(members[at]) % len(table) for at in repeat))
         cells[number, methods[method_code]] = _rows(members, replicates, outputs)
     return Simulation.of(design, cells), entry
@@ -167,6 +168,29 @@ def _truths(table: InputTable, given: Columns, coded: list[_Coded]) -> Floats:
         cure = f"Give one, or choose estimands with {option('where')}"
         raise InputError(f'{table.path}: "{lacking[0]}" has no {option("truth")}. {cure}')
     return np.array([truths[name] for name in estimands])[codes]
+
+
+def _null_at(
+    table: InputTable, given: Mapping[str, Any], factors: dict[int, str], coded: list[_Coded]
+) -> dict[str, Label]:
+    """The null hypothesis's levels, as the table spells them."""
+    levels, found = {column: own for column, (_, own) in zip(factors, coded, strict=True)}, {}
+    for name, level in given.items():
+        if (column := table.find(name, "null_at")) not in factors:
+            raise InputError(
+                f'{option("null_at")} names "{name}", so {option("by")} must name it too'
+            )
+        text, number = tidy(level_text(level)).casefold(), as_number(level_text(level))
+        same = [
+            own for own in levels[column] if own == number or level_text(own).casefold() == text
+        ]
+        if len(same) != 1:
+            raise InputError(
+                f'{table.path}: "{name}" has no level '
+                f'"{level}".{suggest(level, map(level_text, levels[column]))}'
+            )
+        found[factors[column]] = same[0]
+    return found
 
 
 def _key_column(table: InputTable, name: str | None, keyword: str, factors: list[int]) -> list[int]:

@@ -2,24 +2,28 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.verdict import Verdict
-from simstudy.design import describe
+from simstudy.config.entries import Entry
+from simstudy.design import ESTIMAND, describe, level_text, numbers_named
 from simstudy.drawing import render, styled
 from simstudy.report import about, findings
 from simstudy.report.content import Block, Picture, Report, Section, Table
 from simstudy.report.counts import counts_table
 from simstudy.report.display import Display, Labels
-from simstudy.report.figures.parts import Drawn
+from simstudy.report.figures.canvas import Drawn
+from simstudy.report.figures.subject import spread
 from simstudy.report.formats import html, latex, markdown, spreadsheet
 from simstudy.report.kinds.base import Kind
 from simstudy.report.tables import table_of
 from simstudy.store.simulation import Simulation
+
+_MOST_POINTS = 20  # of a curve whose leading table lists them all
 
 
 def report_of(
@@ -55,10 +59,19 @@ def report_of(
     return Report(origin.title, notices, sections + about.verdicts(displays) + closing)
 
 
-def texts_of(simulation: Simulation, entries: list[Kind], labels: Labels) -> list[str]:
+def texts_of(simulation: Simulation, entries: Sequence[Entry], labels: Labels) -> list[str]:
     """The user's words that a figure may show."""
     texts = [*simulation.methods, *map(describe, simulation.conditions), *labels.given.values()]
-    return texts + simulation.output_names + [entry.name for entry in entries]
+    return (
+        texts
+        + simulation.output_names
+        + [
+            text
+            for entry in entries
+            for text in (entry.name, entry.plot.title, entry.plot.x_label, entry.plot.y_label)
+            if text
+        ]
+    )
 
 
 def figures_of(display: Display) -> Iterator[Drawn]:
@@ -95,22 +108,35 @@ def _section(display: Display, stem: str) -> Section:
         Picture(f"{stem}--{suffix}", caption, *render(figure))
         for suffix, caption, figure in figures_of(display)
     ]
-    lead = [
-        *pictures[:1],
-        replace(
-            table_of(
-                display, display.main, stem, display.estimates.entry.caption or display.heading
-            ),
-            main=True,
-        ),
-    ]
-    lead += filter(None, [counts_table(display, f"{stem}--replicates")])
-    folded = pictures[1:]
-    if others := [name for name in display.measures if name not in display.main]:
-        folded.insert(
-            0, table_of(display, others, f"{stem}--more", f"{display.heading}: more measures")
+    title = display.estimates.entry.caption or display.heading
+    tables = [table_of(display, display.main, stem, title)]
+    if few := _at_few_points(display):
+        tables.insert(
+            0, table_of(few, display.main, f"{stem}--selected", f"{title}, at selected points")
         )
-    return Section(display.heading, lead, folded)
+    if others := [name for name in display.measures if name not in display.main]:
+        tables.append(
+            table_of(display, others, f"{stem}--more", f"{display.heading}: more measures")
+        )
+    lead = [*pictures[:1], replace(tables[0], main=True)]
+    lead += filter(None, [counts_table(display, f"{stem}--replicates")])
+    return Section(display.heading, lead, [*tables[1:], *pictures[1:]])
+
+
+def _at_few_points(display: Display) -> Display | None:
+    """The display with only some of a long curve's estimands, unless the entry has chosen them."""
+    estimates = display.estimates
+    if ESTIMAND not in estimates.design.factors or ESTIMAND in estimates.entry.where:
+        return None
+    names = [*map(level_text, estimates.design.levels(ESTIMAND))]
+    if len(names) <= _MOST_POINTS or not numbers_named(names, even_if_positions=True):
+        return None
+    shown = {*spread(names, 5), None}
+    values = {
+        measure: [one for one in own if one.levels.get(ESTIMAND) in shown]
+        for measure, own in estimates.values.items()
+    }
+    return replace(display, estimates=replace(estimates, values=values))
 
 
 def _sharing_a_table(displays: list[Display]) -> list[Display]:

@@ -36,14 +36,14 @@ class Labels:
         return ", ".join(f"{self(name)} = {self(level)}" for name, level in levels.items())
 
 
-def unit_of(entry: Entry, name: str) -> str:
-    """What follows the title of a measure or an output that is shown scaled."""
+def with_unit(title: str, entry: Entry, name: str) -> str:
+    """The title of a measure or an output, saying how it is scaled."""
     if name in entry.percent:
-        return ", %"
+        return title if "%" in title else f"{title}, %"
     power = round(math.log10(entry.scale_of(name)))
     if abs(power) > 3:
-        return " × 10" + str(power).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
-    return f" × {10.0**power:,g}" if power else ""
+        return f"{title} × 10" + str(power).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+    return f"{title} × {10.0**power:,g}" if power else title
 
 
 @dataclass(frozen=True)

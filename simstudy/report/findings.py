@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from simstudy.analysis.estimator import Measured
 from simstudy.analysis.verdict import Verdict
+from simstudy.errors import listing
 from simstudy.report import digits
 from simstudy.report.content import Value
 from simstudy.report.display import Display
@@ -23,6 +24,12 @@ def notices(displays: list[Display], verdict: Verdict | None) -> list[str]:
     if verdict:
         rejected = _first_of(list(_rejected(displays, verdict)), "more disagree: see summary.csv")
         sentences += [str(verdict), *rejected]
+    sentences += [
+        f"{display.heading}: the values for {listing(expected.skipped, most=30)} in "
+        f"{expected.file} were skipped."
+        for display in displays
+        if (expected := display.estimates.entry.expected) and expected.skipped
+    ]
     return sentences
 
 

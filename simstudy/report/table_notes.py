@@ -21,7 +21,7 @@ def notes_of(display: Display, measures: Sequence[str], dimensions: list[str]) -
         fixed["method"] = values[0].method
     if fixed:
         yield f"For {labels.of_levels(fixed)}."
-    if estimates.averaged_levels:
+    if estimates.averaged_levels and estimates.averaged_levels.levels:
         yield f"Values are averages over {estimates.averaged_levels.words(labels)}."
     yield from _monte_carlo_error(display, measures)
     yield _replicates(display, values)

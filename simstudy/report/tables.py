@@ -6,7 +6,7 @@ from typing import Any
 from simstudy.analysis.estimator import Measured
 from simstudy.design import ESTIMAND, OUTPUT, level_text
 from simstudy.report.content import Column, Table
-from simstudy.report.display import Display, unit_of
+from simstudy.report.display import Display, with_unit
 from simstudy.report.pivot import Margin, Pivot, Place, widened
 from simstudy.report.table_cells import cells_of, expected_cell, limits_cell
 from simstudy.report.table_notes import notes_of
@@ -105,8 +105,8 @@ def _order(display: Display, dimension: str, measures: Sequence[str]) -> dict[st
 def _label(display: Display, dimension: str, level: str) -> str:
     if dimension == "measure":
         return display.measures[level].title
-    unit = unit_of(display.estimates.entry, level) if dimension == OUTPUT else ""
-    return display.labels(level) + unit
+    label = display.labels(level)
+    return with_unit(label, display.estimates.entry, level) if dimension == OUTPUT else label
 
 
 def _dimensions(

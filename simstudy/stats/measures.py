@@ -13,13 +13,15 @@ class Measure:
     """`family` says what `compute` takes.
 
     An "average" or a "distribution" takes one output's values, "pairs" takes `paired.Pairs`,
-    "performance" takes a `performance.Sample`, and a "trend" is computed by its kind of entry.
+    and "performance" takes a `performance.Sample`. A measure that `spans_cells` is computed by its
+    kind of entry instead.
     """
 
     title: str
     family: str
     compute: Callable[[Any], Estimate] = lambda _: estimate.undefined()
-    needs: tuple[str, ...] = ()  # of truth, nonzero truth, se, limits, test and baseline
+    needs: tuple[str, ...] = ()  # of truth, nonzero truth, se, limits, test, null_at and baseline
+    spans_cells: bool = False
     is_share: bool = False
     is_spread: bool = False  # judged on the log scale where it falls short
     is_percentage: bool = False
@@ -53,9 +55,9 @@ MEASURES = {
     "median": _quantile("Median", 0.5, is_main=True),
     "q1": _quantile("Lower quartile", 0.25, is_main=True),
     "q3": _quantile("Upper quartile", 0.75, is_main=True),
-    "slope": Measure("Slope", "trend", is_main=True),
-    "solution": Measure("Solution for", "trend", is_main=True),
-    "smallest": Measure("Smallest", "trend", has_mcse=False, is_main=True),
+    "slope": Measure("Slope", "trend", spans_cells=True, is_main=True),
+    "solution": Measure("Solution for", "trend", spans_cells=True, is_main=True),
+    "smallest": Measure("Smallest", "trend", spans_cells=True, has_mcse=False, is_main=True),
     "win_rate": _pairs("Win rate", paired.win_rate, is_share=True, is_main=True, nominal=0.5),
     "ties": _pairs("Ties", paired.ties, has_mcse=False),
     "p_value": _pairs("p", paired.p_value, is_share=True, has_mcse=False, is_main=True),
@@ -82,6 +84,23 @@ MEASURES = {
     ),
     "width": _of("Interval width", performance.width, "limits"),
     "power": _of("Power", performance.power, "test", is_share=True, is_main=True),
+    "adjusted_power": Measure(
+        "Size-adjusted power",
+        "performance",
+        needs=("p", "null_at"),
+        spans_cells=True,
+        is_share=True,
+        is_main=True,
+    ),
+    "cover_all": Measure(
+        "Simultaneous coverage",
+        "performance",
+        needs=("limits", "truth"),
+        spans_cells=True,
+        is_share=True,
+        nominal="level",
+        on_request=True,
+    ),
     "var": _of("Variance", performance.var, is_spread=True, on_request=True),
     "median_bias": _of("Median bias", performance.median_bias, "truth", nominal=0, on_request=True),
     "mae": _of("MAE", performance.mae, "truth", is_spread=True, on_request=True),

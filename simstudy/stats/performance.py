@@ -120,6 +120,12 @@ def cover(sample: Sample) -> Estimate:
     return _covering(sample, sample.truth)
 
 
+def covered(sample: Sample) -> Floats:
+    """For each replicate, 1 if its interval holds the truth, 0 if not, and NaN if it has none."""
+    holds = (sample.lower <= sample.truth) & (sample.truth <= sample.upper)
+    return np.where(sample.bounded & np.isfinite(sample.truth), holds, np.nan)
+
+
 def becover(sample: Sample) -> Estimate:
     if sample.truth_varies:
         return _covering(sample, sample.truth + bias(sample).value)

@@ -2,6 +2,7 @@
 
 import sys
 
+from tests.calibration import sizes
 from tests.calibration.amounts import CURVES, OUTPUTS, searching, stopping
 from tests.calibration.averages import mcse_over_spread
 from tests.calibration.cases import CASES, TIES, coverage, disagreement
@@ -39,6 +40,19 @@ for name, curve in CURVES.items():
     error, covered = searching(curve, 4000)
     held.append(error <= curve.most_error and covered >= curve.least_cover)
     print(f"solve, {name}: the RMSE is {error:.2f} times the limit, and covers {covered:.1%}")
+for replicates in (200, 2000):
+    for shift in (1, 2.5):
+        covered = sizes.adjusted_coverage(shift, replicates, 1000)
+        held.append(0.93 <= covered <= 0.97)
+        print(f"adjusted power, a shift of {shift} in {replicates}: limits cover {covered:.1%}")
+for trials in (10, 25, 100):
+    size = sizes.discrete_size(trials, 2000, 1000)
+    held.append(size <= 0.05)
+    print(f"adjusted power, a binomial test of {trials}: the size is {size:.1%}")
+for replicates in (50, 1049, 20_000):
+    inside = sizes.inside_band(replicates, 1000)
+    held.append(0.93 <= inside <= 0.97)
+    print(f"qq, {replicates} uniform p-values: inside the band {inside:.1%}")
 for shape in ("flat", "line"):
     share = invented_steps(shape, 1000)
     held.append(share < 0.02)

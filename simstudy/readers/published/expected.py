@@ -10,7 +10,7 @@ from simstudy.config.entries import Entry, Expected, ExpectedValue
 from simstudy.config.load import Config
 from simstudy.config.reporting import problems_of
 from simstudy.design import ESTIMAND
-from simstudy.errors import InputError, listing
+from simstudy.errors import InputError
 from simstudy.readers.published.sheet import Sheet
 
 
@@ -60,7 +60,5 @@ def _read(entry: Entry, config: Config) -> tuple[Expected | None, list[tuple[str
     alone = entry.model_copy(update={"expected": expected.model_copy(update={"values": values})})
     for place, message in problems_of(alone, config.study.design):
         raise InputError(f"{lines[int(place[2])][0]}: {message}")
-    source = expected.source
-    if skipped := list(sheet.skipped):
-        source = f"{source.rstrip('.') or expected.file}, without {listing(skipped, most=30)}"
-    return expected.model_copy(update={"values": values + expected.values, "source": source}), lines
+    update = {"values": values + expected.values, "skipped": list(sheet.skipped)}
+    return expected.model_copy(update=update), lines

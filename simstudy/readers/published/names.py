@@ -51,6 +51,7 @@ class Names:
         spellings.append({name: self._labels.get(name, name) for name in spellings[0]})
         titled = [name for name in self.entry.built_in if name in spellings[0]]
         spellings.append({name: MEASURES[name].title for name in titled if name in MEASURES})
+        spellings.append({name: PER_CENT.sub("", title) for name, title in spellings[-1].items()})
         for spell in (lambda text: {text}, readings):
             for own in spellings:
                 if found := [name for name in own if spell(own[name]) & spell(text)]:
@@ -77,10 +78,22 @@ class Names:
         if dimension not in self.known:  # estimands are known only from the rows
             named = [name for _, name in self.entry.estimands_named()]
             return next(iter(self.matches(text, [*named, *self._labels])), text)
-        if self.entry.expected and self.entry.expected.partial and not self.has(dimension, text):
+        if not self.has(dimension, text) and self.may_skip(dimension, text):
             return text
         noun = f"level of {dimension}" if dimension in self.levels else dimension
         return self.find(text, self.known[dimension], noun, line)
+
+    def may_skip(self, dimension: str, text: str) -> bool:
+        """With `partial`, any level or method may be one that the study lacks, but a measure
+        must exist.
+        """
+        titles = {
+            PER_CENT.sub("", one).casefold()
+            for name, measure in MEASURES.items()
+            for one in (name, measure.title)
+        }
+        is_known = dimension != "measure" or PER_CENT.sub("", text).casefold() in titles
+        return bool(self.entry.expected and self.entry.expected.partial) and is_known
 
     def has(self, dimension: str, text: str) -> bool:
         return bool(self.matches(text, self.known.get(dimension, ())))

@@ -19,7 +19,9 @@ from simstudy.stats.measures import MEASURES
 
 MOST_CELLS = 20_000
 _MARKS = r"[\s*†‡]*"
-_CELL = re.compile(rf"({NUMERAL})\s*(%?){_MARKS}(?:\(\s*<?{NUMERAL}\s*%?\s*\){_MARKS})?")
+_CELL = re.compile(
+    rf"({NUMERAL})\s*(%?){_MARKS}(?:\(\s*(?:<?{NUMERAL}\s*%?|[-—]|NA)\s*\){_MARKS})?"
+)
 _KEYWORDS = ("value", "scale", "mcse")
 
 
@@ -109,12 +111,10 @@ class Sheet:
                 levels_in(headings, names, keys, line),
                 True,
             )
-        elif (
-            self.entry.expected
-            and self.entry.expected.partial
-            and not names.matches(headings[0], known)
+        elif not names.matches(headings[0], known) and names.may_skip(
+            free := "measure" if "method" in keys else "method", headings[0]
         ):
-            self.numbers[column] = {"measure" if "method" in keys else "method": headings[0]}
+            self.numbers[column] = {free: headings[0]}
         else:
             self._place_by_name(
                 column, names.find(headings[0], known, "factor, method or measure", line), keys

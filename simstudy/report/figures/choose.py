@@ -1,51 +1,106 @@
-"""Choose the plots that suit each entry and the study's design."""
+"""Choose the type of plot that an entry asks for, or else the one that suits its design."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
 from simstudy.design import ESTIMAND
+from simstudy.errors import InputError, listing
 from simstudy.report.display import Display
-from simstudy.report.figures import curves, lollipop, nested
-from simstudy.report.figures.layout import METHOD, Layout, layout_of
-from simstudy.report.figures.parts import Drawn
+from simstudy.report.figures.plot_type import PlotType
+from simstudy.report.figures.subject import METHOD, Subject, subject_of
+from simstudy.report.figures.types import (
+    boxes,
+    curves,
+    draws,
+    heat,
+    histogram,
+    lollipop,
+    nested,
+    qq,
+    scatter,
+)
+from simstudy.report.figures.types.zip import Zip
 
-_MOST_NESTED = 500  # conditions
+TYPES: dict[str, type[PlotType]] = {
+    "curves": curves.Curves,
+    "lollipop": lollipop.Lollipops,
+    "nested": nested.NestedLoop,
+    "heat": heat.Heat,
+    "box": boxes.Boxes,
+    "violin": boxes.Violins,
+    "histogram": histogram.Histograms,
+    "qq": qq.AgainstUniform,
+    "scatter": scatter.Scatter,
+    "zip": Zip,
+    "draws": draws.Draws,
+}
+_MOST_STEPS = 8  # levels of a factor that can be told apart in the key of a nested loop
 
 
-def plots_of_estimates(display: Display) -> Iterator[Drawn]:
-    """The first has the main measures together. A nested loop may follow it."""
+def main_subject(display: Display, is_a_search: bool) -> Subject | None:
+    """The entry's main measures, if they have anything to draw. A search is drawn even so."""
     main = [name for name in display.main if display.measures[name].properties.has_mcse]
-    if not (layout := layout_of(display, main or display.main)):
-        return
-    loops = [name for name in layout.varying if name not in (layout.panels or [ESTIMAND])]
-    can_nest = len(loops) > 1 and layout.is_crossed(loops) and layout.count(loops) <= _MOST_NESTED
-    is_small = len(layout.conditions) <= lollipop.room(layout) and not layout.panels
-    if factor := layout.x or _curve_factor(layout, loops):
-        yield curves.curves(layout, factor)
+    return subject_of(
+        display,
+        main or display.main,
+        with_undefined=is_a_search
+        and not any(math.isfinite(one.estimate.value) for one in display.estimates),
+    )
+
+
+def of_type(name: str, subject: Subject) -> PlotType:
+    if need := TYPES[name].obstacle(subject):
+        others = [one for one in subject.entry.plot_types if not TYPES[one].obstacle(subject)]
+        raise InputError(
+            f'the entry "{subject.entry.name}": a plot of the type "{name}" needs {need}. '
+            f"These types suit it: {listing(others, most=20)}"
+        )
+    return TYPES[name](subject)
+
+
+def plots_of_estimates(subject: Subject) -> Iterator[PlotType]:
+    """The first has the main measures together.
+
+    A nested loop or the replicates' curves may follow.
+    """
+    loops, folded = nested.loops_of(subject), replace(subject, is_leading=False)
+    longest = max(loops, key=lambda name: len(subject.levels[name]), default=METHOD)
+    has_many_names = len(subject.levels[longest]) > _MOST_STEPS and not subject.numbers(longest)
+    can_nest = not (nested.NestedLoop.obstacle(subject) or has_many_names) and subject.is_crossed(
+        loops
+    )
+    is_small = len(subject.conditions) <= lollipop.most_rows(subject) and not subject.panels
+    is_curve = (
+        ESTIMAND in subject.varying and ESTIMAND not in subject.panels and subject.numbers(ESTIMAND)
+    )
+    if factor := subject.x or (ESTIMAND if is_curve else _curve_factor(subject, loops)):
+        yield curves.Curves(subject, factor)
     elif can_nest and not is_small:
-        yield nested.nested_loop(layout, loops)
-        if len(layout.measures) > 1 and len(loops) < len(layout.varying):  # its panels are narrow
-            first = replace(layout, measures=layout.measures[:1])
-            yield nested.nested_loop(first, loops)._replace(suffix="nested-loop-wide")
+        yield nested.NestedLoop(subject)
+        if len(subject.blocks) > 1 and len(loops) < len(subject.varying):  # its panels are narrow
+            wide = nested.NestedLoop(replace(folded, blocks=subject.blocks[:1]))
+            wide.suffix += "-wide"
+            yield wide
         return
-    elif layout.panels or (not is_small and len(loops) == 1 and layout.count(loops) <= 24):
-        yield curves.curves(layout, loops[-1] if loops else METHOD)
+    elif has_many_names and not is_small and longest != METHOD:
+        yield lollipop.Lollipops(subject, longest)
+    elif subject.panels or (not is_small and len(loops) == 1 and subject.count(loops) <= 24):
+        yield curves.Curves(subject, loops[-1] if loops else METHOD)
     else:
-        yield lollipop.lollipops(layout)
-    if can_nest and len(loops) > 2:
-        yield nested.nested_loop(layout, loops)
+        yield lollipop.Lollipops(subject)
+    if is_curve and "draws" in subject.entry.plot_types:
+        yield draws.Draws(folded)
+    elif can_nest and len(loops) > 2 and not nested.NestedLoop.obstacle(folded):
+        yield nested.NestedLoop(folded)
 
 
-def _curve_factor(layout: Layout, factors: list[str]) -> str | None:
+def _curve_factor(subject: Subject, factors: list[str]) -> str | None:
     """The numeric factor with most levels, if all panels fit and have three points on average."""
 
     def panels(factor: str) -> int:
-        return layout.count([name for name in layout.varying if name != factor])
+        return subject.count([name for name in subject.varying if name != factor])
 
-    most = {1: 12, 2: 8}.get(len(layout.measures), 4)
-    numeric = [
-        name
-        for name in factors
-        if curves.is_numeric(layout, name) and panels(name) <= min(most, len(layout.conditions) / 3)
-    ]
+    most = min({1: 12, 2: 8}.get(len(subject.blocks), 4), len(subject.conditions) / 3)
+    numeric = [name for name in factors if subject.numbers(name) and panels(name) <= most]
     return min(reversed(numeric), key=panels, default=None)

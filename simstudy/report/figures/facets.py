@@ -4,77 +4,98 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from simstudy.design import Condition
-from simstudy.report.figures.layout import METHOD, Layout, key_of, selection_note, spread
+from simstudy.design import ESTIMAND, Condition
+from simstudy.report.figures.subject import METHOD, Subject, key_of, selection_note, spread
+
+_USUAL_COLUMNS = 4
+_LONGEST_TITLE = 26  # characters
+_MOST_COLUMNS = 8  # levels of one factor
 
 
 class Facets(NamedTuple):
     factors: list[str]
-    rows: list[list[Condition | None]]  # None where the design has no such panel
+    panels: list[Condition | None]  # row by row, with None where the design has no such panel
+    columns: int
     note: str  # says what is left out
 
-    @property
-    def panels(self) -> list[Condition | None]:
-        return [levels for row in self.rows for levels in row]
+    def within(self, most_columns: int) -> "Facets":
+        """With rows that are too long broken into equal parts, or else run on into each other."""
+        columns = math.ceil(self.columns / math.ceil(self.columns / most_columns))
+        gaps = [None] * (-len(self.panels) % columns)
+        return self._replace(panels=[*self.panels, *gaps], columns=columns)
 
 
-def facets_of(layout: Layout, free: Sequence[str], most_rows: int) -> Facets:
+def facets_of(subject: Subject, inside: Sequence[str]) -> Facets:
     """The entry's own `panels` come first. Else the factor that lets most be shown runs across."""
-    factors = list(dict.fromkeys([*layout.panels, *sorted(free, key=lambda n: n != "estimand")]))
-    if layout.panels:
-        return _arranged(layout, factors, max(2, 6 // len(layout.measures)))
+    free = [
+        name
+        for name in (METHOD, *subject.varying)
+        if name not in inside and len(subject.levels[name]) > 1
+    ]
+    chosen = [name for name in subject.panels if name not in inside]
+    factors = list(
+        dict.fromkeys([*chosen, *sorted(free, key=lambda name: name not in (METHOD, ESTIMAND))])
+    )
+    if chosen:
+        return _arranged(subject, factors, max(2, 6 // len(subject.blocks)))
     orders = [factors[start:] + factors[:start] for start in range(max(1, len(factors)))]
     return max(
-        (_arranged(layout, order, most_rows) for order in orders),
-        key=lambda facets: sum(one is not None for one in facets.panels),
+        (
+            _arranged(subject, order, max(1, 4 // len(subject.blocks)))
+            for order in orders[: 1 if METHOD in free else None]
+        ),
+        key=lambda facets: (
+            sum(one is not None for one in facets.panels),
+            facets.columns <= _USUAL_COLUMNS,
+        ),
     )
 
 
-def _arranged(layout: Layout, factors: list[str], most_rows: int) -> Facets:
+def _arranged(subject: Subject, factors: list[str], most_rows: int) -> Facets:
     """A factor that finds no room is held at one level."""
-    places = [{**levels, METHOD: label} for levels in layout.conditions for label in layout.methods]
+    everything = subject.combinations(factors)
+    if len(factors) < 2 or not subject.is_crossed(factors):
+        shown = spread(
+            everything, max(_USUAL_COLUMNS * most_rows, _MOST_COLUMNS * (factors == [METHOD]))
+        )
+        note = selection_note(len(shown), len(everything), "panels")
+        return Facets(factors, [*shown], len(shown), note).within(_USUAL_COLUMNS)
 
     def combinations(names: list[str]) -> list[Condition]:
-        found = {key_of(one, names): {name: one[name] for name in names} for one in places}
-        return sorted(found.values(), key=lambda one: layout.rank(one, names))
+        found = {
+            subject.rank(one, names): {name: one[name] for name in names} for one in everything
+        }
+        return [found[rank] for rank in sorted(found)]
 
-    if len(factors) < 2 or not layout.is_crossed(factors):
-        everything = combinations(factors)
-        shown = spread(everything, 4 * most_rows)
-        most_columns = 3 if max(len(layout.name(one)) for one in shown) > 40 else 4
-        width = math.ceil(len(shown) / math.ceil(len(shown) / most_columns))
-        padded = [*shown, *[None] * (-len(shown) % width)]
-        rows = [padded[start : start + width] for start in range(0, len(padded), width)]
-        return Facets(factors, rows, selection_note(len(shown), len(everything), "panels"))
     across, down, held = factors[:1], list[str](), {}
     for name in factors[1:]:
-        if name in layout.panels or len(combinations([*down, name])) <= most_rows:
+        if name in subject.panels or len(combinations([*down, name])) <= most_rows:
             down.append(name)
-        elif len(combinations([*across, name])) <= 4:
+        elif len(combinations([*across, name])) <= _USUAL_COLUMNS:
             across.append(name)
         else:
-            held[name] = places[0][name]
-            places = [one for one in places if key_of(one, held) == key_of(held, held)]
-    columns, lines = combinations(across), combinations(down)
-    occur = {key_of(one, factors) for one in places}
-    grid = [
-        [column | line | held for column in spread(columns, 6)] for line in spread(lines, most_rows)
-    ]
-    note = selection_note(len(grid[0]), len(columns), "columns")
-    note += selection_note(len(grid), len(lines), "rows")
-    note += f" Shown are only the conditions with {layout.name(held)}." if held else ""
-    return Facets(
-        factors,
-        [[one if key_of(one, factors) in occur else None for one in row] for row in grid],
-        note,
-    )
+            held[name] = everything[0][name]
+            everything = [one for one in everything if key_of(one, held) == key_of(held, held)]
+    columns, rows = combinations(across), combinations(down)
+    shown_columns, shown_rows = spread(columns, _MOST_COLUMNS), spread(rows, most_rows)
+    occur = {key_of(one, factors) for one in everything}
+    grid = [column | row | held for row in shown_rows for column in shown_columns]
+    note = selection_note(len(shown_columns), len(columns), "columns")
+    note += selection_note(len(shown_rows), len(rows), "rows")
+    note += f" Shown are only the conditions with {subject.name(held)}." if held else ""
+    panels = [one if key_of(one, factors) in occur else None for one in grid]
+    return Facets(factors, panels, len(shown_columns), note)
 
 
-def titles_of(layout: Layout, facets: Facets) -> list[str | None]:
-    """What all panels have in common is left to the caption."""
+def titles_of(subject: Subject, facets: Facets) -> list[list[str]]:
+    """Each panel's levels. What all panels have in common is left to the caption."""
     panels = [one for one in facets.panels if one is not None]
     differ = [name for name in facets.factors if len({key_of(one, [name]) for one in panels}) > 1]
-    return [
-        None if one is None else layout.name({name: one[name] for name in differ})
-        for one in facets.panels
-    ]
+
+    def part(name: str, levels: Condition) -> str:
+        """Levels in words do without their factor's name where that would make a title long."""
+        longest = max(len(subject.name({name: one[name]})) for one in panels)
+        is_bare = longest > _LONGEST_TITLE and not subject.numbers(name, even_if_positions=True)
+        return subject.word(levels[name]) if is_bare else subject.name({name: levels[name]})
+
+    return [[part(name, one) for name in differ] if one else [] for one in facets.panels]

@@ -28,7 +28,7 @@ class _Setting(NamedTuple):
 
 _SETTINGS = [
     _Setting(r"\footnotesize", 86, 42),
-    _Setting(r"\scriptsize", 93, 48),
+    _Setting(r"\scriptsize", 90, 48),
     _Setting(r"\footnotesize", 128, 24, is_turned=True),
     _Setting(r"\scriptsize", 138, 28, is_turned=True),
 ]

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.estimator import Estimator
 from simstudy.errors import listing
-from simstudy.report.display import Display, Labels, Shown, unit_of
+from simstudy.report.display import Display, Labels, Shown, with_unit
 from simstudy.stats.measures import MEASURES
 
 if TYPE_CHECKING:
-    from simstudy.report.figures.parts import Drawn
+    from simstudy.report.figures.canvas import Drawn
+    from simstudy.report.figures.plot_type import PlotType
+    from simstudy.report.figures.subject import Subject
 
 
 class Kind(Estimator):
@@ -88,7 +90,7 @@ class Kind(Estimator):
         for name, values in estimates.values.items():
             if any(one.applies for one in values):
                 shown = self.shown(name, estimates, labels)
-                title = labels.given.get(name, shown.title) + unit_of(self, name)
+                title = with_unit(labels.given.get(name, shown.title), self, name)
                 measures[name] = replace(
                     shown, title=title, axis=self.axis(title, labels), scale=self.scale_of(name)
                 )
@@ -102,11 +104,24 @@ class Kind(Estimator):
             estimates, labels, self.name if self.is_named else subject, subject, measures, main
         )
 
-    def figures(self, display: Display) -> Iterator["Drawn"]:
-        """The first leads the entry's section, and the others are folded away."""
+    def plots(self, subject: "Subject") -> Iterator["PlotType"]:
+        """The usual plots of the kind. The first leads, unless the entry asks for a type."""
         from simstudy.report.figures.choose import plots_of_estimates
 
-        return plots_of_estimates(display)
+        return plots_of_estimates(subject)
+
+    def figures(self, display: Display) -> Iterator["Drawn"]:
+        """The first leads the entry's section, and the others are folded away."""
+        from simstudy.report.figures.canvas import drawn
+        from simstudy.report.figures.choose import main_subject, of_type
+
+        if not (subject := main_subject(display, bool(self.spans))):
+            return
+        asked = [of_type(self.plot.type, subject)] if self.plot.type else []
+        yield from map(drawn, asked)
+        for plot in self.plots(replace(subject, is_leading=not asked)):
+            if not (asked and plot.suffix == asked[0].suffix):
+                yield drawn(plot)
 
 
 def _in_a_sentence(title: str) -> str:

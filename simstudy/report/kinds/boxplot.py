@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from simstudy.config.entries import Outputs
-from simstudy.report.display import Display, Labels
+from simstudy.report.display import Labels
 from simstudy.report.kinds.base import Kind
 from simstudy.stats.measures import family
 
 if TYPE_CHECKING:
-    from simstudy.report.figures.parts import Drawn
+    from simstudy.report.figures.plot_type import PlotType
+    from simstudy.report.figures.subject import Subject
 
 
 class Boxplot(Kind):
@@ -22,10 +23,8 @@ class Boxplot(Kind):
     def subject(self, labels: Labels) -> str:
         return self.titled("Distribution", labels)
 
-    def figures(self, display: Display) -> Iterator["Drawn"]:
-        from simstudy.report.figures import boxes, layout
+    def plots(self, subject: "Subject") -> Iterator["PlotType"]:
+        from simstudy.report.figures.types.boxes import Boxes
 
-        if self.average_over:  # single replicates have no average
-            yield from super().figures(display)
-        elif found := layout.layout_of(display, list(display.measures)[:1]):
-            yield boxes.boxplots(found, self.output, self.quantity or display.labels(self.output))
+        # Single replicates have no average.
+        return super().plots(subject) if self.average_over else iter([Boxes(subject)])

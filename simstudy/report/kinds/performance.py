@@ -1,31 +1,38 @@
 """`performance`: an estimator's bias, precision, coverage and power."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from simstudy.analysis.estimates import Estimates
-from simstudy.analysis.estimator import CellRows
+from simstudy.analysis.estimator import CellRows, Measured
 from simstudy.config.document import Problem
 from simstudy.config.entries import Number, unknown
-from simstudy.design import Design, level_text
-from simstudy.report.display import Display, Labels, Shown
+from simstudy.config.levels import choice_problems
+from simstudy.design import ESTIMAND, Design, describe, fits, level_text, without
+from simstudy.report.display import Labels, Shown
 from simstudy.report.kinds.base import Kind
-from simstudy.stats.estimate import Floats
+from simstudy.stats.adjusted_power import adjusted_power
+from simstudy.stats.estimate import Floats, finite, proportion
 from simstudy.stats.measures import MEASURES, family
-from simstudy.stats.performance import Sample, wald_limits
+from simstudy.stats.performance import Sample, covered, wald_limits
 from simstudy.store.rows import Rows
+from simstudy.store.simulation import Simulation
 
 if TYPE_CHECKING:
-    from simstudy.report.figures.parts import Drawn
+    from simstudy.report.figures.plot_type import PlotType
+    from simstudy.report.figures.subject import Subject
+
+_MOST_ESTIMANDS = 12  # of an entry whose single replicates are drawn, estimand by estimand
 
 
 class Performance(Kind):
-    estimate: str
+    estimate: str | None = None
     truth: Number | str | list[Number] | dict[str, Number] | None = None
     se: str | None = None
     df: Annotated[Number, Field(gt=0)] | str | None = None
@@ -33,12 +40,33 @@ class Performance(Kind):
     upper: str | None = None
     p: str | None = None
     baseline: str | None = None
+    null_at: dict[str, Any] = Field(default_factory=dict)
     null_value: Number | None = None
     level: Annotated[Number, Field(gt=0, lt=1)] = 0.95
     mcse: Literal["robust", "normal"] = "robust"
 
     output_keys = ("estimate", "truth", "se", "df", "lower", "upper", "p")
     factor_keys = ("truth", "df")
+
+    @property
+    def subject_key(self) -> str:
+        return "p" if self.estimate is None else "estimate"
+
+    @property
+    def subjects(self) -> list[str]:
+        return [self.estimate or self.p or "seconds"]  # which exists, so that one error does
+
+    @property
+    def conditions_needed(self) -> dict[str, Any]:
+        return self.null_at
+
+    @property
+    def plot_types(self) -> list[str]:
+        types = super().plot_types
+        if self.average_over:
+            return types
+        more = ["scatter"] * (self.se is not None) + ["zip"] * ("cover" in self.offered)
+        return [name for name in dict.fromkeys(types + more) if name != "qq" or self.p]
 
     @property
     def offered(self) -> tuple[str, ...]:
@@ -49,9 +77,11 @@ class Performance(Kind):
             "se": self.se is not None,
             "limits": limits,
             "test": limits or self.p is not None,
+            "p": self.p is not None,
+            "null_at": bool(self.null_at),
             "baseline": self.baseline is not None,
         }
-        names = family("performance")
+        names = family("performance") if self.estimate else ("power", "adjusted_power")
         return tuple(name for name in names if all(has[need] for need in MEASURES[name].needs))
 
     @property
@@ -59,7 +89,7 @@ class Performance(Kind):
         return self.baseline
 
     def subject(self, labels: Labels) -> str:
-        return self.titled("Performance", labels)
+        return self.titled("Performance" if self.estimate else "Rejections", labels)
 
     def note(self, measure: str, labels: Labels) -> str:
         source = f"the SE and a {'normal' if self.df is None else 't'} quantile"
@@ -68,6 +98,12 @@ class Performance(Kind):
         )
         if measure == "power" and self.p:
             return f"A test rejects if {labels.quoted(self.p)} is at most {1 - self.level:g}."
+        if measure == "adjusted_power":
+            return (
+                "The size-adjusted power uses the critical value that rejects "
+                f"{100 * (1 - self.level):g}% "
+                f"of the replicates with {labels.of_levels(self.null_at)}."
+            )
         if measure == "relprec":
             return f"The precision gain is over {labels(self.baseline)}."
         if measure in ("empse", "relerror", "var") and self.mcse == "normal":
@@ -84,11 +120,8 @@ class Performance(Kind):
         if True in true_nulls:
             title = "Type I error" if true_nulls == {True} else "Rejection rate"
             rule = "" if self.p else f" A test rejects if the interval excludes {null}."
-            mixed = (
-                f" Where the truth is {null}, the rate is the type I error."
-                if False in true_nulls
-                else ""
-            )
+            where = labels.of_levels(self.null_at) or f"the truth is {null}"
+            mixed = f" Where {where}, the rate is the type I error." if False in true_nulls else ""
             return replace(
                 shown,
                 title=title,
@@ -105,6 +138,12 @@ class Performance(Kind):
         return [name for name in super().main(estimates, available) if name != "power" or tests]
 
     def estimand(self, labels: Labels) -> str:
+        if self.estimate is None:
+            null = f", which holds where {labels.of_levels(self.null_at)}" * bool(self.null_at)
+            return (
+                f"The target is a null hypothesis{null}. Its p-value is the output "
+                f"“{labels(self.p)}”."
+            )
         estimate = f"The estimate is the output “{labels(self.estimate)}”"
         if self.truth is None:
             return f"{estimate}, and no true value is given."
@@ -114,6 +153,9 @@ class Performance(Kind):
         return f"{estimate}, and its true value is {labels.quoted(truth)}."
 
     def problems(self, design: Design) -> Iterator[Problem]:
+        if self.estimate is None and (self.p is None or self.se or self.lower or self.baseline):
+            yield Problem((), 'the key "estimate" is missing. Only "p" can stand without it')
+        yield from self._null_problems(design)
         if self.baseline is not None:
             yield from unknown("method", self.baseline, design.methods, "baseline")
         if (self.lower is None) != (self.upper is None):
@@ -133,24 +175,105 @@ class Performance(Kind):
         sides = [self._sample(rows).centred for rows in cell.pair or ()]
         return self._sample(cell.rows, (sides[0], sides[1]) if sides else None)
 
-    def figures(self, display: Display) -> Iterator["Drawn"]:
-        from simstudy.report.figures import layout, replicates
+    def axis(self, title: str, labels: Labels) -> str:
+        return super().axis(title, labels) if self.quantity else title
 
-        yield from super().figures(display)
-        if self.average_over:  # single replicates have no average
+    def measure(self, simulation: Simulation, methods: list[str]) -> Iterator[Measured]:
+        yield from super().measure(simulation, methods)
+        if "adjusted_power" in self.built_in:
+            yield from self._adjusted_powers(simulation, methods)
+        if "cover_all" in self.built_in:
+            yield from self._simultaneous_coverages(simulation, methods)
+
+    def plots(self, subject: "Subject") -> Iterator["PlotType"]:
+        from simstudy.report.figures.subject import subject_of
+        from simstudy.report.figures.types import qq, scatter
+        from simstudy.report.figures.types.zip import Zip
+
+        yield from super().plots(subject)
+        folded = replace(subject, is_leading=False)
+        if self.average_over or len(subject.levels.get(ESTIMAND, ())) > _MOST_ESTIMANDS:
             return
-        if "cover" in display.measures and (found := layout.layout_of(display, ["cover"])):
-            yield replicates.zip_plot(found, self.level, self._sample)
-        if found := layout.layout_of(display, display.main[:1]):
-            axis = self.quantity or display.labels(self.estimate)
-            yield from replicates.against(found, self.estimate, axis, self.baseline)
+        if self.estimate is None:
+            yield from [] if qq.AgainstUniform.obstacle(folded) else [qq.AgainstUniform(folded)]
+            return
+        if "cover" in subject.display.measures and (
+            found := subject_of(subject.display, ["cover"])
+        ):
+            yield Zip(replace(found, is_leading=False))
+        if "modelse" in subject.display.measures and (
+            found := subject_of(subject.display, ["modelse"])
+        ):
+            yield scatter.Scatter(replace(found, is_leading=False))
+        if len(subject.methods) > 1 and scatter.are_paired(folded):
+            yield scatter.AgainstBaseline(folded, self.baseline)
+
+    def _null_problems(self, design: Design) -> Iterator[Problem]:
+        if not self.null_at:
+            return
+        levels = {name: design.levels(name) for name in design.factors}
+        if problems := list(
+            choice_problems(
+                {name: [level] for name, level in self.null_at.items()}, levels, ("null_at",)
+            )
+        ):
+            yield from problems
+            return
+        existing = set(map(describe, design.conditions))
+        for own in design.conditions if "adjusted_power" in self.built_in else ():
+            if (null := describe(own | self.null_at)) not in existing:
+                yield Problem(
+                    ("null_at",),
+                    f"{describe(own)} has no null condition, since the study lacks "
+                    f'{null}. Name in "null_at" every factor that differs there',
+                )
+                return
+
+    def _adjusted_powers(self, simulation: Simulation, methods: list[str]) -> Iterator[Measured]:
+        numbers = {describe(levels): number for number, levels in enumerate(simulation.conditions)}
+        for number, label in simulation.cells:
+            levels = simulation.conditions[number]
+            null = numbers.get(describe(levels | self.null_at), number)
+            if label in methods and null != number and (null, label) in simulation.cells:
+                p, null_p = (
+                    simulation.cells[at, label].column(self.column("p")) for at in (number, null)
+                )
+                found = adjusted_power(p, null_p, 1 - self.level)
+                yield Measured("adjusted_power", number, levels, label, found.power, of_shares=True)
+
+    def _simultaneous_coverages(
+        self, simulation: Simulation, methods: list[str]
+    ) -> Iterator[Measured]:
+        """Of the replicates that have an interval for every estimand."""
+        members: dict[tuple[str, str], list[int]] = defaultdict(list)
+        for number, label in simulation.cells:
+            if label in methods:
+                members[describe(without(simulation.conditions[number], ESTIMAND)), label].append(
+                    number
+                )
+        for (_, label), numbers in members.items():
+            (all_covered,) = finite(self._all_covered(simulation, numbers, label))
+            levels = without(simulation.conditions[numbers[0]], ESTIMAND)
+            yield Measured("cover_all", numbers[0], levels, label, proportion(all_covered == 1))
+
+    def _all_covered(self, simulation: Simulation, numbers: list[int], label: str) -> Floats:
+        """By replicate number, from 0: whether every interval holds its truth, or NaN."""
+        product = np.ones(1 + int(simulation.cells[numbers[0], label].replicate.max(initial=0)))
+        for rows in (simulation.cells[number, label] for number in numbers):
+            own = np.full(max(product.size, 1 + int(rows.replicate.max(initial=0))), np.nan)
+            own[rows.replicate] = covered(self._sample(rows))
+            product *= own[: product.size]
+        return product
 
     def _is_a_test(self) -> bool:
         """Whether the entry says what is tested. For a variance or a ratio, 0 is no null."""
         return self.p is not None or self.null_value is not None or "power" in self.measures
 
     def _true_nulls(self, estimates: Estimates[Kind]) -> set[bool]:
-        """For each condition, whether the truth is the null value."""
+        """For each condition, whether the null hypothesis holds."""
+        if self.null_at:
+            shown = {one.condition for one in estimates.values["power"]}
+            return {fits(estimates.design.conditions[number], self.null_at) for number in shown}
         cells, first = estimates.view.cells, dict(reversed(list(estimates.view.cells)))
         truths = (
             cells[key].column(self.column("truth"))

@@ -21,7 +21,9 @@ from simstudy.stats.rate import slope
 from simstudy.store.simulation import Simulation
 
 if TYPE_CHECKING:
-    from simstudy.report.figures.parts import Drawn
+    from simstudy.report.figures.canvas import Drawn
+    from simstudy.report.figures.plot_type import PlotType
+    from simstudy.report.figures.subject import Subject
 
 
 class Rate(Kind):
@@ -78,19 +80,30 @@ class Rate(Kind):
             yield self._slope(simulation, start, label, numbers)
 
     def figures(self, display: Display) -> Iterator["Drawn"]:
-        from simstudy.report.figures import curves, layout
-
+        """A figure shows the averages, from which the slopes come."""
         is_curve = self.average in display.measures and self.plot.x in (None, self.over)
-        if not (is_curve and (found := layout.layout_of(display, [self.average]))):
-            yield from super().figures(display)
-            return
+        has_own_type = self.plot.type not in (None, "curves", "lollipop", "nested", "heat")
+        shown: list[str] = (
+            [self.average]
+            if self.average in display.measures and (is_curve or has_own_type)
+            else display.main
+        )
+        return super().figures(replace(display, main=shown))
+
+    def plots(self, subject: "Subject") -> Iterator["PlotType"]:
+        from simstudy.report.figures.types.curves import LogLog, Theory
+
+        display = subject.display
+        if display.main != [self.average] or self.plot.x not in (None, self.over):
+            return super().plots(subject)
         exact = {
             key: MEASURES[self.average].compute(rows.column(self.exact)).value
             for key, rows in display.estimates.view.cells.items()
             if self.exact and not self.average_over
         }
-        theory = curves.Theory(self.guide, display.labels(self.exact), exact)
-        yield curves.curves(found, self.over, theory)
+        return iter(
+            [LogLog(subject, self.over, Theory(self.guide, display.labels(self.exact), exact))]
+        )
 
     def _need(self, design: Design) -> str | None:
         levels = design.levels(self.over)

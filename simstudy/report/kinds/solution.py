@@ -9,13 +9,14 @@ from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.estimator import Measured
 from simstudy.config.amount import SolutionEntry
 from simstudy.design import level_text
-from simstudy.report.display import Display, Labels, Shown
+from simstudy.report.display import Labels, Shown
 from simstudy.report.kinds.base import Kind
 from simstudy.stats.estimate import estimate
 from simstudy.store.simulation import Simulation
 
 if TYPE_CHECKING:
-    from simstudy.report.figures.parts import Drawn
+    from simstudy.report.figures.plot_type import PlotType
+    from simstudy.report.figures.subject import Subject
 
 
 class Solution(SolutionEntry, Kind):
@@ -59,12 +60,20 @@ class Solution(SolutionEntry, Kind):
                     else replace(measured, estimate=least, unrounded=found)
                 )
 
-    def figures(self, display: Display) -> Iterator["Drawn"]:
-        from simstudy.report.figures.search import search_plot
+    def plots(self, subject: "Subject") -> Iterator["PlotType"]:
+        from simstudy.report.figures.subject import subject_of
+        from simstudy.report.figures.types.search import Search
 
-        if len({one.condition for one in display.estimates}) > 1:
-            yield from super().figures(display)
-        yield search_plot(display, self.solve, self.titled("Mean", display.labels))
+        display = subject.display
+        is_solved = any(math.isfinite(one.estimate.value) for one in display.estimates)
+        leads = (subject.varying and is_solved) or self.average_over
+        if leads:
+            yield from super().plots(subject)
+        if not self.average_over and (
+            every := subject_of(display, display.main[:1], with_undefined=True)
+        ):
+            every = replace(every, is_leading=subject.is_leading and not leads)
+            yield Search(every, self.solve, self.titled("Mean", display.labels))
 
     def _explained(self, obstacle: str) -> str:
         low, high = map(level_text, self.solve.between)

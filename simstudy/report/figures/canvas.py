@@ -1,0 +1,154 @@
+"""Make the figure around a type of plot: its panels, their scales and lines, the legend and the
+caption.
+"""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from simstudy.analysis.estimator import Measured
+from simstudy.drawing import WIDTH, new_figure
+from simstudy.errors import InputError
+from simstudy.report.figures.facets import Facets, facets_of, titles_of
+from simstudy.report.figures.page import Page, Slot
+from simstudy.report.figures.plot_type import THIN, Look, Panel, PlotType
+from simstudy.report.figures.scales import Line, Scale
+from simstudy.report.figures.subject import Block, key_of, place
+
+_LONE_WIDTH = 5.4  # inches, of a figure with one panel
+_FLATTENED = 12  # how many times a panel's own range may go into a shared one
+
+
+class Drawn(NamedTuple):
+    suffix: str
+    caption: str
+    figure: Figure
+
+
+def drawn(kind: PlotType) -> Drawn:
+    subject, plot = kind.subject, kind.subject.plot
+    facets, blocks = facets_of(subject, kind.inside), subject.blocks
+    is_lone = len(facets.panels) * len(blocks) == 1 and not (kind.is_stacked or kind.row_height)
+    width = plot.size[0] if plot.size else _LONE_WIDTH if is_lone else WIDTH
+    facets, columns = _fitted(kind, facets, width)
+    figure, slots = new_figure(1, width, layout=None), dict[int, Slot]()
+    titles, chosen = titles_of(subject, facets), _for_the_entrys_keys(kind)
+    for number, block in enumerate(blocks):
+        panels = _panels(figure, block, facets)
+        for panel in panels.values():
+            kind.draw(panel)
+        x, y = _as_asked(kind, block, block is chosen)
+        is_shared = [_set_scale(list(panels.values()), *one) for one in (("x", x), ("y", y))]
+        for at, panel in panels.items():
+            # One row of titles serves all the blocks under it.
+            title = titles[at] if not number or len(facets.panels) > columns else []
+            slots[number * len(facets.panels) + at] = Slot(panel, title, x, y, *is_shared)
+    values = [one for slot in slots.values() for one in slot.panel.values]
+    legend = [*kind.legend(values), *_line_keys(slots)]
+    page = Page(figure, kind, slots, columns, legend)
+    caption = kind.caption() + facets.note + subject.left_out + page.arrange()
+    return Drawn(kind.suffix, caption, figure)
+
+
+def _fitted(kind: PlotType, facets: Facets, width: float) -> tuple[Facets, int]:
+    """The facets and the columns of the figure. Blocks of one panel each stand side by side."""
+    blocks, beside = len(kind.subject.blocks), 0.3 * width if kind.row_height else 0.5
+    most = max(1, int((width - beside) / kind.least_width))
+    if kind.is_stacked and len(facets.panels) * blocks <= 4:
+        most = 1
+    if len(facets.panels) > 1:
+        return (facets := facets.within(most)), facets.columns
+    most = (
+        max(1, int((width - beside) / (kind.least_width + 0.5 * (not kind.row_height))))
+        if most > 1
+        else 1
+    )
+    return facets, 2 if blocks == 4 and most > 1 and (most < 4 or not kind.row_height) else min(
+        blocks, most
+    )
+
+
+def _panels(figure: Figure, block: Block, facets: Facets) -> dict[int, Panel]:
+    groups: dict[tuple[str, ...], list[Measured]] = defaultdict(list)
+    for one in block.values:
+        groups[key_of(place(one), facets.factors)].append(one)
+    return {
+        at: Panel(figure.add_axes((0, 0, 1, 1)), block, values)
+        for at, levels in enumerate(facets.panels)
+        if levels is not None and (values := groups[key_of(levels, facets.factors)])
+    }
+
+
+def _for_the_entrys_keys(kind: PlotType) -> Block:
+    """`reference` and `limits` go to the measure nearest to them, and to a share if they could
+    be.
+    """
+    plot = kind.subject.plot
+    numbers = plot.reference or plot.limits or [0]
+    middle = (min(numbers) + max(numbers)) / 2
+
+    def distance(block: Block) -> tuple[bool, float]:
+        is_share = 0 < middle < 1 and block.is_share
+        return not is_share, min(abs(one.estimate.value - middle) for one in block.values)
+
+    return min(kind.subject.blocks, key=distance)
+
+
+def _as_asked(kind: PlotType, block: Block, is_chosen: bool) -> tuple[Scale, Scale]:
+    """The type's own scales, with what the entry's `plot` says instead."""
+    plot, scales = kind.subject.plot, dict(zip("xy", kind.scales(block), strict=True))
+    if plot.log and not any(one.is_log for one in kind.subject.blocks):
+        raise InputError(f'the entry "{kind.subject.entry.name}": a log scale needs values above 0')
+    for name, label in {"x": plot.x_label, "y": plot.y_label}.items():
+        scales[name] = scales[name] if label is None else replace(scales[name], label=label)
+    if is_chosen and (own := scales.get(kind.value_axis)):
+        places = [at * block.scale for at in plot.reference]
+        places = [at for at in places if not any(np.isclose(at, line.at) for line in own.lines)]
+        label = f"Reference ({', '.join(f'{at:g}' for at in places)})"
+        own = replace(own, lines=[*own.lines, *(Line(at, label, True) for at in places)])
+        if plot.limits:
+            low, high = (at * block.scale for at in plot.limits)
+            own = replace(own, limits=(low, high), is_log=own.is_log and low > 0)
+        scales[kind.value_axis] = own
+    return scales["x"], scales["y"]
+
+
+def _set_scale(panels: list[Panel], name: str, scale: Scale) -> bool:
+    """Give one axis of a block's panels its scale, lines and limits.
+
+    Return whether they share it.
+    """
+    for axes in (panel.axes for panel in panels):
+        for line in scale.lines:
+            (axes.axvline if name == "x" else axes.axhline)(line.at, **_look(line))
+        if scale.linear_within:
+            getattr(axes, f"set_{name}scale")("symlog", linthresh=scale.linear_within, linscale=2)
+        elif scale.is_log:
+            getattr(axes, f"set_{name}scale")("log")
+    limits: Any = scale.limits
+    if scale.names is not None and not limits:  # an upright list of names reads downwards
+        limits = (-0.5, len(scale.names) - 0.5)[:: 1 if name == "x" else -1]
+    if panels and not limits:
+        own = np.array([getattr(panel.axes, f"get_{name}lim")() for panel in panels])
+        spans = np.log(own) if scale.is_log else own
+        if scale.always_shared or np.ptp(spans) < _FLATTENED * np.ptp(spans, axis=1).min():
+            limits = own.min(), own.max()
+    for panel in panels if limits else ():
+        getattr(panel.axes, f"set_{name}lim")(limits)
+    return bool(limits)
+
+
+def _look(line: Line) -> Look:
+    return THIN | {"linestyle": "--" if line.is_reference else "-"}
+
+
+def _line_keys(slots: dict[int, Slot]) -> list[tuple[str, Look]]:
+    """Lines that look alike share a place in the legend."""
+    lines = [
+        line for slot in slots.values() for line in (*slot.x.lines, *slot.y.lines) if line.label
+    ]
+    kinds = ([line for line in lines if line.is_reference == one] for one in (False, True))
+    return [("; ".join({line.label: None for line in own}), _look(own[0])) for own in kinds if own]

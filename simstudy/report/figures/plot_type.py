@@ -1,0 +1,122 @@
+"""What a type of plot has to say and do. `canvas` makes the figure around it."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar, NamedTuple
+
+from matplotlib.axes import Axes
+
+from simstudy.analysis.estimator import Measured
+from simstudy.report.figures.scales import Scale
+from simstudy.report.figures.subject import METHOD, Block, Subject
+from simstudy.stats.estimate import Floats, finite
+from simstudy.store.rows import Rows
+
+Look = dict[str, Any]  # a line's or a marker's properties, as matplotlib takes them
+GREY = "#555555"
+THIN: Look = {"color": GREY, "linewidth": 0.7, "zorder": 1}
+TRUTH: Look = {"color": "#000000", "linewidth": 1.0, "linestyle": (0, (3, 1.5)), "zorder": 4}
+HOLLOW: Look = {"markersize": 8, "markerfacecolor": "none", "markeredgewidth": 0.7}
+
+
+class Panel(NamedTuple):
+    axes: Axes
+    block: Block
+    values: list[Measured]
+
+    @property
+    def by_method(self) -> dict[str, list[Measured]]:
+        groups: dict[str, list[Measured]] = {}
+        for one in self.values:
+            groups.setdefault(one.method, []).append(one)
+        return groups
+
+
+class PlotType:
+    """A type needs `suffix`, `inside`, `draw`, `scales` and `caption`. The rest has defaults."""
+
+    suffix: str  # of the figure's file
+    inside: list[
+        str
+    ]  # the factors, and perhaps `method`, that one panel shows. The others make panels
+    value_axis = "y"  # that which the entry's `log`, `limits` and `reference` are for
+    least_width = 1.15  # of a panel, in inches
+    row_height = 0.0  # the least, in inches, for each name on an upright axis
+    foot_height = 0.0  # inches under the panels, for `draw_foot`
+    is_stacked: ClassVar[bool] = False  # whether a few panels each take the whole width
+
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+
+    @classmethod
+    def obstacle(cls, subject: Subject) -> str:
+        """What the type needs and these estimates lack, if anything."""
+        return ""
+
+    def draw(self, panel: Panel) -> None:
+        raise NotImplementedError
+
+    def scales(self, block: Block) -> tuple[Scale, Scale]:
+        """The x and y axes of a block, once its panels are drawn."""
+        raise NotImplementedError
+
+    def caption(self) -> str:
+        raise NotImplementedError
+
+    def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
+        """By default, the methods that share a panel."""
+        present = {one.method for one in drawn} if METHOD in self.inside else ()
+        for label in filter(present.__contains__, self.subject.methods):
+            yield self.subject.word(label), self.look(label)
+
+    def look(self, method: str) -> Look:
+        return self.subject.look(method)
+
+    def write_in(self, panel: Panel, width: float, height: float) -> None:
+        """Add any text that must know the panel's size in inches."""
+
+    def draw_foot(self, axes: Axes, width: float) -> None:
+        """Draw a key under a column of panels."""
+
+
+class OfEstimates(PlotType):
+    """A type that shows estimates with their Monte Carlo intervals."""
+
+    def value_scale(self, block: Block) -> Scale:
+        is_shared = block.is_share or METHOD not in self.inside
+        return Scale(block.label, is_log=block.is_log, lines=block.lines, always_shared=is_shared)
+
+    def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
+        yield from super().legend(drawn)
+        if self.subject.shows_expected and any(one.expected for one in drawn):
+            hollow = HOLLOW | {"marker": "o", "color": GREY, "linestyle": "none"}
+            yield f"{self.subject.entry.expected_label} (hollow)", hollow
+
+
+class OfReplicates(PlotType):
+    """A type that shows single replicates.
+
+    Its estimates serve only to say which cells there are.
+    """
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__(subject.of_replicates())
+
+    def rows(self, one: Measured) -> Rows:
+        return self.subject.display.estimates.view.cells[one.condition, one.method]
+
+    def column(self, one: Measured, key: str = "") -> Floats:
+        """The finite values of a cell's subject, or of what another of the entry's keys names."""
+        entry = self.subject.entry
+        return finite(self.rows(one).column(entry.column(key) if key else entry.output))[0]
+
+    def truth(self, one: Measured) -> float | None:
+        """The cell's true value, if it has a single one."""
+        values = self.column(one, "truth")
+        return float(values[0]) if values.size and values.min() == values.max() else None
+
+    def overlaid(self) -> list[str]:
+        """`inside`, for a type whose methods read best in a panel each."""
+        subject = self.subject
+        is_crowded = subject.count([*subject.varying, METHOD]) * len(subject.blocks) > 12
+        may_share = METHOD not in subject.panels and (len(subject.methods) <= 3 or subject.panels)
+        return [METHOD] if is_crowded and may_share else []

@@ -1,0 +1,260 @@
+"""What an entry's figures show: its measures, methods and factors, in the reader's words."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from simstudy.analysis.estimator import Estimator, Measured
+from simstudy.design import ESTIMAND, OUTPUT, Condition, is_number, level_text, numbers_named
+from simstudy.report.display import Display, with_unit
+from simstudy.report.figures.scales import Line
+from simstudy.report.table_cells import by_output
+
+Item = TypeVar("Item")
+METHOD = "method"
+
+# Okabe and Ito's colours, then Paul Tol's. Marker and dashes tell methods apart in greyscale.
+_COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00"),
+    *("#56B4E9", "#882255", "#999933", "#332288", "#888888", "#44AA99"),
+)
+_MARKERS = "os^DvPX<>p*hd"
+_DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5)), (0, (8, 2)))
+_MOST_METHODS = 36
+_MOST_BLOCKS = 4
+
+
+class Block(NamedTuple):
+    """One measure of one output, whose panels stand together and have one unit."""
+
+    label: str
+    output: str
+    values: list[Measured]
+    scale: float
+    lines: list[Line]  # the nominal value, scaled
+    is_log: bool
+
+    @property
+    def is_share(self) -> bool:
+        return any(one.is_share for one in self.values)
+
+    def limits(self, values: Sequence[Measured]) -> tuple[Any, Any, Any]:
+        """Estimates with their limits. A log scale cuts short an interval that reaches 0."""
+        rows = [(one.estimate.value, one.estimate.lower, one.estimate.upper) for one in values]
+        value, lower, upper = self.scale * np.array(rows).reshape(-1, 3).T
+        return value, np.maximum(lower, value / 10) if self.is_log else lower, upper
+
+    def expectations(self, values: Sequence[Measured]) -> Any:
+        return self.scale * np.array([one.expected and one.expected.value for one in values], float)
+
+
+@dataclass(frozen=True)
+class Subject:
+    display: Display
+    blocks: list[Block]
+    methods: list[str]
+    conditions: list[Condition]  # those with something to draw
+    levels: dict[str, list[Any]]  # of each factor, and of `method`
+    left_out: str  # tells the caption which methods and measures
+    is_leading: bool = True  # the entry's `plot` is for its leading figure only
+
+    @property
+    def entry(self) -> Estimator:
+        return self.display.estimates.entry
+
+    @property
+    def plot(self) -> Any:
+        return (
+            self.entry.plot
+            if self.is_leading
+            else type(self.entry.plot)(size=self.entry.plot.size[:1])
+        )
+
+    @cached_property
+    def varying(self) -> list[str]:
+        return [name for name, own in self.levels.items() if len(own) > 1 and name != METHOD]
+
+    @property
+    def x(self) -> str | None:
+        """The entry's choice, if these estimates have it."""
+        return self.plot.x if self.plot.x in self.levels else None
+
+    @property
+    def panels(self) -> list[str]:
+        chosen = dict.fromkeys(self.plot.panels or [])
+        return [
+            name for name in chosen if name in self.levels and name not in (self.x, self.plot.y)
+        ]
+
+    @property
+    def shows_expected(self) -> bool:
+        return "expected" not in self.entry.hide
+
+    @property
+    def measures(self) -> str:
+        """What the blocks show, to start a caption."""
+        titles = ", ".join(block.label for block in self.blocks).replace(", %", " (%)")
+        return titles if len(self.blocks) == 1 else f"{self.display.subject}: {titles}"
+
+    def of_replicates(self) -> "Subject":
+        """With a block for each output, labelled as that output and unscaled."""
+        labels, blocks = (
+            self.display.labels,
+            {block.output: block for block in reversed(self.blocks)},
+        )
+        quantity = getattr(self.entry, "quantity", "") if len(blocks) == 1 else ""
+        own = [
+            Block(quantity or labels(name), name, block.values, 1, [], bool(self.plot.log))
+            for name, block in reversed(blocks.items())
+        ]
+        return replace(
+            self, blocks=own, left_out=self.left_out * (len(self.methods) == _MOST_METHODS)
+        )
+
+    def numbers(self, factor: str, even_if_positions: bool = False) -> list[float] | None:
+        """A factor's levels as places on an axis, if they are numbers."""
+        levels = self.levels[factor]
+        if factor == ESTIMAND and all(isinstance(level, str) for level in levels):
+            return numbers_named(levels, even_if_positions)
+        is_numeric = all(is_number(level) and math.isfinite(level) for level in levels)
+        return [float(level) for level in levels] if is_numeric else None
+
+    def look(self, method: str) -> dict[str, Any]:
+        index = self.display.estimates.view.methods.index(method)
+        return {
+            "color": _COLOURS[index % len(_COLOURS)],
+            "marker": _MARKERS[index % len(_MARKERS)],
+            "linestyle": _DASHES[index % len(_DASHES)],
+        }
+
+    def marks(self, method: str) -> dict[str, Any]:
+        return self.look(method) | {"linestyle": "none"}
+
+    def dodge(self, method: str) -> float:
+        """A method's offset among those that share a tick."""
+        return 0.8 * ((self.methods.index(method) + 0.5) / len(self.methods) - 0.5)
+
+    def word(self, name: object) -> str:
+        text = self.display.labels(name)
+        return text.capitalize() if text == name and name in (METHOD, ESTIMAND) else text
+
+    def name(self, levels: Condition) -> str:
+        """A method or a named estimand needs no factor's name before it."""
+        labels = self.display.labels
+        return ", ".join(
+            labels(level)
+            if name == METHOD or (name == ESTIMAND and not numbers_named([labels(level)], True))
+            else labels.of_levels({name: level})
+            for name, level in levels.items()
+            if level != "" and (name == METHOD or name in self.varying)
+        )
+
+    @cached_property
+    def _ranks(self) -> dict[str, dict[str, int]]:
+        return {
+            name: {level_text(level): at for at, level in enumerate(own)}
+            for name, own in self.levels.items()
+        }
+
+    def rank(self, levels: Condition, factors: Iterable[str]) -> tuple[int, ...]:
+        return tuple(self._ranks[name][level_text(levels[name])] for name in factors)
+
+    def combinations(self, factors: Sequence[str]) -> list[Condition]:
+        """Those combinations of these factors that occur, in order."""
+        places = (
+            {**levels, METHOD: label}
+            for levels in self.conditions
+            for label in self.methods[: None if METHOD in factors else 1]
+        )
+        found = {self.rank(one, factors): {name: one[name] for name in factors} for one in places}
+        return [found[rank] for rank in sorted(found)]
+
+    def count(self, factors: Sequence[str]) -> int:
+        return len(self.combinations(factors))
+
+    def is_crossed(self, factors: Sequence[str]) -> bool:
+        return 2 * self.count(factors) >= math.prod(len(self.levels[name]) for name in factors)
+
+
+def place(one: Measured) -> Condition:
+    return {**one.levels, METHOD: one.method}
+
+
+def key_of(levels: Condition, factors: Iterable[str]) -> tuple[str, ...]:
+    return tuple(level_text(levels[name]) for name in factors)
+
+
+def subject_of(
+    display: Display, measures: Sequence[str], with_undefined: bool = False
+) -> Subject | None:
+    """Of those measures that have anything to draw, if any has."""
+    estimates = display.estimates
+    is_output_an_axis = OUTPUT in (estimates.entry.plot.x, estimates.entry.plot.y)
+    found = {
+        (name, output): values
+        for name in measures
+        for output, own in (
+            {"": display.values(name)} if is_output_an_axis else by_output(display, name)
+        ).items()
+        if (values := [one for one in own if with_undefined or abs(one.estimate.value) < 1e300])
+    }
+    if not found:
+        return None
+    present = {one.method for values in found.values() for one in values}
+    methods = [label for label in estimates.methods if label in present][:_MOST_METHODS]
+    factors = list(next(iter(found.values()))[0].levels)  # a slope has one fewer than a mean
+    blocks = [
+        _block(display, *key, own, len({name for name, _ in found}) == 1)
+        for key, values in found.items()
+        if list(values[0].levels) == factors
+        and (own := [one for one in values if one.method in methods])
+    ][:_MOST_BLOCKS]
+    factors = [name for name in factors if name != OUTPUT or not next(iter(found))[1]]
+    conditions = {one.condition: one.levels for block in blocks for one in block.values}
+    levels: dict[str, list[Any]] = {METHOD: methods}
+    for name in factors:
+        used = {level_text(one[name]) for one in conditions.values()}
+        levels[name] = [one for one in estimates.design.levels(name) if level_text(one) in used]
+    left_out = first_note(len(methods), len(present), "methods")
+    left_out += first_note(len(blocks), len(found), f"{display.dimension.lower()}s")
+    ordered = {
+        key_of(conditions[number], factors): conditions[number] for number in sorted(conditions)
+    }
+    return Subject(display, blocks, methods, list(ordered.values()), levels, left_out)
+
+
+def _block(
+    display: Display, measure: str, output: str, values: list[Measured], alone: bool
+) -> Block:
+    shown, entry = display.measures[measure], display.estimates.entry
+    label, scale = shown.axis if alone else shown.title, shown.scale * entry.scale_of(output)
+    if output:
+        label = with_unit(display.labels(output), entry, output) + f": {shown.title}" * (not alone)
+    lines = []
+    if shown.nominal is not None:
+        number = f" ({scale * shown.nominal:g}{'%' * (measure in entry.percent)})" * bool(
+            shown.nominal
+        )
+        lines.append(Line(scale * shown.nominal, shown.nominal_label + number))
+    numbers = [one.estimate.value for one in values] + [line.at / scale for line in lines]
+    spans_decades = 30 * min(numbers) < max(numbers) and not any(one.is_share for one in values)
+    is_log = min(numbers) > 0 and (spans_decades if entry.plot.log is None else entry.plot.log)
+    return Block(label, output or entry.output, values, scale, lines, is_log)
+
+
+def spread(items: Sequence[Item], most: int) -> list[Item]:
+    """At most `most`, evenly spaced from the first to the last."""
+    picks = np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)
+    return [items[index] for index in picks]
+
+
+def first_note(shown: int, total: int, what: str) -> str:
+    return f" Shown are the first {shown:,} of {total:,} {what}." if shown < total else ""
+
+
+def selection_note(shown: int, total: int, what: str = "conditions") -> str:
+    return f" Shown are {shown:,} of {total:,} {what}, evenly spaced." if shown < total else ""

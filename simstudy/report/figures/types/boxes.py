@@ -1,0 +1,166 @@
+"""Boxplots and violins, on a scale that shows both the bulk of the replicates and the outliers."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from simstudy.analysis.estimator import Measured
+from simstudy.report.figures.plot_type import TRUTH, Look, OfReplicates, Panel
+from simstudy.report.figures.scales import Scale
+from simstudy.report.figures.subject import METHOD, Block, Subject, place, spread
+from simstudy.stats.estimate import Floats
+
+_MOST_OUTLIERS = 200  # drawn for one box
+_CRAMPED = 5  # the ratio of the whole range to the boxes', past which a linear scale hides them
+
+
+class Boxes(OfReplicates):
+    suffix = "boxplot"
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__(subject)
+        self.factor = subject.x or METHOD
+        self.inside = [self.factor, *[METHOD] * (METHOD not in subject.panels)]
+        self.is_dodged = self.factor != METHOD and METHOD in self.inside
+        slots = len(subject.levels[self.factor]) * (len(subject.methods) if self.is_dodged else 1)
+        self.least_width = max(1.15, 0.09 * slots)
+        # Many long names would each have to stand on end under a panel, so the legend takes them.
+        names = [*map(subject.word, subject.levels[self.factor])]
+        is_crowded = self.factor == METHOD and max(map(len, names)) > 14 and len(names) > 2
+        self.names = None if is_crowded else names
+        self.boxes: dict[str, list[dict[str, Any]]] = defaultdict(list)
+        self.has_truth = False
+
+    def look(self, method: str) -> Look:
+        return self.subject.marks(method)
+
+    def draw(self, panel: Panel) -> None:
+        width = 0.7 / (len(self.subject.methods) if self.is_dodged else 1)
+        for one in panel.values:
+            if not (values := self.column(one)).size:
+                continue
+            at = self.subject.rank(place(one), [self.factor])[
+                0
+            ] + self.is_dodged * self.subject.dodge(one.method)
+            box, look = _summarised(values), self.look(one.method)
+            self.boxes[panel.block.output].append(box)
+            self._draw_one(panel.axes, values, box, at, width, look)
+            panel.axes.plot(
+                np.full(len(box["fliers"]), at),
+                box["fliers"],
+                **look,
+                markersize=2,
+                markerfacecolor="none",
+                alpha=0.6,
+                markeredgewidth=0.5,
+            )
+            if self.is_dodged or not self.names:
+                panel.axes.plot(at, box["med"], **look, markersize=3.5, zorder=5)
+            if (truth := self.truth(one)) is not None:
+                panel.axes.plot([at - 0.72 * width, at + 0.72 * width], [truth] * 2, **TRUTH)
+                self.has_truth = True
+
+    def _draw_one(
+        self, axes: Axes, values: Floats, box: dict[str, Any], at: float, width: float, look: Look
+    ) -> None:
+        colour = look["color"]
+        axes.bxp(
+            [box],
+            [at],
+            widths=width,
+            patch_artist=True,
+            showcaps=False,
+            showfliers=False,
+            manage_ticks=False,
+            boxprops={"facecolor": (colour, 0.25), "edgecolor": colour},
+            medianprops={"color": colour, "linewidth": 1.4},
+            whiskerprops={"color": colour},
+        )
+
+    def scales(self, block: Block) -> tuple[Scale, Scale]:
+        label, size = (
+            "" if self.factor == METHOD else self.subject.word(self.factor),
+            len(self.subject.levels[self.factor]),
+        )
+        x = (
+            Scale(label, self.names)
+            if self.names
+            else Scale(limits=(-0.5, size - 0.5), has_ticks=False)
+        )
+        return x, _value_scale(block.label, self.boxes[block.output], self.subject.plot.log)
+
+    def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
+        if self.is_dodged or not self.names:
+            yield from super().legend(drawn)
+        if self.has_truth:
+            yield "Truth", TRUTH
+
+    def caption(self) -> str:
+        return f"{self.subject.measures}: boxplots. Whiskers reach up to 1.5 interquartile ranges."
+
+
+class Violins(Boxes):
+    suffix = "violin"
+
+    def _draw_one(
+        self, axes: Axes, values: Floats, box: dict[str, Any], at: float, width: float, look: Look
+    ) -> None:
+        low, high, colour = box["whislo"], box["whishi"], look["color"]
+        if low < high:
+            # A normal kernel with Silverman's bandwidth, over bins so that a large cell costs
+            # little.
+            counts, edges = np.histogram(values, 128, (low, high))
+            places = (edges[1:] + edges[:-1]) / 2
+            bandwidth = max(0.67 * (box["q3"] - box["q1"]) * values.size**-0.2, edges[1] - low)
+            density = np.exp(-0.5 * (np.subtract.outer(places, places) / bandwidth) ** 2) @ counts
+            half = 0.55 * width * density / density.max()
+            axes.fill_betweenx(
+                places,
+                at - half,
+                at + half,
+                facecolor=(colour, 0.25),
+                edgecolor=colour,
+                linewidth=0.6,
+            )
+        axes.vlines(at, box["q1"], box["q3"], colour, linewidth=1.2)
+        axes.plot(at, box["med"], **look, markersize=3.5)
+
+    def caption(self) -> str:
+        return (
+            f"{self.subject.measures}: the density of the replicates, with their median and "
+            "quartiles. Those more than 1.5 interquartile ranges beyond a quartile are points."
+        )
+
+
+def _summarised(values: Floats) -> dict[str, Any]:
+    q1, median, q3 = np.quantile(values, [0.25, 0.5, 0.75])
+    inside = (values >= q1 - 1.5 * (q3 - q1)) & (values <= q3 + 1.5 * (q3 - q1))
+    return {
+        "q1": q1,
+        "med": median,
+        "q3": q3,
+        "whislo": values[inside].min(initial=q1),
+        "whishi": values[inside].max(initial=q3),
+        "fliers": spread(np.sort(values[~inside]).tolist(), _MOST_OUTLIERS),
+    }
+
+
+def _value_scale(label: str, boxes: list[dict[str, Any]], is_log: bool | None) -> Scale:
+    """Logarithmic if the entry asks for that, or if outliers would flatten the boxes."""
+    extremes = [value for box in boxes for value in (box["whislo"], box["whishi"], *box["fliers"])]
+    low, high = min(extremes, default=0), max(extremes, default=0)
+    typical = float(np.median([box["q3"] - box["q1"] for box in boxes] or [0]))
+    if is_log is False or (not is_log and high - low <= _CRAMPED * 3 * typical):
+        return Scale(label, always_shared=True)
+    if low > 0 and (is_log or 3 * low < high):
+        return Scale(f"{label} (log scale)", is_log=True, always_shared=True)
+    core = max((abs(box[end]) for box in boxes for end in ("q1", "q3")), default=0)
+    if not core or not (is_log or _CRAMPED * 2 * core < max(-low, high)):
+        return Scale(label, always_shared=True)
+    threshold = 10 ** round(np.log10(core))
+    return Scale(
+        f"{label} (log scale beyond ±{threshold:g})", linear_within=threshold, always_shared=True
+    )

@@ -1,0 +1,139 @@
+"""Estimates over one factor or over the methods, with the other factors as panels."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simstudy.analysis.estimator import Measured
+from simstudy.report.figures.plot_type import HOLLOW, Look, OfEstimates, Panel
+from simstudy.report.figures.scales import Scale
+from simstudy.report.figures.subject import METHOD, Block, Subject, place
+
+_MOST_BARS = 25  # along a curve. More intervals than that are drawn as a band
+_GUIDE: Look = {"color": "#999999", "linewidth": 0.8, "linestyle": (0, (6, 3))}
+_EXACT: Look = {"linewidth": 4.5, "alpha": 0.22, "zorder": 1}
+
+
+class Curves(OfEstimates):
+    """Only numeric levels are joined by lines."""
+
+    suffix = "curves"
+
+    def __init__(self, subject: Subject, factor: str = "") -> None:
+        super().__init__(subject)
+        free = [name for name in subject.varying if name not in subject.panels]
+        numeric = [name for name in free if subject.numbers(name)]
+        longest = max(
+            reversed(numeric or free), key=lambda name: len(subject.levels[name]), default=METHOD
+        )
+        self.factor = factor or subject.x or longest
+        self.numbers = subject.numbers(self.factor, even_if_positions=self.factor == subject.x)
+        self.inside = [self.factor, *[METHOD] * (METHOD not in subject.panels)]
+
+    def look(self, method: str) -> Look:
+        return self.subject.look(method) if self.numbers else self.subject.marks(method)
+
+    def draw(self, panel: Panel) -> None:
+        subject, axes = self.subject, panel.axes
+        for label, own in panel.by_method.items():
+            own.sort(key=self._x)
+            x, look = np.array([*map(self._x, own)]), self.look(label)
+            if not self.numbers and self.factor != METHOD and METHOD in self.inside:
+                x += subject.dodge(label)
+            value, lower, upper = panel.block.limits(own)
+            every = len(x) // 8 if self.numbers and len(x) > _MOST_BARS else 1
+            if every > 1:
+                axes.fill_between(x, lower, upper, color=look["color"], alpha=0.15, linewidth=0)
+            else:
+                axes.vlines(x, lower, upper, look["color"], linewidth=0.9, alpha=0.7)
+            first = subject.methods.index(label) * every // len(subject.methods)
+            axes.plot(x, value, **look, markevery=(first, every))
+            if subject.shows_expected and any(one.expected for one in own):
+                axes.plot(x, panel.block.expectations(own), **subject.marks(label), **HOLLOW)
+
+    def scales(self, block: Block) -> tuple[Scale, Scale]:
+        subject = self.subject
+        label = "" if self.factor == METHOD else subject.word(self.factor)
+        if self.numbers:
+            return numeric_scale(label, self.numbers), self.value_scale(block)
+        return Scale(label, [*map(subject.word, subject.levels[self.factor])]), self.value_scale(
+            block
+        )
+
+    def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
+        named = {
+            self.subject.word(label) for label in self.subject.methods if self.factor == METHOD
+        }
+        return (key for key in super().legend(drawn) if key[0] not in named)
+
+    def caption(self) -> str:
+        factor = self.subject.display.labels.quoted(self.factor)
+        return f"{self.subject.measures} by {factor}, with 95% Monte Carlo intervals."
+
+    def _x(self, one: Measured) -> float:
+        (rank,) = self.subject.rank(place(one), [self.factor])
+        return self.numbers[rank] if self.numbers else float(rank)
+
+
+def numeric_scale(label: str, numbers: list[float]) -> Scale:
+    """Logarithmic if the levels are spaced more like powers than like steps."""
+
+    def unevenness(positions: Any) -> float:
+        return float(np.diff(positions).max() / np.diff(positions).min())
+
+    levels = np.unique(numbers)
+    is_wide = len(levels) > 2 and 0 < 8 * levels[0] <= levels[-1]
+    is_log = is_wide and unevenness(np.log(levels)) < unevenness(levels)
+    return Scale(label, levels=levels.tolist(), is_log=bool(is_log), always_shared=True)
+
+
+class Theory(NamedTuple):
+    """What a rate is drawn beside."""
+
+    guide: float | None  # a slope
+    exact: str  # an output's label
+    averages: dict[tuple[int, str], float]  # of that output, by cell
+
+
+class LogLog(Curves):
+    """The curves of a `rate` entry, on which a rate is a straight line."""
+
+    suffix = "rate"
+
+    def __init__(self, subject: Subject, factor: str, theory: Theory) -> None:
+        blocks = [
+            block._replace(
+                is_log=subject.plot.log is not False
+                and all(one.estimate.value > 0 for one in block.values)
+            )
+            for block in subject.blocks
+        ]
+        super().__init__(replace(subject, blocks=blocks), factor)
+        self.theory = theory
+
+    def draw(self, panel: Panel) -> None:
+        super().draw(panel)
+        theory, axes, scale = self.theory, panel.axes, panel.block.scale
+        for label, own in panel.by_method.items() if theory.averages else ():
+            own.sort(key=self._x)
+            exact = [scale * theory.averages[one.condition, label] for one in own]
+            axes.plot([*map(self._x, own)], exact, color=self.look(label)["color"], **_EXACT)
+        if theory.guide is not None and (
+            points := [one for one in panel.values if one.estimate.value > 0]
+        ):
+            x = np.unique([*map(self._x, points)])
+            start = min(one.estimate.value for one in points if self._x(one) == x[0])
+            axes.plot(x, 0.8 * scale * start * (x / x[0]) ** theory.guide, **_GUIDE)
+
+    def scales(self, block: Block) -> tuple[Scale, Scale]:
+        x, y = super().scales(block)
+        return replace(x, is_log=True), y
+
+    def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
+        yield from super().legend(drawn)
+        if self.theory.averages:
+            yield f"Exact ({self.theory.exact})", _EXACT | {"color": "#000000"}
+        if self.theory.guide is not None:
+            yield f"Slope {self.theory.guide:g}", _GUIDE

@@ -1,0 +1,153 @@
+"""A measure over two factors, as colours that are centred on its nominal value."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LogNorm, Normalize
+
+from simstudy.analysis.estimator import Measured
+from simstudy.report.figures.lettering import NORMAL, SMALL, fitted, height_of, width_of
+from simstudy.report.figures.plot_type import Look, Panel, PlotType
+from simstudy.report.figures.scales import Scale, number_text, ticks_of
+from simstudy.report.figures.subject import METHOD, Block, Subject, place
+
+_IN_CELLS = 6.0  # points
+
+
+class Heat(PlotType):
+    """Both sides of the centre are dark in greyscale, so a cell has its value or a sign written
+    in.
+    """
+
+    suffix, value_axis, foot_height = "heat", "colour", 0.62
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__(replace(subject, blocks=subject.blocks[:1]))
+        block, plot = subject.blocks[0], subject.plot
+        y = plot.y if plot.y in subject.levels else None
+        free = [
+            name
+            for name in (*subject.varying, METHOD)
+            if name not in (subject.x, y, *subject.panels)
+        ]
+        self.x = subject.x or free.pop(0)
+        self.y = y or free[0]
+        self.inside = [self.x, self.y]
+        centres = [at * block.scale for at in plot.reference] or [line.at for line in block.lines]
+        self.centre = float(np.mean(centres)) if centres else None
+        values = block.limits(block.values)[0]
+        low, high = [at * block.scale for at in plot.limits] or (values.min(), values.max())
+        if self.centre is not None:
+            reach = max(high - self.centre, self.centre - low)
+            low, high = self.centre - reach, self.centre + reach
+        self.is_log = block.is_log and self.centre is None and low > 0
+        self.span = high - low or 1
+        self.norm = norm = (LogNorm if self.is_log else Normalize)(low, low + self.span)
+        self.colours = ScalarMappable(norm, colormaps["YlGnBu" if self.centre is None else "RdBu"])
+
+    @classmethod
+    def obstacle(cls, subject: Subject) -> str:
+        axes = {*subject.varying, METHOD, subject.x, subject.plot.y} & set(subject.levels) - set(
+            subject.panels
+        )
+        return "" if len(axes) > 1 else "two factors, or a factor and the methods"
+
+    def draw(self, panel: Panel) -> None:
+        grid = self._grid(panel)
+        edges = (np.arange(size + 1) - 0.5 for size in reversed(grid.shape))
+        panel.axes.pcolormesh(
+            *edges,
+            grid,
+            norm=self.norm,
+            cmap=self.colours.cmap,
+            rasterized=grid.size > 2000,
+        )
+        panel.axes.tick_params(length=0)
+
+    def write_in(self, panel: Panel, width: float, height: float) -> None:
+        grid, norm = self._grid(panel), self.norm
+        decimals = max(0, 1 - math.floor(math.log10(self.span)))
+        texts = {
+            at: number_text(float(f"{value:.2g}"))
+            if self.is_log
+            else f"{value:z.{decimals}f}".replace("-", "−")
+            for at, value in np.ndenumerate(grid)
+            if np.isfinite(value)
+        }
+        has_room = height / len(grid) >= height_of("0", _IN_CELLS) and all(
+            width_of(text, _IN_CELLS) + 0.02 <= width / grid.shape[1] for text in texts.values()
+        )
+        for (row, column), text in texts.items() if has_room else ():
+            is_dark = (
+                np.dot(self.colours.cmap(norm(grid[row, column]))[:3], [0.3, 0.59, 0.11]) < 0.5
+            )
+            panel.axes.text(
+                column,
+                row,
+                text,
+                ha="center",
+                va="center",
+                fontsize=_IN_CELLS,
+                color="white" if is_dark else "black",
+            )
+        if not has_room and self.centre is not None:
+            rows, columns = np.nonzero(grid < self.centre)
+            size = min(3.0, 30 * width / grid.shape[1], 30 * height / len(grid))
+            panel.axes.plot(
+                columns,
+                rows,
+                "o",
+                markersize=size,
+                markerfacecolor="white",
+                markeredgecolor="black",
+                markeredgewidth=0.4,
+            )
+
+    def draw_foot(self, axes: Axes, width: float) -> None:
+        """The key to the colours."""
+        axes.set(xticks=[], yticks=[])
+        axes.set_axis_off()
+        length, block = min(width, 3.0), self.subject.blocks[0]
+        bar = axes.inset_axes((0.5 - length / width / 2, 0.7, length / width, 0.14))
+        axes.figure.colorbar(self.colours, bar, orientation="horizontal")
+        if self.centre is not None and not self.subject.plot.limits:  # only the colours that occur
+            values = [*block.limits(block.values)[0], self.centre]
+            bar.set_xlim(min(values), max(values) if max(values) > min(values) else None)
+        ticks = ticks_of(bar.xaxis, Scale(is_log=self.is_log), length)
+        bar.set_xticks(ticks.at, ticks.texts, fontsize=SMALL)
+        bar.minorticks_off()
+        bar.set_xlabel(fitted(block.label, width, NORMAL, 1))
+        if self.centre is not None:
+            bar.axvline(self.centre, color="black", linewidth=0.8)
+
+    def scales(self, block: Block) -> tuple[Scale, Scale]:
+        word, levels = self.subject.word, self.subject.levels
+        x, y = (Scale(word(name), [*map(word, levels[name])]) for name in self.inside)
+        is_upwards = self.subject.numbers(self.y)
+        return x, replace(y, limits=(-0.5, len(levels[self.y]) - 0.5)) if is_upwards else y
+
+    def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
+        return iter(())
+
+    def caption(self) -> str:
+        x, y = map(self.subject.display.labels.quoted, self.inside)
+        caption = f"{self.subject.measures} by {x} and {y}."
+        if self.centre is None:
+            return caption
+        return (
+            f"{caption} White is {self.centre:g}. Where there is no room for values, a dot "
+            "marks those below that."
+        )
+
+    def _grid(self, panel: Panel) -> np.ndarray:
+        grid = np.full([len(self.subject.levels[name]) for name in (self.y, self.x)], np.nan)
+        for one in panel.values:
+            grid[self.subject.rank(place(one), [self.y, self.x])] = (
+                panel.block.scale * one.estimate.value
+            )
+        return grid

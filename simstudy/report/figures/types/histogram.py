@@ -1,0 +1,88 @@
+"""The distribution of an output's replicates, with the truth if there is one."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from simstudy.analysis.estimator import Measured
+from simstudy.report.figures.plot_type import TRUTH, Look, OfReplicates, Panel
+from simstudy.report.figures.scales import Scale
+from simstudy.report.figures.subject import METHOD, Block, Subject
+from simstudy.stats.estimate import Floats
+
+_FAR = 6  # interquartile ranges beyond a quartile, past which replicates would flatten the rest
+
+
+class Histograms(OfReplicates):
+    suffix, value_axis = "histogram", "x"
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__(subject)
+        self.inside = self.overlaid()
+        self.has_truth, self.left_out = False, 0
+
+    def draw(self, panel: Panel) -> None:
+        is_log = panel.block.is_log
+        samples = [self.column(one) for one in panel.values]
+        self.left_out += sum(int((own <= 0).sum()) for own in samples) * is_log
+        sizes = [own.size for own in samples]
+        samples = [np.log10(own[own > 0]) if is_log else own for own in samples]
+        if not any(own.size for own in samples):
+            return
+        edges = _edges([own for own in samples if own.size])
+        places = 10**edges if is_log else edges
+        for at, (one, values, size) in enumerate(zip(panel.values, samples, sizes, strict=True)):
+            counts, look = np.histogram(values, edges)[0], self.look(one.method)
+            self.left_out += values.size - int(counts.sum())
+            density = counts / max(size, 1) / np.diff(edges)
+            if METHOD in self.inside:
+                panel.axes.stairs(
+                    density, places, color=look["color"], linestyle=look["linestyle"], linewidth=0.9
+                )
+                middles = (places[1:] + places[:-1]) / 2
+                panel.axes.plot(
+                    middles,
+                    density,
+                    **self.subject.marks(one.method),
+                    markersize=3,
+                    markevery=(at % 4, 4),
+                )
+            else:
+                panel.axes.stairs(
+                    density,
+                    places,
+                    fill=True,
+                    facecolor=(look["color"], 0.35),
+                    edgecolor=look["color"],
+                    linewidth=0.6,
+                )
+        for truth in {self.truth(one) for one in panel.values}:
+            if truth is not None:
+                panel.axes.axvline(truth, **TRUTH)
+                self.has_truth = True
+
+    def scales(self, block: Block) -> tuple[Scale, Scale]:
+        return Scale(block.label, is_log=block.is_log), Scale("Density")
+
+    def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
+        yield from super().legend(drawn)
+        yield from [("Truth", TRUTH)] * self.has_truth
+
+    def caption(self) -> str:
+        outside = f" Not drawn are {self.left_out:,} that lie off the scale." * bool(self.left_out)
+        return f"{self.subject.measures}: histograms of the replicates.{outside}"
+
+
+def _edges(samples: list[Floats]) -> Floats:
+    """Bins for all of a panel's methods. Whole numbers never straddle an edge."""
+    ends = []
+    for values in samples:
+        q1, q3 = np.quantile(values, [0.25, 0.75])
+        reach = _FAR * (q3 - q1) or np.inf
+        ends += [max(values.min(), q1 - reach), min(values.max(), q3 + reach)]
+    low, high = min(ends), max(ends)
+    bins = int(np.clip(2 * min(map(len, samples)) ** (1 / 3), 8, 60))
+    if all((values % 1 == 0).all() for values in samples):
+        step = max(1, (high - low) // bins)
+        return np.floor(low) - 0.5 + step * np.arange((high - np.floor(low)) // step + 2)
+    return np.linspace(low, high, bins + 1) if low < high else np.array([low - 0.5, low + 0.5])

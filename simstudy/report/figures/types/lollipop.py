@@ -1,0 +1,84 @@
+"""Estimates with their Monte Carlo intervals, on stems from the nominal value."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from simstudy.analysis.estimator import Measured
+from simstudy.report.figures.plot_type import HOLLOW, Look, OfEstimates, Panel
+from simstudy.report.figures.scales import Scale
+from simstudy.report.figures.subject import (
+    METHOD,
+    Block,
+    Subject,
+    key_of,
+    place,
+    selection_note,
+    spread,
+)
+
+
+def most_rows(subject: Subject) -> int:
+    """How many conditions fit on a page."""
+    return max(1, min(40, 96 // len(subject.methods)))
+
+
+class Lollipops(OfEstimates):
+    """A row for each condition, or for each method if a panel has only one condition."""
+
+    suffix, value_axis = "lollipop", "x"
+
+    def __init__(self, subject: Subject, factor: str | None = None) -> None:
+        super().__init__(subject)
+        factor = factor or subject.x
+        self.factors = (
+            [factor]
+            if factor
+            else [name for name in subject.varying if name not in subject.panels] or [METHOD]
+        )
+        self.inside = [*self.factors, *[METHOD] * (METHOD not in subject.panels)]
+        self.is_dodged = METHOD in self.inside and METHOD not in self.factors
+        self.all_rows = subject.combinations(self.factors)
+        self.rows = spread(self.all_rows, most_rows(subject) if self.is_dodged else 40)
+        self.row_height = 0.08 + 0.075 * (len(subject.methods) if self.is_dodged else 1)
+
+    def look(self, method: str) -> Look:
+        return self.subject.marks(method)
+
+    def draw(self, panel: Panel) -> None:
+        axes, block = panel.axes, panel.block
+        rows = {key_of(levels, self.factors): row for row, levels in enumerate(self.rows)}
+        for label, values in panel.by_method.items():
+            own = [one for one in values if key_of(place(one), self.factors) in rows]
+            y = np.array([rows[key_of(place(one), self.factors)] for one in own], float)
+            y += self.subject.dodge(label) * self.is_dodged
+            (value, lower, upper), marks = block.limits(own), self.look(label)
+            for line in block.lines:
+                axes.hlines(y, line.at, value, marks["color"], linewidth=0.5, alpha=0.5)
+            axes.hlines(y, lower, upper, marks["color"], linewidth=1.5)
+            axes.plot(value, y, **marks)
+            if self.subject.shows_expected and any(one.expected for one in own):
+                axes.plot(block.expectations(own), y, **marks, **HOLLOW)
+        for row in range(1, len(rows), 2):
+            axes.axhspan(row - 0.5, row + 0.5, color="#f4f4f4", zorder=0, linewidth=0)
+        axes.tick_params(axis="y", length=0)
+        axes.margins(x=0.08)
+
+    def scales(self, block: Block) -> tuple[Scale, Scale]:
+        """The factors are named once, on the axis, and each row has only their levels."""
+        word = self.subject.word
+        names = [
+            ", ".join(word(level) for level in levels.values() if level != "")
+            for levels in self.rows
+        ]
+        return self.value_scale(block), Scale(
+            ", ".join(word(name) for name in self.factors if name != METHOD), names
+        )
+
+    def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
+        named = {self.subject.word(label) for label in self.subject.methods if not self.is_dodged}
+        return (key for key in super().legend(drawn) if key[0] not in named)
+
+    def caption(self) -> str:
+        note = selection_note(len(self.rows), len(self.all_rows))
+        return f"{self.subject.measures}, with 95% Monte Carlo intervals.{note}"

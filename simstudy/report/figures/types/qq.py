@@ -1,0 +1,80 @@
+"""P-values against uniform ones, with a band that holds the whole curve of a valid test."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from simstudy.analysis.estimator import Measured
+from simstudy.report.figures.plot_type import THIN, Look, OfReplicates, Panel
+from simstudy.report.figures.scales import Scale
+from simstudy.report.figures.subject import METHOD, Block, Subject
+from simstudy.stats.estimate import finite
+from simstudy.stats.uniform import band, ranks_shown
+
+_BAND = "#d9d9d9"
+
+
+class AgainstUniform(OfReplicates):
+    suffix = "qq"
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__(subject)
+        self.inside = [METHOD] * (METHOD not in subject.panels)
+        self.key = "p" if getattr(subject.entry, "p", None) else ""
+
+    @classmethod
+    def obstacle(cls, subject: Subject) -> str:
+        kind = cls(subject)
+        cells = (
+            kind.column(one, kind.key) for block in kind.subject.blocks for one in block.values
+        )
+        return (
+            "" if all(((own >= 0) & (own <= 1)).all() for own in cells) else "p-values, from 0 to 1"
+        )
+
+    def draw(self, panel: Panel) -> None:
+        sizes = []
+        for one in panel.values:
+            (values,) = finite(np.sort(self.column(one, self.key)))
+            if values.size:
+                sizes.append(values.size)
+                ranks, first = (
+                    ranks_shown(values.size),
+                    self.subject.methods.index(one.method) / len(self.subject.methods),
+                )
+                panel.axes.plot(
+                    ranks / (values.size + 1),
+                    values[ranks - 1],
+                    **self.look(one.method),
+                    markersize=3,
+                    markevery=(0.2 * first, 0.2),
+                )
+        if sizes:
+            expected = ranks_shown(min(sizes)) / (min(sizes) + 1)
+            panel.axes.fill_between(
+                expected, *band(min(sizes)), color=_BAND, linewidth=0, zorder=0.6
+            )
+            panel.axes.plot(expected, expected, **THIN)
+
+    def scales(self, block: Block) -> tuple[Scale, Scale]:
+        """`limits` close in on the small p-values along both axes."""
+        asked, entry = self.subject.plot.limits, self.subject.entry
+        limits = (asked[0], asked[1]) if asked else None if block.is_log else (0, 1)
+        label = self.subject.word(entry.outputs["p"]) if self.key else block.label
+        x, y = (
+            Scale(text, is_log=block.is_log, limits=limits, always_shared=True)
+            for text in ("Uniform quantile", label)
+        )
+        return x, y
+
+    def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
+        yield from super().legend(drawn)
+        yield "95% band", {"color": _BAND, "linewidth": 6}
+
+    def caption(self) -> str:
+        return (
+            "The p-values against uniform ones. Uniform p-values stay wholly inside the "
+            "band 95% of "
+            "the time, and a curve below it rejects more often than the nominal level. The band is "
+            "for the panel's method with fewest replicates."
+        )

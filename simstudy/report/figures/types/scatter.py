@@ -1,0 +1,131 @@
+"""Single replicates as points: one output against another, or one method against another."""
+
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from simstudy.analysis.estimator import Measured, joined
+from simstudy.design import ESTIMAND, element
+from simstudy.report.figures.plot_type import THIN, Look, OfReplicates, Panel
+from simstudy.report.figures.scales import Scale
+from simstudy.report.figures.subject import METHOD, Block, Subject, first_note
+from simstudy.stats.estimate import Floats, finite
+
+_MOST_POINTS = 1500  # in a panel
+
+
+def _some(x: Floats, y: Floats, most: int) -> np.ndarray:
+    """Evenly spaced pairs, and the extreme ones, which are what a reader looks for."""
+    x, y = finite(x, y)
+    extremes = [x.argmin(), x.argmax(), y.argmin(), y.argmax()] if x.size else []
+    picks = np.unique([*np.linspace(0, x.size - 1, min(most, x.size)), *extremes]).astype(int)
+    return np.array([x[np.unique(picks)], y[np.unique(picks)]])
+
+
+def _draw_points(axes: Axes, points: np.ndarray, look: Look) -> None:
+    size = 2.5 if points.shape[1] > 150 else 3.5
+    axes.plot(*points, **look, markersize=size, alpha=0.5, markeredgewidth=0)
+
+
+class Scatter(OfReplicates):
+    """By default, the SE against the estimate."""
+
+    suffix = "scatter"
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__(subject)
+        self.inside = self.overlaid()
+
+    def look(self, method: str) -> Look:
+        return self.subject.marks(method)
+
+    def draw(self, panel: Panel) -> None:
+        for one in panel.values:
+            x, y = (self._values(one, name, panel.block) for name in self._names(panel.block))
+            _draw_points(
+                panel.axes, _some(x, y, _MOST_POINTS // len(panel.values)), self.look(one.method)
+            )
+
+    def scales(self, block: Block) -> tuple[Scale, Scale]:
+        x, y = map(self.subject.word, self._names(block))
+        return Scale(x), Scale(y, is_log=block.is_log)
+
+    def caption(self) -> str:
+        x, y = map(self.subject.display.labels.quoted, self._names(self.subject.blocks[0]))
+        return (
+            f"Single replicates: {y} against {x}. A panel shows up to {_MOST_POINTS:,}, and "
+            "the extreme ones."
+        )
+
+    def _names(self, block: Block) -> tuple[str, str]:
+        plot = self.subject.plot
+        other = (
+            block.output
+            if plot.x not in (None, block.output)
+            else self.subject.entry.outputs.get("se", block.output)
+        )
+        return plot.x or block.output, plot.y or other
+
+    def _values(self, one: Measured, name: str, block: Block) -> Floats:
+        entry = self.subject.entry
+        if name == block.output or name in entry.outputs.values():
+            return self.rows(one).column(entry.output if name == block.output else name)
+        rows = self.subject.display.estimates.view.cells.with_all_outputs(
+            (one.condition, one.method)
+        )
+        own = element(name, str(one.levels.get(ESTIMAND)))
+        return rows.column(own if own in rows.outputs else name)
+
+
+def are_paired(subject: Subject) -> bool:
+    """Whether two methods of some condition share a replicate, as those of a table may not."""
+    cells, first = subject.display.estimates.view.cells, dict[int, str]()
+    return any(
+        len(joined(cells[one.condition, other], cells[one.condition, one.method])[0])
+        for one in subject.blocks[0].values
+        if (other := first.setdefault(one.condition, one.method)) != one.method
+    )
+
+
+class AgainstBaseline(OfReplicates):
+    """Each method's estimates against those of one method, over all conditions."""
+
+    suffix = "method-against-method"
+
+    def __init__(self, subject: Subject, baseline: str | None) -> None:
+        self.baseline = baseline if baseline in subject.methods else subject.methods[0]
+        self.others = [label for label in subject.methods if label != self.baseline]
+        shown = self.others[:12]
+        first = subject.blocks[0]
+        block = first._replace(values=[one for one in first.values if one.method in shown])
+        super().__init__(
+            replace(subject, blocks=[block], methods=shown, levels=subject.levels | {METHOD: shown})
+        )
+        self.inside = subject.varying
+
+    def draw(self, panel: Panel) -> None:
+        cells, output = self.subject.display.estimates.view.cells, self.subject.entry.output
+        parts, most = [np.empty((2, 0))], max(1, _MOST_POINTS // len(panel.values))
+        for one in panel.values[:: 1 + len(panel.values) // 300]:
+            if (one.condition, self.baseline) in cells:
+                both = joined(cells[one.condition, self.baseline], self.rows(one))
+                parts.append(_some(both[0].column(output), both[1].column(output), most))
+        if (points := np.hstack(parts)).size:
+            _draw_points(panel.axes, points, self.subject.marks(panel.values[0].method))
+            panel.axes.axline((points[0, 0],) * 2, slope=1, **THIN)
+
+    def scales(self, block: Block) -> tuple[Scale, Scale]:
+        word, methods = self.subject.word, self.subject.methods
+        return Scale(word(self.baseline)), Scale(
+            word(methods[0]) if len(methods) == 1 else block.label
+        )
+
+    def caption(self) -> str:
+        labels = self.subject.display.labels
+        return (
+            f"Each method's {labels.quoted(self.subject.entry.output)} against that of "
+            f"{labels(self.baseline)} on the same data, over all conditions, with the "
+            "line of equality. "
+            f"A panel shows about {_MOST_POINTS:,} replicates at most."
+        ) + first_note(len(self.subject.methods), len(self.others), "other methods")

@@ -1,0 +1,55 @@
+"""The search for a solution: the means at the levels tried, the fit, and the target."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from simstudy.analysis.estimator import Measured
+from simstudy.analysis.solutions import curves
+from simstudy.config.amount import Solve
+from simstudy.design import describe
+from simstudy.report.figures.plot_type import GREY, Look, OfReplicates, Panel
+from simstudy.report.figures.scales import Line, Scale
+from simstudy.report.figures.subject import Block, Subject
+from simstudy.stats.estimate import mean
+
+_POINTS: Look = {"color": GREY, "marker": "o", "markersize": 3, "linestyle": "none"}
+_FIT: Look = {"color": "#0072B2"}
+_SOLUTION: Look = {"color": "#D55E00", "marker": "D", "markersize": 4, "zorder": 5}
+
+
+class Search(OfReplicates):
+    suffix = "search"
+
+    def __init__(self, subject: Subject, solve: Solve, label: str) -> None:
+        super().__init__(subject)
+        self.inside, self.solve, self.label = [], solve, label
+        found = curves(solve, subject.display.estimates.view)
+        self.curves = {(describe(levels), method): curve for _, levels, method, curve in found}
+
+    def draw(self, panel: Panel) -> None:
+        (one,), axes = panel.values, panel.axes
+        curve = self.curves[describe(one.levels), one.method]
+        if curve.levels.size:
+            means = [mean(curve.seen[level], binary=curve.is_share) for level in curve.levels]
+            lower, upper = [own.lower for own in means], [own.upper for own in means]
+            axes.vlines(curve.levels, lower, upper, GREY, linewidth=0.6)
+            axes.plot(curve.levels, [own.value for own in means], **_POINTS)
+        solution, obstacle = curve.solution()
+        if not obstacle:
+            near = curve.root.x + np.linspace(-0.7, 0.7) / curve.root.roughness
+            levels = np.clip(curve.between.to_level(near), curve.between.low, curve.between.high)
+            axes.plot(levels, curve.fitted(levels), **_FIT)
+            limits = [[solution.value - solution.lower], [solution.upper - solution.value]]
+            axes.errorbar(solution.value, self.solve.target, xerr=limits, **_SOLUTION)
+
+    def scales(self, block: Block) -> tuple[Scale, Scale]:
+        (low, high), target = self.solve.between, self.solve.target
+        x = Scale(self.subject.word(self.solve.argument), is_log=high >= 10 * low > 0)
+        return x, Scale(self.label, lines=[Line(target, f"Target ({target:g})")])
+
+    def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
+        yield from [("Level tried", _POINTS), ("Fit", _FIT), ("Solution", _SOLUTION)]
+
+    def caption(self) -> str:
+        return "The levels tried and the solution, with 95% Monte Carlo intervals."

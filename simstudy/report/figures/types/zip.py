@@ -1,0 +1,62 @@
+"""The zip plot of Morris, White and Crowther (2019): intervals ranked by how near they come to
+missing.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from simstudy.analysis.estimator import CellRows, Measured
+from simstudy.report.figures.plot_type import THIN, Look, OfReplicates, Panel
+from simstudy.report.figures.scales import Line, Scale
+from simstudy.report.figures.subject import Block, Subject
+from simstudy.stats.estimate import finite
+
+_MOST_INTERVALS = 400  # in a panel
+_MISSED = "#222222"
+
+
+class Zip(OfReplicates):
+    suffix, value_axis, least_width = "zip", "x", 1.0
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__(subject)
+        self.inside, self.level = [], 0.95
+
+    def draw(self, panel: Panel) -> None:
+        (one,) = panel.values
+        cell = self.subject.entry.sample(CellRows(self.rows(one), None))
+        self.level = cell.level
+        error, lower, upper = (own - cell.truth for own in (cell.estimate, cell.lower, cell.upper))
+        missed = (lower > 0) | (upper < 0)
+        distance = np.abs(error / (error - np.where(error > 0, lower, upper)))
+        order = np.lexsort([distance, missed])
+        order = order[~np.isnan(lower[order]) & ~np.isnan(upper[order])]
+        count = min(order.size, _MOST_INTERVALS)
+        centiles = (np.arange(count) + 0.5) / max(count, 1)
+        picks = order[(centiles * order.size).astype(int)]
+        (ends,) = finite(np.abs([*lower[picks], *upper[picks]]))
+        reach = (
+            1.1 * float(min(np.quantile(ends, 0.99), 4 * np.median(ends))) if ends.size else 0
+        ) or 1
+        left, right = (np.clip(own[picks], -1e3 * reach, 1e3 * reach) for own in (lower, upper))
+        colour = self.look(one.method)["color"]
+        colours = [(_MISSED, 1.0) if miss else (colour, 0.3) for miss in missed[picks]]
+        panel.axes.hlines(
+            100 * centiles, left, right, colours, linewidth=np.clip(130 / max(count, 1), 0.5, 2)
+        )
+        panel.axes.axvline(0, **THIN | {"zorder": 3})
+        panel.axes.set_xlim(-reach, reach)
+
+    def scales(self, block: Block) -> tuple[Scale, Scale]:
+        nominal = Line(100 * self.level, f"Nominal ({100 * self.level:g}%)")
+        return Scale("Interval less the truth"), Scale("Centile", limits=(0, 100), lines=[nominal])
+
+    def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
+        yield "Misses the truth", {"color": _MISSED, "linewidth": 2}
+
+    def caption(self) -> str:
+        return (
+            "Zip plot: intervals ranked by how far the truth is from the estimate, relative to the "
+            "limit on that side. With nominal coverage the dark ones start at the horizontal line."
+        )

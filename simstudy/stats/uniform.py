@@ -1,0 +1,44 @@
+"""A band that holds all of a uniform sample's order statistics, by equal local levels."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.stats.estimate import Floats
+
+_SAMPLES = 4000  # which fix the band's coverage to about 0.3 percentage points
+
+
+def ranks_shown(size: int) -> NDArray[np.int64]:
+    """The ranks, from 1, at which a curve is drawn: all of a small sample, and dense in the
+    tails.
+    """
+    tail = np.geomspace(1, size, 40).round()
+    return np.unique([*np.linspace(1, size, 100).round(), *tail, *(size + 1 - tail)]).astype(
+        np.int64
+    )
+
+
+def band(size: int) -> tuple[Floats, Floats]:
+    """The limits at `ranks_shown`, within which a uniform sample stays 95% of the time."""
+    from scipy.special import betaincinv  # slow to import, and most reports do without it
+
+    ranks, tail = ranks_shown(size), _local_tail(int(float(f"{size:.2g}")))
+    return betaincinv(ranks, size + 1 - ranks, tail), betaincinv(ranks, size + 1 - ranks, 1 - tail)
+
+
+@lru_cache
+def _local_tail(size: int) -> float:
+    """The chance that each order statistic may have of passing each of its limits.
+
+    Uniform order statistics are normalised sums of gamma variables, so a simulation of just the
+    ranks that are shown costs the same for any size.
+    """
+    from scipy.special import betainc
+
+    ranks = ranks_shown(size)
+    gaps = np.diff([0, *ranks, size + 1])
+    sums = np.random.default_rng(0).gamma(gaps, size=(_SAMPLES, gaps.size)).cumsum(axis=1)
+    below = betainc(ranks, size + 1 - ranks, sums[:, :-1] / sums[:, -1:])
+    return float(np.quantile(np.minimum(below, 1 - below).min(axis=1), 0.05))
