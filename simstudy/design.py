@@ -13,7 +13,7 @@ ROW_COLUMNS = ("method", "replicate", "status", "message", "seconds")
 SUMMARY_LEAD = ("entry", "of", "measure")
 SUMMARY_TAIL = (
     *("method", "value", "mcse", "mc_lower", "mc_upper"),
-    *("replicates", "expected", "verdict", "expected_z"),
+    *("replicates", "expected", "verdict", "expected_z", "is_best"),
 )
 ESTIMAND = "estimand"
 OUTPUT = "output"  # acts as a factor in an entry that has several
@@ -35,6 +35,10 @@ class Design:
 
     def applies(self, number: int, label: str) -> bool:
         return label not in self.when or is_among(self.conditions[number], self.when[label])
+
+    def series_of(self, number: int) -> int:
+        """A number that is the same for conditions whose replicates are the same data sets."""
+        return self.data_of[number] if self.data_of else 0
 
     def cell_keys(self) -> Iterator[tuple[int, str]]:
         everything = itertools.product(range(len(self.conditions)), self.methods)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from simstudy.analysis.claims import HOLDS, Judged, judged_claims
 from simstudy.analysis.estimates import Estimates, estimates_of
 from simstudy.analysis.layout import unknown_in
 from simstudy.analysis.own_measures import StoredMeasures
@@ -21,6 +22,7 @@ from simstudy.config.load import stored_study
 from simstudy.config.reporting import entry_problems, problems_of
 from simstudy.config.schema import checked_entry
 from simstudy.config.study import DERIVE, Role, Study
+from simstudy.design import Condition
 from simstudy.errors import InputError, RunError, option, suggest
 from simstudy.listener import Listener, Meter
 from simstudy.report import about
@@ -64,6 +66,9 @@ class Results:
         A DataFrame with a row for each estimate, as summary.csv.
     verdict
         "agrees", "disagrees" or "inconclusive", or None if nothing is `expected`.
+    claims
+        A DataFrame with a row for each of the entries' `claims`, in order. Its `verdict` is
+        "holds", "fails" or "undecided".
     folder
         Where the rows are stored, or None for a table made elsewhere.
 
@@ -84,7 +89,7 @@ class Results:
     ) -> None:
         self._simulation, self._origin, self._entries = simulation, origin, entries
         self._labels, self._measures, self.folder = Labels(labels), measures, folder
-        self._meter = Meter()
+        self._meter, self._listener = Meter(), Listener()
 
     @classmethod
     def stored_in(
@@ -149,6 +154,15 @@ class Results:
     @property
     def verdict(self) -> str | None:
         return verdict.word if (verdict := self._judged[1]) else None
+
+    @cached_property
+    def claims(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        from simstudy.report.findings import claim_rows
+
+        header, *rows = claim_rows(self._claims, self._labels)
+        return pd.DataFrame(rows, columns=header).astype({"replicates_needed": "Int64"})
 
     def table(self, show: str = "text", **entry: Any) -> "pd.DataFrame":
         """The leading table of a report entry, from the stored rows.
@@ -215,6 +229,7 @@ class Results:
         if docx and not report:
             raise InputError(f"{option('docx')} is a form of the report, so it needs a report")
         out, listener = Path(out), listener or Listener()
+        self._listener = listener
         if not (self.folder and self.folder.resolve() == out.resolve()):
             refuse_study_folder(out)
         if csv:
@@ -239,11 +254,18 @@ class Results:
         return summary_differences(summary.read_bytes(), now.encode())
 
     def check_verdict(self, strict: bool) -> None:
-        """Raise if an expected value cannot be right or, if `strict`, unless all agree."""
+        """Raise if an expected value cannot be right or, if `strict`, unless all agree and every
+        claim holds.
+        """
         verdict = self._judged[1]
         if verdict and verdict.mistakes:
             raise InputError(*verdict.mistakes)
-        if strict and self.verdict != AGREES:
+        if strict and (others := sum(one.verdict != HOLDS for one in self._claims)):
+            raise RunError(
+                f"{option('strict')} needs every claim to hold, but {others} of "
+                f"{len(self._claims)} did not"
+            )
+        if strict and self.verdict != AGREES and (verdict or not self._claims):
             found = f'the verdict is "{verdict.word}"' if verdict else "nothing is `expected`"
             raise RunError(f"{option('strict')} needs agreement with expected values, but {found}")
 
@@ -264,16 +286,37 @@ class Results:
         return judge(estimates, self._origin.planned, self._origin.partial)
 
     @cached_property
+    def _claims(self) -> list[Judged]:
+        with np.errstate(all="ignore"):
+            return [
+                one for own in self._judged[0] for one in judged_claims(own, self._origin.partial)
+            ]
+
+    @cached_property
     def _report(self) -> "Report":
         from simstudy.report.build import report_of
 
         return report_of(
             self._simulation,
             *self._judged,
+            self._claims,
             self._origin,
             self._labels,
             not self._entries,
             self._meter.advance,
+            self._replay,
+        )
+
+    def _replay(self, levels: Condition, label: str, replicate: int) -> str:
+        """What the listener's user would type to compute one row again."""
+        if not (isinstance(self._origin, about.StoredRun) and self.folder):
+            return ""
+        record = self._origin.record
+        config = os.path.relpath(self.folder / record.config_path) if record.config_path else None
+        seed = {"seed": self._origin.study.seed} if "seed" in record.command else {}
+        at = {name: levels[name] for name in record.design.factors}
+        return self._listener.command(
+            "replay", config, {**seed, "method": label, "replicate": replicate, "at": at}
         )
 
     def _display(self, keys: dict[str, Any]) -> Display:

@@ -2,23 +2,18 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from simstudy.analysis.estimator import Estimator, Measured
-from simstudy.analysis.layout import Key
-from simstudy.analysis.own_measures import Batches
 from simstudy.analysis.view import View
 from simstudy.design import Design, describe, level_text, without
 from simstudy.errors import listing
-from simstudy.stats.bootstrap import batch_count, mcse_of_average
 from simstudy.stats.estimate import estimate
-from simstudy.store.lazy import LazyCells
-from simstudy.store.rows import Rows
-from simstudy.store.simulation import Simulation
+from simstudy.stats.joint import JointError
 
 
 class AveragedLevels(NamedTuple):
@@ -33,12 +28,8 @@ class AveragedLevels(NamedTuple):
         return "; ".join(parts) + ", as far as a row has them for every method" * self.is_uneven
 
 
-def batches_of(view: View) -> int:
-    return batch_count(min((view.cells.counts(key).rows for key in view.cells), default=0))
-
-
 def averaged(
-    entry: Estimator, view: View, methods: list[str], values: list[Measured], batches: Batches
+    entry: Estimator, view: View, values: list[Measured]
 ) -> tuple[Design, list[Measured], AveragedLevels]:
     """The remaining conditions, the averages, and the levels that they are over."""
     over = [name for name in entry.average_over if name in view.factors]
@@ -60,68 +51,35 @@ def averaged(
             for own in by_method.values()
             if shared
         ]
-    data_of = view.data_of or [0] * len(view.conditions)
-    if any(len({data_of[one.condition] for one in own}) < len(own) for own in members):
-        batches = batches | _built_in_batches(entry, view, methods)
-
     averages = []
     for own in members:
-        first, found = own[0], [one.estimate for one in own]
-        rows = [batches.get((one.measure, one.condition, one.method)) for one in own]
-        mcse = mcse_of_average(
-            np.array([one.mcse for one in found]),
-            [data_of[one.condition] for one in own],
-            np.array(rows) if all(rows) and len(rows) > 1 else None,
-        )
+        first, found, error = own[0], [one.estimate for one in own], partial(_error, own)
+        if len({view.series_of(one.condition) for one in own}) == len(own):
+            mcse = math.hypot(*(one.mcse for one in found)) / len(own)  # with no need of the rows
+        else:
+            mcse = error().mcse
         mean = estimate(
             np.mean([one.value for one in found]).item(), mcse, min(one.replicates for one in found)
         )
-        number = numbers[describe(without(view.conditions[first.condition], *over))]
-        marked, applies = any(one.marked for one in own), all(one.applies for one in own)
         averages.append(
             Measured(
                 first.measure,
-                number,
+                numbers[describe(without(view.conditions[first.condition], *over))],
                 without(first.levels, *over),
                 first.method,
                 mean,
-                marked,
-                applies,
+                marked=any(one.marked for one in own),
+                applies=all(one.applies for one in own),
                 averaged=len(own),
                 of_shares=all(one.is_share for one in own),
+                error=error,
             )
         )
     return design, averages, _levels_used(over, members)
 
 
-class _Batch(LazyCells):
-    """Every `count`th replicate of the cells `keys`, read when it is asked for."""
-
-    def __init__(self, view: View, keys: list[Key], batch: int, count: int) -> None:
-        self._cells, self._present = view.cells, dict.fromkeys(keys)
-        self._batch, self._count = batch, count
-
-    def __getitem__(self, key: Key) -> Rows:
-        rows = self._cells[key]
-        return rows[rows.replicate % self._count == self._batch]
-
-    def _keys(self) -> Collection[Key]:
-        return self._present
-
-
-def _built_in_batches(entry: Estimator, view: View, methods: list[str]) -> Batches:
-    count = batches_of(view)
-    found: Batches = defaultdict(lambda: [math.nan] * count)
-    whole = Simulation(view.factors, view.conditions, view.methods, view.outputs, {}, {})
-    sizes = {
-        key: np.bincount(rows.replicate % count, minlength=count)
-        for key, rows in view.cells.items()
-    }
-    for batch in range(count):
-        part = _Batch(view, [key for key, own in sizes.items() if own[batch]], batch, count)
-        for one in entry.measure(replace(whole, cells=part), methods):
-            found[one.measure, one.condition, one.method][batch] = one.estimate.value
-    return dict(found)
+def _error(members: list[Measured]) -> JointError:
+    return sum((one.error() for one in members), JointError({})) * (1 / len(members))
 
 
 def _levels_used(over: list[str], members: list[list[Measured]]) -> AveragedLevels:

@@ -1,20 +1,22 @@
 """What each report entry asks for, computed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 import numpy as np
 
 from simstudy.analysis.averaging import AveragedLevels, averaged
+from simstudy.analysis.best import with_best_marked
 from simstudy.analysis.estimands import Mismatch
 from simstudy.analysis.estimator import Estimator, Measured
 from simstudy.analysis.own_measures import StoredMeasures, own_values
+from simstudy.analysis.ratios import ratios
 from simstudy.analysis.view import View, view_of
 from simstudy.config.levels import chosen
-from simstudy.design import Design, fits, is_among
+from simstudy.design import Design, fits, level_text
 from simstudy.errors import InputError
-from simstudy.stats.measures import MEASURES
+from simstudy.stats.measures import MEASURES, RATIO
 from simstudy.store.simulation import Simulation
 
 EntryT = TypeVar("EntryT", bound=Estimator, covariant=True)
@@ -29,6 +31,7 @@ class Estimates(Generic[EntryT]):
     methods: list[str]
     values: dict[str, list[Measured]]  # by measure
     averaged_levels: AveragedLevels | None = None
+    wild: tuple[Measured, ...] = ()  # the cells in which a few wild rows make a measure
 
     def __iter__(self) -> Iterator[Measured]:
         return (measured for values in self.values.values() for measured in values)
@@ -45,19 +48,53 @@ def estimates_of(
     entry: _Given, simulation: Simulation, stored: StoredMeasures
 ) -> Estimates[_Given]:
     view = entry_view(entry, simulation)
-    methods, design, levels = entry.methods_in(view.shown), view, None
+    design: Design = view
+    shown, levels, reference = entry.methods_in(view.shown), None, entry.relative_to
+    methods = entry.methods_in(
+        [*view.shown, *[level_text(reference.get("method"))] * ("method" in reference)]
+    )
     with np.errstate(all="ignore"), view.cells.reading():
-        own, batches = own_values(entry, view, methods, stored)
-        found = [_marked(one, entry, view) for one in (*entry.measure(view, methods), *own)]
-        if needed := [name for name in entry.conditions_needed if name in entry.where]:
-            choice = {name: chosen(entry.where[name], view.levels(name)) for name in needed}
-            found = [one for one in found if is_among(view.conditions[one.condition], choice)]
+        found = [*entry.measure(view, methods), *own_values(entry, view, methods, stored)]
+        # The view has more than `where` asks for if it has the null condition or the reference.
+        found = [
+            _marked(one, entry, view)
+            for one in found
+            if _is_chosen(one, entry, entry.conditions_needed)
+        ]
+        wild = tuple(one for one in found if one.wild and one.method in shown)
         if entry.average_over:
-            design, found, levels = averaged(entry, view, methods, found, batches)  # type: ignore[assignment]
-    values: dict[str, list[Measured]] = {measure: [] for measure in entry.reported}
-    for measured in found:
-        values[measured.measure].append(measured)
-    return Estimates(entry, view, design, methods, values, levels)
+            design, found, levels = averaged(entry, view, found)
+        values: dict[str, list[Measured]] = {measure: [] for measure in entry.computed}
+        for measured in found:
+            values[measured.measure].append(measured)
+        values |= {
+            name: list(ratios(values[name.removesuffix(RATIO)], reference))
+            for name in entry.ratios
+            if name in entry.reported
+        }
+        values = {
+            name: [
+                one
+                for one in values[name]
+                if one.method in shown and _is_chosen(one, entry, reference)
+            ]
+            for name in entry.reported
+        }
+        values |= {
+            name: with_best_marked(values[name], aim)
+            for name in entry.best
+            if name in values and (aim := entry.aim_of(name)) is not None
+        }
+    return Estimates(entry, view, design, shown, values, levels, wild)
+
+
+def _is_chosen(one: Measured, entry: Estimator, factors: Iterable[str]) -> bool:
+    """Whether `where` keeps a value's levels of those factors."""
+    return all(
+        level_text(one.levels[name]) in chosen(entry.where[name], [one.levels[name]])
+        for name in factors
+        if name in entry.where and name in one.levels
+    )
 
 
 def _marked(measured: Measured, entry: Estimator, view: View) -> Measured:

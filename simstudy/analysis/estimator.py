@@ -1,8 +1,8 @@
 """How an entry turns rows into estimates."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,11 +10,17 @@ import numpy as np
 
 from simstudy.config.entries import Entry
 from simstudy.config.printed import Printed
-from simstudy.design import Condition
+from simstudy.design import OUTPUT, Condition
 from simstudy.stats.estimate import Estimate, Floats, Quantile
+from simstudy.stats.joint import JointError
 from simstudy.stats.measures import MEASURES
+from simstudy.stats.wild import wild_rows
 from simstudy.store.rows import Rows
 from simstudy.store.simulation import Simulation
+
+
+def _not_known() -> JointError:
+    return JointError({0: np.full(1, np.nan)})
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,9 +42,26 @@ class Measured:
     averaged: int = 0  # how many cells it is the average of
     of_shares: bool = False  # it lies between 0 and 1, although it is no plain share of replicates
 
+    error: Callable[[], JointError] = field(default=_not_known, compare=False, repr=False)
+    is_ratio: bool = False
+    is_best: bool | None = None
+    wild: "Wild | None" = None
+
+    @property
+    def place(self) -> Condition:
+        return self.levels | {"method": self.method}
+
     @property
     def is_share(self) -> bool:
         return self.estimate.is_share or self.of_shares
+
+
+class Wild(NamedTuple):
+    """A few rows of one cell that make a measure what it is."""
+
+    replicates: list[int]  # their numbers, the worst first
+    worst: float
+    without: float  # the measure without them
 
 
 class CellRows(NamedTuple):
@@ -46,6 +69,9 @@ class CellRows(NamedTuple):
 
     rows: Rows
     pair: tuple[Rows, Rows] | None
+
+    def behind(self, measure: str) -> Rows:
+        return self.pair[0] if self.pair and "baseline" in MEASURES[measure].needs else self.rows
 
 
 class Estimator(Entry):
@@ -63,34 +89,76 @@ class Estimator(Entry):
         return simulation.cells[number, label].column(self.output)
 
     def measure(self, simulation: Simulation, methods: list[str]) -> Iterator[Measured]:
-        """The built-in measures that are `reported`."""
-        names = [name for name in self.built_in if not MEASURES[name].spans_cells]
-        for number, label in simulation.cells if names else ():
+        """The built-in measures that one cell gives."""
+        # Spreads come first, since a few wild rows show most in them.
+        names = sorted(self.built_in, key=lambda name: not MEASURES[name].is_spread)
+        computes = {name: compute for name in names if (compute := MEASURES[name].compute)}
+        for key in simulation.cells if computes else ():
+            number, label = key
             if label not in methods:
                 continue
-            is_paired = (number, self.compared_with) in simulation.cells
-            sample = self._sample_at(simulation, number, label)
-            for name in names:
-                if is_paired or "baseline" not in MEASURES[name].needs:
-                    found = MEASURES[name].compute(sample)
-                    if isinstance(found, Quantile):  # or the estimates would hold every row
-                        again = partial(self._ranked, name, simulation, number, label)
-                        found = replace(found, sample=again)
-                    yield Measured(name, number, simulation.conditions[number], label, found)
+            cell, checked = self._cell(simulation, key), set[object]([None])
+            sample, is_paired = self.sample(cell), (number, self.compared_with) in simulation.cells
+            is_timed = simulation.conditions[number].get(OUTPUT, self.output) == "seconds"
+            for name, compute in computes.items():
+                if "baseline" in MEASURES[name].needs and not is_paired:
+                    continue
+                found, wild = compute(sample), None
+                if isinstance(found, Quantile):  # or the estimates would hold every row
+                    found = replace(found, sample=partial(self._ranked, name, simulation, key))
+                if MEASURES[name].moments_of not in checked and not is_timed:
+                    checked.add(MEASURES[name].moments_of)
+                    wild = self._wild(name, cell, sample)
+                error = partial(self._error, name, simulation, key, found.mcse)
+                yield Measured(
+                    name,
+                    number,
+                    simulation.conditions[number],
+                    label,
+                    found,
+                    error=error,
+                    wild=wild,
+                )
 
-    def _sample_at(self, simulation: Simulation, number: int, label: str) -> Any:
-        rows, other = simulation.cells[number, label], self.compared_with
-        if not other:
-            return self.sample(CellRows(rows, None))
-        is_paired = (number, other) in simulation.cells
-        baseline = simulation.cells[number, other] if is_paired else rows[:0]
-        return self.sample(CellRows(rows, joined(rows, baseline)))
+    def _cell(self, simulation: Simulation, key: tuple[int, str]) -> CellRows:
+        rows, other = simulation.cells[key], (key[0], self.compared_with or "")
+        if not self.compared_with:
+            return CellRows(rows, None)
+        return CellRows(
+            rows, joined(rows, simulation.cells[other] if other in simulation.cells else rows[:0])
+        )
 
-    def _ranked(self, measure: str, simulation: Simulation, number: int, label: str) -> Floats:
+    def _ranked(self, measure: str, simulation: Simulation, key: tuple[int, str]) -> Floats:
+        compute = MEASURES[measure].compute
+        assert compute
         with np.errstate(all="ignore"):
-            found = MEASURES[measure].compute(self._sample_at(simulation, number, label))
+            found = compute(self.sample(self._cell(simulation, key)))
         assert isinstance(found, Quantile)
         return found.sample()
+
+    def _error(
+        self, measure: str, simulation: Simulation, key: tuple[int, str], mcse: float
+    ) -> JointError:
+        if not (terms := MEASURES[measure].terms):
+            return _not_known()
+        cell = self._cell(simulation, key)
+        with np.errstate(all="ignore"):
+            return JointError.of_terms(
+                simulation.series_of(key[0]),
+                cell.behind(measure).replicate,
+                terms(self.sample(cell)),
+                mcse,
+            )
+
+    def _wild(self, measure: str, cell: CellRows, sample: Any) -> Wild | None:
+        moments_of, compute = MEASURES[measure].moments_of, MEASURES[measure].compute
+        assert moments_of and compute
+        if not (positions := wild_rows(values := moments_of(sample))).size:
+            return None
+        numbers = cell.behind(measure).replicate[positions]
+        rest = cell.rows[~np.isin(cell.rows.replicate, numbers)]
+        without = compute(self.sample(CellRows(rest, cell.pair and joined(rest, cell.pair[1]))))
+        return Wild(numbers.tolist(), float(values[positions[0]]), without.value)
 
 
 def joined(left: Rows, right: Rows) -> tuple[Rows, Rows]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,11 @@ from simstudy.config.arithmetic import arithmetic_in
 from simstudy.config.entries import OwnMeasure
 from simstudy.design import describe
 from simstudy.errors import InputError
-from simstudy.stats.bootstrap import Bootstrapped
 from simstudy.stats.estimate import estimate
+from simstudy.stats.joint import Bootstrapped, JointError
 from simstudy.store.files import digest
 
 StoredMeasures = Mapping[str, Mapping[str, Any]]  # by `measure_key` and `cell_name`
-Batches = dict[tuple[str, int, str], list[float]]  # by measure, condition and method
 
 
 def measure_key(entry: Estimator, measure: OwnMeasure, view: View) -> str:
@@ -54,18 +54,28 @@ def cell_columns(
 
 def own_values(
     entry: Estimator, view: View, methods: list[str], stored: StoredMeasures
-) -> tuple[list[Measured], Batches]:
-    values, batches = [], {}
+) -> Iterator[Measured]:
     for measure in entry.own_measures:
         cells = stored.get(measure_key(entry, measure, view), {})
         for number, label in (key for key in view.cells if key[1] in methods):
             if (name := cell_name(view, number, label)) not in cells:
-                raise InputError(
-                    f'the measure "{measure.name}" has not been computed for these rows and this '
-                    "entry. `simstudy run` does that, and recomputes no row"
-                )
+                raise _not_computed(measure)
             found = Bootstrapped(*cells[name])
             result = estimate(found.value, found.mcse, found.replicates)
-            values.append(Measured(measure.name, number, view.conditions[number], label, result))
-            batches[measure.name, number, label] = found.batches
-    return values, batches
+            error = partial(_error, measure, view.series_of(number), found)
+            yield Measured(
+                measure.name, number, view.conditions[number], label, result, error=error
+            )
+
+
+def _error(measure: OwnMeasure, series: int, found: Bootstrapped) -> JointError:
+    if not found.draws:
+        raise _not_computed(measure)
+    return JointError.of_resamples(series, np.array(found.draws, float), found.mcse)
+
+
+def _not_computed(measure: OwnMeasure) -> InputError:
+    return InputError(
+        f'the measure "{measure.name}" has not been computed for these rows and this '
+        "entry. `simstudy run` does that, and recomputes no row"
+    )

@@ -23,6 +23,7 @@ def summary_rows(entries: Sequence[Estimates[Estimator]]) -> list[list[object]]:
                     *(measured.method, found.value, found.mcse, found.lower, found.upper),
                     *(found.replicates, expected and expected.value, measured.verdict or None),
                     measured.expected_z,
+                    measured.is_best,
                 ]
             )
     return rows

@@ -26,7 +26,11 @@ def shortfalls(
     for entry in entries:
         if not (names := [name for name in entry.built_in if name in targets]) or entry.is_timed:
             continue
-        estimates = estimates_of(entry.model_copy(update={"measures": names}), simulation, {})
+        estimates = estimates_of(
+            entry.model_copy(update={"measures": names, "best": [], "relative_to": {}}),
+            simulation,
+            {},
+        )
         for one in sorted(estimates, key=lambda one: (one.condition, one.method)):
             levels = {name: one.levels[name] for name in simulation.factors if name in one.levels}
             values = np.empty(0)

@@ -154,13 +154,17 @@ def view_of(entry: Entry, simulation: Simulation) -> View:
     factors = list(conditions[0]) if conditions else simulation.factors
     choice = {
         name: chosen(given, [levels[name] for levels in conditions])
-        + [level_text(level) for factor, level in entry.conditions_needed.items() if factor == name]
+        + [
+            level_text(level)
+            for factor, level in [*entry.conditions_needed.items(), *entry.relative_to.items()]
+            if factor == name
+        ]
         for name, given in entry.where.items()
         if name in factors
     }
     present = {label for _, label in origins}
     shown = [label for label in entry.methods_chosen(simulation.methods) if label in present]
-    needed = {*shown, entry.compared_with}
+    needed = {*shown, entry.compared_with, level_text(entry.relative_to.get("method"))}
     numbers = {
         old: new
         for new, old in enumerate(

@@ -67,7 +67,7 @@ _config = click.argument("config", type=_PATH)
 _out = click.option("--out", type=_PATH, metavar="DIR", help="Folder. Default: results/NAME.")
 _seed = _number("--seed", 0, "Use this seed instead of the config's.")
 _replicates = _number("--replicates", 1, "Use this many instead of the config's.")
-_strict = _flag("--strict", 'Exit with 1 unless the verdict is "agrees".')
+_strict = _flag("--strict", 'Exit with 1 unless the verdict is "agrees" and every claim holds.')
 _csv = _flag("--csv", "Also write replicates.csv, for R and Stata.")
 _docx = _flag("--docx", "Also write report.docx, for Word.")
 

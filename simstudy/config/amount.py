@@ -6,7 +6,8 @@ from typing import Annotated, Self
 from pydantic import Field, PrivateAttr
 
 from simstudy.config.document import Problem
-from simstudy.config.entries import Entry, Expected, Model, Number, Whole, unknown
+from simstudy.config.entries import Entry, Expected
+from simstudy.config.keys import Model, Number, Whole, unknown
 from simstudy.design import Design
 from simstudy.stats.measures import MEASURES
 

@@ -1,54 +1,24 @@
 """What every entry of `report:` has. Each kind adds its own keys, in `report/kinds`."""
 
-import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, Strict, WrapValidator
+from pydantic import BeforeValidator, ConfigDict, Field
 
 from simstudy.config.arithmetic import arithmetic_in
+from simstudy.config.claims import Claim
 from simstudy.config.document import Problem
+from simstudy.config.keys import ONE_OR_MORE, Model, Names, Number, Whole, is_of_family
+from simstudy.config.plot import OF_ESTIMATES, OF_REPLICATES, Plot
 from simstudy.config.printed import Printed, PrintedNumber
 from simstudy.design import ESTIMAND, Design, level_text
-from simstudy.errors import suggest
-from simstudy.stats.measures import MEASURES
+from simstudy.stats.measures import MEASURES, RATIO
 
-_NUMERAL = re.compile(r"[-+]?(\d{1,300}\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
-
-
-def _unquoted(value: object) -> object:
-    """A number in quotes is that number, wherever a key takes one."""
-    if isinstance(value, str) and _NUMERAL.fullmatch(text := value.strip()):
-        return int(text) if text.lstrip("+-").isdigit() and len(text) < 300 else float(text)
-    return value
-
-
-def _whole(value: object) -> object:
-    value = _unquoted(value)
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def _number(value: object, check: Callable[[object], float]) -> object:
-    """A quoted whole number stays whole, for the keys that tell 10 from 10.0."""
-    checked = check(number := _unquoted(value))
-    return number if isinstance(value, str) else checked
-
-
-Whole = Annotated[int, Strict(), BeforeValidator(_whole)]
-Number = Annotated[float, Strict(), Field(allow_inf_nan=False), WrapValidator(_number)]
-_ONE_OR_MORE = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
-Names = Annotated[list[str], _ONE_OR_MORE]
 _LONE_ITEM = BeforeValidator(
     lambda given: given[0] if isinstance(given, list) and len(given) == 1 else given
 )
 Outputs = Annotated[str | Annotated[list[str], Field(min_length=1)], _LONE_ITEM]
 _Digits = Annotated[Whole, Field(ge=0, le=15)]
-
-
-class Model(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True
-    )
 
 
 class ExpectedValue(Model):
@@ -79,65 +49,6 @@ class OwnMeasure(Model):
     use: str
 
 
-_OF_ESTIMATES = ("curves", "lollipop", "nested", "heat")
-_OF_REPLICATES = ("box", "violin", "histogram", "qq", "scatter", "zip", "draws")
-_Numbers = Annotated[
-    list[Number],
-    BeforeValidator(
-        lambda given: [] if given is None else given if isinstance(given, list) else [given]
-    ),
-]
-
-
-class Plot(Model):
-    """What an entry says of its leading figure."""
-
-    type: str | None = None
-    x: str | None = None
-    y: str | None = None
-    panels: Names | None = None
-    log: bool | None = None
-    limits: _Numbers = []
-    reference: _Numbers = []
-    size: _Numbers = []  # the width in inches, and perhaps the height
-    title: str = ""
-    x_label: str | None = None
-    y_label: str | None = None
-
-    @property
-    def factors(self) -> list[str]:
-        """Those on its axes. A scatter plot has outputs there instead."""
-        return [] if self.type == "scatter" else [name for name in (self.x, self.y) if name]
-
-    @property
-    def outputs(self) -> list[str]:
-        return [name for name in (self.x, self.y) if name and self.type == "scatter"]
-
-    def problems(self) -> Iterator[Problem]:
-        takers = {
-            "x": (None, "curves", "lollipop", "heat", "box", "violin", "scatter"),
-            "y": ("heat", "scatter"),
-        }
-        for key, types in takers.items():
-            if getattr(self, key) and self.type not in types:
-                yield Problem(
-                    (key,),
-                    f'"{key}" is for a plot of these types: {", ".join(filter(None, types))}',
-                )
-        if self.log and self.type == "zip":
-            yield Problem(("log",), "a zip plot is centred on 0, so it has no log scale")
-        if self.x and self.x == self.y:
-            yield Problem(("y",), '"x" and "y" are the same')
-        if self.limits and not (len(self.limits) == 2 and self.limits[0] < self.limits[1]):
-            yield Problem(("limits",), '"limits" takes two numbers, the lower one first')
-        elif self.log and min([*self.limits, *self.reference, 1]) <= 0:
-            yield Problem(("log",), 'on a log scale, "limits" and "reference" must be above 0')
-        if len(self.size) > 2 or not all(1.5 <= inches <= 30 for inches in self.size):
-            yield Problem(
-                ("size",), '"size" is a width, or a width and a height, of 1.5 to 30 inches'
-            )
-
-
 class Entry(Model):
     """The keys of an entry, and the checks on them."""
 
@@ -148,7 +59,7 @@ class Entry(Model):
     converged: str | None = None
     drop_warned: bool = False
     common: bool = False
-    measures: Annotated[list[str | OwnMeasure], _ONE_OR_MORE] = []
+    measures: Annotated[list[str | OwnMeasure], ONE_OR_MORE] = []
     where: dict[str, Any] = {}
     average_over: Names = []
     rows: Names | None = None
@@ -156,8 +67,12 @@ class Entry(Model):
     percent: Names = []
     scale: dict[str, Annotated[Number, Field(gt=0)]] = {}
     digits: _Digits | dict[str, _Digits] | None = None
-    hide: Annotated[list[Literal["mcse", "expected"]], _ONE_OR_MORE] = []
+    hide: Annotated[list[Literal["mcse", "expected"]], ONE_OR_MORE] = []
     plot: Plot = Plot()
+    best: Names = []
+    better: Literal["lower", "higher"] | None = None
+    relative_to: dict[str, Any] = {}
+    claims: list[Claim] = []
 
     output_keys: ClassVar[tuple[str, ...]] = ("of",)  # the first names the entry's subject
     factor_keys: ClassVar[tuple[str, ...]] = ()  # those output keys that may be a constant instead
@@ -207,6 +122,8 @@ class Entry(Model):
             self.average_over,
             self.plot.panels,
             self.plot.factors,
+            self.relative_to,
+            *(claim.at for claim in self.claims),
         ]
         return {name for own in names for name in own or ()}
 
@@ -214,9 +131,9 @@ class Entry(Model):
     def plot_types(self) -> list[str]:
         """Those that the entry has the data for, as far as is known before there are rows."""
         if self.average_over or self.spans:  # single replicates have no average
-            return [*_OF_ESTIMATES]
+            return [*OF_ESTIMATES]
         lacking = {"zip", *["scatter"] * (not self.plot.outputs)}
-        return [name for name in (*_OF_ESTIMATES, *_OF_REPLICATES) if name not in lacking]
+        return [name for name in (*OF_ESTIMATES, *OF_REPLICATES) if name not in lacking]
 
     @property
     def conditions_needed(self) -> dict[str, Any]:
@@ -253,6 +170,14 @@ class Entry(Model):
         yield from (
             ("where", level_text(name)) for name in (given if isinstance(given, list) else [given])
         )
+        for key, choice in [
+            ("relative_to", self.relative_to),
+            *(("claims", one.at) for one in self.claims),
+        ]:
+            given = choice.get(ESTIMAND, [])
+            yield from (
+                (key, level_text(name)) for name in (given if isinstance(given, list) else [given])
+            )
         for value in self.expected.values if self.expected else ():
             if ESTIMAND in value.at:
                 yield "expected", level_text(value.at[ESTIMAND])
@@ -263,15 +188,56 @@ class Entry(Model):
         raise NotImplementedError
 
     @property
+    def computed(self) -> tuple[str, ...]:
+        """The measures that come from the rows: those asked for or the usual ones, and those
+        behind a ratio.
+        """
+        own = [one.name for one in self.own_measures]
+        names = [
+            name if name in own or not self.relative_to else name.removesuffix(RATIO)
+            for name in self.asked
+        ]
+        usual = (name for name in self.offered if not MEASURES[name].on_request)
+        return tuple(dict.fromkeys(names or usual))
+
+    @property
+    def asked(self) -> list[str]:
+        return [one if isinstance(one, str) else one.name for one in self.measures]
+
+    @property
+    def ratios(self) -> list[str]:
+        """The names of the ratios that `relative_to` can give."""
+        sizes = (
+            name
+            for name in self.computed
+            if name not in self.built_in or (name in MEASURES and MEASURES[name].is_size)
+        )
+        return [name + RATIO for name in sizes] if self.relative_to else []
+
+    @property
     def reported(self) -> tuple[str, ...]:
-        """The measures that it asks for, or else the usual ones."""
-        asked = tuple(one if isinstance(one, str) else one.name for one in self.measures)
-        return asked or tuple(name for name in self.offered if not MEASURES[name].on_request)
+        """The measures with their ratios, unless the entry lists the ratios that it wants."""
+        if self.relative_to and set(self.asked) & set(self.ratios):
+            return tuple(self.asked)
+        return (*(self.asked or self.computed), *self.ratios)
 
     @property
     def built_in(self) -> list[str]:
         own = [one.name for one in self.own_measures]
-        return [name for name in self.reported if name not in own]
+        return [name for name in self.computed if name not in own]
+
+    def aim_of(self, measure: str) -> str | float | None:
+        """What is best of a measure: "lower", "higher", or a value to be nearest to."""
+        measure = measure.removesuffix(RATIO) if measure in self.ratios else measure
+        aim = MEASURES[measure].aim if measure in self.built_in else None
+        if aim == "nominal":
+            nominal = MEASURES[measure].nominal
+            return float(getattr(self, nominal) if isinstance(nominal, str) else nominal or 0)
+        return aim or self.better or ("lower" if measure == "rms" else None)
+
+    def spanned_by(self, measure: str) -> set[str]:
+        """The factors of which a measure's values have no level, since each spans them all."""
+        return set()
 
     @property
     def own_measures(self) -> list[OwnMeasure]:
@@ -300,12 +266,3 @@ class Entry(Model):
 
     def expected_problems(self, value: ExpectedValue) -> Iterable[Problem]:
         return ()
-
-
-def is_of_family(label: str, name: str) -> bool:
-    return label == name or (label.startswith(f"{name} (") and "=" in label)
-
-
-def unknown(noun: str, name: str, valid: Collection[str], *place: str | int) -> Iterator[Problem]:
-    if name not in valid:
-        yield Problem(place, f'there is no {noun} "{name}".{suggest(name, valid)}')

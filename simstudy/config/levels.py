@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from simstudy.config.document import Place, Problem
-from simstudy.config.entries import unknown
+from simstudy.config.keys import unknown
 from simstudy.design import Level, level_text
 
 

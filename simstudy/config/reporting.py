@@ -3,13 +3,15 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from simstudy.config.arithmetic import LONGEST, arithmetic_in
+from simstudy.config.conclusions import conclusion_problems
 from simstudy.config.document import Problem, under
-from simstudy.config.entries import Entry, ExpectedValue, is_of_family, unknown
+from simstudy.config.entries import Entry, ExpectedValue
+from simstudy.config.keys import is_of_family, unknown
 from simstudy.config.levels import choice_problems
 from simstudy.config.printed import is_power_of_ten
 from simstudy.design import ESTIMAND, OUTPUT, Design, describe, fits, level_text
 from simstudy.errors import listing, suggest
-from simstudy.stats.measures import MEASURES, not_a_share
+from simstudy.stats.measures import MEASURES, RATIO, not_a_share
 
 
 def entry_problems(entries: Sequence[Entry], design: Design) -> Iterator[Problem]:
@@ -30,8 +32,8 @@ def problems_of(entry: Entry, design: Design) -> Iterator[Problem]:
         yield Problem(("of",), message)
         return
     design = design_of(entry, design)
-    yield from _measure_problems(entry)
-    yield from _layout_problems(entry, design)
+    problems = [*_measure_problems(entry), *_layout_problems(entry, design)]
+    yield from problems or conclusion_problems(entry, design)
     if expected := entry.expected:
         if not (expected.values or expected.file):
             yield Problem(("expected",), '"expected" needs "values" or a "file"')
@@ -55,11 +57,16 @@ def design_of(entry: Entry, design: Design) -> Design:
 
 def _measure_problems(entry: Entry) -> Iterator[Problem]:
     for index, measure in enumerate(entry.measures):
-        if isinstance(measure, str) and measure not in entry.offered:
+        if isinstance(measure, str) and measure not in (*entry.offered, *entry.ratios):
             needs = MEASURES[measure].needs if measure in MEASURES else ()
             cure = f" It needs: {', '.join(needs)}." if needs else suggest(measure, entry.offered)
+            cure = (
+                ' A ratio needs "relative_to", and a measure that is a size.'
+                if measure.endswith(RATIO)
+                else cure
+            )
             yield Problem(("measures", index), f'this entry has no measure "{measure}".{cure}')
-        elif entry.reported.index(name := entry.reported[index]) < index:
+        elif entry.asked.index(name := entry.asked[index]) < index:
             yield Problem(("measures", index), f'the measure "{name}" is listed twice')
     for name in {name for name in entry.subjects if entry.subjects.count(name) > 1}:
         yield Problem(("of",), f'the output "{name}" is listed twice')
@@ -158,7 +165,10 @@ def _expected_problems(value: ExpectedValue, entry: Entry, design: Design) -> It
             message = f'this entry has no measure "{measure}".{suggest(measure, entry.reported)}'
             yield Problem((measure,), message)
         elif (
-            measure in entry.built_in and MEASURES[measure].is_share and not 0 <= number.value <= 1
+            measure in entry.built_in
+            and measure in MEASURES
+            and MEASURES[measure].is_share
+            and not 0 <= number.value <= 1
         ):
             yield Problem((measure,), not_a_share(f'"{measure}"', number))
     if value.method is not None:

@@ -8,9 +8,11 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from simstudy.config.amount import Solve, Until
+from simstudy.config.claims import Claim
 from simstudy.config.document import Document, Place, Problem
-from simstudy.config.entries import Entry, Expected, ExpectedValue, Plot
+from simstudy.config.entries import Entry, Expected, ExpectedValue
 from simstudy.config.mapping import read_mapping
+from simstudy.config.plot import Plot
 from simstudy.config.study import Method, Step, Study
 from simstudy.design import is_number
 from simstudy.errors import InputError, nearest, suggest
@@ -102,6 +104,8 @@ def _entry(
     problems = list(_unknown_keys(given, kind, place))
     problems += _read_expected(given, document, place)
     problems += _unknown_keys(given.get("plot"), Plot, (*place, "plot"))
+    for index, claim in enumerate(given["claims"] if _has_list(given, "claims") else ()):
+        problems += _unknown_keys(claim, Claim, (*place, "claims", index))
     try:
         entry = kind.model_validate(given)
     except ValidationError as error:

@@ -9,7 +9,8 @@ from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
 from simstudy.config.amount import Solve, Until
 from simstudy.config.document import Place
-from simstudy.config.entries import Entry, Model, Number, OwnMeasure, Whole
+from simstudy.config.entries import Entry, OwnMeasure
+from simstudy.config.keys import Model, Number, Whole
 from simstudy.config.levels import chosen, named_levels, shown
 from simstudy.design import Design, Level, is_among, level_text
 

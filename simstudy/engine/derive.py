@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from simstudy.analysis.averaging import batches_of
 from simstudy.analysis.estimates import entry_view
 from simstudy.analysis.estimator import Estimator
 from simstudy.analysis.layout import unknown_in
@@ -33,10 +32,11 @@ def derived_from(plan: Plan, folder: Path, run_all: RunAll) -> Derived:
         for measure in entry.own_measures:
             view = entry_view(entry, simulation)
             cells = dict(cell_columns(entry, view, entry.methods_in(view.shown)))
-            call, batches = _call(plan, measure_role(index, entry, measure)), batches_of(view)
-            tasks = [
-                FrameTask(call, own, batches if entry.average_over else 0) for own in cells.values()
-            ]
+            call = _call(plan, measure_role(index, entry, measure))
+            planned = max(
+                (int(own["replicate"].max(initial=0)) for own in cells.values()), default=0
+            )
+            tasks = [FrameTask(call, own, planned) for own in cells.values()]
             found = zip(
                 cells, _values(run_all, tasks, [f"with {name}, " for name in cells]), strict=True
             )

@@ -161,7 +161,7 @@ class FrameTask:
 
     call: Call
     rows: str | dict[str, Any]
-    batches: int = 0
+    replicates: int = 0  # the numbers up to which a measure's bootstrap draws
 
 
 class SetupValue(NamedTuple):

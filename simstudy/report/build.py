@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from simstudy.analysis.claims import Judged
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.verdict import Verdict
 from simstudy.config.entries import Entry
@@ -30,10 +31,12 @@ def report_of(
     simulation: Simulation,
     entries: list[Estimates[Kind]],
     verdict: Verdict | None,
+    claims: list[Judged],
     origin: about.Origin,
     labels: Labels,
     is_default: bool,
     advance: Callable[[int], None],
+    replay: findings.Replay,
 ) -> Report:
     """`is_default` says that the config had no entries, so that each output has its mean.
 
@@ -55,8 +58,13 @@ def report_of(
             advance(1)
     notices, closing = origin.describe(simulation, kinds, labels)
     advance(1)
-    notices += findings.notices(displays, verdict)
-    return Report(origin.title, notices, sections + about.verdicts(displays) + closing)
+    found, doubts = (
+        findings.conclusions(displays, verdict, claims),
+        findings.doubts(displays, replay),
+    )
+    return Report(
+        origin.title, found + notices + doubts, sections + about.verdicts(displays) + closing
+    )
 
 
 def texts_of(simulation: Simulation, entries: Sequence[Entry], labels: Labels) -> list[str]:
@@ -157,6 +165,11 @@ def _sharing_a_table(displays: list[Display]) -> list[Display]:
         entry=first.estimates.entry.model_copy(update={"name": "means"}),
         methods=[label for label in first.estimates.design.methods if label in methods],
         values=values,
+        wild=tuple(
+            replace(one, measure=own.estimates.entry.output)
+            for own in scalars
+            for one in own.estimates.wild
+        ),
     )
     title = "Mean of each output"
     shared = Display(estimates, first.labels, title, title, measures, list(measures), "Output")

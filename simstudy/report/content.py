@@ -18,6 +18,7 @@ class Value(NamedTuple):
     value: str
     mcse: str = ""
     mark: str = ""
+    is_best: bool = False  # set in bold
 
     def __str__(self) -> str:
         return f"{self.value} ({self.mcse}){self.mark}" if self.mcse else self.value + self.mark
@@ -29,6 +30,10 @@ CellText = str | Value
 def typeset(cell: CellText) -> str:
     """A cell's text for a page, on which a number has a true minus sign."""
     return str(cell).replace("-", "−") if isinstance(cell, Value) else cell
+
+
+def is_bold(cell: CellText) -> bool:
+    return isinstance(cell, Value) and cell.is_best
 
 
 class Column(NamedTuple):
@@ -177,7 +182,7 @@ class Section:
 
 @dataclass(frozen=True)
 class Report:
-    """`notices` open it: that the run is partial, that methods failed, and the verdict."""
+    """`notices` open it with the findings: the verdict, the claims, and any cause for doubt."""
 
     title: str
     notices: list[str] = field(default_factory=list)

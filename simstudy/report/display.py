@@ -36,6 +36,10 @@ class Labels:
         return ", ".join(f"{self(name)} = {self(level)}" for name, level in levels.items())
 
 
+def in_a_sentence(title: str) -> str:
+    return title[0].lower() + title[1:] if title[1:2].islower() else title
+
+
 def with_unit(title: str, entry: Entry, name: str) -> str:
     """The title of a measure or an output, saying how it is scaled."""
     if name in entry.percent:

@@ -1,36 +1,86 @@
 """What a study found, in the few sentences that open its report."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
+from simstudy.analysis.claims import FAILS, HOLDS, Judged
 from simstudy.analysis.estimator import Measured
 from simstudy.analysis.verdict import Verdict
-from simstudy.errors import listing
+from simstudy.design import Condition, level_text
+from simstudy.errors import counted, listing
 from simstudy.report import digits
 from simstudy.report.content import Value
-from simstudy.report.display import Display
+from simstudy.report.display import Display, Labels, in_a_sentence
 from simstudy.report.table_cells import expected_cell, scaled
+from simstudy.stats.measures import MEASURES, RATIO
 
 _MOST_LISTED = 10
+# The command that computes a row again, given its levels, method and replicate. It is empty if
+# there is none.
+Replay = Callable[[Condition, str, int], str]
 
 
-def notices(displays: list[Display], verdict: Verdict | None) -> list[str]:
-    remarks = [
-        f"For {_cell(display, one)}, {one.remark}."
-        for display in displays
-        for one in display.estimates
-        if one.remark
-    ]
-    sentences = _first_of(list(dict.fromkeys(remarks)), "more have no solution")
+def conclusions(
+    displays: list[Display], verdict: Verdict | None, claims: list[Judged]
+) -> list[str]:
+    """The verdict, with the values that it rejects or skips, and then each claim."""
+    by_name, sentences = {display.estimates.entry.name: display for display in displays}, []
     if verdict:
-        rejected = _first_of(list(_rejected(displays, verdict)), "more disagree: see summary.csv")
-        sentences += [str(verdict), *rejected]
+        rejected = [_rejected(by_name[name], one) for name, one in verdict.rejected]
+        sentences += [str(verdict), *_first_of(rejected, "more disagree: see summary.csv")]
     sentences += [
         f"{display.heading}: the values for {listing(expected.skipped, most=30)} in "
         f"{expected.file} were skipped."
         for display in displays
         if (expected := display.estimates.entry.expected) and expected.skipped
     ]
-    return sentences
+    return sentences + [_claim(by_name[one.entry], one) for one in claims]
+
+
+def doubts(displays: list[Display], replay: Replay) -> list[str]:
+    """What makes a number doubtful, or leaves it out."""
+    remarks = {
+        f"For {display.labels.of_levels(one.place)}, {one.remark}.": None
+        for display in displays
+        for one in display.estimates
+        if one.remark
+    }
+    wild = [_wild(display, replay) for display in displays if display.estimates.wild]
+    return _first_of([*remarks], "more have no solution") + _first_of(
+        wild, "more entries have wild replicates"
+    )
+
+
+def claim_rows(claims: list[Judged], labels: Labels) -> Iterator[list[object]]:
+    """The header of `results.claims`, and then a row for each claim."""
+    yield [
+        "entry",
+        "claim",
+        "measure",
+        "verdict",
+        "cells",
+        "weakest_cell",
+        "value",
+        "z",
+        "replicates_needed",
+    ]
+    for one in claims:
+        weakest = one.weakest
+        cell = (
+            [labels.of_levels(weakest.one.place), weakest.one.estimate.value, weakest.test.z]
+            if weakest
+            else [None, math.nan, math.nan]
+        )
+        yield [
+            one.entry,
+            _statement(one, labels),
+            one.claim.measure,
+            one.verdict,
+            one.cells,
+            *cell,
+            one.replicates_needed,
+        ]
 
 
 def _first_of(sentences: list[str], others: str) -> list[str]:
@@ -38,18 +88,102 @@ def _first_of(sentences: list[str], others: str) -> list[str]:
     return sentences[:_MOST_LISTED] + [f"{rest:,} {others}."] * (rest > 0)
 
 
-def _cell(display: Display, one: Measured) -> str:
-    return display.labels.of_levels(one.levels | {"method": one.method})
+def _number(display: Display, one: Measured) -> str:
+    (cell,) = digits.with_errors([scaled(display, one)])
+    return cell.value if isinstance(cell, Value) else cell
 
 
-def _rejected(displays: list[Display], verdict: Verdict) -> Iterator[str]:
-    by_name = {display.estimates.entry.name: display for display in displays}
-    for name, one in verdict.rejected:
-        display = by_name[name]
-        (cell,) = digits.with_errors([scaled(display, one)])
-        value = cell.value if isinstance(cell, Value) else cell
-        expected = f"{display.estimates.entry.expected_label.lower()} {expected_cell(display, one)}"
-        yield (
-            f"{display.heading}, at {_cell(display, one)}: {display.measures[one.measure].title} "
-            f"is {value}, against the {expected} (z = {one.expected_z:.1f})."
+def _rejected(display: Display, one: Measured) -> str:
+    expected = f"{display.estimates.entry.expected_label.lower()} {expected_cell(display, one)}"
+    return (
+        f"{display.heading}, at {display.labels.of_levels(one.place)}: "
+        f"{display.measures[one.measure].title} "
+        f"is {_number(display, one)}, against the {expected} (z = {one.expected_z:.1f})."
+    )
+
+
+def _statement(judged: Judged, labels: Labels) -> str:
+    """The claim in words, such as "the RMSE of Firth is below that of ML where n = 50"."""
+    claim = judged.claim
+    if claim.name:
+        return claim.name.rstrip(".")
+    base = claim.measure.removesuffix(RATIO)
+    usual = (
+        MEASURES[base].title + " ratio" * (base != claim.measure)
+        if base in MEASURES
+        else claim.measure
+    )
+    bounds = [
+        f"{side} that of {labels(bound)}" if isinstance(bound, str) else f"{side} {bound:g}"
+        for side, bound in claim.bounds(judged.methods)
+    ]
+    if claim.between:
+        bounds = [f"between {claim.between[0]:g} and {claim.between[1]:g}"]
+    levels = [
+        f"{labels(name)} = "
+        f"{' or '.join(map(labels, given if isinstance(given, list) else [given]))}"
+        for name, given in claim.at.items()
+    ]
+    whose = f" of {' and '.join(map(labels, claim.method))}" if claim.method else ""
+    where = f" where {' and '.join(levels)}" if levels else ""
+    return f"the {in_a_sentence(usual)}{whose} is {' and '.join(bounds)}{where}"
+
+
+def _claim(display: Display, judged: Judged) -> str:
+    entry, weakest = display.estimates.entry, judged.weakest
+    statement = _statement(judged, display.labels)
+    statement += "" if judged.claim.name else f" ({display.heading})"
+    if judged.verdict == HOLDS:
+        return (
+            f"Claim holds: {statement}. It is shown in "
+            f"{'all ' * (judged.cells > 1)}{counted(judged.cells, 'cell')}."
         )
+    if not weakest:
+        return f"Claim undecided: {statement}. No cell of {entry.name} has a value for it."
+    # A bound is given unscaled, so the values are too.
+    plain = replace(
+        display,
+        measures={name: replace(shown, scale=1) for name, shown in display.measures.items()},
+    )
+    against = f", against {_number(plain, weakest.other)}" if weakest.other else ""
+    found = (
+        f"At {display.labels.of_levels(weakest.one.place)}, the value is "
+        f"{_number(plain, weakest.one)}{against}."
+    )
+    if judged.verdict == FAILS:
+        return f"Claim fails: {statement}. {found}"
+    needed = judged.replicates_needed
+    return f"Claim undecided: {statement}. {found}" + (
+        f" It would take at least {needed:,} replicates to decide it." if needed else ""
+    )
+
+
+def _wild(display: Display, replay: Replay) -> str:
+    """Said once for each entry, of the cell whose measure changes most without its wild rows."""
+
+    def change(one: Measured) -> float:
+        assert one.wild
+        return abs(one.estimate.value - one.wild.without) / (abs(one.wild.without) or 1e-300)
+
+    one = max(display.estimates.wild, key=change)
+    assert one.wild
+    cells, shown = (
+        len({(own.condition, own.method) for own in display.estimates.wild}),
+        display.measures.get(one.measure),
+    )
+    title, scale = (shown.title, shown.scale) if shown else (level_text(one.measure), 1)
+    value, without = (
+        digits.plain(scale * number, 3) for number in (one.estimate.value, one.wild.without)
+    )
+    command = replay(one.levels, one.method, one.wild.replicates[0])
+    return (
+        f"{display.heading}: a few wild replicates weigh heavily in {counted(cells, 'cell')}. At "
+        f"{display.labels.of_levels(one.place)}, the {in_a_sentence(title)} is {value}, "
+        f"and {without} "
+        f"without {len(one.wild.replicates):,} of the {one.estimate.replicates:,}. "
+        "Nothing is dropped. "
+    ) + (
+        f"To see the worst: {command}"
+        if command
+        else f"The worst is {digits.plain(one.wild.worst, 6)}."
+    )

@@ -52,7 +52,9 @@ def replicates_needed(study: Study, pilot: Simulation, target: float) -> Table:
         for entry in entries_for(study.report, pilot)
         if entry.built_in
         for measure, values in estimates_of(
-            entry.model_copy(update={"measures": entry.built_in}), pilot, {}
+            entry.model_copy(update={"measures": entry.built_in, "best": [], "relative_to": {}}),
+            pilot,
+            {},
         ).values.items()
         if (needed := needed_for(values, target))
     ]

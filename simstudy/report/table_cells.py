@@ -42,7 +42,17 @@ def cells_of(display: Display, measure: str, show: str) -> list[tuple[Measured, 
         for one, text in zip(values, texts, strict=True):
             cell = text if isinstance(text, Value) else Value(text)
             mark = MARK * one.marked + DISAGREES_MARK * (one.verdict == DISAGREES)
-            cells.append((one, Value(cell.value, "" if "mcse" in entry.hide else cell.mcse, mark)))
+            cells.append(
+                (
+                    one,
+                    Value(
+                        cell.value,
+                        "" if "mcse" in entry.hide else cell.mcse,
+                        mark,
+                        bool(one.is_best),
+                    ),
+                )
+            )
     return cells
 
 

@@ -32,6 +32,8 @@ def notes_of(display: Display, measures: Sequence[str], dimensions: list[str]) -
                 "The methods lost different replicates: `common: true` in a config, or "
                 "the option `common` for a table, compares them on the same ones."
             )
+    if any(one.is_best for one in values):
+        yield "In bold are the methods that no other beats beyond Monte Carlo error."
     definitions = " ".join(display.measures[name].note for name in measures)
     yield from dict.fromkeys(filter(None, re.split(r"(?<=\.) +", definitions.strip())))
     yield from _expected(display, values)

@@ -156,3 +156,10 @@ def quantile(values: Floats, probability: float) -> Estimate:
     return Quantile(
         value, mcse, lower, upper, values.size, probability=probability, sample=lambda: values
     )
+
+
+def above_quantile(values: Floats, probability: float) -> Floats:
+    """1 for each value above the sample's quantile, 0 for the others, and NaN for a missing one."""
+    (known,) = finite(values)
+    above = values > np.quantile(known, probability) if known.size else values
+    return np.where(np.isfinite(values), above, np.nan)

@@ -2,108 +2,215 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
+import numpy as np
+
 from simstudy.stats import estimate, paired, performance
-from simstudy.stats.estimate import Estimate
+from simstudy.stats.estimate import Estimate, Floats
+
+RATIO = "_ratio"  # ends the name of a measure's ratio to a reference
 
 
 @dataclass(frozen=True)
 class Measure:
-    """`family` says what `compute` takes.
+    """`family` says what sample its functions take.
 
-    An "average" or a "distribution" takes one output's values, "pairs" takes `paired.Pairs`,
-    and "performance" takes a `performance.Sample`. A measure that `spans_cells` is computed by its
-    kind of entry instead.
+    An "average" or a "distribution" takes one output's values, "pairs" takes `paired.Pairs`, and
+    "performance" takes a `performance.Sample`. A measure with no `compute` spans several cells, and
+    its kind of entry computes it.
     """
 
     title: str
     family: str
-    compute: Callable[[Any], Estimate] = lambda _: estimate.undefined()
-    needs: tuple[str, ...] = ()  # of truth, nonzero truth, se, limits, test, null_at and baseline
-    spans_cells: bool = False
+    compute: Callable[[Any], Estimate] | None = None
+    terms: Callable[[Any], Floats] | None = None  # one for each row, with whose mean it rises
+    moments_of: Callable[[Any], Floats] | None = None  # the values of which a few could make it
+    needs: tuple[
+        str, ...
+    ] = ()  # of truth, nonzero truth, se, limits, test, p, null_at and baseline
+    aim: str | None = (
+        None  # "lower", "higher" or "nominal", if the measure itself says what is best
+    )
+    nominal: float | str | None = None  # drawn as a line; text names a key of the entry
     is_share: bool = False
     is_spread: bool = False  # judged on the log scale where it falls short
+    is_root: bool = False  # of a mean of squares
     is_percentage: bool = False
     has_mcse: bool = True
     is_main: bool = False  # shown first
     on_request: bool = False  # reported only if an entry lists it
-    nominal: float | str | None = None  # drawn as a line; text names a key of the entry
+
+    @property
+    def is_size(self) -> bool:
+        """Whether a ratio of two of its values means something, if they are positive."""
+        return self.aim == "lower" or self.is_spread or self.family in ("average", "distribution")
 
 
-def _average(title: str, compute: Callable[[Any], Estimate], **more: Any) -> Measure:
-    return Measure(title, "average", compute, is_main=True, **more)
+def _quantile(title: str, probability: float) -> Measure:
+    def compute(values: Floats) -> Estimate:
+        return estimate.quantile(values, probability)
 
-
-def _quantile(title: str, probability: float, **more: Any) -> Measure:
-    return Measure(title, "distribution", lambda x: estimate.quantile(x, probability), **more)
+    return Measure(
+        title,
+        "distribution",
+        compute,
+        lambda values: estimate.above_quantile(values, probability),
+        is_main=True,
+    )
 
 
 def _pairs(title: str, compute: Callable[[paired.Pairs], Estimate], **more: Any) -> Measure:
-    return Measure(title, "pairs", compute, ("baseline",), **more)
+    return Measure(title, "pairs", compute, needs=("baseline",), **more)
 
 
-def _of(
-    title: str, compute: Callable[[performance.Sample], Estimate], *needs: str, **more: Any
-) -> Measure:
-    return Measure(title, "performance", compute, needs, **more)
+def _of(title: str, compute: Any, terms: Any, *needs: str, **more: Any) -> Measure:
+    return Measure(title, "performance", compute, terms, needs=needs, **more)
 
+
+_ERROR, _CENTRED, _SE = map(attrgetter, ("error", "centred", "se"))
+_SPREAD: dict[str, Any] = {"is_spread": True, "aim": "lower", "moments_of": _CENTRED}
+_BIAS: dict[str, Any] = {"aim": "nominal", "nominal": 0}
+_COVERAGE: dict[str, Any] = {"is_share": True, "aim": "nominal", "nominal": "level"}
 
 MEASURES = {
-    "mean": _average("Mean", lambda x: estimate.mean(x, binary=estimate.is_binary(x))),
-    "rms": _average("Root mean square", estimate.rms, is_spread=True),
-    "median": _quantile("Median", 0.5, is_main=True),
-    "q1": _quantile("Lower quartile", 0.25, is_main=True),
-    "q3": _quantile("Upper quartile", 0.75, is_main=True),
-    "slope": Measure("Slope", "trend", spans_cells=True, is_main=True),
-    "solution": Measure("Solution for", "trend", spans_cells=True, is_main=True),
-    "smallest": Measure("Smallest", "trend", spans_cells=True, has_mcse=False, is_main=True),
-    "win_rate": _pairs("Win rate", paired.win_rate, is_share=True, is_main=True, nominal=0.5),
+    "mean": Measure(
+        "Mean",
+        "average",
+        lambda x: estimate.mean(x, binary=estimate.is_binary(x)),
+        np.asarray,
+        np.asarray,
+        is_main=True,
+    ),
+    "rms": Measure(
+        "Root mean square",
+        "average",
+        estimate.rms,
+        np.square,
+        np.asarray,
+        is_spread=True,
+        is_root=True,
+        is_main=True,
+    ),
+    "median": _quantile("Median", 0.5),
+    "q1": _quantile("Lower quartile", 0.25),
+    "q3": _quantile("Upper quartile", 0.75),
+    "slope": Measure("Slope", "trend", is_main=True),
+    "solution": Measure("Solution for", "trend", is_main=True),
+    "smallest": Measure("Smallest", "trend", has_mcse=False, is_main=True),
+    "win_rate": _pairs(
+        "Win rate",
+        paired.win_rate,
+        terms=paired.scores_by_row,
+        aim="higher",
+        is_share=True,
+        is_main=True,
+        nominal=0.5,
+    ),
     "ties": _pairs("Ties", paired.ties, has_mcse=False),
     "p_value": _pairs("p", paired.p_value, is_share=True, has_mcse=False, is_main=True),
-    "difference": _pairs("Difference", paired.difference),
-    "bias": _of("Bias", performance.bias, "truth", is_main=True, nominal=0),
-    "rbias": _of("Relative bias", performance.rbias, "truth", "nonzero truth", nominal=0),
-    "empse": _of("Empirical SE", performance.empse, is_spread=True, is_main=True),
-    "mse": _of("MSE", performance.mse, "truth", is_spread=True),
-    "rmse": _of("RMSE", performance.rmse, "truth", is_spread=True),
-    "relprec": _of("Precision gain, %", performance.relprec, "baseline", is_percentage=True),
-    "modelse": _of("Model SE", performance.modelse, "se", is_spread=True),
-    "relerror": _of("Error of the SE, %", performance.relerror, "se", is_percentage=True),
+    "difference": _pairs(
+        "Difference",
+        paired.difference,
+        terms=paired.differences_by_row,
+        moments_of=paired.differences_by_row,
+    ),
+    "bias": _of(
+        "Bias", performance.bias, _ERROR, "truth", **_BIAS, moments_of=_CENTRED, is_main=True
+    ),
+    "rbias": _of(
+        "Relative bias",
+        performance.rbias,
+        lambda one: one.error / one.truth,
+        "truth",
+        "nonzero truth",
+        **_BIAS,
+        moments_of=_CENTRED,
+    ),
+    "empse": _of(
+        "Empirical SE",
+        performance.empse,
+        performance.deviations,
+        **_SPREAD,
+        is_root=True,
+        is_main=True,
+    ),
+    "mse": _of("MSE", performance.mse, lambda one: one.error**2, "truth", **_SPREAD),
+    "rmse": _of(
+        "RMSE", performance.rmse, lambda one: one.error**2, "truth", **_SPREAD, is_root=True
+    ),
+    "relprec": _of(
+        "Precision gain, %",
+        performance.relprec,
+        performance.relprec_terms,
+        "baseline",
+        aim="higher",
+        is_percentage=True,
+    ),
+    "modelse": _of(
+        "Model SE",
+        performance.modelse,
+        lambda one: one.se**2,
+        "se",
+        moments_of=_SE,
+        is_spread=True,
+        is_root=True,
+    ),
+    "relerror": _of(
+        "Error of the SE, %",
+        performance.relerror,
+        performance.relerror_terms,
+        "se",
+        aim="nominal",
+        moments_of=_SE,
+        is_percentage=True,
+    ),
     "cover": _of(
         "Coverage",
         performance.cover,
+        performance.covered,
         "limits",
         "truth",
-        is_share=True,
+        **_COVERAGE,
         is_main=True,
-        nominal="level",
     ),
     "becover": _of(
-        "Bias-eliminated coverage", performance.becover, "limits", is_share=True, nominal="level"
+        "Bias-eliminated coverage",
+        performance.becover,
+        performance.covered_without_bias,
+        "limits",
+        **_COVERAGE,
     ),
-    "width": _of("Interval width", performance.width, "limits"),
-    "power": _of("Power", performance.power, "test", is_share=True, is_main=True),
-    "adjusted_power": Measure(
-        "Size-adjusted power",
-        "performance",
-        needs=("p", "null_at"),
-        spans_cells=True,
-        is_share=True,
-        is_main=True,
+    "width": _of(
+        "Interval width",
+        performance.width,
+        performance.widths,
+        "limits",
+        aim="lower",
+        moments_of=performance.widths,
     ),
-    "cover_all": Measure(
-        "Simultaneous coverage",
-        "performance",
-        needs=("limits", "truth"),
-        spans_cells=True,
-        is_share=True,
-        nominal="level",
+    "power": _of(
+        "Power", performance.power, performance.rejected, "test", is_share=True, is_main=True
+    ),
+    "adjusted_power": _of(
+        "Size-adjusted power", None, None, "p", "null_at", aim="higher", is_share=True, is_main=True
+    ),
+    "cover_all": _of(
+        "Simultaneous coverage", None, None, "limits", "truth", **_COVERAGE, on_request=True
+    ),
+    "var": _of("Variance", performance.var, performance.deviations, **_SPREAD, on_request=True),
+    "median_bias": _of(
+        "Median bias",
+        performance.median_bias,
+        lambda one: estimate.above_quantile(one.error, 0.5),
+        "truth",
+        **_BIAS,
         on_request=True,
     ),
-    "var": _of("Variance", performance.var, is_spread=True, on_request=True),
-    "median_bias": _of("Median bias", performance.median_bias, "truth", nominal=0, on_request=True),
-    "mae": _of("MAE", performance.mae, "truth", is_spread=True, on_request=True),
+    "mae": _of(
+        "MAE", performance.mae, lambda one: np.abs(one.error), "truth", **_SPREAD, on_request=True
+    ),
 }
 
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simstudy.stats.estimate import Z95, Estimate, Floats, estimate, finite, mean, undefined
 
@@ -15,14 +16,29 @@ class Pairs:
     differences: Floats  # method less baseline
     scores: Floats  # 1, ½ or 0 for a win, tie or loss
     exact: bool  # which test
+    used: NDArray[np.bool_]  # the rows in which both are finite
 
     @classmethod
     def of(cls, values: Floats, baseline: Floats, lower_is_better: bool, exact: bool) -> "Pairs":
         """`values` and `baseline` are already joined on the replicate."""
+        used = np.isfinite(values) & np.isfinite(baseline)
         values, baseline = finite(values, baseline)
         tied = np.abs(values - baseline) <= _TIE * np.maximum(np.abs(values), np.abs(baseline))
         won = ~tied & ((values < baseline) == lower_is_better)
-        return cls(values - baseline, won + tied / 2, exact)
+        return cls(values - baseline, won + tied / 2, exact, used)
+
+    def by_row(self, values: Floats) -> Floats:
+        whole = np.full(self.used.size, np.nan)
+        whole[self.used] = values
+        return whole
+
+
+def scores_by_row(pairs: Pairs) -> Floats:
+    return pairs.by_row(pairs.scores)
+
+
+def differences_by_row(pairs: Pairs) -> Floats:
+    return pairs.by_row(pairs.differences)
 
 
 def difference(pairs: Pairs) -> Estimate:

@@ -111,37 +111,50 @@ def modelse(sample: Sample) -> Estimate:
     return rms(sample.se)
 
 
-def _covering(sample: Sample, target: Floats | float) -> Estimate:
-    covered = (sample.lower <= target) & (target <= sample.upper)
-    return proportion(covered[sample.bounded & np.isfinite(target)])
-
-
-def cover(sample: Sample) -> Estimate:
-    return _covering(sample, sample.truth)
+def _holds(sample: Sample, target: Floats | float) -> Floats:
+    """For each replicate, 1 if its interval holds the target, 0 if not, and NaN if it has none."""
+    holds = (sample.lower <= target) & (target <= sample.upper)
+    return np.where(sample.bounded & np.isfinite(target), holds, np.nan)
 
 
 def covered(sample: Sample) -> Floats:
-    """For each replicate, 1 if its interval holds the truth, 0 if not, and NaN if it has none."""
-    holds = (sample.lower <= sample.truth) & (sample.truth <= sample.upper)
-    return np.where(sample.bounded & np.isfinite(sample.truth), holds, np.nan)
+    return _holds(sample, sample.truth)
+
+
+def covered_without_bias(sample: Sample) -> Floats:
+    if sample.truth_varies:
+        return _holds(sample, sample.truth + bias(sample).value)
+    return _holds(sample, plain_mean(sample.estimate).value)
+
+
+def rejected(sample: Sample) -> Floats:
+    if sample.p is None:
+        return 1 - _holds(sample, sample.null)
+    return np.where(np.isfinite(sample.p), sample.p <= round(1 - sample.level, 12), np.nan)
+
+
+def share_of(events: Floats) -> Estimate:
+    return proportion(finite(events)[0] == 1)
+
+
+def cover(sample: Sample) -> Estimate:
+    return share_of(covered(sample))
 
 
 def becover(sample: Sample) -> Estimate:
-    if sample.truth_varies:
-        return _covering(sample, sample.truth + bias(sample).value)
-    return _covering(sample, plain_mean(sample.estimate).value)
-
-
-def width(sample: Sample) -> Estimate:
-    return plain_mean(sample.upper - sample.lower)
+    return share_of(covered_without_bias(sample))
 
 
 def power(sample: Sample) -> Estimate:
-    if sample.p is None:
-        return proportion(
-            ((sample.lower > sample.null) | (sample.upper < sample.null))[sample.bounded]
-        )
-    return proportion(finite(sample.p)[0] <= round(1 - sample.level, 12))
+    return share_of(rejected(sample))
+
+
+def widths(sample: Sample) -> Floats:
+    return sample.upper - sample.lower
+
+
+def width(sample: Sample) -> Estimate:
+    return plain_mean(widths(sample))
 
 
 def _squared_deviations(values: Floats) -> Floats:
@@ -162,19 +175,44 @@ def empirical_se(values: Floats, *, robust: bool) -> Estimate:
     return estimate(spread, spread / math.sqrt(2 * (values.size - 1)), values.size)
 
 
-def _log_ratio_error(top: Floats, bottom: Floats) -> float:
-    """The delta-method SE of log(mean(top) / mean(bottom)), each with gaps of its own."""
-    influence, used = np.zeros(top.size), np.isfinite(top) | np.isfinite(bottom)
+def _log_ratio_terms(top: Floats, bottom: Floats) -> Floats:
+    """Each row's influence on log(mean(top) / mean(bottom)), where each has gaps of its own."""
+    influence = np.where(np.isfinite(top) | np.isfinite(bottom), 0, np.nan)
     for sign, terms in ((1, top), (-1, bottom)):
-        present = np.isfinite(terms)
-        influence[present] += sign * (terms[present] / terms[present].mean() - 1) / present.sum()
-    return math.sqrt(influence @ influence * used.sum() / (used.sum() - 1))
+        if (present := np.isfinite(terms)).any():
+            influence[present] += (
+                sign * (terms[present] / terms[present].mean() - 1) / present.sum()
+            )
+    return influence
+
+
+def _log_ratio_error(top: Floats, bottom: Floats) -> float:
+    """By the delta method."""
+    (influence,) = finite(_log_ratio_terms(top, bottom))
+    return math.sqrt(influence @ influence * influence.size / (influence.size - 1))
 
 
 def _variance_terms(values: Floats) -> Floats:
-    terms, present = np.full(values.size, np.nan), np.isfinite(values)
-    terms[present] = _squared_deviations(values[present])
+    terms = np.full(values.size, np.nan)
+    if (present := np.isfinite(values)).any():
+        terms[present] = _squared_deviations(values[present])
     return terms
+
+
+def deviations(sample: Sample) -> Floats:
+    """Each replicate's squared deviation from the mean."""
+    return _variance_terms(sample.centred)
+
+
+def relerror_terms(sample: Sample) -> Floats:
+    return _log_ratio_terms(sample.se**2, deviations(sample))
+
+
+def relprec_terms(sample: Sample) -> Floats:
+    assert sample.pair
+    both = np.isfinite(sample.pair[0]) & np.isfinite(sample.pair[1])
+    own, other = (_variance_terms(np.where(both, values, np.nan)) for values in sample.pair)
+    return _log_ratio_terms(other, own)
 
 
 def relerror(sample: Sample) -> Estimate:

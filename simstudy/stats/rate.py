@@ -7,6 +7,18 @@ import numpy as np
 from simstudy.stats.estimate import Estimate, Floats, estimate, undefined
 
 
+def slope_terms(levels: Floats, values: Floats, *, rms: bool) -> Floats:
+    """Each replicate's influence on the slope, for each level.
+
+    The arguments are those of `slope`.
+    """
+    terms, centred = values ** (2 if rms else 1), np.log(levels) - np.log(levels).mean()
+    present = np.isfinite(terms)
+    totals = np.where(present, terms, 0).sum(axis=0)
+    shares = np.where(present, terms / totals - 1 / present.sum(axis=0), 0)
+    return shares * centred / (centred @ centred) / (2 if rms else 1)
+
+
 def slope(levels: Floats, values: Floats, *, rms: bool) -> Estimate:
     """`values` has a row for each replicate and a column for each level, with NaN in gaps.
 

@@ -12,7 +12,7 @@ from simstudy.engine.tasks import FrameTask, Outcome, Phase, Stop
 from simstudy.engine.worker import values
 from simstudy.engine.worker.caller import Caller
 from simstudy.engine.worker.outputs import as_floats
-from simstudy.stats.bootstrap import bootstrapped
+from simstudy.stats.joint import bootstrapped
 
 
 def apply(task: FrameTask, caller: Caller) -> Outcome:
@@ -27,7 +27,7 @@ def apply(task: FrameTask, caller: Caller) -> Outcome:
             columns = _new_columns(returned := call(frame.copy()), frame)
             _refuse_lost_labels(returned, frame, call)
             return Outcome(value=columns)
-        return Outcome(value=_measure(call, pd.DataFrame(task.rows), task.batches))
+        return Outcome(value=_measure(call, pd.DataFrame(task.rows), task.replicates))
     except values.BadReturn as problem:
         return Outcome(stop=Stop(f"{task.call.name} {problem}"))
     except BaseException as error:
@@ -83,11 +83,11 @@ def _refuse_lost_labels(returned: Any, frame: Any, call: Callable[[Any], Any]) -
             )
 
 
-def _measure(call: Callable[[Any], Any], frame: Any, batches: int) -> Any:
+def _measure(call: Callable[[Any], Any], frame: Any, replicates: int) -> Any:
     def on(positions: Any) -> float:
         value = call(frame.take(positions).reset_index(drop=True))
         if not isinstance(value, numbers.Real | np.bool_ | None):
             raise values.BadReturn(f"returned {type(value).__name__}, not one number")
         return math.nan if value is None else float(value)
 
-    return bootstrapped(on, frame["replicate"].to_numpy(), batches, seed=len(frame))
+    return bootstrapped(on, frame["replicate"].to_numpy(), replicates)

@@ -16,7 +16,7 @@ from simstudy.report.figures.facets import Facets, facets_of, titles_of
 from simstudy.report.figures.page import Page, Slot
 from simstudy.report.figures.plot_type import THIN, Look, Panel, PlotType
 from simstudy.report.figures.scales import Line, Scale
-from simstudy.report.figures.subject import Block, key_of, place
+from simstudy.report.figures.subject import Block, key_of
 
 _LONE_WIDTH = 5.4  # inches, of a figure with one panel
 _FLATTENED = 12  # how many times a panel's own range may go into a shared one
@@ -74,7 +74,7 @@ def _fitted(kind: PlotType, facets: Facets, width: float) -> tuple[Facets, int]:
 def _panels(figure: Figure, block: Block, facets: Facets) -> dict[int, Panel]:
     groups: dict[tuple[str, ...], list[Measured]] = defaultdict(list)
     for one in block.values:
-        groups[key_of(place(one), facets.factors)].append(one)
+        groups[key_of(one.place, facets.factors)].append(one)
     return {
         at: Panel(figure.add_axes((0, 0, 1, 1)), block, values)
         for at, levels in enumerate(facets.panels)

@@ -180,10 +180,6 @@ class Subject:
         return 2 * self.count(factors) >= math.prod(len(self.levels[name]) for name in factors)
 
 
-def place(one: Measured) -> Condition:
-    return {**one.levels, METHOD: one.method}
-
-
 def key_of(levels: Condition, factors: Iterable[str]) -> tuple[str, ...]:
     return tuple(level_text(levels[name]) for name in factors)
 

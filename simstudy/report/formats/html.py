@@ -5,7 +5,7 @@ from importlib import resources
 
 import jinja2
 
-from simstudy.report.content import Report, typeset
+from simstudy.report.content import Report, is_bold, typeset
 
 MOST_ROWS = 300  # of a table on the page
 
@@ -24,5 +24,6 @@ def _rendered(report: Report, whole: bool) -> str:
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.filters["typeset"] = typeset
+    environment.tests["bold"] = is_bold
     template = resources.files(__package__).joinpath("page.html.jinja").read_text("utf-8")
     return environment.from_string(template).render(report=report, whole=whole, most_rows=MOST_ROWS)

@@ -4,7 +4,7 @@ import textwrap
 from dataclasses import replace
 from typing import NamedTuple
 
-from simstudy.report.content import CellText, Table, typeset
+from simstudy.report.content import CellText, Table, is_bold, typeset
 from simstudy.report.formats.tex_text import FALLBACK, FALLBACK_DEFINITION, escape
 
 _WIDEST_TEXT = 26
@@ -104,6 +104,7 @@ def _lines(cell: CellText, width: int) -> list[str]:
 
 def _cell(text: CellText, width: int, align: str, anchor: str = "t") -> str:
     lines = [escape(line) for line in _lines(text, width)]
+    lines = [rf"{{\bfseries\boldmath {line}}}" if is_bold(text) else line for line in lines]
     if len(lines) < 2:
         return "".join(lines)
     stack = r"\\".join(lines)

@@ -3,7 +3,17 @@
 import re
 
 from simstudy.errors import printable
-from simstudy.report.content import Block, Command, Facts, Picture, Report, Table, typeset
+from simstudy.report.content import (
+    Block,
+    CellText,
+    Command,
+    Facts,
+    Picture,
+    Report,
+    Table,
+    is_bold,
+    typeset,
+)
 from simstudy.report.formats.html import MOST_ROWS
 
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
@@ -42,9 +52,14 @@ def _block(block: Block) -> str:
     return _escape(block)
 
 
+def _cell(cell: CellText) -> str:
+    text = _escape(typeset(cell))
+    return f"**{text}**" if is_bold(cell) else text
+
+
 def _table(table: Table) -> str:
     headings = list(map(_escape, table.flat_headings))
     rule = ["---" if index < len(table.keys) else "---:" for index in range(len(headings))]
-    rows = [headings, rule, *(map(_escape, map(typeset, row)) for row in table.sparse_rows)]
+    rows = [headings, rule, *(map(_cell, row) for row in table.sparse_rows)]
     grid = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     return f"**{_escape(table.title)}**\n\n{grid}\n\n{_escape(table.note)}".rstrip()

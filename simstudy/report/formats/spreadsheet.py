@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 
 from simstudy.design import ROW_COLUMNS, SUMMARY_LEAD, SUMMARY_TAIL, level_text
-from simstudy.report.content import NOTHING, CellText, Table, Value
+from simstudy.report.content import NOTHING, CellText, Table, Value, is_bold
 from simstudy.stats.estimate import Floats
 from simstudy.store.rows import Rows, Status
 from simstudy.store.simulation import Simulation
@@ -55,6 +55,10 @@ def table(content: Table) -> str:
         columns.append([heading, *values])
         if any(isinstance(cell, Value) and cell.mcse for cell in cells):
             columns.append([f"{heading} MCSE", *errors])
+        if any(map(is_bold, cells)):
+            columns.append(
+                [f"{heading} best", *(str(is_bold(cell)) * bool(cell) for cell in cells)]
+            )
         if any(marks):
             columns.append([f"{heading} trouble", *marks])
     return _text(zip(*columns, strict=True))

@@ -1,4 +1,4 @@
-"""A screenful of the report: the first of its main tables, and all its notices."""
+"""A screenful of the report: its findings, and the first of its main tables."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,7 +11,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from simstudy.errors import counted, printable
-from simstudy.report.content import Report, Table
+from simstudy.report.content import Report, Table, is_bold
 
 _SCREEN = 40  # lines
 _LEAST_FOR_TABLES = 20  # lines, however many the notices take
@@ -38,9 +38,11 @@ def show(report: Report) -> None:
         return len(console.render_lines(Group(*parts), pad=False))
 
     title = _text(report.title, "bold underline")
-    notices = [line for notice in report.notices for line in (Text(), _text(notice, "bold"))]
+    notices = [Text(), *map(_text, report.notices)] if report.notices else []
     room = max(_SCREEN - height(title, *notices) - 3, _LEAST_FOR_TABLES)  # 3 say where the rest is
     console.print(title)
+    for line in notices:
+        console.print(line, soft_wrap=True)
     tables, shown = list(_main_tables(report)), 0
     for table in tables:
         # Only the first table is cut short. A later one is whole or left out.
@@ -55,8 +57,6 @@ def show(report: Report) -> None:
         console.print(
             _text(f"report.html has the figures and {counted(rest, 'more table')}.", "dim")
         )
-    for line in notices:
-        console.print(line, soft_wrap=True)
 
 
 def _main_tables(report: Report) -> Iterator[Table]:
@@ -84,7 +84,14 @@ def _laid_out(table: Table, console: Console) -> Iterator[RenderableType]:
             shown.max_width = max(2 * width, _WIDEST_TEXT // 2)
         grid = Grid(*columns, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))
         for row in part.sparse_rows:
-            grid.add_row(*map(_text, row))
+            grid.add_row(
+                *(
+                    _text(cell, "bold")
+                    if is_bold(cell) and console.is_terminal
+                    else _text(f"[{cell}]" if is_bold(cell) else cell)
+                    for cell in row
+                )
+            )
         yield grid
-    if table.note:
-        yield Constrain(_text(table.note, "dim"), 100)
+    if note := table.note if console.is_terminal else table.note.replace("In bold", "In brackets"):
+        yield Constrain(_text(note, "dim"), 100)

@@ -16,7 +16,17 @@ from docx.shared import Inches, Pt, RGBColor
 from docx.table import _Cell
 
 from simstudy.errors import printable
-from simstudy.report.content import Block, CellText, Command, Facts, Picture, Report, Table, typeset
+from simstudy.report.content import (
+    Block,
+    CellText,
+    Command,
+    Facts,
+    Picture,
+    Report,
+    Table,
+    is_bold,
+    typeset,
+)
 from simstudy.report.formats.html import MOST_ROWS
 
 _TEXT_WIDTH, _TEXT_HEIGHT = Inches(6.5), Inches(8)
@@ -140,6 +150,8 @@ def _add_table(paper: Document, table: Table, setting: _Setting) -> None:
         if len(table.rows) <= _MOST_UNBROKEN:
             paragraph.paragraph_format.keep_with_next = True
         run = paragraph.add_run(_text(typeset(text)))
+        if is_bold(text):
+            run.bold = True
         if setting.points != _SETTINGS[0].points:
             run.font.size = Pt(setting.points)
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.estimator import Estimator
 from simstudy.errors import listing
-from simstudy.report.display import Display, Labels, Shown, with_unit
-from simstudy.stats.measures import MEASURES
+from simstudy.report.display import Display, Labels, Shown, in_a_sentence, with_unit
+from simstudy.stats.measures import MEASURES, RATIO
 
 if TYPE_CHECKING:
     from simstudy.report.figures.canvas import Drawn
@@ -48,7 +48,7 @@ class Kind(Estimator):
 
     def axis(self, title: str, labels: Labels) -> str:
         if self.quantity:
-            return f"{self.quantity} ({_in_a_sentence(title)})"
+            return f"{self.quantity} ({in_a_sentence(title)})"
         measure, per_cent, _ = title.partition(", %")
         return title if self.subjects[1:] else self.titled(measure, labels) + per_cent
 
@@ -57,13 +57,20 @@ class Kind(Estimator):
         names = listing([labels(name) for name in self.subjects], most=6)
         if not any(name in labels.given for name in self.subjects):
             return f"{what} of {names}"
-        return f"{names}: {_in_a_sentence(what)}"
+        return f"{names}: {in_a_sentence(what)}"
 
     def named(self, labels: Labels) -> str:
         """The subject, within a sentence."""
         return "the output" if self.subjects[1:] else labels.quoted(self.output)
 
     def shown(self, measure: str, estimates: Estimates["Kind"], labels: Labels) -> Shown:
+        if measure in self.ratios:
+            base = measure.removesuffix(RATIO)
+            title = labels.given.get(base) or (
+                MEASURES[base].title if base in self.built_in else base
+            )
+            note = f"A ratio is to the value with {labels.of_levels(self.relative_to)}."
+            return Shown(f"{title} ratio", "", 1, "No difference", note=note)
         if measure not in self.built_in:
             return Shown(
                 labels(measure),
@@ -83,7 +90,7 @@ class Kind(Estimator):
 
     def main(self, estimates: Estimates["Kind"], available: list[str]) -> list[str]:
         """The measures to lead with, if the entry does not choose."""
-        return [name for name in available if MEASURES[name].is_main]
+        return [name for name in available if MEASURES[name.removesuffix(RATIO)].is_main]
 
     def display(self, estimates: Estimates["Kind"], labels: Labels) -> Display:
         measures = {}
@@ -99,7 +106,8 @@ class Kind(Estimator):
             if self.measures
             else self.main(estimates, list(measures)) or list(measures)
         )
-        subject = self.subject(labels)
+        judged = {*main, *self.best, *(claim.measure for claim in self.claims)}
+        main, subject = [name for name in measures if name in judged], self.subject(labels)
         return Display(
             estimates, labels, self.name if self.is_named else subject, subject, measures, main
         )
@@ -122,7 +130,3 @@ class Kind(Estimator):
         for plot in self.plots(replace(subject, is_leading=not asked)):
             if not (asked and plot.suffix == asked[0].suffix):
                 yield drawn(plot)
-
-
-def _in_a_sentence(title: str) -> str:
-    return title[0].lower() + title[1:] if title[1:2].islower() else title

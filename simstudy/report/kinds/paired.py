@@ -7,7 +7,8 @@ from typing import Literal
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.estimator import CellRows, joined
 from simstudy.config.document import Problem
-from simstudy.config.entries import ExpectedValue, Outputs, unknown
+from simstudy.config.entries import ExpectedValue, Outputs
+from simstudy.config.keys import unknown
 from simstudy.design import Design
 from simstudy.report.display import Labels, Shown
 from simstudy.report.kinds.base import Kind

@@ -1,7 +1,6 @@
 """`performance`: an estimator's bias, precision, coverage and power."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -9,18 +8,18 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
+from simstudy.analysis.across_cells import adjusted_powers, simultaneous_coverages
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.estimator import CellRows, Measured
 from simstudy.config.document import Problem
-from simstudy.config.entries import Number, unknown
+from simstudy.config.keys import Number, unknown
 from simstudy.config.levels import choice_problems
-from simstudy.design import ESTIMAND, Design, describe, fits, level_text, without
+from simstudy.design import ESTIMAND, Design, describe, fits, level_text
 from simstudy.report.display import Labels, Shown
 from simstudy.report.kinds.base import Kind
-from simstudy.stats.adjusted_power import adjusted_power
-from simstudy.stats.estimate import Floats, finite, proportion
+from simstudy.stats.estimate import Floats
 from simstudy.stats.measures import MEASURES, family
-from simstudy.stats.performance import Sample, covered, wald_limits
+from simstudy.stats.performance import Sample, wald_limits
 from simstudy.store.rows import Rows
 from simstudy.store.simulation import Simulation
 
@@ -175,15 +174,18 @@ class Performance(Kind):
         sides = [self._sample(rows).centred for rows in cell.pair or ()]
         return self._sample(cell.rows, (sides[0], sides[1]) if sides else None)
 
+    def spanned_by(self, measure: str) -> set[str]:
+        return {ESTIMAND} if measure == "cover_all" else set()
+
     def axis(self, title: str, labels: Labels) -> str:
         return super().axis(title, labels) if self.quantity else title
 
     def measure(self, simulation: Simulation, methods: list[str]) -> Iterator[Measured]:
         yield from super().measure(simulation, methods)
         if "adjusted_power" in self.built_in:
-            yield from self._adjusted_powers(simulation, methods)
+            yield from adjusted_powers(self, self.level, simulation, methods)
         if "cover_all" in self.built_in:
-            yield from self._simultaneous_coverages(simulation, methods)
+            yield from simultaneous_coverages(self, simulation, methods)
 
     def plots(self, subject: "Subject") -> Iterator["PlotType"]:
         from simstudy.report.figures.subject import subject_of
@@ -228,42 +230,6 @@ class Performance(Kind):
                     f'{null}. Name in "null_at" every factor that differs there',
                 )
                 return
-
-    def _adjusted_powers(self, simulation: Simulation, methods: list[str]) -> Iterator[Measured]:
-        numbers = {describe(levels): number for number, levels in enumerate(simulation.conditions)}
-        for number, label in simulation.cells:
-            levels = simulation.conditions[number]
-            null = numbers.get(describe(levels | self.null_at), number)
-            if label in methods and null != number and (null, label) in simulation.cells:
-                p, null_p = (
-                    simulation.cells[at, label].column(self.column("p")) for at in (number, null)
-                )
-                found = adjusted_power(p, null_p, 1 - self.level)
-                yield Measured("adjusted_power", number, levels, label, found.power, of_shares=True)
-
-    def _simultaneous_coverages(
-        self, simulation: Simulation, methods: list[str]
-    ) -> Iterator[Measured]:
-        """Of the replicates that have an interval for every estimand."""
-        members: dict[tuple[str, str], list[int]] = defaultdict(list)
-        for number, label in simulation.cells:
-            if label in methods:
-                members[describe(without(simulation.conditions[number], ESTIMAND)), label].append(
-                    number
-                )
-        for (_, label), numbers in members.items():
-            (all_covered,) = finite(self._all_covered(simulation, numbers, label))
-            levels = without(simulation.conditions[numbers[0]], ESTIMAND)
-            yield Measured("cover_all", numbers[0], levels, label, proportion(all_covered == 1))
-
-    def _all_covered(self, simulation: Simulation, numbers: list[int], label: str) -> Floats:
-        """By replicate number, from 0: whether every interval holds its truth, or NaN."""
-        product = np.ones(1 + int(simulation.cells[numbers[0], label].replicate.max(initial=0)))
-        for rows in (simulation.cells[number, label] for number in numbers):
-            own = np.full(max(product.size, 1 + int(rows.replicate.max(initial=0))), np.nan)
-            own[rows.replicate] = covered(self._sample(rows))
-            product *= own[: product.size]
-        return product
 
     def _is_a_test(self) -> bool:
         """Whether the entry says what is tested. For a variance or a ratio, 0 is no null."""

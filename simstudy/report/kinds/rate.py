@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -11,13 +12,15 @@ import numpy as np
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.estimator import Measured
 from simstudy.config.document import Problem
-from simstudy.config.entries import ExpectedValue, Number, Outputs, unknown
+from simstudy.config.entries import ExpectedValue, Outputs
+from simstudy.config.keys import Number, unknown
 from simstudy.design import Design, describe, is_number, level_text, without
 from simstudy.report.display import Display, Labels
 from simstudy.report.kinds.base import Kind
-from simstudy.stats.estimate import not_a_proportion
+from simstudy.stats.estimate import Floats, not_a_proportion, plain_mean, rms
+from simstudy.stats.joint import JointError
 from simstudy.stats.measures import MEASURES
-from simstudy.stats.rate import slope
+from simstudy.stats.rate import slope, slope_terms
 from simstudy.store.simulation import Simulation
 
 if TYPE_CHECKING:
@@ -63,6 +66,9 @@ class Rate(Kind):
         elif need := self._need(design):
             yield Problem(("over",), f'a rate over "{self.over}" needs {need}')
 
+    def spanned_by(self, measure: str) -> set[str]:
+        return {self.over} if measure == "slope" else set()
+
     def expected_problems(self, value: ExpectedValue) -> Iterator[Problem]:
         if "slope" in value.measures and self.over in value.at:
             yield Problem((), f'a slope spans all of "{self.over}": leave it out of "at"')
@@ -97,7 +103,7 @@ class Rate(Kind):
         if display.main != [self.average] or self.plot.x not in (None, self.over):
             return super().plots(subject)
         exact = {
-            key: MEASURES[self.average].compute(rows.column(self.exact)).value
+            key: (rms if self.average == "rms" else plain_mean)(rows.column(self.exact)).value
             for key, rows in display.estimates.view.cells.items()
             if self.exact and not self.average_over
         }
@@ -121,13 +127,35 @@ class Rate(Kind):
     def _slope(
         self, simulation: Simulation, start: int, label: str, numbers: list[int]
     ) -> Measured:
+        found = slope(*self._matrix(simulation, label, numbers), rms=self.average == "rms")
+        others = without(simulation.conditions[start], self.over)
+        return Measured(
+            "slope",
+            start,
+            others,
+            label,
+            found,
+            error=partial(self._slope_error, simulation, label, numbers),
+        )
+
+    def _slope_error(self, simulation: Simulation, label: str, numbers: list[int]) -> JointError:
+        terms = slope_terms(*self._matrix(simulation, label, numbers), rms=self.average == "rms")
+        levels = zip(numbers, terms.T, strict=True)
+        return sum(
+            (JointError({simulation.series_of(number): own}) for number, own in levels),
+            JointError({}),
+        )
+
+    def _matrix(
+        self, simulation: Simulation, label: str, numbers: list[int]
+    ) -> tuple[Floats, Floats]:
+        """The levels, and the output with a row for each replicate and a column for each level."""
         cells = [simulation.cells[number, label] for number in numbers]
         matrix = np.full(
             (max(int(rows.replicate.max(initial=0)) for rows in cells), len(cells)), np.nan
         )
         for column, rows in enumerate(cells):
             matrix[rows.replicate - 1, column] = rows.column(self.output)
-        levels = np.array([float(simulation.conditions[number][self.over]) for number in numbers])
-        found = slope(levels, matrix, rms=self.average == "rms")
-        others = without(simulation.conditions[start], self.over)
-        return Measured("slope", start, others, label, found)
+        return np.array(
+            [float(simulation.conditions[number][self.over]) for number in numbers]
+        ), matrix

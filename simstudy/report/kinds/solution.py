@@ -3,7 +3,10 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.estimator import Measured
@@ -12,6 +15,7 @@ from simstudy.design import level_text
 from simstudy.report.display import Labels, Shown
 from simstudy.report.kinds.base import Kind
 from simstudy.stats.estimate import estimate
+from simstudy.stats.joint import JointError
 from simstudy.store.simulation import Simulation
 
 if TYPE_CHECKING:
@@ -51,9 +55,14 @@ class Solution(SolutionEntry, Kind):
             least = estimate(
                 math.nan if obstacle else math.ceil(found.value), math.nan, found.replicates
             )
+            # How two solutions covary is not known, so those from the same data are taken to move
+            # as one.
+            error = partial(
+                JointError, {simulation.series_of(number): np.array([found.mcse])}, True
+            )
             for position, name in enumerate(self.built_in):
                 remark = "" if position else self._explained(obstacle)
-                measured = Measured(name, number, levels, label, found, remark=remark)
+                measured = Measured(name, number, levels, label, found, remark=remark, error=error)
                 yield (
                     measured
                     if name == "solution"

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from simstudy.analysis.estimator import Measured
 from simstudy.report.figures.plot_type import TRUTH, Look, OfReplicates, Panel
 from simstudy.report.figures.scales import Scale
-from simstudy.report.figures.subject import METHOD, Block, Subject, place, spread
+from simstudy.report.figures.subject import METHOD, Block, Subject, spread
 from simstudy.stats.estimate import Floats
 
 _MOST_OUTLIERS = 200  # drawn for one box
@@ -42,7 +42,7 @@ class Boxes(OfReplicates):
         for one in panel.values:
             if not (values := self.column(one)).size:
                 continue
-            at = self.subject.rank(place(one), [self.factor])[
+            at = self.subject.rank(one.place, [self.factor])[
                 0
             ] + self.is_dodged * self.subject.dodge(one.method)
             box, look = _summarised(values), self.look(one.method)

@@ -9,7 +9,7 @@ import numpy as np
 from simstudy.analysis.estimator import Measured
 from simstudy.report.figures.plot_type import HOLLOW, Look, OfEstimates, Panel
 from simstudy.report.figures.scales import Scale
-from simstudy.report.figures.subject import METHOD, Block, Subject, place
+from simstudy.report.figures.subject import METHOD, Block, Subject
 
 _MOST_BARS = 25  # along a curve. More intervals than that are drawn as a band
 _GUIDE: Look = {"color": "#999999", "linewidth": 0.8, "linestyle": (0, (6, 3))}
@@ -73,7 +73,7 @@ class Curves(OfEstimates):
         return f"{self.subject.measures} by {factor}, with 95% Monte Carlo intervals."
 
     def _x(self, one: Measured) -> float:
-        (rank,) = self.subject.rank(place(one), [self.factor])
+        (rank,) = self.subject.rank(one.place, [self.factor])
         return self.numbers[rank] if self.numbers else float(rank)
 
 

@@ -14,7 +14,7 @@ from simstudy.analysis.estimator import Measured
 from simstudy.report.figures.lettering import NORMAL, SMALL, fitted, height_of, width_of
 from simstudy.report.figures.plot_type import Look, Panel, PlotType
 from simstudy.report.figures.scales import Scale, number_text, ticks_of
-from simstudy.report.figures.subject import METHOD, Block, Subject, place
+from simstudy.report.figures.subject import METHOD, Block, Subject
 
 _IN_CELLS = 6.0  # points
 
@@ -147,7 +147,7 @@ class Heat(PlotType):
     def _grid(self, panel: Panel) -> np.ndarray:
         grid = np.full([len(self.subject.levels[name]) for name in (self.y, self.x)], np.nan)
         for one in panel.values:
-            grid[self.subject.rank(place(one), [self.y, self.x])] = (
+            grid[self.subject.rank(one.place, [self.y, self.x])] = (
                 panel.block.scale * one.estimate.value
             )
         return grid

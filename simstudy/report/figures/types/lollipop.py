@@ -12,7 +12,6 @@ from simstudy.report.figures.subject import (
     Block,
     Subject,
     key_of,
-    place,
     selection_note,
     spread,
 )
@@ -49,8 +48,8 @@ class Lollipops(OfEstimates):
         axes, block = panel.axes, panel.block
         rows = {key_of(levels, self.factors): row for row, levels in enumerate(self.rows)}
         for label, values in panel.by_method.items():
-            own = [one for one in values if key_of(place(one), self.factors) in rows]
-            y = np.array([rows[key_of(place(one), self.factors)] for one in own], float)
+            own = [one for one in values if key_of(one.place, self.factors) in rows]
+            y = np.array([rows[key_of(one.place, self.factors)] for one in own], float)
             y += self.subject.dodge(label) * self.is_dodged
             (value, lower, upper), marks = block.limits(own), self.look(label)
             for line in block.lines:

@@ -1,0 +1,95 @@
+"""Put a study's claims to the test."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import NamedTuple
+
+from simstudy.analysis.comparing import against_number, against_value
+from simstudy.analysis.estimates import Estimates
+from simstudy.analysis.estimator import Estimator, Measured
+from simstudy.config.claims import Claim
+from simstudy.design import describe, level_text
+from simstudy.stats.agreement import ALPHA, FEWEST
+from simstudy.stats.one_sided import Sides
+
+HOLDS, FAILS, UNDECIDED = "holds", "fails", "undecided"
+
+
+class Inequality(NamedTuple):
+    """One bound of a claim in one cell. `test.above` is the p-value for its being true."""
+
+    one: Measured
+    other: Measured | None  # the method that it is compared with, if the bound is no number
+    test: Sides
+
+
+@dataclass(frozen=True)
+class Judged:
+    entry: str
+    claim: Claim
+    methods: list[str]  # of the study, which tell a bound that is a method from a number
+    verdict: str
+    cells: int
+    weakest: Inequality | None  # the cell that speaks most against the claim
+    replicates_needed: int | None = None  # for an undecided claim, the least that might decide it
+
+
+def judged_claims(estimates: Estimates[Estimator], is_partial: bool) -> Iterator[Judged]:
+    """A claim holds if it is shown in every cell, and fails if Holm's procedure refutes it in
+    one.
+    """
+    for claim in estimates.entry.claims:
+        with estimates.view.cells.reading():
+            tests = list(_inequalities(claim, estimates))
+        cells = len({(one.condition, one.method) for one, *_ in tests})
+        weakest = min(
+            tests, key=lambda one: one.test.z if not math.isnan(one.test.z) else 0, default=None
+        )
+        verdict, needed = UNDECIDED, None
+        if refuted := [one for one in tests if one.test.below <= ALPHA / len(tests)]:
+            verdict, weakest = FAILS, min(refuted, key=lambda one: (one.test.below, one.test.z))
+        elif tests and not is_partial and all(one.test.above <= ALPHA for one in tests):
+            verdict = HOLDS
+        elif tests and not is_partial:
+            needed = _replicates_needed(tests)
+        yield Judged(
+            estimates.entry.name, claim, estimates.design.methods, verdict, cells, weakest, needed
+        )
+
+
+def _inequalities(claim: Claim, estimates: Estimates[Estimator]) -> Iterator[Inequality]:
+    values = [one for one in estimates.values[claim.measure] if one.applies]
+    cells = {(describe(one.levels), one.method): one for one in values}
+    methods = claim.methods_among(estimates.design.methods)
+    for one in values:
+        if one.method not in methods or not claim.covers(one.levels):
+            continue
+        for side, bound in claim.bounds(estimates.design.methods):
+            other = (
+                cells.get((describe(one.levels), level_text(bound)))
+                if isinstance(bound, str)
+                else None
+            )
+            if other or not isinstance(bound, str):
+                test = against_value(one, other) if other else against_number(one, float(bound))
+                yield Inequality(one, other, test if side == "above" else test.reversed())
+
+
+def _replicates_needed(tests: list[Inequality]) -> int | None:
+    """If the estimates stay where they are: enough to show every cell, or to refute the worst."""
+
+    def enough(one: Inequality, level: float) -> float:
+        have, z = one.one.estimate.replicates, abs(one.test.z)
+        if have < FEWEST:
+            return FEWEST
+        return (
+            max(have + 1, have * (NormalDist().inv_cdf(1 - level) / z) ** 2) if z > 0 else math.inf
+        )
+
+    if against := [one for one in tests if one.test.z < 0]:
+        needed = min(enough(one, ALPHA / len(tests)) for one in against)
+    else:
+        needed = max(enough(one, ALPHA) for one in tests if one.test.above > ALPHA)
+    return math.ceil(needed) if needed < 1e12 else None

@@ -1,0 +1,134 @@
+"""Check an entry's `best`, `relative_to` and `claims`, before any row is computed."""
+
+from collections.abc import Iterator
+
+from simstudy.config.claims import Claim
+from simstudy.config.document import Problem, under
+from simstudy.config.entries import Entry
+from simstudy.config.keys import is_of_family, unknown
+from simstudy.config.levels import choice_problems, chosen
+from simstudy.design import ESTIMAND, Design, is_among, level_text
+from simstudy.stats.measures import MEASURES, not_a_share
+
+
+def conclusion_problems(entry: Entry, design: Design) -> Iterator[Problem]:
+    if entry.spans and (
+        entry.best
+        or entry.relative_to
+        or any(
+            isinstance(bound, str)
+            for claim in entry.claims
+            for _, bound in claim.bounds(design.methods)
+        )
+    ):
+        yield Problem(
+            (), "the solutions of a search can be compared with numbers, but not with each other"
+        )
+        return
+    yield from under(("best",), _best_problems(entry))
+    yield from under(("relative_to",), _reference_problems(entry, design))
+    for index, claim in enumerate(entry.claims):
+        problems = list(_claim_problems(claim, entry, design))
+        if not problems and not _covers_a_cell(claim, entry, design):
+            problems = [Problem((), "this claim covers no cell of the entry")]
+        yield from under(("claims", index), problems)
+
+
+def _best_problems(entry: Entry) -> Iterator[Problem]:
+    if entry.better and not entry.best and not entry.compared_with:
+        yield Problem((), '"better" gives the direction for "best", so it needs "best"')
+    for name in entry.best:
+        if name not in entry.reported:
+            yield from unknown("measure", name, entry.reported)
+        elif name == "power" and name in entry.built_in:
+            yield Problem(
+                (),
+                'a test that rejects too often always wins on "power". Use '
+                '"adjusted_power", which needs "null_at"',
+            )
+        elif name in entry.built_in and (name == "modelse" or not MEASURES[name].has_mcse):
+            yield Problem((), f'no value of "{name}" is the best one')
+        elif entry.aim_of(name) is None:
+            yield Problem(
+                (),
+                f'say which values of "{name}" are better, with "better: lower" or '
+                '"better: higher"',
+            )
+
+
+def _level_problems(choice: dict[str, object], entry: Entry, design: Design) -> Iterator[Problem]:
+    """Estimands are known only from the rows."""
+    levels = {name: design.levels(name) for name in design.factors}
+    known = {name: own for name, own in choice.items() if name != ESTIMAND or name in levels}
+    yield from choice_problems(
+        known, levels | {"method": [*design.methods]} if "method" in choice else levels, ()
+    )
+    for name in choice.keys() & set(entry.average_over):
+        yield Problem(
+            (name,), f'the entry averages over "{name}", so its values have no level of it'
+        )
+
+
+def _reference_problems(entry: Entry, design: Design) -> Iterator[Problem]:
+    yield from _level_problems(
+        {name: [level] for name, level in entry.relative_to.items()}, entry, design
+    )
+    if entry.relative_to and not entry.ratios:
+        yield Problem(
+            (),
+            "none of the entry's measures is a size, such as a spread, a width or a "
+            "mean, so none has a ratio",
+        )
+
+
+def _claim_problems(claim: Claim, entry: Entry, design: Design) -> Iterator[Problem]:
+    yield from unknown("measure", claim.measure, entry.reported, "measure")
+    measure = MEASURES[
+        claim.measure if claim.measure in entry.built_in and claim.measure in MEASURES else "mean"
+    ]
+    if not measure.has_mcse:
+        yield Problem(
+            ("measure",), f'"{claim.measure}" has no MCSE, so a claim about it cannot be tested'
+        )
+    for name in claim.method:
+        if not any(is_of_family(label, name) for label in design.methods):
+            yield from unknown("method", name, design.methods, "method")
+    if "method" in claim.at:
+        yield Problem(("at", "method"), 'name the method beside "at", and not in it')
+    yield from under(("at",), _level_problems(claim.at, entry, design))
+    for name in claim.at.keys() & entry.spanned_by(claim.measure):
+        yield Problem(
+            ("at", name), f'"{claim.measure}" spans all of "{name}": leave it out of "at"'
+        )
+    bounds = list(claim.bounds(design.methods))
+    numbers = {side: bound for side, bound in bounds if not isinstance(bound, str)}
+    if claim.between and (len(claim.between) != 2 or len(bounds) != 2):
+        yield Problem(("between",), '"between" takes two numbers, and no "above" or "below"')
+    elif not bounds:
+        yield Problem((), 'a claim needs "above", "below" or "between"')
+    elif len(numbers) == 2 and numbers["above"] >= numbers["below"]:
+        yield Problem((), "the lower bound must be less than the upper one")
+    for side, bound in bounds:
+        if isinstance(bound, str):
+            yield from unknown("method", bound, design.methods, side)
+        elif measure.is_share and not 0 <= bound <= 1:
+            yield Problem((), not_a_share(f'"{claim.measure}"', level_text(bound)))
+
+
+def _covers_a_cell(claim: Claim, entry: Entry, design: Design) -> bool:
+    shown = entry.methods_chosen(design.methods)
+    if claim.measure in MEASURES and MEASURES[claim.measure].family == "pairs":
+        shown = [label for label in shown if label != entry.compared_with]
+    rivals = [bound for _, bound in claim.bounds(design.methods) if isinstance(bound, str)]
+    where = {
+        name: chosen(given, design.levels(name))
+        for name, given in entry.where.items()
+        if name in design.factors
+    }
+    return set(rivals) <= set(shown) and any(
+        is_among(levels, where)
+        and claim.covers(levels)
+        and all(design.applies(number, one) for one in (label, *rivals))
+        for number, levels in enumerate(design.conditions)
+        for label in claim.methods_among(shown)
+    )

@@ -1,0 +1,67 @@
+"""The keys of an entry's `plot`."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+from simstudy.config.document import Problem
+from simstudy.config.keys import Model, Names, Number
+
+OF_ESTIMATES = ("curves", "lollipop", "nested", "heat")
+OF_REPLICATES = ("box", "violin", "histogram", "qq", "scatter", "zip", "draws")
+_Numbers = Annotated[
+    list[Number],
+    BeforeValidator(
+        lambda given: [] if given is None else given if isinstance(given, list) else [given]
+    ),
+]
+
+
+class Plot(Model):
+    """What an entry says of its leading figure."""
+
+    type: str | None = None
+    x: str | None = None
+    y: str | None = None
+    panels: Names | None = None
+    log: bool | None = None
+    limits: _Numbers = []
+    reference: _Numbers = []
+    size: _Numbers = []  # the width in inches, and perhaps the height
+    title: str = ""
+    x_label: str | None = None
+    y_label: str | None = None
+
+    @property
+    def factors(self) -> list[str]:
+        """Those on its axes. A scatter plot has outputs there instead."""
+        return [] if self.type == "scatter" else [name for name in (self.x, self.y) if name]
+
+    @property
+    def outputs(self) -> list[str]:
+        return [name for name in (self.x, self.y) if name and self.type == "scatter"]
+
+    def problems(self) -> Iterator[Problem]:
+        takers = {
+            "x": (None, "curves", "lollipop", "heat", "box", "violin", "scatter"),
+            "y": ("heat", "scatter"),
+        }
+        for key, types in takers.items():
+            if getattr(self, key) and self.type not in types:
+                yield Problem(
+                    (key,),
+                    f'"{key}" is for a plot of these types: {", ".join(filter(None, types))}',
+                )
+        if self.log and self.type == "zip":
+            yield Problem(("log",), "a zip plot is centred on 0, so it has no log scale")
+        if self.x and self.x == self.y:
+            yield Problem(("y",), '"x" and "y" are the same')
+        if self.limits and not (len(self.limits) == 2 and self.limits[0] < self.limits[1]):
+            yield Problem(("limits",), '"limits" takes two numbers, the lower one first')
+        elif self.log and min([*self.limits, *self.reference, 1]) <= 0:
+            yield Problem(("log",), 'on a log scale, "limits" and "reference" must be above 0')
+        if len(self.size) > 2 or not all(1.5 <= inches <= 30 for inches in self.size):
+            yield Problem(
+                ("size",), '"size" is a width, or a width and a height, of 1.5 to 30 inches'
+            )

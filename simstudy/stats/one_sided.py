@@ -1,0 +1,83 @@
+"""One-sided tests of whether an estimate is above a number, or above another estimate."""
+
+import math
+from typing import NamedTuple
+
+from simstudy.stats.agreement import FEWEST
+from simstudy.stats.joint import JointError
+
+_ROUNDING = 1e-9  # relative
+
+
+class Sides(NamedTuple):
+    """The p-values for "truly above" and for "truly below", and the gap in standard errors."""
+
+    above: float
+    below: float
+    z: float
+
+    def reversed(self) -> "Sides":
+        return Sides(self.below, self.above, -self.z)
+
+
+UNKNOWN = Sides(1.0, 1.0, math.nan)
+
+
+def gap_between(first: float, second: float) -> float:
+    """Their difference, which is 0 if it is only rounding."""
+    return 0.0 if math.isclose(first, second, rel_tol=_ROUNDING) else first - second
+
+
+def of_gap(gap: float, error: JointError, replicates: int, least_mcse: float = 0.0) -> Sides:
+    """Both the t test and Hall's (1992) correction for skewness have to show a side.
+
+    A mean of squares is skewed even if the estimates are normal, and then t alone errs too often.
+    """
+    from scipy.special import stdtr  # slow to import, and most reports do without it
+
+    mcse = max(error.mcse, least_mcse)
+    if math.isnan(gap + mcse) or replicates < FEWEST:
+        return UNKNOWN
+    if not (gap and mcse):
+        return Sides(float(gap <= 0), float(gap >= 0), math.copysign(math.inf, gap) if gap else 0.0)
+    t, skewness = max(-1e6, min(gap / mcse, 1e6)), error.skewness
+    hall = t + skewness * t**2 / 3 + skewness**2 * t**3 / 27 + skewness / 6
+    return Sides(
+        float(stdtr(replicates - 1, -min(t, hall))), float(stdtr(replicates - 1, max(t, hall))), t
+    )
+
+
+def of_share(share: float, replicates: float, chance: float) -> Sides:
+    """The exact binomial test.
+
+    `replicates` need not be whole, for a share that is no plain count.
+    """
+    from scipy.special import betainc
+
+    if not replicates or math.isnan(share):
+        return UNKNOWN
+    if not 0 < chance < 1:  # only a share that differs from such a bound says anything
+        return Sides(
+            float(share <= chance),
+            float(share >= chance),
+            math.copysign(math.inf, share - chance) if share != chance else 0.0,
+        )
+    events, others = share * replicates, (1 - share) * replicates
+    return Sides(
+        float(betainc(events, others + 1, chance)) if events else 1.0,
+        float(betainc(others, events + 1, 1 - chance)) if others else 1.0,
+        (share - chance) / math.sqrt(chance * (1 - chance) / replicates),
+    )
+
+
+def of_two_shares(gap: float, error: JointError, replicates: int) -> Sides:
+    """McNemar's test with its continuity correction, which a few discordant replicates need."""
+    if math.isnan(gap + error.mcse) or replicates < FEWEST:
+        return UNKNOWN
+    if not gap:
+        return Sides(1.0, 1.0, 0.0)
+    mcse = math.sqrt(error.mcse**2 + gap**2 / replicates)
+    above, below = (
+        math.erfc((side - 1 / replicates) / mcse / math.sqrt(2)) / 2 for side in (gap, -gap)
+    )
+    return Sides(above, below, gap / mcse)
