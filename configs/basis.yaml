@@ -16,4 +16,9 @@ methods:
   IG: {use: simstudy.studies.wahba:start_only, with: {start: giordano}}
 
 report:
-  - {name: Fallback, kind: mean, of: fell_back}
+  - name: Fallback
+    kind: mean
+    of: fell_back
+    claims:
+      - {name: IYC finds a basis in most series for m < 6, measure: mean, method: IYC, at: {m: [2, 3, 4, 5]}, below: 0.5}
+      - {name: IG finds a basis in most series for m < 10, measure: mean, method: IG, at: {h: 32, m: [2, 3, 4, 5, 6, 7, 8, 9]}, below: 0.5}

@@ -16,6 +16,11 @@ methods:
   IG: {use: simstudy.studies.wahba:start_only, with: {start: giordano, searches: 60}}
 
 report:
-  - {name: Gap to the global minimum, kind: rate, of: gap, over: h}
+  - name: Gap to the global minimum
+    kind: rate
+    of: gap
+    over: h
+    claims:
+      - {name: The gap to the global minimum shrinks as h grows, measure: slope, below: 0}
   - {name: Gap to the local minimum, kind: rate, of: local_gap, over: h}
   - {name: Gain from the last 30 searches, kind: mean, of: late_gain}

@@ -31,6 +31,8 @@ report:
       source: √(V/n)
       values:
         - {slope: -0.5}
+    claims:
+      - {name: The distance to the smoothed target falls like 1/√n in every dimension, measure: slope, between: [-0.55, -0.45]}
   - name: Distance to the target
     kind: rate
     of: error
@@ -47,5 +49,7 @@ report:
         - {at: {d: 2, n: 1024}, rms: 0.077333}
         - {at: {d: 5, n: 32}, rms: 0.363504}
         - {at: {d: 5, n: 1024}, rms: 0.073774}
+    claims:
+      - {name: At a fixed Ω the distance to the target falls like 1/√n, measure: slope, below: -0.45}
   - {name: The floor B, kind: mean, of: floor}
   - {name: The constant √V over the norm of f, kind: mean, of: constant}

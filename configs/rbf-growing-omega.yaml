@@ -34,3 +34,6 @@ report:
         - {at: {d: 1}, slope: -0.3325}
         - {at: {d: 2}, slope: -0.2726}
         - {at: {d: 5}, slope: -0.1479}
+    claims:
+      - {name: The distance to the target falls if Ω grows with n, measure: slope, below: 0}
+      - {name: It then falls like 1/√n, measure: slope, below: -0.45}

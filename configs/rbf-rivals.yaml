@@ -40,5 +40,9 @@ methods:
     with: {kind: schmidt, scale: 1, growth: 0}
 
 report:
-  - {name: RMSE over the SD of the target, kind: rate, of: error, over: n, average: rms}
-  - {name: Time to fit and predict, kind: mean, of: seconds}
+  - {name: RMSE over the SD of the target, kind: rate, of: error, over: n, average: rms, best: [rms]}
+  - name: Time to fit and predict
+    kind: mean
+    of: seconds
+    claims:
+      - {name: Random centres save time over k-means, measure: mean, method: Random RBF, below: k-means RBF}

@@ -31,4 +31,6 @@ report:
       values:
         - {at: {d: 1}, slope: -0.3439}
         - {at: {d: 2}, slope: -0.3086}
+    claims:
+      - {name: With a shrinking cut-off the distance falls like 1/√n, measure: slope, below: -0.45}
   - {name: The best cut-off, kind: mean, of: cutoff}

@@ -28,6 +28,11 @@ report:
     better: lower
     test: z
     <<: &layout {rows: [protocol, m], measures: [win_rate, p_value], digits: 3}
+    claims: # "no better" and "alike" are taken as within 0.1 of a half
+      - {name: "IG beats IU at m = 4 and 6, run to the end", measure: win_rate, method: IG, at: {protocol: [LM, Variable projection], m: [4, 6]}, above: 0.5}
+      - {name: "IYC is no better than IU at m = 4, run to the end", measure: win_rate, method: IYC, at: {protocol: [LM, Variable projection], m: 4}, below: 0.6}
+      - {name: "IYC is no better than IU at m = 6, run to the end", measure: win_rate, method: IYC, at: {protocol: [LM, Variable projection], m: 6}, below: 0.6}
+      - {name: "At m = 10 the three are alike, run to the end", measure: win_rate, method: [IYC, IG], at: {protocol: [LM, Variable projection], m: 10}, between: [0.4, 0.6]}
   - name: IG against IYC
     kind: paired
     of: loss
@@ -36,8 +41,20 @@ report:
     test: z
     where: {method: IG}
     <<: *layout
+    claims:
+      - {name: "IG beats IYC at m = 4, run to the end", measure: win_rate, method: IG, at: {protocol: [LM, Variable projection], m: 4}, above: 0.5}
+      - {name: "IG beats IYC at m = 6, run to the end", measure: win_rate, method: IG, at: {protocol: [LM, Variable projection], m: 6}, above: 0.5}
   - {name: Converged, kind: mean, of: converged, <<: &by_start {rows: [protocol, m], digits: 3}}
   - {name: Stopped early, kind: mean, of: stopped_early, <<: *by_start}
   - {name: Stuck, kind: mean, of: stopped_stuck, <<: *by_start}
   - {name: Stopped at the limit, kind: mean, of: stopped_limit, <<: *by_start}
-  - {name: Spread of the final loss, kind: performance, estimate: loss, rows: [protocol, m]}
+  - name: Spread of the final loss
+    kind: performance
+    estimate: loss
+    rows: [protocol, m]
+    best: [empse]
+    claims:
+      - {name: "IG's loss varies less than IU's at m = 4 and 6, run to the end", measure: empse, method: IG, at: {protocol: [LM, Variable projection], m: [4, 6]}, below: IU}
+      - {name: "IG's loss varies less than IYC's at m = 4 and 6, run to the end", measure: empse, method: IG, at: {protocol: [LM, Variable projection], m: [4, 6]}, below: IYC}
+      - {name: "IYC's loss varies less than IU's at m = 4, run to the end", measure: empse, method: IYC, at: {protocol: [LM, Variable projection], m: 4}, below: IU}
+      - {name: "IYC's loss varies more than IU's at m = 6, run to the end", measure: empse, method: IYC, at: {protocol: [LM, Variable projection], m: 6}, above: IU}

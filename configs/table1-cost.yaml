@@ -17,4 +17,11 @@ methods:
   IG: {use: simstudy.studies.wahba:fit, with: {start: giordano}}
 
 report:
-  - {name: Time, kind: boxplot, of: seconds, measures: [median]}
+  - name: Time
+    kind: boxplot
+    of: seconds
+    measures: [median]
+    relative_to: {method: IYC}
+    claims:
+      - {name: IG's start costs more than IYC's, measure: median, method: IG, at: {limit: 1}, above: IYC}
+      - {name: A fit from IG costs less than twice one from IYC, measure: median_ratio, method: IG, at: {limit: 2000}, below: 2}

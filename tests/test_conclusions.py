@@ -10,7 +10,7 @@ import pytest
 
 import simstudy
 from tests.calibration import conclusions
-from tests.lab import Lab
+from tests.lab import Lab, write_recipes
 
 CODE = """
 def fit(data, scale=1, shift=0):
@@ -163,6 +163,16 @@ def test_a_wild_row_is_named_once_with_the_command_that_replays_it(lab):
     assert lab.summary().query("measure == 'bias'").value.min() > 8
     rows[["x"]].to_csv(lab.path / "rows.csv", index=False)
     assert "The worst is 500." in lab.cli("report", "rows.csv", "--estimate", "x").stdout
+
+
+def test_the_recipe_for_a_package_passes_and_can_fail(lab):
+    write_recipes(lab)
+    recipe = (lab.path / "test_coverage.py").read_text("utf-8")
+    exec(recipe, names := {"__name__": "__main__"})
+    names["test_the_interval_covers"](lab.path / "right")
+    exec(recipe.replace("ddof=1)", "ddof=1) * 0.8"), names)
+    with pytest.raises(AssertionError, match="fails"):
+        names["test_the_interval_covers"](lab.path / "wrong")
 
 
 def test_the_rules_are_roughly_calibrated():

@@ -25,7 +25,8 @@ def one_study(rng, skewed, robust, replicates=1000):
     mean, se, other = data.mean(axis=1), data.std(axis=1, ddof=1) / 6**0.5, data[:, :3].mean(axis=1)
     limits = wald_limits(mean, se, None, 0.95)
     sample = Sample(mean, np.ones(replicates), se, *limits, None, 0.95, robust, (mean, other))
-    found = {name: MEASURES[name].compute(sample) for name in family("performance")}
+    computes = {name: MEASURES[name].compute for name in family("performance")}
+    found = {name: compute(sample) for name, compute in computes.items() if compute}
     pairs = paired(mean, other, lower_is_better=True, exact=False)
     return found | {
         "mean": estimate.mean(mean),

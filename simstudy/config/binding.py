@@ -52,7 +52,7 @@ def binding_problems(
 def _step_problems(
     study: Study, role: Role, step: Step, signature: Signature, document: Document
 ) -> Iterator[Problem]:
-    reserved, grid = study.supplied(SCORE), getattr(step, "grid", {})
+    reserved, grid = (*study.supplied(SCORE), *study.supplied(role)), getattr(step, "grid", {})
     free = [name for name in signature.parameters if name not in reserved]
     for name, value in step.arguments.items():
         at = (*role.place, "grid" if name in grid else "with", name)
@@ -66,6 +66,9 @@ def _step_problems(
         if signature.types.get(name) == "bool" and isinstance(levels, list):
             for index, level in enumerate(levels):
                 yield from _lookalikes(name, level, ("factors", name, index), document)
+    if "replicates" in study.supplied(role) and "replicates" not in signature.parameters:
+        message = f'with "batch", {step.use} needs the parameter "replicates": how many to draw'
+        yield Problem((*role.place, "batch"), message)
     given = [*study.supplied(role), *study.factor_names, *step.arguments]
     given += ["replicate"] if takes_replicate(role, step, signature) else []
     for name in signature.parameters:

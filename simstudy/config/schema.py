@@ -13,7 +13,7 @@ from simstudy.config.document import Document, Place, Problem
 from simstudy.config.entries import Entry, Expected, ExpectedValue
 from simstudy.config.mapping import read_mapping
 from simstudy.config.plot import Plot
-from simstudy.config.study import Method, Step, Study
+from simstudy.config.study import Data, Method, Step, Study
 from simstudy.design import is_number
 from simstudy.errors import InputError, nearest, suggest
 
@@ -54,7 +54,7 @@ def validate(
             del content[key]
     problems += _unknown_keys(content, Study, ())
     for key in ("setup", "data", "score", "derive"):
-        problems += _unknown_keys(content.get(key), Step, (key,))
+        problems += _unknown_keys(content.get(key), Data if key == "data" else Step, (key,))
     problems += _unknown_keys(content.get("replicates"), Until, ("replicates",))
     problems += _unknown_keys(content.get("solve"), Solve, ("solve",))
     problems += _read_expected(content.get("solve"), document, ("solve",))

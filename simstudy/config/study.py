@@ -55,6 +55,10 @@ class Step(Model):
     inputs: list[str] = []
 
 
+class Data(Step):
+    batch: Annotated[Whole, Field(ge=1, le=1_000_000)] | None = None  # replicates drawn at once
+
+
 class Method(Step):
     batch: bool = False
     when: dict[str, Any] = {}
@@ -76,7 +80,7 @@ class Study(Model):
     exclude: list[dict[str, Any]] = []
     inputs: list[str] = []
     setup: Annotated[Step, _SHORTHAND] | None = None
-    data: Annotated[Step, _SHORTHAND]
+    data: Annotated[Data, _SHORTHAND]
     families: Annotated[
         dict[str, Annotated[Method, _SHORTHAND]], Field(min_length=1, alias="methods")
     ]
@@ -140,7 +144,8 @@ class Study(Model):
 
     def supplied(self, role: Role) -> tuple[str, ...]:
         """The arguments that the runner can give to a step."""
-        return _SUPPLIED[role.kind] + (("setup",) if self.setup and role != SETUP else ())
+        size = ("replicates",) if role == DATA and self.data.batch else ()
+        return _SUPPLIED[role.kind] + size + (("setup",) if self.setup and role != SETUP else ())
 
     @cached_property
     def factor_names(self) -> list[str]:

@@ -125,6 +125,11 @@ class Plan:
             study.seed, self._arguments(DATA, condition), defaults, setup_stream
         )
         data, data_identity = self._call(DATA, condition, stream)
+        if study.data.batch:
+            data, data_identity = (
+                replace(data, batch=study.data.batch),
+                [data_identity, study.data.batch],
+            )
         score, score_identity = None, None
         if study.score:
             score, score_identity = self._call(SCORE, condition, streams.score_key(stream))
@@ -141,7 +146,8 @@ class Plan:
                 value = self.setups[setup_identity]
                 code, file = self.fingerprints.with_setup(code, value.digest), value.path
                 parts.append(setup_identity)
-            cell_id, block = CellId(streams.key(*parts).hex(), code), BLOCK if step.batch else 0
+            cell_id = CellId(streams.key(*parts).hex(), code)
+            block = (data.batch or BLOCK) if step.batch else 0
             cells.append(
                 Cell(
                     number,

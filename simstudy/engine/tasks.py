@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from simstudy.config.signature import Signature
 from simstudy.store.rows import Rows
 
-BLOCK = 100  # replicates in a batch; changing it would change batched results by rounding
+BLOCK = 100  # replicates in a batch, unless the data say; a change would change rows by rounding
 SETUP_SUFFIX = ".simstudy-setup"
 PYTHON = ".py"  # a language is known by the suffix of its files
 
@@ -103,8 +103,11 @@ class Call:
     name: str  # for messages
     arguments: dict[str, Any]
     stream: bytes
-    supplied: tuple[str, ...]  # those of rng, data, result, setup and replicate that it takes
+    supplied: tuple[
+        str, ...
+    ]  # those of rng, data, result, setup, replicate and replicates that it takes
     relies_on: tuple[Target, ...] = ()  # the steps whose files may affect it, and itself
+    batch: int = 0  # replicates that a data function draws at once, if it draws more than one
 
     @cached_property
     def has_only_scalars(self) -> bool:

@@ -96,10 +96,13 @@ class Supervisor:
         started = perf_counter()
         reply = self._attempt(task)
         if isinstance(reply, _Death):
-            method, replicate = reply.method, reply.replicate
+            # A block of data may start before the task does.
+            method, replicate = reply.method, max(reply.replicate, task.first)
             if task.block and reply.phase != Phase.block:
                 replicate -= (replicate - task.first) % task.block
             if reply.phase == Phase.data:
+                ahead = task.wanted[:, replicate - task.first :]
+                replicate += 0 if task.block else int(ahead.any(axis=0).argmax())
                 column = task.wanted[:, replicate - task.first :][:, : task.block or 1]
                 method = int(column.any(axis=1).argmax())
             reply = self._examine(replace(task.only(method, replicate), alone=True), reply)

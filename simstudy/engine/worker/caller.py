@@ -39,6 +39,7 @@ class Caller:
         self.seconds = 0.0
         self.seconds_by_phase: dict[Phase, float] = defaultdict(float)
         self.warning: str | None = None
+        self.last_block: tuple[Any, Any] = None, None  # of batched data, after what identifies it
         self._routes: dict[str, Callable[..., Any]] = {}
         self._last_filters: Filters = []
         self._settings_of: dict[tuple[str, int], tuple[Filters, contextvars.Context]] = {}
@@ -64,6 +65,8 @@ class Caller:
             taken = {name: given[name] for name in call.supplied if name in given}
             if "replicate" in call.supplied:
                 taken.setdefault("replicate", replicate)
+            if call.batch:
+                taken["replicates"] = call.batch
             setup = self.setup if "setup" in call.supplied else None
             arguments = {"bits": bits, "arguments": call.arguments, "given": taken, "setup": setup}
         else:
@@ -77,6 +80,8 @@ class Caller:
                     arguments[name] = streams.generator(bits)
                 elif name == "replicate":
                     arguments[name] = replicate
+                elif name == "replicates":
+                    arguments[name] = call.batch
                 else:
                     arguments[name] = native(self.setup())
             streams.seed_globals(bits)

@@ -1,6 +1,7 @@
 """Work through a task, turning whatever a method does into a row."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from time import perf_counter, sleep
@@ -26,6 +27,9 @@ _FIRST_SKETCHED, _SKETCH_EVERY = 32, 128  # replicates; the audit needs only som
 _DATA, _METHOD, _OK = Phase.data, Phase.method, Status.ok  # an enum's members are slow to look up
 
 
+Drawn = Callable[[int], tuple[Any, str | None]]  # a block's data and warning, by position
+
+
 class _Stopped(Exception):
     pass
 
@@ -43,12 +47,15 @@ class TaskRunner:
         self._rows: dict[int, list[Row]] = defaultdict(list)
         self._blocks: dict[int, list[Rows]] = defaultdict(list)
         self._sketches: dict[int, float] = {}
+        self._data_key = repr((task.data, task.setup))  # as text, in which 1 and 1.0 differ
         self._met_os_error = False
         self._seen, self._weight = set[object](), 0
 
     def outcome(self) -> Outcome:
         task, outcome = self._task, Outcome(processor=processor())
         self._call.setup = lambda: value_in(task.setup)
+        if task.audited:  # which is to call the function again
+            self._call.last_block = None, None
         if task.probe:
             with suppress(BaseException):  # then it is not the same every time
                 outcome.data_drawn = True
@@ -80,7 +87,7 @@ class TaskRunner:
         if not self._sketches:
             return rows
         column = np.full(len(rows), np.nan)
-        known = np.isin(rows.replicate, list(self._sketches))
+        known = np.isin(rows.replicate, list(self._sketches), kind="table")
         column[known] = [self._sketches[replicate] for replicate in rows.replicate[known].tolist()]
         return replace(rows, outputs=rows.outputs | {SKETCH: column})
 
@@ -105,18 +112,44 @@ class TaskRunner:
             self._left.T.flat[:done] = False
 
     def _data(self, replicate: int) -> tuple[Any, str | None]:
+        """One replicate's data, and any warning that drawing them gave."""
+        if size := self._task.data.batch:
+            index = (replicate - 1) % size
+            block, warning = self._whole_data(replicate - index)
+            data, warning = values.unstacked(block, index), None if index else warning
+        else:
+            data, warning = self._drawn(replicate)
+        if self._task.audited or replicate <= _FIRST_SKETCHED or not replicate % _SKETCH_EVERY:
+            self._sketches[replicate] = sketch(data)
+        return data, warning
+
+    def _drawn(self, replicate: int, /, **given: Any) -> tuple[Any, str | None]:
         self._call.warning = None
         try:
             # The copy shows that copying works, and detaches a buffer that the function reuses.
-            data = copied(self._call(self._task.data, _DATA, replicate))
+            return copied(
+                self._call(self._task.data, _DATA, replicate, **given)
+            ), self._call.warning
         except BaseException as error:
-            self._see(error, Phase.data, replicate, 0)
+            self._see(error, Phase.data, max(replicate, self._task.first), 0)
             message = f"the data function failed:\n{values.error_report(error)}"
             raise _Stopped(Stop(message, replicate)) from None
-        if self._task.audited or replicate <= _FIRST_SKETCHED or not replicate % _SKETCH_EVERY:
-            warning, self._sketches[replicate] = self._call.warning, sketch(data)
-            self._call.warning = warning
-        return data, self._call.warning
+
+    def _whole_data(self, first: int) -> tuple[Any, str | None]:
+        """The block of a batched data function.
+
+        It is kept, since many tasks may each want a part.
+        """
+        task = self._task
+        if self._call.last_block[0] != (key := (self._data_key, first)):
+            self._call.last_block = None, None
+            block, warning = self._drawn(first, replicate=np.arange(first, first + task.data.batch))
+            try:
+                values.require_block(block := native(block), task.data.batch)
+            except values.BadReturn as problem:
+                raise _Stopped(Stop(f"the data function has a batch, but {problem}")) from None
+            self._call.last_block = key, (block, warning)
+        return self._call.last_block[1]
 
     def _see(self, error: BaseException, phase: Phase, replicate: int, method: int) -> None:
         """Keep a failure of the process or the machine from becoming a row."""
@@ -185,22 +218,35 @@ class TaskRunner:
             first, wanted = task.first + offset, task.wanted[:, offset : offset + size]
             if not wanted.any():
                 continue
-            drawn = [self._data(replicate) for replicate in range(first, first + size)]
+            drawn = self._block_of_data(first, size, wanted.any(axis=0))
             for method in np.flatnonzero(wanted.any(axis=1)).tolist():
                 kept = np.flatnonzero(wanted[method])
                 if size == 1 or not self._whole_block(method, first, drawn, kept):
                     self._rows[method] += [
-                        self._row(method, first + index, *drawn[index]) for index in kept.tolist()
+                        self._row(method, first + index, *drawn(index)) for index in kept.tolist()
                     ]
                 self._left[method, offset : offset + size] = False
             if perf_counter() > deadline or self._weight > _MOST_WEIGHT:
                 return
 
-    def _whole_block(
-        self, method: int, first: int, drawn: list[tuple[Any, str | None]], kept: Any
-    ) -> bool:
-        call, size = self._call, len(drawn)
-        data = self._stacked([one for one, _ in drawn], method)
+    def _block_of_data(self, first: int, size: int, wanted: Any) -> Drawn:
+        if not self._task.data.batch or size == 1:
+            return [self._data(replicate) for replicate in range(first, first + size)].__getitem__
+        block, warning = self._whole_data(first)
+        sketched = np.flatnonzero(wanted)[
+            : _FIRST_SKETCHED if first == 1 or self._task.audited else 1
+        ]
+        for index in sketched.tolist():
+            self._sketches[first + index] = sketch(self._data(first + index)[0])
+        return lambda index: (values.unstacked(block, index), None if index else warning)
+
+    def _whole_block(self, method: int, first: int, drawn: Drawn, kept: Any) -> bool:
+        call, size = self._call, self._task.block
+        if self._task.data.batch:
+            data, warnings = self._whole_data(first)[0], [drawn(0)[1]]
+        else:
+            singles, warnings = map(list, zip(*map(drawn, range(size)), strict=True))
+            data = self._stacked(singles, method)
         call.warning = None
         try:
             result = self._batch(method, first, data, size)
@@ -210,19 +256,18 @@ class TaskRunner:
                 columns, vectors = batch_outputs(result, size)
         except BaseException:  # the caller narrows it to the replicates at fault
             return False
-        seconds, warnings = call.seconds / size, [warning for _, warning in drawn]
-        warnings[0] = warnings[0] or call.warning
+        seconds, messages = call.seconds / size, np.empty(size, object)
+        messages[: len(warnings)] = warnings
+        messages[0] = messages[0] or call.warning
         if self._task.score:
             for index in kept.tolist():
-                call.warning = warnings[index]
-                row = self._scored(method, first + index, drawn[index][0], results[index], seconds)
+                call.warning = messages[index]
+                row = self._scored(method, first + index, drawn(index)[0], results[index], seconds)
                 self._rows[method].append(row)
         else:
-            status, messages = np.zeros(size, np.int8), np.array(warnings, object)
-            rows = Rows(
-                first + np.arange(size), status, messages, np.full(size, seconds), columns, vectors
-            )
-            self._blocks[method].append(rows[kept])
+            status, times = np.zeros(size, np.int8), np.full(size, seconds)
+            rows = Rows(first + np.arange(size), status, messages, times, columns, vectors)
+            self._blocks[method].append(rows if kept.size == size else rows[kept])
             self._weight += rows.weight
         return True
 

@@ -48,6 +48,21 @@ def stacked(items: Sequence[Any], name: str = "data") -> Any:
     return np.array(arrays)
 
 
+def require_block(block: Any, size: int, name: str = "data") -> None:
+    """Every part must have a value for each replicate.
+
+    One that all shared would tie them together.
+    """
+    if isinstance(block, Mapping | tuple):
+        for key, part in block.items() if isinstance(block, Mapping) else enumerate(block):
+            require_block(part, size, f"{name}[{key!r}]")
+        return
+    shape = getattr(block, "shape", (len(block),) if isinstance(block, list) else ())
+    if shape[:1] != (size,):
+        found = f"has the shape {shape}" if shape else f"is one {type(block).__name__}"
+        raise BadReturn(f"{name} {found}. Each part needs a first axis of {size:,} replicates")
+
+
 def unstacked(block: Any, index: int) -> Any:
     if block is None:
         return None
