@@ -134,10 +134,7 @@ def _claim(display: Display, judged: Judged) -> str:
     statement = _statement(judged, display.labels)
     statement += "" if judged.claim.name else f" ({display.heading})"
     if judged.verdict == HOLDS:
-        return (
-            f"Claim holds: {statement}. It is shown in "
-            f"{'all ' * (judged.cells > 1)}{counted(judged.cells, 'cell')}."
-        )
+        return f"Claim holds: {statement}. It covers {counted(judged.cells, 'cell')}."
     if not weakest:
         return f"Claim undecided: {statement}. No cell of {entry.name} has a value for it."
     # A bound is given unscaled, so the values are too.

@@ -8,7 +8,7 @@ from simstudy.engine.pool.launcher import ENVIRONMENT
 
 os.environ.update(ENVIRONMENT)  # one BLAS thread, before NumPy loads
 
-from tests.benchmarks import commands, optimisers, r, rbf, reports
+from tests.benchmarks import blocks, commands, optimisers, r, rbf, reports
 
 BENCHMARKS = {
     "bfgs": optimisers.bfgs,
@@ -18,6 +18,8 @@ BENCHMARKS = {
     "parallel": commands.parallel,
     "overhead": commands.overhead,
     "batch": commands.batch,
+    "blocks": blocks.t_tests,
+    "idle-blocks": blocks.idle,
     "solve": commands.solve,
     "r": r.steps,
     "growth": reports.growth,
@@ -40,6 +42,6 @@ for name in arguments.names or [name for name in BENCHMARKS if name != "huge"]:
     for row in BENCHMARKS[name](arguments.quick):
         verdict = "" if arguments.quick else {True: "holds", False: "MISSED", None: ""}[row.holds]
         missed |= verdict == "MISSED"
-        print(f"{name:9} {row.what:52} {row.result:>9}  {row.target:14} {verdict:7} {row.detail}")
+        print(f"{name:11} {row.what:52} {row.result:>9}  {row.target:14} {verdict:7} {row.detail}")
         sys.stdout.flush()
 sys.exit(missed)

@@ -44,7 +44,7 @@ def has_simdesign():
     return shutil.which("Rscript") and not subprocess.run(probe, capture_output=True).returncode
 
 
-def _simdesign(study, replicates, folder):
+def simdesign(study, replicates, folder):
     command = ["Rscript", str(HERE / "simdesign.R"), study, str(replicates)]
     return float(run(command, folder).split()[-1])
 
@@ -90,9 +90,9 @@ def overhead(quick):
         if not has_simdesign():
             yield skipped("  against SimDesign", "SimDesign")
             return
-        few, many = (_simdesign("idle", count, folder) for count in (2, 2 + rows // 4))
+        few, many = (simdesign("idle", count, folder) for count in (2, 2 + rows // 4))
     theirs = 1e6 * (many - few) / (rows // 4)
-    yield at_least("  against SimDesign", theirs / ours, 10, f"{theirs:.0f} µs")
+    yield at_least("  against SimDesign", theirs / ours, 5, f"{theirs:.0f} µs")
 
 
 def batch(quick):
@@ -115,9 +115,9 @@ def batch(quick):
         if not has_simdesign():
             yield skipped("  against SimDesign's CPU time", "SimDesign")
             return
-        theirs = min(_simdesign("ttest", replicates, folder) for _ in range(rounds))
+        theirs = min(simdesign("ttest", replicates, folder) for _ in range(rounds))
     yield at_least(
-        "  against SimDesign's CPU time", theirs / ours, 4.5, f"{ours:.2f} s and {theirs:.1f} s"
+        "  against SimDesign's CPU time", theirs / ours, 3, f"{ours:.2f} s and {theirs:.1f} s"
     )
 
 

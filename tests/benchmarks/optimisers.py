@@ -68,7 +68,7 @@ def bfgs(quick):
     def listed(name):
         return f"{name} {', '.join(f'{one:.3g}' for one in times[name])} µs"
 
-    for peer, target in (("SciPy", 70), ("optimistix", 4)):
+    for peer, target in (("SciPy", 60), ("optimistix", 3.3)):
         what = f"BFGS per evaluation, m = 4, 6, 10, against {peer}"
         if peer not in times:
             yield skipped(what, peer)

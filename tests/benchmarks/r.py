@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 from simstudy.engine.languages.r.session import Function, Session
 from simstudy.engine.worker.outputs import outputs
 from tests.benchmarks import commands
-from tests.benchmarks.measure import at_least, at_most, fastest, run, skipped
+from tests.benchmarks.measure import at_most, fastest, run, skipped
 
 
 def steps(quick):
@@ -34,14 +34,43 @@ def steps(quick):
         if not commands.has_simdesign():
             yield skipped("  a coxph study against SimDesign", "SimDesign")
             return
-        config = YAML(typ="safe").load(commands.CONFIGS / "cox.yaml")
-        del config["methods"]["Exponential"]
-        (folder / "cox.yaml").write_text(json.dumps(config))
-        for name in ("cox.py", "cox.R"):
-            shutil.copy(commands.CONFIGS / name, folder)
-        peer = ["Rscript", str(commands.HERE / "simdesign.R"), "cox", str(replicates), "cox.R"]
-        ours = commands.run_command("cox.yaml", replicates, "--no-report")
-        works = [partial(run, one, folder) for one in (ours, [*ours, "--workers", "1"], peer)]
-        (two, _), (one, _), (theirs, _) = fastest(works, 1)
-    detail = f"{two:.1f} s, {one:.1f} s with one worker, and {theirs:.1f} s"
-    yield at_least("  a coxph study against SimDesign", theirs / two, 1, detail)
+        yield from _cox(folder, replicates, 1 if quick else 2)
+
+
+_TRIAL = """
+trial <- function(n, shape, log_hr) {
+  treated <- seq_len(n) %% 2
+  time <- (rexp(n) / exp(log_hr * treated))^(1 / shape)
+  data.frame(time = pmin(time, 2), died = time < 2, treated = treated)
+}
+"""
+
+
+def _cox(folder, replicates, rounds):
+    """Each command is timed whole, with the start of R."""
+    config = YAML(typ="safe").load(commands.CONFIGS / "cox.yaml")
+    del config["methods"]["Exponential"]
+    (folder / "mixed.yaml").write_text(json.dumps(config))
+    config["data"]["use"] = "cox.R:trial"
+    (folder / "r.yaml").write_text(json.dumps(config))
+    shutil.copy(commands.CONFIGS / "cox.py", folder)
+    (folder / "cox.R").write_text((commands.CONFIGS / "cox.R").read_text() + _TRIAL)
+    ours = {
+        "data in R, one worker": ("r.yaml", "1", 1.15),
+        "data in R, two workers": ("r.yaml", "2", 0.7),
+        "data from Python, two workers": ("mixed.yaml", "2", 0.7),
+    }
+    runs = [
+        commands.run_command(name, replicates, "--no-report", "--workers", count)
+        for name, count, _ in ours.values()
+    ]
+    peer = ["Rscript", str(commands.HERE / "simdesign.R"), "cox", str(replicates), "cox.R"]
+    *times, (theirs, _) = fastest([partial(run, one, folder) for one in (*runs, peer)], rounds)
+    for (what, (*_, target)), (seconds, _) in zip(ours.items(), times, strict=True):
+        yield at_most(
+            f"  coxph over SimDesign, {what}",
+            round(seconds / theirs, 2),
+            target,
+            "×",
+            f"{seconds:.1f} s and {theirs:.1f} s",
+        )

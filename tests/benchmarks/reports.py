@@ -13,6 +13,12 @@ def data(rng, n):
 def estimate(data, scale):
     return {"x": scale * data, "se": scale}
 
+def block(rng, replicates, n):
+    return rng.normal(size=replicates)
+
+def estimate_all(data, scale):
+    return {"x": scale * data, "se": 0 * data + scale}
+
 def many(data, count):
     return {f"x{index}": data + index for index in range(count)}
 """
@@ -58,8 +64,21 @@ def growth(quick):
 
 
 def huge(quick):
-    """It needs about 15 GB of disk, so it runs only when it is named."""
-    return _tenfold(10**8, 1000, quick)
+    """10⁸ rows in 100 cells, in whole blocks. It needs 6 GB of disk, so it runs only when it is named."""
+    conditions, replicates = (2, 20) if quick else (50, 10**6)
+    with new_folder() as folder:
+        config = _study(
+            folder, "rows", conditions, "estimate_all", [{"scale": 1}, {"scale": 2}], ENTRIES
+        )
+        study = json.loads((folder / config).read_text())
+        study["data"] = {"use": "steps.py:block", "batch": 10_000}
+        study["methods"] = {label: own | {"batch": True} for label, own in study["methods"].items()}
+        (folder / config).write_text(json.dumps(study))
+        ((seconds, peak),) = fastest(
+            [partial(peak_megabytes, run_command(config, replicates), folder)], 1
+        )
+    what = f"{2 * conditions * replicates:,} rows with the report: the largest process"
+    yield at_most(what, peak, 1000, " MB", f"{seconds:.0f} s")
 
 
 def outputs(quick):

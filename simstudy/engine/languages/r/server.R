@@ -1,5 +1,7 @@
 # Rscript server.R REQUESTS REPLIES: serve a worker's calls to the functions of one file.
-# A message is its length and a serialised list. Only base R is used.
+# Only base R is used. A request is its length, the generator's state and a serialised list. A reply
+# is its length, whether it is a bare value, a digest of the generator's state, and a serialised list.
+# A call that had nothing to report gets the bare value, which spares the worker a layer of parsing.
 # It looks past the global environment, where the user's file may define an `eval` of its own.
 base::local(envir = base::new.env(parent = base::baseenv()), {
   pipes <- commandArgs(trailingOnly = TRUE)
@@ -10,9 +12,10 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
 
   # Version 2 writes compact sequences out in full.
   pack <- function(value) serialize(value, NULL, xdr = FALSE, version = 2)
-  send <- function(message) {
-    bytes <- pack(message)
-    writeBin(as.double(length(bytes)), replies)
+  send <- function(message, drawn = NaN) {
+    is_bare <- identical(names(message), "value")
+    bytes <- if (is_bare) message$value else pack(message)
+    writeBin(c(length(bytes), is_bare, drawn), replies)
     writeBin(bytes, replies)
     flush(replies)
   }
@@ -121,6 +124,7 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
   }
 
   homes <- new.env()
+  calls <- new.env()
   unpack <- function(bytes) unserialize(bytes, refhook = function(file) homes[[file]])
 
   is_literal <- function(code) all(all.names(code) %in% c("c", "-"))
@@ -156,12 +160,14 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
       list()
     },
     call = function(name, arguments, packed, kept) {
-      arguments[names(packed)] <- lapply(packed, unpack)
+      for (key in names(packed)) arguments[key] <- list(unpack(packed[[key]]))
       if (kept) arguments["setup"] <- setup
-      if ("setup" %in% names(arguments)) setup <<- arguments["setup"]
+      if (any(names(arguments) == "setup")) setup <<- arguments["setup"]
       # By name, so that messages and model objects do not spell out the data.
-      code <- as.call(c(as.name(name), sapply(names(arguments), as.name, simplify = FALSE)))
-      list(value = pack(eval(code, list2env(arguments, parent = globalenv()))))
+      if (!identical(names(calls[[name]])[-1], names(arguments)) || is.null(calls[[name]])) {
+        calls[[name]] <- as.call(c(as.name(name), sapply(names(arguments), as.name, simplify = FALSE)))
+      }
+      list(value = pack(eval(calls[[name]], arguments, globalenv())))
     }
   )
 
@@ -171,12 +177,12 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
 
   setup <- NULL
   while (length(size <- readBin(requests, "double"))) {
+    seed <- readBin(requests, "integer", 626)
     request <- unserialize(readBin(requests, "raw", size))
-    request$seed[1] <- kinds
-    assign(".Random.seed", request$seed, globalenv())
-    reply <- attempt(do.call(actions[[request$action]], request$details))
+    seed[1] <- kinds
+    assign(".Random.seed", seed, globalenv())
+    reply <- attempt(do.call(actions[[request[[1]]]], request[-1]))
     state <- get0(".Random.seed", globalenv())
-    if (!identical(state, request$seed)) reply$drawn <- as.double(sum(as.double(state)))
-    send(reply)
+    send(reply, if (identical(state, seed)) NaN else sum(as.double(state)))
   }
 })

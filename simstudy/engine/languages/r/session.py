@@ -1,6 +1,7 @@
 """One lasting R process for a file, and its functions as steps."""
 
 import atexit
+import math
 import os
 import shutil
 import struct
@@ -26,7 +27,7 @@ from simstudy.errors import InputError, suggest
 
 _SETTING = "SIMSTUDY_RSCRIPT"
 _WORDS = 624  # of the Mersenne Twister
-_SIZE = struct.Struct("d")
+_SIZE, _REPLY = struct.Struct("d"), struct.Struct("3d")
 
 
 class RError(Exception):
@@ -102,17 +103,17 @@ class Session:
         seed = streams.generator(bits).bit_generator.random_raw(_WORDS // 2 + 1).view(np.int32)
         seed[seed == -(2**31)] = 0
         seed[1] = _WORDS  # its position; R itself puts the code of its kinds before that
-        message = serialised({"action": action, "seed": seed, "details": details})
+        message = serialised({"action": action, **details})
         with suppress(BrokenPipeError, struct.error):
-            self._requests.write(_SIZE.pack(len(message)) + message)
+            self._requests.write(_SIZE.pack(len(message)) + seed.tobytes() + message)
             self._requests.flush()
             while True:
-                size = int(_SIZE.unpack(self._replies.read(_SIZE.size))[0])
-                if len(content := self._replies.read(size)) < size:
+                size, is_bare, drawn = _REPLY.unpack(self._replies.read(_REPLY.size))
+                if len(content := self._replies.read(int(size))) < size:
                     break
-                reply: dict[str, Any] = as_plain(parsed(content))
+                reply: dict[str, Any] = {"value": content} if is_bare else as_plain(parsed(content))
                 if "file" not in reply:
-                    return reply
+                    return reply if math.isnan(drawn) else reply | {"drawn": drawn}
                 sys.audit(f"simstudy.{reply['verb']}", reply["file"], self.name)
         self._end_likewise()
 

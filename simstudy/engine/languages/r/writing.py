@@ -2,7 +2,7 @@
 
 import numbers
 import struct
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -23,14 +23,16 @@ def serialised(value: Any) -> bytes:
 
 
 def _item(value: Any) -> bytes:
+    if quick := _QUICK.get(type(value)):
+        return quick(value)
     if value is None:
         return _NULL
     if isinstance(value, str):
         return _strings([value])
     if isinstance(value, bytes):
-        return _vector(Type.raw, len(value), value)
+        return _raw(value)
     if isinstance(value, Mapping):
-        return _list(value.values(), {"names": _strings(list(map(str, value)))})
+        return _mapping(value)
     if isinstance(value, list | tuple):
         if hasattr(value, "_asdict"):
             return _item(value._asdict())
@@ -50,6 +52,21 @@ def _item(value: Any) -> bytes:
     if type(value).__name__ == "NAType":
         return _array(np.array([None]), {})
     raise TypeError(f"R cannot take {type(value).__name__}. Use arrays, frames, lists and mappings")
+
+
+def _raw(value: bytes) -> bytes:
+    return _pair(Type.raw, len(value)) + value
+
+
+def _mapping(value: Mapping[Any, Any]) -> bytes:
+    content = b"".join(map(_item, value.values()))
+    return _pair(Type.list | _HAS_ATTRIBUTES, len(value)) + content + _names(tuple(map(str, value)))
+
+
+@lru_cache(maxsize=256)
+def _names(names: tuple[str, ...]) -> bytes:
+    """A list's attributes, if it has only its names."""
+    return _pair(Type.pairs | _HAS_TAG, Type.symbol) + _text("names") + _strings([*names]) + _NULL
 
 
 def _frame(frame: Any) -> bytes:
@@ -158,3 +175,13 @@ def _vector(
         for name, value in attributes.items()
     )
     return b"".join([_pair(flags, size), content, *tagged, _NULL])
+
+
+# Every request has these types, which need none of the questions that `_item` asks.
+_QUICK: dict[type, Callable[[Any], bytes]] = {
+    dict: _mapping,
+    bytes: _raw,
+    str: lambda text: _pair(Type.strings, 1) + _text(text),
+    bool: lambda flag: struct.pack("3i", Type.logical, 1, flag),
+    float: lambda x: struct.pack("2id", Type.real, 1, x) if x == x else _array(np.array(x), {}),
+}
