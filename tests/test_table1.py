@@ -1,5 +1,6 @@
 """Giordano's Table 1, recomputed. The report stays in build/table1 for CI to upload."""
 
+import json
 import os
 import platform
 import re
@@ -128,3 +129,9 @@ def test_the_readme_shows_the_table_that_the_committed_rows_print(lab):
     for row in readme:
         cells = [re.escape(cell.strip().rstrip("0")) + "0*" for cell in row.strip("|").split("|")]
         assert re.search(r"\n " + r" +(\S+ +)?".join(cells) + r"\s", printed)
+
+
+def test_a_checkout_of_simstudy_is_not_taken_for_the_users_own_package(lab):
+    lab.study("import simstudy.networks")
+    lab.run()
+    assert list(json.loads((lab.out / "run.json").read_text("utf-8"))["code"]) == ["study.py"]
