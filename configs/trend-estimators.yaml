@@ -1,3 +1,4 @@
+# Lowess and STL need a further package: pip install statsmodels
 title: Networks against the smoothing spline
 aim: >-
   Which estimator comes closest to the true trend? "With biases" is the default of `simstudy fit`,

@@ -352,8 +352,8 @@ def summarise(
     from dataclasses import replace
 
     from simstudy.readers.frames import read_frame
+    from simstudy.readers.outside_results import Columns, simulation_of
     from simstudy.readers.read import read_table
-    from simstudy.readers.results import Columns, simulation_of
     from simstudy.readers.selection import selected
     from simstudy.results import Results
     from simstudy.store.simulation import refuse_study_folder
@@ -418,7 +418,7 @@ def check(
         launcher.preload(code.imports)
 
         from simstudy.engine.pilot import run_pilot
-        from simstudy.report import pilot as shown
+        from simstudy.report import pilot_tables as shown
 
         pilot = run_pilot(code, launcher, listener)
     study = code.config.study

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from simstudy.analysis.cell_origins import unknown_in
 from simstudy.analysis.claims import HOLDS, Judged, judged_claims
 from simstudy.analysis.estimates import Estimates, estimates_of
-from simstudy.analysis.layout import unknown_in
 from simstudy.analysis.own_measures import StoredMeasures
 from simstudy.analysis.same_summary import summary_differences
 from simstudy.analysis.summary import summary_rows
 from simstudy.analysis.verdict import AGREES, Verdict, judge
 from simstudy.config.document import Problem
 from simstudy.config.entries import Entry
+from simstudy.config.entry_checks import entry_problems, problems_of
 from simstudy.config.load import stored_study
-from simstudy.config.reporting import entry_problems, problems_of
 from simstudy.config.schema import checked_entry
 from simstudy.config.study import DERIVE, Role, Study
 from simstudy.design import Condition

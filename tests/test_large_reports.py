@@ -9,7 +9,7 @@ import pytest
 
 import simstudy
 from simstudy import listener
-from simstudy.store import cached, export, exported, timings
+from simstudy.store import export, timings
 from simstudy.store.record import read_record
 from simstudy.store.rows import Rows
 
@@ -53,7 +53,7 @@ def test_reading_in_pieces_changes_no_number_and_the_csv_has_every_row(lab, monk
     whole, rows = simstudy.load(lab.out), lab.rows(with_seconds=True)
     expected = whole.summary
     rows.to_parquet(lab.out / "replicates.parquet", row_group_size=7)
-    monkeypatch.setattr(exported, "_DECODED_VALUES", 0)
+    monkeypatch.setattr(export_reader, "_DECODED_VALUES", 0)
     pieces = simstudy.load(lab.out)
     pd.testing.assert_frame_equal(pieces.summary, expected, check_exact=True)
     pieces.write(lab.out, report=False, csv=True)
@@ -65,7 +65,7 @@ def test_reading_in_pieces_changes_no_number_and_the_csv_has_every_row(lab, monk
 def test_rounds_stop_at_the_same_rows_if_no_cell_is_held(lab, monkeypatch):
     lab.study(replicates={"until": {"mean": 0.05}, "max": 2000})
     held = lab.computed()
-    monkeypatch.setattr(cached, "_HELD_WEIGHT", 0)
+    monkeypatch.setattr(cache_reader, "_HELD_WEIGHT", 0)
     assert held.replicate.max() > 100
     pd.testing.assert_frame_equal(lab.computed(), held)
 
@@ -76,8 +76,8 @@ def test_estimates_hold_no_more_than_a_few_cells(lab, monkeypatch):
     lab.run()
     design, rng = read_record(lab.out / "run.json").design, np.random.default_rng(1)
     fine = np.arange(1, size + 1), np.zeros(size, np.int8), np.full(size, None), np.ones(size)
-    monkeypatch.setattr(exported, "_DECODED_VALUES", 0)
-    monkeypatch.setattr(exported, "_HELD_BYTES", 0)
+    monkeypatch.setattr(export_reader, "_DECODED_VALUES", 0)
+    monkeypatch.setattr(export_reader, "_HELD_BYTES", 0)
     monkeypatch.setattr(export, "_ROW_GROUP", 1)
 
     def peak(repeats):

@@ -9,10 +9,10 @@ from scipy import stats
 from simstudy.report.digits import with_errors
 from simstudy.stats import estimate
 from simstudy.stats.agreement import Claim, compare, holm_rejects
+from simstudy.stats.estimator_measures import Sample, wald_limits
 from simstudy.stats.measures import MEASURES, family
-from simstudy.stats.paired import Pairs
-from simstudy.stats.performance import Sample, wald_limits
-from simstudy.stats.rate import slope
+from simstudy.stats.pairs import Pairs
+from simstudy.stats.slope import slope
 
 
 def paired(values, baseline, lower_is_better, exact):

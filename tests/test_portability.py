@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from simstudy import api
-from simstudy.cli.terminal import Terminal
+from simstudy.cli.console import Terminal
 from simstudy.config.load import read_config
 from simstudy.engine.pool import cores, mirror
 from simstudy.engine.pool.launcher import SpawnLauncher

@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from simstudy.stats.paired import sign_test
+from simstudy.stats.pairs import sign_test
 from tests.lab import CONFIGS, ROOT
 
 COMMITTED = ROOT / "results" / "table1"

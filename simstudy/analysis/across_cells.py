@@ -13,8 +13,8 @@ from simstudy.analysis.estimator import CellRows, Estimator, Measured
 from simstudy.design import ESTIMAND, describe, without
 from simstudy.stats.adjusted_power import Adjusted, adjusted_power
 from simstudy.stats.estimate import Floats
+from simstudy.stats.estimator_measures import covered, share_of
 from simstudy.stats.joint import JointError
-from simstudy.stats.performance import covered, share_of
 from simstudy.store.simulation import Simulation
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from simstudy.analysis.comparing import against_number, against_value
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.estimator import Estimator, Measured
-from simstudy.config.claims import Claim
+from simstudy.config.claim_keys import Claim
 from simstudy.design import describe, level_text
 from simstudy.stats.agreement import ALPHA, FEWEST
 from simstudy.stats.one_sided import Sides

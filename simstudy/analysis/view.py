@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simstudy.analysis.cell_origins import Key, Origin, lay_out
 from simstudy.analysis.estimands import Computed, Source
-from simstudy.analysis.layout import Key, Origin, lay_out
 from simstudy.config.entries import Entry
 from simstudy.config.levels import chosen
 from simstudy.design import is_among, level_text

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from simstudy.cli.console import notify, with_flags
 from simstudy.cli.options import table_name
-from simstudy.cli.terminal import notify, with_flags
 from simstudy.errors import InputError, printable
 from simstudy.readers.read import read_table
 from simstudy.readers.selection import selected

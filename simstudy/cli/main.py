@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 
 import click
 
+from simstudy.cli.console import Terminal, notify
 from simstudy.cli.options import Command, Count, Real, levels, single_levels, truths
-from simstudy.cli.terminal import Terminal, notify
 from simstudy.errors import InputError, RunError
 
 _Option = Callable[[Callable[..., int]], Callable[..., int]]
@@ -219,7 +219,7 @@ def check(**options: Any) -> int:
 @click.option("--save", type=_PATH, metavar="FILE", help="Write the data to a .pkl or .rds file.")
 def replay(at: tuple[str, ...], more_levels: tuple[str, ...], **options: Any) -> int:
     """Run one replicate here, with the full traceback."""
-    from simstudy.cli.replay import replay_one
+    from simstudy.cli.replay_command import replay_one
 
     return replay_one(levels=at + more_levels, **options)
 

@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from simstudy.cli.terminal import notify, quoted
+from simstudy.cli.console import notify, quoted
 from simstudy.engine.staleness.libraries import PACKAGE
 from simstudy.errors import InputError, suggest
 

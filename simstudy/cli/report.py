@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from simstudy import api
+from simstudy.cli.console import Terminal
 from simstudy.cli.options import table_name
-from simstudy.cli.terminal import Terminal
 from simstudy.errors import InputError, RunError
 from simstudy.store.simulation import holds_results
 

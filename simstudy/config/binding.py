@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from simstudy.config.design import factor_place
+from simstudy.config.design_checks import factor_place
 from simstudy.config.document import Document, Place, Problem
 from simstudy.config.signature import Signature
 from simstudy.config.study import SCORE, SETUP, Role, Step, Study

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from simstudy.config.arithmetic import arithmetic_in
-from simstudy.config.claims import Claim
+from simstudy.config.claim_keys import Claim
 from simstudy.config.document import Problem
 from simstudy.config.keys import ONE_OR_MORE, Model, Names, Number, Whole, is_of_family
 from simstudy.config.plot import OF_ESTIMATES, OF_REPLICATES, Plot

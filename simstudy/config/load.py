@@ -9,10 +9,10 @@ from typing import Any
 
 from simstudy.config import schema
 from simstudy.config.amount import SolutionEntry
-from simstudy.config.design import design_problems, name_problems, size_problems
+from simstudy.config.design_checks import design_problems, name_problems, size_problems
 from simstudy.config.document import Document, Problem, under
+from simstudy.config.entry_checks import entry_problems, problems_of
 from simstudy.config.mapping import Functions, read_mapping
-from simstudy.config.reporting import entry_problems, problems_of
 from simstudy.config.study import Study
 from simstudy.config.yaml_file import read_yaml
 from simstudy.errors import InputError

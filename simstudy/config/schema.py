@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from simstudy.config.amount import Solve, Until
-from simstudy.config.claims import Claim
+from simstudy.config.claim_keys import Claim
 from simstudy.config.document import Document, Place, Problem
 from simstudy.config.entries import Entry, Expected, ExpectedValue
 from simstudy.config.mapping import read_mapping

@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from simstudy.analysis.cell_origins import unknown_in
 from simstudy.analysis.estimates import entry_view
 from simstudy.analysis.estimator import Estimator
-from simstudy.analysis.layout import unknown_in
 from simstudy.analysis.own_measures import cell_columns, measure_key
 from simstudy.config.document import Problem
 from simstudy.config.study import DERIVE, Role, measure_role

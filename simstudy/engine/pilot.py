@@ -14,7 +14,7 @@ from simstudy.config.study import Role
 from simstudy.engine.audit.of_run import RunAudit
 from simstudy.engine.audit.sample import StoredCell
 from simstudy.engine.failures import Messenger, always_failed
-from simstudy.engine.outputs import OutputCheck
+from simstudy.engine.output_check import OutputCheck
 from simstudy.engine.plan import Plan, task_for
 from simstudy.engine.pool.launcher import Launcher
 from simstudy.engine.pool.workers import Workers, started

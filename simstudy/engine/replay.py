@@ -17,8 +17,8 @@ from simstudy.engine.setups import RunAll, set_up
 from simstudy.engine.staleness.objects import from_a_worker
 from simstudy.engine.steps import StudyCode
 from simstudy.engine.tasks import Outcome, Task
-from simstudy.engine.worker.main import load
 from simstudy.engine.worker.replaying import Replaying
+from simstudy.engine.worker.serving import load
 from simstudy.engine.worker.setup import set_up as make_setup
 from simstudy.errors import InputError, RunError, option, suggest
 from simstudy.replicate import Replicate

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 
-from simstudy.analysis.targets import Shortfall, shortfalls
+from simstudy.analysis.shortfalls import Shortfall, shortfalls
 from simstudy.config.amount import Solve, Until
 from simstudy.config.study import Study
 from simstudy.design import Condition, describe, without
@@ -84,7 +84,7 @@ def _search(
     study: Study, solve: Solve, rows_so_far: Callable[[], Simulation]
 ) -> Generator[Round, None, None]:
     from simstudy.analysis.solutions import curves  # which imports SciPy
-    from simstudy.stats import search
+    from simstudy.stats import search_levels
     from simstudy.stats.curve import Range
 
     design, whole = study.design, solve.is_whole
@@ -93,7 +93,7 @@ def _search(
         for levels in design.conditions
         for rest in [without(levels, solve.argument)]
     }
-    first = search.first_round(Range(*solve.between), whole, study.replicates)
+    first = search_levels.first_round(Range(*solve.between), whole, study.replicates)
     wanted = {
         (describe(without(design.conditions[number], solve.argument)), label): first
         for number, label in design.cell_keys()
@@ -118,7 +118,7 @@ def _search(
         yield Round(conditions, cells, sum(cells.values()) + left)
         for _, levels, label, curve in curves(solve, rows_so_far()):
             if (key := (describe(levels), label)) in going:
-                if following := search.next_round(curve, whole, study.replicates, target):
+                if following := search_levels.next_round(curve, whole, study.replicates, target):
                     wanted[key] = following
                 else:
                     going.remove(key)

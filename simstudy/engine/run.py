@@ -14,7 +14,7 @@ from simstudy.engine.audit.wording import Untrustworthy
 from simstudy.engine.compute import compute
 from simstudy.engine.derive import derived_columns, derived_from
 from simstudy.engine.failures import EarlyWarning, Messenger, always_failed
-from simstudy.engine.outputs import OutputCheck
+from simstudy.engine.output_check import OutputCheck
 from simstudy.engine.plan import Plan
 from simstudy.engine.pool.launcher import Launcher
 from simstudy.engine.pool.workers import Workers, started

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from simstudy.errors import listing
-from simstudy.readers.layout import is_value
 from simstudy.readers.numbers import as_number
 from simstudy.readers.table import InputTable, tidy
+from simstudy.readers.text_layout import is_value
 
 _SUMMARY = re.compile(
     r"((grand )?(totals?|sum|mean|average)|avg|median|sd|std|st(d\.? ?|andard )?dev(iation)?"

@@ -11,9 +11,9 @@ from typing import Any
 
 from simstudy.errors import InputError, RunError, option
 from simstudy.readers import frames, limits
-from simstudy.readers.layout import SEPARATORS, WHOLE_LINE
 from simstudy.readers.table import InputTable
 from simstudy.readers.text import from_text
+from simstudy.readers.text_layout import SEPARATORS, WHOLE_LINE
 
 _PACKINGS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     b"\x1f\x8b": gzip.open,

@@ -13,7 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from simstudy.errors import InputError, counted, listing, option
-from simstudy.readers.layout import (
+from simstudy.readers.limits import refuse_shape
+from simstudy.readers.table import InputTable
+from simstudy.readers.text_layout import (
     Layout,
     Record,
     find_layout,
@@ -22,8 +24,6 @@ from simstudy.readers.layout import (
     is_value,
     records,
 )
-from simstudy.readers.limits import refuse_shape
-from simstudy.readers.table import InputTable
 
 _SAMPLE_LINES = 500
 _TOP_ROWS = 20

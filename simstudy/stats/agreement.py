@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from simstudy.stats.estimate import Estimate, Quantile
-from simstudy.stats.paired import score_variance
+from simstudy.stats.pairs import score_variance
 
 ALPHA = 0.01
 FEWEST = 10  # replicates, below which an MCSE is too rough for t tails

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.stats import estimate, paired, performance
+from simstudy.stats import estimate, estimator_measures, pairs
 from simstudy.stats.estimate import Estimate, Floats
 
 RATIO = "_ratio"  # ends the name of a measure's ratio to a reference
@@ -17,9 +17,9 @@ RATIO = "_ratio"  # ends the name of a measure's ratio to a reference
 class Measure:
     """`family` says what sample its functions take.
 
-    An "average" or a "distribution" takes one output's values, "pairs" takes `paired.Pairs`, and
-    "performance" takes a `performance.Sample`. A measure with no `compute` spans several cells, and
-    its kind of entry computes it.
+    An "average" or a "distribution" takes one output's values, "pairs" takes `pairs.Pairs`, and
+    "performance" takes a `Sample`. A measure with no `compute` spans several cells, and its
+    kind of entry computes it.
     """
 
     title: str
@@ -61,7 +61,7 @@ def _quantile(title: str, probability: float) -> Measure:
     )
 
 
-def _pairs(title: str, compute: Callable[[paired.Pairs], Estimate], **more: Any) -> Measure:
+def _pairs(title: str, compute: Callable[[pairs.Pairs], Estimate], **more: Any) -> Measure:
     return Measure(title, "pairs", compute, needs=("baseline",), **more)
 
 
@@ -101,27 +101,27 @@ MEASURES = {
     "smallest": Measure("Smallest", "trend", has_mcse=False, is_main=True),
     "win_rate": _pairs(
         "Win rate",
-        paired.win_rate,
-        terms=paired.scores_by_row,
+        pairs.win_rate,
+        terms=pairs.scores_by_row,
         aim="higher",
         is_share=True,
         is_main=True,
         nominal=0.5,
     ),
-    "ties": _pairs("Ties", paired.ties, has_mcse=False),
-    "p_value": _pairs("p", paired.p_value, is_share=True, has_mcse=False, is_main=True),
+    "ties": _pairs("Ties", pairs.ties, has_mcse=False),
+    "p_value": _pairs("p", pairs.p_value, is_share=True, has_mcse=False, is_main=True),
     "difference": _pairs(
         "Difference",
-        paired.difference,
-        terms=paired.differences_by_row,
-        moments_of=paired.differences_by_row,
+        pairs.difference,
+        terms=pairs.differences_by_row,
+        moments_of=pairs.differences_by_row,
     ),
     "bias": _of(
-        "Bias", performance.bias, _ERROR, "truth", **_BIAS, moments_of=_CENTRED, is_main=True
+        "Bias", estimator_measures.bias, _ERROR, "truth", **_BIAS, moments_of=_CENTRED, is_main=True
     ),
     "rbias": _of(
         "Relative bias",
-        performance.rbias,
+        estimator_measures.rbias,
         lambda one: one.error / one.truth,
         "truth",
         "nonzero truth",
@@ -130,27 +130,27 @@ MEASURES = {
     ),
     "empse": _of(
         "Empirical SE",
-        performance.empse,
-        performance.deviations,
+        estimator_measures.empse,
+        estimator_measures.deviations,
         **_SPREAD,
         is_root=True,
         is_main=True,
     ),
-    "mse": _of("MSE", performance.mse, lambda one: one.error**2, "truth", **_SPREAD),
+    "mse": _of("MSE", estimator_measures.mse, lambda one: one.error**2, "truth", **_SPREAD),
     "rmse": _of(
-        "RMSE", performance.rmse, lambda one: one.error**2, "truth", **_SPREAD, is_root=True
+        "RMSE", estimator_measures.rmse, lambda one: one.error**2, "truth", **_SPREAD, is_root=True
     ),
     "relprec": _of(
         "Precision gain, %",
-        performance.relprec,
-        performance.relprec_terms,
+        estimator_measures.relprec,
+        estimator_measures.relprec_terms,
         "baseline",
         aim="higher",
         is_percentage=True,
     ),
     "modelse": _of(
         "Model SE",
-        performance.modelse,
+        estimator_measures.modelse,
         lambda one: one.se**2,
         "se",
         moments_of=_SE,
@@ -159,8 +159,8 @@ MEASURES = {
     ),
     "relerror": _of(
         "Error of the SE, %",
-        performance.relerror,
-        performance.relerror_terms,
+        estimator_measures.relerror,
+        estimator_measures.relerror_terms,
         "se",
         aim="nominal",
         moments_of=_SE,
@@ -168,8 +168,8 @@ MEASURES = {
     ),
     "cover": _of(
         "Coverage",
-        performance.cover,
-        performance.covered,
+        estimator_measures.cover,
+        estimator_measures.covered,
         "limits",
         "truth",
         **_COVERAGE,
@@ -177,21 +177,26 @@ MEASURES = {
     ),
     "becover": _of(
         "Bias-eliminated coverage",
-        performance.becover,
-        performance.covered_without_bias,
+        estimator_measures.becover,
+        estimator_measures.covered_without_bias,
         "limits",
         **_COVERAGE,
     ),
     "width": _of(
         "Interval width",
-        performance.width,
-        performance.widths,
+        estimator_measures.width,
+        estimator_measures.widths,
         "limits",
         aim="lower",
-        moments_of=performance.widths,
+        moments_of=estimator_measures.widths,
     ),
     "power": _of(
-        "Power", performance.power, performance.rejected, "test", is_share=True, is_main=True
+        "Power",
+        estimator_measures.power,
+        estimator_measures.rejected,
+        "test",
+        is_share=True,
+        is_main=True,
     ),
     "adjusted_power": _of(
         "Size-adjusted power", None, None, "p", "null_at", aim="higher", is_share=True, is_main=True
@@ -199,17 +204,28 @@ MEASURES = {
     "cover_all": _of(
         "Simultaneous coverage", None, None, "limits", "truth", **_COVERAGE, on_request=True
     ),
-    "var": _of("Variance", performance.var, performance.deviations, **_SPREAD, on_request=True),
+    "var": _of(
+        "Variance",
+        estimator_measures.var,
+        estimator_measures.deviations,
+        **_SPREAD,
+        on_request=True,
+    ),
     "median_bias": _of(
         "Median bias",
-        performance.median_bias,
+        estimator_measures.median_bias,
         lambda one: estimate.above_quantile(one.error, 0.5),
         "truth",
         **_BIAS,
         on_request=True,
     ),
     "mae": _of(
-        "MAE", performance.mae, lambda one: np.abs(one.error), "truth", **_SPREAD, on_request=True
+        "MAE",
+        estimator_measures.mae,
+        lambda one: np.abs(one.error),
+        "truth",
+        **_SPREAD,
+        on_request=True,
     ),
 }
 

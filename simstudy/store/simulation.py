@@ -8,10 +8,10 @@ from typing import Any
 from simstudy.design import Design, element, elements_of
 from simstudy.errors import InputError, option
 from simstudy.store.cache import StudyIndex, read_shards
-from simstudy.store.cached import CachedCells
+from simstudy.store.cache_reader import CachedCells
 from simstudy.store.derived import Derived
 from simstudy.store.export import described
-from simstudy.store.exported import Export
+from simstudy.store.export_reader import Export
 from simstudy.store.folder import CACHE, LIVE_RECORD, REPLICATES
 from simstudy.store.jobs import has_jobs
 from simstudy.store.notes import Notes

@@ -1,5 +1,9 @@
 """Trend estimators, scored by their distance to the true trend."""
 
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
 import numpy as np
 from numpy.random import Generator
 from scipy.interpolate import make_smoothing_spline
@@ -100,16 +104,21 @@ def spline(data: Series) -> Floats:
 
 def lowess(data: Series, span: float = 0.3) -> Floats:
     """Cleveland's robust local lines."""
-    from statsmodels.nonparametric import smoothers_lowess  # type: ignore[import-untyped]
-
-    return smoothers_lowess.lowess(data.y, data.x, span, return_sorted=False)
+    return _statsmodels("nonparametric.smoothers_lowess").lowess(
+        data.y, data.x, span, return_sorted=False
+    )
 
 
 def stl(data: Series, period: int = 12) -> Floats:
     """The trend of Cleveland's seasonal decomposition."""
-    from statsmodels.tsa.seasonal import STL  # type: ignore[import-untyped]
+    return _statsmodels("tsa.seasonal").STL(data.y, period).fit().trend
 
-    return STL(data.y, period).fit().trend
+
+def _statsmodels(name: str) -> Any:
+    """Import a part of statsmodels, which only this study needs and simstudy does not install."""
+    if not find_spec("statsmodels"):
+        raise ModuleNotFoundError("this method needs statsmodels: pip install statsmodels")
+    return import_module(f"statsmodels.{name}")
 
 
 def distance(data: Series, result: Floats) -> dict[str, float]:

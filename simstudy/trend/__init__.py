@@ -1,6 +1,6 @@
 """The trend of one real series."""
 
-from simstudy.trend.estimate import fit_trend
+from simstudy.trend.fitting import fit_trend
 from simstudy.trend.result import Trend
 
 __all__ = ["Trend", "fit_trend"]

@@ -6,7 +6,7 @@ from scipy.special import ndtri, softmax, stdtrit
 from simstudy.networks import penalised
 from simstudy.networks.checks import Floats
 from simstudy.trend.candidates import Candidate, Points, shares
-from simstudy.trend.search import Search
+from simstudy.trend.model_search import Search
 
 _LAGS = np.arange(20) / 20
 _PRIOR = np.log([_LAGS.size - 1, *np.ones(_LAGS.size - 1)])  # white noise has even odds

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from simstudy.networks.checks import Floats
 from simstudy.trend.candidates import Candidate, Points, shares
 from simstudy.trend.correlation import allow_for_correlation
+from simstudy.trend.model_search import Search
 from simstudy.trend.noise import read_noise
 from simstudy.trend.result import Scale, average
-from simstudy.trend.search import Search
 from simstudy.trend.season_search import find_season, possible_cycles
 from simstudy.trend.seasons import Season
 from simstudy.trend.times import Times

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import optimize, stats
 from scipy.special import ndtr
 
-from simstudy.stats import search, until
+from simstudy.stats import search_levels, until
 from simstudy.stats.curve import Curve, Range
 from simstudy.stats.estimate import mean
 
@@ -95,7 +95,7 @@ def searching(case, searches):
     whole = isinstance(between.low, int)
     for _ in range(searches):
         seen, common = {}, rng.random(DATA_SETS)
-        counts = search.first_round(between, whole, DATA_SETS)
+        counts = search_levels.first_round(between, whole, DATA_SETS)
         while counts:
             for level, count in counts.items():
                 known = seen.get(level, np.empty(0))
@@ -104,7 +104,7 @@ def searching(case, searches):
                 )
                 seen[level] = np.append(known, draws < case.curve(level))
             curve = Curve(dict(seen), between, case.target, case.shared)
-            counts = search.next_round(curve, whole, DATA_SETS, None)
+            counts = search_levels.next_round(curve, whole, DATA_SETS, None)
         solution = curve.solution()[0]
         found.append(((solution.value - root) ** 2, solution.lower <= root <= solution.upper))
     squared_error, covered = np.mean(found, axis=0)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from simstudy.stats import estimate, paired
+from simstudy.stats import estimate, pairs
 from simstudy.stats.agreement import Claim, compare, holm_rejects
-from simstudy.stats.performance import empirical_se
+from simstudy.stats.estimator_measures import empirical_se
 
 REPLICATIONS, R = 1000, 1000
 TIES = (0, 0.5, 0.95)
@@ -17,8 +17,8 @@ _RARE_POWER = 0.6
 
 
 def pair(values, baseline):
-    pairs = paired.Pairs.of(1.0 * values, 1.0 * baseline, lower_is_better=False, exact=False)
-    return {"win_rate": paired.win_rate(pairs), "difference": paired.difference(pairs)}
+    both = pairs.Pairs.of(1.0 * values, 1.0 * baseline, lower_is_better=False, exact=False)
+    return {"win_rate": pairs.win_rate(both), "difference": pairs.difference(both)}
 
 
 def win_rate(rng, tied, replicates=R):

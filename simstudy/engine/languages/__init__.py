@@ -32,8 +32,8 @@ LANGUAGES = {
     ),
     ".r": Language(
         function_name=r"(?!\d)[\w.]+",
-        reader="languages.r.sources:RFiles",
-        essence="languages.r.sources:essence",
+        reader="languages.r.r_files:RFiles",
+        essence="languages.r.r_files:essence",
         loader="languages.r.session:Sessions",
     ),
 }

@@ -23,7 +23,7 @@ def fork_on_request(descriptor: int) -> None:
     _kill_group_on_close(lifeline)
     gc.disable()  # imports leave little garbage, and looking for it slows them by a tenth
     from simstudy.engine import global_random
-    from simstudy.engine.worker.main import serve
+    from simstudy.engine.worker.serving import serve
 
     is_first = True
     channel, requests = socket.socket(fileno=os.dup(descriptor)), Connection(descriptor)
@@ -69,7 +69,7 @@ def work_alone() -> NoReturn:
     with Listener(("127.0.0.1", 0), authkey=key) as listener:
         print(json.dumps([os.getpid(), listener.address[1], key.hex()]), flush=True)
         os.dup2(2, 1)
-        from simstudy.engine.worker.main import serve
+        from simstudy.engine.worker.serving import serve
 
         _die_with_run(lifeline)
         connection = listener.accept()

@@ -27,9 +27,9 @@ from simstudy.engine.tasks import (
     Stop,
     Task,
 )
-from simstudy.engine.worker.main import shared_slot
 from simstudy.engine.worker.processor import processor
 from simstudy.engine.worker.replicates import timeout_row
+from simstudy.engine.worker.serving import shared_slot
 from simstudy.errors import RunError
 from simstudy.store.rows import Status, from_tuples
 

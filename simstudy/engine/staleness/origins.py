@@ -19,7 +19,7 @@ from simstudy.engine.staleness.stored import Stored
 from simstudy.errors import InputError
 from simstudy.report.kinds import KINDS
 from simstudy.store.categories import as_cached
-from simstudy.store.exported import Export
+from simstudy.store.export_reader import Export
 from simstudy.store.folder import REPLICATES
 from simstudy.store.lazy import Key
 from simstudy.store.record import Record

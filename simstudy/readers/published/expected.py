@@ -7,8 +7,8 @@ from pathlib import Path
 from simstudy.config.amount import SolutionEntry
 from simstudy.config.document import Document, Problem
 from simstudy.config.entries import Entry, Expected, ExpectedValue
+from simstudy.config.entry_checks import problems_of
 from simstudy.config.load import Config
-from simstudy.config.reporting import problems_of
 from simstudy.design import ESTIMAND
 from simstudy.errors import InputError
 from simstudy.readers.published.sheet import Sheet

@@ -7,8 +7,8 @@ import unicodedata
 from collections.abc import Iterable
 
 from simstudy.config.entries import Entry
+from simstudy.config.entry_checks import design_of
 from simstudy.config.levels import chosen
-from simstudy.config.reporting import design_of
 from simstudy.config.study import Study
 from simstudy.design import ESTIMAND, Level, fits, level_text
 from simstudy.errors import InputError, suggest

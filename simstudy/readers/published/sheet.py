@@ -11,10 +11,10 @@ from simstudy.config.printed import Printed, is_power_of_ten
 from simstudy.config.study import Study
 from simstudy.design import OUTPUT, describe
 from simstudy.errors import InputError
-from simstudy.readers.layout import is_value
 from simstudy.readers.numbers import MISSING
 from simstudy.readers.published.headings import levels_in, read_with_headings
 from simstudy.readers.published.names import GROUPED, NUMERAL, PER_CENT, TIMES, Names, readings
+from simstudy.readers.text_layout import is_value
 from simstudy.stats.measures import MEASURES
 
 MOST_CELLS = 20_000

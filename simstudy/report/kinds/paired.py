@@ -14,7 +14,7 @@ from simstudy.report.display import Labels, Shown
 from simstudy.report.kinds.base import Kind
 from simstudy.stats.estimate import Floats
 from simstudy.stats.measures import family
-from simstudy.stats.paired import Pairs
+from simstudy.stats.pairs import Pairs
 from simstudy.store.simulation import Simulation
 
 

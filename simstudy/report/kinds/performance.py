@@ -18,8 +18,8 @@ from simstudy.design import ESTIMAND, Design, describe, fits, level_text
 from simstudy.report.display import Labels, Shown
 from simstudy.report.kinds.base import Kind
 from simstudy.stats.estimate import Floats
+from simstudy.stats.estimator_measures import Sample, wald_limits
 from simstudy.stats.measures import MEASURES, family
-from simstudy.stats.performance import Sample, wald_limits
 from simstudy.store.rows import Rows
 from simstudy.store.simulation import Simulation
 

@@ -20,7 +20,7 @@ from simstudy.report.kinds.base import Kind
 from simstudy.stats.estimate import Floats, not_a_proportion, plain_mean, rms
 from simstudy.stats.joint import JointError
 from simstudy.stats.measures import MEASURES
-from simstudy.stats.rate import slope, slope_terms
+from simstudy.stats.slope import slope, slope_terms
 from simstudy.store.simulation import Simulation
 
 if TYPE_CHECKING:

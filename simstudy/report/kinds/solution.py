@@ -71,7 +71,7 @@ class Solution(SolutionEntry, Kind):
 
     def plots(self, subject: "Subject") -> Iterator["PlotType"]:
         from simstudy.report.figures.subject import subject_of
-        from simstudy.report.figures.types.search import Search
+        from simstudy.report.figures.types.search_plot import Search
 
         display = subject.display
         is_solved = any(math.isfinite(one.estimate.value) for one in display.estimates)

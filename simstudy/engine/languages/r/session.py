@@ -18,9 +18,9 @@ import numpy as np
 from simstudy.config.signature import Signature
 from simstudy.engine import streams
 from simstudy.engine.languages.foreign import Foreign, Packed
+from simstudy.engine.languages.r.converting import RValue, as_plain
+from simstudy.engine.languages.r.r_files import START_UP
 from simstudy.engine.languages.r.reading import parsed, rehomed
-from simstudy.engine.languages.r.sources import START_UP
-from simstudy.engine.languages.r.values import RValue, as_plain
 from simstudy.engine.languages.r.writing import serialised
 from simstudy.engine.tasks import Job, Target
 from simstudy.errors import InputError, suggest

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from simstudy.analysis.estimands import CellNames, Mismatch, Source, Vectors, sources
 from simstudy.config.document import Problem
 from simstudy.config.entries import Entry
-from simstudy.config.reporting import unknown_outputs
+from simstudy.config.entry_checks import unknown_outputs
 from simstudy.design import ESTIMAND, OUTPUT, Condition, Design, elements_of
 from simstudy.errors import suggest
 from simstudy.store.simulation import Simulation

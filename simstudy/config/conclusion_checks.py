@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from simstudy.config.claims import Claim
+from simstudy.config.claim_keys import Claim
 from simstudy.config.document import Problem, under
 from simstudy.config.entries import Entry
 from simstudy.config.keys import is_of_family, unknown

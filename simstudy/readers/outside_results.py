@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from simstudy.design import ESTIMAND, SUMMARY_LEAD, SUMMARY_TAIL, Design, describe, level_text
 from simstudy.errors import InputError, listing, option, suggest
 from simstudy.readers.labels import Label, read_labels
+from simstudy.readers.number_columns import Floats, read_outputs
 from simstudy.readers.numbers import as_number
-from simstudy.readers.outputs import Floats, read_outputs
 from simstudy.readers.repeats import repeated_rows
 from simstudy.readers.scenarios import combined, refuse_hidden
 from simstudy.readers.selection import Stacked

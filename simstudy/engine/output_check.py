@@ -5,10 +5,10 @@ from time import monotonic
 
 import numpy as np
 
+from simstudy.analysis.cell_origins import lay_out
 from simstudy.analysis.estimands import Mismatch, Vectors
-from simstudy.analysis.layout import lay_out
 from simstudy.config.document import Problem, under
-from simstudy.config.reporting import unknown_outputs
+from simstudy.config.entry_checks import unknown_outputs
 from simstudy.design import ESTIMAND, MAX_OUTPUTS, ROW_COLUMNS, element, elements_of
 from simstudy.engine.plan import Cell, Plan
 from simstudy.errors import suggest

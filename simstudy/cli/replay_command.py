@@ -8,7 +8,7 @@ from pathlib import Path
 from pdb import Pdb, post_mortem
 from typing import Any
 
-from simstudy.cli.terminal import notify
+from simstudy.cli.console import notify
 from simstudy.engine.pool.launcher import ENVIRONMENT
 from simstudy.errors import InputError, printable
 
@@ -83,7 +83,7 @@ def replay_one(
 def _saver(path: Path) -> Callable[[Any], None]:
     """What writes a data set to that file, for Python or for R."""
     from simstudy.engine.languages.foreign import native
-    from simstudy.engine.languages.r.values import RValue
+    from simstudy.engine.languages.r.converting import RValue
     from simstudy.engine.languages.r.writing import serialised
     from simstudy.engine.staleness.objects import for_the_caller
 

@@ -8,8 +8,8 @@ from simstudy.networks import checks
 from simstudy.networks.checks import Floats
 from simstudy.networks.train import OPTIMISERS
 from simstudy.trend.correlation import widening
+from simstudy.trend.model_search import Search
 from simstudy.trend.result import Scale, Trend
-from simstudy.trend.search import Search
 from simstudy.trend.seasons import Season
 from simstudy.trend.split import split
 from simstudy.trend.times import EvenMonths, read_times

@@ -20,7 +20,7 @@ from simstudy.engine.staleness.watch import Watcher
 from simstudy.engine.tasks import PYTHON, FrameTask, Job, Loaded, SetupTask
 from simstudy.engine.worker import values
 from simstudy.engine.worker.caller import Caller
-from simstudy.engine.worker.frames import apply
+from simstudy.engine.worker.finished_rows import apply
 from simstudy.engine.worker.loader import Importer, signature_of
 from simstudy.engine.worker.replaying import Replaying
 from simstudy.engine.worker.replicates import TaskRunner

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from simstudy.config.arithmetic import LONGEST, arithmetic_in
-from simstudy.config.conclusions import conclusion_problems
+from simstudy.config.conclusion_checks import conclusion_problems
 from simstudy.config.document import Problem, under
 from simstudy.config.entries import Entry, ExpectedValue
 from simstudy.config.keys import is_of_family, unknown
