@@ -9,7 +9,7 @@ import pytest
 
 import simstudy
 from simstudy import listener
-from simstudy.store import export, timings
+from simstudy.store import cache_reader, export, export_reader, timings
 from simstudy.store.record import read_record
 from simstudy.store.rows import Rows
 
