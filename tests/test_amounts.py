@@ -47,7 +47,9 @@ def test_stopping_does_not_trust_luck(name):
 @pytest.mark.parametrize("name", ["falling", "levels off", "threshold"])
 def test_a_search_is_near_the_limit_of_precision(name):
     error, covered = searching(CURVES[name], 60)
-    assert error <= 1.3 * CURVES[name].most_error and covered >= CURVES[name].least_cover - 0.11
+    assert covered >= CURVES[name].least_cover - 0.11
+    if not CURVES[name].shared:  # the limit is for independent data sets
+        assert error <= 1.3 * CURVES[name].most_error
 
 
 def test_each_condition_runs_until_all_its_methods_meet_the_target(lab):

@@ -295,7 +295,14 @@ def test_honest_code_runs_and_resumes_and_its_report_says_what_to_know(lab, case
 
 
 def test_an_unseeded_output_that_seldom_differs_survives_50_runs_and_resumes(lab):
-    study(lab, "flaky = lambda data: {'x': np.random.default_rng().random() < 0.026}", "flaky")
+    """Each call is seeded by the count of calls so far. So no row repeats, but the test does."""
+    code = """
+    def flaky(data):
+        with open("calls", "ab") as calls:
+            calls.write(b".")
+            return {"x": np.random.default_rng(calls.tell()).random() < 0.026}
+    """
+    study(lab, code, "flaky")
     for number in range(25):
         options = {"out": lab.path / str(number), "report": False, "workers": 1}
         first = simstudy.run(lab.path / "study.yaml", **options).replicates

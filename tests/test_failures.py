@@ -91,13 +91,20 @@ def test_messages_are_grouped_and_counted_and_can_be_replayed(lab):
     assert f"Computing {count}: {count} that failed before" in lab.run("--retry-failed")
 
 
-def test_timeouts_are_retried_when_the_limit_rises(lab):
-    code = "import time\ndef naps(data):\n    time.sleep(0.6 * (data[0] > 1))\n    return {'x': 1}"
+def test_timeouts_are_retried_when_the_limit_rises(lab, monkeypatch):
+    code = """
+    import os, time
+    def naps(data, n, replicate):
+        time.sleep(int(os.environ["NAP"]) * ((n, replicate) == (5, 2)))
+        return {"x": 1}
+    """
+    monkeypatch.setenv("NAP", "999")
     study = {"replicates": 6, "methods": {"A": "study.py:naps"}}
-    lab.study(code, timeout=0.3, **study)
+    lab.study(code, timeout=2, **study)
     lab.run()
     assert set(lab.rows().status) == {"ok", "timeout"}
     assert "Nothing to compute" in lab.run()
+    monkeypatch.setenv("NAP", "0")
     lab.config(timeout=30, **study)
     assert "timed out under a lower limit" in lab.run()
     assert set(lab.rows().status) == {"ok"}

@@ -146,16 +146,15 @@ def test_stored_rows_outlive_a_killed_rerun_and_the_run_after_it(lab):
     stored = cloned(lab)
     code = """
     import os, time
-    def waits(data):
-        time.sleep(0 if os.path.isdir("hurry") else 0.2)
+    def waits(data, replicate):
+        time.sleep(999 * (replicate > 20 and "HANG" in os.environ))
         return {"x": 1}
     """
     lab.study(code, methods={"A": "study.py:waits"})
-    process = lab.start("--fresh", "--workers", "1")
+    process = lab.start("--fresh", "--workers", "1", HANG="1")
     wait_until(lambda: any(lab.out.glob(".cache/*.parquet")))
     process.kill()
     process.wait()
     assert (lab.out / "replicates.parquet").read_bytes() == stored
-    (lab.path / "hurry").mkdir()
     lab.run()
     assert [path.read_bytes() for path in lab.out.glob("earlier/*/*.parquet")] == [stored]

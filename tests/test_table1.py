@@ -91,9 +91,8 @@ def test_the_published_proportions_give_the_published_p_values(share, printed):
 
 def test_the_committed_results_report_in_a_fresh_clone_and_are_not_reused(lab):
     out = lab.path / "results" / "table1"
-    shutil.copytree(
-        ROOT / "results" / "table1", out, ignore=shutil.ignore_patterns(".cache", "earlier")
-    )
+    not_committed = shutil.ignore_patterns(".cache", "earlier", "tables", "*.html", "*.pdf")
+    shutil.copytree(COMMITTED, out, ignore=not_committed)
     committed, summary = lab.rows(out), lab.summary(out)
     assert "Verdict: agrees" in lab.cli("report", "--strict").stdout
     pd.testing.assert_frame_equal(lab.summary(out), summary)

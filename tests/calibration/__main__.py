@@ -38,7 +38,7 @@ for name in OUTPUTS:
     )
 for name, curve in CURVES.items():
     error, covered = searching(curve, 4000)
-    held.append(error <= curve.most_error and covered >= curve.least_cover)
+    held.append((curve.shared or error <= curve.most_error) and covered >= curve.least_cover)
     print(f"solve, {name}: the RMSE is {error:.2f} times the limit, and covers {covered:.1%}")
 for replicates in (200, 2000):
     for shift in (1, 2.5):

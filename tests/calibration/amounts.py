@@ -82,7 +82,7 @@ CURVES = {
     "levels off": Case(
         lambda n: ndtr(3.05 / (1 + 19 / n) ** 0.5 - 1.96), 0.8, (5, 1000), 1.5, 0.88
     ),
-    "threshold": Case(lambda cut: ndtr(-cut), 0.05, (0.0, 4.0), np.inf, shared=True),
+    "threshold": Case(lambda cut: ndtr(-cut), 0.05, (0.0, 4.0), shared=True),
 }
 
 
