@@ -1,1 +1,1 @@
-"""Rows to and from disk. `docs/commands.md` describes the folder."""
+"""Write rows to disk and read them back. `docs/commands.md` describes the folder."""

@@ -1,4 +1,4 @@
-"""`.cache/`: every finished row, found again by its cell."""
+"""Store every finished row in `.cache/`, and find it again by its cell."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -30,7 +30,7 @@ _HELD = 12_000_000  # the weight of the shards that are kept once read
 
 
 def read_shards(folder: Path, known: Mapping[str, Shard] = {}) -> tuple[list[Shard], list[Path]]:
-    """The sound shards, oldest first, and the paths of the damaged ones.
+    """Read a folder's intact shards, oldest first, and list the paths of the damaged ones.
 
     A file that has the name of a `known` shard is a copy of it.
     """
@@ -82,10 +82,11 @@ class Index:
         return merged_vectors(piece.vectors for _, piece in self.pieces(cell))
 
     def rows(self, cell: CellId, replicates: int, start: int = 1) -> Iterator[Rows]:
-        """Those stored of replicates `start` to `replicates`, in order."""
+        """Yield a cell's stored rows from replicate `start` to `replicates`, in order."""
         return map(Rows.without_sketch, self.rows_with_sketches(cell, replicates, start))
 
     def rows_with_sketches(self, cell: CellId, replicates: int, start: int = 1) -> Iterator[Rows]:
+        """Yield the same as `rows`, with the column that summarises each row's data."""
         end = self._last(cell, replicates)
         size = _WINDOW // (
             8 + max((len(piece.outputs) for _, piece in self.pieces(cell)), default=0)
@@ -108,7 +109,10 @@ class Index:
         return rows[len(rows) - 1 - from_end[(numbers >= first) & (numbers <= last)]]
 
     def _load(self, shard: Shard) -> Rows:
-        """A cell may have a piece in each of hundreds of small shards, so many may be held."""
+        """Load a shard's rows, and keep the most recently used shards in memory.
+
+        A cell may have a piece in each of hundreds of small shards, so many may be held.
+        """
         if (rows := self._loaded.pop(shard, None)) is None:
             rows = shard.load()
             held = rows.weight + sum(one.weight for one in self._loaded.values())
@@ -169,7 +173,7 @@ class Writer:
         return self._added >= 4 * FULL
 
     def checkpoint(self, inputs: Mapping[str, Inputs]) -> None:
-        """`inputs` is by method."""
+        """Write the rows collected so far. `inputs` has the files that each method read."""
         if self._added == self._stored:
             return
         with files.explained(self._folder.parent):
@@ -186,7 +190,7 @@ class Writer:
         self._start_a_shard()
 
     def handed_over(self) -> list[Shard]:
-        """The shards so far, which this writer then knows no more."""
+        """Return the shards written so far, and forget them."""
         self._start_a_shard()
         shards, self.shards = self.shards, []
         return shards

@@ -14,7 +14,10 @@ _HELD_WEIGHT = 8_000_000  # the cells past it are read again when they are asked
 
 
 class CachedCells(LazyCells):
-    """Those that have rows. `shapes` has each with its outputs and vectors, but with no rows."""
+    """Maps each cell that has rows in the cache to those rows.
+
+    `shapes` has the same cells with their outputs and vectors, but with no rows.
+    """
 
     def __init__(self, record: Record, ids: Sequence[CellId], index: StudyIndex) -> None:
         self._index, self._timeout = index, record.timeout

@@ -1,4 +1,4 @@
-"""Outputs that are a text or a set, which become vectors of 0s and 1s.
+"""Store an output that is a text or a set as indicators: a vector of 0s and 1s.
 
 Which values occur in a study is known only at its end. So the cache holds just each row's 1s, and
 a mark that the row gave the output at all. The 0s are filled in as the rows are read.
@@ -23,7 +23,10 @@ def marked(columns: Iterable[str]) -> list[str]:
 
 
 def categories_in(columns: Collection[str]) -> dict[str, tuple[str, ...]]:
-    """Sorted, with x2 before x10, so that the order does not depend on which row came first."""
+    """List the values that occur for each text or set among the columns.
+
+    They are sorted, with x2 before x10, so that the order does not depend on which row came first.
+    """
 
     def natural(value: str) -> list[object]:
         parts = re.split(r"(\d{1,100})", value)
@@ -36,7 +39,7 @@ def categories_in(columns: Collection[str]) -> dict[str, tuple[str, ...]]:
 
 
 def completed_names(columns: Collection[str], categories: Categories) -> list[str]:
-    """What `completed` makes of those columns."""
+    """Name the columns that `completed` makes from those columns."""
     replaced: dict[str, list[str]] = {}
     for name in marked(columns):
         replaced[name] = []  # a lone NaN, which stood for no answer
@@ -46,7 +49,7 @@ def completed_names(columns: Collection[str], categories: Categories) -> list[st
 
 
 def completed(rows: Rows, categories: Categories) -> Rows:
-    """With a 0 for each value that a row lacks, if it gave the output."""
+    """Fill in the indicators: 0 for each value that a row lacks, if it gave the output at all."""
     if not (names := marked(rows.outputs)):
         return rows
     outputs = {name: rows.column(name) for name in completed_names(rows.outputs, categories)}

@@ -1,4 +1,4 @@
-"""Rows as Arrow columns, and back.
+"""Convert rows to Arrow columns, and back.
 
 Arrays cross by their buffers, because `pyarrow.array` and `to_numpy` import pandas, which would
 add half a second to every command.
@@ -32,7 +32,7 @@ def texts(values: Sequence[str | None]) -> pa.Array:
 
 
 def levels(values: Sequence[Level]) -> pa.Array:
-    """A factor's column: boolean, integer or float if every level is, and otherwise text."""
+    """Make a factor's column: boolean, integer or float if every level is, and otherwise text."""
     if all(isinstance(value, bool) for value in values):
         return numbers(np.array(values, np.int8)).cast(pa.bool_())
     if all(is_number(value) and not 2**53 < abs(float(value)) < np.inf for value in values):
@@ -50,7 +50,7 @@ def to_frame(tables: Iterable[pa.Table]) -> "pd.DataFrame":
 
 
 def factorise(column: pa.ChunkedArray) -> tuple[NDArray[np.int32], list[Any]]:
-    """The distinct values, and each row's index among them."""
+    """Return each row's index among the column's distinct values, and those values."""
     encoded = column.combine_chunks()
     if not pa.types.is_dictionary(encoded.type) or encoded.null_count:
         plain = encoded.dictionary_decode() if pa.types.is_dictionary(encoded.type) else encoded
@@ -73,6 +73,7 @@ def has_message(rows: Rows) -> NDArray[np.bool_]:
 
 
 def has_warning(rows: Rows) -> NDArray[np.bool_]:
+    """Mark the rows that succeeded with a warning. A remark does not count."""
     warned = rows.ok & has_message(rows)
     warned[warned] = [not is_remark(message) for message in rows.message[warned]]
     return warned
@@ -92,7 +93,7 @@ def to_arrow(rows: Rows, outputs: Iterable[str]) -> dict[str, pa.Array]:
 
 
 def from_arrow(table: pa.Table, outputs: Iterable[str]) -> Rows:
-    """`status` is quickest if it was read as a dictionary."""
+    """Convert a table to rows. It is quickest if `status` was read as a dictionary."""
     status_codes, statuses = factorise(table["status"])
     message = no_messages(len(table))
     if table["message"].null_count < len(table):

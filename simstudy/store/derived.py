@@ -1,4 +1,4 @@
-"""What users' own functions made of the rows: new columns, and their own measures."""
+"""Store what users' own functions made of the rows: new columns, and their own measures."""
 
 import io
 import json
@@ -18,13 +18,17 @@ DERIVED = "derived.parquet"
 
 @dataclass(frozen=True)
 class Derived:
-    """`columns` are in the order of `replicates.parquet`. `code` has a digest for each function."""
+    """Holds the derived columns and users' own measures that `derived.parquet` stores.
+
+    `columns` are in the order of `replicates.parquet`. `code` has a digest for each function.
+    """
 
     columns: dict[str, NDArray[Any]] = field(default_factory=dict)
     measures: dict[str, dict[str, Any]] = field(default_factory=dict)
     code: dict[str, str] = field(default_factory=dict)
 
     def write(self, folder: Path, rows: Path, notify: Notify) -> None:
+        """Store these with a digest of the file `rows`. If there are none, remove the old file."""
         content = {}
         if self.code:
             header = {"rows": files.file_digest(rows), "measures": self.measures, "code": self.code}
@@ -38,7 +42,7 @@ class Derived:
 
     @classmethod
     def read(cls, folder: Path, rows: Path) -> "Derived":
-        """Empty unless it was made from those rows."""
+        """Read what was derived from the file `rows`. It is empty if that file has changed."""
         try:
             with pq.ParquetFile(folder / DERIVED, page_checksum_verification=True) as file:
                 table, header = file.read(), json.loads(file.metadata.metadata[b"simstudy"])

@@ -18,11 +18,14 @@ from simstudy.store.tally import Tally
 
 _ROW_GROUP = 2_500_000  # in weight
 
-Part = tuple[tuple[int, str], Rows]  # some rows, after their condition and method
+Part = tuple[tuple[int, str], Rows]  # a condition and a method, with some of their rows
 
 
 def described(record: Record, cells: Sequence[CellId], index: StudyIndex) -> Record:
-    """The record with what its cells hold. `cells` is in the order of the design's."""
+    """Add the cells' outputs, vectors and processors to the record.
+
+    `cells` is in the design's order.
+    """
     outputs: dict[str, dict[str, None]] = {label: {} for label in record.design.methods}
     shapes: dict[tuple[tuple[str, tuple[str, ...]], ...], int] = {}
     shape_of, processors = [], set()
@@ -43,7 +46,7 @@ def described(record: Record, cells: Sequence[CellId], index: StudyIndex) -> Rec
 def export(
     file: BinaryIO, record: Record, cells: Sequence[CellId], shards: Sequence[Shard]
 ) -> tuple[Record, Tally]:
-    """Return the record of the rows that were written, and the count of their failures."""
+    """Write the study's rows as Parquet, and return their record and a tally of failures."""
     index, tally, design = StudyIndex(shards, cells, record), Tally(), record.design
     record = described(record, cells, index)
     outputs = list(dict.fromkeys(name for own in record.outputs.values() for name in own))
@@ -68,7 +71,7 @@ def export(
 
 
 def tables_of(design: Design, outputs: Sequence[str], parts: Iterable[Part]) -> Iterator[pa.Table]:
-    """An empty table, for its schema, and then a row group at a time."""
+    """Yield an empty table, for its schema, and then the rows a row group at a time."""
     factors = {
         name: columns.levels([condition[name] for condition in design.conditions])
         for name in design.factors

@@ -26,6 +26,8 @@ _ALWAYS_READ = ["replicate", "status", "message", "seconds"]
 
 
 class Export(LazyCells):
+    """Maps each cell of `replicates.parquet` to its rows, with any derived columns."""
+
     def __init__(self, path: Path, record: Record, derived: Mapping[str, Any]) -> None:
         self._derived = derived
         self._path, self._record = path.absolute(), record
@@ -43,7 +45,7 @@ class Export(LazyCells):
         return self.only(key, self._all.union(self._derived, ["seconds"]))
 
     def only(self, key: Key, names: frozenset[str]) -> Rows:
-        """A cell with those of the outputs that it has. `seconds` may be NaN unless named."""
+        """Read a cell with only the named outputs. `seconds` may be NaN unless it is named."""
         own = (*self._record.outputs.get(key[1], []), *self._derived)
         outputs, stretches = [name for name in own if name in names], self._stretches[key]
         decoded = self._all if self._is_small else names
@@ -134,7 +136,7 @@ class Export(LazyCells):
 
 
 def _joined(parts: Iterator[Rows], size: int, outputs: list[str], with_seconds: bool) -> Rows:
-    """Filled a part at a time. A column that says nothing takes no memory."""
+    """Join a cell's parts, holding one at a time. Unused messages and seconds take no memory."""
     replicate, status = np.empty(size, np.int64), np.empty(size, np.int8)
     message = columns.no_messages(size)
     seconds = np.empty(size) if with_seconds else np.broadcast_to(np.nan, size)

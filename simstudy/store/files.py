@@ -1,4 +1,4 @@
-"""Writes that survive a kill or a full disk, and never cost the user a file."""
+"""Write files so that they survive a kill or a full disk, and never overwrite the user's own."""
 
 import hashlib
 import itertools
@@ -26,7 +26,7 @@ def digest(content: bytes) -> str:
 
 
 def file_digest(path: Path) -> str | None:
-    """None stands for anything that is not a readable file."""
+    """Digest a file's content, or return None for anything that is not a readable file."""
     try:
         if not path.is_file():
             return None
@@ -52,7 +52,7 @@ def explained(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path` only once it is whole and on disk."""
+    """Open a new file that takes the place of `path` only once it is whole and on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f".{path.name}.{os.getpid()}{_UNFINISHED}")
     try:
@@ -76,7 +76,10 @@ def write(path: Path, content: bytes) -> None:
 
 
 def remove_unfinished(folder: Path) -> None:
-    """Clear what killed writers left. A report may be written beside a run, so look who lives."""
+    """Delete the partial files that killed writers left.
+
+    Those of a live process stay, since a report may be written during a run.
+    """
     for path in folder.glob(f".*{_UNFINISHED}"):
         if not _is_running(path.stem.rpartition(".")[2]):
             with suppress(OSError):
@@ -94,6 +97,7 @@ def _is_running(pid: str) -> bool:
 
 
 def set_aside(folder: Path, names: Iterable[str], why: str, notify: Notify) -> None:
+    """Move those files into a new folder under `earlier/`, and tell the user why."""
     present = [name for name in names if (folder / name).exists()]
     if not present:
         return
@@ -138,7 +142,7 @@ def publish(
 
 
 def _fill(file: BinaryIO, content: bytes | Iterator[bytes]) -> str:
-    """Return the digest of what was written."""
+    """Write the content to the file, and return its digest."""
     written = hashlib.sha256()
     for piece in [content] if isinstance(content, bytes) else content:
         file.write(piece)

@@ -1,4 +1,4 @@
-"""A results folder, as the one run that holds its lock sees it."""
+"""Lock a results folder for one run, and make that run's changes to it."""
 
 import errno
 import itertools
@@ -29,7 +29,10 @@ _EXPORTED = "exported.json"
 
 
 class Folder:
-    """`new_jobs` are the jobs of an array whose rows the cache lacks. `shards` includes theirs."""
+    """Manages a results folder for the run that holds its lock.
+
+    `new_jobs` are the jobs of an array whose rows the cache lacks. `shards` includes theirs.
+    """
 
     def __init__(self, path: Path, notify: Notify, with_jobs: bool = True) -> None:
         self.path, self.cache, self._notify = path, path / CACHE, notify
@@ -58,7 +61,10 @@ class Folder:
         return notes
 
     def begin(self, fresh: bool) -> None:
-        """Start changing the folder."""
+        """Prepare the cache: delete damaged shards, and copy in those of an array's jobs.
+
+        With `fresh`, delete the cache's shards and set the jobs' folders aside instead.
+        """
         with files.explained(self.path):
             if not self._cache_holds_export():
                 # It stays in place until `finish` can compare it. A new shard could take the
@@ -79,29 +85,29 @@ class Folder:
                 files.set_aside(self.path, [JOBS], "this run starts afresh", self._notify)
 
     def announce(self, record: Record, live: Live, notes: Notes) -> None:
-        """Say where the unfinished run's rows are."""
+        """Record where the unfinished run's rows are, so that a report can read them."""
         record = record.model_copy(update={"live": live})
         with files.explained(self.path):
             notes.write(self.cache)
             files.write(self.cache / LIVE_RECORD, record.to_bytes())
 
     def record(self) -> Record | None:
-        """Of the last run that came to an export."""
+        """Read the record of the last run that wrote `replicates.parquet`."""
         return read_record(self.path / RECORD)
 
     def record_without_cache(self) -> Record | None:
-        """The same, if the cache lacks rows of that export."""
+        """Read that record only if the cache lacks rows of its export."""
         return None if self._cache_holds_export() else self.record()
 
     def adopt_export(self, n_rows: int, shards: Sequence[Shard]) -> None:
-        """`shards` now hold that many of the export's rows. If that is all, it may be replaced."""
+        """Note that `shards` hold `n_rows` of the export. If that is all, it may be replaced."""
         if n_rows and (record := self.record()) and n_rows >= record.rows_done:
             self.shards = list(shards)
             with files.explained(self.path):
                 self._note_export([files.file_digest(self.path / REPLICATES)], shards)
 
     def disown_export(self) -> None:
-        """Its rows are no longer the cache's, so a new one must not overwrite it."""
+        """Note that the export's rows are no longer the cache's, so must not be overwritten."""
         self._disowned = True
 
     def abandon(self, notes: Notes) -> None:
@@ -146,6 +152,7 @@ class Folder:
         files.write(self.cache / _EXPORTED, json.dumps(note).encode())
 
     def _cache_holds_export(self) -> bool:
+        """Whether the cache has all the exported rows, so that replacing them loses nothing."""
         if not (self.path / REPLICATES).exists():
             return read_record(self.path / RECORD) is not None
         try:
@@ -159,7 +166,7 @@ class Folder:
 
 @contextmanager
 def locked(path: Path, config: Path | None, notify: Notify) -> Iterator[Folder]:
-    """The folder for a run of `config`, which is None for a mapping."""
+    """Lock and open the results folder for a run of `config`, which is None for a mapping."""
     refuse_unless_ours(path, config, *itertools.islice((path / JOBS).glob(f"*/{RECORD}"), 1))
     # A marker file in place of a lock would outlive a killed run.
     lock = FileLock(path / CACHE / "lock", blocking=False, fallback_to_soft=False)
@@ -194,6 +201,7 @@ def locked(path: Path, config: Path | None, notify: Notify) -> Iterator[Folder]:
 
 
 def refuse_unless_ours(path: Path, config: Path | None, *records_of_jobs: Path) -> None:
+    """Refuse a path that is a file, or holds results of another study or a newer format."""
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file, so it cannot be the results folder")
     for record in (path / RECORD, path / CACHE / LIVE_RECORD, *records_of_jobs):
@@ -201,7 +209,10 @@ def refuse_unless_ours(path: Path, config: Path | None, *records_of_jobs: Path) 
 
 
 def _refuse_another_study(path: Path, record: Record | None, config: Path | None) -> None:
-    """A config that no longer exists may have been moved or renamed, so it has no claim."""
+    """Refuse a folder whose record belongs to another config.
+
+    A config that no longer exists may have been moved or renamed, so it has no claim.
+    """
     if not (record and record.config_path):
         return
     owner = Path(os.path.normpath(path.resolve() / record.config_path))

@@ -1,4 +1,4 @@
-"""A results folder as one job of an array sees it: it writes only in a folder of its own."""
+"""Let one job of an array use a results folder, while writing only in a subfolder of its own."""
 
 import shutil
 import uuid
@@ -18,7 +18,10 @@ from simstudy.store.tally import Tally
 
 
 class FolderOfJob(Folder):
-    """It also reads the rows that earlier runs collected, so that a study can grow."""
+    """Manages the results folder for one job of an array.
+
+    It also reads the rows that earlier runs collected, so that a study can grow.
+    """
 
     def __init__(self, results: Path, part: Part, notify: Notify) -> None:
         super().__init__(results, notify, with_jobs=False)
@@ -50,12 +53,15 @@ class FolderOfJob(Folder):
             notes.write(self.cache)
 
     def adopt_export(self, n_rows: int, shards: Sequence[Shard]) -> None:
-        """Only the collecting run replaces the export."""
+        """Do nothing, since only the collecting run replaces the export."""
 
     def finish(
         self, record: Record, cells: Sequence[CellId], shards: Sequence[Shard], notes: Notes
     ) -> tuple[Record, Tally]:
-        """`record.counts` and `record.firsts` say which replicates are this job's."""
+        """Count the job's rows, and record whether it has finished.
+
+        `record.counts` and `record.firsts` say which replicates are this job's.
+        """
         index, tally = Index(shards), Tally()
         ranges = zip(record.design.cell_keys(), cells, record.firsts, record.counts, strict=True)
         for key, cell, first, last in ranges:
@@ -68,7 +74,7 @@ class FolderOfJob(Folder):
         return record, tally
 
     def _write(self, record: Record, notes: Notes) -> None:
-        """The record is stored as that of the whole study, which a report of all jobs needs."""
+        """Store the notes, and the record as the whole study's, for a report of all jobs."""
         whole = record.replicates * len(record.counts)
         study = {"counts": [], "firsts": [], "rows_planned": whole, "live": self._announced}
         with files.explained(self.cache):
@@ -78,7 +84,7 @@ class FolderOfJob(Folder):
 
 @contextmanager
 def for_a_job(results: Path, part: Part, config: Path | None, notify: Notify) -> Iterator[Folder]:
-    """Jobs take no lock, which many clusters' file systems lack."""
+    """Open the results folder for one job, with no lock: many cluster file systems have none."""
     refuse_unless_ours(results, config, part.folder_in(results) / RECORD)
     with files.explained(results):
         folder = FolderOfJob(results, part, notify)

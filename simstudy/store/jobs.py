@@ -1,4 +1,4 @@
-"""`shards/K-of-N/`: the folders in which the jobs of an array keep their parts of a study.
+"""Read `shards/K-of-N/`, the folders in which the jobs of an array keep their parts of a study.
 
 Users know these as shards. In the code a `Shard` is one file of rows, so a folder is a `JobFolder`.
 """
@@ -27,14 +27,14 @@ _LAST_BITS = 1e-9
 
 
 class Part(NamedTuple):
-    """The Kth of N parts of a study's rows."""
+    """Identifies one job's share of a study's rows: the Kth of N parts."""
 
     number: int
     total: int
 
     @classmethod
     def of(cls, given: object) -> "Part":
-        """From "K/N" or (K, N)."""
+        """Parse and check "K/N" or (K, N)."""
         text = "/".join(map(str, given)) if isinstance(given, tuple | list) else str(given)
         if not (found := re.fullmatch(r" *(\d{1,9}) */ *(\d{1,9}) *", text)):
             hint = ". Was the scheduler's variable empty?" if text.startswith("/") else ""
@@ -52,7 +52,7 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class JobFolder:
-    """What a job had stored when its folder was read."""
+    """Describes what a job had stored when its folder was read."""
 
     part: Part
     path: Path
@@ -71,7 +71,7 @@ def has_jobs(results: Path) -> bool:
 
 
 def read_jobs(results: Path, collected: Iterable[Shard]) -> list[JobFolder]:
-    """The latest comes last. A file that the cache has `collected` is not read again."""
+    """Read the jobs' folders, the latest last. Files already `collected` are not read again."""
     known, jobs = {shard.path.name: shard for shard in collected}, []
     for path in (results / JOBS).glob("*-of-*"):
         try:
@@ -89,7 +89,7 @@ def read_jobs(results: Path, collected: Iterable[Shard]) -> list[JobFolder]:
 
 
 def as_array(numbers: Iterable[int]) -> str:
-    """In the form in which `sbatch` takes an array, such as 3,7-9."""
+    """Write job numbers as `sbatch` takes an array, such as 3,7-9."""
     runs = itertools.groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])
     spans = ([number for _, number in run] for _, run in runs)
     return ",".join(f"{one[0]}-{one[-1]}" if len(one) > 1 else str(one[0]) for one in spans)
@@ -98,7 +98,7 @@ def as_array(numbers: Iterable[int]) -> str:
 def match_setups(
     jobs: Sequence[JobFolder], cells: Iterable[CellId], codes: dict[str, Code], floats: Path
 ) -> Notes:
-    """Notes that give the `cells` those of the jobs' rows whose set-up values are nearly theirs.
+    """Make notes that let the `cells` use jobs' rows whose set-up values differ only by rounding.
 
     Another node may compute the last bits differently. `floats` has the cells' own values.
     """
@@ -118,7 +118,10 @@ def match_setups(
 
 
 def _are_near(first: Path, second: Path) -> bool:
-    """Each file has the digest of all but a value's floats, then those floats and their scales."""
+    """Whether two saved set-up values are equal apart from rounding.
+
+    Each file has the digest of all but a value's floats, then those floats and their scales.
+    """
     try:
         with np.load(first) as one, np.load(second) as other:
             room = _LAST_BITS * one["scales"]

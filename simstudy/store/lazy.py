@@ -1,4 +1,4 @@
-"""Cells whose rows are read only when they are asked for."""
+"""Define a mapping of cells whose rows are read only when they are asked for."""
 
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Mapping

@@ -1,4 +1,4 @@
-"""What later runs learnt about the cache's rows. Shards themselves are never rewritten."""
+"""Record what later runs learnt about the cache's rows, so that shards need no rewriting."""
 
 import json
 from collections.abc import Sequence
@@ -13,7 +13,10 @@ NOTES = "notes.json"
 
 @dataclass
 class Notes:
-    """A piece is known by its shard's name and its offset."""
+    """Holds the corrections and findings that `notes.json` stores beside the shards.
+
+    A piece is known by its shard's name and its offset.
+    """
 
     set_aside: list[str] = field(default_factory=list)  # pieces that an audit doubted
     kept: dict[str, str] = field(default_factory=dict)  # by a method's code and label, an account
@@ -41,6 +44,7 @@ class Notes:
             files.write(cache / NOTES, json.dumps(asdict(self)).encode())
 
     def applied(self, shards: Sequence[Shard]) -> list[Shard]:
+        """Return the shards without the pieces that were set aside, and with any recoding done."""
         doubted = set(self.set_aside)
         return [
             replace(

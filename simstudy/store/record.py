@@ -1,4 +1,4 @@
-"""`run.json`: what was run, with what, and how far it got."""
+"""Define and read `run.json`, which says what was run, with what, and how far it got."""
 
 import itertools
 import json
@@ -16,7 +16,7 @@ RECORD = "run.json"
 
 
 class Live(BaseModel, defer_build=True):
-    """Where an unfinished run's rows are in the cache."""
+    """Says where an unfinished run's rows are in the cache."""
 
     cells: list[tuple[str, str]]  # the key and the code of each
     stale: list[str | int]  # pieces or, in format 1, whole shards
@@ -24,7 +24,10 @@ class Live(BaseModel, defer_build=True):
 
 
 class Record(BaseModel):
-    """`config` is kept for the report and for the reader. The store needs none of it."""
+    """Describes one run, as `run.json` stores it.
+
+    `config` is kept for the report and for the reader. The store needs none of it.
+    """
 
     model_config = ConfigDict(frozen=True, ser_json_inf_nan="constants", defer_build=True)
 
@@ -75,7 +78,7 @@ def refuse_newer(version: object, path: Path) -> None:
 
 
 def read_record(path: Path) -> Record | None:
-    """None if the file is missing, damaged or another program's."""
+    """Read a record, or return None if the file is missing, damaged or another program's."""
     try:
         content = json.loads(path.read_bytes())
         refuse_newer(content.get("format_version"), path)
@@ -89,7 +92,7 @@ def read_record(path: Path) -> Record | None:
 
 
 def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 left the design to be worked out from the config."""
+    """Migrate a record from format 1, which left the design to be worked out from the config."""
     config = content["config"]
     crossed = itertools.product(config["conditions"] or [{}], *config["factors"].values())
     rows = [row | dict(zip(config["factors"], levels, strict=True)) for row, *levels in crossed]

@@ -1,4 +1,4 @@
-"""The rows of one cell, that is one method under one condition, held as columns."""
+"""Hold the rows of one cell, that is one method under one condition, as columns."""
 
 import itertools
 from collections import defaultdict
@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from simstudy.design import element
 
-# Among a cache's outputs, and a name that no user's has: a number that sums up the row's data.
+# The cached column that summarises each row's data. No user's output can have this name.
 SKETCH = ""
 GIVEN = "\0"  # the estimand that marks a text or a set: see `categories`
-REMARK = "Message: "  # starts what a good row said without warning, as by R's `message`
+REMARK = "Message: "  # starts a message that is not a warning, as from R's `message`
 
 
 def is_remark(message: str) -> bool:
@@ -23,6 +23,8 @@ def is_remark(message: str) -> bool:
 
 
 class Status(IntEnum):
+    """Says how the computation of a row ended."""
+
     ok = 0
     error = 1
     timeout = 2
@@ -30,7 +32,7 @@ class Status(IntEnum):
 
 
 class Vector(NamedTuple):
-    """One row's output with several estimands."""
+    """Holds one row's output that has several estimands."""
 
     names: tuple[str, ...]
     values: NDArray[np.float64]
@@ -41,7 +43,9 @@ Outputs = dict[str, float | Vector]
 
 @dataclass(frozen=True)
 class Rows:
-    """`message` holds a failed row's error or a good row's first warning or remark.
+    """Holds some rows of one cell, with an array for each column.
+
+    `message` holds a failed row's error or a good row's first warning or remark.
 
     A vector output has a column for each element. `vectors` has its estimands in order, or () if
     the rows do not all have the same.
@@ -59,7 +63,7 @@ class Rows:
 
     @property
     def weight(self) -> int:
-        """Its numbers, by which memory is bounded."""
+        """Roughly how many numbers the rows hold, which is the unit of the limits on memory."""
         return len(self) * (len(self.outputs) + 8)
 
     def __getitem__(self, which: slice | NDArray[Any]) -> "Rows":
@@ -80,7 +84,10 @@ class Rows:
         return replace(self, outputs={k: v for k, v in self.outputs.items() if k != SKETCH})
 
     def timed_out_below(self, limit: float | None) -> NDArray[np.bool_]:
-        """Timeouts that a higher limit may cure. A timed-out row's `seconds` is its limit."""
+        """Mark the rows that timed out under a limit lower than this, and so may now finish.
+
+        A timed-out row's `seconds` is its limit.
+        """
         return (self.status == Status.timeout) & (self.seconds < (limit or np.inf))
 
     def column(self, name: str) -> NDArray[np.float64]:
@@ -94,6 +101,7 @@ Row = tuple[int, Status, str | None, float, Outputs]
 
 
 def from_tuples(rows: Sequence[Row]) -> Rows:
+    """Turn single rows into columns, with NaN where a row lacks an output."""
     replicates, statuses, messages, seconds, outputs = zip(*rows, strict=True) if rows else [()] * 5
     columns, vectors = dict[str, NDArray[np.float64]](), {}
     for name in dict.fromkeys(itertools.chain.from_iterable(outputs)):
@@ -117,7 +125,10 @@ def from_tuples(rows: Sequence[Row]) -> Rows:
 
 
 def _elements(values: list[Any]) -> tuple[tuple[str, ...], dict[str, NDArray[np.float64]]]:
-    """Matched by name. A lone number among vectors, such as NaN for a failure, is missing."""
+    """Split a vector output into a column for each estimand, matching them by name.
+
+    A lone number among vectors, such as NaN for a failure, counts as missing.
+    """
     rows_with: dict[tuple[str, ...], list[int]] = defaultdict(list)
     for index, value in enumerate(values):
         if isinstance(value, Vector):
@@ -133,6 +144,7 @@ def _elements(values: list[Any]) -> tuple[tuple[str, ...], dict[str, NDArray[np.
 
 
 def merged_vectors(parts: Iterable[Mapping[str, Sequence[str]]]) -> dict[str, tuple[str, ...]]:
+    """Combine the parts' estimands for each vector, giving () where they disagree."""
     merged: dict[str, tuple[str, ...]] = {}
     for part in parts:
         for name, estimands in part.items():

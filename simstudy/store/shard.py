@@ -1,4 +1,4 @@
-"""One file of the cache: rows of several cells, and what they were made from."""
+"""Write and read a shard: one cache file, with rows of several cells and what made them."""
 
 import io
 import json
@@ -26,12 +26,14 @@ Inputs = dict[str, str | None]
 
 
 class CellId(NamedTuple):
+    """Identifies a cell's rows by what was asked for and by the code that computed it."""
+
     key: str  # digest of the seed, the functions' names and their arguments
     code: str  # digest of a `Code`
 
 
 class Piece(NamedTuple):
-    """One cell's stretch of a shard."""
+    """Describes one cell's consecutive rows within a shard."""
 
     key: str
     code: str
@@ -47,7 +49,7 @@ class Piece(NamedTuple):
 
 
 class Source(NamedTuple):
-    """What sets new rows apart within a shard."""
+    """Groups new rows into pieces: by cell, method and processor."""
 
     cell: CellId
     method: str
@@ -56,6 +58,8 @@ class Source(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Shard:
+    """Describes one file of the cache, whose rows `load` reads."""
+
     path: Path
     number: int
     codes: dict[str, Code]
@@ -77,7 +81,7 @@ def write_shard(
     codes: Mapping[str, Code],
     inputs: Mapping[str, Inputs],
 ) -> Shard:
-    """`inputs` is by method."""
+    """Write the cells' rows as one shard. `inputs` has the files that each method read."""
     read = [dict(one) for one in {json.dumps(one): one for one in inputs.values()}.values()]
     pieces, parts, offset = [], [], 0
     for (cell, method, processor), cell_parts in cells.items():
@@ -128,7 +132,7 @@ def _if_small(content: bytes, pieces: list[Piece]) -> bytes | None:
 
 
 def read_shard(path: Path) -> Shard | None:
-    """None if the file is damaged."""
+    """Read a shard's description, or return None if the file is damaged."""
     number, digest = path.stem.split("-")
     content = path.read_bytes()
     if files.digest(content) != digest:

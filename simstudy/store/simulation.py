@@ -25,7 +25,7 @@ Cells = Mapping[tuple[int, str], Rows]
 
 @dataclass(frozen=True)
 class Simulation(Design):
-    """A design with its rows.
+    """Holds a design together with its rows, for the analysis to read.
 
     `cells` is in the design's order, and lacks the empty ones. Rows are in order of replicate.
     """
@@ -49,7 +49,7 @@ class Simulation(Design):
         )
 
     def cell_with(self, key: tuple[int, str], names: frozenset[str]) -> Rows:
-        """A cell of which only those outputs are needed. `seconds` counts as one."""
+        """Read a cell for which only those outputs are needed. `seconds` counts as one."""
         return self.cells.only(key, names) if isinstance(self.cells, Export) else self.cells[key]
 
     @property
@@ -75,6 +75,7 @@ def holds_results(path: Path) -> bool:
 
 
 def refuse_study_folder(folder: Path) -> None:
+    """Refuse to write to a path that holds a study's results or is a file."""
     cure = f"Choose a folder with {option('out')}"
     if holds_results(folder):
         raise InputError(f"{folder} holds another study's results. {cure}")
@@ -83,7 +84,10 @@ def refuse_study_folder(folder: Path) -> None:
 
 
 def read_simulation(path: Path, derived: Derived) -> tuple[Record, Simulation]:
-    """Its outputs include the `derived` columns."""
+    """Read a folder's latest rows: those of an unfinished run or array, or else the export.
+
+    Only the export's outputs include the `derived` columns.
+    """
     record = read_record(path / RECORD)
     if live := _from_cache(path, record):  # the folder of one job
         return live
@@ -95,7 +99,7 @@ def read_simulation(path: Path, derived: Derived) -> tuple[Record, Simulation]:
 
 
 def read_export(path: Path, derived: Derived) -> tuple[Record, Simulation]:
-    """The rows of the last run that came to its end, whatever has been computed since."""
+    """Read the rows of the last run that came to its end, whatever has been computed since."""
     if (record := read_record(path / RECORD)) is None:
         cause = "is damaged, or not simstudy's" if (path / RECORD).exists() else "does not exist"
         raise InputError(f"{path / RECORD} {cause}. `simstudy run` writes it")
@@ -105,6 +109,7 @@ def read_export(path: Path, derived: Derived) -> tuple[Record, Simulation]:
 def exported_simulation(
     file: Path, record: Record, derived: Mapping[str, Any]
 ) -> tuple[Record, Simulation]:
+    """Open an exported file as a simulation, and update the record's count of rows."""
     export, design = Export(file, record, derived), record.design
     outputs = {label: names and [*names, *derived] for label, names in record.outputs.items()}
     vectors = dict(
@@ -127,6 +132,7 @@ def _from_cache(cache: Path, record: Record | None) -> tuple[Record, Simulation]
 def cached_simulation(
     record: Record, ids: list[CellId], shards: list[Shard]
 ) -> tuple[Record, Simulation]:
+    """Open the cache's shards as a simulation, and describe its rows in the record."""
     index = StudyIndex(shards, ids, record)
     cells = CachedCells(record, ids, index)
     simulation = replace(Simulation.of(record.design, cells.shapes), cells=cells)

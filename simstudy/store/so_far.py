@@ -1,4 +1,4 @@
-"""The rows that the jobs of an array have stored so far, before a run collects them."""
+"""Gather the rows that the jobs of an array have stored so far, before a run collects them."""
 
 from pathlib import Path
 
@@ -11,7 +11,10 @@ from simstudy.store.shard import CellId, Inputs, Shard
 
 
 def rows_so_far(results: Path) -> tuple[Record, list[CellId], list[Shard]] | None:
-    """The study as the latest job saw it, or None if a run has collected all that there is."""
+    """Return the record, cells and shards of the study as the latest job saw it.
+
+    Return None if there are no jobs, or a run has collected all their rows.
+    """
     if not has_jobs(results):
         return None
     collected = read_shards(results / CACHE)[0]

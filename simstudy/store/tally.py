@@ -1,4 +1,4 @@
-"""Failures and warnings, grouped by kind and counted."""
+"""Group failures and warnings by kind, and count them."""
 
 import re
 from collections import Counter, defaultdict
@@ -17,7 +17,7 @@ _NUMBER = re.compile(r"0x[0-9a-f]+|-?\d+(?:\.\d*)?(?:e[-+]?\d+)?")
 
 @dataclass
 class Kind:
-    """Rows whose messages differ only in their numbers, and the first of them."""
+    """Counts the rows whose messages differ only in their numbers, and keeps the first of them."""
 
     method: str
     status: Status
@@ -38,11 +38,14 @@ class Kind:
 
 @lru_cache(maxsize=1000)
 def _pattern(message: str) -> str:
+    """Mask the numbers in a message, apart from the line number of a Python file."""
     text, file, line = message.rpartition(".py:") if ".py:" in message else (message, "", "")
     return _NUMBER.sub("#", text) + file + line
 
 
 class Tally:
+    """Counts each method's rows, and its failures, warnings and remarks by kind."""
+
     def __init__(self) -> None:
         self.rows: Counter[str] = Counter()
         self._kinds: dict[str, dict[tuple[int, str], Kind]] = defaultdict(dict)
@@ -64,7 +67,7 @@ class Tally:
             kinds[key].count += 1
 
     def kinds(self, method: str) -> list[Kind]:
-        """Failures before warnings, and the commonest first."""
+        """List a method's kinds of message: failures before warnings, and the commonest first."""
         kinds = self._kinds[method].values()
         return sorted(kinds, key=lambda kind: (kind.status == Status.ok, -kind.count))
 

@@ -1,4 +1,4 @@
-"""Each method's median and total time, found without holding the time of every row."""
+"""Find each method's median and total time without holding the time of every row."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -48,7 +48,10 @@ def _rounded(seconds: Seconds) -> Seconds:
 def median_and_total(
     parts: Callable[[], Iterable[tuple[str, Seconds]]],
 ) -> dict[str, tuple[float, float]]:
-    """By method. One pass counts rounded times, and a second counts those near the median."""
+    """Find each method's exact median and total seconds, reading `parts` twice.
+
+    The first pass counts rounded times, and the second counts the exact ones near the median.
+    """
 
     def batches() -> Iterable[tuple[str, Seconds]]:
         for method, seconds in parts():

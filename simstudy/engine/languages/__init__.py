@@ -1,4 +1,4 @@
-"""The languages in which a step can be written, and what `use` names in each."""
+"""List the languages in which a step can be written, and find the function that `use` names."""
 
 import os
 import pkgutil
@@ -12,7 +12,10 @@ from simstudy.errors import InputError, suggest
 
 
 class Language(NamedTuple):
-    """Its parts are given as "module:name", and are imported only if a study uses them."""
+    """Says where the code that supports one language is.
+
+    Its parts are given as "module:name", and are imported only if a study uses them.
+    """
 
     function_name: str  # a regular expression
     reader: str  # made from the study's folder, it gives the `sources` of a step
@@ -20,6 +23,7 @@ class Language(NamedTuple):
     loader: str  # made from a job in a worker, it gives the `function` of a step
 
     def part(self, name: str) -> Any:
+        """Import the language's `reader`, `essence` or `loader`."""
         return pkgutil.resolve_name(f"simstudy.engine.{getattr(self, name)}")
 
 

@@ -1,4 +1,4 @@
-"""What the engine asks of a language other than Python."""
+"""Define what a language other than Python must provide to the engine."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -10,31 +10,39 @@ READ, WROTE, SOUGHT, LISTED = (f"simstudy.{verb}" for verb in ("read", "wrote", 
 
 
 class Packed:
-    """A value as its language gave it, which that language gets back exactly. It never changes."""
+    """Holds a value from another language unchanged, so that the language gets it back exactly."""
 
     def native(self) -> Any:
-        """A new copy, for a Python step."""
+        """Convert the value to a new Python object, for a Python step."""
         raise NotImplementedError
 
     def as_outputs(self, batch: bool = False) -> Any:
-        """As mappings, arrays and numbers. A batch's vectors have an element for each replicate."""
+        """Convert the value to mappings, arrays and numbers.
+
+        In a batch, vectors have an element for each replicate.
+        """
         raise NotImplementedError
 
     def without_floats(self) -> tuple[bytearray, list[Any]]:
-        """Its bytes with zeros for its floats, and the arrays of those."""
+        """Split the value into its bytes with the floats zeroed, and arrays of those floats."""
         raise NotImplementedError
 
 
 def native(value: Any) -> Any:
+    """Convert another language's value for a Python step. Python values pass through."""
     return value.native() if isinstance(value, Packed) else value
 
 
 def plain(value: Any, batch: bool = False) -> Any:
+    """Convert another language's value to outputs. Python values pass through."""
     return value.as_outputs(batch) if isinstance(value, Packed) else value
 
 
 class Foreign:
-    """A function. It raises and warns as a Python one would, and takes the worker down with it."""
+    """Stands for a function in another language.
+
+    It raises and warns as a Python function would, and if it crashes, so does the worker.
+    """
 
     signature: Signature
     versions: dict[str, str]  # of the language and its packages
@@ -47,5 +55,8 @@ class Foreign:
         given: Mapping[str, Any],
         setup: Callable[[], Any] | None,
     ) -> Packed:
-        """`bits` seed it, and `arguments` are the config's. One `setup` always gives one value."""
+        """Call the function with the config's `arguments` and the values `given` by the engine.
+
+        `bits` seed its generator. The same `setup` always returns the same value.
+        """
         raise NotImplementedError

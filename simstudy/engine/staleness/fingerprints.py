@@ -1,4 +1,4 @@
-"""One digest for all the code, declared inputs and versions that a method's rows come from."""
+"""Digest the code, declared inputs and library versions behind a method's rows."""
 
 from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
@@ -16,7 +16,10 @@ RULE = {"simstudy's rule": "3"}
 
 
 class Fingerprints:
-    """`codes` has what went into each fingerprint, so that a later run can say what changed."""
+    """Makes the fingerprints under which a study's rows are stored.
+
+    `codes` has what went into each fingerprint, so that a later run can say what changed.
+    """
 
     def __init__(self, code: StudyCode, foreign_versions: Mapping[Target, dict[str, str]]) -> None:
         self._code, self._foreign_versions = code, foreign_versions
@@ -27,13 +30,14 @@ class Fingerprints:
 
     @cached_property
     def versions(self) -> dict[str, str]:
-        """Of all that the study's files import."""
+        """The versions of all the languages and libraries that the study's files import."""
         versions = self._versions(frozenset(self._code.imports)).copy()
         for foreign in self._foreign_versions.values():
             versions |= foreign
         return versions
 
     def of_steps(self, roles: Iterable[Role]) -> str:
+        """Digest those steps' code, declared inputs, and library versions and settings."""
         code, imports = dict(RULE), set()
         for step in map(self._code.steps.__getitem__, roles):
             for name, part in step.sources.parts.items():
@@ -49,6 +53,7 @@ class Fingerprints:
         return fingerprint
 
     def with_setup(self, fingerprint: str, value_digest: str) -> str:
+        """Extend a fingerprint so that it also depends on the set-up value."""
         new = streams.key(fingerprint, value_digest).hex()
         self.codes.setdefault(new, self.codes[fingerprint] | {SETUP_VALUE: value_digest})
         return new

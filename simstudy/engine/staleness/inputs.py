@@ -14,7 +14,7 @@ ALL, FOLDERS = "*", "*/"  # kinds of entry in a listing, beside those such as *.
 
 
 def input_name(path: str | Path, folder: Path, top: str = "") -> str:
-    """A path from the study's folder, so that a project can be moved or copied whole.
+    """Name a file relative to the study's folder, so that a project can be moved or copied.
 
     Outside `top`, by default the outermost folder around the study, it is absolute.
     """
@@ -23,7 +23,7 @@ def input_name(path: str | Path, folder: Path, top: str = "") -> str:
 
 
 def split(name: str) -> tuple[str, str, str]:
-    """An input's prefix, its path and, for a listing, the kind of entry."""
+    """Split an input's name into its prefix, its path and, for a listing, the kind of entry."""
     if name.startswith(LISTING):
         path, _, kind = name.removeprefix(LISTING).rpartition("/*")
         return LISTING, path, f"*{kind}"
@@ -32,6 +32,7 @@ def split(name: str) -> tuple[str, str, str]:
 
 
 def joined(prefix: str, path: str, kind: str = "") -> str:
+    """Build an input's name from the parts that `split` gives."""
     return prefix + path + (kind and f"/{kind}")
 
 
@@ -40,6 +41,7 @@ def in_words(name: str) -> str:
 
 
 def input_digest(folder: Path, name: str) -> str | None:
+    """Digest an input as it is now. A missing file gives None."""
     prefix, relative, kind = split(name)
     path = Path(os.path.normpath(folder / relative))
     if prefix == LISTING:
@@ -57,7 +59,7 @@ def input_digest(folder: Path, name: str) -> str | None:
 
 
 def input_paths(folder: Path, name: str) -> list[Path]:
-    """What another machine needs in order to see the same."""
+    """List the paths that another machine needs in order to see the same input."""
     prefix, relative, kind = split(name)
     path = Path(os.path.normpath(folder / relative))
     if prefix == LISTING:

@@ -16,7 +16,10 @@ _WORTH_A_HINT = 60.0  # seconds of work
 
 
 def checked(candidates: Sequence[Candidate], auditor: Auditor) -> Iterator[Finding]:
-    """Only outputs count, as the data may have gained a part that a new method needs."""
+    """Recompute a sample of each method's stale rows, and yield what the comparison found.
+
+    Only outputs are compared, as the data may have gained a part that a new method needs.
+    """
     for cells in by_method(candidate.rows for candidate in candidates).values():
         size = usual_size(sum(cell.n_rows for cell in cells))
         terms = Terms(size, tolerance=ROUNDING, allows_for_processors=False, compares_data=False)
@@ -24,11 +27,12 @@ def checked(candidates: Sequence[Candidate], auditor: Auditor) -> Iterator[Findi
 
 
 def holds(finding: Finding) -> bool:
+    """Whether the rows can be kept: some were recomputed, and nothing was found wrong."""
     return finding.n_checked > 0 and not finding.causes
 
 
 def rows_to_add(candidate: StoredCell, valid: Index) -> Iterator[Rows]:
-    """Those that the cache does not hold already under today's code."""
+    """Yield the kept rows that the cache does not already hold under the current code."""
     cell = candidate.cell
     held = np.zeros(cell.replicates + 1, bool)
     for rows in valid.rows(cell.id, cell.replicates):
@@ -37,7 +41,7 @@ def rows_to_add(candidate: StoredCell, valid: Index) -> Iterator[Rows]:
 
 
 def account(finding: Finding) -> str:
-    """What was kept or not, for the run's messages and the report's provenance."""
+    """Say what was kept or not, for the run's messages and the report's provenance."""
     subject = f'{finding.n_rows:,} stale rows of "{finding.label}"'
     if not holds(finding):
         if not finding.lead:
@@ -55,7 +59,7 @@ def account(finding: Finding) -> str:
 
 
 def hint(candidates: Iterable[Candidate]) -> str:
-    """Names the flag if the rows that it might save took long enough to matter."""
+    """Suggest `--keep`, if the rows that it might save took long enough to matter."""
     seconds = sum(float(rows.seconds.sum()) for one in candidates for rows in one.rows.read())
     if seconds <= _WORTH_A_HINT:
         return ""

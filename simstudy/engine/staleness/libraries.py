@@ -1,4 +1,4 @@
-"""What counts as a library, and the versions behind some imports, found without importing."""
+"""Tell libraries from the user's code, and find their versions without importing them."""
 
 import os
 import platform
@@ -22,6 +22,7 @@ _OWN_FOLDERS, _OWN_LIBRARIES = ("networks", "studies", "trend"), ("numba", "scip
 
 
 def prefixes(*folders: object) -> tuple[str, ...]:
+    """Turn folders into prefixes for `str.startswith`, both as given and with links resolved."""
     forms = (
         form for folder in folders for form in (Path(str(folder)), Path(str(folder)).resolve())
     )
@@ -42,7 +43,10 @@ def is_library(path: str) -> bool:
 
 
 def versions(imports: Iterable[str]) -> dict[str, str]:
-    """Python, NumPy, which makes the streams, and each import with all that it requires."""
+    """Find the versions of Python, NumPy, and each import with all that it requires.
+
+    NumPy always counts, because it makes the random streams.
+    """
     modules = {name.partition(".")[0] for name in imports} - sys.stdlib_module_names
     found = {"python": platform.python_version()}
     release_of = cache(_release)  # for this call alone: a notebook may install between two runs
@@ -63,6 +67,7 @@ def versions(imports: Iterable[str]) -> dict[str, str]:
 
 
 def differing(at_home: Mapping[str, str], remote: Mapping[str, str]) -> str:
+    """Say how a Dask worker's library versions differ from ours, or return "" if they do not."""
     differences = "; ".join(
         f"{name} is {remote.get(name, 'missing')} there and {version} here"
         for name, version in at_home.items()
@@ -78,6 +83,7 @@ def _own_digest() -> str:
 
 
 def _release(name: str) -> tuple[str, list[str]] | None:
+    """An installed distribution's version and requirements, or None if it is not installed."""
     try:
         distribution = metadata.distribution(name)
     except metadata.PackageNotFoundError:

@@ -1,4 +1,4 @@
-"""Settings of a script or a notebook that change numbers, and would not reach a new process."""
+"""Carry library settings that change results from a script or a notebook to the workers."""
 
 import importlib
 import sys
@@ -18,6 +18,8 @@ _ONLY_FOR_DISPLAY = ("display", "print_changed_only")  # of scikit-learn's
 
 
 class _Library(NamedTuple):
+    """Says how to read and write one library's settings."""
+
     module: str
     read: Callable[[Any], dict[str, Any]]
     write: Callable[[Any, str, Any], object]
@@ -45,13 +47,14 @@ _LIBRARIES = {
 
 
 def of_this_process(imports: Collection[str]) -> LibrarySettings:
-    """For the libraries that are loaded here, and that those imports use or require."""
+    """Read the settings of the loaded libraries that those imports use or require."""
     loaded = {name: one for name, one in _LIBRARIES.items() if one.module in sys.modules}
     used = versions(imports) if loaded else {}
     return {name: one.read(sys.modules[one.module]) for name, one in loaded.items() if name in used}
 
 
 def apply(settings: Mapping[str, Mapping[str, Any]]) -> None:
+    """Give a worker's libraries the settings that `of_this_process` read."""
     for name, values in settings.items():
         library = _LIBRARIES[name]
         module = importlib.import_module(library.module)

@@ -1,4 +1,4 @@
-"""Functions that were given as objects, from a script or a notebook: their digest and their trip.
+"""Digest and pickle the functions that a script or a notebook passed as objects.
 
 They travel by value, with the globals and the local modules that they use, so that the workers run
 what the caller has and not what a file says.
@@ -48,7 +48,10 @@ _registering = threading.Lock()
 
 
 def sources_of(name: str, function: Callable[..., Any], strings: Collection[str]) -> Sources:
-    """`strings` are those among the step's arguments."""
+    """Digest a function object, with all that it uses, as the code of a step.
+
+    `strings` are those among the step's arguments.
+    """
     digester = Digester()
     try:
         digests = [digester.digest(function)]
@@ -62,12 +65,14 @@ def sources_of(name: str, function: Callable[..., Any], strings: Collection[str]
 
 
 class Pickled(NamedTuple):
+    """Holds the study's function objects, ready to be sent to the workers."""
+
     content: bytes
     classes: list[type]  # the user's own that are in it
 
 
 def pickled(functions: Mapping[str, Callable[..., Any]], strings: Collection[str]) -> Pickled:
-    """All in one pickle, so that they share their globals as they do here."""
+    """Put all the functions in one pickle, so that they share their globals as they do here."""
     digester, file = Digester(), io.BytesIO()
     digester.digest(dict(functions))
     named = _named_in_strings(digester, strings)
@@ -82,7 +87,9 @@ def pickled(functions: Mapping[str, Callable[..., Any]], strings: Collection[str
 def _named_in_strings(
     digester: "Digester", given: Collection[str]
 ) -> list[tuple[FunctionType, dict[str, Any]]]:
-    """The globals that a step's strings name, as `np` in "y ~ np.log(x)", with a function of each.
+    """Find the globals that a step's strings name, such as `np` in "y ~ np.log(x)".
+
+    Each comes with a function from the namespace that holds it.
 
     Only code that has a formula or evaluates text can use them. Other code is left alone, because
     a notebook is full of globals with the names of outputs.
@@ -105,7 +112,7 @@ def _named_in_strings(
 
 
 def dumps(value: Any, out_of_band: Callable[[pickle.PickleBuffer], object]) -> bytes:
-    """For a process that has imported the same files."""
+    """Pickle a value for a process that has imported the same files."""
     file = io.BytesIO()
     _ByValue(file, protocol=5, buffer_callback=out_of_band).dump(value)
     return file.getvalue()
@@ -141,6 +148,7 @@ def from_a_worker(content: bytes, classes: list[type]) -> Any:
 
 @contextmanager
 def _by_value(modules: Iterable[str]) -> Iterator[None]:
+    """Have cloudpickle send the contents of those modules, and not just their names."""
     with _registering, ExitStack() as undo:
         for name in set(modules) - {"__main__"} - cloudpickle.list_registry_pickle_by_value():
             cloudpickle.register_pickle_by_value(sys.modules[name])
@@ -163,7 +171,10 @@ def _is_local(module: str | None) -> bool:
 
 
 def _is_found_by_name(value: Any) -> bool:
-    """Not so a function that a library made for the user, such as a named tuple's `_make`."""
+    """Whether pickle can find a library's function or class by its name.
+
+    It cannot find a function that a library made for the user, such as a named tuple's `_make`.
+    """
     if not isinstance(value, FunctionType):
         return "<" not in getattr(value, "__qualname__", "")
     try:
@@ -183,6 +194,8 @@ def _cached_property(function: Callable[..., Any], name: str) -> Any:
 
 
 class _ByValue(cloudpickle.Pickler):  # type: ignore[misc]
+    """Extends cloudpickle to cached functions and cached properties."""
+
     def reducer_override(self, value: Any) -> Any:
         if type(value) is _CACHED and _is_local(value.__module__):  # or it would go by name
             return _cached, (value.__wrapped__, value.cache_parameters())

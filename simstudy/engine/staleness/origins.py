@@ -27,6 +27,8 @@ from simstudy.store.rows import Rows
 
 
 class Candidate(NamedTuple):
+    """Holds one cell's stale rows, which `--keep` may keep if a sample of them is reproduced."""
+
     rows: StoredCell
     inputs: set[str]  # the data files that they were made from
     is_exported: bool
@@ -43,7 +45,7 @@ def conditions_to_keep(plan: Plan, record: Record | None) -> list[Condition]:
 
 
 def candidates(plan: Plan, stored: Stored, exported: "Exported | None") -> Iterator[Candidate]:
-    """For each of the plan's cells that lacks rows, those of its nearest other version."""
+    """For each cell that lacks rows, yield those of its nearest stale version or its export."""
     for cell in {cell.id: cell for cell in plan.cells}.values():
         if isinstance(plan.study.amount, Until) or plan.study.solve:
             cell = replace(cell, replicates=plan.study.replicates)  # which later rounds may need
@@ -62,7 +64,7 @@ def _in_cache(cell: Cell, stored: Stored) -> Candidate | None:
 
 
 class Exported:
-    """A folder's `replicates.parquet`, matched to a plan's cells by what its config said."""
+    """Finds a plan's cells in an earlier `replicates.parquet`, by the config that made it."""
 
     def __init__(self, folder: Path, record: Record) -> None:
         self._record, self._study = record, stored_study(record.config, KINDS, folder)
@@ -77,6 +79,7 @@ class Exported:
 
     @classmethod
     def at(cls, folder: Path, record: Record | None) -> "Exported | None":
+        """Open a folder's export, or return None if it is missing or damaged."""
         try:
             return cls(folder, record) if record else None
         except InputError:  # it is missing or damaged, and so has nothing to offer
@@ -108,7 +111,7 @@ class Exported:
 
 
 def _identity(study: Study, levels: Condition, label: str) -> str:
-    """All that the config says of a cell's rows."""
+    """Describe all that the config says of a cell's rows, so that two cells can be matched."""
     method = study.methods[label]
     steps = [study.setup, study.data, method, study.score]
     calls = [step and (step.use, sorted(step.arguments.items())) for step in steps]

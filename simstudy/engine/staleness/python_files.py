@@ -15,7 +15,7 @@ from simstudy.errors import InputError
 
 
 class PythonFiles:
-    """Reads each file once, so that every step sees the same bytes.
+    """Finds the Python code behind each step, reading each file once so that all steps agree.
 
     `packages` says where the user's own packages lie, by their path from the study's `folder`.
     """
@@ -26,7 +26,10 @@ class PythonFiles:
         self._imports_from = cache(lambda root: _Imports(self, root))
 
     def sources(self, target: Target, strings: set[str]) -> Sources:
-        """`strings` are those among the step's arguments."""
+        """Find the files that a step loads, and digest the statements that count for it.
+
+        `strings` are those among the step's arguments.
+        """
         imports = self._imports_from(Path(os.path.normpath(self.folder / (target.root or ""))))
         if target.module.lower().endswith(PYTHON):
             start = [relative_name(imports.root / target.module, self.folder)]

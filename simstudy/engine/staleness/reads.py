@@ -1,4 +1,4 @@
-"""The rule for files: which methods' rows depend on each file that a run's steps touched."""
+"""Work out which methods' rows depend on each file that a run's steps touched."""
 
 import os
 from collections.abc import Collection, Iterable
@@ -20,11 +20,15 @@ _DATA_SUFFIXES = (
 
 
 class InputChanged(RunError):
-    """Rows that are not stored yet may come from either version of a file."""
+    """Stops a run whose input changed, as unstored rows may come from either version of it."""
 
 
 class InputsRead:
-    """`written` grows by the names of the files that the study writes, which are not data."""
+    """Tracks the inputs of each method's rows during a run, and notices if one changes.
+
+    `written` names the files that the study writes, which are not data. It grows as the run goes
+    on.
+    """
 
     def __init__(self, plan: Plan, written: Collection[str]) -> None:
         self._plan, self._folder, self._written = plan, plan.code.config.folder, written
@@ -39,10 +43,12 @@ class InputsRead:
                 self.add_for(label, plan.code.steps[role].spelled)
 
     def know(self, behind_reused_rows: Inputs) -> None:
+        """Note the inputs of reused rows, so that new rows must come from the same versions."""
         for name, digest in behind_reused_rows.items():
             self._see(name, digest)
 
     def add(self, reads: Iterable[FileRead]) -> None:
+        """Note what the workers read, as inputs of every method that may depend on it."""
         for read in set(reads):
             self._see(read.name, read.digest)
             self._surely_read.update([] if read.is_in_passing else [read.name])
@@ -108,7 +114,7 @@ class InputsRead:
         return name in self._seen_otherwise
 
     def _stamp(self, name: str) -> object:
-        """Changes whenever the digest could, and is far quicker to get."""
+        """A file's status, which changes whenever its digest could and is far quicker to get."""
         try:
             status = (self._folder / inputs.split(name)[1]).stat()
         except (OSError, ValueError):
@@ -126,7 +132,11 @@ class InputsRead:
         return bool(inputs.of_kind(names, kind))
 
     def _readers(self, read: FileRead) -> set[Role]:
-        """The step that read it, and all that load the code which did, as that may have kept it."""
+        """The steps that may depend on a file that was read.
+
+        They are the step that read it and all that load the code which did, as that code may have
+        kept the content. If no step loads that code, every step counts.
+        """
         steps = self._plan.code.steps
         sharing = {role for role, step in steps.items() if step.sources.files.keys() & read.files}
         return {role for role in steps if str(role) == read.step} | (sharing or set(steps))

@@ -1,4 +1,4 @@
-"""Which of a round's rows are there already, and why the others must be computed."""
+"""Work out which of a round's rows are stored already, and why the others must be computed."""
 
 from collections import Counter
 
@@ -15,7 +15,10 @@ _NEW = "not stored yet"
 
 
 class Reuse:
-    """`done` marks each cell's finished replicates. `this_run` has the rows of earlier rounds."""
+    """Divides a round's rows into those to reuse and those to compute.
+
+    `done` marks each cell's finished replicates. `this_run` has the rows of earlier rounds.
+    """
 
     def __init__(self, plan: Plan, stored: Stored, this_run: Index, retry_failed: bool) -> None:
         self._timeout, self._retry_failed = plan.study.timeout, retry_failed
@@ -42,6 +45,7 @@ class Reuse:
         return cell.n_rows > 0 and not np.all(self.done.get(cell.id, False))
 
     def summary(self, fresh: bool) -> str:
+        """Tell the user how many rows are reused and how many are computed, and why."""
         if not (missing := self.n_missing):
             return f"Reusing all {counted(self.n_reused, 'row')}. Nothing to compute."
         if fresh or not self._stored.valid:

@@ -1,4 +1,6 @@
-"""The rule for Python code: all that a step loads counts, except plain statements nothing names.
+"""Decide which Python statements a step's rows depend on.
+
+All that the step loads counts, except plain statements (see `statements`) that nothing names.
 
 A name occurs as a global, as an attribute of one of the user's modules, or as a word in a string,
 as in the formula "clip(y) ~ x". Code that reaches definitions without naming them counts whole.
@@ -21,7 +23,7 @@ _ANY_NAME = Statement("", [], [], reaches_by_name=True)
 
 
 class Files(Protocol):
-    """The user's own files. `file` is the one that holds the import."""
+    """Gives the rule the user's own files. `file` is the one that holds the import."""
 
     def statements(self, file: str) -> list[Statement]: ...
     def loaded_by(self, file: str, imported: Import) -> list[str]: ...
@@ -29,11 +31,14 @@ class Files(Protocol):
 
 
 def names_in(strings: Iterable[str]) -> set[Dotted]:
+    """Find the dotted names in some strings, and each attribute in them on its own."""
     words = {tuple(word.split(".")) for text in strings for word in _WORD.findall(text)}
     return words | {(part,) for word in words for part in word[1:]}
 
 
 class Rule:
+    """Follows names from a step's function to every statement that it may depend on."""
+
     def __init__(self, files: Files) -> None:
         self._files = files
         self._file_of: dict[Statement, str] = {}
@@ -42,7 +47,7 @@ class Rule:
     def apply(
         self, start: list[str], function: str, strings: set[str]
     ) -> tuple[list[str], dict[Statement, str]]:
-        """The files that a step loads, and the statements that count, each with its file.
+        """Find the files that a step loads, and the statements that count, each with its file.
 
         Importing the step runs the files in `start`, and its arguments hold `strings`.
         """
@@ -62,7 +67,7 @@ class Rule:
             counted = counted | found
 
     def parts(self, counted: dict[Statement, str]) -> dict[str, str]:
-        """A digest for each name and for the rest of each file, so that a change can be named."""
+        """Digest each name and the rest of each file separately, so that a change can be named."""
         parts: dict[str, list[str]] = defaultdict(list)
         for statement, file in counted.items():
             name = f"{file}:{statement.binds[0]}" if statement.binds else file

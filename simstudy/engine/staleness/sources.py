@@ -1,4 +1,4 @@
-"""What is known of a step's code without running it, in any language."""
+"""Describe a step's code without running it, in any language."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,7 +8,10 @@ from simstudy.errors import InputError
 
 @dataclass(frozen=True)
 class Sources:
-    """`parts`, `libraries` and `strings` are of the code that counts for the step."""
+    """Holds what is known of one step's code.
+
+    `parts`, `libraries` and `strings` cover only the code that counts for the step.
+    """
 
     parts: dict[str, str]  # a digest for each definition, and for the rest of each file
     libraries: set[str] = field(default_factory=set)

@@ -1,4 +1,7 @@
-"""The data files whose names a step spells. Compiled code and subprocesses open them unseen."""
+"""Find the data files that a step names in its strings.
+
+Compiled code and subprocesses can open these without the watcher seeing it.
+"""
 
 import os
 import re
@@ -23,10 +26,12 @@ def paths_in(strings: Iterable[str]) -> set[str]:
 
 
 def base_names(strings: Iterable[str]) -> set[str]:
+    """The names of the files and folders in any path among the strings."""
     return {part for path in paths_in(strings) for part in re.split(r"[/\\]", path)}
 
 
 def suffixes(strings: Iterable[str]) -> set[str]:
+    """The file suffixes that the strings give as patterns, such as "*.csv"."""
     return {found[1] for text in strings if (found := _SUFFIX_ALONE.search(text[-20:]))}
 
 
@@ -37,6 +42,7 @@ class SpelledFiles:
         self._folder, self._tops = folder, [folder, *other_folders]
 
     def named_by(self, strings: set[str]) -> set[str]:
+        """Find the existing files that the strings may refer to, as names of inputs."""
         paths = paths_in(strings)
         found = [self._folder / path for path in paths]
         if names := {Path(path).name for path in paths if _HAS_SUFFIX.search(path)}:

@@ -1,4 +1,4 @@
-"""What each top-level statement of a Python file defines and names, and whether it is plain.
+"""Find what each top-level Python statement defines and uses, and whether it is plain.
 
 A plain statement defines a function, a class or a constant, or imports, and does nothing else.
 """
@@ -39,7 +39,7 @@ Dotted = tuple[str, ...]  # a name with the attributes that are taken of it
 
 
 class Import(NamedTuple):
-    """`name` is bound to `module` or, with an `attribute`, to that."""
+    """Describes one imported name, which is bound to `module` or to that module's `attribute`."""
 
     name: str
     level: int
@@ -55,6 +55,8 @@ class Import(NamedTuple):
 
 @dataclass(eq=False)
 class Statement:
+    """Holds what the staleness rule needs to know about one top-level statement."""
+
     digest: str
     binds: list[str]
     imports: list[Import]
@@ -82,7 +84,7 @@ def statements_of(text: bytes, name: str) -> list[Statement]:
 
 
 def essence(text: bytes) -> bytes:
-    """What is left of a whole file without its comments, docstrings and layout."""
+    """Strip a file of its comments, docstrings and layout, so that they do not affect a digest."""
     try:
         return ast.dump(_parsed(text, "")).encode(errors="surrogatepass")
     except (SyntaxError, ValueError, RecursionError, MemoryError):

@@ -17,7 +17,7 @@ from simstudy.store.shard import CellId, Piece, Shard
 
 
 class Version(NamedTuple):
-    """Rows of a cell that other code, files or versions made."""
+    """Holds a cell's stale rows, which other code, files or library versions made."""
 
     why_stale: str
     cell_id: CellId
@@ -25,7 +25,9 @@ class Version(NamedTuple):
 
 
 class Stored:
-    """`valid` has the pieces whose data files are unchanged, and `stale` names the others.
+    """Sorts the stored rows into those that this run may reuse and those that are stale.
+
+    `valid` has the pieces whose data files are unchanged, and `stale` names the others.
 
     A piece that other code made is among the valid, but no cell of this run asks for it.
     """
@@ -44,7 +46,10 @@ class Stored:
         self.sort()
 
     def set_aside(self, reasons: Mapping[str, str]) -> None:
-        """All rows that those methods' present code made, also in cells that this run lacks."""
+        """Stop reusing the rows that some methods' current code made.
+
+        `reasons` says why, by method. Cells that this run lacks are set aside too.
+        """
         plan = self._plan
         cells = {cell.id for cell in plan.cells if cell.label in reasons}
         codes = {label: plan.fingerprints.codes[plan.code_ids[label]] for label in reasons}
@@ -62,7 +67,7 @@ class Stored:
         self.sort()
 
     def nearest_stale(self, cell: CellId, replicates: int) -> Version | None:
-        """Of a cell's stale versions, the one with the fewest changes, and then the latest."""
+        """Find the cell's stale version with the fewest changes. The latest wins a tie."""
         versions = defaultdict(list)
         for shard, piece in reversed(self._everything.versions(cell.key)):
             changed = self._changed[shard][piece.reads]
@@ -78,6 +83,7 @@ class Stored:
         return Version(why, CellId(cell.key, code), versions[code][::-1])
 
     def why_not_reused(self, cell: Cell, stored_as: CellId) -> str:
+        """Explain why the rows that were stored as `stored_as` do not serve for the cell."""
         if stored_as.key != cell.id.key:
             return f'the seed or the arguments of "{cell.label}" changed'
         version = self.nearest_stale(cell.id, cell.replicates)
@@ -86,7 +92,7 @@ class Stored:
         )
 
     def sort(self) -> None:
-        """Again whenever the notes have changed."""
+        """Sort the pieces into valid and stale. Call it again whenever the notes change."""
         shards = self._notes.applied(self._shards)
         self._changed, self.valid, self.stale = {}, [], []
         for shard in shards:
@@ -100,6 +106,7 @@ class Stored:
         self.index, self._everything = Index(self.valid), Index(shards)
 
     def _changes(self, shard: Shard, piece: Piece, cell: CellId) -> list[str]:
+        """Name the code, versions and files that have changed since a piece was stored."""
         old, new = shard.codes[piece.code], self._plan.fingerprints.codes[cell.code]
         edited = {name for name in old.keys() & new.keys() if old[name] != new[name]}
         # What came and went follows from what was edited, and the order from both.

@@ -35,7 +35,7 @@ _WRITER = re.compile(r"write|save|sink|\bto_", re.IGNORECASE)
 
 
 class _Asker(NamedTuple):
-    """The code that touched a file."""
+    """Describes the code that touched a file."""
 
     files: tuple[str, ...]  # the user's own on the stack
     is_library: bool = False
@@ -43,7 +43,10 @@ class _Asker(NamedTuple):
 
 
 class Watcher:
-    """Watches a whole process, since a file read once may serve every later replicate."""
+    """Reports the files that a worker touches, by listening to Python's audit events.
+
+    It watches the whole process, since a file read once may serve every later replicate.
+    """
 
     def __init__(self, job: Job, report: Callable[[FileRead | FileWritten], None]) -> None:
         self._job, self._folder, self._report = job, Path(job.folder), report
@@ -69,7 +72,10 @@ class Watcher:
         _announce_more_events()
 
     def end_task(self) -> None:
-        """Code that lists a folder and opens nothing in it may depend on any of its names."""
+        """Report as inputs the folders that were listed, but in which nothing was opened.
+
+        Code that lists a folder and opens nothing in it may depend on any of its names.
+        """
         with self._busy():
             for folder, (step, asker) in self._unused.items():
                 self._count_listing(folder, inputs.ALL, asker, step)
@@ -77,7 +83,7 @@ class Watcher:
 
     @contextmanager
     def _busy(self) -> Iterator[None]:
-        """So that the watcher does not watch itself."""
+        """Ignore events for a while, so that the watcher does not watch itself."""
         self._is_busy = True
         try:
             yield
@@ -119,7 +125,7 @@ class Watcher:
         )
 
     def _is_a_librarys_own(self, path: str) -> bool:
-        """Libraries keep settings and caches in the system's folders and in hidden ones."""
+        """Whether a file seems to be a library's settings or cache: in a system or hidden path."""
         if Path(path).name in self._job.spelled_names:
             return False
         hidden = {part for part in Path(path).parts if part.startswith(".")}
@@ -211,7 +217,10 @@ def _whole_path(event: str, given: str) -> str:
 
 
 def _announce_more_events() -> None:
-    """Python raises no event when code asks whether a file exists, or hands a path to Arrow."""
+    """Wrap some functions so that they raise audit events for the watcher.
+
+    Python raises no event when code asks whether a file exists, or hands a path to Arrow.
+    """
 
     def announcing(original: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(original)

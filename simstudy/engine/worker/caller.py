@@ -24,7 +24,11 @@ _IDLE = float(Phase.idle)
 
 
 class Caller:
-    """After each call, `seconds` is the time that it took. During one, `current` is the call."""
+    """Calls the user's functions with their seeds and arguments, and times each call.
+
+    After a call, `seconds` is the time that it took. During one, `current` is the call. `slot` is
+    memory that tells the supervisor which call is under way.
+    """
 
     def __init__(
         self,
@@ -39,7 +43,7 @@ class Caller:
         self.seconds = 0.0
         self.seconds_by_phase: dict[Phase, float] = defaultdict(float)
         self.warning: str | None = None
-        self.last_block: tuple[Any, Any] = None, None  # of batched data, after what identifies it
+        self.last_block: tuple[Any, Any] = None, None  # a key, and its block of batched data
         self._routes: dict[str, Callable[..., Any]] = {}
         self._last_filters: Filters = []
         self._settings_of: dict[tuple[str, int], tuple[Filters, contextvars.Context]] = {}
@@ -58,7 +62,11 @@ class Caller:
     def __call__(
         self, call: Call, phase: Phase, replicate: int, method: int = 0, /, **given: Any
     ) -> Any:
-        """`given` holds `data`, `result` and a batch's `rng` and `replicate`, for a taker."""
+        """Call a step for one replicate, on that replicate's random stream.
+
+        `given` holds `data`, `result` and a batch's `rng` and `replicate`. Each is passed only if
+        the function takes it.
+        """
         bits, function = streams.entropy(call.stream, replicate), self._functions[call.target]
         arguments: dict[str, Any]
         if isinstance(function, Foreign):

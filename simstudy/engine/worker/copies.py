@@ -1,4 +1,4 @@
-"""Copies of the data that share nothing that a method could change."""
+"""Copy the data for each method, so that no method can change what another sees."""
 
 import copy
 import io
@@ -17,17 +17,20 @@ _IMMUTABLE = frozenset({type(None), bool, int, float, str, np.float64, np.int64,
 
 
 class _NotPlain(Exception):
+    """Signals that a value needs more than the quick copy."""
+
     pass
 
 
 def own_copy(data: Any) -> Any:
-    """For a Python step."""
+    """Copy the data for a Python step, converting them if another language made them."""
     if type(data) in _IMMUTABLE:
         return data
     return data.native() if isinstance(data, Packed) else copied(data)
 
 
 def copied(value: Any) -> Any:
+    """Make a deep copy by the quickest means that works. Immutable values are not copied."""
     if type(value) in _IMMUTABLE or isinstance(value, Packed):
         return value
     try:
@@ -41,7 +44,7 @@ def copied(value: Any) -> Any:
 
 
 def _plain_copy(value: Any) -> Any:
-    """The usual shapes of data, quickly."""
+    """Copy the usual shapes of data quickly, or raise `_NotPlain`."""
     kind = type(value)
     if kind is np.ndarray and not value.dtype.hasobject:
         return value.copy("K")
@@ -60,7 +63,7 @@ def _plain_copy(value: Any) -> Any:
 
 
 def _pickled_copy(value: Any) -> Any:
-    """Unlike `deepcopy`, this reaches into a DataFrame's cells and a function's closure."""
+    """Copy by pickling, which unlike `deepcopy` reaches a DataFrame's cells and closures."""
     file = io.BytesIO()
     pickler = _Copier(file)
     pickler.dump(value)
@@ -74,11 +77,15 @@ def _pickled_copy(value: Any) -> Any:
 
 
 class _Shared:
+    """Marks a value that the copy shares with the original."""
+
     def __init__(self, value: Any) -> None:
         self.value = value
 
 
 class _Copier(pickle.Pickler):
+    """Pickles a value for copying, but shares classes, modules and functions that hold no state."""
+
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, protocol=4)
         self.shared: list[Any] = []
@@ -104,7 +111,7 @@ class _Copier(pickle.Pickler):
 
 
 def _holds_state(value: Any) -> bool:
-    """A function that the user's code made while it ran."""
+    """Whether a value is a function that the user's code made while it ran."""
     return (
         isinstance(value, FunctionType)
         and "<locals>" in value.__qualname__

@@ -16,6 +16,7 @@ from simstudy.stats.joint import bootstrapped
 
 
 def apply(task: FrameTask, caller: Caller) -> Outcome:
+    """Compute derived columns, or a user's measure with its bootstrap, from finished rows."""
     import pandas as pd  # most studies do without it
 
     def call(frame: Any) -> Any:
@@ -35,7 +36,10 @@ def apply(task: FrameTask, caller: Caller) -> Outcome:
 
 
 def _new_columns(returned: Any, frame: Any) -> dict[str, Any]:
-    """A Series is matched by its index, so it may be sorted or lack rows."""
+    """Check what `derive` returned, and give its new columns with NaN in the failed rows.
+
+    A Series is matched by its index, so it may be sorted or lack rows.
+    """
     if not (isinstance(returned, Mapping) or hasattr(returned, "columns")):
         raise values.BadReturn(
             f"returned {type(returned).__name__}, not a mapping or DataFrame of new columns"
@@ -63,9 +67,10 @@ def _new_columns(returned: Any, frame: Any) -> dict[str, Any]:
 
 
 def _refuse_lost_labels(returned: Any, frame: Any, call: Callable[[Any], Any]) -> None:
-    """After a merge, a Series is numbered from 0 again, and would land on the wrong rows.
+    """Refuse a derived Series whose index no longer says which rows it belongs to.
 
-    Its labels are those of the rows only if they move when the rows' own do.
+    After a merge, a Series is numbered from 0 again, and would land on the wrong rows. So call the
+    function again with the rows' index shifted, and check that the result's index shifts too.
     """
     partial = [name for name, column in returned.items() if len(column) < len(frame)]
     if not partial:

@@ -11,6 +11,8 @@ from simstudy.store.files import replacing
 
 
 class _Splitter(Digester):
+    """Digests a value without its floats, and collects those in `arrays`."""
+
     def __init__(self) -> None:
         super().__init__()
         self.arrays: list[Any] = []
@@ -28,7 +30,11 @@ class _Splitter(Digester):
 
 
 def write_floats(value: Any, path: Path) -> None:
-    """Each float has the typical size in its array as its scale, for those that are nearly 0."""
+    """Save a value's floats, and a digest of the rest, for comparison with another job's.
+
+    Each float's scale is the median absolute value in its array. That sets the tolerance for floats
+    that are nearly 0.
+    """
     rest = (splitter := _Splitter()).digest(value)
     arrays = [np.zeros(0), *(one.astype(np.float64) for one in splitter.arrays)]
     sizes = [np.abs(one[np.isfinite(one)]) for one in arrays]

@@ -18,13 +18,17 @@ _GLOBAL = (np.random.mtrand._rand, random._inst)
 
 
 class Generators:
-    """Each has a stream of its own, keyed by the variable that leads to it."""
+    """Keeps the random generators that the user's code made on import, to seed them for each call.
+
+    Each has a stream of its own, keyed by the variable that leads to it.
+    """
 
     def __init__(self) -> None:
         self._found: dict[int, tuple[Any, int, str, str]] = {}  # with its namespace, file and name
         self._call: tuple[bytes, Any] | None = None
 
     def add(self, namespace: Mapping[str, Any]) -> None:
+        """Find and keep the generators that can be reached from a namespace's variables."""
         file = str(namespace.get("__name__", "")).rpartition(".")[2]
         for name, value in list(namespace.items()):
             for index, generator in enumerate(
@@ -42,7 +46,7 @@ class Generators:
                 self._seed(*found, bits, function)
 
     def states(self) -> list[str]:
-        """Of these and of the global ones."""
+        """Digest the state of each global generator and of each one that was found."""
         return [state_of(one) for one in (*_GLOBAL, *(found[0] for found in self._found.values()))]
 
     @staticmethod
@@ -63,6 +67,7 @@ class Generators:
 
 
 def state_of(generator: Any) -> str:
+    """Digest a generator's state, so that a draw from it can be noticed."""
     if isinstance(generator, random.Random):
         state: Any = generator.getstate()
     elif isinstance(generator, RandomState):

@@ -37,6 +37,8 @@ _PRIVATE = "_simstudy_folder_"
 
 
 class Importer:
+    """Loads the study's Python functions in a worker, and acts as import finder for its files."""
+
     def __init__(self, job: Job) -> None:
         self.generators, self.settings = Generators(), Settings()
         self.classes: list[type] = []  # that came with the caller's functions
@@ -60,6 +62,7 @@ class Importer:
         return Path(os.path.normpath(self._folder / name))
 
     def function(self, target: Target) -> Callable[..., Any]:
+        """Import the function that a target names, or unpickle it if it was given as an object."""
         with self.settings.shared():
             if not target.module:
                 return self._objects[target.function]
@@ -100,7 +103,7 @@ class Importer:
         return PathFinder.find_spec(name, [str(stem.parent)])
 
     def _found_later(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
-        """An editable install may have a finder of its own, after Python's."""
+        """Ask the finders that come after Python's, since an editable install may have its own."""
         later = sys.meta_path[sys.meta_path.index(PathFinder) + 1 :]
         return next(filter(None, (finder.find_spec(name, path, None) for finder in later)), None)
 
@@ -141,7 +144,7 @@ class Importer:
 
 
 class _Loader(SourceFileLoader):
-    """Never uses bytecode, which can outlive a quick edit of equal size."""
+    """Loads a user's file from source, since bytecode can outlive a quick edit of equal size."""
 
     def __init__(self, name: str, path: str, importer: Importer) -> None:
         super().__init__(name, path)
@@ -188,6 +191,7 @@ class _Loader(SourceFileLoader):
 
 
 def signature_of(function: Callable[..., Any], use: str) -> Signature:
+    """Describe a function's parameters, and refuse one that cannot be called by keyword."""
     if isinstance(function, Foreign):
         return function.signature
     try:

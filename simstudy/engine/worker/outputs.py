@@ -18,12 +18,14 @@ _LIKE = '{"estimate": 1.5, "se": 0.2}'
 
 
 class TooMany(BadReturn):
+    """Signals that a method returned more outputs than the limit, which stops the run."""
+
     def __init__(self, count: int) -> None:
         super().__init__(f"returned {count:,} outputs, and the limit is {MAX_OUTPUTS:,}")
 
 
 def outputs(returned: object) -> Outputs:
-    """What is None is left out, and so is missing."""
+    """Convert one replicate's result to named outputs. One that is None is left out, as missing."""
     if type(returned) is dict and 0 < len(returned) < 1000:
         scalars: Outputs = {}
         for name, value in returned.items():
@@ -40,7 +42,10 @@ def outputs(returned: object) -> Outputs:
 
 
 def batch_outputs(returned: object, size: int) -> tuple[dict[str, Any], dict[str, tuple[str, ...]]]:
-    """A column for each output or element of one, and the names of each vector's elements."""
+    """Convert a batched result to a column for each output or element of one.
+
+    Also return the names of each vector's elements.
+    """
     columns: dict[str, Any] = {}
     vectors: dict[str, tuple[str, ...]] = {}
     for name, value in _by_name(returned):
@@ -70,6 +75,7 @@ def batch_outputs(returned: object, size: int) -> tuple[dict[str, Any], dict[str
 
 
 def as_output(name: str, value: Any) -> float | Vector | None:
+    """Convert one returned value to a number or a vector, or to None if it is missing."""
     if _is_missing(value):
         return None
     if isinstance(value, numbers.Real | np.bool_):
@@ -113,6 +119,7 @@ def _objects(array: Any) -> Any:
 
 
 def _by_name(returned: Any) -> list[tuple[str, Any]]:
+    """Check that a result is a collection of named values, and return them as pairs."""
     if returned is None:
         return []
     if not (isinstance(returned, Mapping) or hasattr(returned, "iloc")):
@@ -140,6 +147,7 @@ def _is_missing(value: object) -> bool:
 
 
 def as_floats(name: str, value: Any) -> Any:
+    """Convert numbers and booleans to an array of floats, with NaN for what is missing."""
     try:
         array = np.asanyarray(value)
     except ValueError:

@@ -20,7 +20,7 @@ _SETTINGS = (
 
 @cache
 def processor() -> str:
-    """Its model, and the widest vector instructions that NumPy uses on it, with any `_SETTINGS`."""
+    """Name the processor by its model, NumPy's widest vector instructions and any `_SETTINGS`."""
     try:
         found = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     except OSError:

@@ -13,7 +13,10 @@ from simstudy.store.rows import Row
 
 
 class Replaying(TaskRunner):
-    """`on_data` sees the replicate's data before the method does, and `on_error` each exception."""
+    """Runs a task for one row, and keeps what the user needs in order to debug it.
+
+    `on_data` sees the replicate's data before the method does, and `on_error` each exception.
+    """
 
     def __init__(
         self,
@@ -28,7 +31,10 @@ class Replaying(TaskRunner):
         self._seen_values: dict[str, Any] = {"data": None, "result": None}
 
     def outcome_to_send(self) -> Outcome:
-        """Its value has each thing that was seen as a pickle, or else says why there is none."""
+        """Compute the row, and send back its data, result and any exception as pickles.
+
+        A value that cannot be pickled is replaced by a line that says why.
+        """
         from tblib import pickling_support
 
         from simstudy.engine.staleness.objects import for_the_caller

@@ -22,7 +22,7 @@ from simstudy.engine.worker.sketch import sketch
 from simstudy.store.rows import SKETCH, Outputs, Row, Rows, Status, Vector, concatenate, from_tuples
 
 _HAND_BACK_AFTER = 1.0  # seconds, so that a kill loses little however slow the replicates are
-_MOST_WEIGHT = 1_000_000  # numbers, after which a task hands back
+_MOST_WEIGHT = 1_000_000  # a task returns once its rows hold this many numbers
 _FIRST_SKETCHED, _SKETCH_EVERY = 32, 128  # replicates; the audit needs only some
 _DATA, _METHOD, _OK = Phase.data, Phase.method, Status.ok  # an enum's members are slow to look up
 
@@ -31,15 +31,22 @@ Drawn = Callable[[int], tuple[Any, str | None]]  # a block's data and warning, b
 
 
 class _Stopped(Exception):
+    """Carries the `Stop` for a failure that must end the run instead of becoming a row."""
+
     pass
 
 
 def timeout_row(replicate: int, limit: float) -> Row:
-    """Its `seconds` is the limit, which tells a later run whether the limit has risen."""
+    """Make the row for a call that timed out.
+
+    Its `seconds` is the limit, which tells a later run whether the limit has risen.
+    """
     return replicate, Status.timeout, f"took more than the timeout of {limit:g} s", limit, {}
 
 
 class TaskRunner:
+    """Computes one task's rows: it draws the data, then calls the methods and the score."""
+
     def __init__(self, task: Task, call: Caller, timeout: float | None) -> None:
         self._task, self._call = task, call
         self._limit = timeout or np.inf
@@ -52,6 +59,7 @@ class TaskRunner:
         self._seen, self._weight = set[object](), 0
 
     def outcome(self) -> Outcome:
+        """Compute rows for about a second, and return them with any work that is left."""
         task, outcome = self._task, Outcome(processor=processor())
         self._call.setup = lambda: value_in(task.setup)
         if task.audited:  # which is to call the function again
@@ -84,6 +92,7 @@ class TaskRunner:
         return outcome
 
     def _sketched(self, rows: Rows) -> Rows:
+        """Add the sketches of the data to the rows, as a column for the audit."""
         if not self._sketches:
             return rows
         column = np.full(len(rows), np.nan)
@@ -192,7 +201,10 @@ class TaskRunner:
             return self._failure(method, replicate, error, seconds, "in score: " if score else "")
 
     def _counted(self, found: Outputs) -> Outputs:
-        """Every row takes room for every name, so names that vary fill a task quickly."""
+        """Add a row's outputs to the task's running size, and return them unchanged.
+
+        Every row takes room for every name, so names that vary fill a task quickly.
+        """
         for name in found:
             if type(value := found[name]) is Vector:
                 if (name, value.names) not in self._seen:
@@ -212,7 +224,10 @@ class TaskRunner:
         return replicate, Status.error, at + values.error_line(error), seconds, {}
 
     def _by_blocks(self, deadline: float) -> None:
-        """A block is always computed whole, so that no row depends on what else was wanted."""
+        """Compute the task's rows a block of replicates at a time, for batched methods.
+
+        A block is always computed whole, so that no row depends on what else was wanted.
+        """
         task, size = self._task, self._task.block
         for offset in range(0, task.wanted.shape[1], size):
             first, wanted = task.first + offset, task.wanted[:, offset : offset + size]
@@ -241,6 +256,7 @@ class TaskRunner:
         return lambda index: (values.unstacked(block, index), None if index else warning)
 
     def _whole_block(self, method: int, first: int, drawn: Drawn, kept: Any) -> bool:
+        """Call a batched method on a whole block and keep the wanted rows, or return False."""
         call, size = self._call, self._task.block
         if self._task.data.batch:
             data, warnings = self._whole_data(first)[0], [drawn(0)[1]]

@@ -1,4 +1,4 @@
-"""The inside of a worker process."""
+"""Run a worker process: load the study's functions, then carry out tasks as they arrive."""
 
 import contextlib
 import mmap
@@ -29,6 +29,7 @@ from simstudy.errors import InputError
 
 
 def load(job: Job, slot: MutableSequence[float]) -> tuple[Caller, Loaded]:
+    """Load the job's functions, and return their caller with their signatures and any problems."""
     os.chdir(job.folder)  # so that the study's relative paths mean the same from anywhere
     _isolate_numba_cache(job)
     loader_for = cache(lambda language: LANGUAGES[language].part("loader")(job))
@@ -56,13 +57,13 @@ def load(job: Job, slot: MutableSequence[float]) -> tuple[Caller, Loaded]:
 
 
 def shared_slot(path: str) -> Any:
-    """The numbers in a file, as memory that the worker and its supervisor both see."""
+    """Map a file of numbers into memory that the worker and its supervisor both see."""
     with Path(path).open("r+b") as file:
         return memoryview(mmap.mmap(file.fileno(), 0)).cast("d")
 
 
 def _isolate_numba_cache(job: Job) -> None:
-    """numba's `cache=True` misses a change in a global or a callee, so it lasts for one run."""
+    """Keep numba's cache for one run only, as it misses a change in a global or a callee."""
     if any(b"numba" in source for source in job.files.values()):
         import numba
 
@@ -70,6 +71,7 @@ def _isolate_numba_cache(job: Job) -> None:
 
 
 def serve(connection: Connection) -> None:
+    """Receive a job, then answer each task with its outcome until the connection closes."""
     sys.stdout = sys.stderr  # the run's stdout is for its tables
     with contextlib.suppress(EOFError, ConnectionError):
         slot = shared_slot(connection.recv())

@@ -1,4 +1,4 @@
-"""Warning filters and NumPy's error state, kept by the file that set them on import.
+"""Apply a file's warning filters and NumPy error state only to the steps that load that file.
 
 So the `filterwarnings("error")` in one method's file makes no other method fail.
 """
@@ -15,13 +15,18 @@ Filters = list[Any]
 
 
 class _Change(NamedTuple):
+    """Holds the settings that importing one file changed."""
+
     first: Filters  # put before the filters that were there
     last: Filters
     errors: dict[str, Any]
 
 
 class Settings:
-    """`version` rises whenever `of` may give another answer."""
+    """Records the warning filters and NumPy error state that each import sets.
+
+    `version` rises whenever `of` may give another answer.
+    """
 
     def __init__(self) -> None:
         self._common: Filters = list(warnings.filters)  # Python's own, and the libraries'
@@ -31,7 +36,7 @@ class Settings:
 
     @contextmanager
     def kept_for(self, file: str) -> Iterator[None]:
-        """Around the import of one of the user's files."""
+        """Record what the import of one of the user's files sets, and then undo it."""
         outer, common = list(warnings.filters), self._common
         use_filters(common)
         try:
@@ -46,7 +51,7 @@ class Settings:
 
     @contextmanager
     def shared(self) -> Iterator[None]:
-        """Around the import of a library, whose filters every step that uses it needs."""
+        """Keep for all steps the filters that a library sets on import, as its users need them."""
         before = list(warnings.filters)
         yield
         if warnings.filters != before:
@@ -55,7 +60,10 @@ class Settings:
             self.version += 1
 
     def of(self, files: Collection[str]) -> tuple[Filters, contextvars.Context]:
-        """For a step that loads those files. NumPy keeps its error state in the context."""
+        """Give the warning filters and the context for a step that loads those files.
+
+        NumPy keeps its error state in the context.
+        """
         filters, context = self._common, contextvars.copy_context()
         for file, change in self._by_file.items():
             if file in files:

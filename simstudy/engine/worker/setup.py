@@ -1,4 +1,4 @@
-"""Set-up values: made once, kept in a file, and shared by all workers as read-only memory."""
+"""Make each set-up value once, and share it between workers as a read-only mapped file."""
 
 import mmap
 import pickle
@@ -21,6 +21,7 @@ _MOST_LISTED = 100  # elements of a vector that no entry names
 
 
 def set_up(task: SetupTask, call: Caller) -> Outcome:
+    """Call the set-up function, and write its value to a file that all workers can map."""
     from simstudy.engine.staleness.objects import Digester, dumps  # most studies do without them
     from simstudy.engine.worker.floats import write_floats
 
@@ -46,13 +47,17 @@ def set_up(task: SetupTask, call: Caller) -> Outcome:
 
 
 def value_in(path: str) -> Any:
-    """New containers around the same read-only arrays, so that no step can change another's."""
+    """Load a set-up value from its file.
+
+    Each load puts new containers around the same read-only arrays, so that no step can change
+    another's.
+    """
     head, buffers = _mapped(path)
     return pickle.loads(head, buffers=buffers)
 
 
 def _write(path: Path, head: bytes, buffers: list[pickle.PickleBuffer]) -> None:
-    """The arrays, then the rest with their places, then where that starts."""
+    """Write the arrays, then the rest of the pickle with their offsets, then where that starts."""
     with replacing(path) as file:
         places = []
         for buffer in buffers:
@@ -71,6 +76,7 @@ def _mapped(path: str) -> tuple[bytes, list[memoryview]]:
 
 
 def _numbers(value: Any, needed: frozenset[str]) -> dict[str, float | dict[str, float]]:
+    """Pick out a set-up value's named numbers and vectors. Long ones count only if `needed`."""
     found: dict[str, float | dict[str, float]] = {}
     with suppress(values.BadReturn):
         value = plain(value)

@@ -1,4 +1,4 @@
-"""One number that tells data sets apart, but hardly moves when their values are rounded."""
+"""Summarise a data set in one number, so that the audit can tell whether the data changed."""
 
 import numbers
 import zlib
@@ -17,7 +17,11 @@ _WEIGHTS = 1 + np.arange(_MOST_VALUES + _MOST_PARTS) * 0.6180339887498949 % 1
 
 
 def sketch(data: Any) -> float:
-    """A sum of positive terms, so that nothing cancels. It is 0 for data that hold no values."""
+    """Compute a number that tells data sets apart, but hardly moves when they are rounded.
+
+    It is a sum of positive terms, so that nothing cancels. It is 0 for data that hold no values,
+    and NaN for data that cannot be inspected.
+    """
     total = 0.0
     try:
         with np.errstate(all="ignore"):

@@ -1,4 +1,4 @@
-"""The values that pass through users' functions: batches of data in, and errors out."""
+"""Stack and unstack batches of data, and describe the errors that users' functions raise."""
 
 import errno
 import traceback
@@ -22,7 +22,7 @@ class BadReturn(Exception):
 
 
 def stacked(items: Sequence[Any], name: str = "data") -> Any:
-    """Each array of the replicates' data, alone or in a tuple or dict, on a new first axis."""
+    """Stack the replicates' arrays on a new first axis, whether alone or in a tuple or dict."""
     first = items[0]
     if isinstance(first, tuple | dict):
         keys = list(first) if isinstance(first, dict) else range(len(first))
@@ -49,9 +49,9 @@ def stacked(items: Sequence[Any], name: str = "data") -> Any:
 
 
 def require_block(block: Any, size: int, name: str = "data") -> None:
-    """Every part must have a value for each replicate.
+    """Check that every part of a batch of data has a value for each replicate.
 
-    One that all shared would tie them together.
+    A part that all replicates shared would make them dependent.
     """
     if isinstance(block, Mapping | tuple):
         for key, part in block.items() if isinstance(block, Mapping) else enumerate(block):
@@ -64,6 +64,7 @@ def require_block(block: Any, size: int, name: str = "data") -> None:
 
 
 def unstacked(block: Any, index: int) -> Any:
+    """Take one replicate out of a batch, keeping its structure."""
     if block is None:
         return None
     if hasattr(block, "iloc"):
@@ -76,6 +77,7 @@ def unstacked(block: Any, index: int) -> Any:
 
 
 def causes_of(error: BaseException | None) -> Iterator[BaseException]:
+    """Yield an exception and the chain of its causes, at most 20 in all."""
     for _ in range(20):
         if error is not None:
             yield error
@@ -83,12 +85,12 @@ def causes_of(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def is_the_machines(error: BaseException) -> bool:
-    """A full or failing disk, which says nothing of the method that met it."""
+    """Whether an error is the machine's, such as a full disk, and says nothing of the method."""
     return any(getattr(one, "errno", 0) in _OF_THE_MACHINE for one in causes_of(error))
 
 
 def may_be_the_processes(error: BaseException) -> bool:
-    """A lack of memory or handles, which earlier calls may have used up."""
+    """Whether an error is a lack of memory or handles, which earlier calls may have used up."""
     return any(
         isinstance(one, MemoryError) or getattr(one, "errno", 0) in _OF_THE_PROCESS
         for one in causes_of(error)

@@ -1,1 +1,1 @@
-"""Steps written in R."""
+"""Run steps that are written in R."""

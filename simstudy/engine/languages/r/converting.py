@@ -1,4 +1,4 @@
-"""R's values as Python's: for a Python step, or as outputs."""
+"""Convert R's values to Python's, for a Python step or as outputs."""
 
 import re
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ class RCode:
 
 @dataclass(frozen=True)
 class RValue(Packed):
+    """Holds what an R function returned, in R's own serialisation."""
+
     serialised: bytes
     file: str  # whose function made it
 
@@ -45,7 +47,10 @@ class RValue(Packed):
 
 
 def as_plain(node: Node, batch: bool = False) -> Any:
-    """Without pandas. R has no scalars, so one element is a number whatever its name."""
+    """Convert an R object to dicts, lists, arrays and scalars, without pandas.
+
+    R has no scalars, so outside a batch a vector of one element becomes one, whatever its name.
+    """
     names, rows = node.attribute("names"), node.attribute("row.names")
     if node.kind == Type.list:
         items = [as_plain(item, batch) for item in node.content]
@@ -72,10 +77,12 @@ def _named(names: list[str], items: Any) -> dict[str, Any]:
 
 
 def _neither(node: Node) -> Any:
+    """Convert an object that is neither an atomic vector nor a list."""
     return node.content if node.kind == Type.raw else None if node.kind == Type.null else RCode()
 
 
 def _margins(node: Node) -> list[Any]:
+    """The row names and the column names, each None if there are none."""
     names = [one.content for one in node.attribute("dimnames") or ()]
     return [*names, None, None][:2] if len(names) < 3 else [None, None]
 
@@ -86,7 +93,10 @@ def _shaped(array: Any, node: Node) -> Any:
 
 
 def _numbers(node: Node) -> Any:
-    """With NaN for what is missing. A `difftime` is in seconds, whatever unit R chose for it."""
+    """Convert an atomic vector to an array, with NaN for missing numbers.
+
+    A `difftime` is in seconds, whatever unit R chose for it.
+    """
     if node.kind == Type.strings:
         return _shaped(np.array(node.content, object), node)
     array, classes = node.content.copy(), node.attribute("class") or ()
@@ -109,6 +119,7 @@ def _numbers(node: Node) -> Any:
 
 
 def _native(node: Node, is_column: bool = False) -> Any:
+    """Convert an R object for a Python step, using pandas where NumPy would lose something."""
     names, classes = node.attribute("names"), node.attribute("class") or ()
     if node.kind == Type.list and "data.frame" not in classes:
         items = [_native(item) for item in node.content]

@@ -1,4 +1,4 @@
-"""The R files that a step loads. Each counts whole, apart from its comments and layout."""
+"""Find and digest the R files that a step loads. Each counts whole, bar comments and layout."""
 
 import os
 import re
@@ -25,11 +25,16 @@ _CAN_END = re.compile(rb"""[\w.\x80-\xff"'`)\]}]\Z""")
 
 
 class RFiles:
+    """Finds the R code behind each step, without running R."""
+
     def __init__(self, folder: Path, packages: Mapping[str, str]) -> None:
         self._folder = folder
 
     def sources(self, target: Target, strings: set[str]) -> Sources:
-        """A file whose name is computed is not found here, but is noticed when R opens it."""
+        """Digest a step's file, R's start-up files, and the R files that their strings name.
+
+        A file whose name is computed is not found here, but is noticed when R opens it.
+        """
         folder, sources = self._folder, Sources({}, strings=set(strings))
         start_up = start_up_files(folder)
         waiting = [folder / (target.root or "") / target.module, *start_up.values()]
@@ -47,6 +52,7 @@ class RFiles:
 
 
 def start_up_files(folder: Path) -> dict[str, Path]:
+    """Find the `.Rprofile` and `.Renviron` that R would read when started in the folder."""
     found = {}
     for name, variable in START_UP.items():
         chosen = os.environ.get(variable)
@@ -59,7 +65,7 @@ def start_up_files(folder: Path) -> dict[str, Path]:
 
 
 def essence(text: bytes) -> bytes:
-    """A file's tokens, with only those line ends that can end a statement."""
+    """Strip a file of comments and layout, keeping only line ends that can end a statement."""
     kept, brackets = [b"{"], [b"{"]
     for token in _tokens(text):
         if token == b"\n" and not (brackets[-1:] == [b"{"] and _CAN_END.search(kept[-1])):

@@ -12,6 +12,8 @@ NA_INTEGER = -(2**31)
 
 
 class Type(IntEnum):
+    """Names the codes that R's serialisation gives to kinds of object."""
+
     symbol = 1
     pairs = 2
     environment = 4
@@ -48,7 +50,7 @@ _integer = struct.Struct("i").unpack_from
 
 @dataclass
 class Node:
-    """An R object. Code and environments have no `content`."""
+    """Holds one parsed R object. Code and environments have no `content`."""
 
     kind: int
     content: Any = None
@@ -63,6 +65,7 @@ def parsed(data: bytes) -> Node:
 
 
 def without_floats(data: bytes) -> tuple[bytearray, list[Any]]:
+    """Split a serialised value into its bytes with the doubles zeroed, and those doubles."""
     reader, rest = _Reader(data), bytearray(data)
     reader.item()
     for start, values in reader.reals:
@@ -71,7 +74,10 @@ def without_floats(data: bytes) -> tuple[bytearray, list[Any]]:
 
 
 def rehomed(data: bytes, name: str) -> bytes | None:
-    """The value with a name in each place of the global environment, or None if it has none."""
+    """Replace each reference to the global environment by `name`, or return None if none occurs.
+
+    Another R process can then resolve the name to its copy of those globals.
+    """
     if struct.pack("i", Type.global_environment) not in data:
         return None
     reader, encoded = _Reader(data), name.encode()
@@ -92,6 +98,8 @@ def rehomed(data: bytes, name: str) -> bytes | None:
 
 
 class _Reader:
+    """Parses a serialised value, and notes where its doubles and references lie."""
+
     def __init__(self, data: bytes) -> None:
         self._data, self._at = data, 14  # past the header
         self._references: list[Node] = []

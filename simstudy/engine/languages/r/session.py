@@ -1,4 +1,4 @@
-"""One lasting R process for a file, and its functions as steps."""
+"""Keep one R process running for each R file, and call its functions as steps."""
 
 import atexit
 import math
@@ -31,19 +31,23 @@ _SIZE, _REPLY = struct.Struct("d"), struct.Struct("3d")
 
 
 class RError(Exception):
+    """Reports an error in an R step."""
+
     pass
 
 
 class RWarning(Warning):
+    """Reports a warning from an R step."""
+
     pass
 
 
 class Message(Warning):
-    """What R's `message` said. Its name makes it a remark, which does not count as a warning."""
+    """Carries what R's `message` said. The class name marks it as a remark, not a warning."""
 
 
 class Sessions:
-    """Each file has its own, so that no file's definitions or packages reach another's."""
+    """Gives each R file its own process, so that its definitions and packages reach no other."""
 
     def __init__(self, job: Job) -> None:
         self._job, self._sessions = job, dict[str, Session]()
@@ -61,7 +65,10 @@ class Sessions:
         return Function(self._sessions[name], target.function, self._packed_for)
 
     def _packed_for(self, session: "Session", value: RValue) -> bytes:
-        """A function or a formula in a value must see the globals of the file that made it."""
+        """Serialise a value for a session, first copying over any globals that it needs.
+
+        A function or a formula in a value must see the globals of the file that made it.
+        """
         if value.file == session.name or not (bytes_there := rehomed(value.serialised, value.file)):
             return value.serialised
         if value.file not in session.adopted:
@@ -74,6 +81,8 @@ class Sessions:
 
 
 class Session:
+    """Runs `server.R` in an R process that has loaded one file."""
+
     def __init__(self, name: str, seed: int, variables: Mapping[str, str] = {}) -> None:
         self.name, self.adopted = name, set[str]()  # the files whose globals it has a copy of
         self.setup: object = None  # what gave the set-up value that R has kept
@@ -99,6 +108,7 @@ class Session:
         self.versions = {"R": reply["r"]} | {f"R {one}": version for one, version in packages}
 
     def ask(self, action: str, bits: bytes, **details: Any) -> dict[str, Any]:
+        """Have R carry out one of the actions in `server.R`, seeded from `bits`, and reply."""
         # The whole state, since `set.seed` takes 32 bits, which replicates would come to share.
         seed = streams.generator(bits).bit_generator.random_raw(_WORDS // 2 + 1).view(np.int32)
         seed[seed == -(2**31)] = 0
@@ -118,13 +128,15 @@ class Session:
         self._end_likewise()
 
     def _end_likewise(self) -> NoReturn:
-        """So the supervisor treats R's end as it does any crash."""
+        """End this worker as R ended, so that the supervisor treats it like any other crash."""
         if (status := self._process.wait()) < 0:
             os.kill(os.getpid(), -status)
         os._exit(abs(status))
 
 
 class Function(Foreign):
+    """Calls one R function as a step, after checking that it exists and has its packages."""
+
     def __init__(
         self, session: Session, name: str, pack: Callable[[Session, RValue], bytes]
     ) -> None:
@@ -163,7 +175,7 @@ class Function(Foreign):
         values = _as_typed_in_r(arguments) | dict(given)
         if setup and not is_kept:
             values["setup"] = setup()
-        # R would take n for nsim. Naming nsim, with its default, prevents that.
+        # R's partial matching would take n for nsim. Passing nsim's default prevents that.
         for name in set(self._before_dots) - set(values) - {"setup"}:
             if any(name.startswith(one) for one in values.keys() - self.signature.parameters):
                 if name not in self.signature.defaults:
@@ -196,7 +208,7 @@ def _places(reply: Mapping[str, Any]) -> list[str]:
 
 
 def _as_typed_in_r(value: Any) -> Any:
-    """A config's whole numbers are doubles, as 50000 is in R, where integers overflow at 2³¹."""
+    """Make a config's whole numbers doubles, as 50000 is in R, whose integers overflow at 2³¹."""
     if isinstance(value, Mapping):
         return {name: _as_typed_in_r(item) for name, item in value.items()}
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""Python's values in R's own binary serialisation, which R reads at the speed of a copy."""
+"""Write Python's values in R's own binary serialisation, which R reads as fast as a copy."""
 
 import numbers
 import struct
@@ -81,7 +81,7 @@ def _frame(frame: Any) -> bytes:
 
 
 def _labels(index: Any) -> bytes:
-    """Row numbers, also those left by a filter or a resample, are no names."""
+    """Serialise an index as names. Integers, as left by a filter or a resample, give none."""
     return b"" if index.dtype.kind in "iu" else _strings(list(map(str, index)))
 
 
