@@ -1,1 +1,4 @@
-"""A `Study` in, rows out. Users' code runs only in worker processes, except in `replay`."""
+"""The engine turns a `Study` into rows of results.
+
+Users' code runs only in worker processes, except in `replay`.
+"""

@@ -1,4 +1,4 @@
-"""Keep the workers busy, and hand on what they finish."""
+"""Keep the workers busy with scheduled tasks, and pass on their outcomes."""
 
 import signal
 import threading
@@ -15,16 +15,19 @@ from simstudy.engine.tasks import CallInProgress, Outcome, Task
 from simstudy.errors import duration
 from simstudy.listener import Listener, Progress
 
-_LONG_SECONDS, _LONG_TIMES = 3.0, 20  # a call is long past both: seconds, and times the usual row
+# A call is reported as slow once it exceeds both these seconds and this multiple of a usual row.
+_LONG_SECONDS, _LONG_TIMES = 3.0, 20
 
 
 class Pool(Protocol):
+    """A pool runs tasks in parallel, on this machine or on a cluster."""
+
     @property
     def capacity(self) -> int: ...
     def submit(self, task: Task) -> Future[Outcome]: ...
     def outcome(self, future: Future[Outcome], task: Task) -> Outcome: ...
     def unlike_home(self) -> list[str]:
-        """The files and variables that its workers may not see as this machine does."""
+        """List the files and environment variables that may differ for the pool's workers."""
 
     def calls_in_progress(self) -> list[CallInProgress]: ...
     def close(self) -> None: ...
@@ -32,7 +35,7 @@ class Pool(Protocol):
 
 @runtime_checkable
 class Remote(Protocol):
-    """A pool on other machines, which can vanish without failing the tasks that it was given."""
+    """A remote pool must be watched, since it can vanish without failing its tasks."""
 
     def require_alive(self) -> None:
         """Raise a RunError if there is no sense in waiting any longer."""
@@ -47,9 +50,11 @@ def compute(
     between: Callable[[], None],
     outside: tuple[int, int],
 ) -> None:
-    """Give each outcome to `take`, and call `between` several times a second.
+    """Run the schedule's tasks on the pool until none is left, and report progress.
 
-    For progress, `outside` has the rows before this schedule and those expected after it.
+    Each outcome goes to `take`, and `between` is called several times a second. So that progress
+    covers the whole run, `outside` counts the rows before this schedule and those expected after
+    it.
     """
     running: dict[Future[Outcome], tuple[ConditionWork, Task]] = {}
     started = looked = monotonic()
@@ -95,7 +100,7 @@ def _has_failed(future: Future[Outcome]) -> bool:
 
 
 def _long_call(plan: Plan, schedule: Schedule, pool: Pool) -> str:
-    """Names the call that has run longest, if that is far longer than its peers took."""
+    """Describe the longest-running call that is far slower than usual, or return ""."""
     for call in sorted(pool.calls_in_progress(), key=lambda call: -call.seconds):
         if call.seconds > _LONG_SECONDS and call.seconds > _LONG_TIMES * schedule.usual_seconds(
             call.condition
@@ -108,7 +113,10 @@ def _long_call(plan: Plan, schedule: Schedule, pool: Pool) -> str:
 
 @contextmanager
 def deferred_signals() -> Iterator[Callable[[], None]]:
-    """Hold the caller's handlers for Ctrl-C and SIGTERM until stopping loses nothing."""
+    """Delay Ctrl-C and SIGTERM until the run can stop without losing rows.
+
+    Yields a function that calls the original handlers for the signals received so far.
+    """
     received: list[int] = []
     handlers: dict[int, Any] = {}
 

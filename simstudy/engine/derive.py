@@ -1,4 +1,4 @@
-"""After the rows are stored, run the user's functions of them."""
+"""Run the user's `derive` function and own measures on the stored rows."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +21,7 @@ from simstudy.store.simulation import read_export
 
 
 def derived_from(plan: Plan, folder: Path, run_all: RunAll) -> Derived:
+    """Compute the derived columns, and the user's own measures, from the rows in `folder`."""
     study, rows, derived = plan.study, folder / REPLICATES, Derived(code=plan.code.report_digests)
     if study.derive:
         derived = replace(derived, columns=derived_columns(plan, rows, run_all))
@@ -45,11 +46,12 @@ def derived_from(plan: Plan, folder: Path, run_all: RunAll) -> Derived:
 
 
 def derived_columns(plan: Plan, rows: Path, run_all: RunAll) -> dict[str, Any]:
+    """Return the columns that the `derive` function computes from the file of rows."""
     return _values(run_all, [FrameTask(_call(plan, DERIVE), str(rows.absolute()))], [""])[0]
 
 
 def _call(plan: Plan, role: Role) -> Call:
-    """The rows go to the function's first parameter."""
+    """Build the call of `derive` or a measure, whose first parameter must take the rows."""
     signature, step = plan.signatures[role], plan.study.report_steps[role]
     refuse = plan.code.config.document.refuse
     if not signature.parameters or signature.required - {

@@ -10,19 +10,23 @@ from functools import wraps
 from typing import Any
 
 _seed_now = random.seed
-_owed = b""
+_pending_seed = b""
 _is_intercepted = False
 
 
 def seed(bits: bytes) -> None:
-    global _owed
-    _owed = bits
+    """Seed `random` at its next use, or at once if `intercept` has not been called."""
+    global _pending_seed
+    _pending_seed = bits
     if not _is_intercepted:
-        _settle()
+        _apply_pending_seed()
 
 
 def intercept() -> None:
-    """Must come before the imports of libraries, which may keep the functions themselves."""
+    """Wrap the functions of `random`, so that each first applies any pending seed.
+
+    Call this before importing libraries, which may keep references to the original functions.
+    """
     global _is_intercepted
     _is_intercepted = True
     for name in random.__all__:
@@ -35,19 +39,19 @@ def intercept() -> None:
 def _seeding_first(original: Callable[..., Any], name: str) -> Callable[..., Any]:
     @wraps(original)
     def function(*arguments: Any, **named: Any) -> Any:
-        if _owed:
-            _settle()
+        if _pending_seed:
+            _apply_pending_seed()
         return original(*arguments, **named)
 
     function.__module__, function.__qualname__ = "random", name  # for pickle
     return function
 
 
-def _settle() -> None:
-    _seed_now(int.from_bytes(_owed, "little"))
+def _apply_pending_seed() -> None:
+    _seed_now(int.from_bytes(_pending_seed, "little"))
     _forget()
 
 
 def _forget() -> None:
-    global _owed
-    _owed = b""
+    global _pending_seed
+    _pending_seed = b""

@@ -1,4 +1,4 @@
-"""Where Python's modules lie on disk."""
+"""Find Python modules on disk, and tell the user's own from libraries."""
 
 import importlib.util
 import os
@@ -13,18 +13,18 @@ def is_file(path: Path) -> bool:
 
 
 def relative_name(path: str | Path, folder: Path) -> str:
-    """A source file's path from the study's folder, unless it is on another drive."""
+    """Return a file's path from the study's folder, or its full path if on another drive."""
     is_reachable = Path(path).anchor == folder.anchor
     return Path(os.path.relpath(path, folder) if is_reachable else path).as_posix()
 
 
 def module_file(stem: Path) -> Path | None:
-    """The file of the package or the module whose path is `stem`, apart from a suffix."""
+    """Return the file of the package or module at `stem`, a path without its suffix."""
     return next(filter(is_file, (stem / "__init__.py", stem.with_name(f"{stem.name}.py"))), None)
 
 
 def is_sibling(root: Path, name: str, importer: Path) -> bool:
-    """Whether `import name` in `importer` means a file in `root`.
+    """Say whether `import name` in `importer` means a file in `root`.
 
     A study may be called random.py or scipy.py, and still import the library of that name.
     """
@@ -33,7 +33,7 @@ def is_sibling(root: Path, name: str, importer: Path) -> bool:
 
 
 def own_package(name: str) -> Path | None:
-    """Where `import name` leads in this process, if that is the user's code and not a library."""
+    """Return where `import name` leads in this process, or None unless it is the user's code."""
     try:
         spec = importlib.util.find_spec(name)
     except (ImportError, ValueError):  # a loaded module may have no spec

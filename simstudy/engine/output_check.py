@@ -22,6 +22,8 @@ _PATIENCE = 2.0  # seconds to wait for an output that only some conditions retur
 
 
 class OutputCheck:
+    """This check refuses a study whose outputs are unusable, or are not those that it reports."""
+
     def __init__(self, plan: Plan, stored: Index) -> None:
         self._plan, self._study, self._document = plan, plan.study, plan.code.config.document
         self._taken = {*ROW_COLUMNS, *self._study.factor_names}
@@ -29,14 +31,16 @@ class OutputCheck:
         self._by_method: dict[str, dict[str, None]] = {label: {} for label in self._study.methods}
         self._vectors: dict[tuple[int, str], Vectors] = {}
         self._categorical, self._numeric = set[str](), set[str]()
-        # By cell and text, its values and its rows so far. A set has -1 rows.
+        # By cell and text output: its distinct values and its number of rows so far.
+        # The number is -1 if the output is a set of texts, which is not checked.
         self._texts: dict[tuple[CellId, str], tuple[set[str], int]] = {}
-        self._first_heard: float | None = None
+        self._waiting_since: float | None = None
         self._is_matched = True
         for cell in plan.cells:
             self._add_names(cell, stored.outputs(cell.id), stored.vectors(cell.id))
 
     def add(self, cell: Cell, rows: Rows) -> None:
+        """Take in a cell's new rows, and refuse any output with an unusable name or type."""
         self._add_names(cell, rows.outputs, rows.vectors)
         self._numeric |= {
             name
@@ -70,7 +74,7 @@ class OutputCheck:
             )
 
     def _add_names(self, cell: Cell, names: Collection[str], vectors: Vectors) -> None:
-        """Refuse an output whose name another column has."""
+        """Record a cell's output names, and refuse them if they clash or are too many."""
         own, key = self._by_method[cell.label], (cell.condition, cell.label)
         for name in [
             name for name in (*names, *vectors) if name not in self._names and name != SKETCH
@@ -95,19 +99,25 @@ class OutputCheck:
             self._vectors[key], self._is_matched = after, False
 
     def silent_methods(self) -> list[str]:
+        """List the methods that have given no output so far."""
         return [label for label, names in self._by_method.items() if not names]
 
     def settled(self) -> bool:
-        """Whether the run may start storing rows, which a quickly refused one should not."""
+        """Say whether the run may start storing rows.
+
+        While an output that the config names is missing, wait briefly, so that a run which is about
+        to be refused stores nothing.
+        """
         if not self._unknown():
             return True
-        self._first_heard = self._first_heard or monotonic()
-        return monotonic() - self._first_heard > _PATIENCE
+        self._waiting_since = self._waiting_since or monotonic()
+        return monotonic() - self._waiting_since > _PATIENCE
 
     def require_plausible(self) -> None:
-        """For when every condition has had a replicate.
+        """Refuse early if the config names an output that is unlikely ever to appear.
 
-        A name that the code spells may be an output in rare cases, and the whole run decides.
+        Call this once every condition has had a replicate. A name that appears as a string in the
+        code may be a rare output, so it is left until all rows are in.
         """
         steps = self._plan.code.steps.values()
         named = [name for entry in self._study.report for name in entry.names_read]
@@ -119,13 +129,18 @@ class OutputCheck:
             self._match_estimands(complete=False)
 
     def require_all(self) -> None:
-        """A method that has only failed may be the one that returns the missing name."""
+        """Refuse the study if an output that the config names is missing or does not fit.
+
+        The check is skipped while a method has given no output, unless a score makes the outputs:
+        that method may be the one that returns the missing name.
+        """
         if (self.silent_methods() and not self._study.score) or not self._names:
             return
         self._document.refuse(self._unknown())
         self._match_estimands(complete=True)
 
     def _unknown(self, more: Iterable[str] = ()) -> list[Problem]:
+        """List the problems with outputs that the config names, taking those in `more` to exist."""
         if (solve := self._study.solve) and solve.of not in (*self._names, *(more := list(more))):
             message = (
                 f'no method returns an output called "{solve.of}".{suggest(solve.of, self._names)}'

@@ -16,6 +16,7 @@ from simstudy.store.shard import CellId
 
 
 def refuse_rounds(study: Study) -> None:
+    """Refuse to split a study that runs in rounds, since each round needs all earlier rows."""
     if study.solve or isinstance(study.amount, Until):
         key = "solve" if study.solve else "until"
         raise InputError(
@@ -25,10 +26,10 @@ def refuse_rounds(study: Study) -> None:
 
 
 def cells_of(part: Part, cells: Sequence[Cell], replicates: int) -> list[Cell]:
-    """Each with the part's own stretch of its replicates, which may be empty.
+    """Return the cells, each cut down to this job's range of replicates, which may be empty.
 
-    Every part gets an equal share of each condition's data sets, or of its blocks. Those left
-    over are dealt out in turn, so that the parts cost about the same.
+    Every job gets an equal share of each condition's data sets, or of its blocks. Those left over
+    are dealt out in turn, so that the jobs cost about the same.
     """
     size = max(cell.block for cell in cells) or 1
     units, streams = -(-replicates // size), dict.fromkeys(cell.data.stream for cell in cells)
@@ -50,7 +51,10 @@ def cells_of(part: Part, cells: Sequence[Cell], replicates: int) -> list[Cell]:
 
 
 def refuse_stale_jobs(plan: Plan, jobs: Sequence[JobFolder], stored: Stored, reuse: Reuse) -> None:
-    """The collecting run is often on a login node, which is no place to compute it all again."""
+    """Refuse to collect an array's jobs if their rows are stale.
+
+    The collecting run is often on a login node, which is no place to compute it all again.
+    """
     if not (jobs and reuse.n_missing):
         return
     lacking = {
@@ -79,7 +83,7 @@ def refuse_stale_jobs(plan: Plan, jobs: Sequence[JobFolder], stored: Stored, reu
 
 
 def _cells_in(job: JobFolder, cells: dict[tuple[str, str], Cell]) -> list[tuple[Cell, CellId]]:
-    """Those of the `cells` that the job's study had too, each with what identified it there."""
+    """List the `cells` that the job's study also had, each with its id in that job."""
     if not (record := job.record()):
         return []
     names = [describe(levels) for levels in record.design.conditions]

@@ -1,4 +1,4 @@
-"""A short pilot, for `simstudy check`. It stores nothing."""
+"""Run the short pilot behind `simstudy check`, which stores nothing."""
 
 from collections import defaultdict
 from contextlib import closing
@@ -37,6 +37,11 @@ _MOST_REPLICATES = 200
 
 @dataclass(frozen=True)
 class Pilot:
+    """A pilot holds a few rows of a study, and projects the time of the whole run.
+
+    `broken` is a message naming the methods that failed on every replicate, if any did.
+    """
+
     simulation: Simulation
     factors_taken: dict[Role, list[str]]
     seconds: dict[str, float]  # of the whole study on one core, by where the time goes
@@ -45,6 +50,7 @@ class Pilot:
 
 
 def run_pilot(code: StudyCode, launcher: Launcher, listener: Listener) -> Pilot:
+    """Compute and audit a few seconds' worth of replicates, and report any failures."""
     messenger = Messenger(code.config, listener)
     with (
         started(code, launcher, listener.notify) as workers,
@@ -66,6 +72,7 @@ def run_pilot(code: StudyCode, launcher: Launcher, listener: Listener) -> Pilot:
 def _sample(
     plan: Plan, workers: Workers, messenger: Messenger
 ) -> tuple[Simulation, dict[str, float]]:
+    """Compute replicates across the conditions, and return them with the projected seconds."""
     study, cells = plan.study, plan.cells
     groups = Schedule(cells, {}, lambda: True).conditions
     check = OutputCheck(plan, Index([]))

@@ -19,7 +19,11 @@ from simstudy.store.shard import CellId
 
 @dataclass(frozen=True, eq=False)
 class Cell:
-    """Two cells have the same `id` when the factors that differ reach neither's functions."""
+    """A cell is one method under one condition, with the calls that compute its rows.
+
+    Two cells have the same `id`, and so share rows, if they differ only in factors that none of
+    their functions takes.
+    """
 
     condition: int
     levels: Condition
@@ -31,7 +35,7 @@ class Cell:
     score: Call | None
     block: int  # replicates that the method takes at once, or 0 if it is not batched
     setup: str  # the file of the set-up value, if a step takes it
-    first: int = 1  # replicate. It is later only for a job of an array
+    first: int = 1  # the first replicate, which is above 1 only for a job of an array
 
     @property
     def n_rows(self) -> int:
@@ -39,7 +43,10 @@ class Cell:
 
 
 def task_for(cells: Sequence[Cell], first: int, wanted: NDArray[np.bool_]) -> Task:
-    """The cells share a condition and a block size, and `wanted` has a row for each."""
+    """Build a task for cells that share a condition and a block size.
+
+    `wanted` has a row for each cell, and a column for each replicate from `first` on.
+    """
     shared, methods = cells[0], tuple(cell.method for cell in cells)
     setup = max(cell.setup for cell in cells)
     return Task(
@@ -48,7 +55,10 @@ def task_for(cells: Sequence[Cell], first: int, wanted: NDArray[np.bool_]) -> Ta
 
 
 class Plan:
-    """Making one raises every problem that the config and its code have."""
+    """A plan binds a study to its loaded code, and lays out the cells to compute.
+
+    Creating one raises all the problems of the config and its code together.
+    """
 
     def __init__(self, code: StudyCode, loaded: Loaded) -> None:
         self.code, self.study, document = code, code.config.study, code.config.document
@@ -81,9 +91,10 @@ class Plan:
         }
 
     def lay_out(self, conditions: list[Condition], counts: Mapping[tuple[int, str], int]) -> None:
-        """Set `cells` and `design`, once the set-up values are there.
+        """Set `cells` and `design` for these conditions, whose set-up values must be ready.
 
-        Cells have the study's replicates, or else their `counts`.
+        `counts` gives the replicates by condition number and method. If it is empty, every cell has
+        the study's number.
         """
         cells = []
         for number, levels in enumerate(conditions):
@@ -114,10 +125,12 @@ class Plan:
         )
 
     def setup_call(self, condition: Condition) -> tuple[Call, object]:
+        """Return the set-up call for a condition, and what identifies its value."""
         arguments, defaults = self._arguments(SETUP, condition), self.signatures[SETUP].defaults
         return self._call(SETUP, condition, streams.setup_key(self.study.seed, arguments, defaults))
 
     def cells_at(self, number: int, condition: Condition) -> list[Cell]:
+        """Build a cell for each method that applies under the condition."""
         study, defaults = self.study, self.signatures[DATA].defaults
         setup, setup_identity = self.setup_call(condition) if study.setup else (None, None)
         setup_stream = setup.stream if setup and self._takes_setup(DATA) else b""
@@ -172,15 +185,15 @@ class Plan:
         )
 
     def note_key(self, label: str) -> str:
-        """What the cache's notes on a method are filed under, so that an edit ends them."""
+        """Return the key of the cache's notes on a method, which changes when its code does."""
         return f"{self.code_ids[label]} {label}"
 
     def steps_of_rows(self, label: str) -> list[Role]:
-        """The steps that are called for each of a method's rows."""
+        """List the steps that are called for each of a method's rows."""
         return [role for role in (DATA, self.study.roles[label], SCORE) if role in self.signatures]
 
     def _relied_on(self, role: Role) -> list[Role]:
-        """The steps whose code counts for what a step returns."""
+        """List the steps whose code can affect what this step returns, including itself."""
         if role.kind == "method":
             roles = self.steps_of_rows(role.label)
         else:
@@ -194,7 +207,11 @@ class Plan:
         return dict(sorted((self.study.steps[role].arguments | levels).items()))
 
     def _call(self, role: Role, condition: Condition, stream: bytes) -> tuple[Call, object]:
-        """The call, and what identifies its results. There 1 and 1.0 differ, as in Python."""
+        """Return a step's call, and what identifies its results.
+
+        In that identity, unlike in a stream's key, 1 and 1.0 differ, as a function can tell them
+        apart.
+        """
         signature, arguments = self.signatures[role], self._arguments(role, condition)
         taken = tuple(name for name in self.study.supplied(role) if name in signature.parameters)
         taken += ("replicate",) if takes_replicate(role, self.study.steps[role], signature) else ()

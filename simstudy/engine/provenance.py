@@ -13,6 +13,7 @@ from simstudy.store.record import Record
 
 
 def describe_run(plan: Plan, out: Path, listener: Listener) -> Record:
+    """Build the record of a run's config, command, code and software versions."""
     code, study, path = plan.code, plan.study, plan.code.config.document.path
     return Record(
         name=code.config.name,
@@ -38,7 +39,7 @@ def describe_run(plan: Plan, out: Path, listener: Listener) -> Record:
 
 
 def with_cells(record: Record, plan: Plan, in_rounds: bool, is_a_part: bool) -> Record:
-    """The record of the plan as it is now laid out."""
+    """Return a copy of the record with the plan's current design and numbers of replicates."""
     layout = {
         "design": plan.design,
         "rows_planned": sum(cell.n_rows for cell in plan.cells),
@@ -50,6 +51,6 @@ def with_cells(record: Record, plan: Plan, in_rounds: bool, is_a_part: bool) -> 
 
 
 def _path_from(out: Path, config: Path) -> str:
-    """Relative, so that a project can be moved or copied whole."""
+    """Return the config's path relative to `out`, so that a project can be moved whole."""
     out, config = out.resolve(), config.resolve()
     return Path(os.path.relpath(config, out) if out.anchor == config.anchor else config).as_posix()

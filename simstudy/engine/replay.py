@@ -29,13 +29,18 @@ _AT = option("at")
 
 
 class Wanted(NamedTuple):
+    """This names the row to replay, by its method, replicate and condition."""
+
     method: str
     replicate: int
     at: Mapping[str, str]  # each factor's level, as text
 
 
 def in_a_worker(code: StudyCode, launcher: Launcher, wanted: Wanted) -> Replicate:
-    """Exactly as a run computes it, but with no timeout. What the method raises is raised here."""
+    """Replay a replicate in a worker, exactly as a run computes it but with no timeout.
+
+    An exception that the method raises is raised again here.
+    """
     with started(code, launcher, lambda _: None, 1) as workers, TemporaryDirectory() as folder:
         plan = Plan(workers.code, workers.first.load())
         task = _task(plan, wanted, Path(folder), workers.run_apart)
@@ -64,9 +69,10 @@ def in_this_process(
     on_error: Callable[[BaseException], None],
     run_method: Callable[..., Any] | None,
 ) -> Rows:
-    """For a command that owns its process, which a debugger can then reach.
+    """Replay a replicate in this process, where a debugger can reach it.
 
-    `run_method`, if there is one, is given the method's function and its arguments.
+    This is only for a command that owns its process. `run_method`, if given, is called with the
+    method's function and its arguments.
     """
     with TemporaryDirectory(prefix="simstudy-") as folder:
         caller, loaded = load(code.job(folder), [0.0] * 4)
@@ -119,6 +125,7 @@ def _condition(plan: Plan, wanted: Wanted) -> tuple[int, Condition]:
 
 
 def find_condition(design: Design, at: Mapping[str, str]) -> int:
+    """Return the number of the one condition that has the levels in `at`, given as text."""
     wanted = {}
     for name, text in at.items():
         if name not in design.factors:

@@ -1,4 +1,7 @@
-"""What a run must have in each round. A round depends only on the rows of the earlier ones."""
+"""Decide which conditions and replicates each round of a run needs.
+
+A round depends only on the rows of the earlier ones. A study of fixed size has one round.
+"""
 
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
@@ -16,7 +19,11 @@ _UNMET_SHOWN = 5
 
 @dataclass(frozen=True)
 class Round:
-    """`counts` has the replicates of each cell, unless all have the study's."""
+    """A round lists the conditions and replicates that must be stored before the next decision.
+
+    `counts` gives the replicates by condition number and method. If it is empty, every cell has the
+    study's number.
+    """
 
     conditions: list[Condition]
     counts: dict[tuple[int, str], int] = field(default_factory=dict)
@@ -24,7 +31,10 @@ class Round:
 
 
 class Rounds:
-    """Iterating gives the rounds. After the last, `unmet` names any target that was missed."""
+    """Iterating over this gives a study's rounds, each decided from the rows so far.
+
+    After the last, `unmet` describes any target MCSE that was missed.
+    """
 
     def __init__(self, study: Study, rows_so_far: Callable[[], Simulation]) -> None:
         self._study, self._rows_so_far, self.unmet = study, rows_so_far, ""
@@ -42,6 +52,7 @@ class Rounds:
 def _until(
     study: Study, amount: Until, rows_so_far: Callable[[], Simulation]
 ) -> Generator[Round, None, str]:
+    """Add replicates, up to `max`, until the target MCSEs are met, and return what is unmet."""
     conditions, keys = study.design.conditions, list(study.design.cell_keys())
     counts = needed = [min(until.START, amount.max)] * len(conditions)
     while True:
@@ -83,6 +94,7 @@ def _unmet(missed: list[Shortfall], amount: Until) -> str:
 def _search(
     study: Study, solve: Solve, rows_so_far: Callable[[], Simulation]
 ) -> Generator[Round, None, None]:
+    """Yield the rounds of `solve`, choosing each one's levels from the curves fitted so far."""
     from simstudy.analysis.solutions import curves  # which imports SciPy
     from simstudy.stats import search_levels
     from simstudy.stats.curve import Range

@@ -1,4 +1,4 @@
-"""One run: check what is stored, compute what is missing, store it as it comes, and export it."""
+"""Run a study: check the stored rows, compute and store the missing ones, and export them all."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -38,6 +38,8 @@ from simstudy.store.simulation import Simulation, exported_simulation
 
 @dataclass(frozen=True)
 class RunOptions:
+    """These options say where and how a study is run, and which stored rows it may reuse."""
+
     out: Path
     workers: int | None
     fresh: bool
@@ -51,7 +53,10 @@ class RunOptions:
 def running(
     code: StudyCode, launcher: Launcher, options: RunOptions, listener: Listener
 ) -> Iterator[str]:
-    """Complete the study's rows, and then hold its folder. Yields what fell short, if any."""
+    """Complete the study's rows, and keep its folder locked while the caller uses them.
+
+    Yields a message about what fell short, such as a missed target MCSE, or else "".
+    """
     config, out, notify = code.config.document.path, options.out, listener.notify
     with started(code, launcher, notify, options.workers, options.cluster) as workers:
         plan = Plan(workers.code, workers.first.load())
@@ -79,6 +84,8 @@ def _set_up(
 
 
 class Run:
+    """A run takes a study through its rounds, reusing, computing, auditing and storing rows."""
+
     def __init__(
         self, plan: Plan, workers: Workers, folder: Folder, options: RunOptions, listener: Listener
     ) -> None:
@@ -97,7 +104,7 @@ class Run:
         self._seconds_spent, self._n_reused = 0.0, 0
 
     def execute(self) -> str:
-        """Return what could not be done, although the run came to its end."""
+        """Compute and export the rows, and return a message about what fell short, or else ""."""
         try:
             if self._options.keep:
                 self._keep_stale_rows()
@@ -129,7 +136,7 @@ class Run:
         self._store.start_round(in_rounds=bool(counts), is_a_part=bool(part))
 
     def _rows_so_far(self) -> Simulation:
-        """What the next round is decided on, which includes derived columns for a target MCSE."""
+        """Return the rows that decide the next round, with derived columns for a target MCSE."""
         if not self._plan.study.derive or self._plan.study.solve:
             return self._store.simulation()
         file = self._folder.scratch / REPLICATES
@@ -142,6 +149,7 @@ class Run:
         return list(origins.candidates(self._plan, self._store.earlier, exported))
 
     def _keep_stale_rows(self) -> None:
+        """Keep a method's stale rows, as the user asked, if a recomputed sample agrees."""
         self._lay_out(origins.conditions_to_keep(self._plan, self._folder.record()), {})
         candidates, store = self._candidates(), self._store
         with self._audit.showing_progress():
@@ -198,6 +206,7 @@ class Run:
         return reuse
 
     def _compute(self, current: Round, reuse: Reuse) -> None:
+        """Compute the round's missing rows, checking and storing them as they arrive."""
         plan, store = self._plan, self._store
         outputs = OutputCheck(plan, store.all_rows())
         self._early_warning.know_to_work(plan.study.methods.keys() - outputs.silent_methods())
@@ -232,7 +241,7 @@ class Run:
             outside = (planned - schedule.n_rows, max(current.rows_expected - planned, 0))
             pool, outside = self._workers.pool, outside if current.counts else (0, 0)
             compute(plan, schedule, pool, self._listener, take, now_and_then, outside)
-        if not self._options.part:  # which may not have met a rare output
+        if not self._options.part:  # one job of an array may not have met a rare output
             outputs.require_all()
         store.checkpoint()
         self._seconds_spent += schedule.seconds_spent
@@ -243,6 +252,7 @@ class Run:
         self._listener.computed()
 
     def _export(self, is_stopped: bool) -> str:
+        """Export the rows, sum up the run for the user, and return what fell short."""
         plan, store, unmet = self._plan, self._store, self._rounds.unmet
         notices, gaps = self._audit.notices(), self._audit.gaps()
         kept = filter(None, (store.notes.kept.get(plan.note_key(label)) for label in plan.code_ids))

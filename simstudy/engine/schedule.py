@@ -18,7 +18,7 @@ _MOST_ROWS = 20_000
 
 @dataclass(eq=False)
 class ConditionWork:
-    """The cells of one condition that can share each draw of the data."""
+    """This tracks the work left on the cells of one condition that share each draw of the data."""
 
     cells: list[Cell]
     rows_left: int = 0
@@ -28,7 +28,10 @@ class ConditionWork:
 
 
 class Schedule:
-    """First one replicate of every condition, so that trouble shows early, and then the rest."""
+    """A schedule hands out the tasks that compute the missing rows.
+
+    One replicate of every condition comes first, so that trouble shows early.
+    """
 
     def __init__(
         self,
@@ -55,9 +58,11 @@ class Schedule:
         self._new = self._tasks()
 
     def next(self) -> tuple[ConditionWork, Task] | None:
+        """Return the next task and the work that it belongs to, or None if none is waiting."""
         return self._again.popleft() if self._again else next(self._new, None)
 
     def record(self, work: ConditionWork, outcome: Outcome) -> None:
+        """Count an outcome's rows and time, and queue again whatever it left unfinished."""
         rows = sum(map(len, outcome.rows.values()))
         work.rows_left -= rows
         self.rows_left -= rows
@@ -69,7 +74,7 @@ class Schedule:
             self._again.extend((work, half) for half in _halves(task))
 
     def seconds_left(self) -> float:
-        """Of work, as if on one core."""
+        """Estimate the seconds that the remaining rows would take on one core."""
         usual = self.seconds_spent / max(self.n_rows - self.rows_left, 1)
         return sum(
             work.rows_left * (work.seconds / work.rows_timed if work.rows_timed else usual)
@@ -77,7 +82,7 @@ class Schedule:
         )
 
     def usual_seconds(self, condition: int) -> float:
-        """Of a row in that condition, or else in any."""
+        """Estimate the seconds for one row of a condition, from all rows if it has no timings."""
         own = [
             w.seconds / w.rows_timed
             for w in self.conditions
@@ -102,6 +107,7 @@ class Schedule:
         return max(1, int(min(rows, _MOST_ROWS) / len(work.cells)))
 
     def _cut(self, work: ConditionWork, size: int) -> Task | None:
+        """Take the next task of about `size` replicates from `work`, or None if none is missing."""
         masks, step = [self._done.get(cell.id) for cell in work.cells], work.cells[0].block or 1
         start, last = work.next_replicate - 1, max(cell.replicates for cell in work.cells)
         if start < last:
@@ -124,7 +130,7 @@ def _first_missing(done: NDArray[np.bool_]) -> int:
 
 
 def _halves(task: Task) -> list[Task]:
-    """So that one worker is not left alone with a task that proved too long."""
+    """Split a task that proved too long, so that two workers can share it."""
     step = task.block or 1
     middle = int(np.median(np.flatnonzero(task.wanted.any(axis=0))) + 0.5) // step * step
     left = replace(task, wanted=task.wanted[:, :middle])

@@ -19,7 +19,11 @@ def set_up(
     run_all: RunAll,
     floats: Path | None = None,
 ) -> None:
-    """Give the plan the values that it lacks for those conditions. Their files go in `folder`."""
+    """Compute the set-up values that the plan lacks for these conditions, and add them to it.
+
+    Their files go in `folder`. If `floats` is given, their floats are written there too, for
+    comparison with another node's.
+    """
     if not plan.study.setup:
         return
     needed = frozenset(name for entry in plan.study.report for name in entry.names_read)

@@ -1,4 +1,7 @@
-"""Gather the code and the data files of each step. Light enough to run before the slow imports."""
+"""Gather the code and the data files of each step.
+
+This module is light enough to run before the slow imports.
+"""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -23,15 +26,20 @@ from simstudy.errors import InputError
 
 @dataclass(frozen=True)
 class StepCode:
+    """This holds one step's function, with the source and data files that it depends on."""
+
     target: Target
     sources: Sources
     declared: frozenset[str]  # the files under `inputs`
-    spelled: frozenset[str]  # the data files whose names it spells
+    spelled: frozenset[str]  # the data files that its strings name
 
 
 @dataclass(frozen=True)
 class StudyCode:
-    """`steps` lacks those that have one of the `problems`."""
+    """This holds a study's config and the code of its steps, ready to send to workers.
+
+    A step whose code could not be found is missing from `steps`, and `problems` says why.
+    """
 
     config: Config
     steps: dict[Role, StepCode]
@@ -52,11 +60,12 @@ class StudyCode:
         return {name for step in self.steps.values() for name in step.sources.imports}
 
     def with_packages(self, packages: Mapping[str, str]) -> "StudyCode":
-        """The code once a worker has said which of its imports are the user's own packages."""
+        """Gather the code again, now that a worker has found which imports are the user's own."""
         found = find_code(self.config, self.packages | dict(packages))
         return replace(found, report_digests=self.report_digests)
 
     def job(self, scratch: str) -> Job:
+        """Build the job from which a worker loads the study."""
         study, steps = self.config.study, self.steps.values()
         strings = set[str]().union(*(step.sources.strings for step in steps))
         return Job(
@@ -76,6 +85,7 @@ class StudyCode:
 
 
 def find_code(config: Config, packages: Mapping[str, str] = {}) -> StudyCode:
+    """Find each step's source and data files, collecting any problems instead of raising them."""
     study, folder = config.study, config.folder
     reader = cache(lambda suffix: LANGUAGES[suffix].part("reader")(folder, packages))
     files = spelled.SpelledFiles(folder, [folder / path for path in packages.values()])
@@ -117,7 +127,7 @@ def find_code(config: Config, packages: Mapping[str, str] = {}) -> StudyCode:
 
 
 def _strings_given_to(step: Step, study: Study) -> frozenset[str]:
-    """The text among a step's arguments and the factors' levels, which may name code or files."""
+    """Collect the strings in a step's arguments and the levels, which may name code or files."""
 
     def within(value: Any) -> Iterator[str]:
         if isinstance(value, str):
@@ -131,7 +141,10 @@ def _strings_given_to(step: Step, study: Study) -> frozenset[str]:
 
 
 def _with_files_loaded_by_name(steps: dict[Role, StepCode], folder: Path) -> dict[Role, StepCode]:
-    """A step that imports by a computed name may get any file that another step has loaded."""
+    """Make a step that imports by a computed name depend on every step's Python files.
+
+    It may get any file that another step has loaded.
+    """
     if not any(step.sources.loads_by_name for step in steps.values()):
         return steps
     names = {name for step in steps.values() for name in step.sources.files}
@@ -153,7 +166,7 @@ def _missing_inputs(names: list[str], place: Place, folder: Path) -> Iterator[Pr
 
 
 def _declared(names: list[str], folder: Path) -> frozenset[str]:
-    """The files that `inputs:` lists, where a folder stands for all the files under it."""
+    """List the files under `inputs:`, where a folder stands for all the files in it."""
     return frozenset(
         input_name(os.path.normpath(file), folder)
         for name in names

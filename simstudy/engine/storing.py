@@ -24,7 +24,10 @@ _CHECKPOINT_SECONDS = 1.0
 
 
 class Storing:
-    """The folder is left alone until the first checkpoint, so that a refused run harms nothing."""
+    """This writes a run's rows to its folder, and knows the rows that earlier runs left there.
+
+    The folder is left alone until the first checkpoint, so that a refused run harms nothing.
+    """
 
     def __init__(
         self, plan: Plan, folder: Folder, record: Record, inputs: InputsRead, fresh: bool
@@ -39,10 +42,11 @@ class Storing:
 
     @property
     def is_due(self) -> bool:
+        """Say whether it is time for another checkpoint."""
         return monotonic() - self._saved > _CHECKPOINT_SECONDS or self._writer.is_full
 
     def new_rows(self) -> Index:
-        """Those of this run, as of the last checkpoint."""
+        """Return the rows that this run had stored at its last checkpoint."""
         return Index(self._writer.shards)
 
     def all_rows(self) -> Index:
@@ -57,6 +61,7 @@ class Storing:
             return export(file, self.record, self._cell_ids(), self._shards())[0]
 
     def start_round(self, in_rounds: bool, is_a_part: bool) -> None:
+        """Bring the record up to date with the plan's cells, and match any jobs' set-up values."""
         self.record = with_cells(self.record, self._plan, in_rounds, is_a_part)
         self._is_announced = False
         if self._folder.new_jobs and self._plan.study.setup:
@@ -69,7 +74,10 @@ class Storing:
         self.has_rows = True
 
     def add_as_earlier(self, parts: Iterable[tuple[Cell, Rows, str]]) -> None:
-        """Store rows that this run did not compute, each with its processor, under today's code."""
+        """Store rows that this run did not compute, as if the current code had made them earlier.
+
+        Each part has a cell, its rows and the processor that computed them.
+        """
         self._begin()
         for cell, rows, processor in parts:
             self._writer.add(cell.id, rows, cell.label, processor)
@@ -79,6 +87,7 @@ class Storing:
         self.earlier.add(self._writer.handed_over())
 
     def checkpoint(self) -> None:
+        """Write the pending rows to the cache, or drop them and raise if an input has changed."""
         try:
             inputs = self._inputs.by_method()
         except InputChanged:
@@ -94,7 +103,7 @@ class Storing:
         self._saved = monotonic()
 
     def set_aside_new_rows(self) -> None:
-        """They stay in the cache, and are never reported."""
+        """Mark this run's rows as untrustworthy: they stay in the cache, but are never reported."""
         if self.has_begun:
             shards = self._writer.shards
             self.notes.set_aside += [
@@ -103,6 +112,7 @@ class Storing:
             self._folder.abandon(self.notes)
 
     def export(self, notices: Sequence[str], checks: Sequence[str], is_stopped: bool) -> Tally:
+        """Write the results and their record, and return the tally of failures and warnings."""
         self._begin()
         learnt = {
             "inputs": self._inputs.files(),

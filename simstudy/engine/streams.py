@@ -1,4 +1,4 @@
-"""Random streams, keyed by what they are for and never by when or where they are drawn."""
+"""Derive the random streams, which are keyed by their purpose and never by order or machine."""
 
 import hashlib
 import json
@@ -17,7 +17,7 @@ _WORDS, _EMPTY_HASH = np.dtype("<u8"), hashlib.blake2b(digest_size=48)
 
 
 def _canonical(value: Any) -> Any:
-    """1 and 1.0 become one value. JSON keeps `true` apart from both."""
+    """Turn whole floats into integers, so that 1 and 1.0 give one key. `true` stays distinct."""
     if isinstance(value, float) and value.is_integer():
         return int(value)
     if isinstance(value, list):
@@ -28,10 +28,12 @@ def _canonical(value: Any) -> Any:
 
 
 def spelled(value: Any) -> str:
+    """Write a value as JSON with sorted keys, for comparing and hashing."""
     return json.dumps(value, sort_keys=True)
 
 
 def without_defaults(arguments: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """Drop the arguments that equal their defaults, so that stating a default changes no key."""
     return {
         name: value
         for name, value in arguments.items()
@@ -40,6 +42,7 @@ def without_defaults(arguments: Mapping[str, Any], defaults: Mapping[str, Any]) 
 
 
 def key(*parts: Any) -> bytes:
+    """Hash JSON values into a key of 16 bytes."""
     return hashlib.blake2b(spelled(parts).encode(), digest_size=16).digest()
 
 
@@ -54,7 +57,10 @@ def setup_key(seed: int, arguments: dict[str, Any], defaults: dict[str, Any]) ->
 def data_key(
     seed: int, arguments: dict[str, Any], defaults: dict[str, Any], setup: bytes = b""
 ) -> bytes:
-    """`setup` is the key of the set-up value, for a function that takes it."""
+    """Return the key of the data's stream, from the seed and the data function's arguments.
+
+    `setup` is the key of the set-up's stream, if the data function takes the set-up value.
+    """
     return key(seed, _essential(arguments, defaults), *([setup.hex()] if setup else []))
 
 
@@ -63,21 +69,24 @@ def method_key(data: bytes, label: str) -> bytes:
 
 
 def score_key(data: bytes) -> bytes:
-    """Without the label, so that all methods are scored on the same random test points."""
+    """Return the key of the score's stream.
+
+    It leaves out the method, so that all methods are scored on the same random test points.
+    """
     return key(data.hex(), "score")
 
 
 def entropy(stream: bytes, replicate: int) -> bytes:
-    """32 bytes for the generator, and 16 for the global ones."""
+    """Return a replicate's seed: 32 bytes for its generator, and 16 for the global generators."""
     hashed = _EMPTY_HASH.copy()  # which is quicker than making one
     hashed.update(stream + replicate.to_bytes(8, "little"))
     return hashed.digest()
 
 
 class _HashedSeed(SeedSequence):
-    """A `SeedSequence` without its mixing, which a hash does not need and which costs 20 µs.
+    """This `SeedSequence` skips the mixing, which a hash does not need and which costs 20 µs.
 
-    For all but seeding PCG64, it stands for an ordinary one that is made when first needed.
+    For anything but seeding PCG64, it defers to an ordinary one that is made when first needed.
     """
 
     def __init__(self, bits: bytes) -> None:
@@ -107,10 +116,14 @@ for _name in ("entropy", "spawn_key", "pool_size", "n_children_spawned", "pool",
 
 
 def generator(bits: bytes) -> Generator:
-    """A new one each time: resetting an old one's state would leave `spawn` irreproducible."""
+    """Make a new generator from a replicate's `entropy`.
+
+    Resetting an old generator's state instead would leave `spawn` irreproducible.
+    """
     return Generator(PCG64(_HashedSeed(bits)))
 
 
 def seed_globals(bits: bytes) -> None:
+    """Seed NumPy's and Python's global generators from a replicate's `entropy`."""
     _seed_numpy(int.from_bytes(bits[32:36], "little"))
     global_random.seed(bits[36:])

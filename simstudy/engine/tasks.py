@@ -1,4 +1,4 @@
-"""What passes between the runner and its workers."""
+"""These are the messages that pass between the runner and its workers."""
 
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
@@ -11,12 +11,15 @@ from numpy.typing import NDArray
 from simstudy.config.signature import Signature
 from simstudy.store.rows import Rows
 
-BLOCK = 100  # replicates in a batch, unless the data say; a change would change rows by rounding
+# Replicates in a batch, unless the data step sets `batch`. Changing it changes rows by rounding.
+BLOCK = 100
 SETUP_SUFFIX = ".simstudy-setup"
 PYTHON = ".py"  # a language is known by the suffix of its files
 
 
 class Phase(IntEnum):
+    """A phase says which kind of function a worker is calling. `block` is a batched method."""
+
     idle = 0
     data = 1
     method = 2
@@ -29,9 +32,10 @@ PHASE, REPLICATE, METHOD, STARTED = range(4)
 
 
 class Target(NamedTuple):
-    """What `use` names. `root` is the folder of a local module, and None for a library's.
+    """A target locates the function that `use` names.
 
-    A function that was given as an object has no module.
+    `root` is the folder of a local module, and None for a library's. A function that was given as
+    an object has no module.
     """
 
     root: str | None
@@ -45,7 +49,10 @@ class Target(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
-    """The user's code, sent once to each worker. Paths are text, to suit any system."""
+    """A job carries the user's code, and is sent once to each worker.
+
+    Paths are strings, to suit any operating system.
+    """
 
     folder: str
     scratch: str  # a folder that the run's workers share, made when it is first needed
@@ -61,12 +68,14 @@ class Job:
     timeout: float | None
     only: frozenset[Target] | None = None  # the functions to load, if not all
     mirror: str = ""  # on a cluster: the folder that stands for the user's whole disk
-    versions: dict[Target, dict[str, str]] = field(default_factory=dict)  # that must be met there
+    versions: dict[Target, dict[str, str]] = field(
+        default_factory=dict
+    )  # that a cluster must match
 
 
 @dataclass
 class Loaded:
-    """What came of importing a job's functions."""
+    """A worker replies with this once it has tried to import a job's functions."""
 
     signatures: dict[Target, Signature] = field(default_factory=dict)
     problems: dict[Target, str] = field(default_factory=dict)
@@ -75,7 +84,10 @@ class Loaded:
 
 
 class FileRead(NamedTuple):
-    """Reported at once, since the function that opened the file may never return."""
+    """A worker reports with this that the user's code has read a file.
+
+    It is sent at once, since the function that opened the file may never return.
+    """
 
     name: str
     digest: str | None
@@ -85,10 +97,14 @@ class FileRead(NamedTuple):
 
 
 class FileWritten(NamedTuple):
+    """A worker reports with this that the user's code has written a file."""
+
     name: str
 
 
 class CallInProgress(NamedTuple):
+    """This says which call a worker is making, and how long it has taken so far."""
+
     name: str
     condition: int
     replicate: int
@@ -97,27 +113,29 @@ class CallInProgress(NamedTuple):
 
 @dataclass(frozen=True)
 class Call:
-    """One function under one condition."""
+    """A call says how to run one function under one condition, and on which random stream."""
 
     target: Target
     name: str  # for messages
     arguments: dict[str, Any]
     stream: bytes
-    supplied: tuple[
-        str, ...
-    ]  # those of rng, data, result, setup, replicate and replicates that it takes
+    # Which of rng, data, result, setup, replicate and replicates the function takes.
+    supplied: tuple[str, ...]
     relies_on: tuple[Target, ...] = ()  # the steps whose files may affect it, and itself
     batch: int = 0  # replicates that a data function draws at once, if it draws more than one
 
     @cached_property
     def has_only_scalars(self) -> bool:
-        """So that a shallow copy of the arguments shares nothing."""
+        """Say whether every argument is a scalar, so that a shallow copy shares nothing mutable."""
         return all(isinstance(one, int | float | str | None) for one in self.arguments.values())
 
 
 @dataclass(frozen=True)
 class Task:
-    """Consecutive replicates of one condition. `wanted` has a row for each method."""
+    """A task asks a worker for rows from consecutive replicates of one condition.
+
+    `wanted` marks them, with a row for each method and a column for each replicate from `first` on.
+    """
 
     condition: int
     data: Call
@@ -134,14 +152,14 @@ class Task:
     probe: bool = False  # only find out whether the data function draws
 
     def only(self, method: int, replicate: int) -> "Task":
-        """That method alone on that replicate, or on the block which starts there."""
+        """Narrow the task to one method on one replicate, or on the block that starts there."""
         wanted = np.zeros((len(self.methods), self.block or 1), bool)
         part = self.wanted[method, replicate - self.first :][: wanted.shape[1]]
         wanted[method, : len(part)] = part
         return replace(self, first=replicate, wanted=wanted)
 
     def around(self, method: int, replicate: int) -> list["Task"]:
-        """What `only` leaves: the work up to that point, and the work after it."""
+        """Return the work that `only` leaves out, as tasks up to that point and after it."""
         start = replicate - self.first
         end, wanted = start + (self.block or 1), self.wanted.copy()
         wanted[method, start:end] = False
@@ -152,6 +170,8 @@ class Task:
 
 @dataclass(frozen=True)
 class SetupTask:
+    """This task asks a worker to compute one set-up value and write it to a file."""
+
     call: Call
     folder: str  # for the value's file
     needed: frozenset[str]  # names of vectors to return among the numbers, however long
@@ -160,7 +180,10 @@ class SetupTask:
 
 @dataclass(frozen=True)
 class FrameTask:
-    """`rows` is the file of all rows for `derive`, or one cell's columns for a measure."""
+    """This task asks a worker to run `derive` or a user's measure on stored rows.
+
+    `rows` is the file of all rows for `derive`, or one cell's columns for a measure.
+    """
 
     call: Call
     rows: str | dict[str, Any]
@@ -168,6 +191,8 @@ class FrameTask:
 
 
 class SetupValue(NamedTuple):
+    """This locates a set-up value's file, and holds the numbers in it that a report can use."""
+
     path: str
     digest: str
     numbers: dict[str, float | dict[str, float]]
@@ -175,7 +200,7 @@ class SetupValue(NamedTuple):
 
 @dataclass(frozen=True)
 class Stop:
-    """Why the run cannot go on."""
+    """A stop says why the run cannot go on."""
 
     message: str
     replicate: int | None = None  # None where the config is at fault
@@ -183,6 +208,8 @@ class Stop:
 
 @dataclass
 class Outcome:
+    """An outcome is a worker's reply to a task: what it computed, and what it left unfinished."""
+
     rows: dict[int, Rows] = field(default_factory=dict)  # by the method's index in the task
     unfinished: list[Task] = field(default_factory=list)
     seconds: float = 0.0

@@ -1,4 +1,4 @@
-"""A referee's check of a results folder, which needs no cache and changes nothing."""
+"""Check a results folder as a referee would, without its cache and without changing it."""
 
 import re
 from collections import Counter
@@ -36,12 +36,15 @@ _WORDS = ("identical", "within rounding", "different", "not repeatable")
 
 @dataclass
 class Verification:
-    """What `verify` found. `rows` counts the recomputed ones by how they compare."""
+    """A verification holds what `verify` found.
+
+    `rows` counts the recomputed rows by how they compare with the stored ones.
+    """
 
     n_stored: int
     rows: Counter[str] = field(default_factory=Counter)
     differences: list[str] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)  # what was skipped, and what else is unlike
+    remarks: list[str] = field(default_factory=list)  # what was skipped, and what has changed
 
     def __str__(self) -> str:
         counts = ", ".join(f"{self.rows[word]:,} {word}" for word in _WORDS)
@@ -50,7 +53,7 @@ class Verification:
 
 
 def overrides_of(record: Record) -> dict[str, int]:
-    """The seed and the replicates, as far as the run's command set them and not its config."""
+    """Return the seed and the number of replicates, where the run's command overrode its config."""
     pattern = r"(?:[ ]--|, )(seed|replicates)[ =]"
     return {key: record.config[key] for key in re.findall(pattern, record.command)}
 
@@ -63,9 +66,10 @@ def verify_rows(
     n_rows: int | None,
     listener: Listener,
 ) -> tuple[Verification, Derived | None]:
-    """Recompute a sample, and also all that the user's own functions make of the stored rows.
+    """Compare a recomputed sample with the stored rows, and rerun `derive` and users' measures.
 
-    They are left alone if the folder does not hold the config's cells.
+    Those functions are skipped, and None is returned for them, if the folder does not hold the
+    config's cells.
     """
     exported = Exported(folder, record)
     found = Verification(exported.n_rows)
@@ -105,7 +109,7 @@ def verify_rows(
 
 
 def _findings(auditor: Auditor, cells: list[StoredCell], n_rows: int | None) -> Iterator[Finding]:
-    """The methods share the minute, or else the `n_rows`."""
+    """Check each method in turn, sharing out `n_rows`, or a minute if that is None."""
     methods, seconds = by_method(cells), _SECONDS
     for position, own in enumerate(methods.values()):
         still_to_come = len(methods) - position
@@ -123,6 +127,7 @@ def _findings(auditor: Auditor, cells: list[StoredCell], n_rows: int | None) -> 
 
 
 def _counts(finding: Finding) -> Counter[str]:
+    """Count a finding's recomputed rows by how they compare with the stored ones."""
     counts: Counter[str] = Counter()
     for one in finding.compared:
         is_unrepeatable = np.isin(one.names, [*finding.unrepeatable, SKETCH])
@@ -142,7 +147,7 @@ def _counts(finding: Finding) -> Counter[str]:
 
 
 def _missing_rows(plan: Plan, cells: dict[Cell, StoredCell | None], record: Record) -> list[str]:
-    """The folder must hold the config's cells and no others, each with all its replicates."""
+    """Describe where the folder fails to hold exactly the config's cells and replicates."""
     names = [describe(levels) for levels in record.design.conditions]
     keys = [(names[number], label) for number, label in record.design.cell_keys()]
     planned = dict(zip(keys, record.replicates_by_cell, strict=True))
@@ -172,6 +177,7 @@ def _other_versions(record: Record, plan: Plan) -> list[str]:
 
 
 def _other_surroundings(record: Record, plan: Plan, findings: list[Finding]) -> list[str]:
+    """List the changes since the run in simstudy, the system, the processor, code and inputs."""
     here = describe_run(plan, Path(), Listener())
     processors = sorted(
         {one.outcomes[0].processor for finding in findings for one in finding.compared}

@@ -1,4 +1,4 @@
 """Recompute a random sample of rows in a new process, and compare it with what is stored.
 
-That sees every way in which code can depend on the world, though only in the rows that it draws.
+This catches any kind of hidden dependence in the user's code, though only in the sampled rows.
 """

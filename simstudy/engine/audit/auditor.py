@@ -1,4 +1,4 @@
-"""Check one method's rows against a recomputed sample. Every kind of audit goes this way."""
+"""Check one method's rows against a recomputed sample, as every kind of audit does."""
 
 import math
 from collections import defaultdict
@@ -22,13 +22,16 @@ from simstudy.listener import Meter
 from simstudy.store.rows import SKETCH
 
 _CONFIRM_SHARE, _CONFIRM_SECONDS = 0.1, 60.0  # of the rows' time, or this long if that is more
-_QUICK_SECONDS = 5.0  # that are always worth spending, although all rows would take less
-_MOST_TO_TEST = 64  # rows of a cell, for a steady shift
+_QUICK_SECONDS = 5.0  # always allowed for confirming, even if all the rows took less
+_MOST_TO_TEST = 64  # rows of a cell, in the test for a steady shift
 
 
 @dataclass
 class Finding:
-    """What came of checking one method. Among names of outputs, `SKETCH` stands for the data."""
+    """A finding holds the result of checking one method's rows.
+
+    Among the names of outputs, `SKETCH` stands for the data.
+    """
 
     label: str
     n_rows: int  # stored
@@ -36,7 +39,7 @@ class Finding:
     skipped: list[Cell] = field(default_factory=list)  # for want of time
     unrepeatable: list[str] = field(default_factory=list)
     causes: dict[str, Cause] = field(default_factory=dict)  # of the outputs that differ
-    lead: Compared | None = None  # where those differ
+    lead: Compared | None = None  # the task in which those outputs differ
 
     @property
     def n_checked(self) -> int:
@@ -52,13 +55,17 @@ class Finding:
 
     @property
     def differs(self) -> bool:
-        """An unexplained difference counts, unless the method is known to draw unseeded."""
+        """Say whether the recomputed rows really differ from the stored ones.
+
+        An unexplained difference counts, unless the method has outputs that are known not to
+        repeat.
+        """
         is_guilty = any(cause in GUILTY for cause in self.causes.values())
         return is_guilty or (bool(self.causes) and not self.unrepeatable)
 
 
 def by_method(cells: Iterable[StoredCell]) -> dict[str, list[StoredCell]]:
-    """Cells that share their rows count once."""
+    """Group the cells that have rows by method, counting once those that share their rows."""
     found = defaultdict(list)
     for stored in {one.cell.id: one for one in cells if one.n_rows}.values():
         found[stored.cell.label].append(stored)
@@ -66,7 +73,11 @@ def by_method(cells: Iterable[StoredCell]) -> dict[str, list[StoredCell]]:
 
 
 class Auditor:
-    """`meter` counts the recomputed rows. `unrepeatable` has, by method, the outputs known so."""
+    """An auditor recomputes samples of stored rows, and looks for the cause of any difference.
+
+    `meter` counts the recomputed rows. `unrepeatable` lists, by method, the outputs that are known
+    to differ from call to call.
+    """
 
     def __init__(
         self, plan: Plan, workers: Workers, messenger: Messenger, seed: int | None
@@ -76,7 +87,7 @@ class Auditor:
         self.unrepeatable: dict[str, list[str]] = defaultdict(list)
 
     def check(self, cells: Sequence[StoredCell], terms: Terms) -> Finding:
-        """The cells are one method's, and are recomputed in a process that loads no other."""
+        """Compare a sample of one method's cells with a process that loads no other method."""
         label = cells[0].cell.label
         finding = Finding(label, sum(cell.n_rows for cell in cells))
         finding.unrepeatable = self.unrepeatable[label]
@@ -93,7 +104,7 @@ class Auditor:
         return finding
 
     def other_file_at_fault(self, lead: Compared) -> Target | None:
-        """The step whose file changes the lead's row when it is imported too, if there is one."""
+        """Find a step whose file, merely by being imported, changes the differing row in `lead`."""
         cell = lead.shuffled.cell
         needed = cell.method.relies_on
         others = {(one.root, one.module): one for one in self._workers.first.job.files_of}
@@ -116,7 +127,10 @@ class Auditor:
     def recompute(
         self, tasks: Sequence[Task], seconds: float = math.inf, targets: Collection[Target] = ()
     ) -> list[list[Outcome]]:
-        """In order, in a new process that imports the `targets`, or else what the tasks rely on."""
+        """Run tasks in order in a new process for about `seconds` at most, and return the outcomes.
+
+        The process imports only the `targets`, or by default what the tasks rely on.
+        """
         self.meter.expect(sum(int(task.wanted.sum()) for task in tasks))
         targets = targets or {target for task in tasks for target in task.methods[0].relies_on}
         found = self._workers.recompute(tasks, targets, seconds, self.meter.advance)
@@ -174,7 +188,7 @@ class Auditor:
     def _shifted(
         self, finding: Finding, terms: Terms, deadline: float
     ) -> set[tuple[str, Shuffled | None]]:
-        """The outputs and cells that changed by more than another processor can explain."""
+        """Find the outputs and cells that changed by more than another processor can explain."""
         while True:
             compared = [one for one in finding.compared if one.is_from_elsewhere]
             shifts = Shifts(compared, [*finding.unrepeatable, SKETCH])

@@ -11,14 +11,14 @@ from simstudy.engine.tasks import Outcome, Task
 from simstudy.store.rows import SKETCH, Rows
 
 STATUS = "status"  # no output can have this name
-_NOISE = 1e-14  # what may be left of a zero
+_NOISE = 1e-14  # the rounding error allowed around zero
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
 
 def table(rows: Rows, replicates: Sequence[int], names: Sequence[str]) -> tuple[Floats, Flags]:
-    """A row for each replicate and a column for each name, and where those can be compared."""
+    """Arrange rows as a matrix of replicates by `names`, with a mask of the comparable values."""
     values = np.full((len(replicates), len(names)), np.nan)
     known = np.zeros(values.shape, bool)
     rows = comparable(rows)
@@ -35,7 +35,7 @@ def table(rows: Rows, replicates: Sequence[int], names: Sequence[str]) -> tuple[
 
 
 def summary(rows: Rows, names: Sequence[str]) -> tuple[Floats, Floats, Floats]:
-    """Each column's median, median size and SD, among its finite values."""
+    """Return each column's median, median absolute value and SD, over its finite values."""
     found = np.zeros((3, len(names)))
     for column, name in enumerate(names):
         values = rows.column(name)
@@ -46,17 +46,23 @@ def summary(rows: Rows, names: Sequence[str]) -> tuple[Floats, Floats, Floats]:
 
 
 def differ(left: Floats, right: Floats, typical: Floats, tolerance: float) -> Flags:
-    """A value near zero may move as far as a `typical` one of its column."""
+    """Mark the values that differ by more than the relative `tolerance`.
+
+    A value near zero may move as far as a `typical` value of its column may.
+    """
     room = _NOISE + tolerance * typical
     apart = ~np.isclose(left, right, rtol=tolerance, atol=room, equal_nan=True)
-    if tolerance <= LAST_BITS:  # which is much among large values, such as times since 1970
+    if tolerance <= LAST_BITS:  # even that is too lax for large values, such as times since 1970
         apart |= (np.abs(right) > 1e6) & ~np.isclose(left, right, rtol=1e-13, atol=0)
     return apart
 
 
 @dataclass(frozen=True, eq=False)
 class Compared:
-    """One task's rows, with a column for each of the `names`."""
+    """This sets one task's recomputed rows (`again`) beside the `stored` ones.
+
+    Each array has a row for each of the `replicates`, and a column for each of the `names`.
+    """
 
     shuffled: Shuffled
     task: Task
@@ -65,14 +71,15 @@ class Compared:
     names: list[str]
     stored: Floats
     again: Floats
-    known: Flags  # in both
+    known: Flags  # where both values can be compared
     tolerance: float
-    apart: Flags  # by more than that
+    apart: Flags  # where they differ by more than the tolerance
 
     @classmethod
     def of(
         cls, shuffled: Shuffled, task: Task, outcomes: list[Outcome], tolerance: float
     ) -> "Compared":
+        """Compare a task's outcomes with the stored rows, allowing more for another processor."""
         again = rows_of(outcomes)
         replicates = again.replicate.tolist()
         names = list(dict.fromkeys([SKETCH, STATUS, *shuffled.rows.outputs, *again.outputs]))
@@ -86,7 +93,7 @@ class Compared:
 
     @property
     def is_from_elsewhere(self) -> bool:
-        """Whether another kind of processor made some of the cell's stored rows."""
+        """Say whether another kind of processor made some of the cell's stored rows."""
         return self.shuffled.processors != {self.outcomes[0].processor}
 
     @property

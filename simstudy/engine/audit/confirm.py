@@ -23,20 +23,16 @@ from simstudy.store.rows import SKETCH
 # Runs tasks in order in a new process, and gives each one's outcomes.
 Recompute = Callable[[Sequence[Task]], list[list[Outcome]]]
 
-_CERTAIN = math.log(1e5)  # the odds against luck that an accusation needs
-_ROUNDS = (
-    (2, 2),
-    (8, 2),
-    (32, 4),
-    (128, 16),
-    (512, 64),
-    (512, 512),
-)  # rows, and repeats of the odd
+_CERTAIN = math.log(1e5)  # the log odds against luck that are needed to name a cause
+# For each round: the rows to recompute, and the passes to make over those that differed.
+_ROUNDS = ((2, 2), (8, 2), (32, 4), (128, 16), (512, 64), (512, 512))
 _MOST_SUSPECTS = 16
 _TICK = 1.1  # seconds, in which even a coarse clock moves on
 
 
 class Cause(Enum):
+    """A cause says why a recomputed value differs from the stored one."""
+
     unseeded = "differs from call to call"
     drawn_on_import = "differs from process to process"
     order = "depends on the calls before it"
@@ -44,6 +40,7 @@ class Cause(Enum):
     unknown = "differed too seldom to tell why"
 
 
+# The causes that make the stored rows unfit for use.
 GUILTY = (Cause.drawn_on_import, Cause.order, Cause.stored_differ)
 
 
@@ -54,7 +51,7 @@ def causes(
     recompute: Recompute,
     budget: float,
 ) -> dict[str, Cause]:
-    """Why each of `names` differed in the `lead`, which ran after the tasks `before`.
+    """Find why each of `names` differed in the task `lead`, which ran after the tasks `before`.
 
     The first try takes the fewest calls that can show an output not to repeat. Each further round
     is made only if it fits in what is left of the `budget`, in seconds.
@@ -75,9 +72,10 @@ def causes(
 
 
 class _Trial:
-    """Recomputes, and keeps for each name the log odds against luck for each cause.
+    """A trial recomputes rows, and keeps each output's log odds against luck for each cause.
 
-    Values are held by pass, replicate and name. The sample's own tasks are always the first pass.
+    Values are indexed by pass, replicate and name. The sample's own tasks are always the first
+    pass.
     """
 
     def __init__(
@@ -97,7 +95,7 @@ class _Trial:
         self.odd_replicates: list[int] = []
 
     def seconds_for(self, plan: list[list[int]]) -> float:
-        """About how long two processes take for those passes."""
+        """Estimate the seconds that two processes would take for these passes."""
         lead, block = self._lead, self._lead.task.block or 1
 
         def calls(replicates: list[int]) -> int:
@@ -109,15 +107,17 @@ class _Trial:
         return 2 * (sample + a_call * sum(map(calls, plan)))
 
     def once_more(self, replicates: list[int]) -> None:
-        """The process that took the sample stands for one of the two."""
+        """Recompute in one new process, and compare it with the process that took the sample."""
         sampled = [(one.task, one.outcomes) for one in self._sample]
         first = self._passes([sampled, []], replicates)
         self._weigh(replicates, self._run([replicates]), first)
 
     def in_two_processes(self, plan: list[list[int]]) -> None:
+        """Make the same passes in two new processes, and weigh the differences."""
         self._weigh(plan[0], self._run(plan), self._run(plan))
 
     def around_a_pause(self, replicates: list[int]) -> None:
+        """Recompute before and after a pause, to catch outputs that come from a coarse clock."""
         first, second = (tasks_for(self._lead.shuffled.cell, replicates) for _ in range(2))
         second[0] = replace(second[0], pause=_TICK)
         ticks = _moves(self._done([first, second], replicates)).any(axis=0) & ~self._within
@@ -125,6 +125,7 @@ class _Trial:
         self._between |= ticks
 
     def is_settled(self, suspected: list[str]) -> bool:
+        """Say whether every suspected output has a cause, or any has a `GUILTY` one."""
         found = self.causes(is_final=False)
         return Cause.unknown not in map(found.get, suspected) or self.accuses(is_final=False)
 
@@ -156,6 +157,7 @@ class _Trial:
     def _weigh(
         self, replicates: list[int], first: np.ma.MaskedArray, second: np.ma.MaskedArray
     ) -> None:
+        """Add the evidence from two processes' passes over the same replicates."""
         both = ~np.ma.getmaskarray(first) & ~np.ma.getmaskarray(second)
         within = self._varies(first) | self._varies(second)
         between = (differ(first.data, second.data, self._typical, LAST_BITS) & both).any(axis=0)
@@ -199,5 +201,5 @@ class _Trial:
 
 
 def _moves(passes: np.ma.MaskedArray) -> np.ndarray:
-    """Whether there is any difference at all along the first axis."""
+    """Mark the values that vary at all along the first axis."""
     return np.ma.filled(passes.max(axis=0) > passes.min(axis=0), False)

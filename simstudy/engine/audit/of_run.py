@@ -1,4 +1,4 @@
-"""When a run audits its rows, and what follows from the findings."""
+"""Decide when a run audits its rows, and act on the findings."""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -25,7 +25,7 @@ _FIRST_SECONDS = 2.0  # of computing, before the first audit of new rows
 
 
 class RunAudit:
-    """Stored rows are audited before they are reused, and new ones early on and at the end."""
+    """This audits a run's stored rows before reuse, and its new rows early on and at the end."""
 
     def __init__(
         self, plan: Plan, workers: Workers, messenger: Messenger, notes: Notes, seed: int
@@ -51,9 +51,11 @@ class RunAudit:
     def of_stored(
         self, cells: list[StoredCell], seconds: float, growing: Collection[str]
     ) -> dict[str, str]:
-        """The methods whose rows are stale, with the reason. The rows took `seconds` to compute.
+        """Audit stored rows, and return the methods whose rows are stale, each with the reason.
 
-        A method that is too slow for the budget still gets a row if it is among the `growing`.
+        The time allowed depends on the `seconds` that the rows took to compute. A method that is
+        too slow for it still gets one row checked if it is among the `growing`, which are due more
+        rows.
         """
         stale: dict[str, str] = {}
         with self.showing_progress():
@@ -68,12 +70,16 @@ class RunAudit:
         return stale
 
     def add(self, cell: Cell, rows: Rows) -> None:
+        """Note a cell's new rows, so that later audits include it."""
         self._started = self._started or monotonic()
         self._new[cell.id] = cell
         self._sameness.add(cell, rows)
 
     def meanwhile(self, new_rows: Callable[[], Index], seconds: Callable[[], float]) -> None:
-        """Called as new rows are stored. `seconds` projects their whole time."""
+        """Start the early audit in the background when it is due, and later raise what it found.
+
+        Call this as new rows are stored. `seconds` projects the time that all of them will take.
+        """
         if self._early is None and monotonic() - self._started > _FIRST_SECONDS:
             self._early = self._thread.submit(
                 self._of_new, self._cells_in(new_rows()), seconds(), 0.5
@@ -84,6 +90,7 @@ class RunAudit:
                 self._judge_sameness()
 
     def finish(self, new_rows: Index, seconds: float) -> None:
+        """Wait for the early audit, and then make the last audit of the new rows."""
         with self.showing_progress():
             while self._early and not wait([self._early], 0.1).done:
                 self.auditor.meter.advance(0)
@@ -93,13 +100,14 @@ class RunAudit:
             self._judge_sameness()
 
     def of_pilot(self, cells: list[StoredCell], is_whole: bool) -> None:
+        """Audit a pilot's rows, and check that the data vary if there are enough (`is_whole`)."""
         with self.showing_progress():
             self._of_new(cells, 0, 1)
             if is_whole:
                 self._judge_sameness()
 
     def notices(self) -> list[str]:
-        """What a reader of the results should know."""
+        """List the findings that a reader of the results should know."""
         return [
             *wording.unrepeatable(self.auditor.unrepeatable),
             *(self._shared_data or []),
@@ -107,11 +115,12 @@ class RunAudit:
         ]
 
     def gaps(self) -> list[str]:
+        """Return a notice of the cells that the audit had no time for, if there are any."""
         cells = [cell for cell, was_checked in self._was_checked.values() if not was_checked]
         return [f"The audit left out {wording.skipped(cells)}."] if cells else []
 
     def note_unrepeatable(self) -> None:
-        """So that a later run need not find it out again."""
+        """Note the outputs that do not repeat, so that a later run need not find them again."""
         for label, names in list(self.auditor.unrepeatable.items()):
             if names:
                 self._notes.unrepeatable[self._plan.note_key(label)] = list(names)
@@ -123,10 +132,11 @@ class RunAudit:
         return [StoredCell.in_cache(cell, index) for cell in self._new.values()]
 
     def _of_new(self, cells: list[StoredCell], seconds: float, share: float) -> None:
+        """Audit new rows with a `share` of the time budget, and raise if they cannot be trusted."""
         checked = {
             cell.label for cell, done in self._was_checked.values() if done and cell.id in self._new
         }
-        if self._workers.cluster:  # whose rows took that long on many cores, and are checked on one
+        if self._workers.cluster:  # its rows were computed on many cores, but are checked on one
             seconds = min(seconds, monotonic() - self._started)
         unchecked = self._plan.study.methods.keys() - checked
         for finding in self._findings(cells, share * _budget(seconds), unchecked, ()):

@@ -16,7 +16,7 @@ _MOST_PROBED = 50  # conditions
 
 
 class Sameness:
-    """Follows each cell's rows until the data have varied, which is at once in most studies."""
+    """This watches each cell's rows until the data vary, which in most studies is at once."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan, self.data_vary = plan, False
@@ -25,6 +25,7 @@ class Sameness:
         self._varying: set[tuple[str, str]] = set()
 
     def add(self, cell: Cell, rows: Rows) -> None:
+        """Note which outputs vary among a cell's successful rows, and whether the data do."""
         if self.data_vary or not len(rows := rows[rows.ok]):
             return
         self._seen[cell] = self._seen.get(cell, 0) + len(rows)
@@ -36,6 +37,7 @@ class Sameness:
         self.data_vary = (cell.label, SKETCH) in self._varying
 
     def has_enough(self) -> bool:
+        """Say whether every cell has enough rows to tell that the data never vary."""
         enough = {cell.id for cell, count in self._seen.items() if count >= ENOUGH}
         return all(cell.id in enough for cell in self._plan.cells if cell.replicates)
 

@@ -1,4 +1,4 @@
-"""Draw the rows to recompute, as many as the time allows, and ask the workers for them."""
+"""Draw as many rows to recompute as the time allows, and build the tasks for them."""
 
 import itertools
 import math
@@ -18,12 +18,15 @@ from simstudy.store.shard import CellId
 
 LAST_BITS, ROUNDING = 1e-9, 1e-6  # relative tolerances: on one processor, and across two
 _IN_RESERVE = 512  # rows of a cell that are held beyond its sample, to follow up a difference
-_SECONDS_TO_READ = 0.002  # a cell, and to send it to a worker
+_SECONDS_TO_READ = 0.002  # to read a cell and send it to a worker
 _WIDEST_TASK = 2000  # replicates
 
 
 class StoredCell(NamedTuple):
-    """A cell's rows, wherever they are kept. `read` gives them a part at a time."""
+    """This gives access to a cell's stored rows, wherever they are kept.
+
+    `read` yields them a part at a time.
+    """
 
     cell: Cell
     n_rows: int
@@ -32,6 +35,7 @@ class StoredCell(NamedTuple):
 
     @classmethod
     def in_cache(cls, cell: Cell, index: Index, stored_as: CellId | None = None) -> "StoredCell":
+        """Find a cell's rows in the cache, under its own id or else the id `stored_as`."""
         key = stored_as or cell.id
         pieces = [
             piece
@@ -48,9 +52,9 @@ class StoredCell(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Shuffled:
-    """Some of a cell's stored rows in random order, less timeouts and crashes.
+    """This holds a random sample of a cell's stored rows, in random order.
 
-    A batched method's rows stay together in their blocks.
+    Timeouts and crashes are left out. A batched method's rows stay together in their blocks.
     """
 
     cell: Cell
@@ -59,11 +63,12 @@ class Shuffled:
 
     @classmethod
     def of(cls, stored: StoredCell, count: int, rng: Generator) -> "Shuffled":
+        """Sample `count` of a cell's rows, and a reserve for following up a difference."""
         rows, ranks = concatenate([]), np.zeros(0)
         for part in filter(len, map(comparable, stored.read())):
             blocks = (part.replicate - 1) // (stored.cell.block or 1)
             own = rng.random(blocks.max() - blocks.min() + 1)[blocks - blocks.min()]
-            # The first to be drawn has a sketch of its data, and calls before it.
+            # Put first a row that has a sketch of its data, and that followed earlier calls.
             leaders = np.flatnonzero(~np.isnan(part.column(SKETCH)) & (blocks > 0))
             if leaders.size and not len(rows):
                 own[blocks == blocks[rng.choice(leaders)]] = -1
@@ -77,7 +82,7 @@ class Shuffled:
         return float(self.rows.seconds.mean()) * (self.cell.block or 1)
 
     def replicates(self, start: int, end: int) -> list[int]:
-        """Those from one position up to another, where each is rounded up to a whole block."""
+        """List the replicates from position `start` to `end`, each rounded up to a whole block."""
         blocks = (self.rows.replicate - 1) // (self.cell.block or 1)
         edges = np.append(np.flatnonzero(np.diff(blocks, prepend=-1)), len(blocks))
         first, last = edges[np.searchsorted(edges, np.minimum([start, end], len(blocks)))]
@@ -85,29 +90,34 @@ class Shuffled:
 
 
 def comparable(rows: Rows) -> Rows:
+    """Drop the timeouts and crashes, which need not recur when a row is recomputed."""
     return rows[rows.status <= Status.error]
 
 
 def usual_size(n_rows: int) -> int:
-    """A tenth of a method's rows, up to 300."""
+    """Return the usual size of a sample: a tenth of a method's rows, up to 300."""
     return min(300, math.ceil(n_rows / 10))
 
 
 @dataclass(frozen=True)
 class Terms:
-    """How much of a method to recompute, and what counts as a difference."""
+    """The terms of an audit say how much to recompute, and what counts as a difference."""
 
     size: int  # rows, though every cell gets one
     seconds: float = math.inf  # for the sample
-    at_least_one: bool = True  # row, even if it takes longer than that
+    at_least_one: bool = True  # recompute one row even if it takes longer than `seconds`
     most_cells: int | None = None
     tolerance: float = LAST_BITS
-    allows_for_processors: bool = True  # on another kind, only a steady shift is a difference
+    allows_for_processors: bool = True  # across processors, only a steady shift is a difference
     compares_data: bool = True
 
 
 def draw(cells: Sequence[StoredCell], terms: Terms, rng: Generator) -> dict[Shuffled, int]:
-    """How many rows to take of each cell: one of each that the time allows, and then the rest."""
+    """Sample the cells, and return how many rows of each to recompute.
+
+    Each cell that the time allows gets one row. The rest of the sample is spread at random, and
+    scaled down to fit the time left.
+    """
     cells = _by_coverage(cells, rng)[: terms.most_cells]
     if not cells:
         return {}
@@ -134,7 +144,7 @@ def draw(cells: Sequence[StoredCell], terms: Terms, rng: Generator) -> dict[Shuf
 
 
 def _by_coverage(cells: Sequence[StoredCell], rng: Generator) -> list[StoredCell]:
-    """Shuffled, with those first that between them have every level of every factor."""
+    """Shuffle the cells, putting first some that between them have every level of every factor."""
     seen: set[tuple[str, str]] = set()
     first, rest = list[StoredCell](), list[StoredCell]()
     for index in rng.permutation(len(cells)).tolist():
@@ -145,6 +155,7 @@ def _by_coverage(cells: Sequence[StoredCell], rng: Generator) -> list[StoredCell
 
 
 def tasks_for(cell: Cell, replicates: Sequence[int]) -> list[Task]:
+    """Build the audit tasks that recompute these replicates of a cell."""
     tasks, block = [], cell.block or 1
     width = max(1, _WIDEST_TASK // block) * block
     for _, group in itertools.groupby(sorted(replicates), lambda number: (number - 1) // width):

@@ -20,7 +20,7 @@ _FEWEST_TO_DOUBT = 8  # rows of a cell
 
 
 class _Moves(NamedTuple):
-    """How one output's rows moved, as counts of rows."""
+    """This counts the rows in which one output moved, by direction and by distance."""
 
     compared: int = 0
     moved: int = 0
@@ -35,19 +35,22 @@ class _Moves(NamedTuple):
 
     @property
     def leans(self) -> bool:
-        """Whether most rows moved one way, or far, which more rows should confirm or clear."""
+        """Say whether most rows moved one way, or far, which more rows should confirm or clear."""
         return 2 * max(min(self.net, self.noticeably), self.clearly) > self.compared
 
     @property
     def p_value(self) -> float:
-        """Chernoff's bound for the two-sided sign test, which is exact if all moved one way."""
+        """Return Chernoff's bound for the two-sided sign test, exact if all rows moved one way."""
         shares = np.array([self.moved + self.net, self.moved - self.net]) / (2 * self.moved or 1)
         shares = shares[shares > 0]
         return 2 * float(np.exp(-self.moved * (shares * np.log(2 * shares)).sum()))
 
 
 class Shifts:
-    """`steady` has the outputs that surely changed, each with the cells that show it best."""
+    """This applies the sign tests to each differing output, with a Bonferroni correction.
+
+    `steady` has the significant pairs of output and cell, where None stands for all cells together.
+    """
 
     def __init__(self, compared: Sequence[Compared], skipped: Collection[str]) -> None:
         self._moves: dict[tuple[str, Shuffled | None], _Moves] = defaultdict(_Moves)
@@ -61,12 +64,17 @@ class Shifts:
         self.steady = {key for key, moves in self._moves.items() if moves.p_value <= level}
 
     def leaning_cells(self) -> list[Shuffled]:
+        """List the cells that hint at a shift, and so deserve a larger sample."""
         return list(
             {cell: None for (_, cell), moves in self._moves.items() if cell and moves.leans}
         )
 
     def changed(self) -> set[tuple[str, Shuffled | None]]:
-        """Once no more rows can be had, a doubt that remains counts as a change."""
+        """Give the final verdict on which outputs changed, and in which cells.
+
+        No more rows can be had, so if no shift is significant, a remaining hint of one counts as a
+        change.
+        """
         return self.steady or {
             (name, cell)
             for (name, cell), moves in self._moves.items()

@@ -13,7 +13,7 @@ from simstudy.store.rows import SKETCH
 
 
 class Untrustworthy(InputError):
-    """The study's code gives rows that are not independent or not its seed's."""
+    """This error says that the study's rows are not independent, or not fixed by its seed."""
 
 
 def what_differs(finding: Finding) -> str:
@@ -21,6 +21,7 @@ def what_differs(finding: Finding) -> str:
 
 
 def by_another_file(plan: Plan, finding: Finding, other: Target) -> Untrustworthy:
+    """Build the error for rows that change when another step's file is imported."""
     name = other.module or f"the code of {other.function}"
     return _accusation(
         plan,
@@ -32,6 +33,7 @@ def by_another_file(plan: Plan, finding: Finding, other: Target) -> Untrustworth
 
 
 def on_the_cluster(plan: Plan, finding: Finding, unlike_home: Sequence[str]) -> Untrustworthy:
+    """Build the error for rows that differ between the cluster and this machine."""
     if unlike_home:
         cause = f"The cluster's workers do not share {listing(unlike_home)}"
     else:
@@ -43,6 +45,7 @@ def on_the_cluster(plan: Plan, finding: Finding, unlike_home: Sequence[str]) -> 
 
 
 def not_independent(plan: Plan, finding: Finding) -> Untrustworthy:
+    """Build the error for rows that depend on draws made on import, or on earlier calls."""
     if Cause.drawn_on_import in finding.causes.values():
         return _accusation(
             plan,
@@ -78,6 +81,7 @@ def unexplained(label: str) -> str:
 
 
 def unrepeatable(outputs: Mapping[str, list[str]]) -> list[str]:
+    """Word the notices for data or outputs, listed by method, that differ from call to call."""
     cure = "from an unseeded generator or a clock. The rows are valid, but a rerun gives others."
     if any(SKETCH in names for names in outputs.values()):
         return [f"The data do not repeat: they come {cure}"]

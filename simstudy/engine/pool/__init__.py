@@ -1,1 +1,1 @@
-"""Around the workers: start and supervise them, on this machine or on a Dask cluster."""
+"""Start and supervise the workers, on this machine or on a Dask cluster."""

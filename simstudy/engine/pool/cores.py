@@ -1,4 +1,4 @@
-"""How many workers this machine has room for."""
+"""Find how many workers this machine has room for."""
 
 import contextlib
 import math
@@ -11,7 +11,7 @@ _QUOTAS = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
 
 
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
-    """The cores that this process may run on, and that its container or Slurm job pays for."""
+    """Count the cores that this process may use, within any limit of its container or Slurm job."""
     limits = [len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1]
     with contextlib.suppress(KeyError, ValueError):
         # Slurm sets the first only if the job asked for a number of cores.

@@ -37,9 +37,10 @@ _MOST_BYTES = 1_000_000_000
 
 
 class DaskPool:
-    """The first task is tried here, to learn which data files must travel.
+    """This pool runs tasks on a Dask cluster, and sends it the study's code and data files.
 
-    So is any task for which a worker turned out to lack a file, or to see another version.
+    The first task is tried on this machine, to learn which data files must be sent. A task is also
+    run here if its worker turned out to lack a file, or to see another version of it.
     """
 
     def __init__(
@@ -88,9 +89,10 @@ class DaskPool:
         return 2 * self._threads + 2 if self._shipment else 1
 
     def submit(self, task: Task) -> Future[Outcome]:
+        """Send a task to the cluster. The first is only tried here, and comes back unfinished."""
         if not self._shipment:
             future: Future[Outcome] = Future()
-            here = self._run_here(task)  # whose rows would be the only ones made on this machine
+            here = self._run_here(task)  # its rows are dropped, so that all come from the cluster
             future.set_result(Outcome(unfinished=[task], reads=here.reads))
             return future
         try:
@@ -103,6 +105,7 @@ class DaskPool:
             return failed
 
     def outcome(self, future: Future[Outcome], task: Task) -> Outcome:
+        """Return a task's outcome, running it again here if its worker may have missed a file."""
         try:
             outcome = future.result()
         except distributed.KilledWorker as error:
@@ -123,6 +126,7 @@ class DaskPool:
         return self._local.run(task) if outcome.met_os_error else outcome
 
     def require_alive(self) -> None:
+        """Raise a RunError if the cluster stays silent too long, or its workers stay lost."""
         # A long gap between two looks was spent here, on a local task or suspended by Ctrl-Z.
         # The cluster was asked nothing meanwhile, so the gap must not count against it in full.
         self._waited += min(monotonic() - self._looked, _ASK_SECONDS)
@@ -141,6 +145,7 @@ class DaskPool:
             )
 
     def unlike_home(self) -> list[str]:
+        """List the environment variables that differ on the cluster, and files too big to send."""
         names = [name for name in self._local.job.spelled_names if name.isidentifier()]
         here, differing = mirror.variables(names), set()
         with contextlib.suppress(Exception):
@@ -172,7 +177,7 @@ class DaskPool:
         return asyncio.run_coroutine_threadsafe(answer(), loop.asyncio_loop)
 
     def _latest(self, topic: str, ask: Callable[[], Awaitable[Any]]) -> Any:
-        """A new answer to a question that is put every few seconds, or None if there is none."""
+        """Ask the cluster a question every few seconds, and return any new answer, or else None."""
         answer = None
         if topic in self._questions:
             asked, future = self._questions[topic]
@@ -205,7 +210,10 @@ class DaskPool:
         return {task.setup: self._held[task.setup]} if task.setup else {}
 
     def _saw_other_files(self, outcome: Outcome) -> bool:
-        """Also gives its reads the names that they have here, and packs what was missed."""
+        """Say whether the worker read files that are missing there or differ from this machine's.
+
+        This also renames the outcome's reads as they are known here, and packs the missed files.
+        """
         outcome.reads = [read._replace(name=self._name_here(read.name)) for read in outcome.reads]
         missed = [read.name for read in outcome.reads if self._digest(read.name) != read.digest]
         self._pack(missed)
@@ -242,6 +250,7 @@ class DaskPool:
         self._shipment = self._submit(mirror.hold, shipment)
 
     def _pack(self, names: list[str]) -> None:
+        """Add these inputs to the data files to be sent, as far as the limit on size allows."""
         room = _MOST_BYTES - sum(len(content or b"") for content in self._data_files.values())
         for path in (path for name in names for path in inputs.input_paths(self._folder, name)):
             name = relative_name(path, self._folder)

@@ -1,6 +1,4 @@
-"""Guess a study's slow imports from its text, so that they can start before its config is
-parsed.
-"""
+"""Guess a study's slow imports, so that they can start before its config is parsed."""
 
 import re
 from pathlib import Path
@@ -11,7 +9,10 @@ _MOST_BYTES = 100_000
 
 
 def likely_imports(config: Path) -> set[str]:
-    """A miss costs only time."""
+    """Guess the modules that a study imports, from the text of its config and Python files.
+
+    A wrong guess costs only time.
+    """
     found = set()
     for name in set(_USE.findall(_start_of(config))):
         if name.endswith(b".py"):

@@ -1,4 +1,4 @@
-"""Where worker processes come from.
+"""Start worker processes.
 
 They are our own children and not multiprocessing's, so they never import the caller's script, and
 their environment is set without touching the caller's.
@@ -47,7 +47,7 @@ _START = (
 
 @dataclass(frozen=True)
 class Process:
-    """A worker. It ends when this process does."""
+    """This is the handle on a worker process, which ends when this process does."""
 
     connection: Connection
     exit_code: Callable[[], int | None]  # None while it runs
@@ -56,6 +56,8 @@ class Process:
 
 
 class Launcher(Protocol):
+    """A launcher starts worker processes, and may import their libraries in advance."""
+
     def preload(self, imports: Iterable[str]) -> None: ...
     def start(self) -> Process: ...
     def close(self) -> None: ...
@@ -72,9 +74,9 @@ def _python(function: str, *arguments: object, **options: Any) -> "subprocess.Po
 
 
 class ForkLauncher:
-    """Forks from a server that has done the slow imports once.
+    """This launcher forks workers from a server that has done the slow imports once.
 
-    That takes milliseconds, which matters when a method crashes a thousand times.
+    A fork takes milliseconds, which matters when a method crashes a thousand times.
     """
 
     def __init__(self) -> None:
@@ -82,13 +84,14 @@ class ForkLauncher:
         self._start_server()
 
     def preload(self, imports: Iterable[str]) -> None:
-        """Return at once, and let the imports go on beside this process's own."""
+        """Have the server import the libraries that are safe to fork, without waiting for it."""
         safe = sorted(name for name in imports if name.partition(".")[0] in _SAFE_TO_FORK)
         self._imports += safe
         with self._lock, contextlib.suppress(OSError):
             self._requests.send(("import", safe))
 
     def start(self) -> Process:
+        """Fork a worker, first restarting the server if it has died."""
         (ours, theirs), (watched, lifeline) = socket.socketpair(), os.pipe()
         try:
             with self._lock:
@@ -150,7 +153,7 @@ class ForkLauncher:
 
 
 class SpawnLauncher:
-    """Starts each worker afresh, where there is no fork."""
+    """This launcher starts each worker as a new interpreter, on systems that cannot fork."""
 
     def preload(self, imports: Iterable[str]) -> None:
         pass
@@ -163,9 +166,8 @@ class SpawnLauncher:
         with child.stdout:
             if not (greeting := child.stdout.readline()):
                 raise OSError(f"Python ended with status {child.wait()}")
-        pid, port, key = json.loads(
-            greeting
-        )  # in a virtual environment, `child` may only launch it
+        # In a virtual environment, `child` may only launch the worker, whose pid then differs.
+        pid, port, key = json.loads(greeting)
 
         def kill() -> None:
             if child.poll() is None:

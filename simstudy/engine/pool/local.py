@@ -8,6 +8,8 @@ from simstudy.engine.tasks import CallInProgress, Outcome, Task
 
 
 class LocalPool:
+    """This pool runs tasks in `count` workers on this machine, one of which is `first`."""
+
     def __init__(self, first: Supervisor, count: int) -> None:
         self.capacity = 2 * count  # a task in waiting for each, so that none idles at a checkpoint
         self._supervisors = [first.another() for _ in range(count - 1)] + [first]

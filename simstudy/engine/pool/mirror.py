@@ -1,7 +1,7 @@
-"""The part of a cluster run that happens inside a Dask worker.
+"""Run a study's tasks inside a Dask worker, in a temporary copy of the study's files.
 
-Each task goes to a supervised child process, as it would locally. So a crash cannot take the
-Dask worker with it, and a timeout can stop compiled code.
+Each task goes to a supervised child process, as it would locally. So a crash cannot take the Dask
+worker with it, and a timeout can stop compiled code.
 """
 
 import os
@@ -28,7 +28,7 @@ _Held = TypeVar("_Held")
 
 @dataclass(frozen=True)
 class Shipment:
-    """A job with all that it needs on a machine that cannot see the study's folder."""
+    """A shipment carries all that a job needs on a machine that cannot see the study's folder."""
 
     id: str
     job: Job
@@ -38,7 +38,7 @@ class Shipment:
 
 
 class _Mirror:
-    """A copy of the study's files, and a worker process that runs in it."""
+    """A mirror is a temporary copy of the study's files, with a worker process that runs in it."""
 
     def __init__(self, shipment: Shipment) -> None:
         if problem := libraries.differing(shipment.versions, libraries.versions(shipment.imports)):
@@ -61,6 +61,7 @@ class _Mirror:
         self.timer: threading.Timer | None = None
 
     def with_setup(self, task: Task, values: Mapping[str, bytes]) -> Task:
+        """Point the task at this mirror's copy of its set-up value, writing the copy if need be."""
         if not task.setup:
             return task
         path = self.root / PureWindowsPath(task.setup).name
@@ -80,11 +81,15 @@ _lock = threading.Lock()
 
 
 def hold(value: _Held) -> _Held:
-    """As a task's result, a value travels once to each worker, and survives the loss of one."""
+    """Return the value unchanged, so that Dask holds it as the result of a task.
+
+    It then travels once to each worker, and survives the loss of one.
+    """
     return value
 
 
 def run_task(shipment: Shipment, setups: Mapping[str, bytes], task: Task) -> Outcome:
+    """Run a task in a mirror of the shipment. `setups` has the set-up values by their paths."""
     with _mirror_of(shipment) as mirror:
         return mirror.supervisor.run(mirror.with_setup(task, setups))
 
@@ -101,6 +106,7 @@ def calls_in_progress(shipment_id: str) -> list[CallInProgress]:
 
 @contextmanager
 def _mirror_of(shipment: Shipment) -> Iterator[_Mirror]:
+    """Borrow an idle mirror of the shipment, or make a new one."""
     with _lock:
         mirror = next((one for one, key in _idle.items() if key == shipment.id), None)
         mirror = mirror or _Mirror(shipment)
@@ -122,7 +128,10 @@ def _mirror_of(shipment: Shipment) -> Iterator[_Mirror]:
 
 
 def _retire(mirror: _Mirror) -> None:
-    """No message says that a run is over, since its client may have been killed."""
+    """Close a mirror that has stayed idle.
+
+    No message says that a run is over, since its client may have been killed.
+    """
     with _lock:
         if _idle.pop(mirror, None):
             mirror.close()

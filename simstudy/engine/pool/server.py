@@ -1,4 +1,4 @@
-"""The other end of a launcher: how a process becomes a worker, and dies with its run."""
+"""Turn a process that a launcher started into a worker, which dies when its run does."""
 
 import contextlib
 import ctypes
@@ -19,6 +19,7 @@ _KILL_ON_JOB_CLOSE, _EXTENDED_LIMITS = 0x2000, 9
 
 
 def fork_on_request(descriptor: int) -> None:
+    """Serve a `ForkLauncher`: import libraries, fork workers and report their exit codes."""
     lifeline = _take_stdin()
     _kill_group_on_close(lifeline)
     gc.disable()  # imports leave little garbage, and looking for it slows them by a tenth
@@ -63,6 +64,7 @@ def fork_on_request(descriptor: int) -> None:
 
 
 def work_alone() -> NoReturn:
+    """Become a `SpawnLauncher`'s worker: print where to connect, and then serve its tasks."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the run's to handle
     lifeline, key = _take_stdin(), os.urandom(32)
     _kill_children_on_exit()
@@ -78,7 +80,7 @@ def work_alone() -> NoReturn:
 
 
 def _try_import(name: str) -> None:
-    """`from a import b` is listed as a.b, which may be a module or not."""
+    """Import a module if possible. `from a import b` is listed as a.b, which may not be one."""
     with contextlib.suppress(Exception):  # the worker will meet the error again, and report it
         importlib.import_module(name)
 
@@ -92,7 +94,10 @@ def _exit_code(pid: int, wait: bool) -> int | None:
 
 
 def _take_stdin() -> int:
-    """The run holds its other end. Users' code gets an empty one."""
+    """Keep standard input as a lifeline, a pipe that closes when the run ends.
+
+    Users' code gets an empty standard input instead.
+    """
     lifeline = os.dup(0)
     with open(os.devnull) as empty:  # noqa: PTH123
         os.dup2(empty.fileno(), 0)
@@ -100,6 +105,8 @@ def _take_stdin() -> int:
 
 
 def _die_with_run(lifeline: int) -> None:
+    """Arrange for this process to end when the run closes the lifeline."""
+
     def leave() -> None:
         if sys.platform == "win32":  # a blocking read there would hang each import of a DLL
             import _winapi
@@ -120,7 +127,10 @@ def _die_with_run(lifeline: int) -> None:
 
 
 def _kill_group_on_close(lifeline: int) -> None:
-    """The kernel can, and a thread cannot while compiled code holds the interpreter's lock."""
+    """On Linux, have the kernel kill this process group when the lifeline closes.
+
+    A thread cannot do so while compiled code holds the interpreter's lock.
+    """
     if sys.platform == "linux":
         import fcntl
 
@@ -130,7 +140,10 @@ def _kill_group_on_close(lifeline: int) -> None:
 
 
 def _kill_children_on_exit() -> None:
-    """Windows has no groups to kill, but ends a job's processes when its last handle closes."""
+    """On Windows, make this process's children end when it does.
+
+    Windows has no groups to kill, but ends a job's processes when its last handle closes.
+    """
     if sys.platform == "win32":
         kernel = ctypes.WinDLL("kernel32")
         kernel.CreateJobObjectW.restype = kernel.GetCurrentProcess.restype = ctypes.c_void_p

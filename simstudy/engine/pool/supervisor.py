@@ -1,4 +1,4 @@
-"""One worker process under supervision: its crashes and hangs become rows."""
+"""Supervise one worker process, and record its crashes and timeouts as rows."""
 
 import contextlib
 import signal
@@ -38,6 +38,8 @@ _ATTEMPTS = 5
 
 @dataclass(frozen=True)
 class _Death:
+    """This records which call a worker was making when it crashed or was killed."""
+
     phase: Phase
     replicate: int
     method: int
@@ -47,10 +49,10 @@ class _Death:
 
 
 class Supervisor:
-    """Runs tasks in a worker, which it replaces when that dies. One thread uses it at a time.
+    """A supervisor runs tasks in one worker, and replaces the worker when it dies.
 
-    `abandoned` is asked as the worker runs, and ends the work when it says so. `written` gathers
-    the names of the files that the worker writes, and is shared with each `another`.
+    One thread uses it at a time. `abandoned` is polled while the worker runs, and ends the work if
+    it returns true. `written` gathers the names of the files that the worker writes.
     """
 
     def __init__(self, job: Job, launcher: Launcher) -> None:
@@ -66,6 +68,7 @@ class Supervisor:
         self._while_waiting: Callable[[], None] = lambda: None
 
     def another(self, job: Job | None = None) -> "Supervisor":
+        """Make a supervisor for another worker, which shares this one's launcher and `written`."""
         other = Supervisor(job or self.job, self.launcher)
         other.written = self.written
         return other
@@ -93,6 +96,7 @@ class Supervisor:
         return Loaded(problems={next(iter(self.job.files_of)): f"importing the study {cause}"})
 
     def run(self, task: Task) -> Outcome:
+        """Run a task. If the worker dies, examine the call at fault and hand back the rest."""
         started = perf_counter()
         reply = self._attempt(task)
         if isinstance(reply, _Death):
@@ -112,6 +116,7 @@ class Supervisor:
         return reply
 
     def once(self, task: SetupTask | FrameTask) -> Outcome:
+        """Run a set-up, `derive` or a user's measure, where a crash gives a `Stop`, not a row."""
         reply = self._attempt(task)
         return (
             Outcome(stop=Stop(f"{task.call.name} {reply.cause}"))
@@ -122,7 +127,10 @@ class Supervisor:
     def run_in_order(
         self, tasks: Sequence[Task], budget: float, advance: Callable[[int], None]
     ) -> list[list[Outcome]]:
-        """Each task's outcomes, as far as `budget` seconds go. `advance` hears of the rows done."""
+        """Run tasks in order, and return each one's outcomes, until `budget` seconds are spent.
+
+        A `Stop` also ends the work. `advance` is called with each number of rows done.
+        """
         done: list[list[Outcome]] = []
         self._while_waiting = lambda: advance(0)
         for task in tasks:
@@ -139,7 +147,7 @@ class Supervisor:
         return done
 
     def call_in_progress(self) -> list[CallInProgress]:
-        """From any thread."""
+        """List the call that the worker is making, if any. This is safe from any thread."""
         task, (phase, replicate, method, started) = self._task, self._slot
         if not (task and self._process and phase):
             return []
@@ -150,7 +158,7 @@ class Supervisor:
         return [CallInProgress(name, task.condition, int(replicate), perf_counter() - started)]
 
     def interrupt(self) -> None:
-        """From any thread: end the work at once."""
+        """Kill the worker and refuse further work. This is safe from any thread."""
         self._closed = True
         if process := self._process:
             process.kill()
@@ -181,7 +189,10 @@ class Supervisor:
         return process.exit_code() or 0
 
     def _examine(self, alone: Task, death: _Death) -> Outcome:
-        """A crash counts only if it recurs alone, in a new process and on the same stream."""
+        """Turn a worker's death into an outcome, which is usually the row of a crash or a timeout.
+
+        A crash counts only if it recurs alone, in a new process and on the same stream.
+        """
         if not death.timed_out:
             reply = self._attempt(alone)
             if not isinstance(reply, _Death):
@@ -199,7 +210,7 @@ class Supervisor:
         return Outcome(rows={death.method: from_tuples([row])}, processor=processor())
 
     def _attempt(self, task: Task | SetupTask | FrameTask) -> Outcome | _Death:
-        """Try again when the worker dies between calls, where no function is to blame."""
+        """Send a task, and retry if the worker dies between calls, when no function is to blame."""
         for _ in range(_ATTEMPTS):
             if problems := self.load().problems:
                 raise RunError(f"a worker could not start: {next(iter(problems.values()))}")
@@ -210,6 +221,7 @@ class Supervisor:
         raise RunError(f"a worker {reply.cause} {_ATTEMPTS} times, outside the study's functions")
 
     def _ask(self, request: Job | Task | SetupTask | FrameTask) -> Any:
+        """Send a request and return the reply, or a `_Death` if the worker dies or times out."""
         process, slot, limit, overdue = self._process, self._slot, self.job.timeout, None
         assert process
         pause = min(0.2, max(limit / 10, 0.005)) if limit else 0.2

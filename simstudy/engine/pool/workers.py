@@ -1,4 +1,4 @@
-"""All the worker processes of one study: for its rows, for set-up and `derive`, and for audits."""
+"""Manage all of a study's worker processes: for rows, set-up, `derive` and audits."""
 
 import shutil
 import tempfile
@@ -23,9 +23,10 @@ from simstudy.errors import Notify, RunError
 
 
 class Workers:
-    """`first` has imported the study, and `code` includes the user's packages that it found.
+    """This provides the processes in which a study's code runs.
 
-    `cluster` is a Dask scheduler's address, a client, or None for this machine.
+    `first` has imported the study, and `code` includes the user's packages that it found. `cluster`
+    is a Dask scheduler's address, a client, or None for this machine.
     """
 
     def __init__(
@@ -38,7 +39,7 @@ class Workers:
 
     @cached_property
     def pool(self) -> Pool:
-        """Started only when there are rows to compute."""
+        """Return the pool that computes rows, which is started only when first needed."""
         if not self.cluster:
             return self._opened.enter_context(closing(LocalPool(self.first, self.count)))
         from simstudy.engine.pool.dask import DaskPool
@@ -110,7 +111,7 @@ def started(
     count: int | None = None,
     cluster: Any = None,
 ) -> Iterator[Workers]:
-    """Import a study in its first worker."""
+    """Import a study in its first worker, and yield its `Workers`, which are stopped afterwards."""
     scratch = str(Path(tempfile.gettempdir(), f"simstudy-{uuid.uuid4().hex}"))
     with ExitStack() as opened:
         opened.callback(shutil.rmtree, scratch, ignore_errors=True)
