@@ -71,7 +71,7 @@ def run(
     report
         False stores the rows and writes no report.
     strict
-        Raise unless the verdict is "agrees".
+        Raise unless the verdict is "agrees" and every claim holds.
     csv, docx
         Also write replicates.csv, and report.docx.
     shard
@@ -456,13 +456,14 @@ def _given(**options: Any) -> dict[str, Any]:
 
 
 def _listed(given: Any) -> list[Any]:
-    """Of an argument that takes one value or several."""
+    """Turn an argument that takes one value or several into a list."""
     if given is None:
         return []
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def _read(config: Location | Mapping[str, Any], **overrides: int | None) -> "Config":
+    """Read a config with its overrides, and any published tables that it names."""
     from simstudy.config.load import read_config
     from simstudy.report.kinds import KINDS
 

@@ -18,10 +18,12 @@ def flag(keyword: str) -> str:
 
 
 def with_flags(message: str) -> str:
+    """Spell the options that a message names as command-line flags."""
     return OPTION.sub(lambda found: flag(found[1]), message)
 
 
 def quoted(word: str) -> str:
+    """Quote a word for this platform's shell."""
     if sys.platform != "win32":
         return shlex.quote(word)
     # cmd.exe keeps single quotes. It and PowerShell both take double ones.
@@ -29,7 +31,7 @@ def quoted(word: str) -> str:
 
 
 class Terminal(Listener):
-    """Messages go to stderr, which leaves stdout to the tables."""
+    """Shows messages and progress on stderr, which leaves stdout to the tables."""
 
     _bar: Any = None
 

@@ -1,4 +1,4 @@
-"""`simstudy fit`."""
+"""`simstudy fit` estimates the trend of a series in a file."""
 
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,7 @@ def fit_file(
     ignore: tuple[str, ...],
     **settings: Any,
 ) -> int:
+    """Read a series, fit its trend, print a summary and write the table and plots."""
     out = out or Path("results", f"{table_name(file)}-trend")
     if file.resolve() == (out / "trend.csv").resolve():
         raise InputError(f"{file} would be overwritten. Choose another folder with --out")

@@ -272,6 +272,7 @@ def _terminated(*_: object) -> NoReturn:
 
 
 def main() -> NoReturn:
+    """Run the command line as a process, and exit with its status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     gc.set_threshold(50_000)  # the default spends a third of a large table's reading on collecting

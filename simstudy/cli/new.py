@@ -13,6 +13,7 @@ _LOCAL_FILE = re.compile(r'(?<=: )"(\w+(\.py|\.R))(?=:)')
 
 
 def copy_example(name: Path, example: str) -> int:
+    """Copy an example's config and code to files called `name`, overwriting nothing."""
     # A wheel carries a copy of the checkout's configs/.
     folder = next(filter(Path.is_dir, (PACKAGE / "examples", PACKAGE.parent / "configs")))
     examples = {path.stem: path for path in sorted(folder.glob("*.yaml"))}

@@ -34,6 +34,8 @@ class Count(click.IntRange):
 
 
 class Real(click.FloatRange):
+    """A number within a range, which may not be NaN."""
+
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if math.isnan(number := super().convert(value, param, ctx)):
             self.fail(f"{value} is not a number.", param, ctx)
@@ -60,7 +62,7 @@ def single_levels(context: click.Context, option: click.Parameter, texts: tuple[
 
 
 def truths(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Any:
-    """One number or column, or a number for each estimand."""
+    """Parse --truth: one number or column, or a number for each estimand."""
     if len(texts) < 2 and "=" not in "".join(texts):
         return next(iter(texts), None)
     found = {name.strip(): value for name, _, value in (text.rpartition("=") for text in texts)}
@@ -70,5 +72,5 @@ def truths(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Any
 
 
 def table_name(path: Path) -> str:
-    """What its folder of results is named after."""
+    """Return a file's name without its suffixes, to name its results folder."""
     return Path(path.stem).stem if path.suffix.lower() in (".gz", ".bz2", ".xz") else path.stem

@@ -1,4 +1,4 @@
-"""`simstudy replay`."""
+"""`simstudy replay` runs one replicate in this process, for debugging."""
 
 import faulthandler
 import os
@@ -42,6 +42,7 @@ def replay_one(
     pdb: bool,
     save: Path | None,
 ) -> int:
+    """Compute one row, print its outputs or its traceback, and return the exit status."""
     # Python fixes the order of sets as it starts, so match the workers' by starting again.
     if sys.platform != "win32" and not ENVIRONMENT.items() <= os.environ.items():
         arguments = [sys.executable, "-P", "-m", "simstudy", *sys.argv[1:]]
@@ -81,7 +82,7 @@ def replay_one(
 
 
 def _saver(path: Path) -> Callable[[Any], None]:
-    """What writes a data set to that file, for Python or for R."""
+    """Return a function that writes a data set to that file, for Python or for R."""
     from simstudy.engine.languages.foreign import native
     from simstudy.engine.languages.r.converting import RValue
     from simstudy.engine.languages.r.writing import serialised

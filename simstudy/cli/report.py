@@ -1,4 +1,4 @@
-"""`simstudy report`."""
+"""`simstudy report` rebuilds reports, or summarises a table made elsewhere."""
 
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from simstudy.store.simulation import holds_results
 def report_table(
     paths: list[Path], out: Path | None, strict: bool, docx: bool, columns: dict[str, Any]
 ) -> None:
+    """Summarise results that another tool made, and write their report."""
     if not paths:
         raise InputError("to summarise a table, give a FILE")
     out = out or api.RESULTS / table_name(paths[0])
@@ -24,7 +25,10 @@ def report_table(
 def report_studies(
     paths: list[Path], out: Path | None, strict: bool, csv: bool, docx: bool
 ) -> None:
-    """A config whose results are in `out` is reported there."""
+    """Rebuild each study's report, and raise any errors together at the end.
+
+    A config whose results are in `out` is reported there.
+    """
     studies = [
         one
         for path in paths or [api.RESULTS]

@@ -1,4 +1,4 @@
-"""BFGS with a dense inverse Hessian, never rescaled, and a weak Wolfe line search."""
+"""Train a network by BFGS, with a weak Wolfe line search and an unscaled dense inverse Hessian."""
 
 import numpy as np
 
@@ -63,7 +63,7 @@ def _line_search(
 
 @helper
 def _update(inverse: Floats, moved: Floats, change: Floats, scratch: Floats) -> None:
-    """H ← (I − ρsyᵀ) H (I − ρysᵀ) + ρssᵀ, written as H + suᵀ + usᵀ."""
+    """Update the inverse Hessian: H ← (I − ρsyᵀ) H (I − ρysᵀ) + ρssᵀ, as H + suᵀ + usᵀ."""
     curvature = _dot(moved, change)
     if not curvature > 0:
         return

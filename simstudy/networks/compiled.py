@@ -49,10 +49,11 @@ def entry_point(signature: str) -> Callable[[Function], Function]:
 
 @cache
 def _cache_folder() -> str | None:
-    """A folder named by all our sources, since numba misses an edit to a callee's file.
+    """Return a writable folder for compiled code, or None if there is none.
 
-    It is named by the processor too. Unlike nodes that share a folder and compile at once would
-    give their files the same name, and could then load each other's instructions.
+    Its name is a hash of all our sources, since numba misses an edit to a callee's file. The hash
+    covers the processor too: different machines that share a folder and compile at once would give
+    their files the same name, and could then load each other's instructions.
     """
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     sources += repr([numba.__version__, cpu_target.target_context.codegen().magic_tuple()]).encode()

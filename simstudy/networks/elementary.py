@@ -1,4 +1,4 @@
-"""exp and logit from +, −, × and ÷ alone, to within a few rounding errors of NumPy's.
+"""Compute exp and logit from +, −, × and ÷ alone, to within a few rounding errors of NumPy's.
 
 NumPy and the C library pick their code by the processor, and so round differently on each.
 """

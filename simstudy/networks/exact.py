@@ -1,4 +1,4 @@
-"""The constructive network's exact error, E ρ² = B² + V/n, for targets f = Π φ(x_j)."""
+"""Compute the constructive network's exact error, E ρ² = B² + V/n, for targets f = Π φ(x_j)."""
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -18,7 +18,7 @@ _NODES, _WEIGHTS = leggauss(16)
 
 @dataclass(frozen=True)
 class Product:
-    """φ(x) = exp(−c |x − ½|^power), where the power is 1 or 2."""
+    """A target f = Π φ(x_j), with φ(x) = exp(−c |x − ½|^power) and a power of 1 or 2."""
 
     c: float
     power: int
@@ -56,6 +56,8 @@ PRODUCTS = {"constant": Product(0, 2), "gauss": Product(8, 2), "cusp": Product(2
 
 
 class Moments(NamedTuple):
+    """Holds the bias and variance that give the network's error for any number of nodes."""
+
     bias: float  # B = ρ(f, f_Ω)
     variance: float  # V
     norm: float  # ‖f‖ on K
@@ -72,7 +74,10 @@ def _rule(edges: Any) -> tuple[Floats, Floats]:
 
 
 def _width_rule(omega: float) -> tuple[Floats, Floats]:
-    """For the mean over θ. S is smooth in √θ, and changes on every scale of it."""
+    """Return quadrature nodes and weights for the mean over the width θ.
+
+    They are placed in √θ, in which S is smooth but changes on every scale.
+    """
     top = np.sqrt(checks.positive("omega", omega))
     inner = 3.0 ** np.arange(1, np.log(top) / np.log(3) - 0.2)
     roots, weights = _rule(np.array([0, *inner, top]))
@@ -80,7 +85,7 @@ def _width_rule(omega: float) -> tuple[Floats, Floats]:
 
 
 def _truncated(theta: Floats, alpha: float | None, truncation: str) -> tuple[float, Any]:
-    """The kernel's reach, and what it is divided by."""
+    """Return the truncated kernel's reach, and the mass that it is divided by."""
     checks.one_of("truncation", truncation, ("literal", "renormalised"))
     if alpha is None:
         return np.inf, 1.0
@@ -97,7 +102,7 @@ def smoothed(
     alpha: float | None = None,
     truncation: str = "literal",
 ) -> Floats:
-    """f_Ω at each row of x: the constructive network's expectation."""
+    """Evaluate f_Ω, the constructive network's expectation, at each row of x."""
     checks.one_of("widths", widths, ("node", "coordinate"))
     theta, weights = _width_rule(omega)
     reach, mass = _truncated(theta, alpha, truncation)
@@ -119,7 +124,10 @@ def moments(
     alpha: float | None = None,
     truncation: str = "literal",
 ) -> Moments:
-    """Given θ, each integral over K is the d-th power of one over a side."""
+    """Compute the constructive network's bias B and variance V by quadrature.
+
+    Given θ, each integral over K is the d-th power of one over a side.
+    """
     rbf.volume(d, margin)
     checks.one_of("widths", widths, ("node", "coordinate"))
     theta, by_width = _width_rule(omega)
@@ -144,7 +152,10 @@ def moments(
 
 @lru_cache(maxsize=256)
 def best_cutoff(target: Product, d: int, omega: float, n: int, **options: Any) -> float:
-    """The α from 1e-6 to 1 with the least E ρ² for n nodes. `options` are those of `moments`."""
+    """Find the cut-off α, from 1e-6 to 1, that minimises E ρ² for n nodes.
+
+    `options` are those of `moments`.
+    """
 
     def distance(log_alpha: float) -> float:
         return moments(target, d, omega, alpha=np.exp(log_alpha), **options).distance(n)

@@ -1,4 +1,4 @@
-"""Starting weights: uniform (IU), Yam and Chow's (IYC) and Giordano's (IG)."""
+"""Draw starting weights: uniform (IU), Yam and Chow's (IYC) and Giordano's (IG)."""
 
 from dataclasses import dataclass
 
@@ -16,6 +16,8 @@ _ACTIVE_RANGE = 4.59  # beyond it the logistic's slope is under 4% of its greate
 
 @dataclass(frozen=True)
 class Start:
+    """Holds a starting network, its loss, and whether it was redrawn for lack of full rank."""
+
     network: Network
     loss: float
     fell_back: bool

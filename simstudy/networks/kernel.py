@@ -33,7 +33,7 @@ class Workspace(NamedTuple):
 
 @allocating_helper
 def aligned_zeros(size: int) -> Floats:
-    """Starting on a cache line, which a load of eight would otherwise straddle."""
+    """Allocate zeros that start on a cache line, so that no load of eight straddles two."""
     room = np.zeros(size + WIDTH)
     start = -(np.int64(room.ctypes.data) // 8) % WIDTH
     return room[start : start + size]
@@ -41,6 +41,7 @@ def aligned_zeros(size: int) -> Floats:
 
 @allocating_helper
 def workspace(t: Floats, y: Floats, m: int) -> Workspace:
+    """Pad a series and allocate the scratch arrays for m neurons."""
     blocks = -(-t.size // _BLOCK)
     padded = blocks * _BLOCK
     times, values, inside = aligned_zeros(padded), aligned_zeros(padded), aligned_zeros(padded)
@@ -115,6 +116,7 @@ def mean_square_residual(weights: Floats, work: Workspace) -> float:
 
 @helper
 def loss_and_gradient(weights: Floats, work: Workspace, gradient: Floats) -> float:
+    """Return the mean squared residual, and fill `gradient` with its derivatives."""
     activate(weights, work)
     loss = mean_square_residual(weights, work)
     (m, padded), scale, one = work.hidden.shape, 2 / work.points, repeated(1.0)

@@ -1,4 +1,4 @@
-"""Eight numbers at a time, for sums that are quick and give the same bits on every processor.
+"""Compute on eight numbers at a time, for quick sums with the same bits on every processor.
 
 A compiler may vectorise a sum only by reordering it, and picks the order by the processor. Here the
 order is written down: eight running totals, added pairwise at the end. Lanes take +, −, * and /.
@@ -54,6 +54,8 @@ def store(_: Any, array: Any, start: Any, values: Any) -> Any:
 
 @intrinsic
 def repeated(_: Any, value: Any) -> Any:
+    """Put one value in all eight lanes."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         first = builder.insert_element(_VECTOR(None), arguments[0], _INDEX(0))
         return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, WIDTH)(None))
@@ -63,6 +65,8 @@ def repeated(_: Any, value: Any) -> Any:
 
 @intrinsic
 def total(_: Any, values: Any) -> Any:
+    """Add the eight lanes pairwise, in a fixed order."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         sums = arguments[0]
         for size in (4, 2, 1):

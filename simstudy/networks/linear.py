@@ -1,4 +1,4 @@
-"""The output weights by least squares, given the hidden ones."""
+"""Solve for the output weights by least squares, given the hidden ones."""
 
 import numpy as np
 

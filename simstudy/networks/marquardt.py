@@ -1,4 +1,4 @@
-"""Levenberg-Marquardt, on all the weights or, as variable projection, on the hidden ones."""
+"""Train by Levenberg-Marquardt, on all the weights or, by variable projection, the hidden ones."""
 
 import numpy as np
 

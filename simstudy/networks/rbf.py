@@ -60,6 +60,8 @@ class Layer:
 
 @dataclass(frozen=True)
 class RbfNetwork:
+    """A weighted sum of a layer's Gaussians. Call it with points to evaluate it."""
+
     layer: Layer
     weights: Floats
 
@@ -84,7 +86,7 @@ def _sobol(rng: Generator, n: int, d: int) -> Floats:
 def random_layer(
     rng: Generator, n: int, d: int, omega: float, *, widths: str = "node", draws: str = "uniform"
 ) -> Layer:
-    """Centres on [0, 1]^d, and widths on (0, Ω]: one for each `node` or each `coordinate`."""
+    """Draw centres on [0, 1]^d, and widths on (0, Ω] for each `node` or each `coordinate`."""
     n, d, omega = checks.count("n", n), checks.count("d", d), checks.positive("omega", omega)
     checks.one_of("widths", widths, ("node", "coordinate"))
     checks.one_of("draws", draws, ("uniform", "sobol"))
@@ -100,7 +102,7 @@ def values_of(target: Function, x: Floats) -> Floats:
 def constructive(
     layer: Layer, target: Function, *, alpha: float | None = None, truncation: str = "literal"
 ) -> RbfNetwork:
-    """f_n = (1/n) Σ f(y_i) h(x; y_i, θ_i), where the kernel h has mass 1.
+    """Build Zhang and Hu's network f_n = (1/n) Σ f(y_i) h(x; y_i, θ_i), where h has mass 1.
 
     Truncating at `alpha` loses mass, which the `renormalised` reading puts back.
     """
@@ -127,7 +129,7 @@ def least_squares(
 
 
 def volume(d: int, margin: float = MARGIN) -> float:
-    """Of K = [margin, 1 − margin]^d."""
+    """Return the volume of K = [margin, 1 − margin]^d, on which errors are measured."""
     if not 0 < margin < 0.5:
         raise ValueError(
             f"margin must be above 0 and below 0.5, not {margin!r}: K has to lie inside the cube, "
@@ -137,7 +139,7 @@ def volume(d: int, margin: float = MARGIN) -> float:
 
 
 def points_in_k(rng: Generator, count: int, d: int, margin: float = MARGIN) -> Floats:
-    """A midpoint grid in one dimension, and scrambled Sobol points in more."""
+    """Return test points in K: a midpoint grid in one dimension, and scrambled Sobol in more."""
     volume(d, margin)
     count = checks.count("count", count)
     unit = (np.arange(count)[:, None] + 0.5) / count if d == 1 else _sobol(rng, count, d)

@@ -1,4 +1,4 @@
-"""Ridge regression by QR, for designs far too ill-conditioned for the normal equations."""
+"""Solve ridge regression by QR, for designs too ill-conditioned for the normal equations."""
 
 from collections.abc import Callable
 

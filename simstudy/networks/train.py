@@ -25,7 +25,10 @@ Outcome = tuple[float, int, int, int]
 
 @dataclass(frozen=True)
 class Fit:
-    """`stopped` says why: gradient, gain, early, stuck or limit."""
+    """Holds a trained network and how its training went.
+
+    `stopped` says why: gradient, gain, early, stuck or limit.
+    """
 
     network: Network
     loss: float

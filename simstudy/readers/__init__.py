@@ -1,1 +1,1 @@
-"""Users' tables, as typed columns, as a series, or as results made elsewhere."""
+"""Read users' tables, such as results made elsewhere, series and published values."""

@@ -1,4 +1,4 @@
-"""A workbook's sheet as CSV, so that its titles and notes are read as a text file's are."""
+"""Convert a workbook's sheet to CSV, so that its titles and notes are read as a text file's are."""
 
 import csv
 import io
@@ -15,7 +15,7 @@ _EXTENT = re.compile(rb'dimension ref="\w+:([A-Z]+)(\d+)"')
 
 
 def sheet_as_csv(path: Path, content: bytes, sheet: str | None) -> bytes:
-    """Each line is the sheet's row of that number."""
+    """Convert the named sheet, or the only filled one, keeping row numbers as line numbers."""
     if content.startswith(b"PK"):
         _refuse_large(path, content)
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
@@ -41,7 +41,7 @@ def sheet_as_csv(path: Path, content: bytes, sheet: str | None) -> bytes:
 
 
 def _refuse_large(path: Path, content: bytes) -> None:
-    """Before it is loaded, which takes memory for each cell up to the last one."""
+    """Refuse a huge workbook before loading it, which takes memory for empty cells too."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         refuse_bytes(path, sum(member.file_size for member in archive.infolist()))
         for member in archive.infolist():

@@ -1,4 +1,4 @@
-"""Tables whose columns have types: DataFrames, and the files of Parquet, Stata and R."""
+"""Read tables whose columns have types: DataFrames, and Parquet, Stata and R files."""
 
 import io
 import warnings
@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 
 
 def from_stata(path: Path, content: bytes) -> InputTable:
-    """With value labels in place of their codes. A label that two codes share gets its code too."""
+    """Read a Stata file, with value labels in place of their codes.
+
+    A label that two codes share gets its code too.
+    """
     from pandas.io.stata import StataReader
 
     with warnings.catch_warnings(action="ignore"), StataReader(io.BytesIO(content)) as reader:
@@ -52,7 +55,7 @@ def from_parquet(path: Path, content: bytes) -> InputTable:
 
 
 def read_frame(frame: "pd.DataFrame", path: Path | str = "the DataFrame") -> InputTable:
-    """Its index counts as columns."""
+    """Convert a DataFrame to a table, in which its index counts as columns."""
     refuse_shape(path, *frame.shape)
     names = [name or "" for name in frame.index.names]
     frame = frame.reset_index(names=names, allow_duplicates=True)
@@ -60,7 +63,7 @@ def read_frame(frame: "pd.DataFrame", path: Path | str = "the DataFrame") -> Inp
 
 
 def _table(path: Path | str, names: list[str], columns: list[Any]) -> InputTable:
-    """A column that holds neither numbers nor text, such as one of fitted models, is left out."""
+    """Build a table, leaving out columns of neither numbers nor text, such as fitted models."""
     table = InputTable(path, [], [], None, None)
     for name, column in zip(names, columns, strict=True):
         with suppress(pa.ArrowException, UnicodeError):

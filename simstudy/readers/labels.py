@@ -1,4 +1,4 @@
-"""A column of methods, levels or replicate numbers."""
+"""Read a column of labels: methods, levels or replicate numbers."""
 
 import re
 import unicodedata
@@ -23,7 +23,10 @@ Label = int | float | str
 def read_labels(
     table: InputTable, column: int, *, as_text: bool = False
 ) -> tuple[NDArray[np.intp], list[Label]]:
-    """Each row's index among the distinct labels, whose order owes nothing to the rows'."""
+    """Return each row's index among a column's distinct labels, and those labels.
+
+    The labels are sorted, so their order does not depend on that of the rows.
+    """
     cells = pc.if_else(table.columns[column].is_null(), "NA", table.text(column))
     encoded = cells.combine_chunks().dictionary_encode()
     codes = encoded.indices.to_numpy()
@@ -43,14 +46,14 @@ def read_labels(
 
 
 def _as_label(text: str, number: float) -> Label:
-    """Text stays where the number would lose it: a gap's mark, or a long identifier."""
+    """Return a label as a number, unless it marks a gap or is too long for a float."""
     if not abs(number) < 2**53:
         return text
     return int(number) if number.is_integer() else number
 
 
 def _refuse_stray_spellings(table: InputTable, column: int, codes: Any, labels: list[str]) -> None:
-    """Labels such as t and T are two only if each has as many rows."""
+    """Refuse labels that nearly match, such as t and T, unless they have equally many rows."""
     rows: Counter[str] = Counter()
     for label, count in zip(labels, np.bincount(codes).tolist(), strict=True):
         rows[label] += count
@@ -64,7 +67,7 @@ def _refuse_stray_spellings(table: InputTable, column: int, codes: Any, labels: 
 
 
 def _refuse_stray_codes(table: InputTable, column: int, codes: Any, texts: list[str]) -> None:
-    """A tab or line break within a rare label is the trace of a slip, such as two cells in one."""
+    """Refuse a rare label with a tab or line break, which suggests two cells run together."""
     counts = np.bincount(codes)
     clean = {tidy(text) for text in texts if not _CONTROL.search(text)}
     for code, text in enumerate(texts):

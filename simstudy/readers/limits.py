@@ -1,4 +1,4 @@
-"""How large a table may be, once it is unpacked."""
+"""Limit the size of a table, measured after it is unpacked."""
 
 from pathlib import Path
 

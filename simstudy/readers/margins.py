@@ -1,4 +1,4 @@
-"""What surrounds a table's data: summary rows at its foot, and R's numbering of its row names."""
+"""Clean a table's margins: drop summary rows at its foot, and undo R's numbering of row names."""
 
 import re
 from dataclasses import replace
@@ -22,7 +22,10 @@ _MOST_TERMS = 2000
 
 
 def without_summaries(table: InputTable) -> InputTable:
-    """Only the first column can mark them. Row names and blanks before it do not count as one."""
+    """Drop rows such as "Mean" or "Total" from the foot of a table.
+
+    Only the first column can mark them, not counting row names and blank columns before it.
+    """
     if len(table) < 2:
         return table
     tail = table.take(np.arange(max(0, len(table) - _MOST_SUMMARIES - 3), len(table)))
@@ -44,7 +47,7 @@ def without_summaries(table: InputTable) -> InputTable:
 
 
 def _count_summaries(table: InputTable, column: int, cells: list[str]) -> int:
-    """They start where a count ends, or else at a word such as "Mean"."""
+    """Count the summary rows, which start where row numbers end or at a word such as "Mean"."""
     start = len(cells)
     while start and (cells[start - 1].endswith("%") or not _is_datum(cells[start - 1])):
         start -= 1
@@ -67,7 +70,10 @@ def _is_datum(cell: str) -> bool:
 
 
 def with_plain_row_names(table: InputTable) -> InputTable:
-    """To stack tables, R makes their row names unique: a, b, a.1, b.1 or a, b, a1, b1."""
+    """Remove the suffixes that R adds to repeated row names.
+
+    To stack tables, R makes their row names unique: a, b, a.1, b.1 or a, b, a1, b1.
+    """
     if not table.names or table.names[0] or not pa.types.is_string(table.columns[0].type):
         return table
     names = table.text(0).to_pylist()

@@ -1,4 +1,4 @@
-"""The numbers in a table of results: estimates, their standard errors, true values and so on."""
+"""Read the numbers in a table of results: estimates, standard errors, true values and so on."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,10 @@ _SHARED = ("truth", "df", "converged")  # one can serve all the methods of a wid
 
 
 class Outputs(NamedTuple):
-    """In a wide table, each method's values follow those of the one before."""
+    """Holds the numeric columns of a table of results.
+
+    In a wide table, each method's values follow those of the one before.
+    """
 
     methods: list[str]  # named after their columns
     values: dict[str, Floats]
@@ -26,7 +29,10 @@ class Outputs(NamedTuple):
 
 
 def read_outputs(table: InputTable, given: Mapping[str, Sequence[float | str]]) -> Outputs:
-    """`given` has for each key of the entry a column, or one for each method."""
+    """Read and check the columns of estimates, standard errors and the like.
+
+    `given` has, for each key of the entry, one column or one for each method.
+    """
     count = _count_methods(given)
     found = Outputs([], {}, {}, [])
     names: dict[str, list[str]] = {}

@@ -1,4 +1,4 @@
-"""Numbers as people write them: with a decimal point or comma, and perhaps grouped thousands."""
+"""Parse numbers as people write them: with a decimal point or comma, and grouped thousands."""
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ Mask = NDArray[np.bool_]
 
 
 def as_number(text: str) -> float | None:
-    """Of one that the user typed as an argument."""
+    """Parse a single number, such as an argument, or return None. A comma is a decimal mark."""
     try:
         return float(text.replace(",", ".").replace("−", "-"))
     except ValueError:
@@ -24,6 +24,7 @@ def as_number(text: str) -> float | None:
 
 
 def matches(cells: pa.ChunkedArray, pattern: str) -> Mask:
+    """Mark the cells that match the whole pattern, in any letter case."""
     return pc.match_substring_regex(cells, f"^({pattern})$", ignore_case=True).to_numpy()
 
 
@@ -34,7 +35,7 @@ def is_number(cells: pa.ChunkedArray, decimal: str) -> Mask:
 
 
 def parse(cells: pa.ChunkedArray, valid: Mask, decimal: str) -> NDArray[np.float64]:
-    """NaN where a cell is not `valid`."""
+    """Convert cells to floats, with NaN where a cell is not `valid`."""
     digits = pc.if_else(valid, cells, "nan")
     digits = pc.replace_substring_regex(digits, f"[{_MARKS[decimal][1]}{_SPACES}]", "")
     digits = pc.replace_substring(pc.replace_substring(digits, ",", "."), "−", "-")
@@ -42,6 +43,6 @@ def parse(cells: pa.ChunkedArray, valid: Mask, decimal: str) -> NDArray[np.float
 
 
 def numeric_share(cells: pa.ChunkedArray) -> float:
-    """Of the cells that are not gaps."""
+    """Return the proportion of the non-missing cells that are numbers."""
     valid = is_number(cells, "point") | is_number(cells, "comma")
     return int(valid.sum()) / max(int((~matches(cells, MISSING)).sum()), 1)

@@ -1,4 +1,4 @@
-"""Results that another tool made, in the form that the report takes."""
+"""Convert results that another tool made to the form that the report takes."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -26,7 +26,10 @@ _Coded = tuple[NDArray[np.intp], list[Label]]
 
 
 class Columns(NamedTuple):
-    """What the user said of the table. `outputs` is by the keys of a `performance` entry."""
+    """Holds what the user said each column means.
+
+    `outputs` is indexed by the keys of a `performance` entry.
+    """
 
     outputs: Mapping[str, Sequence[float | str]]
     truths: Mapping[str, float | str]  # by estimand
@@ -41,7 +44,10 @@ class Columns(NamedTuple):
 
 
 def simulation_of(table: InputTable, given: Columns) -> tuple[Simulation, dict[str, Any]]:
-    """The rows, and the entry's keys as the table spells them."""
+    """Convert a table to a `Simulation`, and the keys of a `performance` entry for it.
+
+    The keys name columns and levels as the table spells them.
+    """
     if not len(table):
         raise InputError(f"{table.path}: the table has no rows")
     wide, outputs, named, used = read_outputs(table, given.outputs)
@@ -98,7 +104,7 @@ def simulation_of(table: InputTable, given: Columns) -> tuple[Simulation, dict[s
 
 
 def _factors(table: InputTable, given: Columns) -> dict[int, str]:
-    """Their names by column. The estimand is the last."""
+    """Map each factor's column to its name, with the estimand last."""
     last = {table.find(given.estimand, "estimand"): ESTIMAND} if given.estimand else {}
     reserved = (*SUMMARY_LEAD, *SUMMARY_TAIL, *last.values())
     columns = [table.find(name, "by") for name in given.by]
@@ -112,7 +118,10 @@ def _factors(table: InputTable, given: Columns) -> dict[int, str]:
 def _methods(
     table: InputTable, columns: list[int], wide: list[str]
 ) -> tuple[NDArray[np.intp], list[str]]:
-    """One for each combination of the labels that occurs, and each of a wide table's columns."""
+    """Return each row's method as an index, and the methods' names.
+
+    There is a method for each combination of labels that occurs and each column of a wide table.
+    """
     parts = [read_labels(table, column, as_text=True) for column in dict.fromkeys(columns)]
     parts = [(np.tile(codes, len(wide)), labels) for codes, labels in parts]
     if len(wide) > 1 or not parts:
@@ -132,7 +141,10 @@ def _methods(
 def _replicates(
     table: InputTable, cells: NDArray[np.intp], column: list[int], used: list[int], keys: list[int]
 ) -> NDArray[np.intp]:
-    """With no column for them no two rows share a number, so none are paired by position."""
+    """Number each row's replicate, and refuse duplicates.
+
+    Without a column of replicates every row gets its own number, so none are paired by position.
+    """
     if not column:
         return np.arange(len(table))
 
@@ -173,7 +185,7 @@ def _truths(table: InputTable, given: Columns, coded: list[_Coded]) -> Floats:
 def _null_at(
     table: InputTable, given: Mapping[str, Any], factors: dict[int, str], coded: list[_Coded]
 ) -> dict[str, Label]:
-    """The null hypothesis's levels, as the table spells them."""
+    """Find the levels at which the null hypothesis holds, as the table spells them."""
     levels, found = {column: own for column, (_, own) in zip(factors, coded, strict=True)}, {}
     for name, level in given.items():
         if (column := table.find(name, "null_at")) not in factors:
@@ -194,7 +206,7 @@ def _null_at(
 
 
 def _key_column(table: InputTable, name: str | None, keyword: str, factors: list[int]) -> list[int]:
-    """The one that was named, or else one of the usual name, if there is any."""
+    """Find the column that was named, or else one with the usual name, as a list of 0 or 1."""
     if name is not None:
         return [table.find(name, keyword)]
     found = [i for usual in _USUAL[keyword] for i in table.search(usual) if i not in factors]

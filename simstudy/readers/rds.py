@@ -1,4 +1,4 @@
-"""A data frame in R's .rds or .RData format, with the classes that R's columns commonly have."""
+"""Read a data frame from R's .rds or .RData format, with the common classes of column."""
 
 import warnings
 import zoneinfo
@@ -19,6 +19,7 @@ Attributes = Mapping[str, Any]
 
 
 def frame_of(path: Path, content: bytes) -> pd.DataFrame:
+    """Return the file's data frame, and refuse a file with none or several."""
     classes = {
         **rdata.conversion.DEFAULT_CLASS_MAP,
         **dict.fromkeys(("Date", "yearweek", "yearmonth", "yearquarter"), _days),
@@ -70,14 +71,14 @@ def _named(pairs: RObject | None, convert: Any) -> Iterator[tuple[str, RObject]]
 
 
 def _sequence(state: RObject) -> Any:
-    """rdata's own leaves out the end of one that runs down, such as 2024:1995."""
+    """Expand a compact integer sequence. rdata drops the end of a falling one, as 2024:1995."""
     size, start, step = state.value
     values = (start + step * np.arange(size)).astype(np.int32)
     return DEFAULT_ALTREP_MAP[b"compact_intseq"](state)[0], values
 
 
 def _long_integers(values: Any, _: Attributes) -> Any:
-    """bit64 keeps them in the bits of doubles."""
+    """Decode bit64's integers, which it keeps in the bits of doubles."""
     integers = np.ascontiguousarray(np.ma.getdata(values), np.float64).view(np.int64)
     return pd.arrays.IntegerArray(integers, integers == np.iinfo(np.int64).min)
 

@@ -38,7 +38,10 @@ def read_table(
     na: Sequence[str] = (),
     skip_notes: bool = True,
 ) -> InputTable:
-    """`decimal` is "point" or "comma", for numbers that could have either."""
+    """Read a text, Excel, Parquet, Stata or R file, which may be compressed.
+
+    `decimal` is "point" or "comma", for numbers that could have either.
+    """
     try:
         table = _read(path, _unpacked(path), sheet, header, skip_notes)
     except (InputError, RunError):

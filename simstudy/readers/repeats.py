@@ -9,7 +9,7 @@ _FEWEST_VALUES = 10
 
 
 def repeated_rows(values: NDArray[np.float64]) -> tuple[int, int] | None:
-    """The positions of a draw and of its copy, if one cell's values repeat beyond chance.
+    """Find a draw and its copy, if one cell's values repeat more than chance allows.
 
     A discrete estimate repeats too, but in no order, and some of its values more often than others.
     """

@@ -17,12 +17,15 @@ _NEARLY_FULL = 0.8  # of the largest group, since failed replicates may have bee
 
 
 class _Split(NamedTuple):
+    """Records how many groups a column makes, and whether they look designed."""
+
     groups: int
     name: str
     is_planned: bool
 
 
 def codes_of(table: InputTable, column: int) -> NDArray[np.int64]:
+    """Code a column's levels as integers, to see how it groups the rows."""
     cells = table.text(column)
     if _holds_row_names(table, column) and _is_varied(cells) and not table.numeric_share(column):
         cells = pc.replace_substring_regex(cells, r"\.?\d+", "")  # as in run1.a, run1.b, run2.a
@@ -44,7 +47,7 @@ def _is_varied(cells: Any) -> bool:
 
 
 def combined(codes: list[Any]) -> NDArray[np.intp]:
-    """A number for each combination that occurs."""
+    """Give each row a number for its combination of codes, counting only those that occur."""
     numbers = np.zeros(len(codes[0]), np.intp)
     for own in codes:
         numbers = np.unique(numbers * (int(own.max()) + 1) + own, return_inverse=True)[1]
@@ -54,7 +57,10 @@ def combined(codes: list[Any]) -> NDArray[np.intp]:
 def refuse_hidden(
     table: InputTable, cells: NDArray[np.intp], used: Collection[int], ignored: list[int]
 ) -> None:
-    """A design splits a cell's rows evenly or in blocks, which an outcome does only by chance."""
+    """Raise an error if an unused column looks like a factor of the design.
+
+    A factor splits a cell's rows evenly or in blocks, which an outcome does only by chance.
+    """
     pooled = combined([cells, *(codes_of(table, column) for column in ignored)])
     # Replicate numbers that start again split evenly too, but into many small groups.
     most_groups, splits = math.sqrt(len(table) * (int(cells.max()) + 1)), []

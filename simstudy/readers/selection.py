@@ -1,4 +1,4 @@
-"""The rows that count: those of several files as one, less totals and what `where` rules out."""
+"""Choose the rows to analyse: stack several files, drop totals and apply `where`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ FILE = "file"
 
 @dataclass
 class Stacked(InputTable):
-    """Several files. Each reads its own numbers, and is named in its own errors."""
+    """Joins several files into one table. Each parses its own numbers and is named in errors."""
 
     parts: list[InputTable] = field(default_factory=list)
 
@@ -49,7 +49,10 @@ class Stacked(InputTable):
 
 
 def selected(tables: Sequence[InputTable], where: Mapping[str, Any]) -> InputTable:
-    """`where` has a level or a list of them for each of its columns."""
+    """Stack the tables, without their summary rows or the rows that `where` rules out.
+
+    `where` has a level or a list of them for each of its columns.
+    """
     parts = [with_plain_row_names(without_summaries(table)) for table in tables]
     for name, given in where.items():
         parts = _with_levels(parts, name, given if isinstance(given, list | tuple) else [given])
@@ -78,7 +81,7 @@ def _with_levels(parts: list[InputTable], name: str, levels: Sequence[Any]) -> l
 
 
 def _has_labels(table: InputTable, title: str) -> bool:
-    """Whether it has that column, with more in it than the rows' numbers."""
+    """Whether the table has that column, with more in it than row numbers."""
     return any(
         not table.numeric_share(at) or len(table.columns[at].unique()) < len(table)
         for at in table.search(title)
@@ -86,7 +89,7 @@ def _has_labels(table: InputTable, title: str) -> bool:
 
 
 def _stacked(parts: list[InputTable]) -> Stacked:
-    """With the files' names as one more column."""
+    """Join tables that have the same columns, and add a column of the files' names."""
     names = [
         title
         for name, title in zip(parts[0].names, parts[0].titles, strict=True)

@@ -1,4 +1,4 @@
-"""A table's columns, read as numbers when a command asks for them."""
+"""Hold a table's columns, and read them as numbers when a command asks for them."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -20,13 +20,16 @@ _SAMPLE = 2000  # rows that are searched for the file's decimal mark
 
 
 def tidy(label: str) -> str:
-    """Without the differences that nobody can see, such as a tab or a non-breaking space."""
+    """Normalise the invisible differences in a label, such as a tab or a non-breaking space."""
     return " ".join(unicodedata.normalize("NFC", label).replace("\u200b", "").split())
 
 
 @dataclass
 class InputTable:
-    """Columns are addressed by position. `lines` is None for a file that has no lines."""
+    """Holds a user's table, with what is needed to cite a cell in an error.
+
+    Columns are addressed by position. `lines` is None for a file that has no lines.
+    """
 
     path: Path | str
     names: list[str]
@@ -36,9 +39,7 @@ class InputTable:
     separator: str = ""
     notes: list[str] = field(default_factory=list)
     aliases: list[list[str]] = field(default_factory=list)  # the other rows above the data
-    top: list[tuple[int, list[str]]] = field(
-        default_factory=list
-    )  # its first rows, after their lines
+    top: list[tuple[int, list[str]]] = field(default_factory=list)  # first rows, as (line, cells)
     na: Sequence[str] = ()  # the user's own codes for a gap
     rows: NDArray[np.intp] | None = None  # where they stood, if some were left out
 
@@ -52,6 +53,7 @@ class InputTable:
         return replace(self, columns=columns, lines=lines, rows=places)
 
     def where(self, row: int) -> str:
+        """Describe a row's place in the file, as "line 7" or "row 6"."""
         if self.lines is not None:
             return f"line {self.lines[row]}"
         return f"row {(row if self.rows is None else self.rows[row]) + 1}"
@@ -62,6 +64,7 @@ class InputTable:
         return [name or f"column {number}" for number, name in enumerate(self.names, 1)]
 
     def refuse(self, column: int, row: int | np.intp, problem: str) -> InputError:
+        """Build an error that quotes a cell and its place, for the caller to raise."""
         place = f"{self.path}:" + (
             f" {self.where(int(row))}" if self.lines is None else str(self.lines[row])
         )
@@ -79,7 +82,10 @@ class InputTable:
         return exact or next(filter(None, loose), [])
 
     def find(self, name: str, keyword: str) -> int:
-        """A column that is found in another header row goes by that name from then on."""
+        """Return the one column of that name, or raise an error about the option `keyword`.
+
+        A column that is found in another header row goes by that name from then on.
+        """
         if len(found := self.search(name)) == 1:
             if tidy(self.titles[found[0]]).casefold() != tidy(name).casefold():
                 self.names[found[0]] = name
@@ -103,7 +109,9 @@ class InputTable:
         return numbers.numeric_share(self.text(column).filter(~self.missing(column)))
 
     def measurements(self, column: int) -> NDArray[np.float64]:
-        """Its numbers, where a code such as -99 is a gap and a star after a number is dropped.
+        """Read a column of measured values, dropping stars and taking `na` codes as gaps.
+
+        Times and levels use `numbers`, since for them a code such as -99 is a real value.
 
         Neither holds for a time or a level.
         """
@@ -112,7 +120,7 @@ class InputTable:
         return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
     def numbers(self, column: int, may_have_stars: bool = False) -> NDArray[np.float64]:
-        """With NaN for a gap."""
+        """Read a column as numbers, with NaN for a gap, and infer its decimal mark if need be."""
         kind = self.columns[column].type
         if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind):
             return self.columns[column].cast(pa.float64(), safe=False).to_numpy()
@@ -140,7 +148,7 @@ class InputTable:
         return readings[self._likely_mark(column, differ[0]) if differ.size else "point"]
 
     def _likely_mark(self, column: int, row: int) -> str:
-        """For a cell like 1,234 or 1.234, in a column whose other cells settle nothing."""
+        """Choose the decimal mark for a cell like 1,234, when its column does not settle it."""
         has_comma = "," in self.text(column)[int(row)].as_py()
         has_hundreds = numbers.matches(self.text(column), r"-?\d{3}").any()  # as in 999, 1.000
         if not has_comma and self.separator == ",":

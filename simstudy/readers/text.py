@@ -34,6 +34,7 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 def from_text(
     path: Path, content: bytes, separators: Iterable[str], header: int | None, skip_notes: bool
 ) -> InputTable:
+    """Read a delimited text table, detecting its encoding, separator and header."""
     # Given next to nothing to judge the prose by, it takes the first encoding that decodes it all.
     match = charset_normalizer.from_bytes(
         content, steps=1, chunk_size=1, threshold=1, cp_isolation=_ENCODINGS
@@ -83,7 +84,7 @@ def _from_utf8(
 def _strict_records(
     path: Path, lines: Iterator[str], skip: int, separator: str
 ) -> Iterator[Record]:
-    """A lenient reader would take all that follows an unclosed quote for one cell."""
+    """Yield the rows, refusing an unclosed quote, which would swallow the rest of the file."""
     line = 0
     try:
         for line, row in records(itertools.islice(lines, skip, None), separator, strict=True):
@@ -94,7 +95,7 @@ def _strict_records(
 
 
 def _body(path: Path, lines: Iterator[str], layout: Layout, notes: list[str]) -> Iterator[Record]:
-    """The data rows: not comments, the header again, or the notes under the table."""
+    """Yield the data rows, skipping comments, repeats of the header and notes under the table."""
     width, offset, footer = layout.width, layout.first_line - 1, list[Record]()
     has_remarks = False
 
@@ -131,7 +132,7 @@ def _body(path: Path, lines: Iterator[str], layout: Layout, notes: list[str]) ->
 
 
 def _ends_in_a_remark(row: list[str], width: int) -> bool:
-    """As "Provisional" does, after a row of a text table that holds only numbers and dates."""
+    """Whether a row of numbers and dates is followed by words, such as "Provisional"."""
     is_data = len(row) > width and all(is_value(cell) or is_gap(cell) for cell in row[:width])
     return is_data and not any(is_value(cell) or is_gap(cell) for cell in row[width:])
 

@@ -21,11 +21,13 @@ _VALUE = re.compile(
 _MISSING = re.compile(MISSING, re.IGNORECASE)
 _MOST_ABOVE_HEADER = 2  # rows that look like data, such as "Year,2020"
 
-Record = tuple[int, list[str]]  # a row, after the line where it ends
+Record = tuple[int, list[str]]  # the line where a row ends, and its cells
 
 
 @dataclass(frozen=True)
 class Layout:
+    """Describes one way to read a text table. The one with the highest `score` is used."""
+
     separator: str
     width: int  # of the data rows
     names: list[str] | None
@@ -46,7 +48,7 @@ def is_gap(text: str) -> bool:
 
 
 def records(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[Record]:
-    """The rows that are not blank."""
+    """Yield each row that is not blank, with its line number."""
     tidy = map(str.strip, lines) if separator == " " else lines
     reader = csv.reader(tidy, delimiter=separator, skipinitialspace=True, strict=strict)
     gap = [""] if separator == WHOLE_LINE else None  # how one column spells a missing value
@@ -56,7 +58,7 @@ def records(lines: Iterable[str], separator: str, strict: bool = False) -> Itera
 def find_layout(
     lines: list[str], separators: Iterable[str], header: int | None = None
 ) -> Layout | None:
-    """The reading that gives columns of values under a header of the same width.
+    """Choose the separator and header that best give columns of values under their names.
 
     `header` is its line if the user gave it, or 0 to read the rows without names.
     """
@@ -98,12 +100,15 @@ def _layout(lines: list[str], separator: str, header: int | None) -> Layout | No
         )
 
     def is_data(row: list[str]) -> bool:
-        """A note such as "Decimals,2" has a word where the data start with a time or a number."""
+        """Tell data from a note like "Decimals,2", which has a word where data have a number."""
         is_labelled = 0 in numeric and _is_text(row[0]) and not any(map(str.isdigit, row[0]))
         return has_values(row) and not is_labelled
 
     def names_in(record: Record) -> tuple[bool, int]:
-        """Notes and units have fewer different words. A row's first cell may be its own label."""
+        """Score a possible header by its distinct words, of which notes and units have fewer.
+
+        The first cell is left out, since it may be the row's own label.
+        """
         words = {cell for cell in record[1][1:] if cell[:1].isalpha()}
         return len(record[1]) == width, len(words)
 
@@ -123,7 +128,7 @@ def _layout(lines: list[str], separator: str, header: int | None) -> Layout | No
     line, names = max(reversed(fitting), key=names_in, default=(0, None))
 
     def is_note(row: list[str]) -> bool:
-        """Units may be dashes, but a row of data has at least a time or a label."""
+        """Whether a row holds notes or units. Units may be all dashes, which data never are."""
         says_nothing = width > 1 and all(is_gap(cell) for cell in row)
         return says_nothing or any(_is_text(row[j]) for j in numeric if j < len(row))
 
@@ -140,7 +145,7 @@ def _layout(lines: list[str], separator: str, header: int | None) -> Layout | No
 def _unusual_header(
     lines: list[str], separator: str, data: list[Record], numeric: list[int]
 ) -> list[Record]:
-    """A header that is partly numbers, or pandas' 0, 1, …, or NumPy's comment."""
+    """Find a header that is partly numbers, or pandas' 0, 1, …, or NumPy's comment."""
     (line, first), rest = data[0], [row for _, row in data[1:]]
     cells = [first[j].strip() for j in numeric if j < len(first)]
     if any(map(_is_text, cells)):

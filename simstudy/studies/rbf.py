@@ -21,6 +21,8 @@ _REFERENCE_N = 1024
 
 
 class Problem(NamedTuple):
+    """Holds one target's test and training points."""
+
     name: str
     d: int
     margin: float

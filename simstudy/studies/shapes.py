@@ -1,4 +1,4 @@
-"""Trends on [0, 2.5], each with a range of one to two units."""
+"""Define the true trends of the studies, on [0, 2.5], each with a range of one to two units."""
 
 from collections.abc import Callable
 
@@ -26,7 +26,7 @@ def surge(x: Floats, start: float, decay: float, rise: float = 0) -> Floats:
 
 
 def _doppler(u: Floats) -> Floats:
-    """Donoho and Johnstone's, slowed to four periods."""
+    """Donoho and Johnstone's Doppler function, slowed to four periods."""
     return 2 * np.sqrt(u * (1 - u)) * np.sin(2 * np.pi * 1.25 / (u + 0.25))
 
 

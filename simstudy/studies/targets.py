@@ -39,7 +39,7 @@ _ONLY_DIMENSION = {"wahba": 1, "franke": 2, "friedman": 5}
 
 @cache
 def find_target(name: str, d: int) -> Function:
-    """One of the above, or a user's own as file.py:function."""
+    """Return a built-in target by name, or a user's own given as file.py:function."""
     file, _, function = name.rpartition(":")
     known = runpy.run_path(file) if file else _TARGETS
     if function not in known:

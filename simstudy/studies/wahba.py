@@ -14,6 +14,8 @@ from simstudy.studies.shapes import SPAN, wahba
 
 
 class Series(NamedTuple):
+    """Holds a simulated series with its true trend."""
+
     x: Floats
     y: Floats
     trend: Floats

@@ -1,4 +1,4 @@
-"""The trend of one real series."""
+"""Estimate the trend of one observed series, for `simstudy fit`."""
 
 from simstudy.trend.fitting import fit_trend
 from simstudy.trend.result import Trend

@@ -1,4 +1,4 @@
-"""One network trained under a prior, with its evidence and its uncertainty."""
+"""Train one candidate network under a prior, and find its evidence and its uncertainty."""
 
 import math
 from dataclasses import dataclass
@@ -19,18 +19,24 @@ _NEURON_COST, _BUSY_CREDIT, _CORRELATION_COST = 1.0, 2.5, 10.0
 
 
 class Points(NamedTuple):
-    """`roots` multiply the residuals, which are `counted` as so many and correlate by `lag`."""
+    """Holds the data that a network is trained on, with the model for their noise.
+
+    The residuals times `sqrt_weights` are AR(1) noise, and `counted` is their effective number.
+    """
 
     t: Floats
     y: Floats
-    roots: Floats
+    sqrt_weights: Floats
     counted: float
-    lag: float = 0.0
+    autocorrelation: float = 0.0
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """`weights` are the neurons' a, c and b, an intercept and a slope. `prior` has their SDs."""
+    """A trained network that may be the trend. Call it with times to evaluate it.
+
+    `weights` are the neurons' a, c and b, an intercept and a slope. `prior` has their SDs.
+    """
 
     weights: Floats
     prior: Floats
@@ -52,13 +58,13 @@ class Candidate:
         return np.column_stack([by_bias * t[:, None], hidden, by_bias, np.ones(t.size), t])
 
     def variance(self, t: Floats) -> Floats:
-        """Of the curve at `t`, by Laplace's approximation."""
+        """Return the posterior variance of the curve at `t`, by Laplace's approximation."""
         curvatures, axes = _principal(self.hessian, self.prior)
         return ((self.jacobian(t) * self.prior) @ axes) ** 2 @ (1 / curvatures)
 
     @property
     def freedom(self) -> float:
-        """How many weights the data, rather than the prior, determine."""
+        """The effective degrees of freedom: how many weights the data, not the prior, determine."""
         return float(np.sum(1 - 1 / _principal(self.hessian, self.prior)[0]))
 
 
@@ -68,11 +74,15 @@ def _principal(hessian: Floats, prior: Floats) -> tuple[Floats, Floats]:
 
 
 def trained(start: Floats, prior: Floats, points: Points) -> Candidate:
+    """Train a network to its posterior mode, and score it by its log evidence.
+
+    The evidence is Laplace's approximation, with our own costs and credits for neurons.
+    """
     weights, normal = np.where(prior > ABSENT, start, 0), np.zeros((start.size + 1, start.size))
     cost = penalised.minimise(weights, prior**-2, *points, normal)
     curvatures = np.maximum(np.linalg.eigvalsh(normal[:-1] * prior * prior[:, None]), 1)
     m, busy = start.size // 3, max(1, (np.sum(1 - 1 / curvatures) - 2) / 3)
-    cost += _NEURON_COST * m + _CORRELATION_COST * points.lag**2 * max(0, m - 1)
+    cost += _NEURON_COST * m + _CORRELATION_COST * points.autocorrelation**2 * max(0, m - 1)
     # Each order of the neurons is a mode of its own, but for idle ones, which the prior places.
     modes = math.lgamma(1 + busy) + _BUSY_CREDIT * (busy - 1)
     evidence = modes - cost - np.log(curvatures).sum() / 2
@@ -80,4 +90,5 @@ def trained(start: Floats, prior: Floats, points: Points) -> Candidate:
 
 
 def shares(candidates: list[Candidate]) -> Floats:
+    """Return the candidates' weights in the average, in proportion to their evidence."""
     return softmax([one.evidence for one in candidates])

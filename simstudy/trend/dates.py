@@ -1,4 +1,4 @@
-"""Dates in their usual spellings, and the choice between day first and month first."""
+"""Read dates in their usual spellings, and choose between day first and month first."""
 
 import re
 from typing import Any
@@ -48,6 +48,7 @@ _CLEARLY = 5  # times more even, for one order to be chosen over the other
 
 
 def is_compact(table: InputTable, column: int) -> bool:
+    """Whether a column holds dates without separators, such as 202001 or 20200131."""
     cells = table.text(column).to_pandas()[~table.missing(column)]
     return bool(cells.str.fullmatch(_COMPACT).all() and cells.str.len().nunique() == 1)
 
@@ -59,7 +60,7 @@ def has_dates(table: InputTable, column: int) -> bool:
 
 
 def fiscal_years(table: InputTable, column: int) -> NDArray[np.float64] | None:
-    """The first of each pair, if all the cells are like 2001-02 or 2001/2002."""
+    """Return the year in which each starts, if all cells are like 2001-02 or 2001/2002."""
     if not _all_match(table, column, r"\d{4}[-–/](\d\d){1,2}"):
         return None
     cells = table.text(column).to_pandas().mask(table.missing(column))
@@ -77,7 +78,7 @@ def run_across(cells: list[str]) -> bool:
 
 
 def refuse_mixed(table: InputTable, column: int) -> None:
-    """Statistical offices list a series by year, by quarter and by month in one column."""
+    """Refuse a column that mixes years, quarters and months, as statistical offices' do."""
     found = {unit: matches(table.text(column), pattern) for unit, pattern in _PERIODS.items()}
     units = [unit for unit in found if found[unit].any()]
     if len(units) > 1:
@@ -100,7 +101,7 @@ def _all_match(table: InputTable, column: int, pattern: str) -> bool:
 
 
 def joined_dates(table: InputTable, columns: list[int], order: str | None) -> Dates:
-    """From a date or its parts, and then from any time of day, hour or minute."""
+    """Combine columns into dates: a date or its parts, and any time of day, hour or minute."""
     clock = {at: since for at in columns if (since := _since_midnight(table, at)) is not None}
     calendar = [column for column in columns if column not in clock]
     if not 1 <= len(calendar) <= 3:
@@ -128,7 +129,7 @@ def _since_midnight(table: InputTable, column: int) -> NDArray[np.timedelta64] |
 
 
 def _days(table: InputTable, columns: list[int]) -> Dates:
-    """From a year, then a month or a quarter, and perhaps a day."""
+    """Build dates from a year, then a month or a quarter, and perhaps a day."""
     year, part, *day = sorted(columns, key=lambda column: not is_year(table, column))
     if not is_year(table, year):
         row = np.argmin(matches(table.text(year), _YEAR) | table.missing(year))
@@ -164,7 +165,7 @@ def _is_sorted(dates: Dates) -> bool:
 
 
 def refuse_coded(table: InputTable, column: int, times: NDArray[np.float64]) -> None:
-    """Numbers like 2020.01 for a month, or 202053 for a week, would jump at each new year."""
+    """Refuse times like 2020.01 for a month or 202053 for a week, which jump at each new year."""
     known = times[np.isfinite(times)]
     for scale, most in ((100, 12), (1, 53)):
         year, part = np.divmod(np.round(known * scale, 6), 100)
@@ -175,7 +176,7 @@ def refuse_coded(table: InputTable, column: int, times: NDArray[np.float64]) -> 
 
 
 def read_dates(table: InputTable, column: int, order: str | None) -> Dates:
-    """With NaT for a gap."""
+    """Read a column of dates, with NaT for a gap, and refuse ambiguous ones."""
     dates = _likeliest(table, column, order)
     present = np.flatnonzero(~np.isnat(dates))
     known, cells = dates[present], table.text(column).take(present)
@@ -191,7 +192,10 @@ def read_dates(table: InputTable, column: int, order: str | None) -> Dates:
 
 
 def _on_local_clock(table: InputTable, utc: Dates, cells: Any) -> Dates:
-    """Seasons follow that clock, but where it goes back it would fold a short series."""
+    """Convert UTC to the local clock, which seasons follow.
+
+    A short series stays in UTC if its clock changes, since going back would fold it.
+    """
     sign, hours, minutes = (part for _, part in cells.str.extract(_OFFSET).items())
     size = 60 * hours.astype(float).fillna(0) + minutes.astype(float).fillna(0)
     offsets = size.mask(sign == "-", -size).to_numpy(int).astype("m8[m]")
@@ -238,6 +242,7 @@ def _with_clock(found: re.Match[str]) -> str:
 
 
 def _readings(cells: Any) -> dict[str, Dates]:
+    """Parse the cells both day first and month first, with NaT where that fails."""
     cells = cells.astype(object).str.replace(r" ?(UTC|GMT)$", "", regex=True)
     cells = cells.str.replace(r"^(\d{8})(\d\d)(\d\d)?(\d\d)?$", _with_clock, regex=True)
     is_iso = cells.str.fullmatch(_ISO).to_numpy(bool)

@@ -1,4 +1,4 @@
-"""Networks whose neurons are fixed at even spaces, so that only their heights are fitted.
+"""Fit networks whose neurons are evenly spaced and fixed, so that only their heights vary.
 
 A free neuron costs much evidence, as the data must pin down its place and its slope. So on a short
 series with several swings, free neurons would lose to a line with correlated noise.
@@ -21,7 +21,7 @@ _COST = 5.0  # in log evidence
 
 @dataclass(frozen=True)
 class EvenNetwork(Candidate):
-    """It has 3m heights and a line, so as many weights as a network of m free neurons.
+    """A candidate with 3m fixed neurons and a line, so as many weights as m free neurons.
 
     Steps suit a trend that drifts. If `paired`, neighbours make bumps, for one that swings back.
     """
@@ -50,9 +50,14 @@ def _design(t: Floats, m: int, paired: bool) -> Floats:
 
 
 def even_network(m: int, paired: bool, points: Points) -> EvenNetwork:
-    """Fitted under the likeliest of the priors on its heights."""
-    rows = np.column_stack([_design(points.t, m, paired), points.y]) * points.roots[:, None]
-    rows = np.vstack([np.sqrt(1 - points.lag**2) * rows[0], rows[1:] - points.lag * rows[:-1]])
+    """Fit an evenly spaced network, under the prior on its heights with the most evidence."""
+    rows = np.column_stack([_design(points.t, m, paired), points.y]) * points.sqrt_weights[:, None]
+    rows = np.vstack(
+        [
+            np.sqrt(1 - points.autocorrelation**2) * rows[0],
+            rows[1:] - points.autocorrelation * rows[:-1],
+        ]
+    )
     factor = np.asarray(np.linalg.qr(rows, mode="r"))  # the same least squares, in few rows
     design, y = factor[:, :-1], factor[:, -1]
     priors = np.array([[*[height] * 3 * m, INTERCEPT, SLOPE] for height in _HEIGHTS])

@@ -30,7 +30,12 @@ def fit_trend(
     optimiser: str = "lm",
     seed: int | Generator = 0,
 ) -> Trend:
-    """`time` is numbers, dates or periods, in any order. A point with a NaN is left out.
+    """Estimate a series' trend, with its seasons, its outliers and a 95% band.
+
+    The estimator is our own: an average of sigmoid networks, trained from Giordano's starts and
+    weighted by their Bayesian evidence.
+
+    `time` is numbers, dates or periods, in any order. A point with a NaN is left out.
 
     `period` is a season's length: in the units of `time` or, for dates, in their usual step.
     Without it the calendar's seasons are looked for, and with 0 none are.
@@ -59,7 +64,10 @@ def fit_trend(
 
 
 def _in_order(t: Floats, y: Floats) -> NDArray[np.intp]:
-    """By time. Ties are shuffled in a fixed way: in order of value they would seem correlated."""
+    """Order the points by time, with ties shuffled in a fixed way.
+
+    Ties in order of value would seem correlated.
+    """
     order = np.lexsort([y, t])
     return order[np.lexsort([np.random.default_rng(0).random(t.size), t[order]])]
 
@@ -76,7 +84,10 @@ def _usable(times: Floats, values: Floats) -> NDArray[np.intp]:
 
 
 def _sizes(times: Floats, m: int | None, max_m: int, biases: bool) -> list[int]:
-    """At most two weights for every three points, and one neuron for every two distinct times."""
+    """List the numbers of neurons to try.
+
+    At most two weights for every three points, and one neuron for every two distinct times.
+    """
     if (distinct := np.unique(times).size) < 4:
         raise ValueError(f"too few distinct times: a trend needs 4, not {distinct}")
     room = 2 * times.size // 3
@@ -89,7 +100,10 @@ def _sizes(times: Floats, m: int | None, max_m: int, biases: bool) -> list[int]:
 
 
 def _scales(times: Floats, values: Floats, biases: bool) -> tuple[Scale, Scale]:
-    """Time in [−1, 1] and values of unit variance, turned to face a way that the data fix."""
+    """Scale time to [−1, 1], or [0, 1] without biases, and the values to unit variance.
+
+    The data fix the signs, so that a mirrored series gives the mirrored fit.
+    """
     low, high = float(times.min()), float(times.max())
     size = float(np.abs(values).max())  # dividing by it first keeps the squares finite
     time = Scale(low / 2 + high / 2, high / 2 - low / 2)

@@ -1,4 +1,4 @@
-"""Look for the networks with the most evidence, from IG starts."""
+"""Look for the networks with the most evidence, from Giordano's (IG) starts."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -23,7 +23,10 @@ _ROUNDS, _DRAWS = 6, 60
 
 @dataclass(frozen=True)
 class Search:
-    """Calling it gives candidates, best first. A size of 0 stands for a constant and a line."""
+    """Searches over network sizes. Call it with points to get candidates, best first.
+
+    A size of 0 stands for a constant and a line.
+    """
 
     sizes: list[int]
     starts: int
@@ -37,21 +40,21 @@ class Search:
             parent = next((one for one in found if one.m == m - 1), None)
             found = _distinct([*found, *self._of_size(m, parent, points)])
             # Correlated residuals may hold more of the trend, though the last neurons found little.
-            residual = points.roots * (points.y - found[0](points.t))
+            residual = points.sqrt_weights * (points.y - found[0](points.t))
             is_white = residual[1:] @ residual[:-1] < 0.25 * (residual @ residual)
             if is_white and m >= found[0].m + _PATIENCE - (m > _PATIENCE):
                 break
         return _ranked([*self._improved(found, points), *self.even(points)])
 
     def again(self, found: list[Candidate], points: Points, afresh: bool) -> list[Candidate]:
-        """Train them on changed points and, if `afresh`, look around the new best."""
+        """Retrain the candidates on changed points and, if `afresh`, search around the new best."""
         free = [one for one in found if not isinstance(one, EvenNetwork)]
         found = _distinct([trained(one.weights, one.prior, points) for one in free])
         found = self._improved(found, points) if afresh else found
         return _ranked([*found, *self.even(points)])
 
     def even(self, points: Points) -> list[Candidate]:
-        """Best first. There are none for a given m, or without biases."""
+        """Fit the evenly spaced networks, best first. A given m, or no biases, allows none."""
         sizes = self.sizes[1:] if 0 in self.sizes else []
         networks = (even_network(m, paired, points) for m in sizes for paired in (False, True))
         return _ranked(one for one in networks if not one.is_cyclic)
@@ -61,7 +64,7 @@ class Search:
         return _KINDS if self.biases else _UNBIASED_KINDS
 
     def _of_size(self, m: int, parent: Candidate | None, points: Points) -> Iterator[Candidate]:
-        """Each start is from IG or, every other time, adds an IG neuron to the best smaller one."""
+        """Yield networks of m neurons: in turn from IG, and by adding a neuron to `parent`."""
         if m == 0:
             for slope in (ABSENT, SLOPE):
                 yield trained(np.zeros(2), np.array([INTERCEPT, slope]), points)
@@ -132,7 +135,7 @@ def _ranked(candidates: Iterable[Candidate]) -> list[Candidate]:
 
 
 def _distinct(candidates: list[Candidate]) -> list[Candidate]:
-    """Best first: each size's best, and those near the best of all. A mode counts only once."""
+    """Keep each size's best candidate and those near the best of all, each mode once."""
     ranked, kept = _ranked(candidates), list[Candidate]()
     for one in ranked:
         gaps = [other.evidence - one.evidence for other in kept if other.m == one.m]

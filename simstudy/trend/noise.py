@@ -1,4 +1,4 @@
-"""Read the noise from each point's neighbours: how its spread varies, and which points are wild."""
+"""Estimate the noise from each point's neighbours: its changing spread, and its outliers."""
 
 from typing import NamedTuple
 
@@ -19,7 +19,9 @@ _MOST_SD = 3.0  # in the weights, as a multiple of the median SD
 
 
 class Noise(NamedTuple):
-    """A residual is wild outside `low` to `high`, and `sds` are the points' relative SDs.
+    """Describes a series' noise, for weighting its points and marking outliers.
+
+    A residual is wild outside `low` to `high`, and `sds` are the points' relative SDs.
 
     `short_tails` has the sign of each side on which large residuals are no part of the mean.
     """
@@ -32,14 +34,18 @@ class Noise(NamedTuple):
 
     @property
     def sqrt_weights(self) -> Floats:
-        """A surge passes for a stretch of large SDs, so without a cap the fit could ignore it."""
+        """The inverse SDs, by which residuals are multiplied.
+
+        The SDs are capped, or the fit could ignore a surge, which passes for a stretch of large
+        SDs.
+        """
         return 1 / np.minimum(self.sds, _MOST_SD * np.median(self.sds))
 
     def is_wild(self, residual: Floats) -> Mask:
         return (residual < self.low) | (residual > self.high)
 
     def left_behind(self, y: Floats, trend: Floats, outliers: Mask) -> Mask:
-        """The `outliers`, and the points that are far from a fitted `trend`, with their runs.
+        """Add to `outliers` the points that are far from a fitted `trend`, with their runs.
 
         Neighbours alone miss some: the points of a run hide each other, and an end has neighbours
         on one side only.
@@ -62,12 +68,15 @@ class Noise(NamedTuple):
 
 
 def robust_sd(residual: Floats) -> float:
-    """From the 85% point of the sizes, since the median is 0 for counts or rainfall."""
+    """Estimate an SD from the 85% quantile of |residual|, as the median is 0 for rainfall.
+
+    The same holds for small counts.
+    """
     return float(np.quantile(np.abs(residual), 0.85) / 1.44)
 
 
 def read_noise(y: Floats) -> Noise:
-    """`y` is in order of time."""
+    """Estimate the local SDs and the outliers of `y`, which is in order of time."""
     padded = np.pad(y, _SIDE, mode="reflect")
     padded[:_SIDE], padded[-_SIDE:] = np.median(y[1 : _SIDE + 1]), np.median(y[-_SIDE - 1 : -1])
     windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * _SIDE + 1)
@@ -104,7 +113,10 @@ def _skewness(values: Floats) -> float:
 
 
 def spread(residual: Floats) -> Floats:
-    """The relative SD: constant, unless a polynomial in the row number clearly fits better."""
+    """Estimate each point's relative SD: constant, unless a polynomial clearly fits better.
+
+    The polynomial is in the row number.
+    """
     size = np.sqrt(np.abs(residual))  # nearly normal, where the residuals are
     # A jump or a wild point makes a few large ones, which are no change of variance.
     size = np.minimum(size, np.sort(size)[-1 - max(min(5, size.size // 4), size.size // 33)])

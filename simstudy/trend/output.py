@@ -1,4 +1,4 @@
-"""What `simstudy fit` prints and writes."""
+"""Prepare what `simstudy fit` prints and writes."""
 
 from pathlib import Path
 from typing import Any
@@ -36,6 +36,7 @@ def what_was_read(series: TimeSeries, file: Path) -> list[str]:
 
 
 def what_was_chosen(series: TimeSeries, trend: Trend) -> list[str]:
+    """Describe the fit in lines to print: its networks, seasons, outliers and residuals."""
     if not trend.weights:
         return ["The series is constant, and so is its trend."]
     residual = series.value - trend(series.time) - trend.season(series.time)
@@ -68,12 +69,16 @@ def what_was_chosen(series: TimeSeries, trend: Trend) -> list[str]:
 
 
 def _autocorrelation(residual: Floats) -> float:
-    """At lag 1. The band's own estimate is no use here: it counts swings that the trend follows."""
+    """Return the residuals' autocorrelation at lag 1.
+
+    The band's own estimate is no use here: it counts swings that the trend follows.
+    """
     centred = residual - residual.mean()
     return float(centred[1:] @ centred[:-1] / (centred @ centred))
 
 
 def files(series: TimeSeries, trend: Trend) -> dict[str, bytes]:
+    """Return the contents of trend.csv, trend.png and trend.pdf, by name."""
     fitted, season = trend(series.time), trend.season(series.time)
     lower, upper = trend.band(series.time)
     columns = {

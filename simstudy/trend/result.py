@@ -18,6 +18,8 @@ _BLOCK = 4096  # times, as each takes memory for every neuron
 
 @dataclass(frozen=True)
 class Scale:
+    """Standardises values by a centre and a unit."""
+
     centre: float
     unit: float
 
@@ -27,7 +29,7 @@ class Scale:
 
 @dataclass(frozen=True)
 class Trend:
-    """Call it with times to get the trend there.
+    """A fitted trend. Call it with times to get its values there.
 
     `members` are the networks with their shares, and `outliers` marks the points as given.
     """
@@ -74,6 +76,7 @@ class Trend:
 
 
 def average(members: list[tuple[float, Candidate]], t: Floats) -> Floats:
+    """Evaluate the weighted average of the networks at `t`."""
     total = np.zeros(t.size)
     for first in range(0, t.size, _BLOCK):
         block = slice(first, first + _BLOCK)
@@ -82,7 +85,7 @@ def average(members: list[tuple[float, Candidate]], t: Floats) -> Floats:
 
 
 def _offsets(members: list[tuple[float, Candidate]], t: Floats, widening: float) -> Floats:
-    """From the average to the 2.5% and 97.5% points of the mixture of the members' posteriors."""
+    """Find how far the 2.5% and 97.5% points of the posterior mixture lie from the average."""
     if not members:
         return np.zeros((2, t.size))
     weights = np.array([share for share, _ in members])

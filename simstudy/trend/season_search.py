@@ -15,7 +15,7 @@ from simstudy.trend.times import DAY, YEAR, Times
 
 _MOST_HARMONICS = 12
 _FEWEST_CYCLES = 1.9  # two, but for a missing point
-_DOUBT = 5.0  # added to BIC's penalty on having a season at all, and on its changing
+_SEASON_PENALTY = 5.0  # added to BIC for having a season at all, and for its changing
 
 
 def possible_cycles(times: Times, period: float | None) -> list[Cycle]:
@@ -69,21 +69,26 @@ def find_season(
     ]
     fits = _Regressions(times, t, y, forms)
     # In turn, as all together would be too many: a cycle's form, and then the trend and the noise.
-    lag, trend = fits.lags[0], fits.middling
+    autocorrelation, trend = fits.autocorrelations[0], fits.middling
     for i in [*range(len(cycles))] * 2:
         sizes = range(is_given, forms[i][0].harmonics + 1)
         finalists = []
         for form in forms[i]:
             choices = [[*cycles[:i], replace(form, harmonics=k), *cycles[i + 1 :]] for k in sizes]
-            finalists += [*choices[:2], min(product([lag], [trend], choices), key=fits.bic)[2]]
-        lag, trend, cycles = min(product(fits.lags, fits.trends, finalists), key=fits.bic)
+            finalists += [
+                *choices[:2],
+                min(product([autocorrelation], [trend], choices), key=fits.bic)[2],
+            ]
+        autocorrelation, trend, cycles = min(
+            product(fits.autocorrelations, fits.trends, finalists), key=fits.bic
+        )
     cycles = [cycle for cycle in cycles if cycle.harmonics]
     season = Season(cycles, [cycle.levels(times) for cycle in cycles], np.empty(0))
     return replace(season, coefficients=fits.coefficients(trend, season.design(times, t)))
 
 
 class _Regressions:
-    """Of `y` on a stand-in for the trend and on some of the cycles' `forms`."""
+    """Scores choices of season, by regressing `y` on them and on a stand-in for the trend."""
 
     def __init__(self, times: Times, t: Floats, y: Floats, forms: list[list[Cycle]]) -> None:
         # A cycle's waves, and then its waves times each thing that they may follow.
@@ -99,19 +104,22 @@ class _Regressions:
         self.middling = self.trends[len(self.trends) // 2]
         growing = [block for (_, follows), block in blocks.items() if follows == "the level"]
         design = np.hstack([self._smooth[:, self.middling.columns], *waves, *growing])
-        self._y, residual, self._roots = _tamed(design, y)
+        self._y, residual, self._sqrt_weights = _tamed(design, y)
         firsts = np.cumsum([self._smooth.shape[1], *(one.shape[1] for one in blocks.values())])
         self._firsts = dict(zip(blocks, firsts, strict=False))
         # Slow noise has power at a season's frequency too, and whitening keeps it from passing for
         # one. The residuals understate its correlation.
         least = max(0.0, float(residual[1:] @ residual[:-1] / (residual @ residual + 1e-300)))
-        self.lags = [least, (1 + least) / 2, 1.0]
+        self.autocorrelations = [least, (1 + least) / 2, 1.0]
         columns = np.column_stack([self._smooth, *blocks.values(), self._y])
-        self._factors = {lag: self._factor(columns, lag) for lag in self.lags}
+        self._factors = {
+            autocorrelation: self._factor(columns, autocorrelation)
+            for autocorrelation in self.autocorrelations
+        }
 
-    def _factor(self, columns: Floats, lag: float) -> Floats:
-        """The same least squares, whitened and in few rows."""
-        whitened = (columns[1:] - lag * columns[:-1]) * self._roots[1:, None]
+    def _factor(self, columns: Floats, autocorrelation: float) -> Floats:
+        """Whiten the columns, and reduce them by QR to few rows with the same least squares."""
+        whitened = (columns[1:] - autocorrelation * columns[:-1]) * self._sqrt_weights[1:, None]
         factor = np.asarray(np.linalg.qr(whitened, mode="r"))
         # Whitening shrinks smooth columns, which must not drop out of the rank beside the waves.
         sizes, smooth = np.linalg.norm(factor, axis=0) + 1e-9, self._smooth.shape[1]
@@ -119,22 +127,22 @@ class _Regressions:
         return factor
 
     def bic(self, choice: tuple[float, StandIn, list[Cycle]]) -> float:
-        lag, trend, cycles = choice
-        used, doubt, points = trend.columns.copy(), trend.doubt, self._y.size - 1
+        autocorrelation, trend, cycles = choice
+        used, penalty, points = trend.columns.copy(), trend.penalty, self._y.size - 1
         for cycle, follows in [(one, form) for one in cycles for form in sorted({"", one.follows})]:
             first = self._firsts[cycle.name, follows]
             used += range(first, first + 2 * cycle.harmonics)
-            doubt += _DOUBT * bool(cycle.harmonics)
-        factor = self._factors[lag]
+            penalty += _SEASON_PENALTY * bool(cycle.harmonics)
+        factor = self._factors[autocorrelation]
         solution, rank = least_squares(factor[:, used], factor[:, -1])
         loss = np.sum((factor[:, used] @ solution - factor[:, -1]) ** 2) + 1e-20
         if (spare := points - rank - 1) < 2:
             return np.inf
-        return float(points * np.log(loss) + rank * (np.log(points) + rank / spare) + doubt)
+        return float(points * np.log(loss) + rank * (np.log(points) + rank / spare) + penalty)
 
     def coefficients(self, trend: StandIn, waves: Floats) -> Floats:
-        design = np.hstack([self._smooth[:, trend.columns], waves]) * self._roots[:, None]
-        return least_squares(design, self._y * self._roots)[0][len(trend.columns) :]
+        design = np.hstack([self._smooth[:, trend.columns], waves]) * self._sqrt_weights[:, None]
+        return least_squares(design, self._y * self._sqrt_weights)[0][len(trend.columns) :]
 
 
 def _clipped(y: Floats) -> Floats:
@@ -147,14 +155,14 @@ def _tamed(design: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
 
     Returns the new `y`, its standardised residuals and the inverse relative SDs.
     """
-    weights, roots = np.ones(y.size), np.ones(y.size)
+    weights, sqrt_weights = np.ones(y.size), np.ones(y.size)
     shrinkage = y.size / max(1, y.size - design.shape[1])  # of the residuals, by so many columns
     for _ in range(8):  # Huber's regression
-        weighted = design.T * weights * roots**2
+        weighted = design.T * weights * sqrt_weights**2
         inverse = np.linalg.pinv(weighted @ design, 1e-10, hermitian=True)
         fitted = design @ (inverse @ (weighted @ y))
-        roots = 1 / spread(np.pad(np.diff(y - fitted), (1, 0), "edge"))
-        residual = roots * (y - fitted)
+        sqrt_weights = 1 / spread(np.pad(np.diff(y - fitted), (1, 0), "edge"))
+        residual = sqrt_weights * (y - fitted)
         limit = 3 * robust_sd(residual) * shrinkage + 1e-12
         weights = limit / np.maximum(np.abs(residual), limit)
-    return fitted + weights * (y - fitted), weights * residual, roots
+    return fitted + weights * (y - fitted), weights * residual, sqrt_weights

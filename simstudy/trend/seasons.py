@@ -1,4 +1,4 @@
-"""Seasons as sums of harmonics."""
+"""Model seasons as sums of harmonics."""
 
 from dataclasses import dataclass, field, replace
 
@@ -14,7 +14,9 @@ _ENDS = np.array([-1.0, 1.0])
 
 @dataclass(frozen=True)
 class Cycle:
-    """A season's `length` is in the times' own numbers, or in months, which are unequal.
+    """Describes one periodic part of a season, such as the weekly or the yearly one.
+
+    Its `length` is in the times' own numbers, or in months, which are unequal.
 
     Its size may follow "time" or "the level", whose `course` is then given at some values of `t`.
     """
@@ -27,6 +29,7 @@ class Cycle:
     course: tuple[Floats, Floats] = field(default=(_ENDS, _ENDS), compare=False)
 
     def turns(self, times: Times) -> Floats:
+        """Express the times as numbers of cycles."""
         if times.dates is None:
             return times.numbers / self.length
         months = times.dates.astype("M8[M]").astype(np.float64) if self.in_months else None
@@ -37,7 +40,7 @@ class Cycle:
         return np.exp(2j * np.pi * angles).view(np.float64)  # each cosine, then its sine
 
     def levels(self, times: Times) -> Floats:
-        """The waves' means over the phases that occur, as only weekdays may."""
+        """Return the waves' means over the phases that occur, which may be only weekdays."""
         phase = np.round(self.turns(times) % 1 * _PHASES).astype(int) % _PHASES
         return np.average(self.waves(times), axis=0, weights=1 / np.bincount(phase)[phase])
 
@@ -81,26 +84,34 @@ class Season:
         )
 
     def refitted(
-        self, times: Times, t: Floats, y: Floats, trend: Floats, roots: Floats
+        self, times: Times, t: Floats, y: Floats, trend: Floats, sqrt_weights: Floats
     ) -> "Season":
-        """About a `trend`, with each residual multiplied by its root."""
+        """Refit the season to the residuals from `trend`, by weighted least squares."""
         if not self.cycles:
             return self
         rows, season = sample_rows(t.size), self
-        times, t, y, trend, roots = times.part(rows), t[rows], y[rows], trend[rows], roots[rows]
+        times, t, y, trend, sqrt_weights = (
+            times.part(rows),
+            t[rows],
+            y[rows],
+            trend[rows],
+            sqrt_weights[rows],
+        )
         levels = [trend] * len(self.cycles)
         for _ in self.cycles:  # a cycle's level includes the longer cycles
             cycles = [
                 replace(one, course=(t, level)) if one.follows == "the level" else one
                 for one, level in zip(self.cycles, levels, strict=True)
             ]
-            design = replace(self, cycles=cycles).design(times, t) * roots[:, None]
-            season = Season(cycles, self.levels, least_squares(design, roots * (y - trend))[0])
+            design = replace(self, cycles=cycles).design(times, t) * sqrt_weights[:, None]
+            season = Season(
+                cycles, self.levels, least_squares(design, sqrt_weights * (y - trend))[0]
+            )
             levels = [trend + season.longest(k)(times, t) for k in range(len(cycles))][::-1]
         return season
 
     def longest(self, count: int) -> "Season":
-        """Those cycles alone. They are in order of length."""
+        """Keep only the `count` longest cycles, which are stored last."""
         first = len(self.cycles) - count
         skipped = sum(2 * one.harmonics * (1 + bool(one.follows)) for one in self.cycles[:first])
         return Season(self.cycles[first:], self.levels[first:], self.coefficients[skipped:])
@@ -113,5 +124,5 @@ def least_squares(design: Floats, y: Floats) -> tuple[Floats, int]:
 
 
 def sample_rows(size: int) -> np.typing.NDArray[np.intp]:
-    """Rows at random, since evenly spaced ones could keep step with a season."""
+    """Sample a long series' rows at random, as even spacing could keep step with a season."""
     return np.sort(np.random.default_rng(0).permutation(size)[:_MOST_USED])

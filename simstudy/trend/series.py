@@ -22,7 +22,7 @@ _MOST_UNTIMED = 0.1  # of the values
 
 @dataclass(frozen=True)
 class TimeSeries:
-    """The usable points in order of time, which is numbers or `datetime64`."""
+    """Holds a series' usable points in order of time, which is numbers or `datetime64`."""
 
     time_name: str
     value_name: str
@@ -38,7 +38,10 @@ def series_of(
     order: str | None,
     ignore: Sequence[str] = (),
 ) -> TimeSeries:
-    """`time` is one column, the parts of a date, or nothing for it to be found."""
+    """Read a series from a table, finding any column that is not named.
+
+    `time` is one column, the parts of a date, or nothing for it to be found.
+    """
     ignored = [table.find(name, "ignore") for name in ignore]
     time_columns, value_column = _choose(table, time, value, ignored)
     values, times = table.measurements(value_column), _times(table, time_columns, order)
@@ -78,7 +81,7 @@ def _times(table: InputTable, columns: list[int], order: str | None) -> NDArray[
 def _refuse_losses(
     table: InputTable, times: list[int], value: int, has_time: Mask, has_value: Mask
 ) -> None:
-    """A few rows may be gaps. More show that the table means something else."""
+    """Refuse a table with no values, or in which more than a few values lack a time."""
     if not has_value.any():
         cure = "If it has formulas, save the workbook from a spreadsheet, which stores their values"
         raise InputError(f'{table.path}: the column "{table.titles[value]}" has no values. {cure}')
@@ -92,7 +95,10 @@ def _refuse_losses(
 def _refuse_several_series(
     table: InputTable, times: NDArray[Any], used: list[int], ignored: list[int], is_given: bool
 ) -> None:
-    """A series' label lasts over many times. A measurement or a row's number does not."""
+    """Refuse repeated times if another column tells several series apart.
+
+    A series' label lasts over many times, unlike a measurement or a row number.
+    """
     distinct, moments = np.unique(times, return_inverse=True)
     if distinct.size == len(table):
         return
@@ -177,12 +183,15 @@ def _dates_among(
 
 
 def _has_row_names(table: InputTable, usable: list[int]) -> bool:
-    """R and pandas write them as a first column with no name. Years there are not row names."""
+    """Whether the first column is the unnamed row numbers of R or pandas, and not years."""
     return 0 in usable and not table.names[0] and bool(np.nanmin(table.numbers(0)) <= len(table))
 
 
 def _time_first(table: InputTable, columns: list[int]) -> tuple[int, int]:
-    """The time comes first, unless its name says otherwise and its order agrees."""
+    """Order two columns as (time, value).
+
+    The left one is the time, unless the names say otherwise and the order of the values agrees.
+    """
     left, right = columns
     left_name, right_name = (table.names[column].casefold() for column in columns)
     if left_name in ("", *_TIME_NAMES):

@@ -24,19 +24,22 @@ _GRID = 2.0**-20
 
 
 class Split(NamedTuple):
-    """The `members`, the `season` and the `points` are in the units of `scale`."""
+    """Holds a series' trend, season and noise.
+
+    The `members`, the `season` and the `points` are in the units of `scale`.
+    """
 
     members: list[tuple[float, Candidate]]
     season: Season
     scale: Scale
     kept: NDArray[np.bool_]  # the points that are no outliers
-    roots: Floats
+    sqrt_weights: Floats
     points: Points
     correlation: float
 
 
 def split(search: Search, times: Times, t: Floats, y: Floats, period: float | None) -> Split:
-    """The points are in order of `t`."""
+    """Fit the trend, season and noise of points that are in order of `t`."""
     cycles = possible_cycles(times, period)
     found = _about(find_season(times, t, y, cycles, bool(period)), search, times, t, y)
     seasons = found.season.cycles
@@ -46,7 +49,7 @@ def split(search: Search, times: Times, t: Floats, y: Floats, period: float | No
     # So the networks decide whether the longest one is worth its weights.
     longest, kept = found.season.longest(1), found.kept
     adjusted = found.scale.standard(y) - found.season(times, t) + longest(times, t)
-    points = found.points._replace(y=_points(t[kept], adjusted[kept], found.roots[kept]).y)
+    points = found.points._replace(y=_points(t[kept], adjusted[kept], found.sqrt_weights[kept]).y)
     price = longest.coefficients.size * np.log(t.size) / 2
     if search(points)[0].evidence < found.members[0][1].evidence - price:
         return found
@@ -55,6 +58,7 @@ def split(search: Search, times: Times, t: Floats, y: Floats, period: float | No
 
 
 def _about(season: Season, search: Search, times: Times, t: Floats, y: Floats) -> Split:
+    """Fit the trend and the noise, starting from a first estimate of the season."""
     adjusted = y - season(times, t)
     kept = ~read_noise(adjusted).outliers
     # The priors suit values of unit variance, without the season and the outliers.
@@ -63,18 +67,20 @@ def _about(season: Season, search: Search, times: Times, t: Floats, y: Floats) -
     # A season that follows the level is only as good as the trend, so it gets a second round.
     for _ in range(1 + any(cycle.follows == "the level" for cycle in season.cycles)):
         noise = read_noise(adjusted)
-        kept, roots = ~noise.outliers, noise.sqrt_weights
+        kept, sqrt_weights = ~noise.outliers, noise.sqrt_weights
         kept[[0, -1]] = False  # one neuron could bend to an end, and so hide that it is wild
-        candidates = search(_points(t[kept], adjusted[kept], roots[kept]))
+        candidates = search(_points(t[kept], adjusted[kept], sqrt_weights[kept]))
         trend = average(_members(candidates), t)
         # A point on a steep stretch may be far from its neighbours, and yet close to the trend.
         kept = ~noise.left_behind(adjusted, trend, noise.outliers & noise.is_wild(adjusted - trend))
-        season = season.refitted(times.part(kept), t[kept], y[kept], trend[kept], roots[kept])
+        season = season.refitted(
+            times.part(kept), t[kept], y[kept], trend[kept], sqrt_weights[kept]
+        )
         adjusted = y - season(times, t)
     # Allowing for correlation may smooth away a short surge that the first fit followed. Its points
     # are then outliers, and the correlation, which they raised, is estimated again without them.
     for is_last in False, True:
-        points = _points(t[kept], adjusted[kept], roots[kept])
+        points = _points(t[kept], adjusted[kept], sqrt_weights[kept])
         counted = points.t.size * (1 - season.coefficients.size / kept.sum())
         retrained, points, correlation = allow_for_correlation(
             search, candidates, points._replace(counted=counted)
@@ -84,8 +90,8 @@ def _about(season: Season, search: Search, times: Times, t: Floats, y: Floats) -
         if is_last or not (marked := noise.left_behind(adjusted, trend, ~kept))[kept].any():
             break
         kept = ~marked
-    season = season.refitted(times.part(kept), t[kept], y[kept], trend[kept], roots[kept])
-    return Split(members, season, scale, kept, roots, points, correlation)
+    season = season.refitted(times.part(kept), t[kept], y[kept], trend[kept], sqrt_weights[kept])
+    return Split(members, season, scale, kept, sqrt_weights, points, correlation)
 
 
 def _members(candidates: list[Candidate]) -> list[tuple[float, Candidate]]:
@@ -94,10 +100,13 @@ def _members(candidates: list[Candidate]) -> list[tuple[float, Candidate]]:
     return list(zip(shares(likely).tolist(), likely, strict=True))
 
 
-def _points(t: Floats, y: Floats, roots: Floats) -> Points:
+def _points(t: Floats, y: Floats, sqrt_weights: Floats) -> Points:
+    """Prepare points for training: average a long series in bins, and round to `_GRID`."""
     bins = min(t.size, _MOST_FITTED)
-    edges, weights = np.arange(bins) * t.size // bins, roots**2
+    edges, weights = np.arange(bins) * t.size // bins, sqrt_weights**2
     total = np.add.reduceat(weights, edges)
     t, y = (np.add.reduceat(weights * one, edges) / total for one in (t, y))
-    t, y, roots = (np.round(one / _GRID) * _GRID for one in (t, y, np.sqrt(total / total.mean())))
-    return Points(t, y, roots, float(bins))
+    t, y, sqrt_weights = (
+        np.round(one / _GRID) * _GRID for one in (t, y, np.sqrt(total / total.mean()))
+    )
+    return Points(t, y, sqrt_weights, float(bins))

@@ -1,4 +1,4 @@
-"""Linear stand-ins for the trend, beside which seasons are chosen before any network is trained."""
+"""Build linear stand-ins for the trend, so that seasons can be chosen before any training."""
 
 from typing import NamedTuple
 
@@ -11,14 +11,16 @@ _SPARE_DEGREES, _MOST_STEPS = 8, 2
 
 
 class StandIn(NamedTuple):
+    """Names the columns of one linear model of the trend."""
+
     columns: list[int]
-    doubt: float  # added to BIC's penalty, for having looked for the steps' places
+    penalty: float  # added to BIC's penalty, for having looked for the steps' places
 
 
 def stand_ins(t: Floats, y: Floats, turns: float, waves: Floats) -> tuple[Floats, list[StandIn]]:
-    """Polynomials and steps, and the choices among them, from the stiffest.
+    """Return columns of polynomials and steps, and the models made of them, stiffest first.
 
-    That one cannot follow a season of so many `turns`. But what it misses of a steep rise or a
+    The stiffest cannot follow a season of so many `turns`. But what it misses of a steep rise or a
     jump would pass for one, hence the others. Steps are placed allowing for the `waves`.
     """
     stiff = 1 + int(max(2, min(turns, 20, t.size / 8)))

@@ -13,7 +13,10 @@ DAY, YEAR = 86400.0, 365.2425 * 86400
 
 
 class Times(NamedTuple):
-    """`numbers` are seconds where there are `dates`, which are what a local clock shows."""
+    """Holds times as numbers and, if they are dates, as a local clock shows them.
+
+    For dates, `numbers` are seconds.
+    """
 
     numbers: Floats
     dates: NDArray[np.datetime64] | None = None
@@ -32,7 +35,10 @@ class EvenMonths(NamedTuple):
 
     @classmethod
     def of(cls, times: Times) -> "EvenMonths":
-        """Only dates that keep to one place in the month move, such as its last working day."""
+        """Find the shifts for these times.
+
+        Only dates that keep to one place in the month move, such as its last working day.
+        """
         if times.dates is None:
             return cls()
         marks, rows = np.unique(times.numbers, return_index=True)
@@ -51,7 +57,10 @@ def seconds(dates: NDArray[Any]) -> Floats:
 
 
 def read_times(time: ArrayLike, zone: tzinfo | None = None) -> Times:
-    """A period counts as its start. Given a `zone`, times are put in it."""
+    """Convert numbers, dates or periods to `Times`.
+
+    A period counts as its start. Given a `zone`, times are put in it.
+    """
     given: Any = time if isinstance(time, pd.Series | pd.Index) else np.asarray(time)
     shape = given.shape
     if given.dtype.kind == "O" or isinstance(given.dtype, pd.DatetimeTZDtype):

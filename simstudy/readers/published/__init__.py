@@ -1,1 +1,1 @@
-"""`expected.file`: a table that was typed from a paper, as an entry's expected values."""
+"""Read a table that was typed from a paper (`expected.file`) as an entry's expected values."""

@@ -16,7 +16,10 @@ from simstudy.readers.published.sheet import Sheet
 
 @dataclass(frozen=True)
 class _WithTables(Document):
-    """Sends the user to the table's line for an estimand, which only the rows show to be wrong."""
+    """A config document that reports an unknown estimand at its line in the published table.
+
+    Estimands can be checked only later, against the stored rows.
+    """
 
     estimands: Mapping[tuple[int, str], str] = field(default_factory=dict)  # by entry and name
 
@@ -30,7 +33,10 @@ class _WithTables(Document):
 
 
 def with_published_values(config: Config) -> Config:
-    """The config, with the values of each file before those that its `expected` lists."""
+    """Return the config with the values of each `expected.file` read into it.
+
+    They come before the values that `expected` lists itself, which override them.
+    """
     config.document.refuse(config.problems)  # names cannot be looked up in a faulty study
     study, entries, estimands = config.study, [], dict[tuple[int, str], str]()
     for index, entry in enumerate(study.report):
@@ -50,7 +56,7 @@ def with_published_values(config: Config) -> Config:
 
 
 def _read(entry: Entry, config: Config) -> tuple[Expected | None, list[tuple[str, ExpectedValue]]]:
-    """The entry's whole `expected`, and the file's values after the line of each."""
+    """Return the entry's completed `expected`, and the file's values as (location, value)."""
     if not ((expected := entry.expected) and expected.file):
         return expected, []
     start = config.document.path.parent if config.document.path else Path()

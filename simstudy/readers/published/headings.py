@@ -11,7 +11,7 @@ from simstudy.readers.table import InputTable
 
 
 def read_with_headings(path: Path, names: Names) -> tuple[InputTable, list[list[str]]]:
-    """The table's body, and each column's headings from the top down."""
+    """Read a table, and return it with each column's headings from the top down."""
     table = read_table(path, skip_notes=False)
     rows = [
         (line, [*map(str.strip, row)]) for line, row in table.top if len(row) == len(table.names)
@@ -28,7 +28,7 @@ def read_with_headings(path: Path, names: Names) -> tuple[InputTable, list[list[
     side = [at for at, text in enumerate(titles) if names.matches(text, [*down_the_side, "scale"])]
 
     def is_heading(at: int) -> bool:
-        """A row of data has a label, and a title names nothing that the study has."""
+        """Tell a row of headings from data, which has a label, and from the table's title."""
         row = rows[at][1]
         if any(
             row[j] not in ("", titles[j]) and not names.matches(row[j], names.dimensions)
@@ -63,7 +63,10 @@ def read_with_headings(path: Path, names: Names) -> tuple[InputTable, list[list[
 
 
 def levels_in(headings: list[str], names: Names, keys: list[str], line: str) -> dict[str, str]:
-    """What a column's headings say, by dimension. `keys` are those that label the rows instead."""
+    """Return the level of each dimension that a column's headings name.
+
+    `keys` are the dimensions that label the rows instead.
+    """
     across = [name for name in names.entry.columns or () if name not in keys]
     texts, levels, announced = [], dict[str, str](), ""
     for text in headings:  # a row such as "Sample size" only says what the next one holds
@@ -92,7 +95,7 @@ def levels_in(headings: list[str], names: Names, keys: list[str], line: str) -> 
 
 
 def _dimensions_of(text: str, names: Names, keys: list[str]) -> list[str]:
-    """Those of which the text names a level, as "25" or as "n = 25"."""
+    """List the dimensions of which the text names a level, as "25" or as "n = 25"."""
     free = [name for name in names.dimensions if name not in keys]
     having = [name for name in free if names.has(name, text)]
     return having or (names.matches(text.partition("=")[0], free) if "=" in text else [])

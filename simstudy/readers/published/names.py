@@ -1,6 +1,4 @@
-"""Match what a published table calls things with the study's factors, levels, methods and
-measures.
-"""
+"""Match a published table's labels to the study's factors, levels, methods and measures."""
 
 import re
 import unicodedata
@@ -21,7 +19,11 @@ TIMES = re.compile(r"[\s,]*\(?[×x]\s?([\d.,]+)\)?$")
 
 
 def readings(text: str) -> set[str]:
-    """The text without letter case and spaces, and a number spelled one way. "2,500" has two."""
+    """Return the normalised forms of a label, for comparing it with another.
+
+    Letter case and spaces are dropped, and numbers are spelled one way. "2,500" has two forms, 2500
+    and 2.5.
+    """
     text = "".join(unicodedata.normalize("NFKC", text).casefold().split()).replace("−", "-")
     numerals = [text.replace(",", "")] if GROUPED.fullmatch(text) else []
     numerals += [text.replace(",", ".")] if re.fullmatch(NUMERAL, text) else []
@@ -29,7 +31,7 @@ def readings(text: str) -> set[str]:
 
 
 class Names:
-    """What an entry's table can name.
+    """Looks up a table's labels among the names that its entry and study have.
 
     A dimension is a factor, `method`, `measure` or `estimand`.
     """
@@ -46,7 +48,10 @@ class Names:
         self.dimensions = list(dict.fromkeys([*self.known, ESTIMAND]))
 
     def matches(self, text: str, names: Iterable[str]) -> list[str]:
-        """By name, label or title: as it is spelled, or else in any letter case."""
+        """List the `names` that the text stands for, by name, label or title.
+
+        An exact spelling is preferred to one in another letter case.
+        """
         spellings = [{name: name for name in names}]
         spellings.append({name: self._labels.get(name, name) for name in spellings[0]})
         titled = [name for name in self.entry.built_in if name in spellings[0]]
@@ -63,6 +68,7 @@ class Names:
         return self.matches(bare, scalable) if bare != text else []
 
     def find(self, text: str, names: list[str], noun: str, line: str) -> str:
+        """Return the one name that the text stands for, or raise an error that cites `line`."""
         found = self.matches(text, names)
         if len(found) > 1:
             raise InputError(f'{line}: "{text}" could be "{found[0]}" or "{found[1]}"')
@@ -84,8 +90,9 @@ class Names:
         return self.find(text, self.known[dimension], noun, line)
 
     def may_skip(self, dimension: str, text: str) -> bool:
-        """With `partial`, any level or method may be one that the study lacks, but a measure
-        must exist.
+        """Whether `partial` allows a label that the entry lacks to be skipped.
+
+        Any level or method may be skipped, but a measure must be a built-in one.
         """
         titles = {
             PER_CENT.sub("", one).casefold()
@@ -99,7 +106,7 @@ class Names:
         return bool(self.matches(text, self.known.get(dimension, ())))
 
     def lacking(self, cell: dict[str, str]) -> dict[str, str]:
-        """Those of a cell's levels for which the entry has no value."""
+        """Return the levels that put a cell outside the entry, or nothing if it is inside."""
         entry, shown = self.entry, dict(self.known)
         shown |= {
             name: chosen(entry.where[name], [*own.values()])

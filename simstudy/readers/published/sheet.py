@@ -26,7 +26,7 @@ _KEYWORDS = ("value", "scale", "mcse")
 
 
 class Sheet:
-    """One table, read with the names that its entry and study have."""
+    """Reads one published table into expected values for an entry."""
 
     def __init__(self, path: Path, entry: Entry, study: Study) -> None:
         self.entry, self.names = entry, Names(entry, study)
@@ -37,16 +37,14 @@ class Sheet:
         self.keys: dict[str, int] = {}  # the columns that label a row
         self.numbers: dict[int, dict[str, str]] = {}  # the others, with what their headings fix
         self.scale: int | None = None
-        self.row_titles: dict[
-            str, str
-        ] = {}  # the current row's labels as typed, perhaps with a "%"
+        self.row_titles: dict[str, str] = {}  # this row's labels as typed, perhaps with a "%"
         self.skipped: dict[str, None] = {}  # what `partial` has left out
         self.has_levels_across = False
         for column, headings in enumerate(self.headings):
             self._place(column, headings)
 
     def read(self) -> list[tuple[str, ExpectedValue]]:
-        """The values, after the file and line of each."""
+        """Return each expected value as a pair: its "file:line", and the value."""
         self._check_decimal_mark()
         self._check_nothing_was_skipped()
         found, seen, in_per_cent = [], dict[tuple[str, ...], int](), self._in_per_cent()
@@ -127,7 +125,10 @@ class Sheet:
             self.numbers[column]["measure"] = names.known["measure"][0]
 
     def _place_by_name(self, column: int, name: str, keys: list[str]) -> None:
-        """A method may be called "Mean", like a measure, and a factor "scale"."""
+        """Note what a column holds, from the name that heads it.
+
+        Names can clash: a method may be called "Mean", like a measure, and a factor "scale".
+        """
         line = self._line(0, above=1)
         if name in self.keys or (name == "scale" and self.scale is not None):
             raise InputError(f'{line}: two columns are for "{name}"')
@@ -150,7 +151,7 @@ class Sheet:
             )
 
     def _rows(self) -> Iterator[tuple[int, dict[str, str], float]]:
-        """Each with its labels and scale. Blanks before a row's first label repeat those above."""
+        """Yield each row's index, labels and scale. Leading blanks repeat the labels above."""
         labels, scale = dict[str, str](), 1.0
         for row in range(len(self.table)):
             is_leading, repeated = True, set()
@@ -182,7 +183,7 @@ class Sheet:
         raise self.table.refuse(column, row, "is no power of ten, such as 10 or 100")
 
     def _parts(self, column: int, row: int) -> re.Match[str] | None:
-        """The numeral and any per cent sign, or None for an empty cell."""
+        """Split a cell into its numeral and any per cent sign. An empty cell gives None."""
         text = self.cells[column][row].strip()
         if re.fullmatch(MISSING, text, re.IGNORECASE):
             return None
@@ -191,14 +192,20 @@ class Sheet:
         raise self.table.refuse(column, row, "is not a number. Leave a cell empty to skip it")
 
     def _check_nothing_was_skipped(self) -> None:
-        """A short last row of cells such as "0.5 (0.1)" looks like a footnote to `read_table`."""
+        """Refuse a table whose last row may have been dropped as a note.
+
+        A short last row of cells such as "0.5 (0.1)" looks like a footnote to `read_table`.
+        """
         cells = (text for column in self.numbers for text in self.cells[column])
         if self.table.notes and any(_CELL.fullmatch(text) and not is_value(text) for text in cells):
             cure = 'Give a row all its fields, and start a note with "#"'
             raise InputError(f"{self._line(-1, above=-1)}: this may be a row or a note. {cure}")
 
     def _check_decimal_mark(self) -> None:
-        """A comma is one only if no number has a point, and not all could be thousands."""
+        """Refuse commas in numbers unless they are clearly decimal marks.
+
+        They are if no number has a point, and not all could be grouped thousands.
+        """
         cells = ((column, row) for row in range(len(self.table)) for column in self.numbers)
         numerals = {cell: found[1] for cell in cells if (found := self._parts(*cell))}
         commas = {cell: text for cell, text in numerals.items() if "," in text}
@@ -208,8 +215,9 @@ class Sheet:
             raise self.table.refuse(*next(iter(commas)), problem)
 
     def _in_per_cent(self) -> set[str]:
-        """The measures and outputs in the entry's `percent` that the file cannot have as
-        fractions.
+        """Find which measures and outputs in the entry's `percent` the file has in per cent.
+
+        The sign is a value above 1, which cannot be a fraction.
         """
         names = set()
         for row, labels, scale in self._rows():
@@ -232,7 +240,7 @@ class Sheet:
     def _number(
         self, column: int, row: int, cell: dict[str, str], scale: float, in_per_cent: set[str]
     ) -> Printed:
-        """A scale that the file states comes first, and then the entry's own."""
+        """Read a cell's number and undo its scale: the file's if stated, or else the entry's."""
         parts, name = self._parts(column, row), cell["measure"]
         assert parts
         measure = MEASURES[name if name in self.entry.built_in else "mean"]
