@@ -9,9 +9,8 @@ from simstudy.trend.candidates import Candidate, Points, shares
 from simstudy.trend.model_search import Search
 
 _AUTOCORRELATIONS = np.arange(20) / 20
-_PRIOR = np.log(
-    [_AUTOCORRELATIONS.size - 1, *np.ones(_AUTOCORRELATIONS.size - 1)]
-)  # white noise has even odds
+# White noise has even odds against all the other autocorrelations together.
+_PRIOR = np.log([_AUTOCORRELATIONS.size - 1, *np.ones(_AUTOCORRELATIONS.size - 1)])
 # A trend's quick swings pass for correlated noise, and allowing for that smooths them away, which
 # raises the correlation again. A cap stops the spiral.
 _CAP, _CAP_IF_RESTLESS = 0.55, 0.8
@@ -34,12 +33,10 @@ def allow_for_correlation(
     for _ in range(2):
         points = points._replace(autocorrelation=min(autocorrelation, cap))
         candidates = search.again(candidates, points, afresh=autocorrelation > _SLIGHT)
-        autocorrelation = (_about_any if autocorrelation > _SLIGHT else _about_the_best)(
-            candidates, points
-        )
-        if (
-            autocorrelation > points.autocorrelation - _SLIGHT
-        ):  # it falls where free neurons follow a jump
+        estimator = _about_any if autocorrelation > _SLIGHT else _about_the_best
+        autocorrelation = estimator(candidates, points)
+        # Go round again only if the estimate fell, as it does where free neurons follow a jump.
+        if autocorrelation > points.autocorrelation - _SLIGHT:
             break
     return candidates, points, autocorrelation
 
@@ -50,9 +47,8 @@ def widening(points: Points, freedom: float, autocorrelation: float) -> float:
     The fit took the noise's variance and `points.autocorrelation` as known.
     """
     left = max(points.counted - freedom, points.counted / 2)
-    student = stdtrit(max(5, left * (1 - autocorrelation) / (1 + autocorrelation)), 0.975) / ndtri(
-        0.975
-    )
+    effective_df = max(5, left * (1 - autocorrelation) / (1 + autocorrelation))
+    student = stdtrit(effective_df, 0.975) / ndtri(0.975)
     # The power of the true noise over that of the assumed, at the frequencies that the fit follows.
     cosines = np.cos(np.linspace(0, np.pi * freedom / points.t.size, 20))
     assumed, true = (
