@@ -65,6 +65,7 @@ def compute(
             while len(running) < pool.capacity and (upcoming := schedule.next()):
                 running[pool.submit(upcoming[1])] = upcoming
             if not running:
+                raise_if_signalled()  # in case one came during the last checkpoint
                 return
             finished = wait(running, 0.1, FIRST_COMPLETED).done
             # Failures come last, so that the rows which finished beside them are kept.

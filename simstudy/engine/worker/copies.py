@@ -35,7 +35,7 @@ def copied(value: Any) -> Any:
         return value
     try:
         return _plain_copy(value)
-    except _NotPlain:
+    except (_NotPlain, RecursionError):  # a list may hold itself
         pass
     try:
         return _pickled_copy(value)
