@@ -1,4 +1,4 @@
-"""What every figure shares: the style, fonts for users' text, and the two file formats."""
+"""This module holds what all figures share: the style, fonts for users' text, PNG and PDF."""
 
 import io
 import textwrap
@@ -57,7 +57,10 @@ _one_at_a_time = threading.RLock()  # matplotlib's settings are global
 
 @contextmanager
 def styled(texts: Iterable[str]) -> Iterator[None]:
-    """Draw inside this. `texts` are the users' words that the figures may show."""
+    """Apply simstudy's style to the figures that are made inside this context.
+
+    `texts` are the users' words that the figures may show, for which fonts must be found.
+    """
     quiet = silenced("matplotlib", "fontTools")
     with _one_at_a_time, quiet, matplotlib.rc_context(), warnings.catch_warnings(action="ignore"):
         matplotlib.rcdefaults()
@@ -69,6 +72,8 @@ def styled(texts: Iterable[str]) -> Iterator[None]:
 
 
 def _fallback_fonts(letters: set[str]) -> list[str]:
+    """Find and register installed fonts for the letters that the usual font lacks."""
+
     def lacking(path: str) -> set[str]:
         font = FT2Font(path)
         return {letter for letter in letters if not font.get_char_index(ord(letter))}
@@ -92,7 +97,10 @@ def _fallback_fonts(letters: set[str]) -> list[str]:
 
 
 class StyledFigure(Figure):
-    """Keeps its style after `styled` has ended, since ticks and fonts are made only on drawing."""
+    """This figure keeps its style after `styled` has ended.
+
+    It has to, since matplotlib makes ticks and fonts only when it draws.
+    """
 
     def __init__(self, *args: Any, **keywords: Any) -> None:
         super().__init__(*args, **keywords)
@@ -108,7 +116,7 @@ class StyledFigure(Figure):
             super().savefig(*args, **keywords)
 
     def _repr_png_(self) -> bytes:
-        """For a notebook, in which pyplot may never have been started."""
+        """Show the figure in a notebook, in which pyplot may never have been started."""
         png = io.BytesIO()
         self.savefig(png, format="png", dpi=150)
         return png.getvalue()
@@ -121,7 +129,7 @@ def new_figure(height: float, width: float = WIDTH, layout: str | None = "constr
 
 
 def render(figure: Figure) -> tuple[bytes, bytes]:
-    """PNG and PDF, with no date inside, so that equal figures are equal files."""
+    """Return the figure as PNG and as PDF, undated so that equal figures give equal files."""
     if engine := figure.get_layout_engine():
         engine.execute(figure)
     figure.set_layout_engine(None)  # or each format would lay it out again
@@ -155,7 +163,10 @@ def _embedding_only_shapes() -> Iterator[None]:
 
 
 def wrapped(text: str, width: int, most_lines: int = 3) -> str:
-    """Too long a text loses its middle, since long names tend to differ at their ends."""
+    """Wrap a text at `width` characters, in at most `most_lines` lines.
+
+    Too long a text loses its middle, since long names tend to differ at their ends.
+    """
     if any(unicodedata.east_asian_width(letter) in "WF" for letter in text):
         width = width * 3 // 5
     plain = printable(text, keep="")

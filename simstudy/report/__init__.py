@@ -1,1 +1,1 @@
-"""Estimates in, a report out: tables and figures, then files."""
+"""This package turns estimates into a report: first tables and figures, then files."""

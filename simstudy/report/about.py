@@ -1,4 +1,4 @@
-"""The sections around the results: verdicts, design, failures and time, and provenance."""
+"""Write the sections that follow the results: verdicts, design, failures and time, provenance."""
 
 import json
 from collections.abc import Iterator
@@ -34,11 +34,13 @@ from simstudy.store.tally import Tally
 from simstudy.store.timings import median_and_total
 
 _ELEMENTS_SHOWN = 12  # of a set-up vector
-_KINDS_SHOWN = 10  # for each method
+_KINDS_SHOWN = 10  # kinds of message, for each method
 
 
 @dataclass(frozen=True)
 class StoredRun:
+    """This describes the origin of a report whose rows simstudy computed and stored."""
+
     record: Record
     study: Study
 
@@ -57,7 +59,7 @@ class StoredRun:
     def describe(
         self, simulation: Simulation, entries: list[Kind], labels: Labels
     ) -> tuple[list[str], list[Section]]:
-        """The notices that open the report, and the sections that close it."""
+        """Return the notices that open the report, and the sections that close it."""
         record, tally, notices = self.record, Tally(), []
         for key, rows in _outcomes(simulation):
             tally.add(*key, rows)
@@ -76,6 +78,8 @@ class StoredRun:
 
 @dataclass(frozen=True)
 class OutsideTable:
+    """This describes the origin of a report whose rows came from a user's files or DataFrame."""
+
     paths: list[Path]
     command: str
     planned, partial = 0, False
@@ -87,6 +91,7 @@ class OutsideTable:
     def describe(
         self, simulation: Simulation, entries: list[Kind], labels: Labels
     ) -> tuple[list[str], list[Section]]:
+        """Return no notices, and the sections on design and provenance."""
         files = [f"{path.name}: SHA-256 {file_digest(path)}…" for path in self.paths]
         facts = {"Files": files} if files else {}
         facts["Packages"] = [f"simstudy {metadata.version('simstudy')}"]
@@ -98,6 +103,7 @@ Origin = StoredRun | OutsideTable
 
 
 def verdicts(displays: list[Display]) -> list[Section]:
+    """Count each entry's expected values by verdict, in a section that is left out if none."""
     words = (AGREES, DISAGREES, INCONCLUSIVE)
     rows: list[list[CellText]] = [
         [
@@ -117,7 +123,7 @@ def verdicts(displays: list[Display]) -> list[Section]:
 def _design(
     simulation: Simulation, entries: list[Kind], labels: Labels, run: StoredRun | None
 ) -> Section:
-    """In the ADEMP form of Morris, White and Crowther (2019)."""
+    """Describe the study in the ADEMP form of Morris, White and Crowther (2019)."""
     solve = run.study.solve if run else None
     design = simulation.without(solve.argument) if solve else simulation
     data = [f"{counted(len(design.conditions), 'condition')}."]
@@ -171,7 +177,7 @@ def _design(
 
 
 def _setup_table(simulation: Simulation, labels: Labels) -> list[Table]:
-    """With only the factors that the values depend on."""
+    """Tabulate the set-up's values, by only those factors that they depend on."""
     rows = [
         {
             name if key is None else element(name, key): number
@@ -186,10 +192,8 @@ def _setup_table(simulation: Simulation, labels: Labels) -> list[Table]:
     ]
     if not (names := list(dict.fromkeys(name for row in rows for name in row))):
         return []
-    factors, texts = (
-        list(simulation.factors),
-        [[plain(row.get(name, np.nan), 6) for name in names] for row in rows],
-    )
+    factors = list(simulation.factors)
+    texts = [[plain(row.get(name, np.nan), 6) for name in names] for row in rows]
 
     def lines(kept: list[str]) -> list[tuple[str, ...]]:
         pairs = zip(simulation.conditions, texts, strict=True)
@@ -226,6 +230,7 @@ def _step(step: Step, record: Record) -> str:
 
 
 def _outcomes(simulation: Simulation, *names: str) -> Iterator[tuple[tuple[int, str], Rows]]:
+    """Yield each cell's rows, asking for only the named columns."""
     return ((key, simulation.cell_with(key, frozenset(names))) for key in simulation.cells)
 
 

@@ -38,9 +38,10 @@ def report_of(
     advance: Callable[[int], None],
     replay: findings.Replay,
 ) -> Report:
-    """`is_default` says that the config had no entries, so that each output has its mean.
+    """Build the report: the findings, a section for each entry, and the closing sections.
 
-    `advance` hears of each entry that is shown, and of the closing sections.
+    `is_default` says that the config had no entries, so that each output has its mean. `advance`
+    counts progress: one step for each entry, and one for the closing sections.
     """
     kinds = [estimates.entry for estimates in entries]
     displays, sections = [], []
@@ -58,17 +59,15 @@ def report_of(
             advance(1)
     notices, closing = origin.describe(simulation, kinds, labels)
     advance(1)
-    found, doubts = (
-        findings.conclusions(displays, verdict, claims),
-        findings.doubts(displays, replay),
-    )
+    found = findings.conclusions(displays, verdict, claims)
+    doubts = findings.doubts(displays, replay)
     return Report(
         origin.title, found + notices + doubts, sections + about.verdicts(displays) + closing
     )
 
 
 def texts_of(simulation: Simulation, entries: Sequence[Entry], labels: Labels) -> list[str]:
-    """The user's words that a figure may show."""
+    """List the user's words that a figure may show, so that fonts can be found for them."""
     texts = [*simulation.methods, *map(describe, simulation.conditions), *labels.given.values()]
     return (
         texts
@@ -88,6 +87,7 @@ def figures_of(display: Display) -> Iterator[Drawn]:
 
 
 def files_of(report: Report, summary: list[list[object]], docx: bool) -> dict[str, bytes]:
+    """Return the contents of the report's files, by their paths within its folder."""
     texts = {
         "summary.csv": spreadsheet.summary(summary),
         "report.html": html.page(report),
@@ -109,7 +109,10 @@ def files_of(report: Report, summary: list[list[object]], docx: bool) -> dict[st
 
 
 def _section(display: Display, stem: str) -> Section:
-    """One figure and one table of the main measures lead, and the rest is folded."""
+    """Build an entry's section, which leads with one figure and a table of the main measures.
+
+    Other figures and tables are folded away.
+    """
     if not display.measures:
         return Section(display.heading, ["No rows."])
     pictures: list[Block] = [
@@ -132,7 +135,10 @@ def _section(display: Display, stem: str) -> Section:
 
 
 def _at_few_points(display: Display) -> Display | None:
-    """The display with only some of a long curve's estimands, unless the entry has chosen them."""
+    """Cut a long curve down to five of its estimands, for the leading table.
+
+    Return None if the entry is not a long curve, or has chosen its own estimands.
+    """
     estimates = display.estimates
     if ESTIMAND not in estimates.design.factors or ESTIMAND in estimates.entry.where:
         return None
@@ -148,7 +154,7 @@ def _at_few_points(display: Display) -> Display | None:
 
 
 def _sharing_a_table(displays: list[Display]) -> list[Display]:
-    """The means of all scalar outputs, with each output in the place of a measure."""
+    """Merge the means of all scalar outputs into one table, with outputs in place of measures."""
     scalars = [
         one for one in displays if one.measures and "estimand" not in one.estimates.view.factors
     ]
@@ -177,7 +183,10 @@ def _sharing_a_table(displays: list[Display]) -> list[Display]:
 
 
 def _stems(names: list[str]) -> list[str]:
-    """File names that are safe anywhere. Stems have no "--", which starts a file's suffix."""
+    """Turn entries' names into distinct file stems that are safe on any system.
+
+    A stem has no "--", which starts a file's suffix.
+    """
     taken = ["verdicts", "failures", "messages", "setup", "con", "nul", "aux", "prn"]
     for name in names:
         letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()

@@ -1,4 +1,4 @@
-"""A report as plain text and pictures. Each format does its own escaping."""
+"""These classes hold a report as plain text and pictures. Each format does its own escaping."""
 
 import itertools
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ DISAGREES_MARK = "*"
 
 
 class Value(NamedTuple):
-    """A table's number, as it is rounded for showing."""
+    """A value is a number in a table, rounded for display, with its MCSE and any marks."""
 
     value: str
     mcse: str = ""
@@ -28,7 +28,7 @@ CellText = str | Value
 
 
 def typeset(cell: CellText) -> str:
-    """A cell's text for a page, on which a number has a true minus sign."""
+    """Return a cell's text for a page, on which a number has a true minus sign."""
     return str(cell).replace("-", "−") if isinstance(cell, Value) else cell
 
 
@@ -37,7 +37,7 @@ def is_bold(cell: CellText) -> bool:
 
 
 class Column(NamedTuple):
-    """`headings` has a text for each row of headings, and `name` says them all in one line."""
+    """A column has a text for each row of headings, and a `name` that joins them in one line."""
 
     name: str
     headings: tuple[str, ...]
@@ -48,7 +48,7 @@ def plain_columns(*names: str) -> list[Column]:
 
 
 class Span(NamedTuple):
-    """A heading over the columns from `start` up to `end`, which count the keys too."""
+    """A span is a heading over the columns from `start` up to `end`, counting the keys too."""
 
     text: str
     start: int
@@ -57,7 +57,11 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """Each row has a cell for each of `keys`, which label it, and then for each column."""
+    """A table holds cells that are ready to be written in any format.
+
+    `keys` head the columns that label the rows. Each row has a cell for each key, and then one for
+    each of `columns`.
+    """
 
     name: str
     title: str
@@ -88,7 +92,7 @@ class Table:
 
     @property
     def sparse_rows(self) -> list[list[CellText]]:
-        """As papers print them: leading labels that repeat those above are blank."""
+        """The rows as papers print them, with leading labels blank if they repeat those above."""
         rows = self.rows[:1]
         for above, row in itertools.pairwise(self.rows):
             same = 0
@@ -98,13 +102,14 @@ class Table:
         return rows
 
     def shortened(self, most_rows: int) -> "Table":
+        """Keep at most `most_rows` rows, with a note that says where to find the rest."""
         if len(self.rows) <= most_rows:
             return self
         rest = f"First {most_rows:,} of {len(self.rows):,} rows: tables/{self.name}.csv has all."
         return replace(self, rows=self.rows[:most_rows], note=f"{rest} {self.note}".strip())
 
     def widths(self, widest_text: int) -> list[int]:
-        """In characters, if labels and headings wrap at `widest_text`."""
+        """Return each column's width in characters, if texts wrap at `widest_text`."""
         headings = self.lowest_headings
         longest = [max(map(len, map(str, column))) for column in zip(*self.rows, strict=True)]
         return [
@@ -113,9 +118,9 @@ class Table:
         ]
 
     def split(self, width: float, widest_text: int, gap: float) -> Iterator["Table"]:
-        """Parts that fit `width` characters, each with the keys.
+        """Split the columns into tables that fit `width` characters, each with the keys.
 
-        Columns under a heading stay together.
+        Columns under one heading stay together if they fit.
         """
         widths, n_keys = [own + gap for own in self.widths(widest_text)], len(self.keys)
         room = width - sum(widths[:n_keys])
@@ -142,6 +147,8 @@ class Table:
 
 @dataclass(frozen=True)
 class Picture:
+    """A picture is a finished figure, in both file formats, with its caption."""
+
     name: str
     caption: str
     png: bytes
@@ -150,13 +157,15 @@ class Picture:
 
 @dataclass(frozen=True)
 class Facts:
-    """Terms, each with one or more lines."""
+    """Facts are shown as a list of terms, each with one or more lines of text."""
 
     items: dict[str, list[str]]
 
 
 @dataclass(frozen=True)
 class Command:
+    """A command is text for a shell, and is shown as code."""
+
     text: str
 
 
@@ -165,6 +174,8 @@ Block = str | Table | Picture | Facts | Command
 
 @dataclass(frozen=True)
 class Section:
+    """A section is a titled part of the report, such as the results of one entry."""
+
     title: str
     blocks: list[Block]
     folded: list[Block] = field(default_factory=list)  # for a reader who asks for more
@@ -182,7 +193,10 @@ class Section:
 
 @dataclass(frozen=True)
 class Report:
-    """`notices` open it with the findings: the verdict, the claims, and any cause for doubt."""
+    """A report holds everything that the formats write out.
+
+    `notices` open it with the findings: the verdict, the claims, and any cause for doubt.
+    """
 
     title: str
     notices: list[str] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""The table that says what became of an entry's replicates."""
+"""Tabulate what became of an entry's replicates."""
 
 from simstudy.analysis.view import Counts
 from simstudy.design import level_text
@@ -7,16 +7,18 @@ from simstudy.report.display import Display
 
 
 def counts_table(display: Display, name: str) -> Table | None:
-    """What became of the rows, in the cells where that is not the same as everywhere."""
+    """Tabulate how many replicates failed, warned or were left out, by condition and method.
+
+    Only cells with such replicates are listed, or all cells if their sizes differ. Return None if
+    there is nothing to list.
+    """
     view, labels = display.estimates.view, display.labels
     spans = display.estimates.entry.spans
     factors = [name for name in view.factors if len(view.levels(name)) > 1 and name not in spans]
     counts: dict[tuple[str, ...], Counts] = {}
     for number, label in view.cells:  # the levels that a search tried are added up
-        key, own = (
-            (*(level_text(view.conditions[number][name]) for name in factors), label),
-            view.cells.counts((number, label)),
-        )
+        key = (*(level_text(view.conditions[number][name]) for name in factors), label)
+        own = view.cells.counts((number, label))
         counts[key] = (
             Counts(*map(sum, zip(own, counts[key], strict=True))) if key in counts else own
         )
@@ -48,10 +50,8 @@ def counts_table(display: Display, name: str) -> Table | None:
     notes = [] if len(listed) == len(counts) else ["The other cells had no trouble."]
     if "warned" in fields and not display.estimates.entry.drop_warned:
         notes.append("Rows that warned are used: `drop_warned: true` leaves them out.")
-    keys, columns = (
-        [*(display.title_of(factor) for factor in factors), "Method"],
-        plain_columns(*map(titles.__getitem__, fields)),
-    )
+    keys = [*(display.title_of(factor) for factor in factors), "Method"]
+    columns = plain_columns(*(titles[field] for field in fields))
     return Table(
         name,
         f"{display.heading}: replicates by condition and method",

@@ -12,9 +12,11 @@ _NUDGE = 1 + 4e-15  # more than the error of a sum, and less than any digit that
 
 
 def with_errors(estimates: Sequence[Estimate], fixed: int | None = None) -> list[CellText]:
-    """Each MCSE gets two digits, or one if that lets all of a measure's decimal points line up.
+    """Round a measure's estimates and their MCSEs for a table.
 
-    Or else all have `fixed` decimals, and an MCSE that would show as 0 gets more.
+    Each MCSE gets two significant digits, or one if that lets all the decimal points line up. If
+    `fixed` is given, all have that many decimals, except that an MCSE that would show as 0 gets
+    more.
     """
     if fixed is not None:
         return [_with_decimals(one, fixed) for one in estimates]
@@ -46,6 +48,7 @@ def _exponent(number: float) -> int:
 
 
 def _decimals(one: Estimate) -> int | None:
+    """Return the decimals that give the MCSE two significant digits, or None without an MCSE."""
     if not one.mcse > 0:
         return None
     decimals = 1 - _exponent(float(f"{one.mcse:.1e}") if one.mcse < 1e308 else one.mcse)
@@ -65,7 +68,10 @@ def _with_error(one: Estimate, decimals: int | None) -> CellText:
 
 
 def rounded(number: float, decimals: int) -> str:
-    """A half goes away from zero, on whichever side of it the floating-point sum has landed."""
+    """Write a number to `decimals` places, with a half rounded away from zero.
+
+    That holds even if floating-point error has left the number just short of the half.
+    """
     return f"{round(number * _NUDGE, decimals):z.{max(decimals, 0)}f}"
 
 
@@ -75,6 +81,7 @@ def _scientific(number: float, decimals: int) -> str:
 
 
 def plain(number: float, digits: int = 5) -> str:
+    """Write a whole number below 1e9 in full, and any other to `digits` significant digits."""
     if math.isnan(number):
         return NOTHING
     return str(int(number)) if number % 1 == 0 and abs(number) < 1e9 else f"{number:z.{digits}g}"

@@ -1,4 +1,4 @@
-"""An entry's estimates with the words for them: all that its tables and figures need."""
+"""Give an entry's estimates the titles, labels and units that its tables and figures need."""
 
 import math
 from collections.abc import Mapping
@@ -13,12 +13,15 @@ from simstudy.stats.measures import MEASURES, Measure
 
 @dataclass(frozen=True)
 class Labels:
-    """The config's `labels`, for factors, levels, methods, outputs and measures."""
+    """This applies the config's `labels` to factors, levels, methods, outputs and measures."""
 
     given: Mapping[str, str] = field(default_factory=dict)
 
     def __call__(self, name: object) -> str:
-        """A method of a grid gets the labels of its parts."""
+        """Return the label for a name, or the name itself if it has none.
+
+        A method of a grid, such as "ridge (penalty=1)", is labelled part by part.
+        """
         text = level_text(name)
         if text in self.given or not (self.given and text.endswith(")") and "=" in text):
             return self.given.get(text, text)
@@ -28,7 +31,11 @@ class Labels:
         return f"{self(family)} ({', '.join(words)})" if family else text
 
     def quoted(self, name: object) -> str:
-        """For use within a sentence, where a label such as "Sample size" would read as words."""
+        """Return the label for use within a sentence.
+
+        One that the user gave is quoted, since "Sample size" would read as ordinary words. Labels
+        of one or two characters are not.
+        """
         text = self(name)
         return f"“{text}”" if level_text(name) in self.given and len(text) > 2 else text
 
@@ -37,11 +44,12 @@ class Labels:
 
 
 def in_a_sentence(title: str) -> str:
+    """Put a title's first letter in lower case, unless it starts an acronym such as "RMSE"."""
     return title[0].lower() + title[1:] if title[1:2].islower() else title
 
 
 def with_unit(title: str, entry: Entry, name: str) -> str:
-    """The title of a measure or an output, saying how it is scaled."""
+    """Add to the title of a measure or an output how it is scaled, such as ", %" or "× 100"."""
     if name in entry.percent:
         return title if "%" in title else f"{title}, %"
     power = round(math.log10(entry.scale_of(name)))
@@ -52,7 +60,7 @@ def with_unit(title: str, entry: Entry, name: str) -> str:
 
 @dataclass(frozen=True)
 class Shown:
-    """How one measure is shown."""
+    """This says how one measure is shown: its titles, scale, nominal value and note."""
 
     title: str  # heads its column
     axis: str
@@ -66,6 +74,8 @@ class Shown:
 
 @dataclass(frozen=True)
 class Display:
+    """A display holds an entry's estimates with the wording for its tables and figures."""
+
     estimates: Estimates[Estimator]
     labels: Labels
     heading: str
@@ -78,14 +88,14 @@ class Display:
         return [one for one in self.estimates.values[measure] if one.applies]
 
     def output_of(self, one: Measured) -> str:
-        """Which of the entry's several outputs a value is of, or "" if it has just one."""
+        """Name the output that a value belongs to, or return "" if the entry has only one."""
         return str(one.levels.get(OUTPUT, "")) if self.estimates.entry.subjects[1:] else ""
 
     def scale_of(self, one: Measured) -> float:
         return self.measures[one.measure].scale * self.estimates.entry.scale_of(self.output_of(one))
 
     def title_of(self, dimension: str) -> str:
-        """The heading of a factor, or of the methods, measures, estimands or outputs."""
+        """Return the heading of a factor, or of the methods, measures, estimands or outputs."""
         usual = {"method": "Method", "measure": self.dimension, ESTIMAND: "Estimand"}
         usual |= {OUTPUT: "Output"} if self.estimates.entry.subjects[1:] else {}
         return self.labels.given.get(dimension) or usual.get(dimension, dimension)

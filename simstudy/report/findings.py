@@ -1,4 +1,4 @@
-"""What a study found, in the few sentences that open its report."""
+"""Say what a study found, in the few sentences that open its report."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -24,7 +24,7 @@ Replay = Callable[[Condition, str, int], str]
 def conclusions(
     displays: list[Display], verdict: Verdict | None, claims: list[Judged]
 ) -> list[str]:
-    """The verdict, with the values that it rejects or skips, and then each claim."""
+    """State the verdict, the expected values that it rejects or skips, and then each claim."""
     by_name, sentences = {display.estimates.entry.name: display for display in displays}, []
     if verdict:
         rejected = [_rejected(by_name[name], one) for name, one in verdict.rejected]
@@ -39,7 +39,7 @@ def conclusions(
 
 
 def doubts(displays: list[Display], replay: Replay) -> list[str]:
-    """What makes a number doubtful, or leaves it out."""
+    """Say which searches have no solution, and which estimates rest on a few wild replicates."""
     remarks = {
         f"For {display.labels.of_levels(one.place)}, {one.remark}.": None
         for display in displays
@@ -53,7 +53,7 @@ def doubts(displays: list[Display], replay: Replay) -> list[str]:
 
 
 def claim_rows(claims: list[Judged], labels: Labels) -> Iterator[list[object]]:
-    """The header of `results.claims`, and then a row for each claim."""
+    """Yield the header of `results.claims`, and then a row for each claim."""
     yield [
         "entry",
         "claim",
@@ -84,8 +84,9 @@ def claim_rows(claims: list[Judged], labels: Labels) -> Iterator[list[object]]:
 
 
 def _first_of(sentences: list[str], others: str) -> list[str]:
+    """Keep the first few sentences, and end with a count of the others."""
     rest = len(sentences) - _MOST_LISTED
-    return sentences[:_MOST_LISTED] + [f"{rest:,} {others}."] * (rest > 0)
+    return sentences[:_MOST_LISTED] + ([f"{rest:,} {others}."] if rest > 0 else [])
 
 
 def _number(display: Display, one: Measured) -> str:
@@ -103,13 +104,13 @@ def _rejected(display: Display, one: Measured) -> str:
 
 
 def _statement(judged: Judged, labels: Labels) -> str:
-    """The claim in words, such as "the RMSE of Firth is below that of ML where n = 50"."""
+    """Put a claim in words, such as "the RMSE of Firth is below that of ML where n = 50"."""
     claim = judged.claim
     if claim.name:
         return claim.name.rstrip(".")
     base = claim.measure.removesuffix(RATIO)
     usual = (
-        MEASURES[base].title + " ratio" * (base != claim.measure)
+        MEASURES[base].title + (" ratio" if base != claim.measure else "")
         if base in MEASURES
         else claim.measure
     )
@@ -130,6 +131,7 @@ def _statement(judged: Judged, labels: Labels) -> str:
 
 
 def _claim(display: Display, judged: Judged) -> str:
+    """Say whether a claim holds, and if not, give the value in its weakest cell."""
     entry, weakest = display.estimates.entry, judged.weakest
     statement = _statement(judged, display.labels)
     statement += "" if judged.claim.name else f" ({display.heading})"
@@ -138,14 +140,14 @@ def _claim(display: Display, judged: Judged) -> str:
     if not weakest:
         return f"Claim undecided: {statement}. No cell of {entry.name} has a value for it."
     # A bound is given unscaled, so the values are too.
-    plain = replace(
+    unscaled = replace(
         display,
         measures={name: replace(shown, scale=1) for name, shown in display.measures.items()},
     )
-    against = f", against {_number(plain, weakest.other)}" if weakest.other else ""
+    against = f", against {_number(unscaled, weakest.other)}" if weakest.other else ""
     found = (
         f"At {display.labels.of_levels(weakest.one.place)}, the value is "
-        f"{_number(plain, weakest.one)}{against}."
+        f"{_number(unscaled, weakest.one)}{against}."
     )
     if judged.verdict == FAILS:
         return f"Claim fails: {statement}. {found}"
@@ -156,7 +158,7 @@ def _claim(display: Display, judged: Judged) -> str:
 
 
 def _wild(display: Display, replay: Replay) -> str:
-    """Said once for each entry, of the cell whose measure changes most without its wild rows."""
+    """Warn of an entry's wild replicates, citing the estimate that changes most without them."""
 
     def change(one: Measured) -> float:
         assert one.wild
@@ -164,10 +166,8 @@ def _wild(display: Display, replay: Replay) -> str:
 
     one = max(display.estimates.wild, key=change)
     assert one.wild
-    cells, shown = (
-        len({(own.condition, own.method) for own in display.estimates.wild}),
-        display.measures.get(one.measure),
-    )
+    cells = len({(own.condition, own.method) for own in display.estimates.wild})
+    shown = display.measures.get(one.measure)
     title, scale = (shown.title, shown.scale) if shown else (level_text(one.measure), 1)
     value, without = (
         digits.plain(scale * number, 3) for number in (one.estimate.value, one.wild.without)

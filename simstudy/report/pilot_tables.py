@@ -1,4 +1,4 @@
-"""The tables of `simstudy check`."""
+"""Build the tables that `simstudy check` prints."""
 
 from collections.abc import Mapping
 
@@ -14,6 +14,7 @@ from simstudy.store.simulation import Simulation
 
 
 def bindings(study: Study, factors_taken: Mapping[Role, list[str]]) -> Table:
+    """Tabulate which factors each function takes, with the size of the study as a note."""
     rows: list[list[CellText]] = [
         [str(role).removeprefix("the "), step.use, ", ".join(factors_taken[role]) or "none"]
         for role, step in study.steps.items()
@@ -30,6 +31,7 @@ def bindings(study: Study, factors_taken: Mapping[Role, list[str]]) -> Table:
 
 
 def times(study: Study, pilot: Simulation, seconds: Mapping[str, float], cores: int) -> Table:
+    """Tabulate the estimated run time of each part of the study."""
     total = sum(seconds.values())
     rows: list[list[CellText]] = [
         [part, duration(spent), f"{spent / total:.0%}"]
@@ -47,6 +49,7 @@ def times(study: Study, pilot: Simulation, seconds: Mapping[str, float], cores: 
 
 
 def replicates_needed(study: Study, pilot: Simulation, target: float) -> Table:
+    """Tabulate how many replicates each measure needs for an MCSE of `target`, from the pilot."""
     rows: list[list[CellText]] = [
         [entry.name, MEASURES[measure].title, f"{needed:,}"]
         for entry in entries_for(study.report, pilot)

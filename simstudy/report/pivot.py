@@ -1,4 +1,4 @@
-"""Labelled cells in rows and columns, from which both a report's tables and DataFrames are made."""
+"""Lay out labelled cells in rows and columns, for both a report's tables and DataFrames."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,7 +10,10 @@ Place = tuple[int, ...]  # a position among the levels of each dimension
 
 
 class Margin(NamedTuple):
-    """The rows or the columns. Each of `labels` has a text for each of `titles`."""
+    """A margin labels a table's rows or its columns.
+
+    Each of `labels` has a text for each of `titles`.
+    """
 
     dimensions: list[str]
     titles: list[str | None]
@@ -26,6 +29,8 @@ class Margin(NamedTuple):
 
 
 class Pivot(NamedTuple):
+    """A pivot holds a table's cells, row by row, with the labels of its rows and columns."""
+
     rows: Margin
     columns: Margin
     body: list[list[Any]]
@@ -39,6 +44,9 @@ class Pivot(NamedTuple):
 def widened(
     cells: Mapping[tuple[Place, Place], Any], blank: object
 ) -> tuple[Sequence[Place], Sequence[Place], list[list[Any]]]:
-    """The rows and the columns that occur, in order, and the cells by row."""
+    """Turn cells keyed by row and column into a grid, with `blank` in the gaps.
+
+    Return the rows and the columns that occur, in order, and the cells by row.
+    """
     rows, columns = (sorted(set(places)) for places in zip(*cells, strict=True))
     return rows, columns, [[cells.get((row, column), blank) for column in columns] for row in rows]

@@ -1,4 +1,4 @@
-"""The text of a table's cells: scaled, rounded and marked."""
+"""Write the text of a table's cells: scaled, rounded and marked."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -13,7 +13,7 @@ from simstudy.stats.estimate import Estimate
 
 
 def by_output(display: Display, measure: str) -> dict[str, list[Measured]]:
-    """A measure's values in the groups that share a unit, and so a number of decimals."""
+    """Group a measure's values by output, since each output has its own unit and decimals."""
     groups = defaultdict(list)
     for one in display.values(measure):
         groups[display.output_of(one)].append(one)
@@ -21,12 +21,13 @@ def by_output(display: Display, measure: str) -> dict[str, list[Measured]]:
 
 
 def scaled(display: Display, one: Measured) -> Estimate:
+    """Return an estimate with its value and MCSE in the unit shown, such as per cent."""
     found, scale = one.estimate, display.scale_of(one)
     return replace(found, value=found.value * scale, mcse=found.mcse * scale)
 
 
 def cells_of(display: Display, measure: str, show: str) -> list[tuple[Measured, Any]]:
-    """Each value of a measure with its cell, which is a number unless `show` is "text"."""
+    """Pair each value of a measure with its cell, which is a number unless `show` is "text"."""
     if show != "text":
         return [(one, getattr(scaled(display, one), show)) for one in display.values(measure)]
     entry, properties, cells = display.estimates.entry, display.measures[measure].properties, []
@@ -41,23 +42,16 @@ def cells_of(display: Display, measure: str, show: str) -> list[tuple[Measured, 
             texts = [spell(one.value) for one in found]
         for one, text in zip(values, texts, strict=True):
             cell = text if isinstance(text, Value) else Value(text)
-            mark = MARK * one.marked + DISAGREES_MARK * (one.verdict == DISAGREES)
-            cells.append(
-                (
-                    one,
-                    Value(
-                        cell.value,
-                        "" if "mcse" in entry.hide else cell.mcse,
-                        mark,
-                        bool(one.is_best),
-                    ),
-                )
-            )
+            mark = MARK if one.marked else ""
+            if one.verdict == DISAGREES:
+                mark += DISAGREES_MARK
+            mcse = "" if "mcse" in entry.hide else cell.mcse
+            cells.append((one, Value(cell.value, mcse, mark, bool(one.is_best))))
     return cells
 
 
 def limits_cell(display: Display, one: Measured, cell: Value) -> CellText:
-    """The 95% Monte Carlo interval, to the digits of the estimate's own cell."""
+    """Write the 95% Monte Carlo interval, to the digits of the estimate's own cell."""
     if cell.value == NOTHING:
         return ""
     spelling = ".4g" if "e" in cell.value else f".{len(cell.value.partition('.')[2])}f"

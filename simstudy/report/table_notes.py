@@ -1,4 +1,4 @@
-"""The notes under an entry's table. Only what bears on that table is said."""
+"""Write the notes under an entry's table, saying only what bears on that table."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +13,10 @@ from simstudy.report.table_cells import by_output, scaled
 
 
 def notes_of(display: Display, measures: Sequence[str], dimensions: list[str]) -> Iterator[str]:
-    """`dimensions` are those that the table's rows and columns show."""
+    """Yield the sentences that go under a table of these measures.
+
+    `dimensions` are those that the table's rows and columns show.
+    """
     estimates, labels = display.estimates, display.labels
     values = [one for name in measures for one in display.values(name)]
     fixed = {name: level for name, level in values[0].levels.items() if name not in dimensions}
@@ -42,7 +45,8 @@ def notes_of(display: Display, measures: Sequence[str], dimensions: list[str]) -
 def _monte_carlo_error(display: Display, measures: Sequence[str]) -> Iterator[str]:
     measures = [name for name in measures if display.measures[name].properties.has_mcse]
     if "mcse" not in display.estimates.entry.hide:
-        yield from ["Monte Carlo standard errors are in parentheses."] * bool(measures)
+        if measures:
+            yield "Monte Carlo standard errors are in parentheses."
         return
     largest = {}
     for name in measures:
@@ -52,7 +56,7 @@ def _monte_carlo_error(display: Display, measures: Sequence[str]) -> Iterator[st
                 assert isinstance(cell, Value)
                 titles = [
                     display.labels(output),
-                    display.measures[name].title * (len(measures) > 1),
+                    display.measures[name].title if len(measures) > 1 else "",
                 ]
                 largest[", ".join(filter(None, titles))] = cell.mcse
     parts = [f"{mcse} ({title})" if title else mcse for title, mcse in largest.items()]
@@ -62,7 +66,8 @@ def _monte_carlo_error(display: Display, measures: Sequence[str]) -> Iterator[st
 
 def _replicates(display: Display, values: list[Measured]) -> str:
     def span(numbers: Iterable[int], noun: str) -> str:
-        least, *_, most = sorted([*numbers] * 2)
+        ordered = sorted(numbers)
+        least, most = ordered[0], ordered[-1]
         return counted(most, noun) if least == most else f"{least:,} to {most:,} {noun}s"
 
     size = span((one.estimate.replicates for one in values), "replicate")

@@ -13,15 +13,15 @@ from simstudy.report.table_notes import notes_of
 
 _MOST_SIDE_BY_SIDE = 4  # methods times measures
 _MOST_COLUMNS = 8  # measures
-_LONGEST_PREFIX = (
-    4  # characters of a factor's name that is repeated in each heading, as in "n = 25"
-)
+# A factor's name of up to this many characters is repeated in each heading, as in "n = 25".
+_LONGEST_PREFIX = 4
 
 
 def pivoted(display: Display, measures: Sequence[str], show: str = "text") -> Pivot:
-    """The table with its labels. `show` is "text", "value" or "mcse"."""
+    """Arrange the measures in labelled rows and columns. `show` is "text", "value" or "mcse"."""
     cells = [pair for name in measures for pair in cells_of(display, name, show)]
     rows, columns = _dimensions(display, measures, [one for one, _ in cells])
+    # The number picks the column: 0 for the estimate, 1 the expected value, 2 the interval.
     records: list[tuple[Measured, int, Any]] = [(one, 0, cell) for one, cell in cells]
     if show == "text" and "expected" not in display.estimates.entry.hide:
         records += [(one, 1, expected_cell(display, one)) for one, _ in cells if one.expected]
@@ -56,6 +56,7 @@ def pivoted(display: Display, measures: Sequence[str], show: str = "text") -> Pi
 
 
 def table_of(display: Display, measures: Sequence[str], name: str, title: str) -> Table:
+    """Build the report's table of these measures, with its headings and notes."""
     pivot = pivoted(display, measures)
     body = [[*side, *cells] for side, cells in zip(pivot.rows.labels, pivot.body, strict=True)]
     keys = [display.title_of(dimension) for dimension in pivot.rows.dimensions]
@@ -65,7 +66,10 @@ def table_of(display: Display, measures: Sequence[str], name: str, title: str) -
 
 
 def _columns(display: Display, top: Margin, lone_title: str) -> list[Column]:
-    """Each dimension has a row of headings. A factor's long name spans its levels in one more."""
+    """Write the columns' headings, with a row of them for each dimension.
+
+    A factor's long name spans its levels in one more row.
+    """
     size, columns = len(top.dimensions), []
     has_companions = any(any(labels[size:]) for labels in top.labels)
     for labels in top.labels:
@@ -112,11 +116,9 @@ def _label(display: Display, dimension: str, level: str) -> str:
 def _dimensions(
     display: Display, measures: Sequence[str], values: list[Measured]
 ) -> tuple[list[str], list[str]]:
-    """Those of the rows and of the columns. One that varies is never left out."""
-    entry, everything = (
-        display.estimates.entry,
-        [*display.estimates.design.factors, "method", "measure"],
-    )
+    """Choose the dimensions of the rows and of the columns. None that varies is left out."""
+    entry = display.estimates.entry
+    everything = [*display.estimates.design.factors, "method", "measure"]
     sizes = {name: len({_level(one, name) for one in values}) for name in everything}
     rows, columns = (
         [name for name in own or [] if name in sizes] for own in (entry.rows, entry.columns)

@@ -1,1 +1,4 @@
-"""The plots. `choose` picks those that suit a layout, and each other module draws one kind."""
+"""This package draws a report's figures.
+
+`subject` gathers what to show, `choose` picks a plot from `types`, and `canvas` draws it.
+"""

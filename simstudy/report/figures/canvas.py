@@ -1,6 +1,4 @@
-"""Make the figure around a type of plot: its panels, their scales and lines, the legend and the
-caption.
-"""
+"""Make the figure around a type of plot: its panels, scales, lines, legend and caption."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -19,23 +17,26 @@ from simstudy.report.figures.scales import Line, Scale
 from simstudy.report.figures.subject import Block, key_of
 
 _LONE_WIDTH = 5.4  # inches, of a figure with one panel
-_FLATTENED = 12  # how many times a panel's own range may go into a shared one
+_FLATTENED = 12  # panels share an axis unless its range is this many times a panel's own
 
 
 class Drawn(NamedTuple):
+    """This is a finished figure, with its caption and the suffix of its file's name."""
+
     suffix: str
     caption: str
     figure: Figure
 
 
 def drawn(kind: PlotType) -> Drawn:
+    """Draw a plot's panels, block by block, and lay them out as a figure."""
     subject, plot = kind.subject, kind.subject.plot
     facets, blocks = facets_of(subject, kind.inside), subject.blocks
     is_lone = len(facets.panels) * len(blocks) == 1 and not (kind.is_stacked or kind.row_height)
     width = plot.size[0] if plot.size else _LONE_WIDTH if is_lone else WIDTH
     facets, columns = _fitted(kind, facets, width)
     figure, slots = new_figure(1, width, layout=None), dict[int, Slot]()
-    titles, chosen = titles_of(subject, facets), _for_the_entrys_keys(kind)
+    titles, chosen = titles_of(subject, facets), _block_for_reference(kind)
     for number, block in enumerate(blocks):
         panels = _panels(figure, block, facets)
         for panel in panels.values():
@@ -54,21 +55,21 @@ def drawn(kind: PlotType) -> Drawn:
 
 
 def _fitted(kind: PlotType, facets: Facets, width: float) -> tuple[Facets, int]:
-    """The facets and the columns of the figure. Blocks of one panel each stand side by side."""
+    """Fit the facets to the figure's width, and return them with its number of columns.
+
+    Blocks of one panel each stand side by side.
+    """
     blocks, beside = len(kind.subject.blocks), 0.3 * width if kind.row_height else 0.5
     most = max(1, int((width - beside) / kind.least_width))
     if kind.is_stacked and len(facets.panels) * blocks <= 4:
         most = 1
     if len(facets.panels) > 1:
         return (facets := facets.within(most)), facets.columns
-    most = (
-        max(1, int((width - beside) / (kind.least_width + 0.5 * (not kind.row_height))))
-        if most > 1
-        else 1
-    )
-    return facets, 2 if blocks == 4 and most > 1 and (most < 4 or not kind.row_height) else min(
-        blocks, most
-    )
+    if most > 1 and not kind.row_height:  # each block needs room for its own y axis
+        most = max(1, int((width - beside) / (kind.least_width + 0.5)))
+    if blocks == 4 and most > 1 and (most < 4 or not kind.row_height):
+        return facets, 2
+    return facets, min(blocks, most)
 
 
 def _panels(figure: Figure, block: Block, facets: Facets) -> dict[int, Panel]:
@@ -82,9 +83,11 @@ def _panels(figure: Figure, block: Block, facets: Facets) -> dict[int, Panel]:
     }
 
 
-def _for_the_entrys_keys(kind: PlotType) -> Block:
-    """`reference` and `limits` go to the measure nearest to them, and to a share if they could
-    be.
+def _block_for_reference(kind: PlotType) -> Block:
+    """Choose the block that gets the entry's `reference` and `limits`.
+
+    It is the measure nearest to them. A proportion is preferred if they are centred between 0 and
+    1.
     """
     plot = kind.subject.plot
     numbers = plot.reference or plot.limits or [0]
@@ -98,7 +101,7 @@ def _for_the_entrys_keys(kind: PlotType) -> Block:
 
 
 def _as_asked(kind: PlotType, block: Block, is_chosen: bool) -> tuple[Scale, Scale]:
-    """The type's own scales, with what the entry's `plot` says instead."""
+    """Return the type's own scales, changed as the entry's `plot` asks."""
     plot, scales = kind.subject.plot, dict(zip("xy", kind.scales(block), strict=True))
     if plot.log and not any(one.is_log for one in kind.subject.blocks):
         raise InputError(f'the entry "{kind.subject.entry.name}": a log scale needs values above 0')
@@ -146,7 +149,7 @@ def _look(line: Line) -> Look:
 
 
 def _line_keys(slots: dict[int, Slot]) -> list[tuple[str, Look]]:
-    """Lines that look alike share a place in the legend."""
+    """Return the legend's keys for nominal and reference lines, one for each style of line."""
     lines = [
         line for slot in slots.values() for line in (*slot.x.lines, *slot.y.lines) if line.label
     ]

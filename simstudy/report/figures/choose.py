@@ -39,7 +39,10 @@ _MOST_STEPS = 8  # levels of a factor that can be told apart in the key of a nes
 
 
 def main_subject(display: Display, is_a_search: bool) -> Subject | None:
-    """The entry's main measures, if they have anything to draw. A search is drawn even so."""
+    """Gather the entry's main measures, or return None if they have nothing to draw.
+
+    A search is drawn even if it has no solution.
+    """
     main = [name for name in display.main if display.measures[name].properties.has_mcse]
     return subject_of(
         display,
@@ -50,6 +53,7 @@ def main_subject(display: Display, is_a_search: bool) -> Subject | None:
 
 
 def of_type(name: str, subject: Subject) -> PlotType:
+    """Make a plot of the named type, or raise an error that lists the types that would suit."""
     if need := TYPES[name].obstacle(subject):
         others = [one for one in subject.entry.plot_types if not TYPES[one].obstacle(subject)]
         raise InputError(
@@ -60,9 +64,9 @@ def of_type(name: str, subject: Subject) -> PlotType:
 
 
 def plots_of_estimates(subject: Subject) -> Iterator[PlotType]:
-    """The first has the main measures together.
+    """Yield the plots that suit the design, for an entry that shows estimates.
 
-    A nested loop or the replicates' curves may follow.
+    The first has the main measures together. A nested loop or the replicates' curves may follow.
     """
     loops, folded = nested.loops_of(subject), replace(subject, is_leading=False)
     longest = max(loops, key=lambda name: len(subject.levels[name]), default=METHOD)
@@ -96,7 +100,11 @@ def plots_of_estimates(subject: Subject) -> Iterator[PlotType]:
 
 
 def _curve_factor(subject: Subject, factors: list[str]) -> str | None:
-    """The numeric factor with most levels, if all panels fit and have three points on average."""
+    """Choose a factor for the x axis of curves, or return None if none suits.
+
+    It is the numeric factor that needs fewest panels, if they all fit and have three points on
+    average.
+    """
 
     def panels(factor: str) -> int:
         return subject.count([name for name in subject.varying if name != factor])

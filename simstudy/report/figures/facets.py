@@ -13,20 +13,30 @@ _MOST_COLUMNS = 8  # levels of one factor
 
 
 class Facets(NamedTuple):
+    """Facets say which levels each panel of a block shows, and where it stands in the grid."""
+
     factors: list[str]
     panels: list[Condition | None]  # row by row, with None where the design has no such panel
     columns: int
     note: str  # says what is left out
 
     def within(self, most_columns: int) -> "Facets":
-        """With rows that are too long broken into equal parts, or else run on into each other."""
+        """Rewrap the panels in rows of at most `most_columns`.
+
+        A row that is too long breaks into equal parts if it can, and otherwise rows run on into
+        each other.
+        """
         columns = math.ceil(self.columns / math.ceil(self.columns / most_columns))
         gaps = [None] * (-len(self.panels) % columns)
         return self._replace(panels=[*self.panels, *gaps], columns=columns)
 
 
 def facets_of(subject: Subject, inside: Sequence[str]) -> Facets:
-    """The entry's own `panels` come first. Else the factor that lets most be shown runs across."""
+    """Make panels of the factors that a plot does not show `inside` one panel.
+
+    The entry's own `panels` come first. Otherwise the methods run across if they make panels, or
+    else the factor that lets most panels be shown.
+    """
     free = [
         name
         for name in (METHOD, *subject.varying)
@@ -52,7 +62,10 @@ def facets_of(subject: Subject, inside: Sequence[str]) -> Facets:
 
 
 def _arranged(subject: Subject, factors: list[str], most_rows: int) -> Facets:
-    """A factor that finds no room is held at one level."""
+    """Arrange the factors in a grid, with the first across.
+
+    A factor for which there is no room is held at one level.
+    """
     everything = subject.combinations(factors)
     if len(factors) < 2 or not subject.is_crossed(factors):
         shown = spread(
@@ -88,12 +101,12 @@ def _arranged(subject: Subject, factors: list[str], most_rows: int) -> Facets:
 
 
 def titles_of(subject: Subject, facets: Facets) -> list[list[str]]:
-    """Each panel's levels. What all panels have in common is left to the caption."""
+    """Return each panel's title, in a part for each factor that differs between the panels."""
     panels = [one for one in facets.panels if one is not None]
     differ = [name for name in facets.factors if len({key_of(one, [name]) for one in panels}) > 1]
 
     def part(name: str, levels: Condition) -> str:
-        """Levels in words do without their factor's name where that would make a title long."""
+        """Write a factor's level, without the factor's name if that is long and not needed."""
         longest = max(len(subject.name({name: one[name]})) for one in panels)
         is_bare = longest > _LONGEST_TITLE and not subject.numbers(name, even_if_positions=True)
         return subject.word(levels[name]) if is_bare else subject.name({name: levels[name]})

@@ -1,6 +1,4 @@
-"""Measure text in inches and wrap it to the room that it has, so that none overlaps or is
-clipped.
-"""
+"""Measure text in inches and wrap it to fit, so that none overlaps or is clipped."""
 
 from functools import lru_cache
 
@@ -15,7 +13,7 @@ NORMAL, SMALL = 8.0, 7.0  # points
 
 @lru_cache(maxsize=5000)
 def _advance(letter: str, fonts: tuple[str, ...]) -> float:
-    """How far a letter moves the pen, in inches at a size of one point."""
+    """Return the width that a letter adds to a line, in inches at a size of one point."""
 
     def width(text: str) -> float:
         font = FontProperties(family=list(fonts), size=100)
@@ -34,7 +32,10 @@ def height_of(text: str, size: float) -> float:
 
 
 def fitted(text: str, room: float, size: float, most_lines: int = 3) -> str:
-    """Wrap a text. One that is too long loses its middle, since long names differ at their ends."""
+    """Wrap a text of `size` points to a width of `room` inches.
+
+    One that is too long loses its middle, since long names differ at their ends.
+    """
     text = printable(text, keep="")
     text = text if len(text) < 400 else f"{text[:200]}…{text[-200:]}"
 
@@ -47,13 +48,15 @@ def fitted(text: str, room: float, size: float, most_lines: int = 3) -> str:
             if fits(longer := f"{lines[-1]} {word}".lstrip(" ")):
                 lines[-1] = longer
                 continue
-            lines += [""] * bool(lines[-1])
+            if lines[-1]:
+                lines.append("")
             for letter in word:
-                lines += [""] * (not fits(lines[-1] + letter))
+                if not fits(lines[-1] + letter):
+                    lines.append("")
                 lines[-1] += letter
     if len(lines) > most_lines:
         tail = " ".join(lines[most_lines - 1 :])
-        head = lines[0][: len(lines[0]) // 2] * (most_lines == 1)
+        head = lines[0][: len(lines[0]) // 2] if most_lines == 1 else ""
         while len(tail) > 1 and not fits(f"{head}…{tail}"):
             tail = tail[1:]
         lines[most_lines - 1 :] = [f"{head}…{tail}"]

@@ -1,7 +1,7 @@
-"""Place a figure's panels, ticks, labels and legend, in inches, so that text keeps its size in
-points.
+"""Place a figure's panels, ticks, labels and legend.
 
-matplotlib's own layout engine neither wraps text nor drops ticks, and it draws each figure twice.
+The layout is in inches, so that text keeps its size in points. matplotlib's own layout engine
+neither wraps text nor drops ticks, and it draws each figure twice.
 """
 
 import math
@@ -16,18 +16,16 @@ from simstudy.report.figures.lettering import NORMAL, SMALL, fitted, height_of, 
 from simstudy.report.figures.plot_type import Look, Panel, PlotType
 from simstudy.report.figures.scales import OVERHANG, Scale, Ticks, ticks_of
 
-_EDGE, _PAD, _TICK = (
-    0.04,
-    0.05,
-    0.09,
-)  # inches: around the figure, between texts, a tick and its gap
+_EDGE = 0.04  # inches around the figure
+_PAD = 0.05  # between texts
+_TICK = 0.09  # a tick and its gap
 _GAP = 2 * OVERHANG + 0.02  # between panels
 _LEAST_HEIGHT = 0.6  # of a panel
 _LEGEND_KEY = 0.6  # the width of a key and the space around it
 
 
 class Slot(NamedTuple):
-    """A panel with what stands around it."""
+    """A slot holds a panel with its title and the scales of its axes."""
 
     panel: Panel
     title: list[str]  # in parts, one for each factor
@@ -39,7 +37,7 @@ class Slot(NamedTuple):
 
 @dataclass
 class _Texts:
-    """What is written around one panel."""
+    """This holds the ticks, labels and title that are written around one panel."""
 
     x_ticks: Ticks = field(default_factory=Ticks)
     y_ticks: Ticks = field(default_factory=Ticks)
@@ -63,7 +61,7 @@ def _padded(text: str) -> float:
 
 
 def _title_text(parts: list[str], room: float) -> str:
-    """Parts that do not fit on one line each start their own, so that none is cut out."""
+    """Fit a panel's title on one line, or else start a line for each part so that none is cut."""
     whole = fitted(", ".join(filter(None, parts)), room, NORMAL)
     return (
         "\n".join(fitted(part, room, NORMAL) for part in parts if part) if "\n" in whole else whole
@@ -71,7 +69,10 @@ def _title_text(parts: list[str], room: float) -> str:
 
 
 class Page:
-    """`slots` are numbered row by row, and may have gaps."""
+    """A page lays out one figure whose panels are already drawn.
+
+    `slots` are numbered row by row, and may have gaps.
+    """
 
     def __init__(
         self,
@@ -108,10 +109,10 @@ class Page:
         is_taller = bool(asked) and total > asked[0] + 0.005
         self._figure.set_figheight(asked[0] if asked and not is_taller else total)
         self._place(height)
-        return f" To be legible, the figure is {total:.1f} inches tall." * is_taller
+        return f" To be legible, the figure is {total:.1f} inches tall." if is_taller else ""
 
     def _usual_heights(self) -> tuple[float, float]:
-        """A panel's height if the entry gives none, and the least that it may have."""
+        """Return a panel's height if the entry gives none, and the least that it may have."""
         kind, across = self._kind, (self._width - 0.6) / self._columns
         usual = min({1: 2.6, 2: 1.7, 3: 1.3}.get(self._rows, 1.1), max(0.95, 0.8 * across))
         if not (names := next(iter(self._slots.values())).y.names):
@@ -119,9 +120,8 @@ class Page:
         tallest = max(height_of(fitted(name, self._names_room, SMALL), SMALL) for name in names)
         if not kind.row_height:
             return max(usual, min(3.0, len(names) * tallest)), _LEAST_HEIGHT
-        return max(0.8, len(names) * max(kind.row_height, tallest + _PAD)), len(names) * max(
-            0.12, 0.6 * kind.row_height
-        )
+        least = len(names) * max(0.12, 0.6 * kind.row_height)
+        return max(0.8, len(names) * max(kind.row_height, tallest + _PAD)), least
 
     def _fit_texts(self, height: float) -> float:
         """Fit every text to panels of that height. Return the height of all that is not a panel."""
@@ -170,11 +170,13 @@ class Page:
         return sum(self._aboves) + sum(self._belows) + ends + 2 * _EDGE
 
     def _most(self, places: range, side: str) -> float:
+        """Return the most room that the texts of any of these panels take on that side."""
         return max(
             (getattr(self._texts[at], side) for at in places if at in self._texts), default=0.0
         )
 
     def _place(self, height: float) -> None:
+        """Move the panels into place at that height, and write the texts around them."""
         figure, width = self._figure, self._panel_width
         across, down = figure.get_size_inches()
         lefts = [
@@ -222,7 +224,10 @@ class Page:
     def _write_around(
         self, slot: Slot, texts: _Texts, room: tuple[float, float], height: float
     ) -> None:
-        """`room` is that to the left of the panel and under it, as shares of the panel's size."""
+        """Write a panel's ticks, labels and title.
+
+        `room` is the space to the left of the panel and under it, as fractions of its size.
+        """
         axes = slot.panel.axes
         axes.set_xticks(
             texts.x_ticks.at,
@@ -242,7 +247,7 @@ class Page:
             getattr(axes, f"{value}axis").grid(True)
 
     def _add_legend(self, keys: list[tuple[str, Look]]) -> float:
-        """Put it under the plot, in as many columns as fit. Return its height."""
+        """Put the legend under the plot, in as many columns as fit. Return its height."""
         if not keys:
             return 0.0
         room = self._width - 2 * _EDGE

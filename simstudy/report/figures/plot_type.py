@@ -1,4 +1,4 @@
-"""What a type of plot has to say and do. `canvas` makes the figure around it."""
+"""These are the base classes of the types of plot. `canvas` makes the figure around a type."""
 
 from collections.abc import Iterator
 from typing import Any, ClassVar, NamedTuple
@@ -19,6 +19,8 @@ HOLLOW: Look = {"markersize": 8, "markerfacecolor": "none", "markeredgewidth": 0
 
 
 class Panel(NamedTuple):
+    """A panel is one pair of axes, with the estimates to draw in it."""
+
     axes: Axes
     block: Block
     values: list[Measured]
@@ -32,13 +34,15 @@ class Panel(NamedTuple):
 
 
 class PlotType:
-    """A type needs `suffix`, `inside`, `draw`, `scales` and `caption`. The rest has defaults."""
+    """A type of plot draws the inside of each panel, and describes its axes and caption.
+
+    A subclass needs `suffix`, `inside`, `draw`, `scales` and `caption`. The rest has defaults.
+    """
 
     suffix: str  # of the figure's file
-    inside: list[
-        str
-    ]  # the factors, and perhaps `method`, that one panel shows. The others make panels
-    value_axis = "y"  # that which the entry's `log`, `limits` and `reference` are for
+    # The factors, and perhaps `method`, that one panel shows. The others make panels.
+    inside: list[str]
+    value_axis = "y"  # the axis that the entry's `log`, `limits` and `reference` apply to
     least_width = 1.15  # of a panel, in inches
     row_height = 0.0  # the least, in inches, for each name on an upright axis
     foot_height = 0.0  # inches under the panels, for `draw_foot`
@@ -49,21 +53,21 @@ class PlotType:
 
     @classmethod
     def obstacle(cls, subject: Subject) -> str:
-        """What the type needs and these estimates lack, if anything."""
+        """Say what the type needs and these estimates lack, or return "" if it can be drawn."""
         return ""
 
     def draw(self, panel: Panel) -> None:
         raise NotImplementedError
 
     def scales(self, block: Block) -> tuple[Scale, Scale]:
-        """The x and y axes of a block, once its panels are drawn."""
+        """Describe the x and y axes of a block, once its panels are drawn."""
         raise NotImplementedError
 
     def caption(self) -> str:
         raise NotImplementedError
 
     def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
-        """By default, the methods that share a panel."""
+        """Yield the legend's labels and styles: by default, the methods that share a panel."""
         present = {one.method for one in drawn} if METHOD in self.inside else ()
         for label in filter(present.__contains__, self.subject.methods):
             yield self.subject.word(label), self.look(label)
@@ -79,7 +83,7 @@ class PlotType:
 
 
 class OfEstimates(PlotType):
-    """A type that shows estimates with their Monte Carlo intervals."""
+    """This is the base of the types that show estimates with their Monte Carlo intervals."""
 
     def value_scale(self, block: Block) -> Scale:
         is_shared = block.is_share or METHOD not in self.inside
@@ -93,9 +97,9 @@ class OfEstimates(PlotType):
 
 
 class OfReplicates(PlotType):
-    """A type that shows single replicates.
+    """This is the base of the types that show single replicates.
 
-    Its estimates serve only to say which cells there are.
+    Their estimates serve only to say which cells there are.
     """
 
     def __init__(self, subject: Subject) -> None:
@@ -105,17 +109,17 @@ class OfReplicates(PlotType):
         return self.subject.display.estimates.view.cells[one.condition, one.method]
 
     def column(self, one: Measured, key: str = "") -> Floats:
-        """The finite values of a cell's subject, or of what another of the entry's keys names."""
+        """Return the finite values of a cell's output, or of the one that the key `key` names."""
         entry = self.subject.entry
         return finite(self.rows(one).column(entry.column(key) if key else entry.output))[0]
 
     def truth(self, one: Measured) -> float | None:
-        """The cell's true value, if it has a single one."""
+        """Return the cell's true value, if it has a single one."""
         values = self.column(one, "truth")
         return float(values[0]) if values.size and values.min() == values.max() else None
 
     def overlaid(self) -> list[str]:
-        """`inside`, for a type whose methods read best in a panel each."""
+        """Return `inside` for a type that overlays methods only if there would be many panels."""
         subject = self.subject
         is_crowded = subject.count([*subject.varying, METHOD]) * len(subject.blocks) > 12
         may_share = METHOD not in subject.panels and (len(subject.methods) <= 3 or subject.panels)

@@ -1,4 +1,4 @@
-"""What an axis shows, and the ticks that it has room for."""
+"""Describe what an axis shows, and choose the ticks that it has room for."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ _LINE = height_of("x", SMALL)
 
 
 class Line(NamedTuple):
-    """A nominal value or a reference, drawn across a panel and named in the legend."""
+    """A line marks a nominal or reference value across a panel, and is named in the legend."""
 
     at: float
     label: str
@@ -26,7 +26,7 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True)
 class Scale:
-    """One axis of a block of panels."""
+    """A scale describes one axis of a block of panels."""
 
     label: str = ""
     names: Sequence[str] | None = None  # of the places 0, 1, 2 and so on, in place of numbers
@@ -40,6 +40,8 @@ class Scale:
 
 
 class Ticks(NamedTuple):
+    """These are the places and labels of an axis's ticks. Labels `on_end` are turned upright."""
+
     at: Sequence[float] = ()
     texts: Sequence[str] = ()
     on_end: bool = False
@@ -62,9 +64,9 @@ def number_text(number: float) -> str:
 
 
 def ticks_of(axis: Axis, scale: Scale, length: float, room_beside: float = 0.0) -> Ticks:
-    """The most ticks that can be read on an axis of that length.
+    """Choose the most ticks that can be read on an axis of `length` inches.
 
-    `room_beside` is the width that the names beside an upright axis may take.
+    `room_beside` is the width that the names beside a vertical axis may take.
     """
     if not scale.has_ticks:
         return Ticks()
@@ -87,7 +89,7 @@ def ticks_of(axis: Axis, scale: Scale, length: float, room_beside: float = 0.0) 
 
 
 def _texts(ticks: Any, scale: Scale) -> list[str]:
-    """Those of a linear scale all have the same number of decimals."""
+    """Label the ticks, all with the same number of decimals on a linear scale."""
     texts = [number_text(at) for at in ticks]
     if scale.is_log or scale.linear_within or scale.levels or "e" in "".join(texts):
         return texts
@@ -96,7 +98,7 @@ def _texts(ticks: Any, scale: Scale) -> list[str]:
 
 
 def _candidates(axis: Axis, scale: Scale, length: float) -> Iterator[Any]:
-    """Sets of ticks, from the most wanted to the least."""
+    """Yield sets of ticks to try, from the most wanted to the least."""
     low, high = sorted(axis.get_view_interval())
     if 1 < len(scale.levels) <= 12:
         yield np.array(scale.levels, float)
@@ -123,7 +125,10 @@ def _candidates(axis: Axis, scale: Scale, length: float) -> Iterator[Any]:
 
 
 def _named(names: Sequence[str], length: float, room_beside: float) -> Ticks:
-    """Names lie flat if they fit, and else stand on end. Of too many, only some are written."""
+    """Make ticks for an axis of names, which lie flat if they fit and else stand on end.
+
+    If there are too many, only some are written.
+    """
     pitch = length / len(names)
     if (
         not room_beside

@@ -1,4 +1,4 @@
-"""What an entry's figures show: its measures, methods and factors, in the reader's words."""
+"""Gather what an entry's figures show: its measures, methods and factors, with their labels."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -29,7 +29,7 @@ _MOST_BLOCKS = 4
 
 
 class Block(NamedTuple):
-    """One measure of one output, whose panels stand together and have one unit."""
+    """A block holds one measure of one output, whose panels stand together and have one unit."""
 
     label: str
     output: str
@@ -43,23 +43,29 @@ class Block(NamedTuple):
         return any(one.is_share for one in self.values)
 
     def limits(self, values: Sequence[Measured]) -> tuple[Any, Any, Any]:
-        """Estimates with their limits. A log scale cuts short an interval that reaches 0."""
+        """Return the scaled estimates, and their lower and upper Monte Carlo limits.
+
+        On a log scale an interval stops at a tenth of the estimate, since it might reach 0.
+        """
         rows = [(one.estimate.value, one.estimate.lower, one.estimate.upper) for one in values]
         value, lower, upper = self.scale * np.array(rows).reshape(-1, 3).T
         return value, np.maximum(lower, value / 10) if self.is_log else lower, upper
 
     def expectations(self, values: Sequence[Measured]) -> Any:
+        """Return the scaled expected values, with NaN where there is none."""
         return self.scale * np.array([one.expected and one.expected.value for one in values], float)
 
 
 @dataclass(frozen=True)
 class Subject:
+    """A subject holds what one figure shows, whichever type of plot draws it."""
+
     display: Display
     blocks: list[Block]
     methods: list[str]
     conditions: list[Condition]  # those with something to draw
     levels: dict[str, list[Any]]  # of each factor, and of `method`
-    left_out: str  # tells the caption which methods and measures
+    left_out: str  # the caption's sentences on methods and measures that are not shown
     is_leading: bool = True  # the entry's `plot` is for its leading figure only
 
     @property
@@ -68,6 +74,7 @@ class Subject:
 
     @property
     def plot(self) -> Any:
+        """The entry's `plot` settings. A figure that does not lead takes only the width."""
         return (
             self.entry.plot
             if self.is_leading
@@ -76,15 +83,17 @@ class Subject:
 
     @cached_property
     def varying(self) -> list[str]:
+        """The factors that have more than one level here."""
         return [name for name, own in self.levels.items() if len(own) > 1 and name != METHOD]
 
     @property
     def x(self) -> str | None:
-        """The entry's choice, if these estimates have it."""
+        """The factor that the entry asks for on the x axis, if these estimates have it."""
         return self.plot.x if self.plot.x in self.levels else None
 
     @property
     def panels(self) -> list[str]:
+        """The factors that the entry asks for as panels, less any that is on an axis."""
         chosen = dict.fromkeys(self.plot.panels or [])
         return [
             name for name in chosen if name in self.levels and name not in (self.x, self.plot.y)
@@ -101,22 +110,19 @@ class Subject:
         return titles if len(self.blocks) == 1 else f"{self.display.subject}: {titles}"
 
     def of_replicates(self) -> "Subject":
-        """With a block for each output, labelled as that output and unscaled."""
-        labels, blocks = (
-            self.display.labels,
-            {block.output: block for block in reversed(self.blocks)},
-        )
+        """Adapt the subject to a plot of single replicates, with an unscaled block per output."""
+        labels = self.display.labels
+        blocks = {block.output: block for block in reversed(self.blocks)}
         quantity = getattr(self.entry, "quantity", "") if len(blocks) == 1 else ""
         own = [
             Block(quantity or labels(name), name, block.values, 1, [], bool(self.plot.log))
             for name, block in reversed(blocks.items())
         ]
-        return replace(
-            self, blocks=own, left_out=self.left_out * (len(self.methods) == _MOST_METHODS)
-        )
+        left_out = self.left_out if len(self.methods) == _MOST_METHODS else ""
+        return replace(self, blocks=own, left_out=left_out)
 
     def numbers(self, factor: str, even_if_positions: bool = False) -> list[float] | None:
-        """A factor's levels as places on an axis, if they are numbers."""
+        """Return a factor's levels as places on an axis, or None if they are not numbers."""
         levels = self.levels[factor]
         if factor == ESTIMAND and all(isinstance(level, str) for level in levels):
             return numbers_named(levels, even_if_positions)
@@ -124,6 +130,7 @@ class Subject:
         return [float(level) for level in levels] if is_numeric else None
 
     def look(self, method: str) -> dict[str, Any]:
+        """Return a method's colour, marker and line style."""
         index = self.display.estimates.view.methods.index(method)
         return {
             "color": _COLOURS[index % len(_COLOURS)],
@@ -132,18 +139,23 @@ class Subject:
         }
 
     def marks(self, method: str) -> dict[str, Any]:
+        """Return a method's colour and marker, with no line."""
         return self.look(method) | {"linestyle": "none"}
 
     def dodge(self, method: str) -> float:
-        """A method's offset among those that share a tick."""
+        """Return a method's offset among those that share a tick."""
         return 0.8 * ((self.methods.index(method) + 0.5) / len(self.methods) - 0.5)
 
     def word(self, name: object) -> str:
+        """Return the label of a factor, level or method, for an axis or a legend."""
         text = self.display.labels(name)
         return text.capitalize() if text == name and name in (METHOD, ESTIMAND) else text
 
     def name(self, levels: Condition) -> str:
-        """A method or a named estimand needs no factor's name before it."""
+        """Describe some levels for a title or a caption, such as "Firth, n = 50".
+
+        A method or a named estimand needs no factor's name before it.
+        """
         labels = self.display.labels
         return ", ".join(
             labels(level)
@@ -161,10 +173,11 @@ class Subject:
         }
 
     def rank(self, levels: Condition, factors: Iterable[str]) -> tuple[int, ...]:
+        """Return the position of each of these factors' levels among all of its levels."""
         return tuple(self._ranks[name][level_text(levels[name])] for name in factors)
 
     def combinations(self, factors: Sequence[str]) -> list[Condition]:
-        """Those combinations of these factors that occur, in order."""
+        """List the combinations of these factors' levels that occur, in order."""
         places = (
             {**levels, METHOD: label}
             for levels in self.conditions
@@ -177,6 +190,7 @@ class Subject:
         return len(self.combinations(factors))
 
     def is_crossed(self, factors: Sequence[str]) -> bool:
+        """Whether at least half of the possible combinations of these factors' levels occur."""
         return 2 * self.count(factors) >= math.prod(len(self.levels[name]) for name in factors)
 
 
@@ -187,7 +201,10 @@ def key_of(levels: Condition, factors: Iterable[str]) -> tuple[str, ...]:
 def subject_of(
     display: Display, measures: Sequence[str], with_undefined: bool = False
 ) -> Subject | None:
-    """Of those measures that have anything to draw, if any has."""
+    """Gather those of the measures that have anything to draw, or return None if none has.
+
+    `with_undefined` keeps estimates that are not finite, such as a search's with no solution.
+    """
     estimates = display.estimates
     is_output_an_axis = OUTPUT in (estimates.entry.plot.x, estimates.entry.plot.y)
     found = {
@@ -229,12 +246,13 @@ def _block(
     shown, entry = display.measures[measure], display.estimates.entry
     label, scale = shown.axis if alone else shown.title, shown.scale * entry.scale_of(output)
     if output:
-        label = with_unit(display.labels(output), entry, output) + f": {shown.title}" * (not alone)
+        label = with_unit(display.labels(output), entry, output)
+        if not alone:
+            label += f": {shown.title}"
     lines = []
     if shown.nominal is not None:
-        number = f" ({scale * shown.nominal:g}{'%' * (measure in entry.percent)})" * bool(
-            shown.nominal
-        )
+        unit = "%" if measure in entry.percent else ""
+        number = f" ({scale * shown.nominal:g}{unit})" if shown.nominal else ""
         lines.append(Line(scale * shown.nominal, shown.nominal_label + number))
     numbers = [one.estimate.value for one in values] + [line.at / scale for line in lines]
     spans_decades = 30 * min(numbers) < max(numbers) and not any(one.is_share for one in values)
@@ -243,7 +261,7 @@ def _block(
 
 
 def spread(items: Sequence[Item], most: int) -> list[Item]:
-    """At most `most`, evenly spaced from the first to the last."""
+    """Pick at most `most` items, evenly spaced from the first to the last."""
     picks = np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)
     return [items[index] for index in picks]
 

@@ -1,1 +1,1 @@
-"""One module for each way of showing a report. Each keeps users' text as text."""
+"""Each module here writes a report in one format, and never lets users' text act as markup."""

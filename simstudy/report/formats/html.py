@@ -1,4 +1,4 @@
-"""The report as one page that needs no other file and no network."""
+"""Write the report as one HTML page that needs no other file and no network."""
 
 import base64
 from importlib import resources
@@ -15,7 +15,7 @@ def page(report: Report) -> str:
 
 
 def fragment(report: Report) -> str:
-    """For a notebook, whose own styles it leaves alone."""
+    """Return the report as HTML for a notebook, whose own styles it leaves alone."""
     return _rendered(report, whole=False)
 
 

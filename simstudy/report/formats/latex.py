@@ -1,4 +1,4 @@
-"""Tables for `\\input`, in booktabs style, each in one float wherever a page has room for it."""
+"""Write LaTeX tables for `\\input`, in booktabs style, each in one float if a page has room."""
 
 import textwrap
 from dataclasses import replace
@@ -18,7 +18,7 @@ _TURNED_DEFINITION = (
 
 
 class _Setting(NamedTuple):
-    """A way to set a table, with the characters and the lines that then fit the article class."""
+    """A setting is a type size and orientation, with the room it gives in the article class."""
 
     size: str
     width: int
@@ -35,8 +35,9 @@ _SETTINGS = [
 
 
 def table(content: Table) -> str:
-    """The first setting that needs fewest floats is taken, so a table is cut only as a last
-    resort.
+    """Write a table as LaTeX, in the first setting that needs fewest floats.
+
+    So a table is set smaller or turned on its side before it is cut.
     """
     pages, setting = min(
         ((_pages(content, setting), setting) for setting in _SETTINGS), key=lambda one: len(one[0])
@@ -45,10 +46,11 @@ def table(content: Table) -> str:
     # LaTeX can keep only so many floats waiting.
     between = "\\clearpage\n" if sum(len(page.rows) for page in pages) > setting.lines else ""
     body = between.join(floats)
-    definitions = [FALLBACK_DEFINITION] * (FALLBACK in body) + [
-        _TURNED_DEFINITION
-    ] * setting.is_turned
-    needs = f"% Needs \\usepackage{{booktabs{',graphicx' * setting.is_turned}}}\n"
+    definitions = [FALLBACK_DEFINITION] if FALLBACK in body else []
+    if setting.is_turned:
+        definitions.append(_TURNED_DEFINITION)
+    packages = "booktabs,graphicx" if setting.is_turned else "booktabs"
+    needs = f"% Needs \\usepackage{{{packages}}}\n"
     return needs + "".join(f"{definition}%\n" for definition in definitions) + body
 
 

@@ -1,4 +1,4 @@
-"""The report as GitHub-flavoured Markdown."""
+"""Write the report as GitHub-flavoured Markdown."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""CSV files that a spreadsheet opens without running anything."""
+"""Write CSV files in which a spreadsheet will take no text for a formula."""
 
 import csv
 import io
@@ -32,6 +32,7 @@ def _text(rows: Iterable[Iterable[object]]) -> str:
 
 
 def summary(rows: list[list[object]]) -> str:
+    """Write the rows of `summary.csv`, with the factors' levels as text."""
     levels = slice(len(SUMMARY_LEAD), -len(SUMMARY_TAIL))
     return _text(
         [
@@ -44,7 +45,10 @@ def summary(rows: list[list[object]]) -> str:
 
 
 def table(content: Table) -> str:
-    """An estimate, its MCSE and its mark of trouble take a column each, so numbers stay numbers."""
+    """Write a table as CSV.
+
+    An estimate, its MCSE and its mark of trouble take a column each, so numbers stay numbers.
+    """
     columns: list[Sequence[str]] = []
     for index, heading in enumerate(content.flat_headings):
         cells = [row[index] for row in content.rows]
@@ -57,7 +61,7 @@ def table(content: Table) -> str:
             columns.append([f"{heading} MCSE", *errors])
         if any(map(is_bold, cells)):
             columns.append(
-                [f"{heading} best", *(str(is_bold(cell)) * bool(cell) for cell in cells)]
+                [f"{heading} best", *(str(is_bold(cell)) if cell else "" for cell in cells)]
             )
         if any(marks):
             columns.append([f"{heading} trouble", *marks])
@@ -70,7 +74,10 @@ def _parts(cell: CellText) -> list[str]:
 
 
 def replicates(simulation: Simulation, advance: Callable[[int], None]) -> Iterator[bytes]:
-    """The rows of `replicates.parquet`, a piece at a time. `advance` hears how many each has."""
+    """Yield the rows of `replicates.parquet` as CSV, a piece at a time.
+
+    `advance` is called with the number of rows in each piece.
+    """
     outputs = simulation.output_names
     yield _text([[*simulation.factors, *ROW_COLUMNS, *outputs]]).encode(errors="replace")
     size = max(_CHUNK // (len(outputs) + len(ROW_COLUMNS)), 100)
@@ -83,12 +90,12 @@ def replicates(simulation: Simulation, advance: Callable[[int], None]) -> Iterat
 
 
 def _joined(fields: list[object]) -> str:
-    """As they stand within a longer line."""
+    """Join and quote fields as they would stand within a longer line."""
     return _text([[*fields, ""]]).removesuffix(",\r\n")
 
 
 def _lines(lead: str, rows: Rows, outputs: list[str]) -> str:
-    """By column, since numbers need no quoting and most texts repeat."""
+    """Write rows as CSV, a column at a time, since numbers need no quoting and texts repeat."""
     outcomes = list(zip(rows.status.tolist(), rows.message, strict=True))
     texts = {one: _joined([Status(one[0]).name, one[1]]) for one in set(outcomes)}
     columns = [

@@ -1,4 +1,4 @@
-"""A screenful of the report: its findings, and the first of its main tables."""
+"""Print reports and tables in the terminal."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,7 +20,7 @@ _PIPED_WIDTH = 160
 
 
 def _text(text: object, style: str = "") -> Text:
-    """Free of markup, and of the control codes that a terminal would obey."""
+    """Make text that is free of markup, and of the control codes that a terminal would obey."""
     return Text(printable(str(text), keep=""), style)
 
 
@@ -32,6 +32,7 @@ def new_console() -> Console:
 
 
 def show(report: Report) -> None:
+    """Print a screenful of the report: its findings, and as many of its main tables as fit."""
     console = new_console()
 
     def height(*parts: RenderableType) -> int:
@@ -39,7 +40,8 @@ def show(report: Report) -> None:
 
     title = _text(report.title, "bold underline")
     notices = [Text(), *map(_text, report.notices)] if report.notices else []
-    room = max(_SCREEN - height(title, *notices) - 3, _LEAST_FOR_TABLES)  # 3 say where the rest is
+    # Three lines are kept to say where the rest of the report is.
+    room = max(_SCREEN - height(title, *notices) - 3, _LEAST_FOR_TABLES)
     console.print(title)
     for line in notices:
         console.print(line, soft_wrap=True)

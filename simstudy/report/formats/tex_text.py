@@ -1,4 +1,4 @@
-"""Users' text as LaTeX that pdflatex compiles with no package, whatever its characters."""
+"""Turn users' text into LaTeX that pdflatex compiles with no package, whatever its characters."""
 
 import re
 import unicodedata
@@ -67,6 +67,7 @@ def escape(text: str) -> str:
 
 
 def _accented(base: str, mark: str) -> str | None:
+    """Put a combining mark on the LaTeX before it, or return None if that cannot be done."""
     maths = re.fullmatch(r"\$([^$]+)\$", base)
     if mark == _STROKE and (maths or base == "="):
         return rf"$\not{maths[1] if maths else base}$"
@@ -77,7 +78,10 @@ def _accented(base: str, mark: str) -> str | None:
 
 @lru_cache(maxsize=1000)
 def _letter(letter: str) -> str:
-    """A character with no command of its own is built from what Unicode says it consists of."""
+    """Write one character as LaTeX.
+
+    A character with no command of its own is built from what Unicode says it consists of.
+    """
     if letter in _COMMANDS or letter.isascii():
         return _COMMANDS.get(letter, letter)
     name = unicodedata.name(letter, "")

@@ -1,4 +1,4 @@
-"""The report as a Word document, whose tables can be edited and pasted into a paper."""
+"""Write the report as a Word document, whose tables can be edited and pasted into a paper."""
 
 import io
 import zipfile
@@ -37,7 +37,7 @@ _STYLES = {"Cell": (9, 1), "Heading Cell": (9, 1), "Note": (9, 6), "Command": (9
 
 
 class _Setting(NamedTuple):
-    """A way to set a table: its type size in points, and whether its page is in landscape."""
+    """A setting is a table's type size in points, and whether its page is in landscape."""
 
     points: float
     is_landscape: bool = False
@@ -55,6 +55,7 @@ _SETTINGS = [_Setting(9), _Setting(7.5), _Setting(9, True), _Setting(7.5, True)]
 
 
 def document(report: Report) -> bytes:
+    """Return the report as the bytes of a .docx file."""
     paper = _blank(_text(report.title))
     paper.add_heading(_text(report.title), 0)
     for notice in report.notices:
@@ -113,7 +114,7 @@ def _add(paper: Document, block: Block) -> None:
 
 
 def _add_fitted(paper: Document, table: Table) -> None:
-    """A wide table is set smaller, or on a page in landscape, before it is cut."""
+    """Add a table, setting a wide one smaller or in landscape before cutting it."""
     cuts = {one: list(table.split(one.width / one.letter, _WIDEST_TEXT, _GAP)) for one in _SETTINGS}
     setting = min(cuts, key=lambda one: len(cuts[one]))
     if setting.is_landscape:
@@ -134,7 +135,7 @@ def _turn_page(paper: Document, orientation: WD_ORIENT) -> None:
 
 
 def _add_table(paper: Document, table: Table, setting: _Setting) -> None:
-    """With rules above, below and under the headings, which repeat on each page."""
+    """Add a table with rules at top and bottom and under the headings, which repeat by page."""
     n_keys, widths = len(table.keys), [own + _GAP for own in table.widths(_WIDEST_TEXT)]
     grid = paper.add_table(0, len(widths))
     grid.autofit = False

@@ -1,4 +1,4 @@
-"""The kinds of report entry, a file for each. None imports matplotlib until it draws."""
+"""Each kind of report entry has a file here. None imports matplotlib until it draws."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,10 @@ KINDS: dict[str, type[Kind]] = {
 
 
 def entries_for(given: Sequence[Entry], simulation: Simulation) -> list[Kind]:
-    """Each with a name that no other has. With none given, every output gets a mean."""
+    """Return the entries to report, giving each unnamed one a name that no other has.
+
+    With none given, every output gets a mean.
+    """
     entries = [entry for entry in given if isinstance(entry, Kind)]
     entries = entries or [mean.Mean(kind="mean", of=name) for name in simulation.subjects]
     taken, named = {entry.name for entry in entries}, []

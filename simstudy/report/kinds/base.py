@@ -1,4 +1,4 @@
-"""What a kind of entry may say of its wording and figures."""
+"""This module defines the base class of the kinds of report entry."""
 
 import re
 from collections.abc import Iterator
@@ -18,18 +18,21 @@ if TYPE_CHECKING:
 
 
 class Kind(Estimator):
-    """A kind needs its keys, `offered` and `subject`. The rest has defaults."""
+    """A kind of entry adds wording and figures to the estimates that `Estimator` computes.
+
+    A subclass must give its keys as fields, `offered` and `subject`. The rest has defaults.
+    """
 
     def subject(self, labels: Labels) -> str:
-        """A title, such as "Mean of loss"."""
+        """Return a title for what the entry reports, such as "Mean of loss"."""
         raise NotImplementedError
 
     def note(self, measure: str, labels: Labels) -> str:
-        """How a measure is defined, where its title leaves that open."""
+        """Say how a measure is defined, where its title leaves that open."""
         return ""
 
     def estimand(self, labels: Labels) -> str | None:
-        """A sentence on what is estimated, for the report's design section."""
+        """Say in a sentence what is estimated, for the report's design section."""
         return None
 
     @property
@@ -47,23 +50,28 @@ class Kind(Estimator):
         return self.name if self.is_named and not is_a_place else ""
 
     def axis(self, title: str, labels: Labels) -> str:
+        """Return the label of a figure's axis for the measure with this title."""
         if self.quantity:
             return f"{self.quantity} ({in_a_sentence(title)})"
         measure, per_cent, _ = title.partition(", %")
         return title if self.subjects[1:] else self.titled(measure, labels) + per_cent
 
     def titled(self, what: str, labels: Labels) -> str:
-        """Such as "Mean of loss". A label is a title in itself, so it comes first."""
+        """Join `what` to the outputs' names in a title, such as "Mean of loss".
+
+        A user's label is a title in itself, so it comes first: "Test error: mean".
+        """
         names = listing([labels(name) for name in self.subjects], most=6)
         if not any(name in labels.given for name in self.subjects):
             return f"{what} of {names}"
         return f"{names}: {in_a_sentence(what)}"
 
     def named(self, labels: Labels) -> str:
-        """The subject, within a sentence."""
+        """Name the entry's output for use within a sentence."""
         return "the output" if self.subjects[1:] else labels.quoted(self.output)
 
     def shown(self, measure: str, estimates: Estimates["Kind"], labels: Labels) -> Shown:
+        """Return a measure's title, nominal value and note, before any scaling."""
         if measure in self.ratios:
             base = measure.removesuffix(RATIO)
             title = labels.given.get(base) or (
@@ -89,10 +97,11 @@ class Kind(Estimator):
         )
 
     def main(self, estimates: Estimates["Kind"], available: list[str]) -> list[str]:
-        """The measures to lead with, if the entry does not choose."""
+        """Choose the measures to lead with, for an entry that lists none."""
         return [name for name in available if MEASURES[name.removesuffix(RATIO)].is_main]
 
     def display(self, estimates: Estimates["Kind"], labels: Labels) -> Display:
+        """Give the estimates their wording and scales, and choose the measures that lead."""
         measures = {}
         for name, values in estimates.values.items():
             if any(one.applies for one in values):
@@ -113,13 +122,13 @@ class Kind(Estimator):
         )
 
     def plots(self, subject: "Subject") -> Iterator["PlotType"]:
-        """The usual plots of the kind. The first leads, unless the entry asks for a type."""
+        """Yield the kind's usual plots. The first leads, unless the entry asks for a type."""
         from simstudy.report.figures.choose import plots_of_estimates
 
         return plots_of_estimates(subject)
 
     def figures(self, display: Display) -> Iterator["Drawn"]:
-        """The first leads the entry's section, and the others are folded away."""
+        """Draw the entry's figures. The first leads its section, and the others are folded away."""
         from simstudy.report.figures.canvas import drawn
         from simstudy.report.figures.choose import main_subject, of_type
 

@@ -1,4 +1,4 @@
-"""`boxplot`: the distribution of an output."""
+"""This module defines the `boxplot` kind of entry."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 
 class Boxplot(Kind):
+    """A `boxplot` entry shows the distribution of an output over the replicates."""
+
     of: Outputs
 
     @property

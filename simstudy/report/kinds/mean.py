@@ -1,4 +1,4 @@
-"""`mean`: the average of an output."""
+"""This module defines the `mean` kind of entry."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,6 +15,8 @@ from simstudy.store.simulation import Simulation
 
 
 class Mean(Kind):
+    """A `mean` entry reports the mean of an output, or its root mean square."""
+
     of: Outputs
     average: Literal["mean", "rms"] = "mean"
 
@@ -26,7 +28,7 @@ class Mean(Kind):
         return self.titled(MEASURES[self.average].title, labels)
 
     def measure(self, simulation: Simulation, methods: list[str]) -> Iterator[Measured]:
-        """The means are shares only if the output is 0 or 1 in every cell."""
+        """Estimate the means, as proportions only if the output is 0 or 1 in every cell."""
         values = list(super().measure(simulation, methods))
 
         def output(one: Measured) -> object:

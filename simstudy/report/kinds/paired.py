@@ -1,4 +1,4 @@
-"""`paired`: each method against a baseline, on the same replicates."""
+"""This module defines the `paired` kind of entry."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,6 +19,8 @@ from simstudy.store.simulation import Simulation
 
 
 class Paired(Kind):
+    """A `paired` entry compares each method with a baseline, on the same replicates."""
+
     of: Outputs
     baseline: str
     better: Literal["lower", "higher"]

@@ -1,4 +1,4 @@
-"""`performance`: an estimator's bias, precision, coverage and power."""
+"""This module defines the `performance` kind of entry."""
 
 import re
 from collections.abc import Iterator
@@ -31,6 +31,8 @@ _MOST_ESTIMANDS = 12  # of an entry whose single replicates are drawn, estimand 
 
 
 class Performance(Kind):
+    """A `performance` entry reports an estimator's bias, precision, coverage and power."""
+
     estimate: str | None = None
     truth: Number | str | list[Number] | dict[str, Number] | None = None
     se: str | None = None
@@ -53,7 +55,8 @@ class Performance(Kind):
 
     @property
     def subjects(self) -> list[str]:
-        return [self.estimate or self.p or "seconds"]  # which exists, so that one error does
+        # "seconds" always exists, so an entry with neither key gets one error rather than two.
+        return [self.estimate or self.p or "seconds"]
 
     @property
     def conditions_needed(self) -> dict[str, Any]:
@@ -64,7 +67,9 @@ class Performance(Kind):
         types = super().plot_types
         if self.average_over:
             return types
-        more = ["scatter"] * (self.se is not None) + ["zip"] * ("cover" in self.offered)
+        more = ["scatter"] if self.se is not None else []
+        if "cover" in self.offered:
+            more.append("zip")
         return [name for name in dict.fromkeys(types + more) if name != "qq" or self.p]
 
     @property
@@ -111,7 +116,7 @@ class Performance(Kind):
         return f"Intervals are {100 * self.level:g}%, from {source}." if needs_limits else ""
 
     def shown(self, measure: str, estimates: Estimates[Kind], labels: Labels) -> Shown:
-        """The share of tests that reject is called power only where the null is false."""
+        """Word a measure, calling the rejection rate power only where the null is false."""
         shown = super().shown(measure, estimates, labels)
         if measure != "power" or measure not in self.built_in:
             return shown
@@ -138,7 +143,7 @@ class Performance(Kind):
 
     def estimand(self, labels: Labels) -> str:
         if self.estimate is None:
-            null = f", which holds where {labels.of_levels(self.null_at)}" * bool(self.null_at)
+            null = f", which holds where {labels.of_levels(self.null_at)}" if self.null_at else ""
             return (
                 f"The target is a null hypothesis{null}. Its p-value is the output "
                 f"“{labels(self.p)}”."
@@ -197,7 +202,8 @@ class Performance(Kind):
         if self.average_over or len(subject.levels.get(ESTIMAND, ())) > _MOST_ESTIMANDS:
             return
         if self.estimate is None:
-            yield from [] if qq.AgainstUniform.obstacle(folded) else [qq.AgainstUniform(folded)]
+            if not qq.AgainstUniform.obstacle(folded):
+                yield qq.AgainstUniform(folded)
             return
         if "cover" in subject.display.measures and (
             found := subject_of(subject.display, ["cover"])
@@ -236,7 +242,10 @@ class Performance(Kind):
         return self.p is not None or self.null_value is not None or "power" in self.measures
 
     def _true_nulls(self, estimates: Estimates[Kind]) -> set[bool]:
-        """For each condition, whether the null hypothesis holds."""
+        """Return {True} if the null holds in every condition, {False} if in none, or else both.
+
+        The set is empty if there is neither `null_at` nor a truth to tell by.
+        """
         if self.null_at:
             shown = {one.condition for one in estimates.values["power"]}
             return {fits(estimates.design.conditions[number], self.null_at) for number in shown}
@@ -249,7 +258,10 @@ class Performance(Kind):
         return {bool((truth == (self.null_value or 0)).all()) for truth in truths if truth.size}
 
     def _sample(self, rows: Rows, pair: tuple[Floats, Floats] | None = None) -> Sample:
-        """A cell with no limits, p or df at all is treated as if none were named."""
+        """Gather a cell's columns for the measures.
+
+        A cell with no limits, p or df at all is treated as if none were named.
+        """
 
         def column(key: str) -> Floats:
             return rows.column(self.column(key))

@@ -1,4 +1,4 @@
-"""`rate`: how fast an average falls or grows with a factor, as a slope on log scales."""
+"""This module defines the `rate` kind of entry."""
 
 import math
 from collections import defaultdict
@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 
 class Rate(Kind):
+    """A `rate` entry reports how fast an average changes with a factor, as a log-log slope."""
+
     of: Outputs
     over: str
     average: Literal["mean", "rms"] = "mean"
@@ -86,7 +88,7 @@ class Rate(Kind):
             yield self._slope(simulation, start, label, numbers)
 
     def figures(self, display: Display) -> Iterator["Drawn"]:
-        """A figure shows the averages, from which the slopes come."""
+        """Draw the averages from which the slopes come, unless `plot` asks for another view."""
         is_curve = self.average in display.measures and self.plot.x in (None, self.over)
         has_own_type = self.plot.type not in (None, "curves", "lollipop", "nested", "heat")
         shown: list[str] = (
@@ -112,6 +114,7 @@ class Rate(Kind):
         )
 
     def _need(self, design: Design) -> str | None:
+        """Say what the factor `over` lacks for a slope to be fitted, if anything."""
         levels = design.levels(self.over)
         others = {describe(without(condition, self.over)) for condition in design.conditions}
         if text := [level for level in levels if not is_number(level)]:
@@ -149,7 +152,7 @@ class Rate(Kind):
     def _matrix(
         self, simulation: Simulation, label: str, numbers: list[int]
     ) -> tuple[Floats, Floats]:
-        """The levels, and the output with a row for each replicate and a column for each level."""
+        """Return the levels, and the output as a matrix of replicates by levels."""
         cells = [simulation.cells[number, label] for number in numbers]
         matrix = np.full(
             (max(int(rows.replicate.max(initial=0)) for rows in cells), len(cells)), np.nan

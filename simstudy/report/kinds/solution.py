@@ -1,4 +1,4 @@
-"""`solution`: the level at which each curve of a search meets the target."""
+"""This module defines the `solution` kind of entry."""
 
 import math
 from collections.abc import Iterator
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 
 class Solution(SolutionEntry, Kind):
+    """A `solution` entry reports the level at which each curve of a search meets the target."""
+
     def subject(self, labels: Labels) -> str:
         return f"Where the mean of {self.named(labels)} is {self.solve.target:g}"
 
@@ -85,6 +87,7 @@ class Solution(SolutionEntry, Kind):
             yield Search(every, self.solve, self.titled("Mean", display.labels))
 
     def _explained(self, obstacle: str) -> str:
+        """Say why a search has no solution, or return "" if it has one."""
         low, high = map(level_text, self.solve.between)
         mean, span = f"the mean of {self.of}", f"{self.solve.argument} from {low} to {high}"
         outside = f"the target for {span}, so there is no solution in that range"

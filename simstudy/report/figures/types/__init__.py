@@ -1,1 +1,1 @@
-"""The types of plot. Each only draws inside a panel, and says what its two axes are."""
+"""Each module here defines types of plot, which draw inside a panel and describe its axes."""

@@ -1,4 +1,4 @@
-"""Boxplots and violins, on a scale that shows both the bulk of the replicates and the outliers."""
+"""Draw boxplots and violins, on a scale that shows both the bulk and the outliers."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -18,12 +18,14 @@ _CRAMPED = 5  # the ratio of the whole range to the boxes', past which a linear 
 
 
 class Boxes(OfReplicates):
+    """This plot shows each cell's replicates as a box, with whiskers and outliers."""
+
     suffix = "boxplot"
 
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject)
         self.factor = subject.x or METHOD
-        self.inside = [self.factor, *[METHOD] * (METHOD not in subject.panels)]
+        self.inside = [self.factor] if METHOD in subject.panels else [self.factor, METHOD]
         self.is_dodged = self.factor != METHOD and METHOD in self.inside
         slots = len(subject.levels[self.factor]) * (len(subject.methods) if self.is_dodged else 1)
         self.least_width = max(1.15, 0.09 * slots)
@@ -42,9 +44,8 @@ class Boxes(OfReplicates):
         for one in panel.values:
             if not (values := self.column(one)).size:
                 continue
-            at = self.subject.rank(one.place, [self.factor])[
-                0
-            ] + self.is_dodged * self.subject.dodge(one.method)
+            (rank,) = self.subject.rank(one.place, [self.factor])
+            at = rank + (self.subject.dodge(one.method) if self.is_dodged else 0.0)
             box, look = _summarised(values), self.look(one.method)
             self.boxes[panel.block.output].append(box)
             self._draw_one(panel.axes, values, box, at, width, look)
@@ -81,10 +82,8 @@ class Boxes(OfReplicates):
         )
 
     def scales(self, block: Block) -> tuple[Scale, Scale]:
-        label, size = (
-            "" if self.factor == METHOD else self.subject.word(self.factor),
-            len(self.subject.levels[self.factor]),
-        )
+        label = "" if self.factor == METHOD else self.subject.word(self.factor)
+        size = len(self.subject.levels[self.factor])
         x = (
             Scale(label, self.names)
             if self.names
@@ -103,6 +102,8 @@ class Boxes(OfReplicates):
 
 
 class Violins(Boxes):
+    """This plot shows each cell's replicates as a kernel density, in place of a box."""
+
     suffix = "violin"
 
     def _draw_one(
@@ -149,7 +150,7 @@ def _summarised(values: Floats) -> dict[str, Any]:
 
 
 def _value_scale(label: str, boxes: list[dict[str, Any]], is_log: bool | None) -> Scale:
-    """Logarithmic if the entry asks for that, or if outliers would flatten the boxes."""
+    """Choose the scale: logarithmic if the entry asks, or if outliers would flatten the boxes."""
     extremes = [value for box in boxes for value in (box["whislo"], box["whishi"], *box["fliers"])]
     low, high = min(extremes, default=0), max(extremes, default=0)
     typical = float(np.median([box["q3"] - box["q1"] for box in boxes] or [0]))

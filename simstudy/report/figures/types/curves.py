@@ -1,4 +1,4 @@
-"""Estimates over one factor or over the methods, with the other factors as panels."""
+"""Draw estimates over one factor or over the methods, with the other factors as panels."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,7 +17,7 @@ _EXACT: Look = {"linewidth": 4.5, "alpha": 0.22, "zorder": 1}
 
 
 class Curves(OfEstimates):
-    """Only numeric levels are joined by lines."""
+    """This plot shows estimates along one factor, joined by lines only if it is numeric."""
 
     suffix = "curves"
 
@@ -30,7 +30,7 @@ class Curves(OfEstimates):
         )
         self.factor = factor or subject.x or longest
         self.numbers = subject.numbers(self.factor, even_if_positions=self.factor == subject.x)
-        self.inside = [self.factor, *[METHOD] * (METHOD not in subject.panels)]
+        self.inside = [self.factor] if METHOD in subject.panels else [self.factor, METHOD]
 
     def look(self, method: str) -> Look:
         return self.subject.look(method) if self.numbers else self.subject.marks(method)
@@ -58,9 +58,8 @@ class Curves(OfEstimates):
         label = "" if self.factor == METHOD else subject.word(self.factor)
         if self.numbers:
             return numeric_scale(label, self.numbers), self.value_scale(block)
-        return Scale(label, [*map(subject.word, subject.levels[self.factor])]), self.value_scale(
-            block
-        )
+        names = [*map(subject.word, subject.levels[self.factor])]
+        return Scale(label, names), self.value_scale(block)
 
     def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
         named = {
@@ -78,7 +77,7 @@ class Curves(OfEstimates):
 
 
 def numeric_scale(label: str, numbers: list[float]) -> Scale:
-    """Logarithmic if the levels are spaced more like powers than like steps."""
+    """Make a numeric factor's axis, logarithmic if its levels are spaced more like powers."""
 
     def unevenness(positions: Any) -> float:
         return float(np.diff(positions).max() / np.diff(positions).min())
@@ -90,7 +89,7 @@ def numeric_scale(label: str, numbers: list[float]) -> Scale:
 
 
 class Theory(NamedTuple):
-    """What a rate is drawn beside."""
+    """This holds the theoretical slope and exact values that a rate is drawn beside."""
 
     guide: float | None  # a slope
     exact: str  # an output's label
@@ -98,7 +97,7 @@ class Theory(NamedTuple):
 
 
 class LogLog(Curves):
-    """The curves of a `rate` entry, on which a rate is a straight line."""
+    """This plot shows a `rate` entry's averages on log scales, where a rate is a straight line."""
 
     suffix = "rate"
 

@@ -1,4 +1,4 @@
-"""Estimated curves against the truth, for estimands that are numbers."""
+"""Draw estimated curves against the truth, for estimands that are numbers."""
 
 from collections.abc import Iterator
 
@@ -16,6 +16,8 @@ _REPLICATE: Look = {"color": GREY, "linewidth": 0.35, "alpha": 0.6}
 
 
 class Draws(OfReplicates):
+    """This plot shows the mean curve, the middle 90% of replicates, and the first few of them."""
+
     suffix, least_width = "draws", 1.3
 
     def __init__(self, subject: Subject) -> None:
@@ -31,10 +33,8 @@ class Draws(OfReplicates):
     def draw(self, panel: Panel) -> None:
         cells, entry = sorted(panel.values, key=self._x), self.subject.entry
         x, first = [*map(self._x, cells)], self.rows(cells[0]).replicate[:_SHOWN]
-        summaries, shown = (
-            np.full((len(cells), 4), np.nan),
-            np.full((len(cells), len(first)), np.nan),
-        )
+        summaries = np.full((len(cells), 4), np.nan)
+        shown = np.full((len(cells), len(first)), np.nan)
         for at, one in enumerate(cells):
             rows, values, truths = self.rows(one), self.column(one), self.column(one, "truth")
             _, here, there = np.intersect1d(first, rows.replicate, True, return_indices=True)
@@ -48,9 +48,8 @@ class Draws(OfReplicates):
         panel.axes.plot(x, mean, color=colour, linewidth=1.6, zorder=3)
         panel.axes.plot(x, truth, **TRUTH)
         panel.axes.autoscale_view()
-        panel.axes.set_autoscaley_on(
-            panel.block.is_log
-        )  # so that one wild replicate does not flatten the rest
+        # Fix a linear axis now, so that one wild replicate does not flatten the rest.
+        panel.axes.set_autoscaley_on(panel.block.is_log)
         panel.axes.plot(x, shown, **_REPLICATE)
         self.has_truth |= bool(np.isfinite(truth).any())
 
@@ -60,7 +59,8 @@ class Draws(OfReplicates):
         )
 
     def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
-        yield from [("Truth", TRUTH)] * self.has_truth
+        if self.has_truth:
+            yield "Truth", TRUTH
         yield "Mean", {"color": GREY, "linewidth": 1.6}
         yield "Middle 90%", {"color": GREY, "linewidth": 6, "alpha": 0.22}
         yield "Replicates", _REPLICATE

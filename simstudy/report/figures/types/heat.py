@@ -1,4 +1,4 @@
-"""A measure over two factors, as colours that are centred on its nominal value."""
+"""Draw heat maps."""
 
 import math
 from collections.abc import Iterator
@@ -20,8 +20,10 @@ _IN_CELLS = 6.0  # points
 
 
 class Heat(PlotType):
-    """Both sides of the centre are dark in greyscale, so a cell has its value or a sign written
-    in.
+    """This plot shows a measure over two factors, in colours centred on any nominal value.
+
+    Both sides of the centre are dark in greyscale, so each cell has its value written in. If there
+    is no room for that, a dot marks those below the centre.
     """
 
     suffix, value_axis, foot_height = "heat", "colour", 0.62
@@ -52,9 +54,8 @@ class Heat(PlotType):
 
     @classmethod
     def obstacle(cls, subject: Subject) -> str:
-        axes = {*subject.varying, METHOD, subject.x, subject.plot.y} & set(subject.levels) - set(
-            subject.panels
-        )
+        available = set(subject.levels) - set(subject.panels)
+        axes = {*subject.varying, METHOD, subject.x, subject.plot.y} & available
         return "" if len(axes) > 1 else "two factors, or a factor and the methods"
 
     def draw(self, panel: Panel) -> None:
@@ -109,7 +110,7 @@ class Heat(PlotType):
             )
 
     def draw_foot(self, axes: Axes, width: float) -> None:
-        """The key to the colours."""
+        """Draw the key to the colours."""
         axes.set(xticks=[], yticks=[])
         axes.set_axis_off()
         length, block = min(width, 3.0), self.subject.blocks[0]

@@ -1,4 +1,4 @@
-"""The distribution of an output's replicates, with the truth if there is one."""
+"""Draw histograms."""
 
 from collections.abc import Iterator
 
@@ -14,6 +14,8 @@ _FAR = 6  # interquartile ranges beyond a quartile, past which replicates would 
 
 
 class Histograms(OfReplicates):
+    """This plot shows the distribution of an output, with the truth if there is one."""
+
     suffix, value_axis = "histogram", "x"
 
     def __init__(self, subject: Subject) -> None:
@@ -24,7 +26,8 @@ class Histograms(OfReplicates):
     def draw(self, panel: Panel) -> None:
         is_log = panel.block.is_log
         samples = [self.column(one) for one in panel.values]
-        self.left_out += sum(int((own <= 0).sum()) for own in samples) * is_log
+        if is_log:
+            self.left_out += sum(int((own <= 0).sum()) for own in samples)
         sizes = [own.size for own in samples]
         samples = [np.log10(own[own > 0]) if is_log else own for own in samples]
         if not any(own.size for own in samples):
@@ -66,15 +69,18 @@ class Histograms(OfReplicates):
 
     def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
         yield from super().legend(drawn)
-        yield from [("Truth", TRUTH)] * self.has_truth
+        if self.has_truth:
+            yield "Truth", TRUTH
 
     def caption(self) -> str:
-        outside = f" Not drawn are {self.left_out:,} that lie off the scale." * bool(self.left_out)
+        outside = (
+            f" Not drawn are {self.left_out:,} that lie off the scale." if self.left_out else ""
+        )
         return f"{self.subject.measures}: histograms of the replicates.{outside}"
 
 
 def _edges(samples: list[Floats]) -> Floats:
-    """Bins for all of a panel's methods. Whole numbers never straddle an edge."""
+    """Choose bins for all of a panel's methods. No whole-numbered output falls on an edge."""
     ends = []
     for values in samples:
         q1, q3 = np.quantile(values, [0.25, 0.75])

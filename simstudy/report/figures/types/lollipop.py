@@ -1,4 +1,4 @@
-"""Estimates with their Monte Carlo intervals, on stems from the nominal value."""
+"""Draw estimates with their Monte Carlo intervals, on stems from the nominal value."""
 
 from collections.abc import Iterator
 
@@ -18,12 +18,12 @@ from simstudy.report.figures.subject import (
 
 
 def most_rows(subject: Subject) -> int:
-    """How many conditions fit on a page."""
+    """Return how many conditions fit on a page."""
     return max(1, min(40, 96 // len(subject.methods)))
 
 
 class Lollipops(OfEstimates):
-    """A row for each condition, or for each method if a panel has only one condition."""
+    """This plot has a row for each condition, or for each method if a panel has one condition."""
 
     suffix, value_axis = "lollipop", "x"
 
@@ -35,7 +35,7 @@ class Lollipops(OfEstimates):
             if factor
             else [name for name in subject.varying if name not in subject.panels] or [METHOD]
         )
-        self.inside = [*self.factors, *[METHOD] * (METHOD not in subject.panels)]
+        self.inside = [*self.factors] if METHOD in subject.panels else [*self.factors, METHOD]
         self.is_dodged = METHOD in self.inside and METHOD not in self.factors
         self.all_rows = subject.combinations(self.factors)
         self.rows = spread(self.all_rows, most_rows(subject) if self.is_dodged else 40)
@@ -50,7 +50,8 @@ class Lollipops(OfEstimates):
         for label, values in panel.by_method.items():
             own = [one for one in values if key_of(one.place, self.factors) in rows]
             y = np.array([rows[key_of(one.place, self.factors)] for one in own], float)
-            y += self.subject.dodge(label) * self.is_dodged
+            if self.is_dodged:
+                y += self.subject.dodge(label)
             (value, lower, upper), marks = block.limits(own), self.look(label)
             for line in block.lines:
                 axes.hlines(y, line.at, value, marks["color"], linewidth=0.5, alpha=0.5)
@@ -64,7 +65,7 @@ class Lollipops(OfEstimates):
         axes.margins(x=0.08)
 
     def scales(self, block: Block) -> tuple[Scale, Scale]:
-        """The factors are named once, on the axis, and each row has only their levels."""
+        """Name the factors once, on the axis, so that each row needs only their levels."""
         word = self.subject.word
         names = [
             ", ".join(word(level) for level in levels.values() if level != "")

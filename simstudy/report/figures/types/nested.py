@@ -1,4 +1,4 @@
-"""The nested-loop plot of Rücker and Schwarzer (2014): every condition along one axis."""
+"""Draw the nested-loop plot of Rücker and Schwarzer (2014)."""
 
 from collections.abc import Iterator
 
@@ -17,17 +17,19 @@ _MOST_CONDITIONS = 500
 
 
 def loops_of(subject: Subject) -> list[str]:
-    """The factors that a nested loop runs through. The others are panels."""
+    """List the factors that a nested loop runs through. The others make panels."""
     return [name for name in subject.varying if name not in (subject.panels or [ESTIMAND])]
 
 
 class NestedLoop(OfEstimates):
+    """This plot shows every condition along one axis, with a key to their levels underneath."""
+
     suffix, least_width, is_stacked = "nested-loop", 1.6, True
 
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject)
         self.loops = loops_of(subject)
-        self.inside = [*self.loops, *[METHOD] * (METHOD not in subject.panels)]
+        self.inside = [*self.loops] if METHOD in subject.panels else [*self.loops, METHOD]
         self.ranks = [
             subject.rank(levels, self.loops) for levels in subject.combinations(self.loops)
         ]
@@ -42,10 +44,8 @@ class NestedLoop(OfEstimates):
 
     def draw(self, panel: Panel) -> None:
         subject, axes = self.subject, panel.axes
-        position, every = (
-            {rank: at for at, rank in enumerate(self.ranks)},
-            max(1, len(self.ranks) // 8),
-        )
+        position = {rank: at for at, rank in enumerate(self.ranks)}
+        every = max(1, len(self.ranks) // 8)
         for label, own in panel.by_method.items():
             found, look = np.full((3, len(position)), np.nan), subject.look(label)
             at = [position[subject.rank(one.levels, self.loops)] for one in own]

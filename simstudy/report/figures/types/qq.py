@@ -1,4 +1,4 @@
-"""P-values against uniform ones, with a band that holds the whole curve of a valid test."""
+"""Draw Q-Q plots of p-values."""
 
 from collections.abc import Iterator
 
@@ -15,11 +15,13 @@ _BAND = "#d9d9d9"
 
 
 class AgainstUniform(OfReplicates):
+    """This plot shows p-values against uniform quantiles, with a simultaneous 95% band."""
+
     suffix = "qq"
 
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject)
-        self.inside = [METHOD] * (METHOD not in subject.panels)
+        self.inside = [] if METHOD in subject.panels else [METHOD]
         self.key = "p" if getattr(subject.entry, "p", None) else ""
 
     @classmethod
@@ -38,10 +40,8 @@ class AgainstUniform(OfReplicates):
             (values,) = finite(np.sort(self.column(one, self.key)))
             if values.size:
                 sizes.append(values.size)
-                ranks, first = (
-                    ranks_shown(values.size),
-                    self.subject.methods.index(one.method) / len(self.subject.methods),
-                )
+                ranks = ranks_shown(values.size)
+                first = self.subject.methods.index(one.method) / len(self.subject.methods)
                 panel.axes.plot(
                     ranks / (values.size + 1),
                     values[ranks - 1],
@@ -57,7 +57,7 @@ class AgainstUniform(OfReplicates):
             panel.axes.plot(expected, expected, **THIN)
 
     def scales(self, block: Block) -> tuple[Scale, Scale]:
-        """`limits` close in on the small p-values along both axes."""
+        """Apply the entry's `limits` to both axes, to close in on the small p-values."""
         asked, entry = self.subject.plot.limits, self.subject.entry
         limits = (asked[0], asked[1]) if asked else None if block.is_log else (0, 1)
         label = self.subject.word(entry.outputs["p"]) if self.key else block.label

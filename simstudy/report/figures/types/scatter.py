@@ -1,4 +1,4 @@
-"""Single replicates as points: one output against another, or one method against another."""
+"""Draw single replicates as points: one output against another, or one method against another."""
 
 from dataclasses import replace
 
@@ -15,8 +15,8 @@ from simstudy.stats.estimate import Floats, finite
 _MOST_POINTS = 1500  # in a panel
 
 
-def _some(x: Floats, y: Floats, most: int) -> np.ndarray:
-    """Evenly spaced pairs, and the extreme ones, which are what a reader looks for."""
+def _thinned(x: Floats, y: Floats, most: int) -> np.ndarray:
+    """Pick evenly spaced pairs, and the extreme ones, which are what a reader looks for."""
     x, y = finite(x, y)
     extremes = [x.argmin(), x.argmax(), y.argmin(), y.argmax()] if x.size else []
     picks = np.unique([*np.linspace(0, x.size - 1, min(most, x.size)), *extremes]).astype(int)
@@ -29,7 +29,7 @@ def _draw_points(axes: Axes, points: np.ndarray, look: Look) -> None:
 
 
 class Scatter(OfReplicates):
-    """By default, the SE against the estimate."""
+    """This plot shows one output against another: by default, the SE against the estimate."""
 
     suffix = "scatter"
 
@@ -44,7 +44,7 @@ class Scatter(OfReplicates):
         for one in panel.values:
             x, y = (self._values(one, name, panel.block) for name in self._names(panel.block))
             _draw_points(
-                panel.axes, _some(x, y, _MOST_POINTS // len(panel.values)), self.look(one.method)
+                panel.axes, _thinned(x, y, _MOST_POINTS // len(panel.values)), self.look(one.method)
             )
 
     def scales(self, block: Block) -> tuple[Scale, Scale]:
@@ -89,7 +89,7 @@ def are_paired(subject: Subject) -> bool:
 
 
 class AgainstBaseline(OfReplicates):
-    """Each method's estimates against those of one method, over all conditions."""
+    """This plot shows each method's estimates against one method's, over all conditions."""
 
     suffix = "method-against-method"
 
@@ -110,7 +110,7 @@ class AgainstBaseline(OfReplicates):
         for one in panel.values[:: 1 + len(panel.values) // 300]:
             if (one.condition, self.baseline) in cells:
                 both = joined(cells[one.condition, self.baseline], self.rows(one))
-                parts.append(_some(both[0].column(output), both[1].column(output), most))
+                parts.append(_thinned(both[0].column(output), both[1].column(output), most))
         if (points := np.hstack(parts)).size:
             _draw_points(panel.axes, points, self.subject.marks(panel.values[0].method))
             panel.axes.axline((points[0, 0],) * 2, slope=1, **THIN)

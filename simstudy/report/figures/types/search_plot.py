@@ -1,4 +1,4 @@
-"""The search for a solution: the means at the levels tried, the fit, and the target."""
+"""Draw the search for a solution."""
 
 from collections.abc import Iterator
 
@@ -19,6 +19,8 @@ _SOLUTION: Look = {"color": "#D55E00", "marker": "D", "markersize": 4, "zorder":
 
 
 class Search(OfReplicates):
+    """This plot shows the means at the levels tried, the fit, the target and the solution."""
+
     suffix = "search"
 
     def __init__(self, subject: Subject, solve: Solve, label: str) -> None:

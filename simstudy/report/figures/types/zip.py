@@ -1,6 +1,4 @@
-"""The zip plot of Morris, White and Crowther (2019): intervals ranked by how near they come to
-missing.
-"""
+"""Draw the zip plot of Morris, White and Crowther (2019)."""
 
 from collections.abc import Iterator
 
@@ -17,6 +15,8 @@ _MISSED = "#222222"
 
 
 class Zip(OfReplicates):
+    """This plot ranks the replicates' intervals by how near they come to missing the truth."""
+
     suffix, value_axis, least_width = "zip", "x", 1.0
 
     def __init__(self, subject: Subject) -> None:
