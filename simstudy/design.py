@@ -1,4 +1,4 @@
-"""The words that every layer shares: levels, conditions, and the columns that results have."""
+"""This module defines the terms that all layers share: levels, conditions and result columns."""
 
 import itertools
 import math
@@ -22,18 +22,23 @@ MAX_OUTPUTS = 20_000
 
 @dataclass(frozen=True)
 class Design:
-    """What is compared. A cell is one method under one condition, which is known by its number."""
+    """A design lists the conditions and methods that a study compares.
+
+    A condition is known by its position in `conditions`, and a cell is one method under one
+    condition.
+    """
 
     factors: list[str]
     conditions: list[Condition]
     methods: list[str]
     _: KW_ONLY
-    when: dict[str, dict[str, list[str]]] = field(default_factory=dict)  # a method's only levels
-    values: dict[str, dict[str, Any]] = field(default_factory=dict)  # behind a factor's names
-    setup: list[dict[str, Any]] = field(default_factory=list)  # its numbers, by condition
+    when: dict[str, dict[str, list[str]]] = field(default_factory=dict)  # each method's `when`
+    values: dict[str, dict[str, Any]] = field(default_factory=dict)  # the values of named levels
+    setup: list[dict[str, Any]] = field(default_factory=list)  # set-up values, by condition
     data_of: list[int] = field(default_factory=list)  # equal for conditions that share their data
 
     def applies(self, number: int, label: str) -> bool:
+        """Whether a method's `when` lets it run under a condition."""
         return label not in self.when or is_among(self.conditions[number], self.when[label])
 
     def series_of(self, number: int) -> int:
@@ -41,18 +46,19 @@ class Design:
         return self.data_of[number] if self.data_of else 0
 
     def cell_keys(self) -> Iterator[tuple[int, str]]:
+        """Yield the condition's number and the method's label for each cell that is run."""
         everything = itertools.product(range(len(self.conditions)), self.methods)
         return (key for key in everything if self.applies(*key))
 
     def value_of(self, factor: str, level: Level) -> Any:
-        """What a function gets for a level."""
+        """Look up the value that a function gets for a level, which may be only its name."""
         return self.values.get(factor, {}).get(level, level) if isinstance(level, str) else level
 
     def levels(self, factor: str) -> list[Level]:
         return list({level_text(one[factor]): one[factor] for one in self.conditions}.values())
 
     def without(self, *factors: str) -> "Design":
-        """The design that is left when estimates span all levels of some factors."""
+        """Give the design that is left when estimates span all levels of some factors."""
         rests = (without(levels, *factors) for levels in self.conditions)
         return Design(
             [name for name in self.factors if name not in factors],
@@ -71,7 +77,7 @@ def is_number(level: object) -> bool:
 
 
 def level_text(level: object) -> str:
-    """How a level is shown and matched: 1 and 1.0 read alike, and `true` does not."""
+    """Write a level as it is shown and matched: 1 and 1.0 read alike, and `true` does not."""
     if isinstance(level, bool):
         return "true" if level else "false"
     if isinstance(level, float) and level.is_integer() and abs(level) < 2**53:
@@ -84,6 +90,7 @@ def level_text(level: object) -> str:
 
 
 def describe(condition: Mapping[str, object]) -> str:
+    """Write a condition as "n = 10, sd = 2", which also serves as its key."""
     return ", ".join(f"{name} = {level_text(level)}" for name, level in condition.items())
 
 
@@ -95,25 +102,31 @@ def fits(condition: Condition, wanted: Mapping[str, object]) -> bool:
 
 
 def is_among(condition: Condition, choice: Mapping[str, list[str]]) -> bool:
+    """Whether the condition has one of the chosen levels of each factor in `choice`."""
     return all(level_text(condition[name]) in levels for name, levels in choice.items())
 
 
 def element(output: str, estimand: str) -> str:
-    """The column of one element of a vector output."""
+    """Name the column of one element of a vector output."""
     return f"{output}[{estimand}]"
 
 
 def elements_of(output: str, columns: Iterable[str]) -> list[str]:
+    """List the estimands of a vector output that have a column among `columns`."""
     start = f"{output}["
     return [name[len(start) : -1] for name in columns if name.startswith(start) and name[-1] == "]"]
 
 
 def is_positional(names: Iterable[str]) -> bool:
+    """Whether the names are just "0", "1" and so on, as those of an unnamed vector are."""
     return all(name == str(position) for position, name in enumerate(names))
 
 
 def numbers_named(estimands: Sequence[str], even_if_positions: bool = False) -> list[float] | None:
-    """The numbers that estimands are named with, such as the times of a survival curve."""
+    """Read estimands' names as numbers, such as the times of a survival curve.
+
+    The result is None if any is not a finite number or, by default, if they are only positions.
+    """
     try:
         numbers = [float(name) for name in estimands]
     except ValueError:

@@ -1,4 +1,4 @@
-"""The two ways in which simstudy stops early, and the wording that its messages share."""
+"""This module has the two errors that stop simstudy, and the wording that messages share."""
 
 import difflib
 import math
@@ -25,23 +25,24 @@ class RunError(Exception):
 
 
 def option(keyword: str) -> str:
-    """How a message names an argument. The command line shows it as the flag."""
+    """Name a keyword argument in a message, in a form that the command line shows as a flag."""
     return f"`{keyword}=`"
 
 
 def printable(text: str, keep: str = "\n") -> str:
-    """Without the control codes that a terminal or a page would obey."""
+    """Replace with spaces the control codes that a terminal or a page would obey."""
     return "".join(letter if letter.isprintable() or letter in keep else " " for letter in text)
 
 
 def nearest(name: object, valid: Iterable[str]) -> str | None:
+    """Find the valid name that `name` is most likely a misspelling of, if any is close."""
     by_lower_case = {candidate.lower(): candidate for candidate in valid}
     matches = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1)
     return by_lower_case[matches[0]] if matches else None
 
 
 def suggest(name: object, valid: Iterable[str]) -> str:
-    """A sentence to end a message with: the nearest valid name, or else all of them."""
+    """Word a sentence to end a message with: the nearest valid name, or else a list of them."""
     names = list(dict.fromkeys(valid))
     if match := nearest(name, names):
         return f' Did you mean "{match}"?'
@@ -49,6 +50,7 @@ def suggest(name: object, valid: Iterable[str]) -> str:
 
 
 def listing(names: Sequence[object], most: int = 8) -> str:
+    """Join names with commas, and only count those after the first `most`."""
     shown = ", ".join(map(str, names[:most]))
     return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
 
@@ -58,6 +60,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def duration(seconds: float) -> str:
+    """Write a time in a unit that suits it, such as "3.5 min"."""
     units = (("days", 86400), ("h", 3600), ("min", 60), ("s", 1), ("ms", 1e-3), ("µs", 1e-6))
     unit, size = next((one for one in units if seconds >= 2 * one[1]), units[-1])
     amount = seconds / size

@@ -1,4 +1,4 @@
-"""How a run tells its caller what is going on."""
+"""This module lets a run tell its caller what is going on."""
 
 import sys
 from collections.abc import Iterator, Mapping
@@ -16,6 +16,8 @@ _TOO_SHORT_TO_SHOW, _BETWEEN_NEWS = 2.0, 0.1  # seconds
 
 
 class Progress(NamedTuple):
+    """This says how far some work has got, and prints as a line of progress."""
+
     done: int
     total: int
     seconds_left: float | None  # None until it can be estimated
@@ -44,25 +46,29 @@ class Listener:
     _pause, _last_line = _FIRST_LINE, 0.0
 
     def notify(self, message: str) -> None:
+        """Show a message to the user."""
         print(printable(message), file=sys.stderr, flush=True)
 
     def progress(self, progress: Progress) -> None:
-        """Called several times a second while rows are computed, and as a long report goes on."""
+        """Show the progress, at ever longer intervals.
+
+        It is called several times a second while rows are computed, and during a long report.
+        """
         self._last_line = self._last_line or monotonic()
         if monotonic() - self._last_line > self._pause:
             self.notify(str(progress))
             self._pause, self._last_line = min(1.5 * self._pause, _LONGEST_SILENCE), monotonic()
 
     def computed(self) -> None:
-        """Called when the work whose progress was told has ended."""
+        """Hear that the work reported through `progress` has ended."""
 
     def reported(self, report: "Report") -> None:
-        """Called with each report once its files are written."""
+        """Receive each report once its files are written."""
 
     def command(
         self, name: str, subject: str | list[str] | None, options: Mapping[str, object]
     ) -> str:
-        """What this caller would type to do something again.
+        """Write what this caller would type to run the command `name`, for use in a message.
 
         `subject` is a file or several, or None for a value that only the caller has.
         """
@@ -72,7 +78,7 @@ class Listener:
 
 
 class Meter:
-    """Counts work that is done in this process, and tells a listener once it has taken a while."""
+    """A meter counts work done in this process, and tells a listener once it has taken a while."""
 
     def __init__(self) -> None:
         self._listener: Listener | None = None
@@ -80,6 +86,7 @@ class Meter:
 
     @contextmanager
     def heard_by(self, listener: Listener, total: int, unit: str) -> Iterator[None]:
+        """Report the progress of the work inside the block to `listener`."""
         self._listener, self._progress = listener, Progress(0, total, None, unit=unit)
         self._due, self._has_told = monotonic() + _TOO_SHORT_TO_SHOW, False
         try:
@@ -90,7 +97,7 @@ class Meter:
                 listener.computed()
 
     def expect(self, amount: int) -> None:
-        """That much is to come from here on, for work whose total was not known."""
+        """Set how much work remains, for work whose total was not known at the start."""
         self._progress = self._progress._replace(total=self._progress.done + amount)
 
     def advance(self, amount: int = 1) -> None:

@@ -1,4 +1,4 @@
-"""What `replay` returns."""
+"""This module defines `Replicate`, which `replay` returns."""
 
 from collections.abc import Callable, Mapping
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""What `run`, `load` and `summarise` return."""
+"""This module defines `Results`, which `run`, `load` and `summarise` return."""
 
 import importlib
 import os
@@ -95,16 +95,17 @@ class Results:
     def stored_in(
         cls, folder: Path, code: "StudyCode | None" = None, derived: Derived | None = None
     ) -> "Results":
-        """With the stored entries and labels, or else those of the config behind `code`.
+        """Open the results in a folder.
 
-        With `derived` values in place of the stored ones, it opens the last export.
+        The entries and labels are the stored ones, or those of the config behind `code` if that is
+        given. With `derived` values in place of the stored ones, it opens the last export.
         """
         read = read_export if derived else read_simulation
         derived = derived or Derived.read(folder, folder / REPLICATES)
         record, simulation = read(folder, derived)
         study = stored_study(record.config, KINDS, folder)
         shown = code.config.study if code else study
-        if record.live and shown.report_steps:  # which are applied only once all rows are there
+        if record.live and shown.report_steps:  # these are applied only once all rows are there
             entries = [
                 one
                 for one in shown.report
@@ -129,6 +130,7 @@ class Results:
     def made_elsewhere(
         cls, simulation: Simulation, keys: Mapping[str, Any], paths: list[Path], command: str
     ) -> "Results":
+        """Make results from a table that another program wrote, with one entry of these keys."""
         entry = checked_entry({"kind": "performance", **keys}, KINDS)
         if problems := [
             one.message for one in problems_of(entry, simulation) if one.place[:1] == ("null_at",)
@@ -246,16 +248,19 @@ class Results:
                 summary = summary_rows(self._judged[0])
                 files.publish(out, files_of(self._report, summary, docx), listener.notify)
             listener.reported(self._report)
-            listener.notify(f"The report is {out / 'report.html'}{', and report.docx' * docx}")
+            also = ", and report.docx" if docx else ""
+            listener.notify(f"The report is {out / 'report.html'}{also}")
 
     def differences_from(self, summary: Path) -> list[str]:
-        """Where a summary.csv is not what these rows give."""
+        """List the differences between a summary.csv and the estimates that these rows give."""
         now = spreadsheet.summary(summary_rows(self._judged[0]))
         return summary_differences(summary.read_bytes(), now.encode())
 
     def check_verdict(self, strict: bool) -> None:
-        """Raise if an expected value cannot be right or, if `strict`, unless all agree and every
-        claim holds.
+        """Raise an error if the verdicts should make the command fail.
+
+        An impossible expected value always does. With `strict`, all expected values must agree and
+        every claim must hold, and there must be at least one of either.
         """
         verdict = self._judged[1]
         if verdict and verdict.mistakes:
@@ -320,6 +325,7 @@ class Results:
         )
 
     def _display(self, keys: dict[str, Any]) -> Display:
+        """Check and estimate the entry that the keyword arguments of `table` or `plot` describe."""
         labels = Labels(
             {**self._labels.given, **{str(k): str(v) for k, v in keys.pop("labels", {}).items()}}
         )
@@ -352,7 +358,7 @@ def _problems(simulation: Simulation, entries: Sequence[Entry]) -> list[Problem]
 def _check_against_rows(
     code: "StudyCode", record: Record, stored: Study, simulation: Simulation, derived: Derived
 ) -> None:
-    """A config's entries as they are now must fit the rows as they were stored."""
+    """Refuse a config whose present entries or report functions do not fit the stored rows."""
 
     def is_outdated(role: Role, use: str) -> bool:
         if use not in derived.code or role not in code.steps:

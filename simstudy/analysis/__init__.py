@@ -1,1 +1,1 @@
-"""Rows in, estimates and verdicts out. Nothing here draws."""
+"""This package turns rows into estimates and verdicts. Nothing here draws."""

@@ -1,6 +1,4 @@
-"""The performance measures that need more than one cell: adjusted power and simultaneous
-coverage.
-"""
+"""This module computes adjusted power and simultaneous coverage, which need several cells."""
 
 import math
 from collections import defaultdict
@@ -21,6 +19,7 @@ from simstudy.store.simulation import Simulation
 def adjusted_powers(
     entry: Estimator, level: float, simulation: Simulation, methods: list[str]
 ) -> Iterator[Measured]:
+    """Estimate each cell's power at the critical value from its matching null condition."""
     numbers = {describe(levels): number for number, levels in enumerate(simulation.conditions)}
     for number, label in simulation.cells:
         levels = simulation.conditions[number]
@@ -39,7 +38,10 @@ def adjusted_powers(
 def _adjusted_error(
     entry: Estimator, simulation: Simulation, numbers: tuple[int, int], label: str, found: Adjusted
 ) -> JointError:
-    """More p-values below the critical one raise the power, and under the null they lower it."""
+    """Combine the errors from the cell and from its null condition.
+
+    More p-values below the critical value raise the power, but under the null they lower it.
+    """
     own = math.sqrt(max(found.power.mcse**2 - found.critical_error**2, 0))
     errors = []
     for number, mcse in zip(numbers, (own, found.critical_error), strict=True):
@@ -54,7 +56,10 @@ def _adjusted_error(
 def simultaneous_coverages(
     entry: Estimator, simulation: Simulation, methods: list[str]
 ) -> Iterator[Measured]:
-    """Of the replicates that have an interval for every estimand."""
+    """Estimate how often the intervals of all estimands cover their true values at once.
+
+    Only replicates that have an interval for every estimand count.
+    """
     members: dict[tuple[str, str], list[int]] = defaultdict(list)
     for number, label in simulation.cells:
         if label in methods:
@@ -78,7 +83,10 @@ def _all_covered_error(
 def _all_covered(
     entry: Estimator, simulation: Simulation, numbers: list[int], label: str
 ) -> Floats:
-    """By replicate number, from 0: whether every interval holds its truth, or NaN."""
+    """Give 1 where every interval covers, 0 where one does not, and NaN where one is missing.
+
+    The array is indexed by replicate number, so position 0 is unused.
+    """
     product = np.ones(1 + int(simulation.cells[numbers[0], label].replicate.max(initial=0)))
     for rows in (simulation.cells[number, label] for number in numbers):
         own = np.full(max(product.size, 1 + int(rows.replicate.max(initial=0))), np.nan)

@@ -1,4 +1,4 @@
-"""`average_over`: the plain mean of cells' values over the levels of some factors."""
+"""This module applies `average_over`: the unweighted mean of estimates over factors' levels."""
 
 import math
 from collections import defaultdict
@@ -17,21 +17,27 @@ from simstudy.stats.joint import JointError
 
 
 class AveragedLevels(NamedTuple):
+    """This records the levels that an entry's averages cover, so that the report can say so."""
+
     levels: dict[str, list[str]]  # by factor
-    is_uneven: bool  # some averages are over other levels than others
+    is_uneven: bool  # the averages are not all over the same levels
 
     def words(self, label: Callable[[str], str]) -> str:
         parts = (
             f"{label(name)} = {listing([*map(label, own)], most=12)}"
             for name, own in self.levels.items()
         )
-        return "; ".join(parts) + ", as far as a row has them for every method" * self.is_uneven
+        caveat = ", as far as a row has them for every method" if self.is_uneven else ""
+        return "; ".join(parts) + caveat
 
 
 def averaged(
     entry: Estimator, view: View, values: list[Measured]
 ) -> tuple[Design, list[Measured], AveragedLevels]:
-    """The remaining conditions, the averages, and the levels that they are over."""
+    """Average each method's estimates over the levels that all the methods have.
+
+    The result is the remaining design, the averages, and the levels that they are over.
+    """
     over = [name for name in entry.average_over if name in view.factors]
     design = view.without(*over)
     numbers = {describe(levels): number for number, levels in enumerate(design.conditions)}
@@ -55,7 +61,7 @@ def averaged(
     for own in members:
         first, found, error = own[0], [one.estimate for one in own], partial(_error, own)
         if len({view.series_of(one.condition) for one in own}) == len(own):
-            mcse = math.hypot(*(one.mcse for one in found)) / len(own)  # with no need of the rows
+            mcse = math.hypot(*(one.mcse for one in found)) / len(own)  # independent cells
         else:
             mcse = error().mcse
         mean = estimate(

@@ -1,4 +1,4 @@
-"""`best`: in each condition, the methods that no other is shown to beat."""
+"""This module applies `best`: it finds, in each condition, the methods that no other beats."""
 
 import math
 from collections import defaultdict
@@ -13,7 +13,10 @@ _LEVEL = 0.05
 
 
 def with_best_marked(values: list[Measured], aim: str | float) -> list[Measured]:
-    """`aim` is "lower", "higher", or the nominal value that the measure should be nearest to."""
+    """Set `is_best` on each estimate, by paired tests with a Bonferroni correction.
+
+    `aim` is "lower", "higher", or the nominal value that the measure should be nearest to.
+    """
     rivals: dict[int, list[int]] = defaultdict(list)
     for at, one in enumerate(values):
         if one.applies and not math.isnan(one.estimate.value):
@@ -31,6 +34,7 @@ def with_best_marked(values: list[Measured], aim: str | float) -> list[Measured]
 
 
 def _beats(other: Measured, one: Measured, aim: str | float, level: float) -> bool:
+    """Whether `other` is significantly better than `one`."""
     difference = against_value(one, other)
     if isinstance(aim, str):
         return (difference.above if aim == "lower" else difference.below) <= level

@@ -1,4 +1,4 @@
-"""Where each cell of an entry has its columns, which needs only the names of the outputs."""
+"""This module finds the stored columns behind an entry's cells, from the outputs' names alone."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -16,13 +16,14 @@ Key = tuple[int, str]
 
 
 class Origin(NamedTuple):
-    """Where a cell of the view comes from."""
+    """An origin names the stored cell behind a cell of a view, and the source of each column."""
 
     key: Key
     columns: dict[str, Source]
 
 
 def unknown_in(entries: Sequence[Entry], simulation: Simulation) -> list[Problem]:
+    """Find where entries name an output, factor or set-up value that the results lack."""
     constants = [*simulation.factors, *{name: None for own in simulation.setup for name in own}]
     return unknown_outputs(entries, {*simulation.output_names, *simulation.subjects}, constants)
 
@@ -34,9 +35,13 @@ def lay_out(
     vectors: Mapping[Key, Vectors],
     complete: bool,
 ) -> tuple[list[Condition], dict[Key, Origin]]:
-    """The view's conditions and cells. Raises `Mismatch`, which needs only the cells' names."""
+    """Work out the conditions of an entry's view, and the origin of each of its cells.
+
+    It reads no rows, and raises `Mismatch` if the names do not fit. `complete` says that all
+    outputs are known, so that an estimand that no method returns can be refused.
+    """
     if complete:
-        _refuse_strangers(entry, outputs)
+        _refuse_unknown_estimands(entry, outputs)
     if len(entry.subjects) == 1:
         return _lay_out_one(entry, design, outputs, vectors)
     parts = {
@@ -60,6 +65,7 @@ def lay_out(
 def _lay_out_one(
     entry: Entry, design: Design, outputs: Mapping[str, list[str]], vectors: Mapping[Key, Vectors]
 ) -> tuple[list[Condition], dict[Key, Origin]]:
+    """Lay out an entry with one output. A vector gets a condition for each estimand."""
     name, everything = entry.output, {output for own in outputs.values() for output in own}
     having = {label for (_, label), own in vectors.items() if name in own}
     is_vector = bool(having)
@@ -119,7 +125,7 @@ def _origin(
     )
 
 
-def _refuse_strangers(entry: Entry, outputs: Mapping[str, list[str]]) -> None:
+def _refuse_unknown_estimands(entry: Entry, outputs: Mapping[str, list[str]]) -> None:
     """Refuse an estimand that the entry names and no method returns."""
     estimands = {
         one: None

@@ -1,4 +1,4 @@
-"""Put a study's claims to the test."""
+"""This module tests a study's claims against its estimates."""
 
 import math
 from collections.abc import Iterator
@@ -18,7 +18,10 @@ HOLDS, FAILS, UNDECIDED = "holds", "fails", "undecided"
 
 
 class Inequality(NamedTuple):
-    """One bound of a claim in one cell. `test.above` is the p-value for its being true."""
+    """This is the test of one bound of a claim in one cell.
+
+    `test.above` is small if the claim is shown there, and `test.below` if it is refuted.
+    """
 
     one: Measured
     other: Measured | None  # the method that it is compared with, if the bound is no number
@@ -27,6 +30,8 @@ class Inequality(NamedTuple):
 
 @dataclass(frozen=True)
 class Judged:
+    """This is a claim with its verdict, and the evidence that the report gives for it."""
+
     entry: str
     claim: Claim
     methods: list[str]  # of the study, which tell a bound that is a method from a number
@@ -37,8 +42,10 @@ class Judged:
 
 
 def judged_claims(estimates: Estimates[Estimator], is_partial: bool) -> Iterator[Judged]:
-    """A claim holds if it is shown in every cell, and fails if Holm's procedure refutes it in
-    one.
+    """Decide whether each of an entry's claims holds, fails or is undecided.
+
+    A claim holds if the run is complete and every cell shows it (an intersection-union test). It
+    fails if Holm's procedure refutes it in some cell.
     """
     for claim in estimates.entry.claims:
         with estimates.view.cells.reading():
@@ -78,7 +85,10 @@ def _inequalities(claim: Claim, estimates: Estimates[Estimator]) -> Iterator[Ine
 
 
 def _replicates_needed(tests: list[Inequality]) -> int | None:
-    """If the estimates stay where they are: enough to show every cell, or to refute the worst."""
+    """Estimate the replicates that would decide a claim, if the estimates stayed where they are.
+
+    That is enough to show it in every cell, or to refute it in the worst.
+    """
 
     def enough(one: Inequality, level: float) -> float:
         have, z = one.one.estimate.replicates, abs(one.test.z)

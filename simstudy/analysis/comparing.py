@@ -11,11 +11,14 @@ from simstudy.stats.one_sided import Sides
 
 
 def against_number(one: Measured, number: float) -> Sides:
+    """Test whether an estimate is above, or below, a fixed number."""
     found = one.estimate
     if one.is_share:
         is_counted = (found.is_share and not found.tied) or not found.mcse > 0
-        worth = found.replicates if is_counted else found.value * (1 - found.value) / found.mcse**2
-        return one_sided.of_share(found.value, worth, number)
+        effective_size = (
+            found.replicates if is_counted else found.value * (1 - found.value) / found.mcse**2
+        )
+        return one_sided.of_share(found.value, effective_size, number)
     if isinstance(found, Quantile):  # by the replicates on each side, which suits discrete outputs
         sample, size = found.sample(), found.replicates
         above = one_sided.of_share(float((sample > number).mean()), size, 1 - found.probability)
@@ -37,7 +40,7 @@ def against_number(one: Measured, number: float) -> Sides:
 
 
 def against_value(one: Measured, other: Measured) -> Sides:
-    """Paired, as far as the two share their data."""
+    """Test whether one estimate is above, or below, another, paired where they share data."""
     if math.isnan(one.estimate.mcse + other.estimate.mcse):
         return one_sided.UNKNOWN
     (first, own), (second, theirs) = _on_test_scale(one), _on_test_scale(other)
@@ -54,6 +57,6 @@ def _is_a_root(one: Measured) -> bool:
 
 
 def _on_test_scale(one: Measured) -> tuple[float, JointError]:
-    """A root such as the RMSE is tested by its square, which is a mean."""
+    """Give the value and error to test. A root such as the RMSE is squared, to make it a mean."""
     value, error = one.estimate.value, one.error()
     return (value * value, error * (2 * value)) if _is_a_root(one) else (value, error)

@@ -14,7 +14,7 @@ Vectors = Mapping[str, tuple[str, ...]]  # of a cell: each one's estimands, or (
 
 
 class Computed(NamedTuple):
-    """Arithmetic of which some operands are columns, so that each row has its own result."""
+    """This is arithmetic with a column among its operands, so each row has its own result."""
 
     arithmetic: Arithmetic
     operands: dict[str, str | float]
@@ -24,13 +24,15 @@ Source = str | float | Computed  # a column, a constant, or arithmetic on those
 
 
 class Mismatch(Exception):
+    """This is raised when the value of an entry's key does not fit the output's estimands."""
+
     def __init__(self, key: str, message: str) -> None:
         super().__init__(message)
         self.problem = Problem((key,), message)
 
 
 class CellNames(NamedTuple):
-    """What is known of one cell before its rows are read."""
+    """This holds what is known of one cell before its rows are read."""
 
     design: Design
     number: int  # of its condition
@@ -40,7 +42,7 @@ class CellNames(NamedTuple):
     shared_order: tuple[str, ...] | None  # of the estimands, if all methods have the same
 
     def constant(self, given: Any) -> Any:
-        """The number, list or mapping that a key gives in this condition. None for an output."""
+        """Look up the number, list or mapping that a key gives here, or None for an output."""
         design = self.design
         if not isinstance(given, str):
             return given
@@ -55,7 +57,7 @@ class CellNames(NamedTuple):
 
 
 def sources(entry: Entry, cell: CellNames) -> dict[str, dict[str | None, Source]]:
-    """For each of the entry's keys, where one cell has its values for each estimand."""
+    """Find the column, constant or arithmetic that a cell has for each key and estimand."""
     found: dict[str, dict[str | None, Source]] = {}
     for key in entry.read_keys:
         if (given := getattr(entry, key)) is None:
@@ -71,7 +73,7 @@ def sources(entry: Entry, cell: CellNames) -> dict[str, dict[str | None, Source]
 def _computed(
     entry: Entry, key: str, arithmetic: Arithmetic, cell: CellNames
 ) -> Iterator[tuple[str | None, Source]]:
-    """Vectors are combined estimand by estimand."""
+    """Yield the source of an expression for each estimand. Vectors combine element by element."""
     named = {name: dict(_source(entry, key, name, cell)) for name in arithmetic.names}
     estimands: list[str | None] = [*cell.estimands] if cell.estimands else [None]
     for estimand in (one for one in estimands if all(one in own for own in named.values())):
@@ -88,6 +90,7 @@ def _computed(
 def _source(
     entry: Entry, key: str, given: Any, cell: CellNames
 ) -> Iterable[tuple[str | None, Any]]:
+    """Pair each estimand with the column or constant that `given` has for it."""
     subject, estimands = f'"{given}"' if isinstance(given, str) else f'"{key}"', cell.estimands
     constant = cell.constant(given) if key in entry.factor_keys else None
     elements: Mapping[str, Any] | None = None
@@ -122,6 +125,7 @@ def _matched(
     output: str,
     is_constant: bool,
 ) -> list[tuple[str | None, Source]]:
+    """Pair a vector's elements with the estimands: by name, or by position if it has no names."""
     if not is_positional(elements) or (not is_constant and is_positional(estimands)):
         if is_constant and elements.keys().isdisjoint(estimands):
             first = next(iter(elements), "")

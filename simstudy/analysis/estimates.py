@@ -1,4 +1,4 @@
-"""What each report entry asks for, computed."""
+"""This module computes everything that a report entry asks for."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -25,19 +25,22 @@ _Given = TypeVar("_Given", bound=Estimator)
 
 @dataclass(frozen=True)
 class Estimates(Generic[EntryT]):
+    """This holds all the estimates of one entry, with the rows and the design behind them."""
+
     entry: EntryT
     view: View  # the rows behind them
     design: Design  # their conditions, which are the view's unless a factor is averaged over
     methods: list[str]
     values: dict[str, list[Measured]]  # by measure
     averaged_levels: AveragedLevels | None = None
-    wild: tuple[Measured, ...] = ()  # the cells in which a few wild rows make a measure
+    wild: tuple[Measured, ...] = ()  # the cells in which a few wild rows dominate a measure
 
     def __iter__(self) -> Iterator[Measured]:
         return (measured for values in self.values.values() for measured in values)
 
 
 def entry_view(entry: Estimator, simulation: Simulation) -> View:
+    """Make the entry's view of the rows, and report a mismatch as the user's mistake."""
     try:
         return view_of(entry, simulation)
     except Mismatch as mismatch:
@@ -47,12 +50,12 @@ def entry_view(entry: Estimator, simulation: Simulation) -> View:
 def estimates_of(
     entry: _Given, simulation: Simulation, stored: StoredMeasures
 ) -> Estimates[_Given]:
+    """Compute an entry's measures, and then apply `average_over`, `relative_to` and `best`."""
     view = entry_view(entry, simulation)
     design: Design = view
     shown, levels, reference = entry.methods_in(view.shown), None, entry.relative_to
-    methods = entry.methods_in(
-        [*view.shown, *[level_text(reference.get("method"))] * ("method" in reference)]
-    )
+    reference_method = [level_text(reference["method"])] if "method" in reference else []
+    methods = entry.methods_in([*view.shown, *reference_method])
     with np.errstate(all="ignore"), view.cells.reading():
         found = [*entry.measure(view, methods), *own_values(entry, view, methods, stored)]
         # The view has more than `where` asks for if it has the null condition or the reference.
@@ -98,6 +101,7 @@ def _is_chosen(one: Measured, entry: Estimator, factors: Iterable[str]) -> bool:
 
 
 def _marked(measured: Measured, entry: Estimator, view: View) -> Measured:
+    """Set `marked` and `applies` on an estimate, from what became of the rows behind it."""
     numbers, labels = [measured.condition], [measured.method]
     if len(measured.levels) < len(view.factors):
         numbers = [n for n, levels in enumerate(view.conditions) if fits(levels, measured.levels)]

@@ -1,4 +1,4 @@
-"""How an entry turns rows into estimates."""
+"""This module turns an entry's rows into estimates, cell by cell."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -25,7 +25,7 @@ def _not_known() -> JointError:
 
 @dataclass(frozen=True, slots=True)
 class Measured:
-    """One reported number."""
+    """This is one reported estimate, with its condition, its method and what is said about it."""
 
     measure: str
     condition: int  # for a slope, the first of the conditions that it spans
@@ -57,7 +57,7 @@ class Measured:
 
 
 class Wild(NamedTuple):
-    """A few rows of one cell that make a measure what it is."""
+    """This describes the few outlying rows of a cell that dominate a measure."""
 
     replicates: list[int]  # their numbers, the worst first
     worst: float
@@ -65,31 +65,39 @@ class Wild(NamedTuple):
 
 
 class CellRows(NamedTuple):
-    """`pair` is the cell's rows and its baseline's, for the replicates that both have."""
+    """This holds the rows from which one cell's measures are computed.
+
+    `pair` is the cell's rows and its baseline's, for the replicates that both have.
+    """
 
     rows: Rows
     pair: tuple[Rows, Rows] | None
 
     def behind(self, measure: str) -> Rows:
+        """The rows that a measure uses, which are only the paired ones if it needs a baseline."""
         return self.pair[0] if self.pair and "baseline" in MEASURES[measure].needs else self.rows
 
 
 class Estimator(Entry):
-    """By default each measure is computed cell by cell, from the values of one output."""
+    """An estimator is an entry that can compute its measures.
+
+    By default each is computed cell by cell, from the values of one output.
+    """
 
     def methods_in(self, shown: list[str]) -> list[str]:
+        """Choose which of the methods shown get estimates of their own."""
         return shown
 
     def sample(self, cell: CellRows) -> Any:
-        """What the measures' `compute` takes."""
+        """Build the argument that each measure's `compute` takes for a cell."""
         return cell.rows.column(self.output)
 
     def by_replicate(self, simulation: Simulation, number: int, label: str) -> Floats:
-        """The values whose rarity can make a cell's MCSEs look too small."""
+        """Give the values in which `until` looks for rare events, which make MCSEs unreliable."""
         return simulation.cells[number, label].column(self.output)
 
     def measure(self, simulation: Simulation, methods: list[str]) -> Iterator[Measured]:
-        """The built-in measures that one cell gives."""
+        """Estimate, for each cell, the built-in measures that need no other condition."""
         # Spreads come first, since a few wild rows show most in them.
         names = sorted(self.built_in, key=lambda name: not MEASURES[name].is_spread)
         computes = {name: compute for name in names if (compute := MEASURES[name].compute)}
@@ -129,6 +137,7 @@ class Estimator(Entry):
         )
 
     def _ranked(self, measure: str, simulation: Simulation, key: tuple[int, str]) -> Floats:
+        """Read a quantile's sample again, for a test that counts the replicates on each side."""
         compute = MEASURES[measure].compute
         assert compute
         with np.errstate(all="ignore"):
@@ -151,6 +160,7 @@ class Estimator(Entry):
             )
 
     def _wild(self, measure: str, cell: CellRows, sample: Any) -> Wild | None:
+        """Find a cell's wild rows, if it has any, and compute the measure without them."""
         moments_of, compute = MEASURES[measure].moments_of, MEASURES[measure].compute
         assert moments_of and compute
         if not (positions := wild_rows(values := moments_of(sample))).size:
@@ -162,7 +172,7 @@ class Estimator(Entry):
 
 
 def joined(left: Rows, right: Rows) -> tuple[Rows, Rows]:
-    """The rows of the replicates that both have."""
+    """Keep the rows of the replicates that both cells have."""
     if np.array_equal(left.replicate, right.replicate):
         return left, right
     _, in_left, in_right = np.intersect1d(left.replicate, right.replicate, True, True)

@@ -1,4 +1,4 @@
-"""How many replicates a target MCSE needs."""
+"""This module estimates from a pilot how many replicates a target MCSE needs."""
 
 import math
 from collections.abc import Iterable
@@ -8,7 +8,10 @@ from simstudy.stats.measures import MEASURES
 
 
 def replicates_needed(values: Iterable[Measured], target: float) -> int | None:
-    """In the cell that needs most, with percentages as fractions. None if no MCSE is known."""
+    """Estimate the replicates with which every value would reach the target MCSE.
+
+    For a measure in per cent, the target is a fraction. The result is None if no MCSE is known.
+    """
     needs = []
     for measured in values:
         found = measured.estimate

@@ -1,4 +1,4 @@
-"""Users' own measures, which `run` stores so that a report need run none of their code."""
+"""This module handles users' own measures, which `run` stores so that reports run no user code."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -21,7 +21,7 @@ StoredMeasures = Mapping[str, Mapping[str, Any]]  # by `measure_key` and `cell_n
 
 
 def measure_key(entry: Estimator, measure: OwnMeasure, view: View) -> str:
-    """All that decides which rows and columns the function gets."""
+    """Make the key of a stored measure, from all that decides which rows and columns it gets."""
     keys = {key: getattr(entry, key) for key in (*entry.read_keys, "drop_warned")}
     together = sorted(view.outputs) if entry.common else None
     return digest(json.dumps([measure.use, keys, together, bool(entry.average_over)]).encode())
@@ -34,7 +34,7 @@ def cell_name(view: View, number: int, label: str) -> str:
 def cell_columns(
     entry: Estimator, view: View, methods: list[str]
 ) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each cell's name, and the columns of its DataFrame."""
+    """Yield each cell's name, and the columns of the DataFrame that a user's measure gets."""
     for number, label in view.cells:
         if label in methods:
             rows = view.cells.with_all_outputs((number, label))
@@ -55,6 +55,7 @@ def cell_columns(
 def own_values(
     entry: Estimator, view: View, methods: list[str], stored: StoredMeasures
 ) -> Iterator[Measured]:
+    """Read the stored estimates of an entry's own measures, or raise if one is missing."""
     for measure in entry.own_measures:
         cells = stored.get(measure_key(entry, measure, view), {})
         for number, label in (key for key in view.cells if key[1] in methods):

@@ -1,4 +1,4 @@
-"""`relative_to`: each value of a size over that of the named method or level."""
+"""This module applies `relative_to`, which divides estimates by those of a method or level."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -13,7 +13,10 @@ from simstudy.stats.measures import RATIO
 
 
 def ratios(values: list[Measured], reference: Mapping[str, object]) -> Iterator[Measured]:
-    """A ratio is undefined unless both values are positive. Its limits are on the log scale."""
+    """Divide each estimate by its reference, with limits that are symmetric on the log scale.
+
+    A ratio is undefined unless both values are positive.
+    """
     cells = {describe(one.place): one for one in values if one.applies}
     for one in cells.values():
         place = one.place | {name: level_text(level) for name, level in reference.items()}
@@ -43,6 +46,6 @@ def ratios(values: list[Measured], reference: Mapping[str, object]) -> Iterator[
 
 
 def _error(one: Measured, base: Measured) -> JointError:
-    """By the delta method."""
+    """Give the error of a ratio, by the delta method."""
     top, bottom = one.estimate.value, base.estimate.value
     return (one.error() - base.error() * (top / bottom)) * (1 / bottom)

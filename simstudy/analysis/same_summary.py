@@ -12,7 +12,10 @@ _ROUNDING = 1e-9
 
 
 def summary_differences(stored: bytes, recomputed: bytes) -> list[str]:
-    """Each names its estimate. A column of values that only one of the two has is left out."""
+    """Describe each estimate in which two summary files differ by more than rounding.
+
+    A column of values that only one of the two has is ignored.
+    """
     old, new = _parsed(stored), _parsed(recomputed)
     differences = []
     for key in {**old, **new}:

@@ -1,4 +1,4 @@
-"""How far a study's estimates are from their target MCSEs."""
+"""This module finds how far a study's estimates are from their target MCSEs."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -13,15 +13,20 @@ from simstudy.store.simulation import Simulation
 
 
 class Shortfall(NamedTuple):
+    """This is an estimate that misses its target MCSE, with how much more it needs."""
+
     measured: Measured
-    times: float  # its replicates that it seems to need
-    conditions: list[int]  # of the study, behind it
+    times: float  # the factor by which its replicates need to grow
+    conditions: list[int]  # the numbers of the study's conditions behind it
 
 
 def shortfalls(
     entries: Sequence[Estimator], simulation: Simulation, targets: Mapping[str, float]
 ) -> Iterator[Shortfall]:
-    """Of the values that miss their target. Timings do not repeat, so they have none."""
+    """Find the estimates that miss their target MCSE.
+
+    Timings have no target, since they are not reproducible.
+    """
     numbers = {describe(levels): number for number, levels in enumerate(simulation.conditions)}
     for entry in entries:
         if not (names := [name for name in entry.built_in if name in targets]) or entry.is_timed:

@@ -1,4 +1,4 @@
-"""The curves of a study that solves for an argument: one for each other condition and method."""
+"""This module gathers the rows of a study with `solve` into the curves that it fits."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,7 +12,10 @@ from simstudy.store.simulation import Simulation
 
 
 def curves(solve: Solve, simulation: Simulation) -> Iterator[tuple[int, Condition, str, Curve]]:
-    """Each with its first condition's number, its other levels and its method."""
+    """Yield a curve for each method and each combination of the other factors' levels.
+
+    Before the curve come the number of its first condition, those levels and the method.
+    """
     members: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for number, label in simulation.cells:
         members[describe(without(simulation.conditions[number], solve.argument))][label].append(

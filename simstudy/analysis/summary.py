@@ -1,4 +1,4 @@
-"""Every estimate as a row of `summary.csv`."""
+"""This module lays out every estimate as a row of `summary.csv`."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from simstudy.design import OUTPUT, SUMMARY_LEAD, SUMMARY_TAIL
 
 
 def summary_rows(entries: Sequence[Estimates[Estimator]]) -> list[list[object]]:
-    """The header, and then the rows, with None where there is nothing to say."""
+    """List the header and then a row for each estimate, with None for an empty field."""
     factors = list(dict.fromkeys(name for one in entries for name in one.view.factors))
     rows: list[list[object]] = [[*SUMMARY_LEAD, *factors, *SUMMARY_TAIL]]
     for estimates in entries:

@@ -20,6 +20,8 @@ _ENOUGH = 0.9  # of the published replicates, so that a few failures do not make
 
 @dataclass(frozen=True)
 class Verdict:
+    """A verdict says whether a study agrees with its expected values, and why."""
+
     word: str
     reason: str
     mistakes: tuple[str, ...] = ()  # expected values that only the rows show to be impossible
@@ -31,7 +33,10 @@ class Verdict:
 
 @dataclass(frozen=True)
 class _Test:
-    """`comparison` is None for a measure that has no MCSE to judge by."""
+    """This sets one estimate against its expected value.
+
+    `comparison` is None for a measure that has no MCSE to judge by.
+    """
 
     entry: Estimator
     measured: Measured
@@ -43,7 +48,11 @@ class _Test:
 def judge(
     entries: Sequence[Estimates[EntryT]], planned: int, partial: bool
 ) -> tuple[list[Estimates[EntryT]], Verdict | None]:
-    """The estimates with their `expected` and `verdict`, and the study's, if it expects any."""
+    """Compare all estimates with their expected values, under one Holm's procedure.
+
+    The result is the estimates with `expected` and `verdict` filled in, and the study's verdict,
+    which is None if nothing is expected.
+    """
     if not any(estimates.entry.expected for estimates in entries):
         return list(entries), None
     shown: list[_Test] = []
@@ -87,7 +96,7 @@ def judge(
     if rejected:
         cells = [(test.entry.name, judged[id(test.measured)]) for test in rejected]
         cells.sort(key=lambda cell: -abs(cell[1].expected_z))
-        mistakes = tuple(dict.fromkeys(filter(None, map(_percentage, rejected))))
+        mistakes = tuple(dict.fromkeys(filter(None, map(_percentage_mistake, rejected))))
         verdict = Verdict(
             DISAGREES, f"{rule} rejects {len(rejected):,} of {total}.", mistakes, tuple(cells)
         )
@@ -109,7 +118,7 @@ def _given(expected: Expected | None, measure: str) -> list[ExpectedValue]:
 
 
 def _tests(estimates: Estimates[Estimator], planned: int, partial: bool) -> Iterator[_Test]:
-    """Each measured value against the last expected one that applies to it."""
+    """Compare each estimate with the last expected value that applies to it."""
     if not (expected := estimates.entry.expected):
         return
     for name, values in estimates.values.items():
@@ -130,11 +139,14 @@ def _tests(estimates: Estimates[Estimator], planned: int, partial: bool) -> Iter
                 claim = Claim(number.value, expected.replicates, rounding)
                 found = compare(measured.estimate, claim, is_spread=measure.is_spread)
             if found:
-                doubt = _doubt(measured, found.z, expected.replicates or 0, planned, partial)
+                doubt = _why_inconclusive(
+                    measured, found.z, expected.replicates or 0, planned, partial
+                )
             yield _Test(estimates.entry, measured, number, found, doubt)
 
 
 def _unmatched(estimates: Estimates[Estimator]) -> int:
+    """Count the expected values that should have an estimate and have none."""
     return sum(
         not any(_applies(value, measured) for measured in values) and _is_planned(value, estimates)
         for name, values in estimates.values.items()
@@ -143,7 +155,7 @@ def _unmatched(estimates: Estimates[Estimator]) -> int:
 
 
 def _is_planned(value: ExpectedValue, estimates: Estimates[Estimator]) -> bool:
-    """False where `when` leaves out every cell that the value is for, or their baseline."""
+    """Whether `when` leaves some cell that the expected value is for, with its baseline."""
     design, baseline = estimates.design, estimates.entry.compared_with
     fitting = [number for number, levels in enumerate(design.conditions) if fits(levels, value.at)]
     return not fitting or any(
@@ -153,8 +165,11 @@ def _is_planned(value: ExpectedValue, estimates: Estimates[Estimator]) -> bool:
     )
 
 
-def _percentage(test: _Test) -> str | None:
-    """Only the rows show that a mean is a share, so the config's checks cannot."""
+def _percentage_mistake(test: _Test) -> str | None:
+    """Give a message if a share's expected value exceeds 1, as a percentage would.
+
+    Only the rows show that a mean is a share, so the config's checks cannot catch this.
+    """
     if not (test.measured.estimate.is_share and test.expected.value > 1):
         return None
     subject = f'"{test.entry.output}" is always 0 or 1. Its mean'
@@ -165,7 +180,10 @@ def _applies(value: ExpectedValue, measured: Measured) -> bool:
     return value.method in (None, measured.method) and fits(measured.levels, value.at)
 
 
-def _doubt(measured: Measured, z: float, published: int, planned: int, partial: bool) -> str | None:
+def _why_inconclusive(
+    measured: Measured, z: float, published: int, planned: int, partial: bool
+) -> str | None:
+    """Say why passing the test would not show agreement, or give None if it would."""
     if partial:
         return "the run is partial"
     if planned < published or measured.estimate.replicates < _ENOUGH * published:

@@ -1,4 +1,4 @@
-"""A study's rows as one entry sees them: its own columns, and only the rows that count."""
+"""This module gives an entry its view of the rows: its own columns, and the rows that count."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -21,7 +21,7 @@ from simstudy.store.simulation import Simulation
 
 
 class Counts(NamedTuple):
-    """What became of one cell's rows."""
+    """This counts a cell's rows by what became of them."""
 
     rows: int
     failed: int
@@ -35,7 +35,9 @@ class Counts(NamedTuple):
         return bool(self.failed or self.warned or self.unconverged or self.not_finite)
 
 
-class _Sorted(NamedTuple):
+class _Screened(NamedTuple):
+    """This holds a cell's rows, with masks for those that count."""
+
     rows: Rows
     kept: Any  # by status, convergence and warnings
     usable: Any  # kept, and finite
@@ -43,7 +45,10 @@ class _Sorted(NamedTuple):
 
 
 class Cells(LazyCells):
-    """Read as they are asked for, so that memory follows the largest condition."""
+    """This maps each cell of a view to the rows that the entry keeps.
+
+    Rows are read on demand, so that memory use is set by the largest condition.
+    """
 
     def __init__(self, entry: Entry, simulation: Simulation, origins: dict[Key, Origin]) -> None:
         self._entry, self._origins, self._methods = entry, origins, simulation.methods
@@ -60,12 +65,12 @@ class Cells(LazyCells):
             partial(simulation.cell_with, names=names)
         )
         self._with_all = lru_cache(2)(simulation.cells.__getitem__)
-        self._sorted = lru_cache(len(self._methods) if entry.common else 2)(self._sort)
+        self._screened = lru_cache(len(self._methods) if entry.common else 2)(self._screen)
         self._counts: dict[Key, Counts] = {}
         self._lost: dict[Key, int] = {}
 
     def __getitem__(self, key: Key) -> Rows:
-        rows, kept = self._sorted(key).rows, self._kept(key)
+        rows, kept = self._screened(key).rows, self._kept(key)
         return rows if kept.all() else rows[kept]
 
     def _keys(self) -> Collection[Key]:
@@ -73,14 +78,15 @@ class Cells(LazyCells):
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """Let go of the last rows read on leaving, or every entry would keep some."""
+        """Free the cached rows when the block ends, or every entry would keep some in memory."""
         try:
             yield
         finally:
-            for recent in (self._whole, self._with_all, self._sorted):
+            for recent in (self._whole, self._with_all, self._screened):
                 recent.cache_clear()
 
     def with_all_outputs(self, key: Key) -> Rows:
+        """Give a cell's kept rows with every stored output, as well as the entry's columns."""
         whole = self._with_all(self._origins[key].key)[self._kept(key)]
         return replace(whole, outputs=whole.outputs | self[key].outputs)
 
@@ -99,11 +105,13 @@ class Cells(LazyCells):
         )
 
     def _kept(self, key: Key) -> Any:
-        own = self._sorted(key)
+        own = self._screened(key)
         kept, used = own.kept, own.usable
         if self._entry.common:
             others = [
-                self._sorted((key[0], label)) for label in self._methods if (key[0], label) in self
+                self._screened((key[0], label))
+                for label in self._methods
+                if (key[0], label) in self
             ]
             shared = reduce(np.intersect1d, [one.rows.replicate[one.usable] for one in others])
             kept = used = np.isin(own.rows.replicate, shared)
@@ -111,17 +119,21 @@ class Cells(LazyCells):
         self._lost[key] = hash(own.rows.replicate[~own.usable].tobytes())
         return kept
 
-    def _sort(self, key: Key) -> _Sorted:
+    def _screen(self, key: Key) -> _Screened:
         entry, origin = self._entry, self._origins[key]
         whole = self._whole(origin.key)
         columns = {name: _column(whole, source) for name, source in origin.columns.items()}
         rows, ok = replace(whole, outputs=columns, vectors={}), whole.ok
         warned = has_warning(whole)
-        unconverged = ok & (rows.column(entry.converged) == 0) if entry.converged else ~ok & ok
+        unconverged = (
+            ok & (rows.column(entry.converged) == 0) if entry.converged else np.zeros_like(ok)
+        )
         kept = ok & ~unconverged & ~(warned & entry.drop_warned)
         usable = kept & np.isfinite(rows.column(entry.output))
         masks = ~ok, warned, unconverged, kept & ~usable, usable
-        return _Sorted(rows, kept, usable, Counts(len(rows), *(int(mask.sum()) for mask in masks)))
+        return _Screened(
+            rows, kept, usable, Counts(len(rows), *(int(mask.sum()) for mask in masks))
+        )
 
 
 def _column(rows: Rows, source: Source) -> Any:
@@ -137,7 +149,7 @@ def _column(rows: Rows, source: Source) -> Any:
 
 @dataclass(frozen=True)
 class View(Simulation):
-    """The estimand of a vector output is one more factor here.
+    """A view is the simulation as one entry sees it, in which a vector's estimand is a factor.
 
     Each cell has a column for each of the entry's keys, under the name `entry.column(key)`.
     """
@@ -147,7 +159,10 @@ class View(Simulation):
 
 
 def view_of(entry: Entry, simulation: Simulation) -> View:
-    """A method that never returns the output is left out, but one that only failed stays."""
+    """Select the conditions, methods and columns that an entry needs.
+
+    A method that never returns the output is left out, but one that only failed stays.
+    """
     vectors = {key: simulation.vectors.get(key, {}) for key in simulation.cells}
     conditions, origins = lay_out(entry, simulation, simulation.outputs, vectors, complete=True)
     origins = _without_absent(entry, simulation, origins)

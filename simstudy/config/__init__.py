@@ -1,1 +1,4 @@
-"""YAML or a mapping in, a checked `Study` out. Every message with a line number starts here."""
+"""This package turns YAML or a mapping into a checked `Study`.
+
+Every message with a line number starts here.
+"""

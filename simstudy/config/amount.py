@@ -1,4 +1,4 @@
-"""How much to run, where the study decides: to a target MCSE, or in search of a level."""
+"""These keys let a study decide how much to run: `until` a target MCSE, or to `solve`."""
 
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Self
@@ -15,11 +15,15 @@ FEWEST_FOR_A_SEARCH = 200
 
 
 class Until(Model):
+    """`replicates` in this form runs until each named measure has its target MCSE, or to `max`."""
+
     until: Annotated[dict[str, Annotated[Number, Field(gt=0)]], Field(min_length=1)]
     max: Annotated[Whole, Field(ge=1)]
 
 
 class Solve(Model):
+    """`solve` asks for the level of an argument at which an output's mean meets a target."""
+
     argument: str = Field(alias="for")
     between: list[Annotated[int, Field(strict=True)] | Number]
     of: str
@@ -31,6 +35,7 @@ class Solve(Model):
         return all(isinstance(bound, int) for bound in self.between)
 
     def problems(self, factors: Sequence[str], most: int) -> Iterator[Problem]:
+        """Check the search against the study's factors and its budget of `most` replicates."""
         if self.argument in factors:
             yield Problem(
                 ("solve", "for"), f'"{self.argument}" is solved for, so it cannot be a factor too'
@@ -59,7 +64,7 @@ class SolutionEntry(Entry):
 
     @classmethod
     def of_search(cls, solve: Solve) -> Self:
-        """The entry that `solve` makes by itself."""
+        """Make the entry that a study with `solve` gets by default."""
         return cls(kind="solve", expected=solve.expected).with_search(solve)
 
     def with_search(self, solve: Solve | None) -> Self:
@@ -74,7 +79,8 @@ class SolutionEntry(Entry):
 
     @property
     def of(self) -> str:
-        return self._solve.of if self._solve else "seconds"  # which exists, so that one error does
+        # "seconds" always exists, so a missing `solve` gives no second error about the output.
+        return self._solve.of if self._solve else "seconds"
 
     @property
     def spans(self) -> tuple[str, ...]:
@@ -93,6 +99,7 @@ class SolutionEntry(Entry):
 
 
 def target_problems(amount: Until, entries: Sequence[Entry], solves: bool) -> Iterator[Problem]:
+    """Check that each target of `until` is for a measure that has a formula for its MCSE."""
     offered = [name for entry in entries if not entry.is_timed for name in entry.built_in]
     valid = (
         ["solution"]

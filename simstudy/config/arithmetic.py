@@ -1,4 +1,4 @@
-"""Arithmetic such as `truth: a * b`, which is parsed and never run as code."""
+"""This module parses arithmetic such as `truth: a * b`, which is never run as code."""
 
 import ast
 import re
@@ -25,13 +25,13 @@ _OPERATIONS: dict[type, Any] = {
 
 @dataclass(frozen=True)
 class Arithmetic:
-    """A sum, product or power of numbers and names. In `tree`, `_0` stands for the first name."""
+    """This is a parsed expression of numbers and names. In `tree`, `_0` is the first name."""
 
     names: tuple[str, ...]
     tree: ast.expr
 
     def value(self, values: Mapping[str, Any]) -> Any:
-        """The result, given a number or an array for each name."""
+        """Evaluate the expression, given a number or an array for each name."""
 
         def evaluate(node: ast.expr) -> Any:
             if isinstance(node, ast.BinOp):

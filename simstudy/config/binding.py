@@ -13,6 +13,7 @@ _LOOKALIKES = {"no": "false", "off": "false", "yes": "true", "on": "true", "None
 
 
 def factors_taken(study: Study, signature: Signature) -> list[str]:
+    """List the factors that a function with this signature is given."""
     return [name for name in study.factor_names if signature.takes(name)]
 
 
@@ -24,7 +25,10 @@ def takes_replicate(role: Role, step: Step, signature: Signature) -> bool:
 def binding_problems(
     study: Study, signatures: Mapping[Role, Signature], document: Document
 ) -> Iterator[Problem]:
-    """`signatures` lacks the steps that failed to load, which have problems of their own."""
+    """Check that every required parameter is filled, and every argument and factor is used.
+
+    `signatures` lacks the steps that failed to load, which have problems of their own.
+    """
     for role, step in study.steps.items():
         for name in step.arguments:
             if name in study.factor_names and name not in getattr(step, "grid", {}):
@@ -85,6 +89,7 @@ def _step_problems(
 
 
 def _lookalikes(name: str, value: object, place: Place, document: Document) -> Iterator[Problem]:
+    """Refuse an unquoted word such as `no`, which was meant as a boolean or null but is text."""
     if isinstance(value, str) and place in document.unquoted:
         meant = _LOOKALIKES.get(value) or _LOOKALIKES.get(value.lower())
         if meant:

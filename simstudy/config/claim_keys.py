@@ -1,4 +1,4 @@
-"""A claim of an entry: an inequality that is to hold in some of its cells."""
+"""This module defines the keys of an entry's `claims`."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -10,6 +10,8 @@ from simstudy.design import Condition, level_text
 
 
 class Claim(Model):
+    """A claim says that a measure is above, below or between bounds in some of an entry's cells."""
+
     measure: str
     name: str = ""
     method: Names = []  # every method, if none is named
@@ -19,14 +21,14 @@ class Claim(Model):
     between: list[Number] = []
 
     def bounds(self, methods: list[str]) -> Iterator[tuple[str, Any]]:
-        """Each is "above" or "below", with a method or a number."""
+        """Yield each bound as its side ("above" or "below") and a method or a number."""
         for side, bound in {"above": self.above, "below": self.below}.items():
             if bound is not None:
                 yield side, bound if bound in methods else unquoted(bound)
         yield from zip(("above", "below"), self.between, strict=False)
 
     def methods_among(self, methods: list[str]) -> list[str]:
-        """Those that the claim is about. A method is not compared with itself."""
+        """List the methods that the claim is about. A method is not compared with itself."""
         return [
             label
             for label in methods

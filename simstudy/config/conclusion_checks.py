@@ -12,6 +12,7 @@ from simstudy.stats.measures import MEASURES, not_a_share
 
 
 def conclusion_problems(entry: Entry, design: Design) -> Iterator[Problem]:
+    """Check that the entry's `best`, `relative_to` and `claims` can be computed."""
     if entry.spans and (
         entry.best
         or entry.relative_to
@@ -57,7 +58,7 @@ def _best_problems(entry: Entry) -> Iterator[Problem]:
 
 
 def _level_problems(choice: dict[str, object], entry: Entry, design: Design) -> Iterator[Problem]:
-    """Estimands are known only from the rows."""
+    """Check the levels that `relative_to` or `at` names. Only the rows can confirm estimands."""
     levels = {name: design.levels(name) for name in design.factors}
     known = {name: own for name, own in choice.items() if name != ESTIMAND or name in levels}
     yield from choice_problems(

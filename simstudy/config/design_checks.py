@@ -15,12 +15,14 @@ MAX_CELLS = 500_000
 
 
 def factor_place(study: Study, name: str) -> Place:
+    """Find where the config first gives a factor, so that a message can point there."""
     if name in study.crossed:
         return ("factors", name) if name in study.factors else ("solve", "for")
     return ("conditions", next(i for i, row in enumerate(study.listed) if name in row), name)
 
 
 def name_problems(study: Study) -> Iterator[Problem]:
+    """Check that no factor has a reserved name, and that every method has a name."""
     supplied = study.supplied(SCORE)
     for name in study.factor_names:
         if name in (*ROW_COLUMNS, *SUMMARY_LEAD, *SUMMARY_TAIL, *supplied):
@@ -33,7 +35,7 @@ def name_problems(study: Study) -> Iterator[Problem]:
 
 
 def design_problems(study: Study) -> Iterator[Problem]:
-    """With none of these, the grid is sound enough to lay out."""
+    """Check the factors, conditions and method grids. If they pass, the design can be laid out."""
     problems = list(_listed_problems(study))
     for name, given in study.factors.items():
         problems += _factor_problems(name, given, ("factors", name))
@@ -125,6 +127,7 @@ def _listed_problems(study: Study) -> Iterator[Problem]:
 
 
 def size_problems(study: Study) -> Iterator[Problem]:
+    """Check the numbers of rows and cells against their limits, without laying out the design."""
     conditions, methods = study.grid_size
     grid, rows = (
         f"{conditions:,} conditions by {methods:,} methods",

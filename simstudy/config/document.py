@@ -1,4 +1,4 @@
-"""A config as plain Python values, and the means to say where in it something is wrong."""
+"""This module holds a config as plain Python values, and says where in it something is wrong."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -14,17 +14,23 @@ MAX_DEPTH = 30
 
 
 class Problem(NamedTuple):
+    """A problem is one mistake in a config, with the keys and list indices that lead to it."""
+
     place: Place
     message: str
 
 
 def under(place: Place, problems: Iterable[Problem]) -> list[Problem]:
+    """Prefix each problem's place with the place of the part in which it was found."""
     return [Problem((*place, *own), message) for own, message in problems]
 
 
 @dataclass(frozen=True)
 class Document:
-    """`path` is None for a mapping, which has no lines."""
+    """A document is a config's content, with the line that each value came from.
+
+    `path` is None for a config that was given as a mapping, which has no lines.
+    """
 
     path: Path | None
     content: Any
@@ -33,18 +39,19 @@ class Document:
     numerals: Mapping[Place, str] = field(default_factory=dict)  # each float as it was typed
 
     def line(self, place: Place) -> int:
-        """The line of `place`, or of the nearest thing around it that the file does have."""
+        """Find the line of `place`, or of the nearest enclosing value that the file has."""
         while place and place not in self.lines:
             place = place[:-1]
         return self.lines.get(place, 1)
 
     def where(self, place: Place) -> str:
+        """Name a place for a message: as file and line, or as subscripts of a mapping."""
         if self.path is None:
             return "config" + "".join(f"[{step!r}]" for step in place)
         return f"{self.path}:{self.line(place)}"
 
     def refuse(self, problems: Iterable[Problem]) -> None:
-        """Raise them all at once, in the file's order, if there are any."""
+        """Raise the problems, if there are any, as one `InputError` in the file's order."""
         ordered = sorted(problems, key=lambda problem: self.line(problem.place))
         if messages := {f"{self.where(place)}: {message}": None for place, message in ordered}:
             raise InputError(*messages)

@@ -1,4 +1,7 @@
-"""What every entry of `report:` has. Each kind adds its own keys, in `report/kinds`."""
+"""This module defines the keys that all entries of `report:` share.
+
+Each kind of entry adds its own, in `report/kinds`.
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -36,21 +39,25 @@ class ExpectedValue(Model):
 
 
 class Expected(Model):
+    """`expected` gives the published or exact values with which estimates are compared."""
+
     source: str = ""
     replicates: Annotated[Whole, Field(ge=1)] | None = None
     values: list[ExpectedValue] = []
-    file: str | None = None  # whose rows are put before `values` when the config is read
+    file: str | None = None  # its rows are put before `values` when the config is read
     partial: bool = False  # the file may have levels and methods that the entry lacks
-    skipped: list[str] = []  # those, once the file is read
+    skipped: list[str] = []  # the levels and methods that `partial` left out of the file
 
 
 class OwnMeasure(Model):
+    """This names a measure that the user's own function computes from a cell's rows."""
+
     name: str
     use: str
 
 
 class Entry(Model):
-    """The keys of an entry, and the checks on them."""
+    """An entry says what one section of the report estimates, and how that is shown."""
 
     kind: str
     name: str = ""
@@ -79,6 +86,7 @@ class Entry(Model):
 
     @property
     def read_keys(self) -> tuple[str, ...]:
+        """The keys whose values may name an output to read."""
         return (*self.output_keys, "converged")
 
     @property
@@ -129,10 +137,10 @@ class Entry(Model):
 
     @property
     def plot_types(self) -> list[str]:
-        """Those that the entry has the data for, as far as is known before there are rows."""
+        """The types of plot that the entry has data for, as far as is known before it has rows."""
         if self.average_over or self.spans:  # single replicates have no average
             return [*OF_ESTIMATES]
-        lacking = {"zip", *["scatter"] * (not self.plot.outputs)}
+        lacking = {"zip"} if self.plot.outputs else {"zip", "scatter"}
         return [name for name in (*OF_ESTIMATES, *OF_REPLICATES) if name not in lacking]
 
     @property
@@ -150,7 +158,7 @@ class Entry(Model):
         return ()
 
     def with_search(self, solve: Any) -> Self:
-        """The entry, knowing the study's `solve` if it needs that."""
+        """Attach the study's `solve` to an entry that needs it. Others are unchanged."""
         return self
 
     def scale_of(self, name: str) -> float:
@@ -158,11 +166,14 @@ class Entry(Model):
         return 100 if name in self.percent else self.scale.get(name, 1)
 
     def column(self, key: str) -> str:
-        """Where the entry's view of the rows has what a key gives, whether named or written out."""
+        """The name of the view's column for a key, whether that names an output or is a value."""
         return self.outputs.get(key, f"\0{key}")
 
     def estimands_named(self) -> Iterator[tuple[str, str]]:
-        """With the key that names each. Only the rows show whether they exist."""
+        """Yield (key, estimand) for each estimand that the entry names.
+
+        Only the rows show whether they exist.
+        """
         for key in self.factor_keys:
             if isinstance(given := getattr(self, key), dict):
                 yield from ((key, name) for name in given)
@@ -189,8 +200,9 @@ class Entry(Model):
 
     @property
     def computed(self) -> tuple[str, ...]:
-        """The measures that come from the rows: those asked for or the usual ones, and those
-        behind a ratio.
+        """The measures to compute from the rows: those asked for, or else the usual ones.
+
+        A ratio that is asked for is replaced by the measure that it is a ratio of.
         """
         own = [one.name for one in self.own_measures]
         names = [
@@ -202,6 +214,7 @@ class Entry(Model):
 
     @property
     def asked(self) -> list[str]:
+        """The names that the key `measures` lists."""
         return [one if isinstance(one, str) else one.name for one in self.measures]
 
     @property
@@ -216,18 +229,19 @@ class Entry(Model):
 
     @property
     def reported(self) -> tuple[str, ...]:
-        """The measures with their ratios, unless the entry lists the ratios that it wants."""
+        """The measures that the report shows, with all their ratios unless some are listed."""
         if self.relative_to and set(self.asked) & set(self.ratios):
             return tuple(self.asked)
         return (*(self.asked or self.computed), *self.ratios)
 
     @property
     def built_in(self) -> list[str]:
+        """The computed measures that are not the user's own."""
         own = [one.name for one in self.own_measures]
         return [name for name in self.computed if name not in own]
 
     def aim_of(self, measure: str) -> str | float | None:
-        """What is best of a measure: "lower", "higher", or a value to be nearest to."""
+        """Say which values of a measure are best: "lower", "higher", or those nearest a number."""
         measure = measure.removesuffix(RATIO) if measure in self.ratios else measure
         aim = MEASURES[measure].aim if measure in self.built_in else None
         if aim == "nominal":
@@ -245,11 +259,11 @@ class Entry(Model):
 
     @property
     def compared_with(self) -> str | None:
-        """The method that each is paired with."""
+        """The baseline with which each method is paired, if there is one."""
         return None
 
     def methods_chosen(self, methods: list[str]) -> list[str]:
-        """By `where`, in which the label of a grid stands for all its methods."""
+        """List the methods that `where` keeps. The label of a grid stands for all its methods."""
         if "method" not in self.where:
             return methods
         given = self.where["method"]
@@ -261,8 +275,9 @@ class Entry(Model):
         return "Published" if self.expected and self.expected.replicates else "Expected"
 
     def problems(self, design: Design) -> Iterable[Problem]:
-        """What is wrong with the keys, given the study. Places start at the entry."""
+        """Check this kind's own keys against the design. Places are relative to the entry."""
         return ()
 
     def expected_problems(self, value: ExpectedValue) -> Iterable[Problem]:
+        """Make any further checks that this kind of entry needs on an expected value."""
         return ()

@@ -15,7 +15,7 @@ from simstudy.stats.measures import MEASURES, RATIO, not_a_share
 
 
 def entry_problems(entries: Sequence[Entry], design: Design) -> Iterator[Problem]:
-    """The mistakes in a config's `report`."""
+    """Find the mistakes in a config's `report`."""
     names = set()
     for index, entry in enumerate(entries):
         if entry.name and entry.name in names:
@@ -25,7 +25,7 @@ def entry_problems(entries: Sequence[Entry], design: Design) -> Iterator[Problem
 
 
 def problems_of(entry: Entry, design: Design) -> Iterator[Problem]:
-    """The mistakes in one entry, with places that start at the entry."""
+    """Find the mistakes in one entry. Their places are relative to the entry."""
     yield from entry.problems(design)
     if len(entry.subjects) > 1 and OUTPUT in design.factors:
         message = f'with several outputs, the factor "{OUTPUT}" needs another name'
@@ -46,7 +46,7 @@ def problems_of(entry: Entry, design: Design) -> Iterator[Problem]:
 
 
 def design_of(entry: Entry, design: Design) -> Design:
-    """The study's design as the entry sees it, as far as that is known before there are rows."""
+    """Give the design as the entry sees it, as far as that is known before there are rows."""
     design = design.without(*entry.spans) if entry.spans else design
     if len(entry.subjects) == 1:
         return design
@@ -108,7 +108,7 @@ def _layout_problems(entry: Entry, design: Design) -> Iterator[Problem]:
             yield from unknown("factor", name, valid, key)
     yield from under(("plot",), entry.plot.problems())
     if entry.plot.type not in (None, *entry.plot_types):
-        cure = ' For "scatter", name an output as "x".' * (entry.plot.type == "scatter")
+        cure = ' For "scatter", name an output as "x".' if entry.plot.type == "scatter" else ""
         suited = listing(entry.plot_types, most=20)
         yield Problem(
             ("plot", "type"),
@@ -123,7 +123,7 @@ def _layout_problems(entry: Entry, design: Design) -> Iterator[Problem]:
 def unknown_outputs(
     entries: Sequence[Entry], outputs: Collection[str], constants: Collection[str]
 ) -> list[Problem]:
-    """Each place where an entry names neither an output nor a constant, such as a factor."""
+    """Find where an entry names neither an output nor a constant, such as a factor."""
     problems = []
     for index, entry in enumerate(entries):
         problems += [
@@ -181,7 +181,7 @@ def _expected_problems(value: ExpectedValue, entry: Entry, design: Design) -> It
         for name, level in value.at.items()
         if name != ESTIMAND or name in design.factors
     }
-    strangers = [one for name in at for one in unknown("factor", name, design.factors, "at")]
-    yield from strangers
-    if not strangers and not any(fits(condition, at) for condition in design.conditions):
+    unknown_factors = [one for name in at for one in unknown("factor", name, design.factors, "at")]
+    yield from unknown_factors
+    if not unknown_factors and not any(fits(condition, at) for condition in design.conditions):
         yield Problem(("at",), f"the study has no condition with {describe(at)}")

@@ -1,4 +1,4 @@
-"""The types of value that a config's keys take, and checks that many keys share."""
+"""This module has the types of value that a config's keys take, and checks that they share."""
 
 import re
 from collections.abc import Callable, Collection, Iterator
@@ -13,7 +13,7 @@ _NUMERAL = re.compile(r"[-+]?(\d{1,300}\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE
 
 
 def unquoted(value: object) -> object:
-    """A number in quotes is that number, wherever a key takes one."""
+    """Read a number in quotes as that number, and leave any other value as it is."""
     if isinstance(value, str) and _NUMERAL.fullmatch(text := value.strip()):
         return int(text) if text.lstrip("+-").isdigit() and len(text) < 300 else float(text)
     return value
@@ -25,7 +25,7 @@ def _whole(value: object) -> object:
 
 
 def _number(value: object, check: Callable[[object], float]) -> object:
-    """A quoted whole number stays whole, for the keys that tell 10 from 10.0."""
+    """Validate a number. A quoted integer stays one, for the keys that tell 10 from 10.0."""
     checked = check(number := unquoted(value))
     return number if isinstance(value, str) else checked
 
@@ -37,15 +37,19 @@ Names = Annotated[list[str], ONE_OR_MORE]
 
 
 class Model(BaseModel):
+    """Every part of a config derives from this model, which is frozen and refuses unknown keys."""
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True
     )
 
 
 def is_of_family(label: str, name: str) -> bool:
+    """Whether `label` is the method `name` or one from its grid, such as "name (k=2)"."""
     return label == name or (label.startswith(f"{name} (") and "=" in label)
 
 
 def unknown(noun: str, name: str, valid: Collection[str], *place: str | int) -> Iterator[Problem]:
+    """Yield a problem, with a suggestion, if `name` is not among the valid ones."""
     if name not in valid:
         yield Problem(place, f'there is no {noun} "{name}".{suggest(name, valid)}')

@@ -1,4 +1,4 @@
-"""Levels as the config gives them: plain, named, or bare lists."""
+"""This module reads a factor's levels, which may be plain values, named values or lists."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,19 +9,19 @@ from simstudy.design import Level, level_text
 
 
 def shown(value: Any) -> Level:
-    """What stands for a level that has no name."""
+    """Give the label of an unnamed level: the value itself, or its text if it is a list."""
     return level_text(value) if isinstance(value, list) else value
 
 
 def named_levels(given: Any) -> list[tuple[Level, Any]]:
-    """Each level of a factor, as it is shown and as functions get it."""
+    """List each level of a factor as its label and the value that functions get."""
     if isinstance(given, dict):
         return list(given.items())
     return [(shown(value), value) for value in given] if isinstance(given, list) else []
 
 
 def chosen(given: Any, levels: list[Level]) -> list[str]:
-    """The levels that one level or a list of them names. A list may itself be a level."""
+    """List, as text, the levels that one level or a list names. A list may itself be a level."""
     is_many = isinstance(given, list) and level_text(given) not in map(level_text, levels)
     return [level_text(level) for level in (given if is_many else [given])]
 
@@ -29,7 +29,7 @@ def chosen(given: Any, levels: list[Level]) -> list[str]:
 def choice_problems(
     choice: Mapping[str, Any], levels: Mapping[str, list[Level]], place: Place
 ) -> Iterator[Problem]:
-    """Of a mapping such as {n: [50, 200]}, given each factor's levels."""
+    """Check that a choice such as {n: [50, 200]} names only factors and levels that exist."""
     for name, given in choice.items():
         yield from unknown("factor", name, levels, *place, name)
         if name in levels:

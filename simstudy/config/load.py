@@ -20,7 +20,10 @@ from simstudy.errors import InputError
 
 @dataclass(frozen=True)
 class Config:
-    """A study with where it came from. `problems` wait to be raised with those of its code."""
+    """A config is a study together with where it came from.
+
+    Its `problems` are not yet raised, so that those of the user's code can be shown with them.
+    """
 
     study: Study
     document: Document
@@ -31,6 +34,7 @@ class Config:
 
     @property
     def name(self) -> str:
+        """The study's short name, from its file or else from its data function."""
         if self.document.path:
             return self.document.path.stem
         return re.sub(r"\W+", "-", self.study.data.use.rpartition(":")[2]).strip("-") or "study"
@@ -41,6 +45,10 @@ def read_config(
     kinds: schema.Kinds,
     overrides: Mapping[str, int],
 ) -> Config:
+    """Read and check a config from a file or a mapping, with top-level keys overridden.
+
+    Mistakes that prevent further checks are raised. The others are kept in `Config.problems`.
+    """
     functions: Functions = {}
     if isinstance(source, Mapping):
         (document, functions), problems, folder = read_mapping(source), list[Problem](), Path.cwd()
@@ -61,7 +69,7 @@ def read_config(
 
 
 def stored_study(content: Mapping[str, Any], kinds: schema.Kinds, folder: Path) -> Study:
-    """The config that was stored with a folder's results."""
+    """Rebuild the study from the config that was stored with a folder's results."""
     try:
         document = read_mapping(content)[0]
         study, problems = schema.validate(document, kinds, [])

@@ -1,4 +1,4 @@
-"""A config that was given as a Python mapping, as the values that YAML would have given."""
+"""This module converts a config from a Python mapping to the values that YAML would give."""
 
 from collections.abc import Callable, Mapping
 from pathlib import PurePath
@@ -11,7 +11,10 @@ Functions = dict[str, Callable[..., Any]]
 
 
 def read_mapping(config: Mapping[str, Any]) -> tuple[Document, Functions]:
-    """The document, where each function has become a name, and the functions by those names."""
+    """Convert a mapping to a document in which each function is replaced by a name.
+
+    The functions are returned too, by those names.
+    """
     converter = _Converter()
     return Document(None, converter.convert(config, ())), converter.functions
 
@@ -24,6 +27,8 @@ def _takes_a_function(place: Place) -> bool:
 
 
 class _Converter:
+    """This copies a mapping as plain values, and collects the functions in it."""
+
     def __init__(self) -> None:
         self.functions: Functions = {}
         self._values_seen = 0

@@ -1,4 +1,4 @@
-"""The keys of an entry's `plot`."""
+"""This module defines the keys of an entry's `plot`."""
 
 from collections.abc import Iterator
 from typing import Annotated
@@ -19,7 +19,7 @@ _Numbers = Annotated[
 
 
 class Plot(Model):
-    """What an entry says of its leading figure."""
+    """`plot` chooses the type, axes and labels of an entry's leading figure."""
 
     type: str | None = None
     x: str | None = None
@@ -35,7 +35,7 @@ class Plot(Model):
 
     @property
     def factors(self) -> list[str]:
-        """Those on its axes. A scatter plot has outputs there instead."""
+        """The factors on the plot's axes. A scatter plot has outputs there instead."""
         return [] if self.type == "scatter" else [name for name in (self.x, self.y) if name]
 
     @property
@@ -43,6 +43,7 @@ class Plot(Model):
         return [name for name in (self.x, self.y) if name and self.type == "scatter"]
 
     def problems(self) -> Iterator[Problem]:
+        """Check that the keys suit the type of plot and each other."""
         takers = {
             "x": (None, "curves", "lollipop", "heat", "box", "violin", "scatter"),
             "y": ("heat", "scatter"),

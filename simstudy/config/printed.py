@@ -1,4 +1,4 @@
-"""A number as it was printed, since 0.70 says more than 0.7."""
+"""This module keeps the precision of a printed number, since 0.70 says more than 0.7."""
 
 import math
 from collections import Counter
@@ -16,14 +16,17 @@ _MOST_DECIMALS = 300  # either way, which is about what a float can hold
 
 @dataclass(frozen=True)
 class Printed:
-    """`decimals` is the place of the last digit, or None for a bare whole number."""
+    """This is a number with the precision to which it was printed.
+
+    `decimals` is the place of the last digit, or None for a bare whole number.
+    """
 
     value: float
     decimals: int | None
 
     @classmethod
     def of(cls, given: object) -> Self:
-        """From the text of a number, or from a number, which has lost its trailing zeros."""
+        """Read a number from its text, or from a number, which has lost its trailing zeros."""
         if isinstance(given, cls):
             return given
         if isinstance(given, bool) or not isinstance(given, str | Real | Decimal):
@@ -47,7 +50,7 @@ class Printed:
         return f"{self.value:.{self.decimals}f}" if self.decimals > 0 else text
 
     def times(self, scale: float) -> Self:
-        """With the same digits, for a power of ten."""
+        """Multiply by a power of ten, keeping the same significant digits."""
         shift = round(math.log10(scale))
         value = float(Decimal(repr(self.value)).scaleb(shift))
         if self.decimals is None:
@@ -55,7 +58,7 @@ class Printed:
         return type(self)(value, self.decimals - shift)
 
     def stored(self) -> float | str:
-        """Text only where a plain number would lose the decimals."""
+        """Give the form to store: a plain number, or text if that would lose the precision."""
         return self.value if self.of(self.value) == self else self._exactly()
 
     def _exactly(self) -> str:
@@ -63,7 +66,7 @@ class Printed:
         return str(self) if decimals > 0 else f"{self.value * 10.0**decimals:.0f}e{-decimals}"
 
     def rounding(self, usual_decimals: int) -> float:
-        """Half the last digit: how far the number behind this one may be from it."""
+        """Give the largest rounding error, which is half a unit of the last digit."""
         return 0.5 * 10.0 ** -(usual_decimals if self.decimals is None else self.decimals)
 
 
@@ -75,6 +78,9 @@ def is_power_of_ten(scale: float) -> bool:
 
 
 def usual_decimals(column: Iterable[Printed]) -> int:
-    """What a bare whole number takes: the commonest among the others, and the most in a tie."""
+    """Choose the decimals to assume for a bare whole number in a column.
+
+    They are the commonest among the other numbers, and the larger count in a tie.
+    """
     counts = Counter(one.decimals for one in column if one.decimals is not None)
     return max(counts, key=lambda decimals: (counts[decimals], decimals), default=0)

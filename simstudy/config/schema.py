@@ -41,9 +41,10 @@ _WANTED = {
 def validate(
     document: Document, kinds: Kinds, earlier: list[Problem]
 ) -> tuple[Study, list[Problem]]:
-    """The study, patched so that other checks can go on, and its mistakes after the `earlier`.
+    """Build the study from a document, and list its mistakes after the `earlier` ones.
 
-    If it is beyond patching, the mistakes are raised.
+    Wrong values are replaced by stand-ins, so that other checks can go on. If that gives no valid
+    study, the mistakes are raised.
     """
     content, problems = copy.deepcopy(document.content), list(earlier)
     if not isinstance(content, dict):
@@ -80,7 +81,7 @@ def validate(
 
 
 def checked_entry(keys: Mapping[str, Any], kinds: Kinds) -> Entry:
-    """An entry that was given as keyword arguments."""
+    """Build an entry from keyword arguments, or raise their mistakes."""
     document = read_mapping(keys)[0]
     entry, problems = _entry(document.content, kinds, document, ())
     if problems or not entry:
@@ -114,7 +115,10 @@ def _entry(
 
 
 def _unknown_keys(mapping: Any, model: type[BaseModel], place: Place) -> Iterator[Problem]:
-    """Each is taken out, and stands in for a needed key that it resembles, to fail only once."""
+    """Report each unknown key, and remove it from the mapping.
+
+    Its value may move to the key that it resembles, so that a misspelling gives only one error.
+    """
     if not isinstance(mapping, dict):
         return
     valid = {field.alias or name: field for name, field in model.model_fields.items()}
@@ -126,7 +130,7 @@ def _unknown_keys(mapping: Any, model: type[BaseModel], place: Place) -> Iterato
 
 
 def _read_expected(holder: Any, document: Document, place: Place) -> list[Problem]:
-    """Check the keys of an `expected`, and give its numbers their typed text, whose zeros count."""
+    """Check the keys of an `expected`, and restore its numbers as typed, with trailing zeros."""
     expected, place = (
         holder.get("expected") if isinstance(holder, dict) else None,
         (*place, "expected"),
@@ -142,7 +146,10 @@ def _read_expected(holder: Any, document: Document, place: Place) -> list[Proble
 
 
 def _explained(error: ValidationError, content: Any, start: Place) -> Iterator[Problem]:
-    """One for each place. Of a union's complaints, that of the member that fits best is kept."""
+    """Turn pydantic's errors into one problem for each place.
+
+    Of a union's complaints, that of the member that fits best is kept.
+    """
     found: dict[Place, ErrorDetails] = {}
     for details in sorted(error.errors(), key=lambda details: details["type"].endswith("_type")):
         found.setdefault(_place(details, content), details)

@@ -1,4 +1,4 @@
-"""What the runner needs to know of a function, as plain values that can leave a worker."""
+"""This module describes a user's function in plain values that a worker can send back."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,6 +6,8 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Signature:
+    """A signature holds what the runner needs to know in order to call a function."""
+
     parameters: tuple[str, ...]
     required: frozenset[str]
     defaults: dict[str, Any]  # those that YAML could spell

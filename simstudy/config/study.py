@@ -1,4 +1,4 @@
-"""A study: everything that decides the numbers, and what to report."""
+"""This module defines a study: everything that decides the numbers, and what to report."""
 
 import itertools
 import math
@@ -23,7 +23,10 @@ _SUPPLIED = {
 
 
 class Role(NamedTuple):
-    """Which of a study's steps is meant. `family` is the label in the config, before any grid."""
+    """A role identifies one of a study's functions, such as the data function or a method.
+
+    `family` is a method's label in the config, before any grid is expanded.
+    """
 
     kind: str
     label: str = ""
@@ -50,16 +53,22 @@ def measure_role(index: int, entry: Entry, measure: OwnMeasure) -> Role:
 
 
 class Step(Model):
+    """A step names one of the user's functions, with its fixed arguments and input files."""
+
     use: str
     arguments: dict[str, Any] = Field({}, alias="with")
     inputs: list[str] = []
 
 
 class Data(Step):
+    """This step draws the data sets."""
+
     batch: Annotated[Whole, Field(ge=1, le=1_000_000)] | None = None  # replicates drawn at once
 
 
 class Method(Step):
+    """This step analyses a data set. `when` limits its conditions, and `grid` makes variants."""
+
     batch: bool = False
     when: dict[str, Any] = {}
     grid: dict[str, Any] = {}
@@ -69,6 +78,8 @@ _SHORTHAND = BeforeValidator(lambda step: {"use": step} if isinstance(step, str)
 
 
 class Study(Model):
+    """A study holds a config's top-level keys, and derives the design from them."""
+
     title: str = ""
     aim: str = ""
     seed: Annotated[Whole, Field(ge=0)]
@@ -96,17 +107,17 @@ class Study(Model):
 
     @property
     def replicates(self) -> int:
-        """The most that a cell, or a search, may get."""
+        """The most replicates that a cell, or a search, may get."""
         return self.amount.max if isinstance(self.amount, Until) else self.amount
 
     @cached_property
     def crossed(self) -> dict[str, Any]:
-        """The factors and, with its bounds for levels, the argument that is solved for."""
+        """The crossed factors, and any argument solved for, whose bounds serve as its levels."""
         return self.factors | ({self.solve.argument: self.solve.between} if self.solve else {})
 
     @cached_property
     def variants(self) -> list[tuple[Role, Method]]:
-        """A method for each combination of each `grid`."""
+        """Every method, with each `grid` expanded to one method for each combination."""
         found = []
         for family, method in self.families.items():
             for combination in itertools.product(
@@ -129,12 +140,13 @@ class Study(Model):
 
     @cached_property
     def steps(self) -> dict[Role, Step]:
+        """The functions that compute the rows."""
         steps = {SETUP: self.setup, DATA: self.data, **dict(self.variants), SCORE: self.score}
         return {role: step for role, step in steps.items() if step}
 
     @cached_property
     def report_steps(self) -> dict[Role, Step]:
-        """The functions of finished rows."""
+        """The functions that are applied to finished rows: `derive` and the user's measures."""
         measures = {
             measure_role(index, entry, measure): Step(use=measure.use)
             for index, entry in enumerate(self.report)
@@ -171,7 +183,7 @@ class Study(Model):
 
     @property
     def grid_size(self) -> tuple[int, int]:
-        """Conditions before `exclude`, and methods, counted without laying them out."""
+        """The numbers of conditions (before `exclude`) and methods, without laying them out."""
         methods = sum(
             math.prod(len(named_levels(given)) or 1 for given in method.grid.values())
             for method in self.families.values()
@@ -181,11 +193,12 @@ class Study(Model):
 
     @cached_property
     def n_rows(self) -> int:
-        """At most. The two bounds of a search share one count."""
+        """The most rows that the study can have. The two bounds of a search share one budget."""
         return self.replicates * sum(1 for _ in self.design.cell_keys()) // (2 if self.solve else 1)
 
     @cached_property
     def design(self) -> Design:
+        """The conditions that remain after crossing and `exclude`, with the methods."""
         names = self.factor_names
         listed = [{name: shown(level) for name, level in row.items()} for row in self.listed]
         crossed = list(itertools.product(*map(self.levels.__getitem__, self.crossed)))

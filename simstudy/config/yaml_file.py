@@ -1,4 +1,4 @@
-"""A YAML file as plain Python values, with the line that each came from."""
+"""This module reads a YAML file as plain Python values, with the line that each came from."""
 
 import re
 import unicodedata
@@ -21,7 +21,7 @@ _TAG = "tag:yaml.org,2002:"
 
 
 def read_yaml(path: Path) -> tuple[Document, list[Problem]]:
-    """The document, and the mistakes that did not stop the reading."""
+    """Read a file into a document, and list the mistakes that did not stop the reading."""
     try:
         with path.open("rb") as file:
             source = file.read(MAX_BYTES + 1)
@@ -54,7 +54,10 @@ def read_yaml(path: Path) -> tuple[Document, list[Problem]]:
 
 
 def _refuse_odd_spaces(path: Path, lines: list[str], first: int) -> None:
-    """YAML takes them for letters. They come with text that is copied from a page or a PDF."""
+    """Refuse Unicode spaces, such as the no-break space, which YAML takes for letters.
+
+    They come with text that is copied from a web page or a PDF.
+    """
     for number, line in enumerate(lines, first):
         if found := _ODD_SPACE.search(line):
             name = unicodedata.name(found[1]).lower()
@@ -75,6 +78,8 @@ def _syntax_message(path: Path, error: MarkedYAMLError) -> str:
 
 @dataclass
 class _Converter:
+    """This turns YAML nodes into plain values, and records where and how each was typed."""
+
     path: Path
     yaml: YAML
     lines: dict[Place, int] = field(default_factory=dict)

@@ -1,1 +1,4 @@
-"""Arrays in, estimates with their Monte Carlo standard errors out. See `docs/measures.md`."""
+"""This package turns arrays into estimates with Monte Carlo standard errors (MCSEs).
+
+The formulas are in `docs/measures.md`.
+"""

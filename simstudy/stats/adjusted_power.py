@@ -1,4 +1,4 @@
-"""A test's power at the critical value that gives it the nominal size."""
+"""This module estimates a test's power at the critical value that gives it the nominal size."""
 
 import math
 from typing import NamedTuple
@@ -9,16 +9,19 @@ from simstudy.stats.estimate import Estimate, Floats, finite, share, undefined
 
 
 class Adjusted(NamedTuple):
+    """This is a size-adjusted power, with the critical value behind it."""
+
     power: Estimate
     critical: float = math.nan  # the test rejects where p is strictly below it
     critical_error: float = math.nan  # the part of the MCSE that comes from the critical value
 
 
 def adjusted_power(p: Floats, null_p: Floats, alpha: float) -> Adjusted:
-    """Rejecting strictly below an order statistic keeps a discrete test within its size.
+    """Estimate the power at a critical value taken from the p-values under the null.
 
-    The MCSE averages over the order statistics that the critical value could have been, with the
-    weights that a bootstrap would give them.
+    Rejecting strictly below an order statistic keeps a discrete test within its size. The MCSE
+    averages over the order statistics that the critical value could have been, with the weights
+    that a bootstrap would give them.
     """
     from scipy.special import betainc  # slow to import, and most reports do without it
 

@@ -1,4 +1,4 @@
-"""Whether measured values agree with published or exact ones."""
+"""This module tests whether estimates agree with published or exact values."""
 
 import math
 from collections.abc import Sequence
@@ -14,27 +14,34 @@ _FLOAT_ERROR = 1e-12  # relative
 
 @dataclass(frozen=True)
 class Claim:
-    """An expected value. `replicates` is those behind it, or None if it is exact."""
+    """This is a published or exact value with which an estimate is compared.
+
+    `replicates` is the number behind it, or None if it is exact.
+    """
 
     value: float
     replicates: int | None = None
     rounding: float = 0.0  # half the last printed digit
 
     def nearest(self, measured: float) -> float:
-        """Of all that the value may stand for, what is closest to `measured`."""
+        """Find the value closest to `measured` that would round to the printed one."""
         return min(max(measured, self.value - self.rounding), self.value + self.rounding)
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`p` is two-sided. Both are NaN if there is nothing to judge by."""
+    """This is a test's z and two-sided p-value, both NaN if there is nothing to judge by."""
 
     z: float
     p: float
 
 
 def compare(measured: Estimate, claim: Claim, *, is_spread: bool = False) -> Comparison:
-    """Normal tails would reject a correct small study too often, so p comes from wider ones."""
+    """Test an estimate against an expected value, allowing for the Monte Carlo error of both.
+
+    Normal tails would reject a correct small study too often, so a small p is computed again from
+    exact or t tails.
+    """
     if math.isnan(measured.value) or (math.isnan(measured.mcse) and not measured.is_share):
         return Comparison(math.nan, math.nan)
     expected = claim.nearest(measured.value)
@@ -50,19 +57,19 @@ def compare(measured: Estimate, claim: Claim, *, is_spread: bool = False) -> Com
 
 
 def _has_digits_of(constant: float, exact: float) -> bool:
-    """Even an exact value is typed with only so many digits, which count as at least three."""
+    """Whether a constant matches an exact value to the digits typed, and to at least three."""
     digits = max(3, len(f"{exact:.15e}".partition("e")[0].strip("-0").replace(".", "")))
     return float(f"{constant:.{digits}g}") == exact
 
 
 def _pooled(measured: Estimate, expected: float, published: int | None) -> float:
-    """The best guess at the true value, if both studies have the same."""
+    """Estimate the true value on the hypothesis that both studies have the same one."""
     weight = measured.replicates / (measured.replicates + published) if published else 0
     return expected + weight * (measured.value - expected)
 
 
 def _z(gap: float, variance: float, replicates: int, published: int | None) -> float:
-    """`variance` is that of one replicate."""
+    """Standardise the gap between two studies, given the variance of one replicate."""
     error = math.sqrt(variance * (1 / replicates + (1 / published if published else 0)))
     return gap / error if error else math.copysign(math.inf, gap)
 
@@ -87,7 +94,7 @@ def _fisher_tails(measured: Estimate, expected: float, published: int) -> float:
 
 
 def _compare_shares(measured: Estimate, expected: float, published: int | None) -> Comparison:
-    """By the variance under the null, so that all 0s, all 1s or all ties do not look certain."""
+    """Compare shares by a score test, so that all 0s, all 1s or all ties do not look certain."""
     share, replicates = measured.value, measured.replicates
     variance = score_variance(_pooled(measured, expected, published), share, measured.tied)
     z = _z(share - expected, variance, replicates, published)
@@ -100,7 +107,7 @@ def _compare_shares(measured: Estimate, expected: float, published: int | None) 
 
 
 def _compare_ranks(measured: Quantile, claim: Claim) -> Comparison:
-    """By the share of replicates on each side of the claim, which holds for discrete outputs."""
+    """Test a quantile by the share of replicates on each side, which suits discrete outputs too."""
     slack, chance = claim.rounding + _FLOAT_ERROR * abs(claim.value), measured.probability
     sample = measured.sample()
     below = float((sample < claim.value - slack).mean())
@@ -116,6 +123,7 @@ def _compare_ranks(measured: Quantile, claim: Claim) -> Comparison:
 def _compare_averages(
     measured: Estimate, expected: float, published: int | None, is_spread: bool
 ) -> Comparison:
+    """Compare by the MCSE, with t tails, and with Chebyshev's bound for very few replicates."""
     replicates, gap = measured.replicates, measured.value - expected
     least = 0.0
     if measured.grid:
@@ -138,7 +146,7 @@ def _compare_averages(
 
 
 def holm_rejects(p_values: Sequence[float]) -> list[bool]:
-    """Holm's step-down procedure."""
+    """Say which hypotheses the step-down procedure of Holm (1979) rejects at `ALPHA`."""
     rejected = [False] * len(p_values)
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         if p_values[index] > ALPHA / (len(p_values) - rank):

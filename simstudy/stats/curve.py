@@ -1,8 +1,10 @@
-"""Where a noisy curve meets a target, from the values seen at some levels.
+"""This module estimates the level at which an output's mean meets a target, for `solve`.
 
-The curve is fitted near its root, as a line on the probit scale for a 0/1 output and else on the
-output's own. It may bend, and levels count for less the further they are from the root, by as much
-as the levels themselves show to be needed.
+The estimator is our own. It is a weighted local quadratic regression around the root, on the probit
+scale for a 0/1 output and otherwise on the output's own. The quadratic term is shrunk towards 0.
+Each level's variance is inflated by an allowance for a cubic term, so that distant levels count for
+less. A roughness, chosen by penalised marginal likelihood, scales both. The MCSE of the root comes
+from the delta method.
 """
 
 import math
@@ -18,14 +20,17 @@ from simstudy.stats.estimate import Z95, Estimate, Floats, is_binary, undefined
 
 _BEND, _MISFIT = 0.4, 0.12  # SDs of the square and cubic terms, relative to the slope
 _ROUGHNESS = 2.0 ** np.arange(10)  # by which distances may be stretched
-_DOUBT = 10.0  # of each step in roughness, as a deviance
+_PENALTY = 10.0  # for each step in roughness, as a deviance
 _LINEAR_UNITS = 5.0  # in a range that has no log scale
-_CLEARLY = 1e-4  # a p-value
+_CLEAR_P = 1e-4  # the p-value below which a curve is clearly not monotone
 _CLEAR_Z = 4.0
 
 
 class Range(NamedTuple):
-    """The search runs on the log of a positive argument."""
+    """This holds a search's bounds, and converts between levels and the search's scale.
+
+    That scale is logarithmic if the lower bound is positive, and otherwise linear.
+    """
 
     low: float
     high: float
@@ -42,7 +47,7 @@ class Range(NamedTuple):
 
 
 class Root(NamedTuple):
-    """On the search's scale."""
+    """This is where the fitted curve meets the target, on the search's scale."""
 
     x: float
     error: float
@@ -53,9 +58,10 @@ class Root(NamedTuple):
 
 @dataclass(frozen=True)
 class Curve:
-    """`seen` has each level's values in order of replicate, with NaN for failures.
+    """A curve fits one method's mean output against the argument that is solved for.
 
-    With `shared`, the levels' replicates of one number have the same data.
+    `seen` has each level's values in order of replicate, with NaN for failures. With `shared`,
+    replicates of the same number have the same data at different levels.
     """
 
     seen: Mapping[float, Floats]
@@ -65,6 +71,7 @@ class Curve:
 
     @cached_property
     def levels(self) -> Floats:
+        """The levels that have at least two finite values, in rising order."""
         return np.array(
             sorted(level for level, own in self.seen.items() if np.isfinite(own).sum() > 1)
         )
@@ -75,7 +82,7 @@ class Curve:
 
     @cached_property
     def points(self) -> tuple[Floats, Floats, Floats]:
-        """Each level's mean, its variance, and its count."""
+        """Each level's mean, the variance of that mean, and its number of replicates."""
         values = [own[np.isfinite(own)] for own in map(self.seen.__getitem__, self.levels)]
         means, counts = (
             np.array([own.mean() for own in values]),
@@ -92,7 +99,7 @@ class Curve:
 
     @cached_property
     def _monotone(self) -> tuple[int, Floats, float]:
-        """The direction, the nearest monotone means, and their χ²."""
+        """The better isotonic fit to the means: its direction (1 or -1), its values and its χ²."""
         means, variances, _ = self.points
         fits = [(sign, sign * _rising(sign * means, 1 / variances)) for sign in (1, -1)]
         return min(
@@ -102,13 +109,14 @@ class Curve:
 
     @cached_property
     def obstacle(self) -> str:
-        """Why more data would give no solution: "failed", "not monotone", "above", "below" or
-        "".
+        """The reason why more data would give no solution, or "" if there is none.
+
+        It is "failed", "not monotone", or that the curve stays "above" or "below" the target.
         """
         if self.levels.size < 3:
             return "failed"
         means, variances, _ = self.points
-        if chdtrc(self.levels.size - 1, self._monotone[2]) < _CLEARLY:
+        if chdtrc(self.levels.size - 1, self._monotone[2]) < _CLEAR_P:
             return "not monotone"
         z = (means - self.target) / np.sqrt(variances)
         if z[[0, -1]].max() < -_CLEAR_Z and z.max() < Z95:
@@ -117,10 +125,10 @@ class Curve:
 
     @cached_property
     def root(self) -> Root:
+        """The root, found by starting from the isotonic fit and refitting around each new guess."""
         x, (sign, monotone, _) = self.between.to_scale(self.levels), self._monotone
-        tilt = (
-            1e-9 * np.arange(x.size) * (np.ptp(monotone) or 1)
-        )  # so that a flat stretch has a middle
+        # A slight tilt gives a flat stretch a middle to interpolate to.
+        tilt = 1e-9 * np.arange(x.size) * (np.ptp(monotone) or 1)
         centre = float(np.interp(sign * self.target, sign * monotone + tilt - tilt.mean(), x))
         # Neighbouring levels may be too close for a slope, so the start reaches past them.
         at, linked = int(np.searchsorted(x, centre)), self._link(monotone)
@@ -147,7 +155,10 @@ class Curve:
         return Root(centre, error, coefficients, slope**2 > 4 * covariance[1, 1], roughness)
 
     def solution(self) -> tuple[Estimate, str]:
-        """The level, or else why there is none: an `obstacle`, or "flat"."""
+        """Estimate the level that meets the target, with "" or the reason why there is none.
+
+        The reason is one that `obstacle` can give, or "flat".
+        """
         used = int(sum(np.isfinite(own).sum() for own in self.seen.values()))
         if self.obstacle:
             return undefined(used), self.obstacle
@@ -164,21 +175,25 @@ class Curve:
         return Estimate(float(value), float(mcse), float(lower), float(upper), used), ""
 
     def fitted(self, levels: Floats) -> Floats:
-        """The fit, which holds near the root."""
+        """Evaluate the fitted curve at some levels. It is reliable only near the root."""
         linked = np.polyval(
             self.root.coefficients[::-1], self.between.to_scale(levels) - self.root.x
         )
         return ndtr(linked + ndtri(self.target)) if self.is_share else linked + self.target
 
     def _link(self, means: Floats) -> Floats:
-        """With the target at 0."""
+        """Transform means to the scale of the fit, on which the target is 0."""
         if not self.is_share:
             return means - self.target
         counts = self.points[2]
         return ndtri((means * counts + 0.5) / (counts + 1)) - ndtri(self.target)
 
     def _fit(self, u: Floats, start: Floats) -> tuple[Floats, Floats, Floats, float]:
-        """Coefficients, their covariance, each mean's weight in the first, and the roughness."""
+        """Fit a quadratic in the distance `u` from the root at each roughness, and keep the best.
+
+        The result is the coefficients, their covariance, each mean's weight in the intercept, and
+        the roughness.
+        """
         means, variances, counts = self.points
         response, steepness = self._link(means), np.ones(u.size)
         if self.is_share:
@@ -195,17 +210,16 @@ class Curve:
         precision = np.einsum("ia,ri,ib->rab", design, 1 / noise, design)
         bend = (slope * _BEND * _ROUGHNESS) ** 2
         precision[:, 2, 2] += 1 / bend
-        precision[:, 1, 1] += 1 / (30 * slope) ** 2  # which only keeps it solvable
+        precision[:, 1, 1] += 1 / (30 * slope) ** 2  # a weak ridge, to keep it invertible
         covariance = np.linalg.inv(precision)
         weights = covariance @ (design.T / noise[:, None, :])
         coefficients = weights @ response
-        misfit = ((response - coefficients @ design.T) ** 2 / noise).sum(axis=1) + coefficients[
-            :, 2
-        ] ** 2 / bend
+        residuals = response - coefficients @ design.T
+        misfit = (residuals**2 / noise).sum(axis=1) + coefficients[:, 2] ** 2 / bend
         deviance = (
             misfit + np.log(noise).sum(axis=1) + np.log(bend) + np.linalg.slogdet(precision)[1]
         )
-        best = int(np.argmin(deviance + _DOUBT * np.arange(_ROUGHNESS.size)))
+        best = int(np.argmin(deviance + _PENALTY * np.arange(_ROUGHNESS.size)))
         return (
             coefficients[best],
             covariance[best],
@@ -214,7 +228,7 @@ class Curve:
         )
 
     def _covariances(self, influence: Floats) -> float:
-        """What the levels' sharing of data adds to the variance, from whole replicates."""
+        """Estimate what the levels' sharing of data adds to the variance of the intercept."""
         terms = np.zeros((self.levels.size, max(map(len, self.seen.values()))))
         for row, (level, mean, count) in enumerate(
             zip(self.levels, *self.points[::2], strict=True)
@@ -227,7 +241,10 @@ class Curve:
 
 
 def _rising(values: Floats, weights: Floats) -> Floats:
-    """Isotonic regression, by pooling neighbours. SciPy's is behind an import of half a second."""
+    """Fit an isotonic regression by pooling adjacent violators.
+
+    SciPy has one, but it takes half a second to import.
+    """
     pools: list[tuple[float, float, int]] = []
     for value, weight in zip(values.tolist(), weights.tolist(), strict=True):
         size = 1

@@ -1,4 +1,4 @@
-"""An estimate with its Monte Carlo uncertainty, and the simple averages."""
+"""This module defines an estimate with its MCSE, and computes means, shares and quantiles."""
 
 import math
 from collections.abc import Callable
@@ -14,20 +14,26 @@ _PIECE = 2**18  # values at a time, to spare a copy of a large cell
 
 @dataclass(frozen=True)
 class Grid:
-    """The evenly spaced values that a discrete output is taken to have."""
+    """A grid is the evenly spaced values that a discrete output is taken to have."""
 
     origin: float
     step: float
 
     def least_variance(self, mean: float) -> float:
-        """That of an output with this mean that takes only the two values next to it."""
+        """Give the smallest variance that an output on the grid can have with this mean.
+
+        It is that of an output that takes only the two values next to the mean.
+        """
         above = (mean - self.origin) % self.step
         return above * (self.step - above)
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """NaN stands for what is undefined. `lower` and `upper` are 95% Monte Carlo limits."""
+    """An estimate is a value with its MCSE and its 95% Monte Carlo limits.
+
+    NaN stands for what is undefined.
+    """
 
     value: float
     mcse: float
@@ -41,13 +47,17 @@ class Estimate:
 
 @dataclass(frozen=True, kw_only=True)
 class Quantile(Estimate):
-    """Can give its sample, since a discrete output's quantile can be judged only by ranks."""
+    """This is a sample quantile that can also give its sample.
+
+    A discrete output's quantile can be judged only by ranks, and not by its MCSE.
+    """
 
     probability: float
     sample: Callable[[], Floats] = field(compare=False, repr=False)
 
 
 def estimate(value: float, mcse: float, replicates: int, quantile: float = Z95) -> Estimate:
+    """Make an estimate whose limits are `quantile` MCSEs either side. Infinities become NaN."""
     value, mcse = (float(x) if math.isfinite(x) else math.nan for x in (value, mcse))
     mcse = math.nan if math.isnan(value) else mcse
     return Estimate(value, mcse, value - quantile * mcse, value + quantile * mcse, replicates)
@@ -58,13 +68,13 @@ def undefined(replicates: int = 0) -> Estimate:
 
 
 def finite(*columns: Floats) -> list[Floats]:
-    """The columns, kept to the rows in which all are finite. They may not be copies."""
+    """Keep the rows in which all the columns are finite. The results need not be copies."""
     keep = np.logical_and.reduce([np.isfinite(column) for column in columns])
     return [np.ascontiguousarray(column) if keep.all() else column[keep] for column in columns]
 
 
 def standard_error(values: Floats) -> float:
-    """Of the mean. Shifting first makes it exactly 0 for a constant."""
+    """Compute the standard error of the mean. Shifting first makes it exactly 0 for a constant."""
     if values.size < 2:
         return math.nan
     squares = values - values[0]
@@ -74,6 +84,7 @@ def standard_error(values: Floats) -> float:
 
 
 def plain_mean(values: Floats) -> Estimate:
+    """Estimate the mean of the finite values, with normal limits and the grid that they lie on."""
     (values,) = finite(values)
     if not values.size:
         return undefined()
@@ -95,7 +106,10 @@ def _least_and_gap(values: Floats) -> tuple[float, float | None]:
 
 
 def share(value: float, mcse: float, replicates: int) -> Estimate:
-    """With Wilson's interval, which does not shrink to a point at 0 or 1."""
+    """Make the estimate of a proportion, with the score limits of Wilson (1927).
+
+    Unlike normal limits, they do not shrink to a point at 0 or 1.
+    """
     if not replicates:
         return undefined()
     pull = Z95**2 / replicates
@@ -106,7 +120,7 @@ def share(value: float, mcse: float, replicates: int) -> Estimate:
 
 
 def proportion(events: NDArray[np.bool_]) -> Estimate:
-    """p, with the binomial MCSE √(p(1 − p)/R)."""
+    """Estimate the probability p of an event, with the binomial MCSE √(p(1 − p)/R)."""
     value = float(events.mean()) if events.size else math.nan
     mcse = math.sqrt(value * (1 - value) / events.size) if events.size > 1 else math.nan
     return share(value, mcse, events.size)
@@ -117,6 +131,7 @@ def is_binary(values: Floats) -> bool:
 
 
 def mean(values: Floats, *, binary: bool = False) -> Estimate:
+    """Estimate the mean, with Wilson's limits if the output is `binary`."""
     plain = plain_mean(values)
     if not binary:
         return plain
@@ -124,18 +139,21 @@ def mean(values: Floats, *, binary: bool = False) -> Estimate:
 
 
 def not_a_proportion(found: Estimate) -> Estimate:
-    """The same mean with the usual limits, for an output that is only by chance all 0s and 1s."""
+    """Give a mean normal limits again, for an output that is all 0s and 1s only by chance."""
     return replace(estimate(found.value, found.mcse, found.replicates), grid=found.grid)
 
 
 def root(square: Estimate) -> Estimate:
-    """By the delta method."""
+    """Take the square root of an estimate, with an MCSE by the delta method."""
     value = math.sqrt(square.value)
     return estimate(value, square.mcse / (2 * value) if value else square.mcse, square.replicates)
 
 
 def mean_square(values: Floats) -> Estimate:
-    """Undefined if a square overflows, since leaving that replicate out would hide it."""
+    """Estimate the mean of the squares.
+
+    It is undefined if a square overflows, since leaving that replicate out would hide it.
+    """
     (values,) = finite(values)
     return plain_mean(values**2) if np.isfinite(values**2).all() else undefined(values.size)
 
@@ -145,7 +163,10 @@ def rms(values: Floats) -> Estimate:
 
 
 def quantile(values: Floats, probability: float) -> Estimate:
-    """The limits are the order statistics at ranks Rp ± 1.96 √(Rp(1 − p)), and give the MCSE."""
+    """Estimate a quantile, with distribution-free limits from which its MCSE is derived.
+
+    The limits are the order statistics at ranks Rp ± 1.96 √(Rp(1 − p)).
+    """
     (values,) = finite(values)
     if values.size < 2:
         return estimate(values[0], math.nan, 1) if values.size else undefined()
@@ -159,7 +180,7 @@ def quantile(values: Floats, probability: float) -> Estimate:
 
 
 def above_quantile(values: Floats, probability: float) -> Floats:
-    """1 for each value above the sample's quantile, 0 for the others, and NaN for a missing one."""
+    """Mark each value with 1 if it is above the sample quantile, 0 if not, and NaN if missing."""
     (known,) = finite(values)
     above = values > np.quantile(known, probability) if known.size else values
     return np.where(np.isfinite(values), above, np.nan)

@@ -1,6 +1,7 @@
-"""An estimator's performance measures (Morris, White and Crowther, 2019), by rsimsum's names.
+"""This module computes the performance measures of Morris, White and Crowther (2019).
 
-Each uses the replicates that have what it needs, so a missing SE does not drop its estimate.
+They have the names that rsimsum uses. Each uses the replicates that have what it needs, so a
+missing SE does not drop its estimate.
 """
 
 import math
@@ -28,7 +29,7 @@ from simstudy.stats.estimate import (
 
 @dataclass(frozen=True)
 class Sample:
-    """One cell's columns, with NaN for what a replicate lacks."""
+    """A sample holds the columns that one cell's measures need, with NaN for missing values."""
 
     estimate: Floats
     truth: Floats
@@ -47,7 +48,7 @@ class Sample:
 
     @cached_property
     def bounded(self) -> NDArray[np.bool_]:
-        """A limit may be infinite, as in a one-sided interval."""
+        """Whether each replicate has an interval. A limit may be infinite, as if one-sided."""
         return ~np.isnan(self.lower) & ~np.isnan(self.upper)
 
     @cached_property
@@ -57,13 +58,14 @@ class Sample:
 
     @property
     def centred(self) -> Floats:
-        """What the empirical SE is the spread of."""
+        """The values whose SD is the empirical SE: estimates, or errors if the truth varies."""
         return self.error if self.truth_varies else self.estimate
 
 
 def wald_limits(
     estimates: Floats, se: Floats, df: Floats | None, level: float
 ) -> tuple[Floats, Floats]:
+    """Compute Wald intervals, with t quantiles if `df` is given and otherwise normal ones."""
     from scipy.special import ndtri, stdtrit  # slow to import, and most reports do without it
 
     if df is None:
@@ -79,6 +81,7 @@ def bias(sample: Sample) -> Estimate:
 
 
 def rbias(sample: Sample) -> Estimate:
+    """Estimate the relative bias: the mean of each error over its true value."""
     return plain_mean(sample.error / sample.truth)
 
 
@@ -108,6 +111,7 @@ def rmse(sample: Sample) -> Estimate:
 
 
 def modelse(sample: Sample) -> Estimate:
+    """Estimate the model SE: the root mean square of the SEs that the method reports."""
     return rms(sample.se)
 
 
@@ -122,18 +126,21 @@ def covered(sample: Sample) -> Floats:
 
 
 def covered_without_bias(sample: Sample) -> Floats:
+    """Mark the intervals that cover the truth plus the bias, for bias-eliminated coverage."""
     if sample.truth_varies:
         return _holds(sample, sample.truth + bias(sample).value)
     return _holds(sample, plain_mean(sample.estimate).value)
 
 
 def rejected(sample: Sample) -> Floats:
+    """Mark the replicates that reject: by the p-value, or else if the interval excludes `null`."""
     if sample.p is None:
         return 1 - _holds(sample, sample.null)
     return np.where(np.isfinite(sample.p), sample.p <= round(1 - sample.level, 12), np.nan)
 
 
 def share_of(events: Floats) -> Estimate:
+    """Estimate the proportion of 1s among the values that are not missing."""
     return proportion(finite(events)[0] == 1)
 
 
@@ -163,6 +170,7 @@ def _squared_deviations(values: Floats) -> Floats:
 
 
 def empirical_se(values: Floats, *, robust: bool) -> Estimate:
+    """Estimate the SD of the values. Its MCSE assumes that they are normal, unless `robust`."""
     (values,) = finite(values)
     if values.size < 2:
         return undefined(values.size)
@@ -176,7 +184,7 @@ def empirical_se(values: Floats, *, robust: bool) -> Estimate:
 
 
 def _log_ratio_terms(top: Floats, bottom: Floats) -> Floats:
-    """Each row's influence on log(mean(top) / mean(bottom)), where each has gaps of its own."""
+    """Compute each row's influence on log(mean(top) / mean(bottom)). Either may have NaNs."""
     influence = np.where(np.isfinite(top) | np.isfinite(bottom), 0, np.nan)
     for sign, terms in ((1, top), (-1, bottom)):
         if (present := np.isfinite(terms)).any():
@@ -187,7 +195,7 @@ def _log_ratio_terms(top: Floats, bottom: Floats) -> Floats:
 
 
 def _log_ratio_error(top: Floats, bottom: Floats) -> float:
-    """By the delta method."""
+    """Compute the MCSE of log(mean(top) / mean(bottom)) by the delta method."""
     (influence,) = finite(_log_ratio_terms(top, bottom))
     return math.sqrt(influence @ influence * influence.size / (influence.size - 1))
 
@@ -216,6 +224,7 @@ def relprec_terms(sample: Sample) -> Floats:
 
 
 def relerror(sample: Sample) -> Estimate:
+    """Estimate the relative error of the model SE: 100 (model SE / empirical SE − 1)."""
     model, empirical = modelse(sample), empse(sample)
     replicates = min(model.replicates, empirical.replicates)
     if not (empirical.value > 0 and model.value > 0):
@@ -229,7 +238,10 @@ def relerror(sample: Sample) -> Estimate:
 
 
 def relprec(sample: Sample) -> Estimate:
-    """100 ((E_baseline / E)² − 1), over the replicates that both methods have."""
+    """Estimate the gain in precision over the baseline, from the replicates that both have.
+
+    It is 100 ((E_baseline / E)² − 1), where E is the empirical SE.
+    """
     assert sample.pair
     values, baseline = finite(*sample.pair)
     if values.size < 2:

@@ -1,4 +1,4 @@
-"""The joint Monte Carlo error of estimates whose cells share their data.
+"""This module gives the joint Monte Carlo error of estimates whose cells share their data.
 
 An estimate's error is split into what each replicate adds to it, which is its influence value. Two
 estimates from the same data sets covary through the replicates that both have, so the error of a
@@ -20,14 +20,20 @@ RESAMPLES = 200
 
 @dataclass(frozen=True)
 class JointError:
-    """`parts` has the influence values for each independent series of data sets."""
+    """This is an estimate's Monte Carlo error, in a form that can be added and scaled.
+
+    `parts` has the influence values for each independent series of data sets.
+    """
 
     parts: Mapping[int, Floats]
     is_resampled: bool = False
 
     @classmethod
     def of_terms(cls, series: int, replicate: Any, terms: Floats, mcse: float) -> "JointError":
-        """For an estimate that rises with the mean of its replicates' terms, NaN where unused."""
+        """Make the error of an estimate that rises with the mean of one term for each replicate.
+
+        A term is NaN for a replicate that is not used.
+        """
         used = np.isfinite(terms)
         values = np.zeros(1 + int(replicate.max(initial=0)))
         values[replicate[used]] = _scaled_to(terms[used], mcse)
@@ -35,6 +41,7 @@ class JointError:
 
     @classmethod
     def of_resamples(cls, series: int, draws: Floats, mcse: float) -> "JointError":
+        """Make the error of an estimate from its values on the shared bootstrap resamples."""
         used, values = np.isfinite(draws), np.zeros(draws.size)
         values[used] = _scaled_to(draws[used], mcse)
         return cls({series: values}, is_resampled=True)
@@ -59,14 +66,17 @@ class JointError:
 
     @property
     def skewness(self) -> float:
-        """That of the estimate's distribution. A few hundred resamples cannot show it."""
+        """The skewness of the estimate's sampling distribution.
+
+        It is taken as 0 for a bootstrap, since a few hundred resamples cannot show it.
+        """
         if self.is_resampled or not (mcse := self.mcse) > 0:
             return 0.0
         return float(sum(((values / mcse) ** 3).sum() for values in self.parts.values()))
 
 
 def _scaled_to(terms: Floats, mcse: float) -> Floats:
-    """The terms' deviations, at the length of the estimate's own MCSE."""
+    """Centre the terms, and scale them so that their Euclidean norm is the estimate's MCSE."""
     if not terms.size or terms.min() == terms.max():
         return np.full(terms.size, mcse / math.sqrt(terms.size or 1))
     deviations = terms - terms.mean()
@@ -75,6 +85,8 @@ def _scaled_to(terms: Floats, mcse: float) -> Floats:
 
 
 class Bootstrapped(NamedTuple):
+    """This is the value of a user's own measure, with its bootstrap MCSE."""
+
     value: float
     mcse: float
     replicates: int
@@ -82,10 +94,11 @@ class Bootstrapped(NamedTuple):
 
 
 def bootstrapped(measure: Callable[[Any], float], replicate: Any, planned: int) -> Bootstrapped:
-    """Resample the replicate numbers from 1 to `planned`, so that all cells get the same resamples.
+    """Estimate a measure's MCSE by a bootstrap in which cells share their resamples.
 
-    `measure` takes the positions of some rows, whose numbers are in `replicate`. A number whose
-    row failed is drawn like any other, and adds nothing.
+    It resamples the replicate numbers from 1 to `planned`. `measure` takes the positions of some
+    rows, whose numbers are in `replicate`. A number whose row failed is drawn like any other, and
+    adds nothing.
     """
     size, rng = len(replicate), np.random.default_rng(planned)
     if not size:

@@ -1,4 +1,4 @@
-"""Every measure: how it is computed, and how it is judged and shown."""
+"""This module lists every built-in measure, with how it is computed, judged and shown."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,28 +15,26 @@ RATIO = "_ratio"  # ends the name of a measure's ratio to a reference
 
 @dataclass(frozen=True)
 class Measure:
-    """`family` says what sample its functions take.
+    """A measure describes one statistic that an entry can report.
 
-    An "average" or a "distribution" takes one output's values, "pairs" takes `pairs.Pairs`, and
-    "performance" takes a `Sample`. A measure with no `compute` spans several cells, and its
-    kind of entry computes it.
+    `family` says what its functions take. An "average" or a "distribution" takes one output's
+    values, "pairs" takes `pairs.Pairs`, and "performance" takes a `Sample`. A measure with no
+    `compute` spans several cells, and its kind of entry computes it.
     """
 
     title: str
     family: str
     compute: Callable[[Any], Estimate] | None = None
-    terms: Callable[[Any], Floats] | None = None  # one for each row, with whose mean it rises
-    moments_of: Callable[[Any], Floats] | None = None  # the values of which a few could make it
-    needs: tuple[
-        str, ...
-    ] = ()  # of truth, nonzero truth, se, limits, test, p, null_at and baseline
-    aim: str | None = (
-        None  # "lower", "higher" or "nominal", if the measure itself says what is best
-    )
+    # A term for each row, such that the measure rises with their mean. They give its joint error.
+    terms: Callable[[Any], Floats] | None = None
+    moments_of: Callable[[Any], Floats] | None = None  # the values to search for wild rows
+    # Any of: truth, nonzero truth, se, limits, test, p, null_at and baseline.
+    needs: tuple[str, ...] = ()
+    aim: str | None = None  # which values are best: "lower", "higher" or "nominal"
     nominal: float | str | None = None  # drawn as a line; text names a key of the entry
     is_share: bool = False
     is_spread: bool = False  # judged on the log scale where it falls short
-    is_root: bool = False  # of a mean of squares
+    is_root: bool = False  # the square root of a mean of squares
     is_percentage: bool = False
     has_mcse: bool = True
     is_main: bool = False  # shown first
@@ -235,6 +233,7 @@ def family(name: str) -> tuple[str, ...]:
 
 
 def not_a_share(subject: str, number: object) -> str:
+    """Word the message for a share that was given outside 0 to 1."""
     return (
         f"{subject} is a share from 0 to 1, so it cannot be {number}. "
         "Write percentages as fractions: 0.950 for 95.0%"

@@ -1,4 +1,4 @@
-"""One-sided tests of whether an estimate is above a number, or above another estimate."""
+"""This module tests whether an estimate is above or below a number or another estimate."""
 
 import math
 from typing import NamedTuple
@@ -10,7 +10,11 @@ _ROUNDING = 1e-9  # relative
 
 
 class Sides(NamedTuple):
-    """The p-values for "truly above" and for "truly below", and the gap in standard errors."""
+    """This holds the results of the two one-sided tests of a gap.
+
+    A small p-value in `above` shows a positive gap, and in `below` a negative one. `z` is the gap
+    in standard errors.
+    """
 
     above: float
     below: float
@@ -24,14 +28,15 @@ UNKNOWN = Sides(1.0, 1.0, math.nan)
 
 
 def gap_between(first: float, second: float) -> float:
-    """Their difference, which is 0 if it is only rounding."""
+    """Subtract `second` from `first`, and give 0 if they differ only by rounding."""
     return 0.0 if math.isclose(first, second, rel_tol=_ROUNDING) else first - second
 
 
 def of_gap(gap: float, error: JointError, replicates: int, least_mcse: float = 0.0) -> Sides:
-    """Both the t test and Hall's (1992) correction for skewness have to show a side.
+    """Test the sign of a gap, by the larger p of the t test and Hall's (1992) corrected test.
 
-    A mean of squares is skewed even if the estimates are normal, and then t alone errs too often.
+    Hall's transformation removes skewness. A mean of squares is skewed even if the estimates are
+    normal, and then t alone errs too often.
     """
     from scipy.special import stdtr  # slow to import, and most reports do without it
 
@@ -48,9 +53,9 @@ def of_gap(gap: float, error: JointError, replicates: int, least_mcse: float = 0
 
 
 def of_share(share: float, replicates: float, chance: float) -> Sides:
-    """The exact binomial test.
+    """Test a share against the probability `chance`, by the exact binomial test.
 
-    `replicates` need not be whole, for a share that is no plain count.
+    `replicates` may be an effective sample size, which need not be whole.
     """
     from scipy.special import betainc
 
@@ -71,7 +76,10 @@ def of_share(share: float, replicates: float, chance: float) -> Sides:
 
 
 def of_two_shares(gap: float, error: JointError, replicates: int) -> Sides:
-    """McNemar's test with its continuity correction, which a few discordant replicates need."""
+    """Test the gap between two paired shares, by McNemar's test.
+
+    It has the continuity correction, which is needed when few replicates are discordant.
+    """
     if math.isnan(gap + error.mcse) or replicates < FEWEST:
         return UNKNOWN
     if not gap:

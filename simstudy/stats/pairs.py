@@ -1,4 +1,4 @@
-"""A method against a baseline, on the same replicates."""
+"""This module compares a method with a baseline on the same replicates."""
 
 import math
 from dataclasses import dataclass, replace
@@ -13,14 +13,16 @@ _TIE = 1e-9  # relative
 
 @dataclass(frozen=True)
 class Pairs:
+    """This holds the outcome of each replicate in which a method and its baseline are finite."""
+
     differences: Floats  # method less baseline
     scores: Floats  # 1, ½ or 0 for a win, tie or loss
-    exact: bool  # which test
+    exact: bool  # whether the sign test is exact, or a z test
     used: NDArray[np.bool_]  # the rows in which both are finite
 
     @classmethod
     def of(cls, values: Floats, baseline: Floats, lower_is_better: bool, exact: bool) -> "Pairs":
-        """`values` and `baseline` are already joined on the replicate."""
+        """Pair a method's values with the baseline's, which must be aligned by replicate."""
         used = np.isfinite(values) & np.isfinite(baseline)
         values, baseline = finite(values, baseline)
         tied = np.abs(values - baseline) <= _TIE * np.maximum(np.abs(values), np.abs(baseline))
@@ -28,6 +30,7 @@ class Pairs:
         return cls(values - baseline, won + tied / 2, exact, used)
 
     def by_row(self, values: Floats) -> Floats:
+        """Spread one value for each pair over all the rows, with NaN where there is no pair."""
         whole = np.full(self.used.size, np.nan)
         whole[self.used] = values
         return whole
@@ -51,6 +54,7 @@ def ties(pairs: Pairs) -> Estimate:
 
 
 def p_value(pairs: Pairs) -> Estimate:
+    """Test whether wins and losses are equally likely, by the sign test of the untied pairs."""
     wins, untied = int((pairs.scores == 1).sum()), int((pairs.scores != 0.5).sum())
     size = pairs.scores.size
     return (
@@ -61,7 +65,10 @@ def p_value(pairs: Pairs) -> Estimate:
 
 
 def win_rate(pairs: Pairs) -> Estimate:
-    """With score limits, which are Wilson's if nothing ties."""
+    """Estimate the share of pairs that the method wins, with a tie counted as half.
+
+    The limits are the score limits of Tango (1998), which are Wilson's if nothing ties.
+    """
     scores = pairs.scores
     found, tied = mean(scores, binary=True), float((scores == 0.5).sum() / max(scores.size, 1))
     if not tied:
@@ -82,9 +89,10 @@ def win_rate(pairs: Pairs) -> Estimate:
 
 
 def score_variance(rate: float, measured: float, tied: float) -> float:
-    """The variance of one score if the true win rate is `rate`.
+    """Compute the variance of one score if the true win rate is `rate`.
 
-    The chance of a loss is the likeliest one that gives that rate, as in Tango's score test.
+    The chance of a loss is its maximum likelihood estimate given that rate, as in Tango's score
+    test.
     """
     if not tied:
         return rate * (1 - rate)
@@ -95,7 +103,10 @@ def score_variance(rate: float, measured: float, tied: float) -> float:
 
 
 def sign_test(wins: int, pairs: int, *, exact: bool) -> float:
-    """Two-sided, against ½. The z test has the null's variance and no continuity correction."""
+    """Compute the two-sided p-value of the sign test, exactly or by the normal approximation.
+
+    The approximation has the null's variance and no continuity correction.
+    """
     if not pairs:
         return 1.0
     if not exact:

@@ -1,4 +1,4 @@
-"""Which levels to try next, in the search for where a curve meets its target."""
+"""This module chooses the levels that `solve` tries next, by a rule of our own."""
 
 import math
 
@@ -13,7 +13,7 @@ _WIDEST = 0.6  # on the search's scale
 
 
 def first_round(between: Range, whole: bool, most: int) -> dict[float, int]:
-    """Replicates by level, evenly over the range."""
+    """Plan the first round: equal replicates at levels spread evenly on the search's scale."""
     x = np.linspace(between.to_scale(between.low), between.to_scale(between.high), _FIRST_LEVELS)
     inner = [
         _tidy(level, level - before, whole)
@@ -25,7 +25,10 @@ def first_round(between: Range, whole: bool, most: int) -> dict[float, int]:
 def next_round(
     curve: Curve, whole: bool, most: int, target_mcse: float | None
 ) -> dict[float, int] | None:
-    """The replicates to have by level, or None when the search is over."""
+    """Plan the next round, which adds replicates at a level on each side of the estimated root.
+
+    The result is the total that each level should have, or None when the search is over.
+    """
     counts = {level: values.size for level, values in curve.seen.items()}
     spent = sum(counts.values())
     if spent >= most or curve.obstacle:
@@ -55,7 +58,7 @@ def next_round(
 
 
 def _tidy(level: float, spacing: float, whole: bool) -> float:
-    """With no more digits than its distance from its neighbour calls for."""
+    """Round a level to no more digits than its distance from its neighbour calls for."""
     if whole:
         return round(level)
     return round(float(level), min(15, 1 - math.floor(math.log10(max(abs(spacing), 1e-300)))))

@@ -1,4 +1,4 @@
-"""The rate of convergence: the slope of log average on log level."""
+"""This module estimates a rate of convergence: the slope of log average on log level."""
 
 import math
 
@@ -8,7 +8,7 @@ from simstudy.stats.estimate import Estimate, Floats, estimate, undefined
 
 
 def slope_terms(levels: Floats, values: Floats, *, rms: bool) -> Floats:
-    """Each replicate's influence on the slope, for each level.
+    """Compute each replicate's influence on the slope, at each level.
 
     The arguments are those of `slope`.
     """
@@ -20,10 +20,11 @@ def slope_terms(levels: Floats, values: Floats, *, rms: bool) -> Floats:
 
 
 def slope(levels: Floats, values: Floats, *, rms: bool) -> Estimate:
-    """`values` has a row for each replicate and a column for each level, with NaN in gaps.
+    """Estimate the least-squares slope of the log mean, or log RMS, on the log level.
 
-    Levels may share draws, so the MCSE is a jackknife that leaves out whole replicates. The
-    count is that of the level with fewest.
+    `values` has a row for each replicate and a column for each level, with NaN in gaps. Levels may
+    share draws, so the MCSE is a jackknife that leaves out whole replicates. The count of
+    replicates is that of the level with fewest.
     """
     from scipy.special import stdtrit  # slow to import, and most reports do without it
 

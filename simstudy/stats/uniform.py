@@ -1,4 +1,7 @@
-"""A band that holds all of a uniform sample's order statistics, by equal local levels."""
+"""This module computes the simultaneous band for a Q-Q plot of uniform p-values.
+
+It has equal local levels: each order statistic has the same chance of leaving the band.
+"""
 
 from functools import lru_cache
 
@@ -11,8 +14,9 @@ _SAMPLES = 4000  # which fix the band's coverage to about 0.3 percentage points
 
 
 def ranks_shown(size: int) -> NDArray[np.int64]:
-    """The ranks, from 1, at which a curve is drawn: all of a small sample, and dense in the
-    tails.
+    """Choose the ranks, from 1, at which a curve is drawn.
+
+    A small sample has all of them, and a large one a selection that is dense in the tails.
     """
     tail = np.geomspace(1, size, 40).round()
     return np.unique([*np.linspace(1, size, 100).round(), *tail, *(size + 1 - tail)]).astype(
@@ -21,7 +25,7 @@ def ranks_shown(size: int) -> NDArray[np.int64]:
 
 
 def band(size: int) -> tuple[Floats, Floats]:
-    """The limits at `ranks_shown`, within which a uniform sample stays 95% of the time."""
+    """Compute limits at `ranks_shown` within which a whole uniform sample stays 95% of the time."""
     from scipy.special import betaincinv  # slow to import, and most reports do without it
 
     ranks, tail = ranks_shown(size), _local_tail(int(float(f"{size:.2g}")))
@@ -30,7 +34,7 @@ def band(size: int) -> tuple[Floats, Floats]:
 
 @lru_cache
 def _local_tail(size: int) -> float:
-    """The chance that each order statistic may have of passing each of its limits.
+    """Find by simulation the tail probability for each limit that gives 95% coverage overall.
 
     Uniform order statistics are normalised sums of gamma variables, so a simulation of just the
     ranks that are shown costs the same for any size.

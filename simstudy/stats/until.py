@@ -1,4 +1,4 @@
-"""When a study has run enough for a target MCSE.
+"""This module decides when a study has run enough for a target MCSE, by a rule of our own.
 
 A rule that trusts the running MCSE stops early on luck, when a rare event has not yet happened.
 """
@@ -15,7 +15,11 @@ _FEWEST_UNUSUAL = 10
 
 
 def shortfall(found: Estimate, values: Floats, target: float) -> float:
-    """How many times its replicates the estimate seems to need. `values` are those behind it."""
+    """Estimate the factor by which the replicates must grow to reach the target MCSE.
+
+    `values` are those behind the estimate. A share gets two more successes and two more failures
+    (Agresti and Coull, 1998), and a nearly constant output is allowed events not yet seen.
+    """
     size = found.replicates
     if math.isnan(found.mcse):
         return _MOST_GROWTH if size else 0.0
@@ -31,7 +35,7 @@ def shortfall(found: Estimate, values: Floats, target: float) -> float:
 
 
 def next_count(count: int, times: float, most: int) -> int:
-    """The replicates to have after the next round, which is `count` if there is to be none."""
+    """Choose the total of replicates after the next round, or `count` if none is needed."""
     if times <= 1:
         return count
     return min(most, 10 * math.ceil(count * min(max(times, _LEAST_GROWTH), _MOST_GROWTH) / 10))

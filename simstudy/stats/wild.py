@@ -1,4 +1,4 @@
-"""Find the few wild rows that can make a mean or a spread all by themselves."""
+"""This module finds the few outliers that dominate a mean or a spread, by a rule of our own."""
 
 import math
 
@@ -14,7 +14,7 @@ _RAISES_SD = 1.2
 
 
 def wild_rows(values: Floats) -> NDArray[np.intp]:
-    """The positions of the wild values, the worst first. NaN stands for a missing one.
+    """Find the positions of the wild values, the worst first. NaN stands for a missing value.
 
     Being far out in robust SDs is not enough, since discrete and skewed outputs often are. If most
     rows have one value, as when most are zero, the others are judged among themselves.
@@ -37,8 +37,9 @@ def wild_rows(values: Floats) -> NDArray[np.intp]:
 
 
 def _has_light_tails(values: Floats) -> bool:
-    """A quick look that spares the sorting: 2% of the rows cannot raise the SD so at this
-    kurtosis.
+    """Whether the kurtosis is too low for 2% of the rows to raise the SD by `_RAISES_SD`.
+
+    This quick check spares most large cells the sorting.
     """
     squares = values - values.mean()
     squares *= squares
