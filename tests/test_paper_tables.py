@@ -289,3 +289,37 @@ def test_derive_gets_its_arguments_and_a_misspelt_factor_is_still_refused(lab):
         factors={"n": [5], "shfit": [0, 1]}, report=[{"kind": "mean", "of": "x", "rows": ["shfit"]}]
     )
     assert 'Did you mean "shift"' in lab.refused("run", "study.yaml")
+
+
+def test_an_outputs_scale_is_not_for_a_measure_without_a_unit(study):
+    keys = {
+        "kind": "paired",
+        "of": ["x", "big"],
+        "baseline": "A",
+        "better": "lower",
+        "measures": ["win_rate"],
+    }
+    assert set(load(study).table("value", **keys, scale={"x": 1000}).to_numpy().ravel()) == {0.5}
+
+
+def test_a_short_row_of_headings_counts_and_a_name_is_no_scale(lab):
+    code = "fit = lambda data: {'x10': data[0], 'y': data[1]}"
+    entry = {
+        "kind": "mean",
+        "of": ["x10", "y"],
+        "columns": ["n", "output"],
+        "expected": {"file": "paper.csv"},
+    }
+    lab.study(code, methods={"A": "study.py:fit"}, report=[entry])
+    lab.write("paper.csv", ",9\nmethod,x10,y (×10)\nA,0.1,2\n")
+    found = simstudy.run(lab.path / "study.yaml", out=lab.out, report=False).summary.dropna(
+        subset="expected"
+    )
+    assert found[["n", "expected"]].to_numpy().tolist() == [[9, 0.1], [9, 0.2]]
+
+
+def test_an_average_of_shares_that_are_all_1_is_not_certain(study):
+    entry = BIAS | {"se": "own", "measures": ["cover"], "average_over": ["n"], "where": {"a": 2}}
+    results = load(study, entry | {"expected": {"values": [{"at": {"a": 2}, "cover": 0.95}]}})
+    assert set(results.summary.query("measure == 'cover'").value) == {1}
+    assert results.verdict == "agrees"

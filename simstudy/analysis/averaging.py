@@ -12,7 +12,7 @@ from simstudy.analysis.estimator import Estimator, Measured
 from simstudy.analysis.view import View
 from simstudy.design import Design, describe, level_text, without
 from simstudy.errors import listing
-from simstudy.stats.estimate import estimate
+from simstudy.stats.estimate import estimate, share
 from simstudy.stats.joint import JointError
 
 
@@ -67,6 +67,10 @@ def averaged(
         mean = estimate(
             np.mean([one.value for one in found]).item(), mcse, min(one.replicates for one in found)
         )
+        if all(one.is_share for one in found) and mean.value in (0, 1):
+            mean = share(
+                mean.value, 0, mean.replicates
+            )  # whose limits and tests do not take it as certain
         averages.append(
             Measured(
                 first.measure,

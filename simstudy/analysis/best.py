@@ -8,6 +8,7 @@ from functools import cache
 from simstudy.analysis.comparing import against_value, replicates_behind
 from simstudy.analysis.estimator import Measured
 from simstudy.stats import one_sided
+from simstudy.stats.agreement import FEWEST
 
 _LEVEL = 0.05
 
@@ -19,7 +20,7 @@ def with_best_marked(values: list[Measured], aim: str | float) -> list[Measured]
     """
     rivals: dict[int, list[int]] = defaultdict(list)
     for at, one in enumerate(values):
-        if one.applies and not math.isnan(one.estimate.value):
+        if one.applies and not math.isnan(one.estimate.mcse) and one.estimate.replicates >= FEWEST:
             rivals[one.condition].append(at)
     marked = list(values)
     for places in rivals.values():

@@ -62,9 +62,13 @@ def estimates_of(
         found = [
             _marked(one, entry, view)
             for one in found
-            if _is_chosen(one, entry, entry.conditions_needed)
+            if _is_chosen(one, entry, entry.conditions_needed.keys() - reference.keys())
         ]
-        wild = tuple(one for one in found if one.wild and one.method in shown)
+        wild = tuple(
+            one
+            for one in found
+            if one.wild and one.method in shown and _is_chosen(one, entry, reference)
+        )
         if entry.average_over:
             design, found, levels = averaged(entry, view, found)
         values: dict[str, list[Measured]] = {measure: [] for measure in entry.computed}

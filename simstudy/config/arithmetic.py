@@ -51,7 +51,7 @@ def arithmetic_in(text: str) -> Arithmetic | None:
     if len(text) > LONGEST:
         return None
     names = tuple(dict.fromkeys(_NAME.findall(text)))
-    numbered = _NAME.sub(lambda name: f"_{names.index(name[0])}", text.replace("−", "-"))
+    numbered = _NAME.sub(lambda name: f"_{names.index(name[0])}", text).replace("−", "-")
     try:
         tree = ast.parse(numbered.strip(), mode="eval").body
     except (SyntaxError, ValueError):

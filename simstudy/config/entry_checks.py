@@ -75,6 +75,12 @@ def _measure_problems(entry: Entry) -> Iterator[Problem]:
     for key in ("percent", "scale", "digits"):
         for name in given if isinstance(given := getattr(entry, key), list | dict) else ():
             yield from unknown(noun, name, [*entry.reported, *outputs], key)
+    scaled = {*entry.percent, *entry.scale}
+    if scaled & set(outputs) and (scaled - set(outputs) or OUTPUT in entry.plot.factors):
+        message = (
+            "an output that is scaled cannot also have a scaled measure, or share a plot's axis"
+        )
+        yield Problem(("scale" if entry.scale else "percent",), message)
     for name, scale in entry.scale.items():
         if name in entry.percent:
             yield Problem(("scale", name), f'"{name}" is in both "scale" and "percent". Keep one')

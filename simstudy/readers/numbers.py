@@ -1,5 +1,7 @@
 """Parse numbers as people write them: with a decimal point or comma, and grouped thousands."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,7 +18,12 @@ Mask = NDArray[np.bool_]
 
 
 def as_number(text: str) -> float | None:
-    """Parse a single number, such as an argument, or return None. A comma is a decimal mark."""
+    """Parse a single number, such as an argument, or return None.
+
+    A comma is a decimal mark, unless it could as well group thousands, as in "1,000".
+    """
+    if re.fullmatch(r"\s*[-−+]?[1-9]\d{0,2},\d{3}\s*", text):
+        return None
     try:
         return float(text.replace(",", ".").replace("−", "-"))
     except ValueError:

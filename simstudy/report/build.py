@@ -145,9 +145,9 @@ def _at_few_points(display: Display) -> Display | None:
     names = [*map(level_text, estimates.design.levels(ESTIMAND))]
     if len(names) <= _MOST_POINTS or not numbers_named(names, even_if_positions=True):
         return None
-    shown = {*spread(names, 5), None}
+    shown = {*spread(names, 5), ""}
     values = {
-        measure: [one for one in own if one.levels.get(ESTIMAND) in shown]
+        measure: [one for one in own if level_text(one.levels.get(ESTIMAND, "")) in shown]
         for measure, own in estimates.values.items()
     }
     return replace(display, estimates=replace(estimates, values=values))

@@ -10,6 +10,8 @@ from simstudy.config.entries import Entry
 from simstudy.design import ESTIMAND, OUTPUT, Condition, level_text
 from simstudy.stats.measures import MEASURES, Measure
 
+_IN_THE_OUTPUTS_UNIT = ("mean", "rms", "median", "q1", "q3", "difference")
+
 
 @dataclass(frozen=True)
 class Labels:
@@ -92,7 +94,15 @@ class Display:
         return str(one.levels.get(OUTPUT, "")) if self.estimates.entry.subjects[1:] else ""
 
     def scale_of(self, one: Measured) -> float:
-        return self.measures[one.measure].scale * self.estimates.entry.scale_of(self.output_of(one))
+        """Return what a value is multiplied by where it is shown."""
+        entry, shown = self.estimates.entry, self.measures.get(one.measure)
+        # A win rate, a slope or a ratio has no unit, so the output's scale is not for it.
+        has_unit = one.measure in _IN_THE_OUTPUTS_UNIT or (
+            one.measure in entry.computed and one.measure not in entry.built_in
+        )
+        return (shown.scale if shown else 1) * (
+            entry.scale_of(self.output_of(one)) if has_unit else 1
+        )
 
     def title_of(self, dimension: str) -> str:
         """Return the heading of a factor, or of the methods, measures, estimands or outputs."""

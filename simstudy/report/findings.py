@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 from simstudy.analysis.claims import FAILS, HOLDS, Judged
 from simstudy.analysis.estimator import Measured
 from simstudy.analysis.verdict import Verdict
-from simstudy.design import Condition, level_text
+from simstudy.design import Condition
 from simstudy.errors import counted, listing
 from simstudy.report import digits
 from simstudy.report.content import Value
 from simstudy.report.display import Display, Labels, in_a_sentence
 from simstudy.report.table_cells import expected_cell, scaled
+from simstudy.stats.estimate import Estimate
 from simstudy.stats.measures import MEASURES, RATIO
 
 _MOST_LISTED = 10
@@ -89,8 +89,8 @@ def _first_of(sentences: list[str], others: str) -> list[str]:
     return sentences[:_MOST_LISTED] + ([f"{rest:,} {others}."] if rest > 0 else [])
 
 
-def _number(display: Display, one: Measured) -> str:
-    (cell,) = digits.with_errors([scaled(display, one)])
+def _number(found: Estimate) -> str:
+    (cell,) = digits.with_errors([found])
     return cell.value if isinstance(cell, Value) else cell
 
 
@@ -99,7 +99,7 @@ def _rejected(display: Display, one: Measured) -> str:
     return (
         f"{display.heading}, at {display.labels.of_levels(one.place)}: "
         f"{display.measures[one.measure].title} "
-        f"is {_number(display, one)}, against the {expected} (z = {one.expected_z:.1f})."
+        f"is {_number(scaled(display, one))}, against the {expected} (z = {one.expected_z:.1f})."
     )
 
 
@@ -140,14 +140,10 @@ def _claim(display: Display, judged: Judged) -> str:
     if not weakest:
         return f"Claim undecided: {statement}. No cell of {entry.name} has a value for it."
     # A bound is given unscaled, so the values are too.
-    unscaled = replace(
-        display,
-        measures={name: replace(shown, scale=1) for name, shown in display.measures.items()},
-    )
-    against = f", against {_number(unscaled, weakest.other)}" if weakest.other else ""
+    against = f", against {_number(weakest.other.estimate)}" if weakest.other else ""
     found = (
         f"At {display.labels.of_levels(weakest.one.place)}, the value is "
-        f"{_number(unscaled, weakest.one)}{against}."
+        f"{_number(weakest.one.estimate)}{against}."
     )
     if judged.verdict == FAILS:
         return f"Claim fails: {statement}. {found}"
@@ -168,7 +164,7 @@ def _wild(display: Display, replay: Replay) -> str:
     assert one.wild
     cells = len({(own.condition, own.method) for own in display.estimates.wild})
     shown = display.measures.get(one.measure)
-    title, scale = (shown.title, shown.scale) if shown else (level_text(one.measure), 1)
+    title, scale = shown.title if shown else one.measure, display.scale_of(one)
     value, without = (
         digits.plain(scale * number, 3) for number in (one.estimate.value, one.wild.without)
     )

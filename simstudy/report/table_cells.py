@@ -56,7 +56,7 @@ def limits_cell(display: Display, one: Measured, cell: Value) -> CellText:
         return ""
     spelling = ".4g" if "e" in cell.value else f".{len(cell.value.partition('.')[2])}f"
     lower, upper = (display.scale_of(one) * x for x in (one.estimate.lower, one.estimate.upper))
-    return Value(f"{lower:{spelling}} to {upper:{spelling}}")
+    return Value(f"{lower:z{spelling}} to {upper:z{spelling}}")
 
 
 def expected_cell(display: Display, one: Measured) -> Value:

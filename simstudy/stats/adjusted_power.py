@@ -33,7 +33,7 @@ def adjusted_power(p: Floats, null_p: Floats, alpha: float) -> Adjusted:
     weights = np.diff(betainc(rank, size + 1 - rank, np.arange(size + 1) / size))
     critical_error = math.sqrt(weights @ (powers - weights @ powers) ** 2)
     value = float(powers[rank - 1])
-    if not 0 < value < 1:  # every replicate is on one side, whatever the critical value
+    if not 0 < value < 1 and critical_error < 0.5 / p.size:  # the critical value hardly matters
         return Adjusted(share(value, 0, p.size), float(null_p[rank - 1]), 0)
     mcse = math.hypot(critical_error, math.sqrt(value * (1 - value) / p.size))
     # Wilson's limits, at the number of replicates that would give a plain share this MCSE.

@@ -182,5 +182,6 @@ def quantile(values: Floats, probability: float) -> Estimate:
 def above_quantile(values: Floats, probability: float) -> Floats:
     """Mark each value with 1 if it is above the sample quantile, 0 if not, and NaN if missing."""
     (known,) = finite(values)
-    above = values > np.quantile(known, probability) if known.size else values
+    cut = np.quantile(known, probability) if known.size else np.nan
+    above = values > cut if (known > cut).any() else values == cut  # which may be the largest value
     return np.where(np.isfinite(values), above, np.nan)

@@ -43,6 +43,8 @@ class JointError:
     def of_resamples(cls, series: int, draws: Floats, mcse: float) -> "JointError":
         """Make the error of an estimate from its values on the shared bootstrap resamples."""
         used, values = np.isfinite(draws), np.zeros(draws.size)
+        if used.sum() < 5:  # too few to show a correlation, so such estimates move as one
+            return cls({series: values + mcse / math.sqrt(draws.size)}, is_resampled=True)
         values[used] = _scaled_to(draws[used], mcse)
         return cls({series: values}, is_resampled=True)
 

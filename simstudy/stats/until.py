@@ -25,7 +25,7 @@ def shortfall(found: Estimate, values: Floats, target: float) -> float:
         return _MOST_GROWTH if size else 0.0
     times = (found.mcse / target) ** 2
     if found.is_share and not found.tied:
-        share = (found.value * size + 2) / (size + 4)
+        share = (found.value * size + 2) / (size + 4)  # so that no events is not certainty
         return max(times, share * (1 - share) / size / target**2)
     distinct, counts = np.unique(finite(values)[0], return_counts=True)
     if counts.size and (unusual := int(counts.sum() - counts.max())) < _FEWEST_UNUSUAL:

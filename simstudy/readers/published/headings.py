@@ -13,8 +13,11 @@ from simstudy.readers.table import InputTable
 def read_with_headings(path: Path, names: Names) -> tuple[InputTable, list[list[str]]]:
     """Read a table, and return it with each column's headings from the top down."""
     table = read_table(path, skip_notes=False)
-    rows = [
-        (line, [*map(str.strip, row)]) for line, row in table.top if len(row) == len(table.names)
+    width = len(table.names)
+    rows = [  # an upper row of headings may lack its last, empty cells
+        (line, [*map(str.strip, row), *[""] * (width - len(row))])
+        for line, row in table.top
+        if len(row) == width or (len(row) < width and not row[0])
     ]
     down_the_side = [name for name in names.dimensions if name not in (names.entry.columns or ())]
     anchors = (

@@ -15,7 +15,7 @@ from simstudy.stats.measures import MEASURES
 NUMERAL = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d{1,3})?"
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
 PER_CENT = re.compile(r"[\s,]*(\(%\)|%)$")
-TIMES = re.compile(r"[\s,]*\(?[×x]\s?([\d.,]+)\)?$")
+TIMES = re.compile(r"(?:[\s,(]*×|[\s,(]+x)\s?(\d[\d.,]*)\)?$")
 
 
 def readings(text: str) -> set[str]:

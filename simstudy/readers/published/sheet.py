@@ -263,7 +263,7 @@ class Sheet:
             if scale not in (1, 100):
                 raise self.table.refuse(column, row, f"is in per cent, but its scale is {scale:g}")
             scale = 100
-        elif self.scale is None:
+        elif self.scale is None or (times and scale == 1):
             own = [
                 100 if one in in_per_cent else self.entry.scale.get(one, 1)
                 for one in (name, cell.get(OUTPUT, ""))

@@ -118,7 +118,8 @@ class Subject:
             Block(quantity or labels(name), name, block.values, 1, [], bool(self.plot.log))
             for name, block in reversed(blocks.items())
         ]
-        left_out = self.left_out if len(self.methods) == _MOST_METHODS else ""
+        is_cut = len(self.methods) == _MOST_METHODS or len(blocks) == _MOST_BLOCKS
+        left_out = self.left_out if is_cut else ""
         return replace(self, blocks=own, left_out=left_out)
 
     def numbers(self, factor: str, even_if_positions: bool = False) -> list[float] | None:
@@ -244,7 +245,7 @@ def _block(
     display: Display, measure: str, output: str, values: list[Measured], alone: bool
 ) -> Block:
     shown, entry = display.measures[measure], display.estimates.entry
-    label, scale = shown.axis if alone else shown.title, shown.scale * entry.scale_of(output)
+    label, scale = shown.axis if alone else shown.title, display.scale_of(values[0])
     if output:
         label = with_unit(display.labels(output), entry, output)
         if not alone:

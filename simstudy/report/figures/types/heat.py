@@ -45,7 +45,7 @@ class Heat(PlotType):
         values = block.limits(block.values)[0]
         low, high = [at * block.scale for at in plot.limits] or (values.min(), values.max())
         if self.centre is not None:
-            reach = max(high - self.centre, self.centre - low)
+            reach = max(high - self.centre, self.centre - low) or 1
             low, high = self.centre - reach, self.centre + reach
         self.is_log = block.is_log and self.centre is None and low > 0
         self.span = high - low or 1
