@@ -1,0 +1,5 @@
+"""`stats` and `analysis`, called directly and checked against answers from elsewhere.
+
+No test here starts a worker, writes a report or takes a fixture, so `tests/mutate.py` can run
+them for thousands of mutants.
+"""
