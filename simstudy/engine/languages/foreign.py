@@ -1,6 +1,6 @@
 """Define what a language other than Python must provide to the engine."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from simstudy.config.signature import Signature
@@ -47,6 +47,7 @@ class Foreign:
     signature: Signature
     versions: dict[str, str]  # of the language and its packages
     drawn: str = ""  # stands for the generator's state, if the last call changed that
+    seconds: float | None = None  # that the last call took, by the language's own clock
 
     def __call__(
         self,
@@ -60,3 +61,9 @@ class Foreign:
         `bits` seed its generator. The same `setup` always returns the same value.
         """
         raise NotImplementedError
+
+    def send_ahead(self, calls: Sequence[Mapping[str, Any]]) -> None:
+        """Hear of the calls that come next, in order, each by its keyword arguments.
+
+        A language may start on them all, and spare itself a round trip for each.
+        """

@@ -70,13 +70,8 @@ class Caller:
         bits, function = streams.entropy(call.stream, replicate), self._functions[call.target]
         arguments: dict[str, Any]
         if isinstance(function, Foreign):
-            taken = {name: given[name] for name in call.supplied if name in given}
-            if "replicate" in call.supplied:
-                taken.setdefault("replicate", replicate)
-            if call.batch:
-                taken["replicates"] = call.batch
-            setup = self.setup if "setup" in call.supplied else None
-            arguments = {"bits": bits, "arguments": call.arguments, "given": taken, "setup": setup}
+            arguments = self._for_foreign(call, bits, replicate, given)
+            function.seconds = None
         else:
             arguments = call.arguments.copy() if call.has_only_scalars else copied(call.arguments)
             for name in call.supplied:
@@ -107,10 +102,37 @@ class Caller:
             return context.copy().run(function, **arguments)
         finally:
             slot[PHASE], self.current = _IDLE, None
-            self.seconds = seconds = perf_counter() - started
+            seconds = perf_counter() - started
+            if isinstance(function, Foreign) and function.seconds is not None:
+                seconds = function.seconds  # since it may have started before it was called
+            self.seconds = seconds
             self.seconds_by_phase[phase] += seconds
             if warnings.filters != filters:
                 use_filters(filters)
+
+    def is_foreign(self, call: Call | None) -> bool:
+        return call is not None and isinstance(self._functions[call.target], Foreign)
+
+    def send_ahead(self, call: Call, given: Mapping[int, dict[str, Any]]) -> None:
+        """Tell a step in another language of its next calls. `given` is by replicate."""
+        if len(given) > 1 and isinstance(function := self._functions[call.target], Foreign):
+            function.send_ahead(
+                [
+                    self._for_foreign(call, streams.entropy(call.stream, replicate), replicate, own)
+                    for replicate, own in given.items()
+                ]
+            )
+
+    def _for_foreign(
+        self, call: Call, bits: bytes, replicate: int, given: dict[str, Any]
+    ) -> dict[str, Any]:
+        taken = {name: given[name] for name in call.supplied if name in given}
+        if "replicate" in call.supplied:
+            taken.setdefault("replicate", replicate)
+        if call.batch:
+            taken["replicates"] = call.batch
+        setup = self.setup if "setup" in call.supplied else None
+        return {"bits": bits, "arguments": call.arguments, "given": taken, "setup": setup}
 
     def _settings_for(self, call: Call) -> tuple[Filters, contextvars.Context]:
         if (key := (call.name, self._settings.version)) not in self._settings_of:

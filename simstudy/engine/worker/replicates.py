@@ -22,6 +22,7 @@ from simstudy.engine.worker.sketch import sketch
 from simstudy.store.rows import SKETCH, Outputs, Row, Rows, Status, Vector, concatenate, from_tuples
 
 _HAND_BACK_AFTER = 1.0  # seconds, so that a kill loses little however slow the replicates are
+_GROUP_SECONDS, _LARGEST_GROUP = 0.1, 50  # of replicates whose calls go to R together
 _MOST_WEIGHT = 1_000_000  # a task returns once its rows hold this many numbers
 _FIRST_SKETCHED, _SKETCH_EVERY = 32, 128  # replicates; the audit needs only some
 _DATA, _METHOD, _OK = Phase.data, Phase.method, Status.ok  # an enum's members are slow to look up
@@ -74,7 +75,7 @@ class TaskRunner:
         started = perf_counter()
         self._call.seconds_by_phase.clear()
         try:
-            (self._by_blocks if task.block else self._one_by_one)(started + _HAND_BACK_AFTER)
+            self._way_to_work()(started + _HAND_BACK_AFTER)
         except _Stopped as stopped:
             outcome.stop = stopped.args[0]
         for method, rows in self._rows.items():
@@ -99,6 +100,43 @@ class TaskRunner:
         known = np.isin(rows.replicate, list(self._sketches), kind="table")
         column[known] = [self._sketches[replicate] for replicate in rows.replicate[known].tolist()]
         return replace(rows, outputs=rows.outputs | {SKETCH: column})
+
+    def _way_to_work(self) -> Callable[[float], None]:
+        task, is_foreign = self._task, self._call.is_foreign
+        if task.block:
+            return self._by_blocks
+        # A score in R would have to wait behind the calls that were sent ahead.
+        may_send_ahead = not (task.audited or is_foreign(task.score))
+        return (
+            self._in_groups
+            if may_send_ahead and any(map(is_foreign, (task.data, *task.methods)))
+            else self._one_by_one
+        )
+
+    def _in_groups(self, deadline: float) -> None:
+        """Take each step for a group of replicates, whose calls go to R in one message.
+
+        Each reply is still awaited under its own replicate, so a timeout or a crash marks its own
+        row.
+        """
+        task, call, size = self._task, self._call, 1
+        waiting = (task.first + np.flatnonzero(task.wanted.any(axis=0))).tolist()
+        while waiting:
+            group, waiting, started = waiting[:size], waiting[size:], perf_counter()
+            call.send_ahead(task.data, {} if task.data.batch else {number: {} for number in group})
+            drawn = {number: self._data(number) for number in group}
+            patience = deadline + 10 * (perf_counter() - started)
+            for method, step in enumerate(task.methods):
+                own = [number for number in group if task.wanted[method, number - task.first]]
+                call.send_ahead(step, {number: {"data": drawn[number][0]} for number in own})
+                for number in own:
+                    self._rows[method].append(self._row(method, number, *drawn[number]))
+                    self._left[method, number - task.first] = False
+                if (now := perf_counter()) > patience and own:
+                    return
+            if now > deadline or self._weight > _MOST_WEIGHT:
+                return
+            size = int(np.clip(_GROUP_SECONDS * len(group) / (now - started), 1, _LARGEST_GROUP))
 
     def _one_by_one(self, deadline: float) -> None:
         task, call, rows, done = self._task, self._call, self._rows, 0

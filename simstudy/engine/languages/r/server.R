@@ -1,6 +1,7 @@
 # Rscript server.R REQUESTS REPLIES: serve a worker's calls to the functions of one file.
-# Only base R is used. A request is its length, the generator's state and a serialised list. A reply
-# is its length, whether it is a bare value, a digest of the generator's state, and a serialised list.
+# Only base R is used. A message is a count of requests, and for each its length, the generator's
+# state and a serialised list. Each request gets a reply as soon as it is done: its length, whether it
+# is a bare value, a digest of the generator's state, its seconds, and a serialised list.
 # A call that had nothing to report gets the bare value, which spares the worker a layer of parsing.
 # It looks past the global environment, where the user's file may define an `eval` of its own.
 base::local(envir = base::new.env(parent = base::baseenv()), {
@@ -12,10 +13,10 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
 
   # Version 2 writes compact sequences out in full.
   pack <- function(value) serialize(value, NULL, xdr = FALSE, version = 2)
-  send <- function(message, drawn = NaN) {
+  send <- function(message, drawn = NaN, seconds = 0) {
     is_bare <- identical(names(message), "value")
     bytes <- if (is_bare) message$value else pack(message)
-    writeBin(c(length(bytes), is_bare, drawn), replies)
+    writeBin(c(length(bytes), is_bare, drawn, seconds), replies)
     writeBin(bytes, replies)
     flush(replies)
   }
@@ -176,13 +177,19 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
   kinds <- get(".Random.seed", globalenv())[1]
 
   setup <- NULL
-  while (length(size <- readBin(requests, "double"))) {
-    seed <- readBin(requests, "integer", 626)
-    request <- unserialize(readBin(requests, "raw", size))
-    seed[1] <- kinds
-    assign(".Random.seed", seed, globalenv())
+  receive <- function(...) {
+    size <- readBin(requests, "double")
+    list(seed = readBin(requests, "integer", 626), bytes = readBin(requests, "raw", size))
+  }
+  # The whole message is read first, or both ends could wait for room in their pipes.
+  while (length(count <- readBin(requests, "double"))) for (one in lapply(seq_len(count), receive)) {
+    started <- unclass(Sys.time())
+    request <- unserialize(one$bytes)
+    one$seed[1] <- kinds
+    assign(".Random.seed", one$seed, globalenv())
     reply <- attempt(do.call(actions[[request[[1]]]], request[-1]))
     state <- get0(".Random.seed", globalenv())
-    send(reply, if (identical(state, seed)) NaN else sum(as.double(state)))
+    drawn <- if (identical(state, one$seed)) NaN else sum(as.double(state))
+    send(reply, drawn, unclass(Sys.time()) - started)
   }
 })

@@ -8,7 +8,8 @@ import struct
 import subprocess
 import sys
 import warnings
-from collections.abc import Callable, Mapping
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
@@ -27,7 +28,7 @@ from simstudy.errors import InputError, suggest
 
 _SETTING = "SIMSTUDY_RSCRIPT"
 _WORDS = 624  # of the Mersenne Twister
-_SIZE, _REPLY = struct.Struct("d"), struct.Struct("3d")
+_SIZE, _REPLY = struct.Struct("d"), struct.Struct("4d")
 
 
 class RError(Exception):
@@ -86,6 +87,8 @@ class Session:
     def __init__(self, name: str, seed: int, variables: Mapping[str, str] = {}) -> None:
         self.name, self.adopted = name, set[str]()  # the files whose globals it has a copy of
         self.setup: object = None  # what gave the set-up value that R has kept
+        self.awaited: deque[tuple[Function, bytes]] = deque()  # calls sent ahead, with their bits
+        self._unanswered = 0
         (requests, to_r), (from_r, replies) = os.pipe(), os.pipe()
         server = Path(__file__).with_name("server.R")
         self._process = subprocess.Popen(
@@ -109,21 +112,30 @@ class Session:
 
     def ask(self, action: str, bits: bytes, **details: Any) -> dict[str, Any]:
         """Have R carry out one of the actions in `server.R`, seeded from `bits`, and reply."""
-        # The whole state, since `set.seed` takes 32 bits, which replicates would come to share.
-        seed = streams.generator(bits).bit_generator.random_raw(_WORDS // 2 + 1).view(np.int32)
-        seed[seed == -(2**31)] = 0
-        seed[1] = _WORDS  # its position; R itself puts the code of its kinds before that
-        message = serialised({"action": action, **details})
-        with suppress(BrokenPipeError, struct.error):
-            self._requests.write(_SIZE.pack(len(message)) + seed.tobytes() + message)
+        self.send([_request(action, bits, details)])
+        return self.receive()
+
+    def send(self, requests: list[bytes]) -> None:
+        """Give R some requests in one message. Replies that nobody has read are dropped first."""
+        while self._unanswered:
+            self.receive()
+        self.awaited.clear()
+        with suppress(BrokenPipeError):  # which `receive` then finds
+            self._requests.write(_SIZE.pack(len(requests)) + b"".join(requests))
             self._requests.flush()
+        self._unanswered = len(requests)
+
+    def receive(self) -> dict[str, Any]:
+        """Wait for the next reply, and pass on R's news of the files that it touches."""
+        with suppress(struct.error):
             while True:
-                size, is_bare, drawn = _REPLY.unpack(self._replies.read(_REPLY.size))
+                size, is_bare, drawn, seconds = _REPLY.unpack(self._replies.read(_REPLY.size))
                 if len(content := self._replies.read(int(size))) < size:
                     break
                 reply: dict[str, Any] = {"value": content} if is_bare else as_plain(parsed(content))
                 if "file" not in reply:
-                    return reply if math.isnan(drawn) else reply | {"drawn": drawn}
+                    self._unanswered -= 1
+                    return reply | {"drawn": "" if math.isnan(drawn) else drawn, "seconds": seconds}
                 sys.audit(f"simstudy.{reply['verb']}", reply["file"], self.name)
         self._end_likewise()
 
@@ -132,6 +144,15 @@ class Session:
         if (status := self._process.wait()) < 0:
             os.kill(os.getpid(), -status)
         os._exit(abs(status))
+
+
+def _request(action: str, bits: bytes, details: Mapping[str, Any]) -> bytes:
+    # The whole state, since `set.seed` takes 32 bits, which replicates would come to share.
+    seed = streams.generator(bits).bit_generator.random_raw(_WORDS // 2 + 1).view(np.int32)
+    seed[seed == -(2**31)] = 0
+    seed[1] = _WORDS  # its position; R itself puts the code of its kinds before that
+    content = serialised({"action": action, **details})
+    return _SIZE.pack(len(content)) + seed.tobytes() + content
 
 
 class Function(Foreign):
@@ -171,6 +192,43 @@ class Function(Foreign):
         given: Mapping[str, Any],
         setup: Callable[[], Any] | None,
     ) -> Packed:
+        session = self._session
+        if not (session.awaited and session.awaited.popleft() == (self, bits)):
+            session.send([self._request(bits, arguments, given, setup)])
+            session.setup = setup or session.setup
+        reply = session.receive()
+        self.drawn, self.seconds = str(reply["drawn"]), max(reply["seconds"], 0)
+        if "remark" in reply:
+            warnings.warn(reply["remark"], Message, stacklevel=1)
+        if "warning" in reply:
+            warnings.warn(reply["warning"], RWarning, stacklevel=1)
+        if "error" in reply:
+            places = _places(reply)
+            error = RError(reply["error"] + "".join(f" ({one})" for one in places[-1:]))
+            error.add_note(f"R's calls: {' > '.join(places)}")
+            raise error
+        return RValue(reply["value"], self._session.name)
+
+    def send_ahead(self, calls: Sequence[Mapping[str, Any]]) -> None:
+        session, requests = self._session, []
+        kept = session.setup
+        try:
+            for call in calls:
+                requests.append(self._request(**call))
+                session.setup = call["setup"] or session.setup
+        except Exception:  # the call at fault raises it again, when its turn comes
+            session.setup = kept
+            return
+        session.send(requests)
+        session.awaited.extend((self, call["bits"]) for call in calls)
+
+    def _request(
+        self,
+        bits: bytes,
+        arguments: Mapping[str, Any],
+        given: Mapping[str, Any],
+        setup: Callable[[], Any] | None,
+    ) -> bytes:
         is_kept = setup is not None and setup is self._session.setup
         values = _as_typed_in_r(arguments) | dict(given)
         if setup and not is_kept:
@@ -187,20 +245,8 @@ class Function(Foreign):
             if isinstance(one, RValue)
         }
         values = {key: one for key, one in values.items() if key not in packed}
-        reply = self._session.ask(
-            "call", bits, name=self._name, arguments=values, packed=packed, kept=is_kept
-        )
-        self._session.setup, self.drawn = setup or self._session.setup, str(reply.get("drawn", ""))
-        if "remark" in reply:
-            warnings.warn(reply["remark"], Message, stacklevel=1)
-        if "warning" in reply:
-            warnings.warn(reply["warning"], RWarning, stacklevel=1)
-        if "error" in reply:
-            places = _places(reply)
-            error = RError(reply["error"] + "".join(f" ({one})" for one in places[-1:]))
-            error.add_note(f"R's calls: {' > '.join(places)}")
-            raise error
-        return RValue(reply["value"], self._session.name)
+        details = {"name": self._name, "arguments": values, "packed": packed, "kept": is_kept}
+        return _request("call", bits, details)
 
 
 def _places(reply: Mapping[str, Any]) -> list[str]:
