@@ -187,7 +187,13 @@ def shards(quick):
         with new_folder() as folder:
             for shard in range(1, count + 1):
                 options = {"replicates": replicates, "workers": 1, "listener": _Silent()}
-                simstudy.run(folder / "idle.yaml", shard=(shard, count), **options)
+                simstudy.run(
+                    folder / "idle.yaml",
+                    out=folder / "results" / "idle",
+                    shard=(shard, count),
+                    **options,
+                )
+            assert simstudy.load(folder / "results" / "idle").summary.replicates[0] == replicates
             collect = [SIMSTUDY, "run", "idle.yaml", "--replicates", str(replicates), "--no-report"]
             seconds.append(fastest([partial(run, collect, folder)], 1)[0][0])
     few, many = seconds
