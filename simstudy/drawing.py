@@ -6,6 +6,7 @@ import threading
 import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,11 +16,13 @@ from matplotlib import font_manager
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
+from PIL import Image
 
 from simstudy.errors import printable
 from simstudy.logs import silenced
 
 WIDTH = 7.2  # inches: a journal's full text width
+_DPI = 300
 _FONT = "DejaVu Sans"
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # users' dollar signs stay dollar signs
@@ -42,7 +45,7 @@ _STYLE: dict[Any, Any] = {
     "ytick.major.size": 3,
     "xtick.major.pad": 2.5,
     "ytick.major.pad": 2.5,
-    "savefig.dpi": 300,
+    "savefig.dpi": _DPI,
     "legend.columnspacing": 1.2,
     "legend.labelspacing": 0.35,
     "grid.color": "#e6e6e6",
@@ -134,9 +137,13 @@ def render(figure: Figure) -> tuple[bytes, bytes]:
         engine.execute(figure)
     figure.set_layout_engine(None)  # or each format would lay it out again
     png, pdf = io.BytesIO(), io.BytesIO()
-    figure.savefig(png, format="png")
-    with _embedding_only_shapes():
+    figure.savefig(io.BytesIO(), format="raw")
+    assert isinstance(figure.canvas, FigureCanvasAgg)
+    picture = Image.fromarray(np.array(figure.canvas.buffer_rgba()))
+    with ThreadPoolExecutor(1) as beside, _embedding_only_shapes():  # another core compresses it
+        saved = beside.submit(lambda: picture.convert("RGB").save(png, "png", dpi=(_DPI, _DPI)))
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        saved.result()
     return png.getvalue(), pdf.getvalue()
 
 
