@@ -47,7 +47,7 @@ class Unit(NamedTuple):
 
 class Mutant(NamedTuple):
     unit: Unit
-    lines: range  # of the statement, or the head of the block, that it is in
+    lines: range  # of the statement, or the block, that it is in
     name: str
     old: cst.CSTNode
     new: cst.CSTNode
@@ -177,8 +177,8 @@ class Scorer:
             for mutant in mutants:
                 unit, file = mutant.unit, mutant.name.partition(":")[0]
                 near = set().union(*(reaching[unit.module.__file__, at] for at in mutant.lines))
-                # What no test reaches may still have run on import.
-                own = [test for test in tests if test in near or not near]
+                on_import = not near or unit.tree in unit.assignments  # so any test may see it
+                own = [test for test in tests if on_import or test in near]
                 own.sort(key=lambda test: (-kills[unit.tree][test], -kills[file][test]))
                 if unit.tree not in checked:
                     checked.add(unit.tree)

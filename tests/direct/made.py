@@ -1,5 +1,7 @@
 """Samples, cells and studies made from arrays, and the textbook formulas that several files use."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -89,6 +91,14 @@ def rows(replicate=None, failed=(), warned=(), **outputs):
     return Rows(replicate, is_lost.astype(np.int8), message, seconds, columns, vectors)
 
 
+class _Stored(Simulation):
+    """Like results on disk, it reads only the columns that are asked for."""
+
+    def cell_with(self, key, names):
+        whole = self.cells[key]
+        return replace(whole, outputs={k: v for k, v in whole.outputs.items() if k in names})
+
+
 def study(cells, conditions=None, shared=False, **design):
     """`cells` has rows, or the values of x, by method or by condition number and method.
 
@@ -101,7 +111,7 @@ def study(cells, conditions=None, shared=False, **design):
     conditions = conditions or [{"k": k} for k in range(1 + max(k for k, _ in cells))]
     design.setdefault("data_of", [0 if shared else k for k in range(len(conditions))])
     methods = sorted({label for _, label in cells})
-    return Simulation.of(Design(list(conditions[0]), conditions, methods, **design), cells)
+    return _Stored.of(Design(list(conditions[0]), conditions, methods, **design), cells)
 
 
 def entry(kind="mean", **keys):

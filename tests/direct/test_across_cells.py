@@ -117,3 +117,35 @@ def test_simultaneous_coverage_needs_every_interval_to_hold(failed):
     assert [(one.condition, one.marked) for one in found] == [(0, bool(failed)), (2, bool(failed))]
     apart = np.hypot(*stats.sem(held, axis=1, ddof=0))
     assert (found[0].error() - found[1].error()).mcse == close(apart)
+
+
+def test_simultaneous_coverage_leaves_out_a_replicate_that_one_estimand_lacks():
+    x, done = {"a": [0, 0, 9, 0], "b": [0, 9, 0, 0]}, {"a": [1, 1, 1, 0], "b": [1, 1, 1, 1]}
+    keys = {"truth": 0, "se": "se", "converged": "done", "measures": ["cover_all"]}
+    (one,) = analysed({"A": rows(x=x, se=np.ones(4), done=done)}, "performance", **keys)
+    assert numbers(one.estimate) == share_of([1, 0, 0])
+
+
+@pytest.mark.parametrize("count", [0, 20])
+def test_an_average_of_shares_that_are_all_0_or_all_1_is_not_certain(count):
+    (one,) = analysed({(k, "A"): events(count, 20) for k in (0, 1)}, average_over="k")
+    assert numbers(one.estimate) == share_of(events(count, 20))
+    (one,) = analysed({(0, "A"): [-1, -1], (1, "A"): [1, 1]}, average_over="k")
+    assert numbers(one.estimate) == (0, 0, 0, 0, 2)
+
+
+def test_an_average_over_two_factors():
+    conditions = [{"n": n, "k": k} for n in (5, 9) for k in (0, 1)]
+    cells = {(at, "A"): [at, at] for at in range(4)}
+    found = analysed(study(cells, conditions), average_over=["n", "k"])
+    assert by_place(found) == {("A",): 1.5}
+    assert found.averaged_levels.words(str) == "n = 5, 9; k = 0, 1"
+
+
+def test_the_null_condition_is_shown_only_if_it_is_chosen_but_can_be_the_reference():
+    cells = {(0, "A"): NULL, (1, "A"): P}
+    keys = {"p": "x", "null_at": {"k": 0}, "where": {"k": 1}}
+    found = analysed(cells, "performance", measures=["power"], **keys)
+    assert by_place(found) == {(1, "A"): np.mean(P <= 0.05)}
+    found = analysed(cells, "performance", measures=["empse_ratio"], relative_to={"k": 0}, **keys)
+    assert by_place(found) == {(1, "A"): close(P.std() / NULL.std())}

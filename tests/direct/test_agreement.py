@@ -68,6 +68,7 @@ def test_a_large_gap_gets_t_tails_at_any_scale(scale):
 
 def test_under_ten_replicates_only_chebyshevs_bound_is_trusted():
     assert _compared(estimate(5.8, 0.2, 9), 5) == close((4, 1 / 16))
+    assert _compared(estimate(0.01, 0.2, 9), 1, is_spread=True)[1] == 1
 
 
 def test_only_a_spread_that_falls_short_is_judged_on_the_log_scale():
@@ -125,10 +126,13 @@ def test_a_share_takes_the_score_test():
 @pytest.mark.parametrize(("count", "chance", "side"), [(4, 0.01, "greater"), (46, 0.99, "less")])
 def test_a_rare_share_takes_the_exact_test(count, chance, side):
     exact = stats.binomtest(count, 50, chance, alternative=side).pvalue
-    assert _compared(_share(count, 50), chance)[1] == close(2 * exact)
+    z = (count - 50 * chance) / stats.binom.std(50, chance)
+    assert _compared(_share(count, 50), chance) == close((z, 2 * exact))
     other = round(chance * 200)
-    fisher = stats.fisher_exact([[count, 50 - count], [other, 200 - other]], side).pvalue
-    assert _compared(_share(count, 50), chance, 200)[1] == close(2 * fisher)
+    table = [[count, 50 - count], [other, 200 - other]]
+    z = np.copysign(np.sqrt(stats.chi2_contingency(table, correction=False).statistic), z)
+    fisher = stats.fisher_exact(table, side).pvalue
+    assert _compared(_share(count, 50), chance, 200) == close((z, 2 * fisher))
 
 
 def test_a_share_against_its_bounds_and_beyond():

@@ -122,3 +122,8 @@ def test_a_ratio_is_marked_if_its_reference_is_and_is_never_a_share():
     }
     _, one = analysed(cells, relative_to={"method": "A"}, average_over="k").values["mean_ratio"]
     assert (one.marked, one.is_share) == (True, False)
+
+
+def test_a_method_needs_ten_replicates_to_be_best():
+    cells = {"A": NOISE[:9], "B": NOISE[:10] + 999}
+    assert _best(cells, better="lower") == [None, True]

@@ -149,3 +149,19 @@ def test_a_value_with_no_mcse_shows_nothing():
 def test_a_comparison_has_the_replicates_of_the_smaller_cell():
     first, second = _values({"A": np.full(12, 0.5), "B": with_mean(2.5, 1)})
     assert against_value(second, first) == _student(2, 11)
+
+
+def test_ten_replicates_are_enough_to_say_how_many_more_are_needed():
+    found = _judged({"A": with_mean(1, 1, 10)}, above=0)
+    assert found.replicates_needed == math.ceil(10 * stats.norm.isf(0.01) ** 2)
+
+
+def test_a_share_against_a_plain_mean_takes_the_t_test():
+    (share,), (other,) = _values({"A": events(50, 100)}), _values({"A": np.full(100, 0.4)})
+    assert against_value(share, other) == _student(0.1 / stats.sem(events(50, 100)))
+
+
+def test_two_win_rates_are_compared_on_the_same_replicates():
+    cells = {"A": np.full(100, 0.5), "B": events(45, 100), "C": events(30, 100)}
+    first, second = _values(cells, "win_rate", "paired", baseline="A", better="higher")
+    assert (first.error() - second.error()).mcse == close(stats.sem(events(15, 100)))

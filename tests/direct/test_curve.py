@@ -212,3 +212,75 @@ def test_a_study_has_a_curve_for_each_other_condition_and_method(shared):
     curve = found[2][3]
     assert curve.seen == {10: near([2, NAN, 9]), 20: near([3, NAN, 9])}
     assert (curve.between, curve.target, curve.shared) == ((5, 50), 2, shared)
+
+
+def test_no_level_is_taken_to_be_free_of_noise():
+    seen = {1: floats(5, 5), 2: floats(0, 2), 3: floats(0, 4)}
+    assert Curve(seen, LINEAR, 3, False).points[1] == close([1e-3, 1, 4])
+    assert Curve({1: floats(5, 5)}, LINEAR, 3, False).points[1] == close([(5e-9) ** 2 / 2])
+
+
+def _posterior(u, y, variances, slope, roughness):
+    """The fit's model as a Gaussian process with a constant mean, by kriging.
+
+    The result is the deviance, and the constant with its variance.
+    """
+    covariance = (
+        np.diag(variances + (slope * 0.12 * roughness**2 * abs(u) ** 3) ** 2)
+        + (30 * slope) ** 2 * np.outer(u, u)
+        + (slope * 0.4 * roughness) ** 2 * np.outer(u**2, u**2)
+    )
+    weights = np.linalg.solve(covariance, np.ones(u.size))
+    constant = weights @ y / weights.sum()
+    likelihood = stats.multivariate_normal.logpdf(y - constant, cov=covariance)
+    return -2 * likelihood + np.log(weights.sum()), constant, 1 / weights.sum()
+
+
+def test_the_fit_is_kriging_at_the_likeliest_roughness():
+    u, chosen = floats(-1, -0.5, -0.2, -0.05, 0.1, 0.3, 0.6, 1.1), set()
+    for bend in np.geomspace(0.5, 30, 12):
+        y = 0.1 + 2 * u + bend * u**2 * np.cos(3 * u)
+        fits = [_posterior(u, y, 0.01, 2, 2**step) for step in range(6)]
+        step = np.argmin([deviance + 10 * step for step, (deviance, *_) in enumerate(fits)])
+        curve = _curve(dict(enumerate(y)))
+        coefficients, covariance, weights, roughness = curve._fit(u, floats(0, 2, 0))
+        assert (coefficients[0], covariance[0, 0]) == close(fits[step][1:], 1e-6)
+        assert (roughness, weights @ y) == close((2**step, coefficients[0]))
+        chosen.add(roughness)
+    assert len(chosen) > 2
+
+
+@pytest.mark.parametrize("target", [0.3, 0.8])
+def test_shares_near_the_root_give_what_probit_regression_does(target):
+    x, size = np.linspace(-0.006, 0.006, 5), 20_000
+    counts = np.random.default_rng(1).binomial(
+        size, stats.norm.cdf(stats.norm.ppf(target) + 30 * x)
+    )
+
+    def scores(line):
+        z = line[0] + line[1] * x
+        p = stats.norm.cdf(z)
+        residuals = (counts / size - p) * stats.norm.pdf(z) / (p * (1 - p))
+        return residuals.sum(), residuals @ x
+
+    intercept, slope = optimize.fsolve(scores, [stats.norm.ppf(target), 30])
+    seen = {100 * np.exp(at): events(count, size) for at, count in zip(x, counts, strict=True)}
+    found, _ = Curve(seen, LOG, target, False).solution()
+    assert found.value == near(100 * np.exp((stats.norm.ppf(target) - intercept) / slope), 2e-4)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_fit_passes_through_the_target_at_the_root(sign):
+    curve = _curve({x: sign * np.exp(x / 2) for x in (0, 2, 3, 5, 7, 10)}, sign * np.exp(2))
+    assert curve.fitted(floats(curve.solution()[0].value)) == close([sign * np.exp(2)])
+
+
+def test_a_share_is_put_on_the_probit_scale_with_half_an_event_added():
+    curve = Curve({1: events(0, 9), 2: events(6, 9)}, LINEAR, 0.8, False)
+    assert curve._link(curve.points[0]) == close(stats.norm.ppf([0.05, 0.65]) - stats.norm.ppf(0.8))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_nearest_monotone_curve_pools_the_levels_that_are_out_of_order(sign):
+    direction, means, chi2 = _curve(dict(enumerate(sign * floats(0, 2.1, 1.9, 5))))._monotone
+    assert (direction, *means, chi2) == near((sign, *sign * floats(0, 2, 2, 5), 2))

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from simstudy.analysis.cell_origins import unknown_in
+from simstudy.analysis.estimands import Mismatch
+from simstudy.analysis.view import view_of
 from simstudy.errors import InputError
 from tests.direct.made import NAN, analysed, by_place, close, entry, rows, study
 
@@ -181,3 +183,21 @@ def test_an_entry_may_name_outputs_factors_and_set_up_values_but_nothing_else():
     simulation = study(BA, setup=[{"s": 1}])
     entries = [entry("performance", truth=name) for name in ("k", "s", "x[a]", "nothing")]
     assert [place for place, _ in unknown_in(entries, simulation)] == [("report", 3, "truth")]
+
+
+@pytest.mark.parametrize(
+    ("keys", "place"),
+    [
+        ({"truth": [1, 2, 3]}, "truth"),
+        ({"truth": {"zz": 1}}, "truth"),
+        ({"truth": "named"}, "truth"),
+        ({"truth": "text"}, "truth"),
+        ({"truth": "1 / k"}, "truth"),
+        ({"where": {"estimand": "zz"}}, "where"),
+    ],
+)
+def test_a_mismatch_points_at_its_key(keys, place):
+    simulation = study(BA, setup=[{"named": {"zz": 1}, "text": "a"}])
+    with pytest.raises(Mismatch) as caught:
+        view_of(entry("performance", **keys), simulation)
+    assert caught.value.problem == ((place,), str(caught.value))

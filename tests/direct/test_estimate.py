@@ -164,3 +164,7 @@ def test_a_slope_needs_two_levels_with_values():
     assert numbers(slope(floats(10), np.ones((5, 1)), rms=False)) == no_value(5)
     assert numbers(slope(floats(1, 2), floats([1, NAN], [2, NAN]), rms=False)) == no_value(0)
     assert slope(floats(1, 2), floats([1, 8], [2, 16]), rms=False).value == close(3)
+
+
+def test_a_quantile_that_is_the_largest_value_counts_the_rows_at_it():
+    assert estimate.above_quantile(floats(1, 5, 5, 5), 0.5).tolist() == [0, 1, 1, 1]

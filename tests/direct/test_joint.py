@@ -132,3 +132,10 @@ def test_two_shares_take_mcnemars_test_with_its_correction(wins, losses, size):
     expected = stats.norm.sf((lead - 1) / sd), stats.norm.cdf((lead + 1) / sd), lead / sd
     assert one_sided.of_two_shares(lead / size, error, size) == close(expected)
     assert one_sided.of_two_shares(0, error, size) == (1, 1, 0)
+
+
+def test_estimates_with_under_five_resamples_move_as_one():
+    first, second = (JointError.of_resamples(0, floats(*own[:4], NAN), 3) for own in (X, Y))
+    assert ((first + second).mcse, first.skewness) == close((6, 0))
+    first, second = (JointError.of_resamples(0, own[:5], own[:5].std()) for own in (X, Y))
+    assert (first + second).mcse == close((X + Y)[:5].std())

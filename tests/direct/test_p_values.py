@@ -62,3 +62,14 @@ def test_the_band_has_equal_local_levels_and_holds_95_per_cent_of_samples(size):
     assert [*order.cdf(lower), *order.sf(upper)] == close([order.cdf(lower)[0]] * 2 * size, 1e-6)
     samples = np.sort(np.random.default_rng(1).random((10_000, size)))
     assert 0.94 < ((lower <= samples) & (samples <= upper)).all(axis=1).mean() < 0.96
+
+
+def test_a_power_of_one_keeps_the_noise_of_a_critical_value_that_matters():
+    found = adjusted_power(np.full(30, np.sort(NULL)[3]), NULL, 0.05)
+    chance = stats.binom.sf(5, 99, 4 / 99)  # that a resample's critical value is no higher than p
+    assert (found.power.value, found.power.mcse) == close((1, np.sqrt(chance * (1 - chance))))
+
+
+def test_a_power_that_no_critical_value_would_change_is_a_plain_share():
+    found = adjusted_power(np.repeat([0.0, 1], [9, 21]), NULL, 0.05)
+    assert numbers(found.power) == share_of([1] * 9 + [0] * 21)

@@ -73,3 +73,7 @@ def test_a_win_rates_limits_are_where_the_score_test_just_rejects(counts):
 def test_without_ties_the_variance_is_binomial():
     assert pairs.score_variance(0.3, 0.6, 0) == close(0.21)
     assert pairs.score_variance(0.5, 0.5, 1) == 0
+
+
+def test_a_single_pair_may_tie():
+    assert pairs.win_rate(_of(0, 1, 0)).tied == 1

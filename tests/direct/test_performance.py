@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 from simstudy.stats.estimator_measures import Sample, empirical_se, wald_limits
 from simstudy.stats.measures import MEASURES, family
 from tests.direct.made import (
     NAN,
     close,
+    entry,
     floats,
     mean_of,
     near,
@@ -193,4 +194,60 @@ def test_each_measure_is_of_the_sort_that_its_definition_makes_it(trait, names):
 def test_counts_and_p_values_have_no_mcse():
     lacking = {name for name, one in MEASURES.items() if not one.has_mcse}
     assert lacking == {"ties", "p_value", "smallest"}
+    assert set(family("distribution")) == {"median", "q1", "q3"}
+    assert set(family("average")) == {"mean", "rms"}
+    assert set(family("trend")) == {"slope", "solution", "smallest"}
     assert set(family("pairs")) == {"win_rate", "ties", "p_value", "difference"}
+
+
+def test_the_error_of_the_se_allows_for_the_rows_that_lack_one():
+    def log_ratio(weights):
+        variance = np.cov(E, aweights=weights, ddof=0)
+        return np.log(np.average(S[20:] ** 2, weights=weights[20:]) / variance) / 2
+
+    influence = optimize.approx_fprime(np.ones(R), log_ratio, 1e-6)
+    value, mcse, *_ = _computed("relerror", se=floats(*[NAN] * 20, *S[20:]))
+    assert mcse == close((value + 100) * R * stats.sem(influence), 1e-4)
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1e3])
+def test_the_relative_measures_have_no_unit(scale):
+    scaled = {"estimate": scale * E, "se": scale * S, "pair": (scale * E, scale * BASE)}
+    for name in ("relerror", "relprec"):
+        assert _computed(name, **scaled) == ANSWERS[name]
+
+
+@pytest.mark.parametrize(
+    ("keys", "names"),
+    [
+        ({}, ""),
+        ({"truth": 0}, "bias mse rmse median_bias mae"),
+        ({"truth": 1}, "bias rbias mse rmse median_bias mae"),
+        ({"se": "s"}, "modelse relerror becover width power"),
+        (
+            {"truth": 0, "lower": "l", "upper": "u"},
+            "bias mse rmse median_bias mae cover cover_all becover width power",
+        ),
+        ({"p": "p"}, "power"),
+        ({"null_at": {"k": 0}}, ""),
+        ({"p": "p", "null_at": {"k": 0}}, "power adjusted_power"),
+        ({"baseline": "A"}, "relprec"),
+    ],
+)
+def test_a_measure_is_offered_if_its_formula_has_what_it_needs(keys, names):
+    assert set(entry("performance", **keys).offered) == {"empse", "var", *names.split()}
+
+
+@pytest.mark.parametrize(
+    ("aim", "names"),
+    [
+        (0, "bias rbias median_bias relerror"),
+        (0.9, "cover becover cover_all"),
+        ("lower", "empse var mse rmse mae width"),
+        ("higher", "relprec adjusted_power win_rate"),
+        (None, "power modelse"),
+    ],
+)
+def test_what_is_best_of_each_measure(aim, names):
+    own = entry("performance", measures=names.split(), level=0.9)
+    assert {own.aim_of(name) for name in names.split()} == {aim}

@@ -130,3 +130,8 @@ def test_an_own_measure_gets_the_rows_that_count_with_all_their_outputs(truth, v
     expected |= {"x": [1, 3], "y": [4, 6], "truth": [value] * 2}
     assert name == "k = 0, method = B"
     assert {key: np.array(columns[key]).tolist() for key in expected} == expected
+
+
+def test_a_damaged_summary_gives_differences_and_no_crash():
+    assert len(summary_differences(b"entry,value\n\xff,1", b"entry,value\ne,1")) == 2
+    assert summary_differences(b"entry,value\ne", b"entry,value\ne,") == []

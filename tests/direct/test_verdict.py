@@ -164,3 +164,10 @@ def test_the_smallest_whole_level_stands_for_the_unit_below_it(smallest, word):
     (one,) = found.values["smallest"]
     gap = one.unrounded.value - np.clip(one.unrounded.value, smallest - 1, smallest)
     assert (verdict.word, one.expected_z) == (word, close(gap / one.unrounded.mcse))
+
+
+def test_a_ratio_can_be_expected():
+    cells = {"A": np.full(100, 2.5), "B": with_mean(2, 0.1)}
+    values = [{"method": "B", "mean_ratio": 0.76}]
+    found, verdict = _judged(cells, values, relative_to={"method": "A"})
+    assert (verdict.word, found[-1].expected_z) == ("agrees", close(1))

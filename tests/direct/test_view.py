@@ -129,3 +129,19 @@ def test_a_slope_is_marked_by_trouble_at_any_of_its_levels():
     cells = {(at, "A"): rows(x=[1, 2, 3], warned=[1] * (at == 3)) for at in range(4)}
     found = analysed(study(cells, conditions), "rate", over="n").values["slope"]
     assert [one.marked for one in found] == [False, True]
+
+
+def test_a_cell_in_which_everything_failed_is_marked_and_still_applies():
+    (one,) = analysed({"A": rows(x=[1, 2], failed=[1, 2])})
+    assert (one.marked, one.applies, one.estimate.replicates) == (True, True, 0)
+
+
+def test_a_design_that_does_not_say_which_data_are_shared_is_taken_to_share_all():
+    x = normal(1, 20)
+    first, second = analysed(study({(0, "A"): x, (1, "A"): 3 * x}, data_of=[]))
+    assert (second.error() - first.error()).mcse == close(2 * stats.sem(x))
+
+
+def test_a_count_has_no_known_error():
+    found = analysed({"A": [1, 2], "B": [1, 3]}, "paired", baseline="A", better="lower")
+    assert np.isnan(found.values["ties"][0].error().mcse)

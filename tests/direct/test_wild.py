@@ -81,3 +81,21 @@ def test_timings_and_methods_that_are_not_shown_are_never_wild():
     assert analysed(cells, of="seconds").wild == ()
     assert [one.levels["output"] for one in analysed(cells, of=["x", "seconds"]).wild] == ["x"]
     assert analysed(cells, where={"method": "B"}, relative_to={"method": "A"}).wild == ()
+
+
+@pytest.mark.parametrize(
+    ("column", "names"),
+    [("x", "bias rbias empse var mse rmse mae"), ("se", "modelse relerror width")],
+)
+def test_each_mean_or_spread_is_checked_on_the_values_behind_it(column, names):
+    columns = {"x": normal(1, 50), "se": 5 + normal(2, 50)}
+    columns[column][6] = 900
+    for name in [*names.split(), "cover", "median_bias"]:
+        found = analysed({"A": rows(**columns)}, "performance", truth=1, se="se", measures=[name])
+        assert [one.wild.replicates for one in found.wild] == [[7]] * (name in names.split())
+
+
+def test_a_root_mean_square_is_checked_but_not_at_a_hidden_reference():
+    cells = {(0, "A"): [*normal(1, 50), 90], (1, "A"): normal(2, 51)}
+    assert [one.condition for one in analysed(cells, average="rms").wild] == [0]
+    assert analysed(cells, average="rms", where={"k": 1}, relative_to={"k": 0}).wild == ()
