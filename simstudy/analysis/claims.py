@@ -39,6 +39,7 @@ class Judged:
     cells: int
     weakest: Inequality | None  # the cell that speaks most against the claim
     replicates_needed: int | None = None  # for an undecided claim, the least that might decide it
+    is_partial: bool = False  # the run, in which no claim can hold
 
 
 def judged_claims(estimates: Estimates[Estimator], is_partial: bool) -> Iterator[Judged]:
@@ -62,7 +63,14 @@ def judged_claims(estimates: Estimates[Estimator], is_partial: bool) -> Iterator
         elif tests and not is_partial:
             needed = _replicates_needed(tests)
         yield Judged(
-            estimates.entry.name, claim, estimates.design.methods, verdict, cells, weakest, needed
+            estimates.entry.name,
+            claim,
+            estimates.design.methods,
+            verdict,
+            cells,
+            weakest,
+            needed,
+            is_partial,
         )
 
 

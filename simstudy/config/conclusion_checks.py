@@ -40,7 +40,7 @@ def _best_problems(entry: Entry) -> Iterator[Problem]:
         yield Problem((), '"better" gives the direction for "best", so it needs "best"')
     for name in entry.best:
         if name not in entry.reported:
-            yield from unknown("measure", name, entry.reported)
+            yield from _unreported(name, entry)
         elif name == "power" and name in entry.built_in:
             yield Problem(
                 (),
@@ -55,6 +55,13 @@ def _best_problems(entry: Entry) -> Iterator[Problem]:
                 f'say which values of "{name}" are better, with "better: lower" or '
                 '"better: higher"',
             )
+
+
+def _unreported(measure: str, entry: Entry) -> Iterator[Problem]:
+    if measure in entry.offered and measure not in entry.reported:
+        yield Problem((), f'the entry does not report "{measure}". Add it to "measures"')
+    else:
+        yield from unknown("measure", measure, entry.reported)
 
 
 def _level_problems(choice: dict[str, object], entry: Entry, design: Design) -> Iterator[Problem]:
@@ -83,7 +90,7 @@ def _reference_problems(entry: Entry, design: Design) -> Iterator[Problem]:
 
 
 def _claim_problems(claim: Claim, entry: Entry, design: Design) -> Iterator[Problem]:
-    yield from unknown("measure", claim.measure, entry.reported, "measure")
+    yield from under(("measure",), _unreported(claim.measure, entry))
     measure = MEASURES[
         claim.measure if claim.measure in entry.built_in and claim.measure in MEASURES else "mean"
     ]

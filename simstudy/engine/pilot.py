@@ -72,7 +72,7 @@ def run_pilot(code: StudyCode, launcher: Launcher, listener: Listener) -> Pilot:
 def _sample(
     plan: Plan, workers: Workers, messenger: Messenger
 ) -> tuple[Simulation, dict[str, float]]:
-    """Compute replicates across the conditions, and return them with the projected seconds."""
+    """Compute and audit growing samples for a few seconds, and project the whole study's time."""
     study, cells = plan.study, plan.cells
     groups = Schedule(cells, {}, lambda: True).conditions
     check = OutputCheck(plan, Index([]))
@@ -81,6 +81,7 @@ def _sample(
     reached: dict[ConditionWork, int] = defaultdict(int)
 
     def compute(group: ConditionWork, first: int, size: int) -> list[Outcome]:
+        """Run some replicates of one condition, to the end."""
         waiting, outcomes = (
             [task_for(group.cells, first, np.ones((len(group.cells), size), bool))],
             [],
@@ -130,6 +131,7 @@ def _sample(
 def _audit(
     plan: Plan, workers: Workers, messenger: Messenger, rows: dict[CellId, Rows], processor: str
 ) -> None:
+    """Audit the pilot's rows as a run would, and pass on any notices."""
     cells = [
         StoredCell(cell, len(rows[cell.id]), frozenset([processor]), partial(iter, [rows[cell.id]]))
         for cell in plan.cells
@@ -145,6 +147,7 @@ def _audit(
 
 
 def _add_times(times: dict[str, float], group: ConditionWork, outcome: Outcome) -> None:
+    """Add a task's seconds to the totals for the data, each method, the score and the runner."""
     own = {"data": outcome.seconds_by_phase.get(Phase.data, 0.0)}
     own |= {
         f"method {group.cells[index].label}": float(rows.seconds.sum())

@@ -20,7 +20,7 @@ _ORTHOGONAL, _MOST_SWEEPS = 1e-16, 30  # the squared cosine between two rows
 
 @allocating_helper
 def factor_arrays(n_weights: int, m: int, padded: int) -> tuple[Floats, Floats]:
-    """Room for Qᵀ and R of the design, each with one more column for y."""
+    """Allocate Qᵀ of the design with one more row for y, and R with one more column."""
     columns = m + 1 if n_weights > 2 * m else m
     q = aligned_zeros((columns + 1) * padded).reshape((columns + 1, padded))
     return q, np.zeros((columns, columns + 1))
@@ -37,7 +37,7 @@ def remove_component(rows: Floats, i: int, basis: Floats, j: int) -> float:
 
 @helper
 def solve_output(weights: Floats, work: Workspace, q: Floats, r: Floats) -> None:
-    """Overwrite c, and the intercept, from the activations already in `work`.
+    """Set the output weights and the intercept by least squares on the activations in `work`.
 
     Modified Gram-Schmidt on the design with y appended is as stable as Householder's QR, and
     at these sizes much quicker than a call to LAPACK. A dependent column gets the weight 0.

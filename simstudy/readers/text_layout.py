@@ -35,6 +35,8 @@ class Layout:
     header_line: int  # 0 if there is no header
     first_line: int  # of the data
     has_notes: bool  # between the header and the data
+    # Compared in order: most rows are data, a column is numeric, the header fits, the numeric
+    # share of the columns, and the width.
     score: tuple[bool, bool, bool, float, int]
 
 
@@ -71,6 +73,7 @@ def _is_text(cell: str) -> bool:
 
 
 def _layout(lines: list[str], separator: str, header: int | None) -> Layout | None:
+    """Find the header, the notes and the first line of data under one separator, and score that."""
     uncommented = (
         line.lstrip("# ") if number == header else "\n" if is_comment(line) else line
         for number, line in enumerate(lines, 1)
@@ -90,6 +93,7 @@ def _layout(lines: list[str], separator: str, header: int | None) -> Layout | No
         return len(row) > width // 2 and any(is_value(row[j]) for j in numeric if j < len(row))
 
     def is_header(row: list[str]) -> bool:
+        """Whether a row has no values, and could name the columns."""
         filled = [j for j, text in enumerate(row) if not is_gap(text)]
         names_values = any(j in filled for j in numeric) or len(row) != width
         return (

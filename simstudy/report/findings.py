@@ -147,6 +147,8 @@ def _claim(display: Display, judged: Judged) -> str:
     )
     if judged.verdict == FAILS:
         return f"Claim fails: {statement}. {found}"
+    if judged.is_partial:
+        return f"Claim undecided: {statement}. It cannot hold until the run is complete."
     needed = judged.replicates_needed
     return f"Claim undecided: {statement}. {found}" + (
         f" It would take at least {needed:,} replicates to decide it." if needed else ""

@@ -19,11 +19,13 @@ if TYPE_CHECKING:
 
 
 def numbers(values: NDArray[Any]) -> pa.Array:
+    """Make an Arrow array of numbers, without a copy."""
     buffer = pa.py_buffer(np.ascontiguousarray(values))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
 
 
 def texts(values: Sequence[str | None]) -> pa.Array:
+    """Make an Arrow array of texts, with None as null."""
     encoded = [(value or "").encode(errors="replace") for value in values]
     present = np.packbits([value is not None for value in values] or [False], bitorder="little")
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
@@ -64,6 +66,7 @@ def no_messages(size: int) -> NDArray[np.object_]:
 
 
 def has_message(rows: Rows) -> NDArray[np.bool_]:
+    """Mark the rows that have an error, a warning or a remark."""
     is_constant = not rows.message.strides[0]  # as from `no_messages`
     return (
         rows.message[:1].astype(bool).repeat(len(rows))
@@ -80,6 +83,7 @@ def has_warning(rows: Rows) -> NDArray[np.bool_]:
 
 
 def to_arrow(rows: Rows, outputs: Iterable[str]) -> dict[str, pa.Array]:
+    """Convert rows to Arrow columns: those that every row has, and then the named outputs."""
     said = np.flatnonzero(rows.message.astype(bool))
     distinct = {text: code for code, text in enumerate(set(rows.message[said]), start=1)}
     message_codes = np.zeros(len(rows), np.int32)

@@ -38,7 +38,7 @@ def file_digest(path: Path) -> str | None:
 
 @contextmanager
 def explained(folder: Path) -> Iterator[None]:
-    """Turn a failed write into a message."""
+    """Turn an OSError into a RunError that names the folder and says what to do."""
     try:
         yield
     except OSError as error:

@@ -102,7 +102,10 @@ def read_export(path: Path, derived: Derived) -> tuple[Record, Simulation]:
     """Read the rows of the last run that came to its end, whatever has been computed since."""
     if (record := read_record(path / RECORD)) is None:
         cause = "is damaged, or not simstudy's" if (path / RECORD).exists() else "does not exist"
-        raise InputError(f"{path / RECORD} {cause}. `simstudy run` writes it")
+        cure = "`simstudy run` writes it"
+        if has_jobs(path):
+            cure = f"A run without {option('shard')} collects the job array's rows, and writes it"
+        raise InputError(f"{path / RECORD} {cause}. {cure}")
     return exported_simulation(path / REPLICATES, record, derived.columns)
 
 

@@ -27,9 +27,8 @@ class Version(NamedTuple):
 class Stored:
     """Sorts the stored rows into those that this run may reuse and those that are stale.
 
-    `valid` has the pieces whose data files are unchanged, and `stale` names the others.
-
-    A piece that other code made is among the valid, but no cell of this run asks for it.
+    `valid` has the shards, cut to the pieces whose data files are unchanged, and `stale` names the
+    other pieces. Changed code is caught later, since a cell looks its rows up by its code's digest.
     """
 
     def __init__(self, plan: Plan, shards: Sequence[Shard], notes: Notes) -> None:

@@ -79,13 +79,14 @@ class Importer:
         return found
 
     def own_packages(self) -> dict[str, str]:
-        """Which of the job's imports lead to the user's own code, now that it has been loaded."""
+        """Map each import that is the user's own code to its path from the study's folder."""
         found = {name: own_package(name) for name in self.job.imports - sys.stdlib_module_names}
         return {name: relative_name(stem, self._folder) for name, stem in found.items() if stem}
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        """Find a module as Python would, but give the user's own files our loader."""
         spec = self._travelled(name) or PathFinder.find_spec(name, path, target)
         spec = spec or self._found_later(name, path)
         if not (spec and spec.origin and isinstance(spec.loader, SourceFileLoader)):
@@ -108,7 +109,10 @@ class Importer:
         return next(filter(None, (finder.find_spec(name, path, None) for finder in later)), None)
 
     def prefix(self, root: Path, name: str) -> str:
-        """What must stand before `name` for an import to find the one in `root`."""
+        """Return what must stand before `name` for an import to find the one in `root`.
+
+        That is nothing if it would be found anyway. Otherwise the folder gets a private package.
+        """
         with contextlib.suppress(ValueError):  # a loaded module may have no spec
             found = importlib.util.find_spec(name) if name.isidentifier() else None
             if found and found.origin == str(module_file(root / name)):
@@ -121,6 +125,7 @@ class Importer:
         return f"{package}."
 
     def _module(self, target: Target) -> ModuleType:
+        """Import a target's module, under a private name if its own is taken."""
         if target.root is None:
             return importlib.import_module(target.module)
         root = self._path(target.root)
@@ -158,6 +163,7 @@ class _Loader(SourceFileLoader):
         return compile(source, self.path, "exec", dont_inherit=True)
 
     def exec_module(self, module: ModuleType) -> None:
+        """Run a module with the global generators seeded, and then restore them."""
         if self._file:
             vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
         # Draws at import must agree between workers, and not disturb a replicate's own.
@@ -181,6 +187,7 @@ class _Loader(SourceFileLoader):
         fromlist: Sequence[str] | None = (),
         level: int = 0,
     ) -> ModuleType:
+        """Stand in for `__import__` in a user's file, so that its siblings come from its folder."""
         top = name.partition(".")[0]
         if level or not (self._root and is_sibling(self._root, top, Path(self.path))):
             with self._importer.settings.shared():

@@ -29,7 +29,7 @@ class Drawn(NamedTuple):
 
 
 def drawn(kind: PlotType) -> Drawn:
-    """Draw a plot's panels, block by block, and lay them out as a figure."""
+    """Draw each measure's panels, and lay them out as a figure."""
     subject, plot = kind.subject, kind.subject.plot
     facets, blocks = facets_of(subject, kind.inside), subject.blocks
     is_lone = len(facets.panels) * len(blocks) == 1 and not (kind.is_stacked or kind.row_height)

@@ -20,6 +20,7 @@ _EDGE = 0.04  # inches around the figure
 _PAD = 0.05  # between texts
 _TICK = 0.09  # a tick and its gap
 _GAP = 2 * OVERHANG + 0.02  # between panels
+_PAGE_HEIGHT = 9.5
 _LEAST_HEIGHT = 0.6  # of a panel
 _LEGEND_KEY = 0.6  # the width of a key and the space around it
 
@@ -109,7 +110,9 @@ class Page:
         is_taller = bool(asked) and total > asked[0] + 0.005
         self._figure.set_figheight(asked[0] if asked and not is_taller else total)
         self._place(height)
-        return f" To be legible, the figure is {total:.1f} inches tall." if is_taller else ""
+        if is_taller or (self._kind.subject.plot.size and not asked and total > _PAGE_HEIGHT):
+            return f" To be legible, the figure is {total:.1f} inches tall."
+        return ""
 
     def _usual_heights(self) -> tuple[float, float]:
         """Return a panel's height if the entry gives none, and the least that it may have."""
