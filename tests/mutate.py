@@ -44,6 +44,11 @@ class Unit(NamedTuple):
     tree: cst.CSTNode
     assignments: list[cst.CSTNode]  # all of the module's
 
+    def runs_on_import(self):
+        if self.tree in self.assignments:
+            return True
+        return any(f" {self.tree.name.value}(" in _code(one) for one in self.assignments)
+
 
 class Mutant(NamedTuple):
     unit: Unit
@@ -177,7 +182,7 @@ class Scorer:
             for mutant in mutants:
                 unit, file = mutant.unit, mutant.name.partition(":")[0]
                 near = set().union(*(reaching[unit.module.__file__, at] for at in mutant.lines))
-                on_import = not near or unit.tree in unit.assignments  # so any test may see it
+                on_import = not near or unit.runs_on_import()  # so any test may see it
                 own = [test for test in tests if on_import or test in near]
                 own.sort(key=lambda test: (-kills[unit.tree][test], -kills[file][test]))
                 if unit.tree not in checked:

@@ -178,7 +178,7 @@ def test_a_round_adds_replicates_three_standard_errors_either_side_of_the_root()
 
 
 def test_whole_levels_straddle_the_root_and_stay_in_range():
-    assert list(_added(_line(3, 5.3, range(11)), whole=True)) == [5, 6]
+    assert _added(_line(3, 5.3, range(11)), whole=True) == {5: 385, 6: 385}  # 0.7 × 1,100
     assert min(_added(_line(1, 0.05, range(11)))) == 0
     assert max(_added(_line(1, 9.95, range(11)))) == 10
 
@@ -284,3 +284,12 @@ def test_a_share_is_put_on_the_probit_scale_with_half_an_event_added():
 def test_the_nearest_monotone_curve_pools_the_levels_that_are_out_of_order(sign):
     direction, means, chi2 = _curve(dict(enumerate(sign * floats(0, 2.1, 1.9, 5))))._monotone
     assert (direction, *means, chi2) == near((sign, *sign * floats(0, 2, 2, 5), 2))
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+def test_the_solution_does_not_depend_on_the_outputs_unit(unit):
+    def solved(unit):
+        means = {x: unit * np.exp(x / 2) for x in (0, 2, 3, 5, 7, 10)}
+        return numbers(_curve(means, unit * np.exp(2), unit / 10).solution()[0])
+
+    assert solved(unit) == close(solved(1), 1e-6)

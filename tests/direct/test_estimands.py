@@ -201,3 +201,14 @@ def test_a_mismatch_points_at_its_key(keys, place):
     with pytest.raises(Mismatch) as caught:
         view_of(entry("performance", **keys), simulation)
     assert caught.value.problem == ((place,), str(caught.value))
+
+
+def test_among_several_outputs_a_cell_that_only_failed_stays():
+    cells = {"A": rows(x=_vector(a=20), y=[1, 2, 3]), "B": rows([1], failed=[1])}
+    assert list(by_place(analysed(cells, of=["x", "y"])).values()) == close([20, NAN, 2, NAN])
+
+
+def test_a_mistyped_estimand_gets_a_suggestion():
+    cells = {"A": rows(x=_vector(slope=1, intercept=2))}
+    assert _refusal(cells, {"slop": 1}).endswith('Did you mean "slope"?')
+    assert _refusal(study(cells, setup=[{"t": {"slop": 1}}]), "t").endswith('Did you mean "slope"?')

@@ -7,7 +7,7 @@ from simstudy.analysis.estimator import Measured
 from simstudy.analysis.needed import replicates_needed
 from simstudy.analysis.shortfalls import shortfalls
 from simstudy.stats.estimate import Estimate, estimate, proportion, undefined
-from simstudy.stats.until import next_count, shortfall
+from simstudy.stats.until import START, next_count, shortfall
 from tests.direct.made import NAN, close, entry, events, floats, study, wilson, with_mean
 
 
@@ -51,6 +51,10 @@ def test_rare_values_need_ten_sightings_or_the_rule_of_three(unusual, target, ti
 )
 def test_a_round_grows_by_tens_within_bounds(count, times, following):
     assert next_count(count, times, 5000) == following
+
+
+def test_a_study_starts_at_a_hundred_replicates():
+    assert START == 100
 
 
 def _needed(*found, target=0.125, measure="bias"):

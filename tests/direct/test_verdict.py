@@ -171,3 +171,8 @@ def test_a_ratio_can_be_expected():
     values = [{"method": "B", "mean_ratio": 0.76}]
     found, verdict = _judged(cells, values, relative_to={"method": "A"})
     assert (verdict.word, found[-1].expected_z) == ("agrees", close(1))
+
+
+def test_a_value_is_not_missed_at_a_level_where_no_method_was_to_run():
+    simulation = study({"A": with_mean(0, 1)}, [{"k": 0}, {"k": 1}], when={"A": {"k": ["0"]}})
+    assert _judged(simulation, [*ZERO, {"at": {"k": 1}, "mean": 0}])[1].word == "agrees"

@@ -145,3 +145,17 @@ def test_a_design_that_does_not_say_which_data_are_shared_is_taken_to_share_all(
 def test_a_count_has_no_known_error():
     found = analysed({"A": [1, 2], "B": [1, 3]}, "paired", baseline="A", better="lower")
     assert np.isnan(found.values["ties"][0].error().mcse)
+
+
+def test_a_warning_does_not_make_a_measure_apply():
+    (one,) = analysed(
+        {"A": rows(x=[1, 2], warned=[1])}, "performance", se="se", measures=["modelse"]
+    )
+    assert (one.marked, one.applies) == (True, False)
+
+
+def test_a_view_keeps_the_design_and_has_only_the_entrys_output():
+    design = {"when": {"A": {"k": ["u"]}}, "values": {"k": {"u": 3}}}
+    view = view_of(entry(), study({"A": rows(x=[1], y=[2])}, [{"k": "u"}], **design))
+    assert (view.when, view.values) == tuple(design.values())
+    assert (view.methods, view.outputs, view.vectors) == (["A"], {"A": ["x"]}, {})
