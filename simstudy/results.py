@@ -151,7 +151,10 @@ class Results:
 
         header, *rows = summary_rows(self._judged[0])
         frame = pd.DataFrame(rows, columns=header)
-        return frame.astype(dict.fromkeys(("value", "mcse", "expected", "expected_z"), float))
+        return frame.astype(
+            dict.fromkeys(("value", "mcse", "expected", "expected_z"), float)
+            | {"is_best": "boolean"}
+        )
 
     @property
     def verdict(self) -> str | None:

@@ -155,7 +155,8 @@ def test_results_are_the_files_as_data_frames(lab):
         pd.testing.assert_frame_equal(
             results.replicates, pd.read_parquet(lab.out / "replicates.parquet")
         )
-        written = pd.read_csv(lab.out / "summary.csv", keep_default_na=False)
+        blanks = {"keep_default_na": False, "na_values": [""], "dtype": {"is_best": "boolean"}}
+        written = pd.read_csv(lab.out / "summary.csv", **blanks)
         pd.testing.assert_frame_equal(results.summary, written)
         assert (results.verdict, set(results.summary.method)) == ("agrees", {"None"})
 

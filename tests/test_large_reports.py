@@ -5,6 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 import simstudy
@@ -85,10 +86,12 @@ def test_estimates_hold_no_more_than_a_few_cells(lab, monkeypatch):
             np.arange(1, repeats * size + 1), *(one.repeat(repeats) for one in fine[1:]), {}
         )
         long.outputs["x"] = rng.normal(size=len(long))
-        with (lab.out / "replicates.parquet").open("wb") as file:
-            # A cell in two row groups is copied, and only copies are traced.
-            parts = ((key, half) for key in design.cell_keys() for half in (long[:1], long[1:]))
-            export.export(file, design, ["x"], parts)
+        # A cell in two row groups is copied, and only copies are traced.
+        parts = ((key, half) for key in design.cell_keys() for half in (long[:1], long[1:]))
+        tables = export.tables_of(design, ["x"], parts)
+        with pq.ParquetWriter(lab.out / "replicates.parquet", next(tables).schema) as writer:
+            for table in tables:
+                writer.write_table(table)
         results = simstudy.load(lab.out)
         tracemalloc.start()
         try:

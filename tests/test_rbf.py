@@ -5,6 +5,7 @@ import pytest
 import yaml
 from scipy import integrate, optimize, special
 
+import simstudy
 from simstudy.networks import exact, rbf
 from simstudy.studies import rbf as study
 from tests.lab import CONFIGS
@@ -112,8 +113,9 @@ def test_sobol_draws_come_far_closer_to_the_smoothed_target():
 
 
 def test_at_a_fixed_omega_the_rate_holds_only_for_the_smoothed_target(lab):
-    lab.cli("run", CONFIGS / "rbf-convergence.yaml", "--strict", "--out", lab.out)
-    summary = lab.summary()
+    results = simstudy.run(CONFIGS / "rbf-convergence.yaml", out=lab.out, report=False)
+    assert (results.verdict, results.claims.verdict.tolist()) == ("agrees", ["holds", "fails"])
+    summary = results.summary
     slopes = summary.query("of == 'error_smoothed' and measure == 'slope'").value
     assert slopes.tolist() == pytest.approx([-0.5] * 3, abs=0.05)
     bias, variance = by_quadrature(GAUSS, 1, "node")
@@ -127,8 +129,9 @@ def test_at_a_fixed_omega_the_rate_holds_only_for_the_smoothed_target(lab):
 
 
 def test_with_a_growing_omega_the_slopes_are_the_exact_ones(lab):
-    lab.cli("run", CONFIGS / "rbf-growing-omega.yaml", "--strict", "--out", lab.out)
-    slopes, n = lab.summary().query("measure == 'slope'"), 4 ** np.arange(3, 7)
+    results = simstudy.run(CONFIGS / "rbf-growing-omega.yaml", out=lab.out, report=False)
+    assert (results.verdict, results.claims.verdict.tolist()) == ("agrees", ["holds", "fails"])
+    slopes, n = results.summary.query("measure == 'slope'"), 4 ** np.arange(3, 7)
     for row, omega in zip(slopes.itertuples(), (300, 165, 55), strict=True):
         curve = [
             exact.moments(CUSP, row.d, omega * (k / 1024) ** (2 / (row.d + 3))).distance(k)

@@ -92,7 +92,7 @@ def test_a_folder_of_format_1_opens_whole(lab, source):
         if name == "summary.csv":  # its win-rate limits made no allowance for ties
             for summary in (now, then):
                 summary.loc[summary.measure == "win_rate", ["mc_lower", "mc_upper"]] = None
-        pd.testing.assert_frame_equal(now, then)
+        pd.testing.assert_frame_equal(now[then.columns], then)
 
 
 def test_a_folder_of_format_2_opens_whole(lab):
@@ -101,7 +101,8 @@ def test_a_folder_of_format_2_opens_whole(lab):
     shutil.copytree(frozen / "export", lab.out)
     lab.cli("report", "--csv")
     for name in ("replicates.csv", "summary.csv"):
-        pd.testing.assert_frame_equal(pd.read_csv(lab.out / name), pd.read_csv(frozen / name))
+        then = pd.read_csv(frozen / name)
+        pd.testing.assert_frame_equal(pd.read_csv(lab.out / name)[then.columns], then)
     finished = simstudy.load(lab.out).replicates
     shutil.copytree(frozen / "cache", lab.out / ".cache")
     (lab.out / "replicates.parquet").unlink()
@@ -113,7 +114,8 @@ def test_a_search_of_format_2_opens_whole(lab):
     frozen_study(lab, "format-2-study")
     lab.cli("report", "--csv")
     for name in ("replicates.csv", "summary.csv"):
-        pd.testing.assert_frame_equal(pd.read_csv(lab.out / name), pd.read_csv(lab.path / name))
+        then = pd.read_csv(lab.path / name)
+        pd.testing.assert_frame_equal(pd.read_csv(lab.out / name)[then.columns], then)
 
 
 def cloned(lab):

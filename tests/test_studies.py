@@ -8,7 +8,7 @@ import pytest
 
 import simstudy
 from tests.lab import CONFIGS, assert_same
-from tests.test_cluster import cluster  # noqa: F401
+from tests.test_cluster import bare_cluster, cluster  # noqa: F401
 
 MODEL = """
 import os

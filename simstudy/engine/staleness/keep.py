@@ -59,7 +59,7 @@ def account(finding: Finding) -> str:
 
 
 def hint(candidates: Iterable[Candidate]) -> str:
-    """Suggest `--keep`, if the rows that it might save took long enough to matter."""
+    """Suggest the option `keep`, if the rows that it might save took long enough to matter."""
     seconds = sum(float(rows.seconds.sum()) for one in candidates for rows in one.rows.read())
     if seconds <= _WORTH_A_HINT:
         return ""

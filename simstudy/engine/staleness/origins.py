@@ -27,7 +27,7 @@ from simstudy.store.rows import Rows
 
 
 class Candidate(NamedTuple):
-    """Holds one cell's stale rows, which `--keep` may keep if a sample of them is reproduced."""
+    """Holds one cell's stale rows, which may be kept if a sample of them is reproduced."""
 
     rows: StoredCell
     inputs: set[str]  # the data files that they were made from

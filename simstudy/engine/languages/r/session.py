@@ -132,7 +132,9 @@ class Session:
                 size, is_bare, drawn, seconds = _REPLY.unpack(self._replies.read(_REPLY.size))
                 if len(content := self._replies.read(int(size))) < size:
                     break
-                reply: dict[str, Any] = {"value": content} if is_bare else as_plain(parsed(content))
+                reply: dict[str, Any] = (
+                    {"value": content} if is_bare else dict(as_plain(parsed(content)))
+                )
                 if "file" not in reply:
                     self._unanswered -= 1
                     return reply | {"drawn": "" if math.isnan(drawn) else drawn, "seconds": seconds}
