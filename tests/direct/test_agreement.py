@@ -159,3 +159,7 @@ def test_a_quantile_is_judged_by_ranks():
 def test_a_discrete_median_agrees_with_any_value_that_splits_the_sample():
     assert _compared(quantile(floats(*[0] * 50, *[1] * 50), 0.5), 1) == (0, 1)
     assert _compared(quantile(floats(*[0.1 + 0.2] * 50, *[1] * 50), 0.5), 0.3) == (0, 1)
+
+
+def test_rows_at_a_claimed_quantile_of_zero_count_on_both_sides():
+    assert _compared(quantile(events(50, 100), 0.5), 0) == (0, 1)

@@ -293,3 +293,8 @@ def test_the_solution_does_not_depend_on_the_outputs_unit(unit):
         return numbers(_curve(means, unit * np.exp(2), unit / 10).solution()[0])
 
     assert solved(unit) == close(solved(1), 1e-6)
+
+
+def test_a_precise_level_counts_for_more_in_the_monotone_curve():
+    seen = {0: with_mean(0, 1), 1: with_mean(6, 1), 2: with_mean(5, 0.5), 3: with_mean(20, 1)}
+    assert Curve(seen, LINEAR, 3, False)._monotone[1] == near([0, 5.2, 5.2, 20])

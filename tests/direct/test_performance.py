@@ -251,3 +251,7 @@ def test_a_measure_is_offered_if_its_formula_has_what_it_needs(keys, names):
 def test_what_is_best_of_each_measure(aim, names):
     own = entry("performance", measures=names.split(), level=0.9)
     assert {own.aim_of(name) for name in names.split()} == {aim}
+
+
+def test_a_constant_truth_that_some_rows_lack_does_not_drop_them_from_the_spread():
+    assert _computed("empse", truth=floats(NAN, *[2] * (R - 1))) == ANSWERS["empse"]

@@ -135,3 +135,10 @@ def test_an_own_measure_gets_the_rows_that_count_with_all_their_outputs(truth, v
 def test_a_damaged_summary_gives_differences_and_no_crash():
     assert len(summary_differences(b"entry,value\n\xff,1", b"entry,value\ne,1")) == 2
     assert summary_differences(b"entry,value\ne", b"entry,value\ne,") == []
+
+
+def test_own_measures_of_independent_data_do_not_covary():
+    simulation, draws = study({(k, "A"): [1, 2] for k in (0, 1)}), [*normal(1, 200)]
+    stored = {_key(simulation): {f"k = {k}, method = A": (5, 3, 2, draws) for k in (0, 1)}}
+    first, second = estimates_of(entry(measures=OWN), simulation, stored)
+    assert (first.error() - second.error()).mcse == close(np.hypot(3, 3))

@@ -73,6 +73,7 @@ def test_a_pilot_gives_the_replicates_of_its_neediest_cell():
 def test_a_pilot_with_no_event_goes_by_wilsons_limits():
     none, half = (proportion(events(count, 64) == 1) for count in (0, 32))
     assert _needed(none, target=0.001) == np.ceil(64 * (wilson(0, 64)[1] / 4 / 0.001) ** 2)
+    assert _needed(proportion(np.ones(64, bool)), target=0.001) == _needed(none, target=0.001)
     assert _needed(half) == 16
 
 

@@ -99,3 +99,7 @@ def test_a_root_mean_square_is_checked_but_not_at_a_hidden_reference():
     cells = {(0, "A"): [*normal(1, 50), 90], (1, "A"): normal(2, 51)}
     assert [one.condition for one in analysed(cells, average="rms").wild] == [0]
     assert analysed(cells, average="rms", where={"k": 1}, relative_to={"k": 0}).wild == ()
+
+
+def test_a_missing_row_is_not_wild_however_small_the_others_are():
+    assert _wild(NAN, 0.099, *_even(30) / 1000) == [1]
