@@ -1,7 +1,7 @@
 """Score `tests/direct` by the mutants of `stats` and `analysis` that it kills.
 
-    uv pip install --target /tmp/mutmut mutmut==3.10.0
-    PYTHONPATH=/tmp/mutmut python -m tests.mutate survivors.txt
+    uv pip install --target build/mutmut mutmut==3.10.0
+    PYTHONPATH=build/mutmut python -m tests.mutate survivors.txt
 
 The mutations are mutmut's. Its own runner skips properties and module constants, which hold much
 of the statistics here, so this one applies them instead: in memory, in a fork of a warm process.

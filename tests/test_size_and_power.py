@@ -85,3 +85,10 @@ def test_the_limits_and_the_band_are_calibrated():
     assert 0.917 <= sizes.adjusted_coverage(1, 500, 400) <= 0.983
     assert sizes.discrete_size(25, 500, 50) <= 0.05
     assert 0.929 <= sizes.inside_band(300, 1000) <= 0.971
+
+
+def test_an_adjusted_power_of_1_keeps_narrow_limits():
+    """A tenth of the p-values lie just under the critical value, so its noise counts."""
+    null = np.arange(1, 201) / 201
+    found = adjusted_power(np.repeat([1e-6, null[9]], [180, 20]), null, 0.05).power
+    assert found.value == 1 and found.mcse > 0.01 and found.lower > 0.7

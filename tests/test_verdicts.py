@@ -5,6 +5,8 @@ from scipy.stats import binom
 
 from simstudy.config.entries import ExpectedValue
 from simstudy.config.printed import Printed, usual_decimals
+from simstudy.stats.agreement import Claim, compare
+from simstudy.stats.estimate import Estimate
 from tests.calibration.cases import CASES, TIES, coverage, disagreement
 
 CODE = """
@@ -83,3 +85,7 @@ def test_a_correct_study_seldom_disagrees_and_a_wrong_one_does(name, published):
 @pytest.mark.parametrize("tied", TIES)
 def test_win_rate_limits_cover(tied):
     assert 0.93 <= coverage(tied, 200) <= 0.97
+
+
+def test_a_constant_agrees_with_its_own_first_digits():
+    assert compare(Estimate(9 / 11, 0, 9 / 11, 9 / 11, 50), Claim(0.818)).p == 1

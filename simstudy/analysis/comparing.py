@@ -4,7 +4,7 @@ import math
 
 from simstudy.analysis.estimator import Measured
 from simstudy.stats import one_sided
-from simstudy.stats.estimate import Quantile
+from simstudy.stats.estimate import Quantile, replicates_worth
 from simstudy.stats.joint import JointError
 from simstudy.stats.measures import MEASURES
 from simstudy.stats.one_sided import Sides
@@ -16,7 +16,7 @@ def against_number(one: Measured, number: float) -> Sides:
     if one.is_share:
         is_counted = (found.is_share and not found.tied) or not found.mcse > 0
         effective_size = (
-            found.replicates if is_counted else found.value * (1 - found.value) / found.mcse**2
+            found.replicates if is_counted else replicates_worth(found.value, found.mcse)
         )
         return one_sided.of_share(found.value, effective_size, number)
     if isinstance(found, Quantile):  # by the replicates on each side, which suits discrete outputs

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simstudy.stats.estimate import Estimate, Floats, finite, share, undefined
+from simstudy.stats.estimate import Estimate, Floats, finite, replicates_worth, share, undefined
 
 
 class Adjusted(NamedTuple):
@@ -37,6 +37,6 @@ def adjusted_power(p: Floats, null_p: Floats, alpha: float) -> Adjusted:
         return Adjusted(share(value, 0, p.size), float(null_p[rank - 1]), 0)
     mcse = math.hypot(critical_error, math.sqrt(value * (1 - value) / p.size))
     # Wilson's limits, at the number of replicates that would give a plain share this MCSE.
-    limits = share(value, mcse, max(1, round(value * (1 - value) / mcse**2)))
+    limits = share(value, mcse, max(1, round(replicates_worth(value, mcse))))
     found = Estimate(value, mcse, limits.lower, limits.upper, p.size)
     return Adjusted(found, float(null_p[rank - 1]), critical_error)

@@ -58,7 +58,7 @@ def compare(measured: Estimate, claim: Claim, *, is_spread: bool = False) -> Com
 
 def _has_digits_of(constant: float, exact: float) -> bool:
     """Whether a constant matches an exact value to the digits typed, and to at least three."""
-    digits = max(3, len(f"{exact:.15e}".partition("e")[0].strip("-0").replace(".", "")))
+    digits = max(3, len(f"{exact:.14e}".partition("e")[0].strip("-0").replace(".", "")))
     return float(f"{constant:.{digits}g}") == exact
 
 

@@ -119,6 +119,15 @@ def share(value: float, mcse: float, replicates: int) -> Estimate:
     return Estimate(value, mcse, lower, upper, replicates, is_share=True)
 
 
+def replicates_worth(value: float, mcse: float) -> float:
+    """Return the number of replicates that would give a plain share this MCSE.
+
+    A share within one MCSE of 0 or 1 is taken to be that far from it.
+    """
+    nearer_end = min(max(min(value, 1 - value), mcse), 0.5)
+    return nearer_end * (1 - nearer_end) / mcse**2
+
+
 def proportion(events: NDArray[np.bool_]) -> Estimate:
     """Estimate the probability p of an event, with the binomial MCSE √(p(1 − p)/R)."""
     value = float(events.mean()) if events.size else math.nan
