@@ -192,8 +192,31 @@ def test_a_surge_in_a_quiet_series_is_followed(start):
     assert fit_trend(x, y)(x)[start:] == pytest.approx(level[start:], rel=0.2, abs=2)
 
 
-def test_no_large_surge_is_ignored():
-    assert not surge_outcomes(3000, 40)["ignored"]
+def test_no_surge_is_ignored():
+    assert not surge_outcomes(30, 40)["ignored"]
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_surge_does_not_pass_for_noise_that_grows_with_the_level(side):
+    x, rng = np.arange(50), np.random.default_rng(20)
+    truth = 20 * surge(x, 3, decay=6)
+    for _ in range(15):
+        y = 2 * np.round(rng.normal(truth, np.hypot(1, truth / 10)) / 2)
+        trend = fit_trend(x, side * y)
+        assert trend.outliers[3:5].any() or (side * trend(x)).max() > 10
+
+
+def test_a_surge_in_skewed_noise_is_not_taken_for_its_tail():
+    x, rng = np.arange(100), np.random.default_rng(21)
+    for _ in range(12):
+        trend = fit_trend(x, rng.exponential(size=100) + 16 * surge(x, 4, decay=2))
+        assert trend.outliers[4] or trend(x).max() > 8
+
+
+def test_a_value_that_is_one_unit_of_rounding_off_is_no_outlier():
+    x, rng = np.arange(100), np.random.default_rng(22)
+    for _ in range(20):
+        assert not fit_trend(x, rng.normal(x / 50, 0.3).round(), max_m=2).outliers.any()
 
 
 def test_a_run_that_the_trend_leaves_behind_is_marked():

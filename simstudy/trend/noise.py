@@ -4,16 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
-from numpy.typing import NDArray
 from scipy import ndimage
 
 from simstudy.networks.checks import Floats
-
-Mask = NDArray[np.bool_]
+from simstudy.trend.surges import Mask, Surges, find_surges
 
 _SIDE = 5  # neighbours on each side
 _FENCE = 4.5  # local SDs
 _LONG_FENCE = 10.0  # on the side of a long tail, as a multiple of its 95% point
+_LONG_SURGE_FENCE = 25.0  # SDs, for a surge on that side
 _RUN_FENCE = 2.5  # local SDs, for the other points of a run
 _MOST_SD = 3.0  # in the weights, as a multiple of the median SD
 
@@ -31,6 +30,7 @@ class Noise(NamedTuple):
     high: Floats
     sds: Floats
     short_tails: tuple[int, ...]
+    surges: list[Surges]
 
     @property
     def sqrt_weights(self) -> Floats:
@@ -54,7 +54,7 @@ class Noise(NamedTuple):
         sd = robust_sd(standard)
         # Where there is little noise, a good fit may still miss by as much as a usual step.
         steps = ndimage.median_filter(np.abs(np.diff(y, prepend=y[1])), 2 * _SIDE + 1)
-        distance = np.abs(y - trend)
+        steps, distance = np.maximum(steps, _resolution(y)), np.abs(y - trend)
         is_far = distance > np.maximum(_FENCE * sd * self.sds, 2 * steps)
         marked = outliers.copy()
         if self.short_tails:
@@ -64,6 +64,8 @@ class Noise(NamedTuple):
             # A lone point must be further off, since it may belong to a burst of variance.
             counts = ndimage.binary_opening(off, np.ones(2)) | (distance > 3 * steps)
             marked |= ndimage.binary_propagation(off & (outliers | (is_far & counts)), mask=off)
+        for surges in self.surges:
+            marked |= surges.left_behind(y - trend)
         return marked
 
 
@@ -82,32 +84,55 @@ def read_noise(y: Floats) -> Noise:
     windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * _SIDE + 1)
     residual = y - np.median(np.delete(windows, _SIDE, axis=1), axis=1)
     # A trend hardly touches second differences. A wild end would raise its own SD, so has no say.
-    sds = spread(np.pad(np.diff(y[1:-1], 2), 2, mode="reflect"))
+    bends = np.pad(np.diff(y[1:-1], 2), 2, mode="reflect")
+    # Rounding hides the noise in a stretch of tied values. It adds unit²/2 to a bend's variance.
+    unit = _resolution(y)
+    sds = spread(np.hypot(bends, unit / np.sqrt(2)))
     standard = residual / sds
     sd = robust_sd(standard)
+    falls, rises = (
+        find_surges(y, side, max(unit / 2, robust_sd(residual) / 1.5)) for side in (-1, 1)
+    )
+    heights = falls.heights + rises.heights
+    at_tallest = heights.any() & (np.abs(np.arange(y.size) - heights.argmax()) <= _SIDE)
+    # A run is rarer than a lone point, so one that dwarfs all else is no part of any tail.
+    dwarfing = 2 * np.abs(residual[~at_tallest]).max(initial=0)
     if sd <= 1e-14 * robust_sd(y):
         # Nearly all values are tied, so the rest are the series' events, unless there is but one.
         alone = np.count_nonzero(residual) == 1
         fence = np.full(y.size, np.abs(residual).max() / 2 if alone else np.inf)
-        return Noise(np.abs(residual) > fence, -fence, fence, np.ones(y.size), ())
+        surges = [falls.above(dwarfing), rises.above(dwarfing)]
+        return Noise(np.abs(residual) > fence, -fence, fence, np.ones(y.size), (), surges)
     burst = ndimage.percentile_filter(np.abs(residual), 70, size=4 * _SIDE + 1, mode="mirror")
-    low = high = _FENCE * np.maximum(sd * sds, burst)
+    low = high = np.maximum(_FENCE * np.maximum(sd * sds, burst), 1.5 * unit)
     # The trend is the mean, to which a long tail belongs. Such a tail skews the other points too.
     # Those beside a wild point are left out, since they may be the rest of a surge.
     near_wild = ndimage.binary_dilation(np.abs(standard) > _FENCE * sd, iterations=2)
-    skew = 0.0 if near_wild.all() else _skewness(standard[~near_wild])
+    skew = _skewness(standard[~near_wild & ~at_tallest])
     short_tails: tuple[int, ...] = (-1, 1)
     if abs(skew) > max(0.3, 2.3 * np.sqrt(6 / y.size)):
         far = np.maximum(high, _LONG_FENCE * np.quantile(np.sign(skew) * standard, 0.95) * sds)
-        low, high, short_tails = (low, far, (-1,)) if skew > 0 else (far, high, (1,))
-    noise = Noise(np.ones(y.size, bool), -low, high, sds, short_tails)
+        beyond_tail = np.minimum(_LONG_SURGE_FENCE * rises.sds, dwarfing)
+        if skew > 0:
+            high, rises, short_tails = far, rises.above(beyond_tail), (-1,)
+        else:
+            low, falls, short_tails = far, falls.above(beyond_tail), (1,)
+    noise = Noise(np.ones(y.size, bool), -low, high, sds, short_tails, [falls, rises])
     # A point beside a jump agrees with its neighbours on one side.
     before, after = np.median(windows[:, :_SIDE], axis=1), np.median(windows[:, -_SIDE:], axis=1)
     beyond = y - np.clip(y, np.minimum(before, after), np.maximum(before, after))
     return noise._replace(outliers=noise.is_wild(residual) & noise.is_wild(1.5 * beyond))
 
 
+def _resolution(y: Floats) -> float:
+    """Return the unit to which the values are rounded, which is nearly 0 if they are not."""
+    gaps = np.diff(np.unique(y))
+    return float(gaps.min()) if gaps.size > 1 else 0.0
+
+
 def _skewness(values: Floats) -> float:
+    if not values.size:
+        return 0.0
     centred = values - values.mean()
     return float(np.mean(centred**3) / (np.mean(centred**2) ** 1.5 + 1e-300))
 
@@ -118,8 +143,10 @@ def spread(residual: Floats) -> Floats:
     The polynomial is in the row number.
     """
     size = np.sqrt(np.abs(residual))  # nearly normal, where the residuals are
-    # A jump or a wild point makes a few large ones, which are no change of variance.
-    size = np.minimum(size, np.sort(size)[-1 - max(min(5, size.size // 4), size.size // 33)])
+    # A jump, a surge or a wild point makes a few large ones, which are no change of variance.
+    most = np.sort(size)[-1 - max(min(5, size.size // 4), size.size // 33)]
+    usual = ndimage.median_filter(size, 4 * _SIDE + 1, mode="mirror")
+    size = np.where(size > most, np.minimum(usual, most), size)
     if not size.any():
         return np.ones(size.size)
     degrees = np.arange(min(6, size.size // 12) + 1)

@@ -79,7 +79,7 @@ def _about(season: Season, search: Search, times: Times, t: Floats, y: Floats) -
         adjusted = y - season(times, t)
     # Allowing for correlation may smooth away a short surge that the first fit followed. Its points
     # are then outliers, and the correlation, which they raised, is estimated again without them.
-    for is_last in False, True:
+    for is_last in False, False, True:
         points = _points(t[kept], adjusted[kept], sqrt_weights[kept])
         counted = points.t.size * (1 - season.coefficients.size / kept.sum())
         retrained, points, correlation = allow_for_correlation(

@@ -66,8 +66,7 @@ for name in SKEWED:
     print(f"fit, {name}: the trend is {ratio:.3f} times the mean")
 for peak in (10, 30, 300, 3000):
     outcomes = surge_outcomes(peak, 150)
-    # At 10 SDs, a trend that rounds off a brief peak may leave no point far enough to mark.
-    held.append(outcomes["ignored"] <= (10 if peak == 10 else 0))
+    held.append(not outcomes["ignored"])
     print(f"fit, a surge of {peak} SDs: {dict(outcomes)}")
 share = bends_to_the_last_point(200)
 held.append(share < 0.01)

@@ -31,8 +31,9 @@ def level_over_mean(name, replications):
 def surge_outcomes(peak, replications):
     """Count what fits do with a surge of `peak` SDs, anywhere from the first point to the end.
 
-    It is followed if the trend reaches half the peak. Otherwise it is marked, partly marked or
-    ignored, as all, some or none of its points above that height are outliers.
+    It is followed if the trend reaches half the peak, or half the highest point if noise has made
+    that lower. Otherwise it is marked, partly marked or ignored, as all, some or none of its points
+    above half the peak are outliers.
     """
     rng, outcomes = np.random.default_rng([4, peak]), Counter()
     for _ in range(replications):
@@ -43,9 +44,11 @@ def surge_outcomes(peak, replications):
         )
         truth = peak * surge(x, start, decay=rng.choice([2, 4, 8, 16]), rise=rng.choice([0, 1]))
         sds = np.hypot(1, rng.choice([0, 0.1]) * truth)  # in half of them it grows with the level
-        trend = fit_trend(x, rng.normal(truth, sds), seed=rng)
-        top = truth > peak / 2
-        if trend(x[top]).max() >= peak / 2:
+        y = rng.normal(truth, sds)
+        if rng.random() < 0.25:  # rounded so coarsely that most of the quiet values are tied
+            y = 2 * np.round(y / 2)
+        trend, top = fit_trend(x, y, seed=rng), truth > peak / 2
+        if trend(x[top]).max() >= min(peak, y[top].max()) / 2:
             outcomes["followed"] += 1
         elif trend.outliers[top].all():
             outcomes["marked"] += 1
