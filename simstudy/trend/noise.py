@@ -90,9 +90,8 @@ def read_noise(y: Floats) -> Noise:
     sds = spread(np.hypot(bends, unit / np.sqrt(2)))
     standard = residual / sds
     sd = robust_sd(standard)
-    falls, rises = (
-        find_surges(y, side, max(unit / 2, robust_sd(residual) / 1.5)) for side in (-1, 1)
-    )
+    least_sd = max(unit / 2, robust_sd(residual) / 1.5)
+    falls, rises = (find_surges(y, side, least_sd) for side in (-1, 1))
     heights = falls.heights + rises.heights
     at_tallest = heights.any() & (np.abs(np.arange(y.size) - heights.argmax()) <= _SIDE)
     # A run is rarer than a lone point, so one that dwarfs all else is no part of any tail.
