@@ -113,7 +113,44 @@ def clashes(figure):
 def test_no_text_overlaps_or_is_clipped_in_a_journals_column(results, name):
     figure = figure_of(results, name, 8, True, 3.3)
     assert figure.get_figwidth() == 3.3
+    assert figure.get_figheight() < 9.6  # a page
     assert clashes(figure) == []
+
+
+def words_in(figure):
+    return [one.get_text().replace("\n", " ") for one in figure.findobj(Text) if one.get_text()]
+
+
+@pytest.mark.parametrize("name", ["box", "heat", "histogram", "zip"])
+def test_a_long_method_is_named_in_full_once(results, name):
+    words = words_in(figure_of(results, name, 8, True, 7.2))
+    assert [words.count(f"{'ABCDEFGH'[k]}: {LONG[f'M{k}']}") for k in range(8)] == [1] * 8
+    assert {*"ABCDEFGH"} <= {*words}
+
+
+@pytest.mark.parametrize("size", [3.3, 7.2])
+def test_a_panel_stands_under_its_own_title_and_heading(results, size):
+    figure = figure_of(results, "curves", 1, True, size)
+    titles = {
+        round(one.get_position().x0, 6): one.get_title().replace("\xa0", " ")
+        for one in reversed(figure.axes)
+    }
+    headings = [one for one in figure.texts if one.get_style() == "italic"]
+    assert len(figure.axes) == len(titles) * len(headings) == 12
+    for axes in figure.axes:
+        place = axes.get_position()
+        heading = [one for one in headings if one.get_position()[1] > place.y1][-1].get_text()
+        levels = dict(
+            one.split(" = ") for one in (titles[round(place.x0, 6)], heading.replace("\xa0", " "))
+        )
+        where = {"k": 1, "method": "M0", "dist": levels["dist"], "rho": float(levels["rho"])}
+        own = results.table("value", **ENTRY, where=where, rows=["n"]).to_numpy().ravel()
+        assert axes.lines[0].get_ydata() == pytest.approx(own)
+
+
+def test_many_methods_get_a_nested_loop_each_only_in_a_narrow_figure(results):
+    panels = [len(figure_of(results, "nested", 8, False, size).axes) for size in (3.3, 7.2)]
+    assert panels == [8 + 1, 1 + 1]  # with the key
 
 
 def test_the_keys_set_the_size_the_axes_and_the_lines(results):

@@ -11,12 +11,14 @@ from simstudy.analysis.estimator import Measured
 from simstudy.drawing import WIDTH, new_figure
 from simstudy.errors import InputError
 from simstudy.report.figures.facets import Facets, facets_of, titles_of
-from simstudy.report.figures.page import Page, Slot
+from simstudy.report.figures.lettering import SMALL, width_of
+from simstudy.report.figures.page import GAP, Page, Slot, room_for_names
 from simstudy.report.figures.plot_type import THIN, Look, Panel, PlotType
-from simstudy.report.figures.scales import Line, Scale
-from simstudy.report.figures.subject import Block, key_of
+from simstudy.report.figures.scales import Line, Scale, length_for
+from simstudy.report.figures.subject import METHOD, Block, key_of
 
 _LONE_WIDTH = 5.4  # inches, of a figure with one panel
+_SQUEEZED = 0.75  # of a panel's least width, if that keeps a row of panels whole
 _FLATTENED = 12  # panels share an axis unless its range is this many times a panel's own
 
 
@@ -36,7 +38,8 @@ def drawn(kind: PlotType) -> Drawn:
     width = plot.size[0] if plot.size else _LONE_WIDTH if is_lone else WIDTH
     facets, columns = _fitted(kind, facets, width)
     figure, slots = new_figure(1, width, layout=None), dict[int, Slot]()
-    titles, chosen = titles_of(subject, facets), _block_for_reference(kind)
+    titles, headings = (titles_of(kind, facets, names) for names in (facets.across, facets.down))
+    chosen = _block_for_reference(kind)
     for number, block in enumerate(blocks):
         panels = _panels(figure, block, facets)
         for panel in panels.values():
@@ -44,13 +47,13 @@ def drawn(kind: PlotType) -> Drawn:
         x, y = _as_asked(kind, block, block is chosen)
         is_shared = [_set_scale(list(panels.values()), *one) for one in (("x", x), ("y", y))]
         for at, panel in panels.items():
-            # One row of titles serves all the blocks under it.
-            title = titles[at] if not number or len(facets.panels) > columns else []
-            slots[number * len(facets.panels) + at] = Slot(panel, title, x, y, *is_shared)
+            slot = Slot(panel, titles[at], ", ".join(filter(None, headings[at])), x, y, *is_shared)
+            slots[number * len(facets.panels) + at] = slot
     values = [one for slot in slots.values() for one in slot.panel.values]
-    legend = [*kind.legend(values), *_line_keys(slots)]
+    letters = () if METHOD in facets.down else kind.letter_keys()
+    legend = [*letters, *kind.legend(values), *_line_keys(slots)]
     page = Page(figure, kind, slots, columns, legend)
-    caption = kind.caption() + facets.note + subject.left_out + page.arrange()
+    caption = kind.caption() + subject.selection + facets.note + subject.left_out + page.arrange()
     return Drawn(kind.suffix, caption, figure)
 
 
@@ -59,12 +62,19 @@ def _fitted(kind: PlotType, facets: Facets, width: float) -> tuple[Facets, int]:
 
     Blocks of one panel each stand side by side.
     """
-    blocks, beside = len(kind.subject.blocks), 0.3 * width if kind.row_height else 0.5
-    most = max(1, int((width - beside) / kind.least_width))
+    blocks = len(kind.subject.blocks)
+    widest = max((width_of(name, SMALL) for name in kind.y_names), default=0)
+    beside = max(0.5, 0.25 + min(widest, room_for_names(width)))
+    is_named = kind.x_factor and not kind.subject.numbers(kind.x_factor)
+    under = length_for(kind.names_of(kind.x_factor)) + GAP if is_named else 0
+    most, squeezed = (
+        max(1, int((width - beside) / max(share * kind.least_width, under)))
+        for share in (1, _SQUEEZED)
+    )
     if kind.is_stacked and len(facets.panels) * blocks <= 4:
-        most = 1
+        most = squeezed = 1
     if len(facets.panels) > 1:
-        return (facets := facets.within(most)), facets.columns
+        return (facets := facets.within(most, squeezed)), facets.columns
     if most > 1 and not kind.row_height:  # each block needs room for its own y axis
         most = max(1, int((width - beside) / (kind.least_width + 0.5)))
     if blocks == 4 and most > 1 and (most < 4 or not kind.row_height):

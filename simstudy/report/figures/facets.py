@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from simstudy.design import ESTIMAND, Condition
+from simstudy.report.figures.plot_type import PlotType
 from simstudy.report.figures.subject import METHOD, Subject, key_of, selection_note, spread
 
 _USUAL_COLUMNS = 4
@@ -15,20 +16,39 @@ _MOST_COLUMNS = 8  # levels of one factor
 class Facets(NamedTuple):
     """Facets say which levels each panel of a block shows, and where it stands in the grid."""
 
-    factors: list[str]
-    panels: list[Condition | None]  # row by row, with None where the design has no such panel
-    columns: int
+    across: list[str]  # the factors that differ within a row, and make the panels' titles
+    down: list[str]  # those that make the rows' headings
+    held: list[str]  # those for which there is no room
+    rows: list[list[Condition | None]]  # with None where the design has no such panel
     note: str  # says what is left out
 
-    def within(self, most_columns: int) -> "Facets":
-        """Rewrap the panels in rows of at most `most_columns`.
+    @property
+    def factors(self) -> list[str]:
+        return [*self.across, *self.down, *self.held]
 
-        A row that is too long breaks into equal parts if it can, and otherwise rows run on into
-        each other.
+    @property
+    def panels(self) -> list[Condition | None]:
+        return [one for row in self.rows for one in row]
+
+    @property
+    def columns(self) -> int:
+        return len(self.rows[0])
+
+    def within(self, usual: int, most: int) -> "Facets":
+        """Fit the rows to `usual` columns, or to as many as `most` if that keeps them whole.
+
+        Rows that are too long change places with the columns, or else break into equal parts,
+        whichever makes the shorter figure.
         """
-        columns = math.ceil(self.columns / math.ceil(self.columns / most_columns))
-        gaps = [None] * (-len(self.panels) % columns)
-        return self._replace(panels=[*self.panels, *gaps], columns=columns)
+        if self.columns <= (most if self.down else min(most, _USUAL_COLUMNS)):
+            return self
+        parts = math.ceil(self.columns / (usual if self.down else min(usual, _USUAL_COLUMNS)))
+        if 1 < len(self.rows) <= most and self.columns < parts * len(self.rows):
+            turned = [list(column) for column in zip(*self.rows, strict=True)]
+            return self._replace(across=self.down, down=self.across, rows=turned)
+        size = math.ceil(self.columns / parts)
+        pieces = (row[at : at + size] for row in self.rows for at in range(0, len(row), size))
+        return self._replace(rows=[piece + [None] * (size - len(piece)) for piece in pieces])
 
 
 def facets_of(subject: Subject, inside: Sequence[str]) -> Facets:
@@ -56,7 +76,7 @@ def facets_of(subject: Subject, inside: Sequence[str]) -> Facets:
         ),
         key=lambda facets: (
             sum(one is not None for one in facets.panels),
-            facets.columns <= _USUAL_COLUMNS,
+            facets.columns <= _USUAL_COLUMNS or not facets.down,
         ),
     )
 
@@ -72,7 +92,7 @@ def _arranged(subject: Subject, factors: list[str], most_rows: int) -> Facets:
             everything, max(_USUAL_COLUMNS * most_rows, _MOST_COLUMNS * (factors == [METHOD]))
         )
         note = selection_note(len(shown), len(everything), "panels")
-        return Facets(factors, [*shown], len(shown), note).within(_USUAL_COLUMNS)
+        return Facets(factors, [], [], [[*shown]], note)
 
     def combinations(names: list[str]) -> list[Condition]:
         found = {
@@ -82,7 +102,7 @@ def _arranged(subject: Subject, factors: list[str], most_rows: int) -> Facets:
 
     across, down, held = factors[:1], list[str](), {}
     for name in factors[1:]:
-        if name in subject.panels or len(combinations([*down, name])) <= most_rows:
+        if name in (METHOD, *subject.panels) or len(combinations([*down, name])) <= most_rows:
             down.append(name)
         elif len(combinations([*across, name])) <= _USUAL_COLUMNS:
             across.append(name)
@@ -90,23 +110,26 @@ def _arranged(subject: Subject, factors: list[str], most_rows: int) -> Facets:
             held[name] = everything[0][name]
             everything = [one for one in everything if key_of(one, held) == key_of(held, held)]
     columns, rows = combinations(across), combinations(down)
-    shown_columns, shown_rows = spread(columns, _MOST_COLUMNS), spread(rows, most_rows)
+    shown_columns = spread(columns, _MOST_COLUMNS)
+    shown_rows = spread(rows, max(most_rows, _MOST_COLUMNS * (down == [METHOD])))
     occur = {key_of(one, factors) for one in everything}
-    grid = [column | row | held for row in shown_rows for column in shown_columns]
+    grid = [[column | row | held for column in shown_columns] for row in shown_rows]
     note = selection_note(len(shown_columns), len(columns), "columns")
     note += selection_note(len(shown_rows), len(rows), "rows")
     note += f" Shown are only the conditions with {subject.name(held)}." if held else ""
-    panels = [one if key_of(one, factors) in occur else None for one in grid]
-    return Facets(factors, panels, len(shown_columns), note)
+    panels = [[one if key_of(one, factors) in occur else None for one in row] for row in grid]
+    return Facets(across, down, list(held), panels, note)
 
 
-def titles_of(subject: Subject, facets: Facets) -> list[list[str]]:
-    """Return each panel's title, in a part for each factor that differs between the panels."""
-    panels = [one for one in facets.panels if one is not None]
-    differ = [name for name in facets.factors if len({key_of(one, [name]) for one in panels}) > 1]
+def titles_of(kind: PlotType, facets: Facets, factors: list[str]) -> list[list[str]]:
+    """Name each panel's levels of these factors, in a part for each that differs between panels."""
+    subject, panels = kind.subject, [one for one in facets.panels if one is not None]
+    differ = [name for name in factors if len({key_of(one, [name]) for one in panels}) > 1]
 
     def part(name: str, levels: Condition) -> str:
         """Write a factor's level, without the factor's name if that is long and not needed."""
+        if name == METHOD and name in facets.across:  # a heading has room for the whole name
+            return kind.name_of(name, levels[name])
         longest = max(len(subject.name({name: one[name]})) for one in panels)
         is_bare = longest > _LONGEST_TITLE and not subject.numbers(name, even_if_positions=True)
         return subject.word(levels[name]) if is_bare else subject.name({name: levels[name]})

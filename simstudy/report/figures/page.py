@@ -19,9 +19,9 @@ from simstudy.report.figures.scales import OVERHANG, Scale, Ticks, ticks_of
 _EDGE = 0.04  # inches around the figure
 _PAD = 0.05  # between texts
 _TICK = 0.09  # a tick and its gap
-_GAP = 2 * OVERHANG + 0.02  # between panels
+GAP = 2 * OVERHANG + 0.04  # between panels
 _PAGE_HEIGHT = 9.5
-_LEAST_HEIGHT = 0.6  # of a panel
+_LEAST_HEIGHT = 0.55  # of a panel
 _LEGEND_KEY = 0.6  # the width of a key and the space around it
 
 
@@ -30,6 +30,7 @@ class Slot(NamedTuple):
 
     panel: Panel
     title: list[str]  # in parts, one for each factor
+    heading: str  # of its row
     x: Scale
     y: Scale
     shares_x: bool
@@ -53,8 +54,17 @@ class _Texts:
         return self.shows_y * (self.y_ticks.width + _TICK) + _padded(self.y_label)
 
     @property
+    def above(self) -> float:
+        return _padded(self.title)
+
+    @property
     def below(self) -> float:
         return self.shows_x * (self.x_ticks.height + _TICK) + _padded(self.x_label)
+
+
+def room_for_names(width: float) -> float:
+    """Return the width that the names beside a vertical axis may take in a figure."""
+    return min(0.3 * width, 2.0)
 
 
 def _padded(text: str) -> float:
@@ -65,7 +75,9 @@ def _title_text(parts: list[str], room: float) -> str:
     """Fit a panel's title on one line, or else start a line for each part so that none is cut."""
     whole = fitted(", ".join(filter(None, parts)), room, NORMAL)
     return (
-        "\n".join(fitted(part, room, NORMAL) for part in parts if part) if "\n" in whole else whole
+        "\n".join(fitted(part, room, NORMAL, 4) for part in parts if part)
+        if "\n" in whole
+        else whole
     )
 
 
@@ -86,7 +98,7 @@ class Page:
         self._figure, self._kind, self._slots, self._columns = figure, kind, slots, columns
         self._rows, self._width = max(slots) // columns + 1, figure.get_figwidth()
         self._texts = {at: _Texts() for at in slots}
-        self._names_room = min(0.3 * self._width, 2.0)
+        self._names_room = room_for_names(self._width)
         self._title = fitted(kind.subject.plot.title, self._width - 2 * _EDGE, NORMAL * 1.15)
         self._legend_height = self._add_legend(legend)
         # A label that all panels have is written once, along the whole figure.
@@ -97,22 +109,24 @@ class Page:
         self._whole_y = y_labels.pop() if len(y_labels) == 1 and self._rows > 1 else ""
 
     def arrange(self) -> str:
-        """Lay the figure out.
+        """Lay the figure out, at the height asked for, or else within a page.
 
-        Return a sentence for the caption if it had to be taller than asked.
+        Return a sentence for the caption if it had to be taller than that.
         """
         asked = self._kind.subject.plot.size[1:]
+        most = asked[0] if asked else _PAGE_HEIGHT
         height, least = self._usual_heights()
-        for _ in range(3 if asked else 1):  # ticks and labels follow the height, and change it
-            around = self._fit_texts(height)
-            height = max(least, (asked[0] - around) / self._rows) if asked else height
+        around = self._fit_texts(height)
+        if asked or around + self._rows * height > most:
+            for _ in range(2):  # ticks and labels follow the height, and change it
+                around = self._fit_texts(max(least, (most - around) / self._rows))
+            height = max(least, (most - around) / self._rows)
         total = around + self._rows * height
-        is_taller = bool(asked) and total > asked[0] + 0.005
-        self._figure.set_figheight(asked[0] if asked and not is_taller else total)
+        is_taller = total > most + 0.005
+        self._figure.set_figheight(most if asked and not is_taller else total)
         self._place(height)
-        if is_taller or (self._kind.subject.plot.size and not asked and total > _PAGE_HEIGHT):
-            return f" To be legible, the figure is {total:.1f} inches tall."
-        return ""
+        is_worth_saying = is_taller and self._kind.subject.plot.size
+        return f" To be legible, the figure is {total:.1f} inches tall." if is_worth_saying else ""
 
     def _usual_heights(self) -> tuple[float, float]:
         """Return a panel's height if the entry gives none, and the least that it may have."""
@@ -141,9 +155,7 @@ class Page:
             self._most(range(column, self._rows * self._columns, self._columns), "left")
             for column in range(self._columns)
         ]
-        taken = (
-            _EDGE + _padded(self._side) + sum(self._lefts) + _GAP * (self._columns - 0.5) + _EDGE
-        )
+        taken = _EDGE + _padded(self._side) + sum(self._lefts) + GAP * (self._columns - 0.5) + _EDGE
         self._panel_width = width = max(0.2, (self._width - taken) / self._columns)
         for at, slot in self._slots.items():
             texts, under = self._texts[at], self._slots.get(at + self._columns)
@@ -155,22 +167,37 @@ class Page:
                 if is_as_under or self._whole_x
                 else fitted(slot.x.label, width + OVERHANG, NORMAL, 4)
             )
-            texts.title = _title_text(slot.title, width + OVERHANG / 2)
+            is_titled = self._title_above(at) != slot.title
+            texts.title = _title_text(slot.title, width + OVERHANG / 2) if is_titled else ""
         self._foot = fitted(self._whole_x, self._columns * width, NORMAL)
         rows = [range(row * self._columns, (row + 1) * self._columns) for row in range(self._rows)]
+        self._headings = self._row_headings(rows, self._width - self._lefts[0] - 0.3)
         self._aboves = [
-            max([_padded(self._texts[at].title) for at in row if at in self._texts], default=0)
-            + 0.07
-            for row in rows
+            self._most(row, "above") + _padded(heading) + 0.07
+            for row, heading in zip(rows, self._headings, strict=True)
         ]
         self._belows = [max(self._most(row, "below"), 0.06) for row in rows]
         ends = (
             1.15 * _padded(self._title)
             + _padded(self._foot)
-            + self._kind.foot_height
+            + self._kind.foot_height(width)
             + self._legend_height
         )
         return sum(self._aboves) + sum(self._belows) + ends + 2 * _EDGE
+
+    def _title_above(self, at: int) -> list[str]:
+        """Return the title of the nearest panel above, since one title serves a whole column."""
+        above = range(at - self._columns, -1, -self._columns)
+        return next((self._slots[one].title for one in above if one in self._slots), [])
+
+    def _row_headings(self, rows: list[range], room: float) -> list[str]:
+        """Return each row's heading, or "" where a row goes on from the one above."""
+        headings, last = [], ""
+        for row in rows:
+            own = next((self._slots[at].heading for at in row if at in self._slots), last)
+            headings.append(fitted(own, room, NORMAL, 2) if own != last else "")
+            last = own
+        return headings
 
     def _most(self, places: range, side: str) -> float:
         """Return the most room that the texts of any of these panels take on that side."""
@@ -183,7 +210,7 @@ class Page:
         figure, width = self._figure, self._panel_width
         across, down = figure.get_size_inches()
         lefts = [
-            _EDGE + _padded(self._side) + sum(self._lefts[: n + 1]) + n * (width + _GAP)
+            _EDGE + _padded(self._side) + sum(self._lefts[: n + 1]) + n * (width + GAP)
             for n in range(self._columns)
         ]
         top = down - _EDGE - 1.15 * _padded(self._title)
@@ -191,17 +218,23 @@ class Page:
             top - sum(self._aboves[: n + 1]) - sum(self._belows[:n]) - (n + 1) * height
             for n in range(self._rows)
         ]
+        # As in a table, titles that serve every row come first, and the rows' headings under them.
+        has_one_title_row = not any(
+            self._texts[at].title for at in self._slots if at >= self._columns
+        )
+        for row, heading in enumerate(self._headings):
+            up = _PAD if has_one_title_row else self._aboves[row] - _padded(heading) - 0.02
+            if heading:
+                place = lefts[0] / across, (bottoms[row] + height + up) / down
+                figure.text(*place, heading, va="bottom", style="italic")
+        title_lift = _padded(self._headings[0]) if has_one_title_row else 0.0
         for at, slot in self._slots.items():
             row, column = divmod(at, self._columns)
             slot.panel.axes.set_position(
                 (lefts[column] / across, bottoms[row] / down, width / across, height / down)
             )
-            self._write_around(
-                slot,
-                self._texts[at],
-                (self._lefts[column] / width, self._belows[row] / height),
-                height,
-            )
+            slot.panel.axes.set_title(self._texts[at].title, pad=72 * (_PAD + title_lift) + 1)
+            self._write_around(slot, self._texts[at], self._lefts[column] / width, height)
             self._kind.write_in(slot.panel, width, height)
         middle, end = (lefts[0] + lefts[-1] + width) / 2 / across, bottoms[-1] - self._belows[-1]
         if self._title:
@@ -212,7 +245,7 @@ class Page:
             )
         if self._foot:
             figure.supxlabel(self._foot, x=middle, y=(end - _padded(self._foot)) / down)
-        if tall := self._kind.foot_height:
+        if tall := self._kind.foot_height(width):
             bottom = (end - _padded(self._foot) - tall) / down
             feet = (
                 [(left, width) for left in lefts]
@@ -224,13 +257,8 @@ class Page:
                     figure.add_axes((left / across, bottom, own / across, tall / down)), own
                 )
 
-    def _write_around(
-        self, slot: Slot, texts: _Texts, room: tuple[float, float], height: float
-    ) -> None:
-        """Write a panel's ticks, labels and title.
-
-        `room` is the space to the left of the panel and under it, as fractions of its size.
-        """
+    def _write_around(self, slot: Slot, texts: _Texts, left: float, height: float) -> None:
+        """Write a panel's ticks and labels. `left` is the room there, as a share of its width."""
         axes = slot.panel.axes
         axes.set_xticks(
             texts.x_ticks.at,
@@ -241,11 +269,10 @@ class Page:
         axes.set_yticks(texts.y_ticks.at, texts.y_ticks.texts)
         axes.minorticks_off()
         axes.tick_params(labelbottom=texts.shows_x, labelleft=texts.shows_y)
-        axes.set_title(texts.title, pad=72 * _PAD + 1)
         axes.set_xlabel(texts.x_label, va="bottom")
         axes.set_ylabel(texts.y_label, va="top")
         axes.xaxis.set_label_coords(0.5, -texts.below / height)
-        axes.yaxis.set_label_coords(-room[0], 0.5)
+        axes.yaxis.set_label_coords(-left, 0.5)
         if (value := self._kind.value_axis) in ("x", "y"):
             getattr(axes, f"{value}axis").grid(True)
 
@@ -254,7 +281,7 @@ class Page:
         if not keys:
             return 0.0
         room = self._width - 2 * _EDGE
-        labels = [fitted(label, min(room, 3.5) - _LEGEND_KEY, NORMAL, 2) for label, _ in keys]
+        labels = [fitted(label, min(room, 3.5) - _LEGEND_KEY, NORMAL, 3) for label, _ in keys]
         widths = [width_of(label, NORMAL) + _LEGEND_KEY for label in labels]
         rows = next(  # matplotlib fills one column after another
             rows

@@ -1,6 +1,7 @@
 """These are the base classes of the types of plot. `canvas` makes the figure around a type."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 from matplotlib.axes import Axes
@@ -15,6 +16,7 @@ Look = dict[str, Any]  # a line's or a marker's properties, as matplotlib takes 
 GREY = "#555555"
 THIN: Look = {"color": GREY, "linewidth": 0.7, "zorder": 1}
 TRUTH: Look = {"color": "#000000", "linewidth": 1.0, "linestyle": (0, (3, 1.5)), "zorder": 4}
+_LONGEST_UNDER, _LONGEST_BESIDE = 14, 28  # characters of a method's name, by its place
 HOLLOW: Look = {"markersize": 8, "markerfacecolor": "none", "markeredgewidth": 0.7}
 
 
@@ -42,10 +44,10 @@ class PlotType:
     suffix: str  # of the figure's file
     # The factors, and perhaps `method`, that one panel shows. The others make panels.
     inside: list[str]
+    x_factor = y_factor = ""  # a factor whose levels are written along that axis as names
     value_axis = "y"  # the axis that the entry's `log`, `limits` and `reference` apply to
     least_width = 1.15  # of a panel, in inches
     row_height = 0.0  # the least, in inches, for each name on an upright axis
-    foot_height = 0.0  # inches under the panels, for `draw_foot`
     is_stacked: ClassVar[bool] = False  # whether a few panels each take the whole width
 
     def __init__(self, subject: Subject) -> None:
@@ -67,16 +69,54 @@ class PlotType:
         raise NotImplementedError
 
     def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
-        """Yield the legend's labels and styles: by default, the methods that share a panel."""
-        present = {one.method for one in drawn} if METHOD in self.inside else ()
+        """Yield the legend's labels and styles: by default, the methods not named elsewhere."""
+        present = () if self._names_methods else {one.method for one in drawn}
         for label in filter(present.__contains__, self.subject.methods):
             yield self.subject.word(label), self.look(label)
+
+    def letter_keys(self) -> Iterator[tuple[str, Look]]:
+        """Yield the legend's lines that spell out the methods' letters."""
+        for label, letter in self._letters.items():
+            yield f"{letter}: {self.subject.word(label)}", {"linestyle": "none"}
+
+    def name_of(self, factor: str, level: object) -> str:
+        """Name a level on an axis or over a panel, where a long method has only a letter."""
+        is_lettered = factor == METHOD and self._letters
+        return self._letters[str(level)] if is_lettered else self.subject.word(level)
+
+    def names_of(self, factor: str) -> list[str]:
+        return [self.name_of(factor, level) for level in self.subject.levels[factor]]
+
+    @property
+    def y_names(self) -> list[str]:
+        return self.names_of(self.y_factor) if self.y_factor else []
+
+    @property
+    def _names_methods(self) -> bool:
+        """Whether the methods are named on an axis or in the panels' titles."""
+        return METHOD in (self.x_factor, self.y_factor) or METHOD not in self.inside
+
+    @cached_property
+    def _letters(self) -> dict[str, str]:
+        """The letters that stand for the methods, if their names would crowd the panels out."""
+        methods = self.subject.methods
+        longest = _LONGEST_UNDER if self.x_factor == METHOD else _LONGEST_BESIDE
+        is_long = max(len(self.subject.word(label)) for label in methods) > longest
+        titles_once = len(self.subject.blocks) == 1 and {*self.subject.varying} <= {*self.inside}
+        is_cramped = self._names_methods and (METHOD in self.inside or not titles_once)
+        if not (is_cramped and is_long and len(methods) > 2):
+            return {}
+        return {label: chr(ord("A") + at % 26) * (1 + at // 26) for at, label in enumerate(methods)}
 
     def look(self, method: str) -> Look:
         return self.subject.look(method)
 
     def write_in(self, panel: Panel, width: float, height: float) -> None:
         """Add any text that must know the panel's size in inches."""
+
+    def foot_height(self, width: float) -> float:
+        """Return the inches that `draw_foot` needs under panels of that width."""
+        return 0.0
 
     def draw_foot(self, axes: Axes, width: float) -> None:
         """Draw a key under a column of panels."""
@@ -117,10 +157,3 @@ class OfReplicates(PlotType):
         """Return the cell's true value, if it has a single one."""
         values = self.column(one, "truth")
         return float(values[0]) if values.size and values.min() == values.max() else None
-
-    def overlaid(self) -> list[str]:
-        """Return `inside` for a type that overlays methods only if there would be many panels."""
-        subject = self.subject
-        is_crowded = subject.count([*subject.varying, METHOD]) * len(subject.blocks) > 12
-        may_share = METHOD not in subject.panels and (len(subject.methods) <= 3 or subject.panels)
-        return [METHOD] if is_crowded and may_share else []

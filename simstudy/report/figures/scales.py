@@ -12,8 +12,10 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 from simstudy.report.figures.lettering import SMALL, fitted, height_of, width_of
 
 OVERHANG = 0.09  # inches by which a tick's label may reach past its panel
+MOST_LEVELS_TICKED = 12
 _LONGEST_NAME = 1.2  # inches, of a name that stands on end under an axis
 _LINE = height_of("x", SMALL)
+_LETTER = 0.085  # inches, for a name of one letter
 
 
 class Line(NamedTuple):
@@ -85,7 +87,9 @@ def ticks_of(axis: Axis, scale: Scale, length: float, room_beside: float = 0.0) 
             gaps = np.diff(places[inside]) - halves[inside][1:] - halves[inside][:-1]
             if inside.sum() > 1 and gaps.min() >= 0.07:
                 return fewest
-    return Ticks(fewest.at[:1], fewest.texts[:1])
+    ends_only = slice(None, None, max(1, len(fewest.at) - 1))
+    shown = ends_only if len(fewest.at) > 2 else slice(1)
+    return Ticks(fewest.at[shown], fewest.texts[shown])
 
 
 def _texts(ticks: Any, scale: Scale) -> list[str]:
@@ -100,7 +104,7 @@ def _texts(ticks: Any, scale: Scale) -> list[str]:
 def _candidates(axis: Axis, scale: Scale, length: float) -> Iterator[Any]:
     """Yield sets of ticks to try, from the most wanted to the least."""
     low, high = sorted(axis.get_view_interval())
-    if 1 < len(scale.levels) <= 12:
+    if 1 < len(scale.levels) <= MOST_LEVELS_TICKED:
         yield np.array(scale.levels, float)
     most = int(np.clip(length / 0.3, 3, 7))
     if scale.linear_within:
@@ -124,12 +128,19 @@ def _candidates(axis: Axis, scale: Scale, length: float) -> Iterator[Any]:
         yield at[at > 0] if scale.is_log else at
 
 
+def length_for(names: Sequence[str]) -> float:
+    """Return the inches that a horizontal axis needs to show every one of these names."""
+    return len(names) * (_LETTER if max(map(len, names)) == 1 else _LINE)
+
+
 def _named(names: Sequence[str], length: float, room_beside: float) -> Ticks:
     """Make ticks for an axis of names, which lie flat if they fit and else stand on end.
 
     If there are too many, only some are written.
     """
     pitch = length / len(names)
+    if not room_beside and max(map(len, names)) == 1 and pitch >= _LETTER:
+        return Ticks(range(len(names)), names)
     if (
         not room_beside
         and max(width_of(word, SMALL) for name in names for word in name.split(" ")) < pitch - 0.06

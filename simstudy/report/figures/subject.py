@@ -109,11 +109,23 @@ class Subject:
         titles = ", ".join(block.label for block in self.blocks).replace(", %", " (%)")
         return titles if len(self.blocks) == 1 else f"{self.display.subject}: {titles}"
 
+    @property
+    def selection(self) -> str:
+        """The caption's sentence on the factors that `where` holds at one level."""
+        held = {
+            name: levels[0]
+            for name, levels in self.levels.items()
+            if len(levels) == 1 and name in self.entry.where
+        }
+        return f" For {self.display.labels.of_levels(held)}." if held else ""
+
     def of_replicates(self) -> "Subject":
         """Adapt the subject to a plot of single replicates, with an unscaled block per output."""
         labels = self.display.labels
         blocks = {block.output: block for block in reversed(self.blocks)}
-        quantity = getattr(self.entry, "quantity", "") if len(blocks) == 1 else ""
+        # The name of any other kind of entry says what is measured, and not what the output is.
+        names_the_output = self.entry.kind in ("boxplot", "mean") and len(blocks) == 1
+        quantity = getattr(self.entry, "quantity", "") if names_the_output else ""
         own = [
             Block(quantity or labels(name), name, block.values, 1, [], bool(self.plot.log))
             for name, block in reversed(blocks.items())
@@ -191,8 +203,8 @@ class Subject:
         return len(self.combinations(factors))
 
     def is_crossed(self, factors: Sequence[str]) -> bool:
-        """Whether at least half of the possible combinations of these factors' levels occur."""
-        return 2 * self.count(factors) >= math.prod(len(self.levels[name]) for name in factors)
+        """Whether more than half of the possible combinations of these factors' levels occur."""
+        return 2 * self.count(factors) > math.prod(len(self.levels[name]) for name in factors)
 
 
 def key_of(levels: Condition, factors: Iterable[str]) -> tuple[str, ...]:

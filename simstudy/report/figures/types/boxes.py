@@ -29,10 +29,7 @@ class Boxes(OfReplicates):
         self.is_dodged = self.factor != METHOD and METHOD in self.inside
         slots = len(subject.levels[self.factor]) * (len(subject.methods) if self.is_dodged else 1)
         self.least_width = max(1.15, 0.09 * slots)
-        # Many long names would each have to stand on end under a panel, so the legend takes them.
-        names = [*map(subject.word, subject.levels[self.factor])]
-        is_crowded = self.factor == METHOD and max(map(len, names)) > 14 and len(names) > 2
-        self.names = None if is_crowded else names
+        self.x_factor = self.factor
         self.boxes: dict[str, list[dict[str, Any]]] = defaultdict(list)
         self.has_truth = False
 
@@ -58,10 +55,10 @@ class Boxes(OfReplicates):
                 alpha=0.6,
                 markeredgewidth=0.5,
             )
-            if self.is_dodged or not self.names:
+            if self.is_dodged:
                 panel.axes.plot(at, box["med"], **look, markersize=3.5, zorder=5)
             if (truth := self.truth(one)) is not None:
-                panel.axes.plot([at - 0.72 * width, at + 0.72 * width], [truth] * 2, **TRUTH)
+                panel.axes.plot([at - 0.62 * width, at + 0.62 * width], [truth] * 2, **TRUTH)
                 self.has_truth = True
 
     def _draw_one(
@@ -83,22 +80,18 @@ class Boxes(OfReplicates):
 
     def scales(self, block: Block) -> tuple[Scale, Scale]:
         label = "" if self.factor == METHOD else self.subject.word(self.factor)
-        size = len(self.subject.levels[self.factor])
-        x = (
-            Scale(label, self.names)
-            if self.names
-            else Scale(limits=(-0.5, size - 0.5), has_ticks=False)
-        )
+        x = Scale(label, self.names_of(self.factor))
         return x, _value_scale(block.label, self.boxes[block.output], self.subject.plot.log)
 
     def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
-        if self.is_dodged or not self.names:
-            yield from super().legend(drawn)
+        yield from super().legend(drawn)
         if self.has_truth:
             yield "Truth", TRUTH
 
     def caption(self) -> str:
-        return f"{self.subject.measures}: boxplots. Whiskers reach up to 1.5 interquartile ranges."
+        return (
+            f"Boxplots of {self.subject.measures}. Whiskers reach up to 1.5 interquartile ranges."
+        )
 
 
 class Violins(Boxes):
@@ -127,12 +120,12 @@ class Violins(Boxes):
                 linewidth=0.6,
             )
         axes.vlines(at, box["q1"], box["q3"], colour, linewidth=1.2)
-        axes.plot(at, box["med"], **look, markersize=3.5)
+        axes.plot(at, box["med"], **look, markersize=2.5)
 
     def caption(self) -> str:
         return (
-            f"{self.subject.measures}: the density of the replicates, with their median and "
-            "quartiles. Those more than 1.5 interquartile ranges beyond a quartile are points."
+            f"Densities of {self.subject.measures}, with the median and quartiles. "
+            "Replicates more than 1.5 interquartile ranges beyond a quartile are points."
         )
 
 

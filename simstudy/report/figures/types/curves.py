@@ -8,8 +8,9 @@ import numpy as np
 
 from simstudy.analysis.estimator import Measured
 from simstudy.report.figures.plot_type import HOLLOW, Look, OfEstimates, Panel
-from simstudy.report.figures.scales import Scale
+from simstudy.report.figures.scales import MOST_LEVELS_TICKED, Scale
 from simstudy.report.figures.subject import METHOD, Block, Subject
+from simstudy.stats.estimate import Floats
 
 _MOST_BARS = 25  # along a curve. More intervals than that are drawn as a band
 _GUIDE: Look = {"color": "#999999", "linewidth": 0.8, "linestyle": (0, (6, 3))}
@@ -30,6 +31,7 @@ class Curves(OfEstimates):
         )
         self.factor = factor or subject.x or longest
         self.numbers = subject.numbers(self.factor, even_if_positions=self.factor == subject.x)
+        self.x_factor = "" if self.numbers else self.factor
         self.inside = [self.factor] if METHOD in subject.panels else [self.factor, METHOD]
 
     def look(self, method: str) -> Look:
@@ -40,8 +42,8 @@ class Curves(OfEstimates):
         for label, own in panel.by_method.items():
             own.sort(key=self._x)
             x, look = np.array([*map(self._x, own)]), self.look(label)
-            if not self.numbers and self.factor != METHOD and METHOD in self.inside:
-                x += subject.dodge(label)
+            if self.factor != METHOD and METHOD in self.inside:
+                x = self._set_apart(x, subject.dodge(label))
             value, lower, upper = panel.block.limits(own)
             every = len(x) // 8 if self.numbers and len(x) > _MOST_BARS else 1
             if every > 1:
@@ -58,18 +60,23 @@ class Curves(OfEstimates):
         label = "" if self.factor == METHOD else subject.word(self.factor)
         if self.numbers:
             return numeric_scale(label, self.numbers), self.value_scale(block)
-        names = [*map(subject.word, subject.levels[self.factor])]
-        return Scale(label, names), self.value_scale(block)
-
-    def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
-        named = {
-            self.subject.word(label) for label in self.subject.methods if self.factor == METHOD
-        }
-        return (key for key in super().legend(drawn) if key[0] not in named)
+        return Scale(label, self.names_of(self.factor)), self.value_scale(block)
 
     def caption(self) -> str:
         factor = self.subject.display.labels.quoted(self.factor)
         return f"{self.subject.measures} by {factor}, with 95% Monte Carlo intervals."
+
+    def _set_apart(self, x: Floats, dodge: float) -> Floats:
+        """Shift a method's points, so that its intervals do not hide the others' at each level."""
+        if not self.numbers:
+            return x + dodge
+        scale = self.scales(self.subject.blocks[0])[0]
+        if not 1 < len(scale.levels) <= MOST_LEVELS_TICKED:  # the true places could not be read
+            return x
+        places = np.log(scale.levels) if scale.is_log else np.array(scale.levels)
+        share = min(0.012 * len(self.subject.methods), 0.08)
+        shift = dodge * min(share * np.ptp(places), np.diff(places).min() / 3)
+        return x * np.exp(shift) if scale.is_log else x + shift
 
     def _x(self, one: Measured) -> float:
         (rank,) = self.subject.rank(one.place, [self.factor])
@@ -126,6 +133,9 @@ class LogLog(Curves):
             start = min(one.estimate.value for one in points if self._x(one) == x[0])
             axes.plot(x, 0.8 * scale * start * (x / x[0]) ** theory.guide, **_GUIDE)
 
+    def _set_apart(self, x: Floats, dodge: float) -> Floats:
+        return x  # or the points would leave the exact values' lines
+
     def scales(self, block: Block) -> tuple[Scale, Scale]:
         x, y = super().scales(block)
         return replace(x, is_log=True), y
@@ -133,6 +143,7 @@ class LogLog(Curves):
     def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
         yield from super().legend(drawn)
         if self.theory.averages:
-            yield f"Exact ({self.theory.exact})", _EXACT | {"color": "#000000"}
+            name = "" if self.theory.exact.lower() == "exact" else f" ({self.theory.exact})"
+            yield f"Exact{name}", _EXACT | {"color": "#000000"}
         if self.theory.guide is not None:
-            yield f"Slope {self.theory.guide:g}", _GUIDE
+            yield f"Slope {self.theory.guide:g}".replace("-", "−"), _GUIDE

@@ -18,7 +18,7 @@ _REPLICATE: Look = {"color": GREY, "linewidth": 0.35, "alpha": 0.6}
 class Draws(OfReplicates):
     """This plot shows the mean curve, the middle 90% of replicates, and the first few of them."""
 
-    suffix, least_width = "draws", 1.3
+    suffix = "draws"
 
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject)
@@ -46,7 +46,7 @@ class Draws(OfReplicates):
         colour = self.look(cells[0].method)["color"]
         panel.axes.fill_between(x, lower, upper, color=colour, alpha=0.22, linewidth=0)
         panel.axes.plot(x, mean, color=colour, linewidth=1.6, zorder=3)
-        panel.axes.plot(x, truth, **TRUTH)
+        panel.axes.plot(x, truth, **TRUTH, gapcolor="white")  # which shows on a black mean
         panel.axes.autoscale_view()
         # Fix a linear axis now, so that one wild replicate does not flatten the rest.
         panel.axes.set_autoscaley_on(panel.block.is_log)

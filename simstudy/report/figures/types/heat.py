@@ -1,7 +1,6 @@
 """Draw heat maps."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,9 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm, Normalize
 
-from simstudy.analysis.estimator import Measured
 from simstudy.report.figures.lettering import NORMAL, SMALL, fitted, height_of, width_of
-from simstudy.report.figures.plot_type import Look, Panel, PlotType
+from simstudy.report.figures.plot_type import Panel, PlotType
 from simstudy.report.figures.scales import Scale, number_text, ticks_of
 from simstudy.report.figures.subject import METHOD, Block, Subject
 
@@ -26,7 +24,7 @@ class Heat(PlotType):
     is no room for that, a dot marks those below the centre.
     """
 
-    suffix, value_axis, foot_height = "heat", "colour", 0.62
+    suffix, value_axis = "heat", "colour"
 
     def __init__(self, subject: Subject) -> None:
         super().__init__(replace(subject, blocks=subject.blocks[:1]))
@@ -37,9 +35,9 @@ class Heat(PlotType):
             for name in (*subject.varying, METHOD)
             if name not in (subject.x, y, *subject.panels)
         ]
-        self.x = subject.x or free.pop(0)
-        self.y = y or free[0]
-        self.inside = [self.x, self.y]
+        self.x_factor = subject.x or free.pop(0)
+        self.y_factor = y or free[0]
+        self.inside = [self.x_factor, self.y_factor]
         centres = [at * block.scale for at in plot.reference] or [line.at for line in block.lines]
         self.centre = float(np.mean(centres)) if centres else None
         values = block.limits(block.values)[0]
@@ -109,6 +107,9 @@ class Heat(PlotType):
                 markeredgewidth=0.4,
             )
 
+    def foot_height(self, width: float) -> float:
+        return 0.62
+
     def draw_foot(self, axes: Axes, width: float) -> None:
         """Draw the key to the colours."""
         axes.set(xticks=[], yticks=[])
@@ -128,12 +129,9 @@ class Heat(PlotType):
 
     def scales(self, block: Block) -> tuple[Scale, Scale]:
         word, levels = self.subject.word, self.subject.levels
-        x, y = (Scale(word(name), [*map(word, levels[name])]) for name in self.inside)
-        is_upwards = self.subject.numbers(self.y)
-        return x, replace(y, limits=(-0.5, len(levels[self.y]) - 0.5)) if is_upwards else y
-
-    def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
-        return iter(())
+        x, y = (Scale(word(name), self.names_of(name)) for name in self.inside)
+        is_upwards = self.subject.numbers(self.y_factor)
+        return x, replace(y, limits=(-0.5, len(levels[self.y_factor]) - 0.5)) if is_upwards else y
 
     def caption(self) -> str:
         x, y = map(self.subject.display.labels.quoted, self.inside)
@@ -146,9 +144,11 @@ class Heat(PlotType):
         )
 
     def _grid(self, panel: Panel) -> np.ndarray:
-        grid = np.full([len(self.subject.levels[name]) for name in (self.y, self.x)], np.nan)
+        grid = np.full(
+            [len(self.subject.levels[name]) for name in (self.y_factor, self.x_factor)], np.nan
+        )
         for one in panel.values:
-            grid[self.subject.rank(one.place, [self.y, self.x])] = (
+            grid[self.subject.rank(one.place, [self.y_factor, self.x_factor])] = (
                 panel.block.scale * one.estimate.value
             )
         return grid

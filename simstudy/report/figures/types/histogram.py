@@ -20,7 +20,11 @@ class Histograms(OfReplicates):
 
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject)
-        self.inside = self.overlaid()
+        # Where there would be many panels, each method has a row within its condition's panel.
+        is_crowded = subject.count([*subject.varying, METHOD]) * len(subject.blocks) > 12
+        has_rows = is_crowded and len(subject.methods) > 1 and METHOD not in subject.panels
+        self.inside = [METHOD] if has_rows else []
+        self.y_factor, self.row_height = (METHOD, 0.17) if has_rows else ("", 0.0)
         self.has_truth, self.left_out = False, 0
 
     def draw(self, panel: Panel) -> None:
@@ -34,38 +38,31 @@ class Histograms(OfReplicates):
             return
         edges = _edges([own for own in samples if own.size])
         places = 10**edges if is_log else edges
-        for at, (one, values, size) in enumerate(zip(panel.values, samples, sizes, strict=True)):
-            counts, look = np.histogram(values, edges)[0], self.look(one.method)
-            self.left_out += values.size - int(counts.sum())
-            density = counts / max(size, 1) / np.diff(edges)
-            if METHOD in self.inside:
-                panel.axes.stairs(
-                    density, places, color=look["color"], linestyle=look["linestyle"], linewidth=0.9
-                )
-                middles = (places[1:] + places[:-1]) / 2
-                panel.axes.plot(
-                    middles,
-                    density,
-                    **self.subject.marks(one.method),
-                    markersize=3,
-                    markevery=(at % 4, 4),
-                )
-            else:
-                panel.axes.stairs(
-                    density,
-                    places,
-                    fill=True,
-                    facecolor=(look["color"], 0.35),
-                    edgecolor=look["color"],
-                    linewidth=0.6,
-                )
+        counts = np.array([np.histogram(values, edges)[0] for values in samples])
+        self.left_out += sum(values.size for values in samples) - int(counts.sum())
+        densities = counts / np.maximum(sizes, 1)[:, None] / np.diff(edges)
+        for one, heights in zip(panel.values, densities, strict=True):
+            base, colour = 0.0, self.look(one.method)["color"]
+            if self.y_factor:  # an axis of names runs downwards
+                base = self.subject.methods.index(one.method) + 0.45
+                heights = base - 0.9 * heights / densities.max()
+            panel.axes.stairs(
+                heights,
+                places,
+                baseline=base,
+                fill=True,
+                facecolor=(colour, 0.35),
+                edgecolor=colour,
+                linewidth=0.6,
+            )
         for truth in {self.truth(one) for one in panel.values}:
             if truth is not None:
                 panel.axes.axvline(truth, **TRUTH)
                 self.has_truth = True
 
     def scales(self, block: Block) -> tuple[Scale, Scale]:
-        return Scale(block.label, is_log=block.is_log), Scale("Density")
+        y = Scale("", self.y_names) if self.y_factor else Scale("Density")
+        return Scale(block.label, is_log=block.is_log), y
 
     def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
         yield from super().legend(drawn)
@@ -76,7 +73,7 @@ class Histograms(OfReplicates):
         outside = (
             f" Not drawn are {self.left_out:,} that lie off the scale." if self.left_out else ""
         )
-        return f"{self.subject.measures}: histograms of the replicates.{outside}"
+        return f"Histograms of {self.subject.measures}.{outside}"
 
 
 def _edges(samples: list[Floats]) -> Floats:

@@ -1,10 +1,7 @@
 """Draw estimates with their Monte Carlo intervals, on stems from the nominal value."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from simstudy.analysis.estimator import Measured
 from simstudy.report.figures.plot_type import HOLLOW, Look, OfEstimates, Panel
 from simstudy.report.figures.scales import Scale
 from simstudy.report.figures.subject import (
@@ -37,6 +34,7 @@ class Lollipops(OfEstimates):
         )
         self.inside = [*self.factors] if METHOD in subject.panels else [*self.factors, METHOD]
         self.is_dodged = METHOD in self.inside and METHOD not in self.factors
+        self.y_factor = self.factors[0]
         self.all_rows = subject.combinations(self.factors)
         self.rows = spread(self.all_rows, most_rows(subject) if self.is_dodged else 40)
         self.row_height = 0.08 + 0.075 * (len(subject.methods) if self.is_dodged else 1)
@@ -64,20 +62,17 @@ class Lollipops(OfEstimates):
         axes.tick_params(axis="y", length=0)
         axes.margins(x=0.08)
 
-    def scales(self, block: Block) -> tuple[Scale, Scale]:
-        """Name the factors once, on the axis, so that each row needs only their levels."""
-        word = self.subject.word
-        names = [
-            ", ".join(word(level) for level in levels.values() if level != "")
+    @property
+    def y_names(self) -> list[str]:
+        return [
+            ", ".join(self.name_of(name, level) for name, level in levels.items() if level != "")
             for levels in self.rows
         ]
-        return self.value_scale(block), Scale(
-            ", ".join(word(name) for name in self.factors if name != METHOD), names
-        )
 
-    def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
-        named = {self.subject.word(label) for label in self.subject.methods if not self.is_dodged}
-        return (key for key in super().legend(drawn) if key[0] not in named)
+    def scales(self, block: Block) -> tuple[Scale, Scale]:
+        """Name the factors once, on the axis, so that each row needs only their levels."""
+        label = ", ".join(self.subject.word(name) for name in self.factors if name != METHOD)
+        return self.value_scale(block), Scale(label, self.y_names)
 
     def caption(self) -> str:
         note = selection_note(len(self.rows), len(self.all_rows))

@@ -7,13 +7,17 @@ from matplotlib.axes import Axes
 
 from simstudy.analysis.estimator import Measured
 from simstudy.design import ESTIMAND
+from simstudy.drawing import WIDTH
 from simstudy.errors import listing
-from simstudy.report.figures.lettering import SMALL, fitted
+from simstudy.report.figures.lettering import SMALL, fitted, height_of
 from simstudy.report.figures.plot_type import GREY, Look, OfEstimates, Panel, PlotType
 from simstudy.report.figures.scales import Scale
 from simstudy.report.figures.subject import METHOD, Block, Subject
 
 _MOST_CONDITIONS = 500
+_FEW_METHODS = 4  # whose Monte Carlo bands can be told apart
+_LEAST_STEP = 0.15  # inches, for more methods than that in one panel
+_STEPS = 0.17  # inches, for a factor's steps in the key
 
 
 def loops_of(subject: Subject) -> list[str]:
@@ -24,17 +28,26 @@ def loops_of(subject: Subject) -> list[str]:
 class NestedLoop(OfEstimates):
     """This plot shows every condition along one axis, with a key to their levels underneath."""
 
-    suffix, least_width, is_stacked = "nested-loop", 1.6, True
+    suffix, is_stacked = "nested-loop", True
 
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject)
         self.loops = loops_of(subject)
-        self.inside = [*self.loops] if METHOD in subject.panels else [*self.loops, METHOD]
         self.ranks = [
             subject.rank(levels, self.loops) for levels in subject.combinations(self.loops)
         ]
         self.steps = np.arange(len(self.ranks) + 1).repeat(2)[1:-1]
-        self.foot_height = 0.28 * len(self.loops)
+        self.least_width = float(np.clip(0.1 * len(self.ranks), 1.15, 3))
+        # Many methods' narrow steps would tangle, so each gets a panel, if there is room for that.
+        step = (subject.plot.size or [WIDTH])[0] / len(self.ranks)
+        is_lone = len(subject.blocks) == 1 and self.loops == subject.varying
+        is_tangled = is_lone and _FEW_METHODS < len(subject.methods) <= 8 and step < _LEAST_STEP
+        is_apart = METHOD in subject.panels or is_tangled
+        self.inside = [*self.loops] if is_apart else [*self.loops, METHOD]
+        self.has_bands = is_apart or len(subject.methods) <= _FEW_METHODS
+
+    def foot_height(self, width: float) -> float:
+        return sum(height_of(text, SMALL) + _STEPS for text in self._keys(width))
 
     @classmethod
     def obstacle(cls, subject: Subject) -> str:
@@ -45,20 +58,21 @@ class NestedLoop(OfEstimates):
     def draw(self, panel: Panel) -> None:
         subject, axes = self.subject, panel.axes
         position = {rank: at for at, rank in enumerate(self.ranks)}
-        every = max(1, len(self.ranks) // 8)
+        every = max(1, len(self.ranks) // 12)
         for label, own in panel.by_method.items():
             found, look = np.full((3, len(position)), np.nan), subject.look(label)
             at = [position[subject.rank(one.levels, self.loops)] for one in own]
             found[:, at] = panel.block.limits(own)
             value, lower, upper = found.repeat(2, axis=1)
-            axes.fill_between(
-                self.steps, lower, upper, color=look["color"], alpha=0.13, linewidth=0
-            )
-            axes.plot(
-                self.steps, value, color=look["color"], linestyle=look["linestyle"], linewidth=0.8
-            )
-            marked = np.sort(at)[subject.methods.index(label) % every :: every]
-            axes.plot(marked + 0.5, found[0, marked], **subject.marks(label), markersize=3)
+            if self.has_bands:
+                axes.fill_between(
+                    self.steps, lower, upper, color=look["color"], alpha=0.13, linewidth=0
+                )
+            style = look["linestyle"] if METHOD in self.inside else "-"
+            axes.plot(self.steps, value, color=look["color"], linestyle=style, linewidth=0.8)
+            if METHOD in self.inside:
+                marked = np.sort(at)[subject.methods.index(label) % every :: every]
+                axes.plot(marked + 0.5, found[0, marked], **subject.marks(label), markersize=3)
 
     def scales(self, block: Block) -> tuple[Scale, Scale]:
         return Scale(limits=(0, len(self.ranks)), has_ticks=False), self.value_scale(block)
@@ -67,18 +81,26 @@ class NestedLoop(OfEstimates):
         return PlotType.legend(self, drawn)  # since no expected values are drawn
 
     def draw_foot(self, axes: Axes, width: float) -> None:
-        for row, (name, ranks) in enumerate(zip(self.loops, np.array(self.ranks).T, strict=True)):
-            levels = [*map(self.subject.word, self.subject.levels[name])]
-            heights = -row + 0.35 * ranks / (len(levels) - 1)
+        """Draw each factor's steps under its levels. The y axis is in inches from the top."""
+        depth = 0.0
+        for text, ranks in zip(self._keys(width), np.array(self.ranks).T, strict=True):
+            axes.text(0, depth, text, fontsize=SMALL, va="top")
+            depth += height_of(text, SMALL) + _STEPS
+            heights = depth - _STEPS * (0.3 + 0.6 * ranks / max(1, ranks.max()))
             axes.plot(self.steps, heights.repeat(2), color=GREY, linewidth=0.7)
-            text = fitted(f"{self.subject.word(name)}: {listing(levels, most=12)}", width, SMALL, 1)
-            axes.text(0, 0.42 - row, text, fontsize=SMALL, va="bottom")
-        axes.set(xlim=(0, len(self.ranks)), ylim=(0.9 - len(self.loops), 0.9), xticks=[], yticks=[])
+        axes.set(xlim=(0, len(self.ranks)), ylim=(depth, 0), xticks=[], yticks=[])
         axes.set_axis_off()
 
+    def _keys(self, width: float) -> list[str]:
+        texts = (
+            f"{self.subject.word(name)}: {listing(self.names_of(name), most=12)}"
+            for name in self.loops
+        )
+        return [fitted(text, width, SMALL, 4) for text in texts]
+
     def caption(self) -> str:
+        errors = ", with 95% Monte Carlo bands" if self.has_bands else ", without Monte Carlo bands"
         return (
-            f"{self.subject.measures} in {len(self.ranks):,} conditions, with 95% Monte "
-            "Carlo bands. "
+            f"{self.subject.measures} in {len(self.ranks):,} conditions{errors}. "
             "The steps underneath climb through each factor's levels, in the order listed."
         )

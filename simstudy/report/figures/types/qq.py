@@ -11,7 +11,7 @@ from simstudy.report.figures.subject import METHOD, Block, Subject
 from simstudy.stats.estimate import finite
 from simstudy.stats.uniform import band, ranks_shown
 
-_BAND = "#d9d9d9"
+_BAND = "#e2e2e2"
 
 
 class AgainstUniform(OfReplicates):
@@ -35,7 +35,7 @@ class AgainstUniform(OfReplicates):
         )
 
     def draw(self, panel: Panel) -> None:
-        sizes = []
+        sizes, is_crowded = [], len(panel.values) > 4 and bool(self.subject.varying)
         for one in panel.values:
             (values,) = finite(np.sort(self.column(one, self.key)))
             if values.size:
@@ -46,7 +46,8 @@ class AgainstUniform(OfReplicates):
                     ranks / (values.size + 1),
                     values[ranks - 1],
                     **self.look(one.method),
-                    markersize=3,
+                    linewidth=0.6 if is_crowded else 1.1,
+                    markersize=2.2 if is_crowded else 3,
                     markevery=(0.2 * first, 0.2),
                 )
         if sizes:

@@ -35,7 +35,7 @@ class Scatter(OfReplicates):
 
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject)
-        self.inside = self.overlaid()
+        self.inside = []  # since two clouds of points cannot be told apart in greyscale
 
     def look(self, method: str) -> Look:
         return self.subject.marks(method)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from matplotlib.colors import to_rgb
 
 from simstudy.analysis.estimator import CellRows, Measured
 from simstudy.report.figures.plot_type import THIN, Look, OfReplicates, Panel
@@ -40,8 +41,9 @@ class Zip(OfReplicates):
             1.1 * float(min(np.quantile(ends, 0.99), 4 * np.median(ends))) if ends.size else 0
         ) or 1
         left, right = (np.clip(own[picks], -1e3 * reach, 1e3 * reach) for own in (lower, upper))
-        colour = self.look(one.method)["color"]
-        colours = [(_MISSED, 1.0) if miss else (colour, 0.3) for miss in missed[picks]]
+        # Pale and opaque, since overlapping lines would otherwise be as dark as a miss.
+        pale = tuple(0.6 + 0.4 * np.array(to_rgb(self.look(one.method)["color"])))
+        colours = [_MISSED if miss else pale for miss in missed[picks]]
         panel.axes.hlines(
             100 * centiles, left, right, colours, linewidth=np.clip(130 / max(count, 1), 0.5, 2)
         )
