@@ -227,6 +227,8 @@ class Run:
                 raise self._messenger.stopped(outcome.stop, work.cells[0])
 
         def now_and_then() -> None:
+            if schedule.is_ending:
+                self._audit.prepare_to_finish()
             if store.has_rows and (store.is_due if store.has_begun else outputs.settled()):
                 if has_every_cell and all(work.seconds for work in schedule.conditions):
                     outputs.require_plausible()

@@ -12,7 +12,8 @@ from simstudy.engine.tasks import Outcome, Task
 from simstudy.store.shard import CellId
 
 ENOUGH = 10  # replicates, to tell that the data never vary
-_TASK_SECONDS = 0.2
+_TASK_SECONDS, _ENDING_SECONDS = 0.2, 3.0
+_TASKS_TO_TIME = 2  # of a quick condition, before any condition is finished
 _MOST_ROWS = 20_000
 
 
@@ -73,6 +74,13 @@ class Schedule:
         for task in outcome.unfinished:
             self._again.extend((work, half) for half in _halves(task))
 
+    @property
+    def is_ending(self) -> bool:
+        """Whether the remaining rows take only about as long as a process's imports may."""
+        return self.rows_left * self.seconds_spent < _ENDING_SECONDS * (
+            self.n_rows - self.rows_left
+        )
+
     def seconds_left(self) -> float:
         """Estimate the seconds that the remaining rows would take on one core."""
         usual = self.seconds_spent / max(self.n_rows - self.rows_left, 1)
@@ -97,6 +105,10 @@ class Schedule:
                 yield work, task
         for work in self.conditions:  # enough of each to tell that the data never vary
             if not self._data_vary() and (task := self._cut(work, ENOUGH)):
+                yield work, task
+        # A first call pays for imports and compilation, so it says little of the time that is left.
+        for work in self.conditions * _TASKS_TO_TIME:
+            if work.seconds < _TASK_SECONDS and (task := self._cut(work, self._size(work))):
                 yield work, task
         for work in self.conditions:
             while task := self._cut(work, self._size(work)):

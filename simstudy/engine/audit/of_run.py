@@ -21,7 +21,8 @@ from simstudy.store.shard import CellId
 
 _SHARE, _LEAST_SECONDS = 0.01, 1.0  # of the rows' time, for the sample
 _FEWEST_ROWS, _MOST_ROWS = 30, 3000  # of a method, if the time allows
-_FIRST_SECONDS = 2.0  # of computing, before the first audit of new rows
+# New rows that will take this long in all are also audited early, after a few seconds.
+_LONG_SECONDS, _FIRST_SECONDS = 60.0, 2.0
 
 
 class RunAudit:
@@ -80,7 +81,8 @@ class RunAudit:
 
         Call this as new rows are stored. `seconds` projects the time that all of them will take.
         """
-        if self._early is None and monotonic() - self._started > _FIRST_SECONDS:
+        is_due = self._early is None and monotonic() - self._started > _FIRST_SECONDS
+        if is_due and seconds() > _LONG_SECONDS:
             self._early = self._thread.submit(
                 self._of_new, self._cells_in(new_rows()), seconds(), 0.5
             )
@@ -88,6 +90,11 @@ class RunAudit:
             self._early.result()
             if not self.data_vary() and self._sameness.has_enough():
                 self._judge_sameness()
+
+    def prepare_to_finish(self) -> None:
+        """Have the last audit's first process do its imports while the last rows are computed."""
+        if cell := next(iter(self._new.values()), None):
+            self._workers.prepare_to_recompute(cell.method.relies_on)
 
     def finish(self, new_rows: Index, seconds: float) -> None:
         """Wait for the early audit, and then make the last audit of the new rows."""
@@ -164,6 +171,8 @@ class RunAudit:
                 _FEWEST_ROWS, usual_size(n_rows), min(math.ceil(_SHARE * n_rows), _MOST_ROWS)
             )
             terms = Terms(size, max(seconds, 0.01) / (len(methods) - position), label in need_a_row)
+            upcoming = list(methods.values())[position : position + 2]
+            self._workers.prepare_to_recompute(*(one[0].cell.method.relies_on for one in upcoming))
             finding = self.auditor.check(own, terms)
             seconds -= finding.seconds
             for cell in {stored.cell for stored in own}.difference(finding.skipped):

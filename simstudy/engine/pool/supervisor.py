@@ -61,7 +61,7 @@ class Supervisor:
         self.abandoned: Callable[[], bool] = lambda: False
         self._slot: Any = [0.0] * 4
         self._process: Process | None = None
-        self._loaded = Loaded()
+        self._loaded: Loaded | None = None
         self._reads: list[FileRead] = []
         self._task: Task | None = None
         self._closed = False
@@ -73,20 +73,27 @@ class Supervisor:
         other.written = self.written
         return other
 
+    def start_loading(self) -> str:
+        """Start a worker on its imports, without waiting for them. Return why it failed, or ""."""
+        self._loaded = None
+        try:
+            self._start()
+        except (EOFError, OSError) as error:
+            self._end()
+            return f"could not begin ({error})"
+        self._send(self.job)
+        return ""
+
     def load(self) -> Loaded:
         """Start the worker if none is running, and say how its imports went."""
         for _ in range(2):
             if self._closed:
                 raise RunError("the run was stopped")
-            if self._process:
+            if self._process and self._loaded:
                 return self._loaded
-            try:
-                self._start()
-            except (EOFError, OSError) as error:
-                self._end()
-                cause = f"could not begin ({error})"
+            if not self._process and (cause := self.start_loading()):
                 continue
-            reply = self._ask(self.job)
+            reply = self._reply()
             if not isinstance(reply, _Death):
                 self._loaded = reply
                 return reply
@@ -215,18 +222,23 @@ class Supervisor:
             if problems := self.load().problems:
                 raise RunError(f"a worker could not start: {next(iter(problems.values()))}")
             self._task = task if isinstance(task, Task) else None
-            reply = self._ask(task)
+            self._send(task)
+            reply = self._reply()
             if not isinstance(reply, _Death) or reply.phase != Phase.idle:
                 return reply
         raise RunError(f"a worker {reply.cause} {_ATTEMPTS} times, outside the study's functions")
 
-    def _ask(self, request: Job | Task | SetupTask | FrameTask) -> Any:
-        """Send a request and return the reply, or a `_Death` if the worker dies or times out."""
+    def _send(self, request: Job | Task | SetupTask | FrameTask) -> None:
+        assert self._process
+        with contextlib.suppress(OSError):  # the worker is dead, as `_reply` will find
+            self._process.connection.send(request)
+
+    def _reply(self) -> Any:
+        """Wait for the reply to a request, or return a `_Death` if the worker dies or times out."""
         process, slot, limit, overdue = self._process, self._slot, self.job.timeout, None
         assert process
         pause = min(0.2, max(limit / 10, 0.005)) if limit else 0.2
         with contextlib.suppress(EOFError, OSError):
-            process.connection.send(request)
             while not (self._closed or self.abandoned()):
                 if process.connection.poll(pause):
                     if isinstance(reply := process.connection.recv(), FileRead):

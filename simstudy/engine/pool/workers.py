@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import threading
 import uuid
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -35,7 +36,8 @@ class Workers:
         self.code, self.first, self.count, self.cluster = code, first, count, cluster
         self._notify, self._opened = notify, ExitStack()
         self._auditors: set[Supervisor] = set()
-        self._is_stopped = False
+        self._prepared: list[Supervisor] = []  # auditors that have not yet been given tasks
+        self._lock, self._is_stopped = threading.Lock(), False
 
     @cached_property
     def pool(self) -> Pool:
@@ -77,6 +79,16 @@ class Workers:
             for supervisor in supervisors:
                 supervisor.close()
 
+    def prepare_to_recompute(self, *upcoming: Collection[Target]) -> None:
+        """Start a process on its imports for each of the next calls of `recompute`."""
+        with self._lock:
+            ready = []
+            for targets in () if self._is_stopped else upcoming:
+                if not (auditor := self._take_prepared(targets)):
+                    (auditor := self._new_auditor(targets)).start_loading()
+                ready.append(auditor)
+            self._prepared += ready
+
     def recompute(
         self,
         tasks: Sequence[Task],
@@ -85,8 +97,9 @@ class Workers:
         advance: Callable[[int], None],
     ) -> list[list[Outcome]]:
         """Run tasks in order in a new process on this machine, which imports only `targets`."""
-        auditor = self.first.another(replace(self.first.job, only=frozenset(targets)))
-        self._auditors.add(auditor)
+        with self._lock:
+            auditor = self._take_prepared(targets) or self._new_auditor(targets)
+            self._auditors.add(auditor)
         try:
             if self._is_stopped:
                 raise RunError("the run was stopped")
@@ -100,7 +113,19 @@ class Workers:
         self._is_stopped = True
         for auditor in list(self._auditors):
             auditor.interrupt()
+        with self._lock:
+            while self._prepared:
+                self._prepared.pop().close()
         self._opened.close()
+
+    def _new_auditor(self, targets: Collection[Target]) -> Supervisor:
+        return self.first.another(replace(self.first.job, only=frozenset(targets)))
+
+    def _take_prepared(self, targets: Collection[Target]) -> Supervisor | None:
+        found = next((one for one in self._prepared if one.job.only == frozenset(targets)), None)
+        if found:
+            self._prepared.remove(found)
+        return found
 
 
 @contextmanager
