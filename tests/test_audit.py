@@ -100,10 +100,12 @@ def test_each_method_has_its_own_cells_and_closures(lab):
     import pandas as pd
     def draw(rng, n):
         count = 0
+        if not n:
+            never_assigned = 0
         def pull():
             nonlocal count
             count += 1
-            return rng.normal() + count
+            return rng.normal() + (count if n else never_assigned)
         return {"cells": pd.DataFrame({"y": [np.full(k, 5.0) for k in (2, 3)]}), "a": pull, "b": pull}
     def first(data):
         for y in data["cells"].y:

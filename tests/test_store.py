@@ -144,6 +144,15 @@ def test_a_rerun_with_other_rows_keeps_the_stored_ones(lab, options):
     assert [path.read_bytes() for path in lab.out.glob("earlier/*/*.parquet")] == [stored]
 
 
+def test_a_damaged_note_of_the_export_loses_nothing(lab):
+    lab.study()
+    lab.run()
+    stored = (lab.out / "replicates.parquet").read_bytes()
+    (lab.out / ".cache" / "exported.json").write_text("[]")
+    lab.run("--seed", 2)
+    assert [path.read_bytes() for path in lab.out.glob("earlier/*/*.parquet")] == [stored]
+
+
 def test_stored_rows_outlive_a_killed_rerun_and_the_run_after_it(lab):
     stored = cloned(lab)
     code = """

@@ -1,5 +1,6 @@
 """The formats, layouts and flags of the tables that `fit` and `report` read."""
 
+import bz2
 import gzip
 import zipfile
 
@@ -96,6 +97,7 @@ def test_a_sheet_must_be_chosen_and_errors_name_its_row(tmp_path):
 
 def test_the_limit_is_on_the_unpacked_size(tmp_path, monkeypatch):
     (tmp_path / "t.gz").write_bytes(gzip.compress(b"est\n" + b"1\n" * 9000))
+    (tmp_path / "t.bz2").write_bytes(bz2.compress(b"est\n" + b"1\n" * 9000, compresslevel=1))
     save_workbook(tmp_path / "t.xlsx", a=[["est"], *[[1]] * 9000])
     monkeypatch.setattr(limits, "MAX_BYTES", 5000)
     for path in tmp_path.glob("t.*"):

@@ -17,7 +17,7 @@ from simstudy.readers.text_layout import SEPARATORS, WHOLE_LINE
 
 _PACKINGS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh9": bz2.open,
+    **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
 }
 _TYPED = {

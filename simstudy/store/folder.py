@@ -157,11 +157,11 @@ class Folder:
             return read_record(self.path / RECORD) is not None
         try:
             note = json.loads((self.cache / _EXPORTED).read_bytes())
-        except (OSError, ValueError):
+            digests, needed = list(note["digests"]), set(note["shards"])
+        except (OSError, ValueError, TypeError, KeyError):
             return False
         intact = {shard.path.name for shard in self.shards}
-        ours = files.file_digest(self.path / REPLICATES) in note["digests"]
-        return ours and intact.issuperset(note["shards"])
+        return files.file_digest(self.path / REPLICATES) in digests and needed <= intact
 
 
 @contextmanager

@@ -106,7 +106,10 @@ class _Copier(pickle.Pickler):
                 value.__kwdefaults__,
             )
         if isinstance(value, CellType):
-            return _cell, (), (value.cell_contents,), None, None, _fill
+            try:
+                return _cell, (), (value.cell_contents,), None, None, _fill
+            except ValueError:  # its variable was never assigned
+                return _cell, ()
         return NotImplemented
 
 
