@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING
 from simstudy.errors import InputError, RunError
 
 if TYPE_CHECKING:
-    from simstudy.api import load, replay, run, summarise, verify
+    from simstudy.api import load, replay, run, verify
     from simstudy.listener import Listener
     from simstudy.replicate import Replicate
     from simstudy.results import Results
+    from simstudy.summarising import summarise
 
 __all__ = [
     "InputError",
@@ -30,7 +31,8 @@ __all__ = [
 ]
 
 _MODULES = {
-    **dict.fromkeys(("load", "replay", "run", "summarise", "verify"), "api"),
+    **dict.fromkeys(("load", "replay", "run", "verify"), "api"),
+    "summarise": "summarising",
     "Replicate": "replicate",
     "Listener": "listener",
     "Results": "results",

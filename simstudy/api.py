@@ -1,10 +1,10 @@
-"""What scripts, notebooks and the command line call.
+"""What scripts, notebooks and the command line call to work on a study.
 
 Slow imports wait inside the functions, so that a run can start its workers' own first.
 """
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from importlib.util import find_spec
 from numbers import Integral
@@ -17,7 +17,6 @@ from simstudy.errors import InputError, RunError, option
 from simstudy.listener import Listener
 
 if TYPE_CHECKING:
-    import pandas as pd
     from distributed import Client
 
     from simstudy.config.load import Config
@@ -27,7 +26,6 @@ if TYPE_CHECKING:
     from simstudy.results import Results
 
 Location = str | os.PathLike[str]
-Names = str | Sequence[str]
 RESULTS = Path("results")
 
 
@@ -123,7 +121,8 @@ def run(
         from concurrent.futures import ThreadPoolExecutor
 
         from simstudy.engine.run import RunOptions, running
-        from simstudy.results import Results, prepare_to_report
+        from simstudy.opening import results_in
+        from simstudy.results import prepare_to_report
         from simstudy.store.derived import Derived
         from simstudy.store.folder import REPLICATES
         from simstudy.store.jobs import Part
@@ -138,9 +137,7 @@ def run(
                     prepared.result()
                 # Jobs may still be adding rows, which this run has not seen.
                 derived = None if part else Derived.read(folder, folder / REPLICATES)
-                results = Results.stored_in(
-                    part.folder_in(folder) if part else folder, None, derived
-                )
+                results = results_in(part.folder_in(folder) if part else folder, None, derived)
                 if not part:
                     results.write(folder, report=report, csv=csv, docx=docx, listener=listener)
     if broken:
@@ -165,17 +162,17 @@ def load(path: Location, *, out: Location | None = None) -> "Results":
     --------
     >>> simstudy.load("results/ttest").replicates.groupby("method").rejected.mean()
     """
-    from simstudy.results import Results
+    from simstudy.opening import results_in
 
     if is_config(Path(path)):
         from simstudy.engine.steps import find_code
 
         folder = Path(out) if out is not None else RESULTS / Path(path).stem
-        return Results.stored_in(studies_at(folder)[0], find_code(_read(path)))
+        return results_in(studies_at(folder)[0], find_code(_read(path)))
     found = studies_at(Path(path))
     if len(found) > 1:
         raise InputError(f"{path} holds several studies. Name one, such as {found[0]}")
-    return Results.stored_in(found[0])
+    return results_in(found[0])
 
 
 def replay(
@@ -260,7 +257,7 @@ def verify(
     with closing(new_launcher()) as launcher:
         from simstudy.engine.steps import find_code
         from simstudy.engine.verify import overrides_of, verify_rows
-        from simstudy.results import Results
+        from simstudy.opening import results_in
         from simstudy.store.derived import Derived
         from simstudy.store.simulation import read_export
 
@@ -272,9 +269,9 @@ def verify(
     if not (summary := folder / "summary.csv").is_file():
         found.remarks.append("There is no summary.csv to check.")
     elif derived:
-        wrong = Results.stored_in(folder, code, derived).differences_from(summary)
+        wrong = results_in(folder, code, derived).differences_from(summary)
         with suppress(InputError):  # it may be from before the config's entries were edited
-            if wrong and not Results.stored_in(folder, None, derived).differences_from(summary):
+            if wrong and not results_in(folder, None, derived).differences_from(summary):
                 wrong = []
         found.differences += wrong[:3] + [f"{len(wrong) - 3:,} more of its rows differ"] * (
             len(wrong) > 3
@@ -284,122 +281,6 @@ def verify(
     if found.differences:
         raise RunError(*found.differences)
     return found
-
-
-def summarise(
-    table: "Location | Sequence[Location] | pd.DataFrame",
-    *,
-    estimate: Names = (),
-    se: Names = (),
-    truth: float | str | Mapping[str, float | str] | None = None,
-    df: float | str | Sequence[float | str] = (),
-    lower: Names = (),
-    upper: Names = (),
-    p: Names = (),
-    converged: Names = (),
-    method: Names = (),
-    by: Names = (),
-    estimand: str | None = None,
-    replicate: str | None = None,
-    where: Mapping[str, Any] | None = None,
-    ignore: Names = (),
-    baseline: str | None = None,
-    common: bool = False,
-    null_at: Mapping[str, Any] | None = None,
-    level: float | None = None,
-    mcse: str | None = None,
-    decimal: str | None = None,
-    sheet: str | None = None,
-    header: int | None = None,
-    na: float | str | Sequence[float | str] = (),
-    out: Location | None = None,
-    listener: Listener | None = None,
-) -> "Results":
-    """Measure an estimator's performance from results that another tool made.
-
-    Parameters
-    ----------
-    table
-        A DataFrame, a file or a list of files, with a row for each condition, method and replicate.
-    estimate, se, lower, upper, p, converged
-        Columns: the estimates, their standard errors, confidence limits, p-values, and whether the
-        fit converged. For a wide table, lists with a column for each method. `p` may stand alone.
-    truth, df
-        The true value and the degrees of freedom, each a number or a column. `truth` may be a
-        mapping by estimand.
-    method, replicate
-        Columns. Default: those called "method", and "replicate" or "rep". `method` may be a list.
-    by, estimand
-        The columns that are factors, and the one that says what a row estimates.
-    where
-        For each of its columns, the level or the list of levels to keep.
-    ignore
-        Columns that look like factors, but whose levels are to be pooled.
-    baseline, common, null_at, level, mcse
-        As in a `performance` entry.
-    decimal, sheet, header, na
-        How to read a file: "point" or "comma", a workbook's sheet, the line that names the columns,
-        and codes for a gap.
-    out
-        A folder for the report. Default: none is written.
-    listener
-        Hears what was read. Default: it goes to stderr.
-
-    Examples
-    --------
-    >>> simstudy.summarise(frame, estimate="b", se="se", truth=0, by=["n"]).summary
-    """
-    from dataclasses import replace
-
-    from simstudy.readers.frames import read_frame
-    from simstudy.readers.outside_results import Columns, simulation_of
-    from simstudy.readers.read import read_table
-    from simstudy.readers.selection import selected
-    from simstudy.results import Results
-    from simstudy.store.simulation import refuse_study_folder
-
-    listener = listener or Listener()
-    if out is not None:
-        refuse_study_folder(Path(out))
-    is_frame, codes = hasattr(table, "columns"), list(map(str, _listed(na)))
-    if not is_frame and not _listed(table):
-        raise InputError("there is no table to summarise")
-    paths = [] if is_frame else list(map(Path, _listed(table)))
-    tables = [read_table(path, decimal, sheet=sheet, header=header, na=codes) for path in paths]
-    source = selected(
-        tables or [replace(read_frame(table), decimal=decimal, na=codes)], where or {}
-    )
-    truths = truth if isinstance(truth, Mapping) else {}
-    outputs = _given(estimate=estimate, se=se, truth=truth, df=df, lower=lower, upper=upper, p=p)
-    outputs |= _given(converged=converged)
-    lists = {key: _listed(one) for key, one in outputs.items() if not isinstance(one, Mapping)}
-    methods, factors, ignored = map(_listed, (method, by, ignore))
-    columns = Columns(
-        lists,
-        truths,
-        methods,
-        factors,
-        estimand,
-        replicate,
-        ignored,
-        baseline,
-        common,
-        null_at or {},
-    )
-    simulation, named = simulation_of(source, columns)
-    for note in source.notes:
-        listener.notify(note)
-    settings = _given(level=level, mcse=mcse)
-    options = outputs | _given(method=method, by=factors, estimand=estimand, replicate=replicate)
-    options |= _given(where=where, ignore=ignored, baseline=baseline, common=common or None)
-    options |= _given(null_at=null_at) | settings
-    options |= _given(decimal=decimal, sheet=sheet, header=header, na=codes)
-    files = list(map(str, paths)) if len(paths) > 1 else str(paths[0]) if paths else None
-    command = listener.command("summarise", files, options)
-    results = Results.made_elsewhere(simulation, named | settings, paths, command)
-    if out is not None:
-        results.write(out, listener=listener)
-    return results
 
 
 def check(
@@ -451,23 +332,14 @@ def studies_at(path: Path) -> list[Path]:
     return found
 
 
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if _listed(value)}
-
-
-def _listed(given: Any) -> list[Any]:
-    """Turn an argument that takes one value or several into a list."""
-    if given is None:
-        return []
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-
-
 def _read(config: Location | Mapping[str, Any], **overrides: int | None) -> "Config":
     """Read a config with its overrides, and any published tables that it names."""
     from simstudy.config.load import read_config
     from simstudy.report.kinds import KINDS
 
-    read = read_config(config, KINDS, _given(**overrides))
+    read = read_config(
+        config, KINDS, {name: one for name, one in overrides.items() if one is not None}
+    )
     holders = [read.study.solve, *read.study.report]
     if not any(one and one.expected and one.expected.file for one in holders):
         return read

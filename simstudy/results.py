@@ -18,10 +18,8 @@ from simstudy.analysis.summary import summary_rows
 from simstudy.analysis.verdict import AGREES, Verdict, judge
 from simstudy.config.document import Problem
 from simstudy.config.entries import Entry
-from simstudy.config.entry_checks import entry_problems, problems_of
-from simstudy.config.load import stored_study
+from simstudy.config.entry_checks import entry_problems
 from simstudy.config.schema import checked_entry
-from simstudy.config.study import DERIVE, Role, Study
 from simstudy.design import Condition
 from simstudy.errors import InputError, RunError, option, suggest
 from simstudy.listener import Listener, Meter
@@ -33,17 +31,13 @@ from simstudy.report.kinds.base import Kind
 from simstudy.report.kinds.solution import Solution
 from simstudy.store import files
 from simstudy.store.columns import to_frame
-from simstudy.store.derived import Derived
 from simstudy.store.export import tables_of
-from simstudy.store.folder import REPLICATES
-from simstudy.store.record import Record
-from simstudy.store.simulation import Simulation, read_export, read_simulation, refuse_study_folder
+from simstudy.store.simulation import Simulation, refuse_study_folder
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from simstudy.engine.steps import StudyCode
     from simstudy.report.content import Report
 
 
@@ -90,55 +84,6 @@ class Results:
         self._simulation, self._origin, self._entries = simulation, origin, entries
         self._labels, self._measures, self.folder = Labels(labels), measures, folder
         self._meter, self._listener = Meter(), Listener()
-
-    @classmethod
-    def stored_in(
-        cls, folder: Path, code: "StudyCode | None" = None, derived: Derived | None = None
-    ) -> "Results":
-        """Open the results in a folder.
-
-        The entries and labels are the stored ones, or those of the config behind `code` if that is
-        given. With `derived` values in place of the stored ones, it opens the last export.
-        """
-        read = read_export if derived else read_simulation
-        derived = derived or Derived.read(folder, folder / REPLICATES)
-        record, simulation = read(folder, derived)
-        study = stored_study(record.config, KINDS, folder)
-        shown = code.config.study if code else study
-        if record.live and shown.report_steps:  # these are applied only once all rows are there
-            entries = [
-                one
-                for one in shown.report
-                if not (one.own_measures or unknown_in([one], simulation))
-            ]
-            shown = shown.model_copy(update={"report": entries})
-        elif code:
-            _check_against_rows(code, record, study, simulation, derived)
-        origin = about.StoredRun(
-            record, study.model_copy(update={"title": shown.title, "aim": shown.aim})
-        )
-        # The search is the one that made the rows, whatever the config now says.
-        entries = [entry.with_search(study.solve) for entry in shown.report]
-        expected = shown.solve.expected if shown.solve else None
-        if study.solve and (expected or not any(isinstance(one, Solution) for one in entries)):
-            entries.insert(
-                0, Solution.of_search(study.solve.model_copy(update={"expected": expected}))
-            )
-        return cls(simulation, origin, entries, shown.labels, derived.measures, folder)
-
-    @classmethod
-    def made_elsewhere(
-        cls, simulation: Simulation, keys: Mapping[str, Any], paths: list[Path], command: str
-    ) -> "Results":
-        """Make results from a table that another program wrote, with one entry of these keys."""
-        entry = checked_entry({"kind": "performance", **keys}, KINDS)
-        if problems := [
-            one.message for one in problems_of(entry, simulation) if one.place[:1] == ("null_at",)
-        ]:
-            raise InputError(*problems)
-        if entry.conditions_needed and "adjusted_power" not in entry.offered:
-            raise InputError(f"{option('null_at')} is for a test, so it needs {option('p')}")
-        return cls(simulation, about.OutsideTable(paths, command), [entry], {}, {}, None)
 
     @cached_property
     def replicates(self) -> "pd.DataFrame":
@@ -343,7 +288,7 @@ class Results:
             keys, kinds = named[name].model_dump(by_alias=True) | keys, KINDS | {"solve": Solution}
         solve = self._origin.study.solve if isinstance(self._origin, about.StoredRun) else None
         (entry,) = entries_for([checked_entry(keys, kinds).with_search(solve)], self._simulation)
-        if problems := _problems(self._simulation, [entry]):
+        if problems := problems_in(self._simulation, [entry]):
             raise InputError(*(problem.message for problem in problems))
         estimates = [estimates_of(entry, self._simulation, self._measures)]
         display = entry.display(
@@ -354,35 +299,5 @@ class Results:
         return display
 
 
-def _problems(simulation: Simulation, entries: Sequence[Entry]) -> list[Problem]:
+def problems_in(simulation: Simulation, entries: Sequence[Entry]) -> list[Problem]:
     return [*entry_problems(entries, simulation), *unknown_in(entries, simulation)]
-
-
-def _check_against_rows(
-    code: "StudyCode", record: Record, stored: Study, simulation: Simulation, derived: Derived
-) -> None:
-    """Refuse a config whose present entries or report functions do not fit the stored rows."""
-
-    def is_outdated(role: Role, use: str) -> bool:
-        if use not in derived.code or role not in code.steps:
-            return use not in derived.code
-        # Another version of simstudy has other digests, but not for whole files.
-        texts = code.steps[role].sources.files
-        same_files = all(record.code.get(name) == files.digest(texts[name]) for name in texts)
-        return derived.code[use] != code.report_digests[use] and not same_files
-
-    config, cure = code.config, "`simstudy run` applies it, and recomputes only stale rows"
-    outdated = [
-        Problem(role.place, f"{step.use} is new or has changed. {cure}")
-        for role, step in config.study.report_steps.items()
-        if is_outdated(role, step.use)
-        or (role == DERIVE and stored.derive and step.arguments != stored.derive.arguments)
-    ]
-    own = [
-        problem
-        for problem in config.problems
-        if problem.place[:1] in (("report",), ("labels",))
-        or problem.place[:2] == ("solve", "expected")
-    ]
-    entries = [entry.with_search(stored.solve) for entry in config.study.report]
-    config.document.refuse(outdated or own or _problems(simulation, entries))

@@ -17,7 +17,9 @@ def report_table(
     if not paths:
         raise InputError("to summarise a table, give a FILE")
     out = out or api.RESULTS / table_name(paths[0])
-    results = api.summarise(paths, listener=Terminal(), **columns)
+    from simstudy.summarising import summarise  # its readers are slow to import
+
+    results = summarise(paths, listener=Terminal(), **columns)
     results.write(out, docx=docx, listener=Terminal())
     results.check_verdict(strict)
 
