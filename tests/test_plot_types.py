@@ -229,6 +229,22 @@ def test_an_average_of_shares_has_a_linear_axis_and_rows_name_no_factor(results)
     assert axes.get_yticklabels()[1].get_text() == "normal, 0.3"
 
 
+def test_a_half_fraction_of_a_large_design_gets_a_nested_loop(lab):
+    levels = ["low", "high"]
+    odd = [one for one in itertools.product(levels, repeat=7) if one.count("high") % 2]
+    lab.study(
+        "def draw(rng, a, b, c, d, e, f, g):\n    return rng.normal()\n"
+        "def same(data):\n    return {'y': data}",
+        replicates=2,
+        factors=dict.fromkeys("abcdefg", levels),
+        exclude=[dict(zip("abcdefg", one, strict=True)) for one in odd],
+        data="study.py:draw",
+        methods={"A": "study.py:same"},
+    )
+    lab.cli("run", "study.yaml")
+    assert [one.stem.split("--")[1] for one in lab.out.glob("figures/*.png")] == ["nested-loop"]
+
+
 def test_the_manual_shows_every_type(tmp_path):
     drawn = dict(gallery.figures(tmp_path, replicates=10))
     assert drawn.keys() == TYPES.keys() == {one.stem for one in (ROOT / "docs/figures").iterdir()}

@@ -71,9 +71,8 @@ def plots_of_estimates(subject: Subject) -> Iterator[PlotType]:
     loops, folded = nested.loops_of(subject), replace(subject, is_leading=False)
     longest = max(loops, key=lambda name: len(subject.levels[name]), default=METHOD)
     has_many_names = len(subject.levels[longest]) > _MOST_STEPS and not subject.numbers(longest)
-    can_nest = not (nested.NestedLoop.obstacle(subject) or has_many_names) and subject.is_crossed(
-        loops
-    )
+    is_factorial = subject.share_crossed(loops) >= 0.5  # a half fraction counts
+    can_nest = is_factorial and not (nested.NestedLoop.obstacle(subject) or has_many_names)
     is_small = len(subject.conditions) <= lollipop.most_rows(subject) and not subject.panels
     is_curve = (
         ESTIMAND in subject.varying and ESTIMAND not in subject.panels and subject.numbers(ESTIMAND)

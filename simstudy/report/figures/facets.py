@@ -87,7 +87,7 @@ def _arranged(subject: Subject, factors: list[str], most_rows: int) -> Facets:
     A factor for which there is no room is held at one level.
     """
     everything = subject.combinations(factors)
-    if len(factors) < 2 or not subject.is_crossed(factors):
+    if len(factors) < 2 or subject.share_crossed(factors) <= 0.5:
         shown = spread(
             everything, max(_USUAL_COLUMNS * most_rows, _MOST_COLUMNS * (factors == [METHOD]))
         )

@@ -202,9 +202,9 @@ class Subject:
     def count(self, factors: Sequence[str]) -> int:
         return len(self.combinations(factors))
 
-    def is_crossed(self, factors: Sequence[str]) -> bool:
-        """Whether more than half of the possible combinations of these factors' levels occur."""
-        return 2 * self.count(factors) > math.prod(len(self.levels[name]) for name in factors)
+    def share_crossed(self, factors: Sequence[str]) -> float:
+        """Return the share of the possible combinations of these factors' levels that occur."""
+        return self.count(factors) / math.prod(len(self.levels[name]) for name in factors)
 
 
 def key_of(levels: Condition, factors: Iterable[str]) -> tuple[str, ...]:
