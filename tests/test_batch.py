@@ -49,7 +49,7 @@ def test_streams_and_failures_are_those_of_the_unbatched_form(lab):
 
 def test_blocks_are_fixed_by_replicate_number(lab):
     """`centred` depends on its whole block, so any other blocking would show."""
-    lab.study(BATCHED, replicates=250, methods=methods("centred"))
+    lab.study(BATCHED, replicates=250, methods=methods("centred", batch="coupled"))
     lab.run("--replicates", 30)
     lab.run()
     rows = lab.rows()

@@ -3,7 +3,7 @@
 import itertools
 import math
 from functools import cached_property
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
@@ -69,7 +69,7 @@ class Data(Step):
 class Method(Step):
     """This step analyses a data set. `when` limits its conditions, and `grid` makes variants."""
 
-    batch: bool = False
+    batch: bool | Literal["coupled"] = False  # "coupled" lets a block's rows depend on each other
     when: dict[str, Any] = {}
     grid: dict[str, Any] = {}
 

@@ -153,7 +153,8 @@ class Plan:
             ):
                 continue
             method, identity = self._call(role, condition, streams.method_key(stream, role.family))
-            parts = [study.seed, role.family, step.batch, data_identity, identity, score_identity]
+            is_batched = bool(step.batch)
+            parts = [study.seed, role.family, is_batched, data_identity, identity, score_identity]
             code, file = self.code_ids[role.label], ""
             if SETUP in self._relied_on(role):
                 value = self.setups[setup_identity]

@@ -16,7 +16,7 @@ from simstudy.engine.pool.workers import started
 from simstudy.engine.setups import RunAll, set_up
 from simstudy.engine.staleness.objects import from_a_worker
 from simstudy.engine.steps import StudyCode
-from simstudy.engine.tasks import Outcome, Task
+from simstudy.engine.tasks import SLOT_SIZE, Outcome, Task
 from simstudy.engine.worker.replaying import Replaying
 from simstudy.engine.worker.serving import load
 from simstudy.engine.worker.setup import set_up as make_setup
@@ -75,7 +75,7 @@ def in_this_process(
     method's function and its arguments.
     """
     with TemporaryDirectory(prefix="simstudy-") as folder:
-        caller, loaded = load(code.job(folder), [0.0] * 4)
+        caller, loaded = load(code.job(folder), [0.0] * SLOT_SIZE)
         plan = Plan(code, loaded)
         with threadpool_limits(1):
             task = _task(

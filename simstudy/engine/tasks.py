@@ -27,8 +27,10 @@ class Phase(IntEnum):
     block = 4
 
 
-# A worker keeps these four numbers in shared memory, where they outlive its crash or kill.
-PHASE, REPLICATE, METHOD, STARTED = range(4)
+# A worker keeps the first four numbers in shared memory, where they outlive its crash or kill.
+# Its supervisor adds the seconds for which the job was suspended, and when that call had started.
+PHASE, REPLICATE, METHOD, STARTED, SUSPENDED, SUSPENDED_CALL = range(SLOT_SIZE := 6)
+LONGEST_POLL = 0.2  # seconds between a supervisor's looks at them
 
 
 class Target(NamedTuple):
@@ -150,6 +152,8 @@ class Task:
     pause: float = 0.0  # seconds to wait first
     replayed: bool = False  # its one row comes back with the data and the method's result
     probe: bool = False  # only find out whether the data function draws
+    # To test a batched method: for each place in its block, the place whose data it gets.
+    members: NDArray[np.int64] | None = None
 
     def only(self, method: int, replicate: int) -> "Task":
         """Narrow the task to one method on one replicate, or on the block that starts there."""

@@ -25,6 +25,8 @@ class Notes:
     codes: dict[str, Code] = field(default_factory=dict)
     unrepeatable: dict[str, list[str]] = field(default_factory=dict)  # by a method's code and label
 
+    unmixed: list[str] = field(default_factory=list)  # batched methods that keep rows apart
+
     @classmethod
     def read(cls, cache: Path) -> "Notes":
         try:
@@ -38,6 +40,7 @@ class Notes:
         self.recoded |= other.recoded
         self.codes |= other.codes
         self.unrepeatable |= other.unrepeatable
+        self.unmixed = list(dict.fromkeys([*self.unmixed, *other.unmixed]))
 
     def write(self, cache: Path) -> None:
         if self != Notes() or (cache / NOTES).exists():

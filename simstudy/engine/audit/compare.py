@@ -11,6 +11,7 @@ from simstudy.engine.tasks import Outcome, Task
 from simstudy.store.rows import SKETCH, Rows
 
 STATUS = "status"  # no output can have this name
+NOTICEABLY = 0.01  # of an output's SD
 _NOISE = 1e-14  # the rounding error allowed around zero
 
 Floats = NDArray[np.float64]

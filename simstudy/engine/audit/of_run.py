@@ -9,6 +9,7 @@ from time import monotonic
 from simstudy.engine.audit import wording
 from simstudy.engine.audit.auditor import Auditor, Finding, by_method
 from simstudy.engine.audit.confirm import GUILTY, Cause
+from simstudy.engine.audit.mixing import mixed_outputs
 from simstudy.engine.audit.sameness import Sameness
 from simstudy.engine.audit.sample import StoredCell, Terms, usual_size
 from simstudy.engine.failures import Messenger
@@ -179,10 +180,23 @@ class RunAudit:
                 self._was_checked[cell.id] = cell, True
             for cell in finding.skipped:
                 self._was_checked.setdefault(cell.id, (cell, False))
+            if not finding.differs:
+                self._refuse_mixing(finding, terms.seconds)
             if finding.differs:
                 yield finding
             elif finding.causes:
                 self._unexplained.add(label)
+
+    def _refuse_mixing(self, finding: Finding, seconds: float) -> None:
+        key = self._plan.note_key(finding.label)
+        if self._plan.study.methods[finding.label].batch is not True or key in self._notes.unmixed:
+            return
+        cells = list(dict.fromkeys(one.shuffled for one in finding.compared))
+        mixed = mixed_outputs(cells, finding.unrepeatable, self.auditor.recompute, seconds)
+        if mixed:
+            raise wording.mixing(self._plan, finding.label, mixed)
+        if mixed is not None:
+            self._notes.unmixed.append(key)
 
     def _refuse_dependence(self, finding: Finding) -> None:
         """Raise if computing the rows again would not cure the difference."""

@@ -73,6 +73,17 @@ def _accusation(plan: Plan, finding: Finding, when_and_why: str) -> Untrustworth
     return Untrustworthy(f"{where}: {step} gives other {what} {when_and_why}")
 
 
+def mixing(plan: Plan, label: str, names: Sequence[str]) -> Untrustworthy:
+    """Build the error for a batched method whose rows depend on the rest of their block."""
+    role, outputs = plan.study.roles[label], listing([f'"{name}"' for name in names], most=3)
+    return Untrustworthy(
+        f"{plan.code.config.document.where(role.place)}: {role}, {plan.study.steps[role].use}, "
+        f"gives other {outputs} when the other replicates of its block are replaced. Look for a "
+        "mean, a sum or the like that lacks its `axis`. If the dependence is meant, as for a "
+        "block's count of iterations, write `batch: coupled`"
+    )
+
+
 def unexplained(label: str) -> str:
     return (
         f'A recomputed row of "{label}" differed, but too seldom to tell why, so its rows are '

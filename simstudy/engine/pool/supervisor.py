@@ -11,10 +11,14 @@ from typing import Any
 
 from simstudy.engine.pool.launcher import Launcher, Process
 from simstudy.engine.tasks import (
+    LONGEST_POLL,
     METHOD,
     PHASE,
     REPLICATE,
+    SLOT_SIZE,
     STARTED,
+    SUSPENDED,
+    SUSPENDED_CALL,
     CallInProgress,
     FileRead,
     FileWritten,
@@ -59,7 +63,7 @@ class Supervisor:
         self.job, self.launcher = job, launcher
         self.written: set[str] = set()
         self.abandoned: Callable[[], bool] = lambda: False
-        self._slot: Any = [0.0] * 4
+        self._slot: Any = [0.0] * SLOT_SIZE
         self._process: Process | None = None
         self._loaded: Loaded | None = None
         self._reads: list[FileRead] = []
@@ -155,7 +159,7 @@ class Supervisor:
 
     def call_in_progress(self) -> list[CallInProgress]:
         """List the call that the worker is making, if any. This is safe from any thread."""
-        task, (phase, replicate, method, started) = self._task, self._slot
+        task, (phase, replicate, method, started) = self._task, self._slot[:SUSPENDED]
         if not (task and self._process and phase):
             return []
         name = task.data.name
@@ -177,7 +181,7 @@ class Supervisor:
     def _start(self) -> None:
         self._process = process = self.launcher.start()
         with tempfile.NamedTemporaryFile(prefix="simstudy-", delete=False) as file:
-            file.write(bytes(4 * 8))
+            file.write(bytes(SLOT_SIZE * 8))
         try:
             self._slot = shared_slot(file.name)
             process.connection.send(file.name)
@@ -237,7 +241,8 @@ class Supervisor:
         """Wait for the reply to a request, or return a `_Death` if the worker dies or times out."""
         process, slot, limit, overdue = self._process, self._slot, self.job.timeout, None
         assert process
-        pause = min(0.2, max(limit / 10, 0.005)) if limit else 0.2
+        pause = min(LONGEST_POLL, max(limit / 10, 0.005)) if limit else LONGEST_POLL
+        looked = perf_counter()
         with contextlib.suppress(EOFError, OSError):
             while not (self._closed or self.abandoned()):
                 if process.connection.poll(pause):
@@ -250,8 +255,14 @@ class Supervisor:
                 elif process.exit_code() is not None:  # a child of its own holds the connection
                     break
                 self._while_waiting()
-                phase, started = slot[PHASE], slot[STARTED]
-                if limit and phase > Phase.data and perf_counter() - started > limit:
+                phase, started, now = slot[PHASE], slot[STARTED], perf_counter()
+                if slot[SUSPENDED_CALL] != started:
+                    slot[SUSPENDED], slot[SUSPENDED_CALL] = 0, started
+                # Such a gap between two looks means that the job was suspended.
+                if now - looked > 2 * LONGEST_POLL and started < looked + 2 * pause:
+                    slot[SUSPENDED] += now - max(looked, started)
+                looked = now
+                if limit and phase > Phase.data and now - started - slot[SUSPENDED] > limit:
                     overdue = started
                     break
         exit_code = self._end()

@@ -116,4 +116,4 @@ def _identity(study: Study, levels: Condition, label: str) -> str:
     steps = [study.setup, study.data, method, study.score]
     calls = [step and (step.use, sorted(step.arguments.items())) for step in steps]
     values = sorted((name, study.design.value_of(name, level)) for name, level in levels.items())
-    return repr([study.seed, study.roles[label].family, method.batch, calls, values])
+    return repr([study.seed, study.roles[label].family, bool(method.batch), calls, values])

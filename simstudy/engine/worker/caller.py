@@ -1,17 +1,29 @@
 """Call the user's functions: each on its own stream, and with nothing left over for the next."""
 
 import contextvars
+import math
 import os
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Mapping, MutableSequence
 from functools import partial
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Any, NoReturn
 
 from simstudy.engine import streams
 from simstudy.engine.languages.foreign import Foreign, native
-from simstudy.engine.tasks import METHOD, PHASE, REPLICATE, STARTED, Call, Phase, Target
+from simstudy.engine.tasks import (
+    LONGEST_POLL,
+    METHOD,
+    PHASE,
+    REPLICATE,
+    STARTED,
+    SUSPENDED,
+    SUSPENDED_CALL,
+    Call,
+    Phase,
+    Target,
+)
 from simstudy.engine.worker import values
 from simstudy.engine.worker.copies import copied, own_copy
 from simstudy.engine.worker.generators import state_of
@@ -40,7 +52,7 @@ class Caller:
         self._generators, self._settings = importer.generators, importer.settings
         self.setup: Callable[[], Any] = lambda: None  # gives the task's set-up value
         self.current: Call | None = None
-        self.seconds = 0.0
+        self.seconds, self._limit = 0.0, importer.job.timeout or math.inf
         self.seconds_by_phase: dict[Phase, float] = defaultdict(float)
         self.warning: str | None = None
         self.last_block: tuple[Any, Any] = None, None  # a key, and its block of batched data
@@ -105,6 +117,10 @@ class Caller:
             seconds = perf_counter() - started
             if isinstance(function, Foreign) and function.seconds is not None:
                 seconds = function.seconds  # since it may have started before it was called
+            if seconds > self._limit and phase != Phase.data:
+                sleep(1.5 * LONGEST_POLL)  # in which the supervisor can tell of a suspension
+                if slot[SUSPENDED_CALL] == started:
+                    seconds = max(seconds - slot[SUSPENDED], 0)
             self.seconds = seconds
             self.seconds_by_phase[phase] += seconds
             if warnings.filters != filters:

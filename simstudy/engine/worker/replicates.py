@@ -15,6 +15,7 @@ from simstudy.engine.tasks import Outcome, Phase, Stop, Task
 from simstudy.engine.worker import values
 from simstudy.engine.worker.caller import Caller
 from simstudy.engine.worker.copies import copied
+from simstudy.engine.worker.members import rearranged
 from simstudy.engine.worker.outputs import TooMany, batch_outputs, outputs
 from simstudy.engine.worker.processor import processor
 from simstudy.engine.worker.setup import value_in
@@ -274,7 +275,8 @@ class TaskRunner:
             drawn = self._block_of_data(first, size, wanted.any(axis=0))
             for method in np.flatnonzero(wanted.any(axis=1)).tolist():
                 kept = np.flatnonzero(wanted[method])
-                if size == 1 or not self._whole_block(method, first, drawn, kept):
+                is_done = size > 1 and self._whole_block(method, first, drawn, kept)
+                if not is_done and task.members is None:
                     self._rows[method] += [
                         self._row(method, first + index, *drawn(index)) for index in kept.tolist()
                     ]
@@ -301,6 +303,8 @@ class TaskRunner:
         else:
             singles, warnings = map(list, zip(*map(drawn, range(size)), strict=True))
             data = self._stacked(singles, method)
+        if self._task.members is not None:
+            data = rearranged(data, self._task.members)
         call.warning = None
         try:
             result = self._batch(method, first, data, size)
