@@ -228,6 +228,71 @@ def test_files_that_only_some_conditions_seek_travel_too(lab, cluster):
     assert "Nothing to compute" in lab.run("--scheduler", cluster[0])
 
 
+SAVING = """
+import os, pathlib, time
+def save(data, n, replicate):
+    time.sleep(0.01)
+    folder = pathlib.Path("fits", f"n{n}")
+    folder.mkdir(parents=True, exist_ok=True)
+    np.save(folder / f"{replicate}.npy", data)
+    os.system(f"echo {data[0]} > ready/{n}-{replicate}.txt; echo {n} {replicate} >> shell-{n}.log")
+    with open("calls.log", "a") as log:
+        print(n, replicate, file=log)
+    pathlib.Path("..", "latest").write_text(f"<{replicate}>")
+    return {"x": data.sum() + float(open("k.txt").read())}
+"""
+
+
+def saved_files(study):
+    """Each file's lines, sorted since those of a log come in any order."""
+    files = [path for path in study.path.rglob("*") if path.is_file()]
+    named = {path.relative_to(study.path): path for path in files}
+    return {
+        str(name): sorted(path.read_bytes().splitlines())
+        for name, path in named.items()
+        if not name.parts[0].startswith(("unbroken", "__pycache__"))
+    }
+
+
+@pytest.mark.linux
+def test_saved_files_come_home_as_in_a_local_run(lab, cluster, monkeypatch):
+    # The audit saves files too, for a sample of rows that differs from run to run.
+    monkeypatch.setattr("simstudy.engine.audit.of_run.RunAudit.finish", lambda *_: None)
+    monkeypatch.setattr("simstudy.engine.audit.of_run._LONG_SECONDS", float("inf"))
+    local, remote = Lab(lab.path / "local" / "study"), Lab(lab.path / "remote" / "study")
+    for study in (local, remote):
+        study.write("k.txt", "1")
+        study.write("ready/notes", "")
+    shipped = (remote.path / "k.txt").stat().st_mtime_ns
+    for seed in (1, 2):  # the second run finds the files of the first
+        for study in (local, remote):
+            study.study(SAVING, seed=seed, methods={"A": "study.py:save"})
+        assert_same(remote.computed("--scheduler", cluster[0]), local.computed())
+        files = saved_files(remote)
+        assert files == saved_files(local)
+        assert len(files["calls.log"]) == 60 * seed and "fits/n9/30.npy" in files
+        assert (remote.path.parent / "latest").read_text()[1:-1].isdigit()
+    assert (remote.path / "k.txt").stat().st_mtime_ns == shipped
+
+
+@pytest.mark.linux
+def test_a_worker_does_not_pile_up_the_files_that_it_has_sent(lab, cluster):
+    code = """
+    import os
+    def save(data, replicate):
+        for part in range(100):
+            open(f"{replicate}-{part}.out", "w").close()
+        if "ON_WORKER" in os.environ:
+            os.system(f"ls | wc -l > {replicate}.count; sleep 0.05")
+        return {"x": data.sum()}
+    """
+    lab.study(code, replicates=50, factors={"n": [5]}, methods={"A": "study.py:save"})
+    lab.run("--scheduler", cluster[0])
+    assert len(list(lab.path.glob("*.out"))) == 5000
+    counts = [int(file.read_text()) for file in lab.path.glob("*.count")]
+    assert len(counts) > 40 and max(counts) < 2000
+
+
 def test_a_set_up_value_travels_once_and_not_with_each_task(lab, cluster):
     code = """
     import time

@@ -15,6 +15,7 @@ import weakref
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -22,7 +23,7 @@ from typing import Any
 import distributed
 
 from simstudy.engine.modules import relative_name
-from simstudy.engine.pool import mirror
+from simstudy.engine.pool import mirror, saved
 from simstudy.engine.pool.supervisor import Supervisor
 from simstudy.engine.staleness import inputs, libraries
 from simstudy.engine.steps import StudyCode
@@ -40,7 +41,8 @@ class DaskPool:
     """This pool runs tasks on a Dask cluster, and sends it the study's code and data files.
 
     The first task is tried on this machine, to learn which data files must be sent. A task is also
-    run here if its worker turned out to lack a file, or to see another version of it.
+    run here if its worker turned out to lack a file, or to see another version of it. The files
+    that a task saves on its worker are saved here.
     """
 
     def __init__(
@@ -51,7 +53,9 @@ class DaskPool:
         notify: Notify,
     ) -> None:
         self._local, self._imports, self._folder = local, code.imports, Path(local.job.folder)
-        self._data_files: dict[str, bytes | None] = {}
+        self._home = saved.Home(self._folder)
+        self._tried: tuple[object, ...] = ()  # the first task, until the cluster has run it too
+        self._data_files: dict[str, bytes | None] = dict.fromkeys(self._home.subfolders())
         self._too_large: set[str] = set()
         self._digests: dict[str, str | None] = {}
         self._shipment: distributed.Future[mirror.Shipment] | None = None
@@ -88,15 +92,17 @@ class DaskPool:
     def capacity(self) -> int:
         return 2 * self._threads + 2 if self._shipment else 1
 
-    def submit(self, task: Task) -> Future[Outcome]:
+    def submit(self, task: Task) -> Future[Any]:
         """Send a task to the cluster. The first is only tried here, and comes back unfinished."""
         if not self._shipment:
             future: Future[Outcome] = Future()
             here = self._run_here(task)  # its rows are dropped, so that all come from the cluster
             future.set_result(Outcome(unfinished=[task], reads=here.reads))
+            self._tried = _identity(task)
             return future
         try:
-            remote = self._submit(mirror.run_task, self._shipment, self._setup(task), task)
+            setup, overwritten = self._setup(task), self._home.overwritten
+            remote = self._submit(mirror.run_task, self._shipment, setup, task, overwritten)
             # Dask's own executor leaves a future pending for ever if fetching its result fails.
             return self._start(remote.result)
         except Exception as error:
@@ -104,10 +110,10 @@ class DaskPool:
             failed.set_exception(error)  # raised later, after the finished rows have been taken
             return failed
 
-    def outcome(self, future: Future[Outcome], task: Task) -> Outcome:
+    def outcome(self, future: Future[Any], task: Task) -> Outcome:
         """Return a task's outcome, running it again here if its worker may have missed a file."""
         try:
-            outcome = future.result()
+            reply: Outcome | mirror.Reply = future.result()
         except distributed.KilledWorker as error:
             # Dask has already tried it on other workers, as often as its settings allow.
             raise RunError(
@@ -120,10 +126,19 @@ class DaskPool:
         except Exception as error:
             raise self._lost(error) from None
         self._waited = 0.0
-        if self._saw_other_files(outcome):
-            return self._run_here(task)  # and a new shipment restarts the workers that saw them
-        # Compiled code may have missed a file out of the watcher's sight.
-        return self._local.run(task) if outcome.met_os_error else outcome
+        if isinstance(reply, Outcome):  # of the first task's trial
+            return reply
+        outcome, changes, written = reply
+        if self._tried == _identity(task):  # its trial has saved its files already
+            self._tried, changes = (), []
+        if self._saw_other_files(outcome):  # a new shipment restarts the workers that saw them
+            return self._home.learn(changes, partial(self._run_here, task))
+        # After an OS error, compiled code may have missed a file out of the watcher's sight.
+        if outcome.met_os_error or not self._home.can_make(changes):
+            return self._home.learn(changes, partial(self._local.run, task))
+        self._local.written.update(written)
+        self._home.make(changes)
+        return outcome
 
     def require_alive(self) -> None:
         """Raise a RunError if the cluster stays silent too long, or its workers stay lost."""
@@ -166,6 +181,7 @@ class DaskPool:
     def close(self) -> None:
         with contextlib.suppress(Exception):
             self._opened.close()
+        self._home.close()
 
     def _start(self, call: Callable[[], Awaitable[Any]]) -> Future[Any]:
         """Make a call in the client's own thread, where Dask's methods do not block."""
@@ -263,6 +279,10 @@ class DaskPool:
             elif path.is_file():
                 self._data_files[name] = content = path.read_bytes()
                 room -= len(content)
+
+
+def _identity(task: Task) -> tuple[object, ...]:
+    return task.condition, task.first, [method.name for method in task.methods]
 
 
 def _connect(address: str) -> distributed.Client:

@@ -12,11 +12,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path, PureWindowsPath
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import distributed
 
 from simstudy.engine.pool.launcher import new_launcher
+from simstudy.engine.pool.saved import Change, Changes
 from simstudy.engine.pool.supervisor import Supervisor
 from simstudy.engine.staleness import libraries
 from simstudy.engine.tasks import CallInProgress, Job, Outcome, Task
@@ -35,6 +36,14 @@ class Shipment:
     data_files: dict[str, bytes | None]  # by their path from the study's folder; None for a folder
     imports: set[str]
     versions: dict[str, str]
+
+
+class Reply(NamedTuple):
+    """A reply holds a task's outcome, and what the task did to the mirror's files."""
+
+    outcome: Outcome
+    changes: list[Change]
+    written: set[str]  # as in `Supervisor`
 
 
 class _Mirror:
@@ -59,6 +68,15 @@ class _Mirror:
         job = replace(job, folder=str(self.folder), mirror=str(self.root), scratch=scratch)
         self.supervisor = Supervisor(job, launcher)
         self.timer: threading.Timer | None = None
+        self.changes: Changes | None = None
+
+    def run(self, task: Task, overwritten: frozenset[str]) -> Reply:
+        if not self.changes:
+            self.supervisor.load()  # what the imports save, they have also saved at home
+            self.changes = Changes(self.root, self.folder, self.supervisor.job.scratch)
+        outcome = self.supervisor.run(task)
+        written, self.supervisor.written = self.supervisor.written, set()
+        return Reply(outcome, self.changes.take(overwritten), written)
 
     def with_setup(self, task: Task, values: Mapping[str, bytes]) -> Task:
         """Point the task at this mirror's copy of its set-up value, writing the copy if need be."""
@@ -88,10 +106,12 @@ def hold(value: _Held) -> _Held:
     return value
 
 
-def run_task(shipment: Shipment, setups: Mapping[str, bytes], task: Task) -> Outcome:
+def run_task(
+    shipment: Shipment, setups: Mapping[str, bytes], task: Task, overwritten: frozenset[str]
+) -> Reply:
     """Run a task in a mirror of the shipment. `setups` has the set-up values by their paths."""
     with _mirror_of(shipment) as mirror:
-        return mirror.supervisor.run(mirror.with_setup(task, setups))
+        return mirror.run(mirror.with_setup(task, setups), overwritten)
 
 
 def variables(names: Iterable[str]) -> dict[str, str | None]:
@@ -121,10 +141,14 @@ def _mirror_of(shipment: Shipment) -> Iterator[_Mirror]:
         yield mirror
     finally:
         with _lock:
-            _idle[mirror] = _busy.pop(mirror)
-            mirror.timer = threading.Timer(_IDLE_SECONDS, _retire, [mirror])
-            mirror.timer.daemon = True
-            mirror.timer.start()
+            del _busy[mirror]
+            if mirror.changes and mirror.changes.is_crowded:
+                mirror.close()
+            else:
+                _idle[mirror] = shipment.id
+                mirror.timer = threading.Timer(_IDLE_SECONDS, _retire, [mirror])
+                mirror.timer.daemon = True
+                mirror.timer.start()
 
 
 def _retire(mirror: _Mirror) -> None:
