@@ -9,6 +9,7 @@ from time import monotonic
 from typing import Any, Protocol, runtime_checkable
 
 from simstudy.design import describe
+from simstudy.engine.again import ComputeAgain
 from simstudy.engine.plan import Plan
 from simstudy.engine.schedule import ConditionWork, Schedule
 from simstudy.engine.tasks import CallInProgress, Outcome, Task
@@ -60,7 +61,21 @@ def compute(
     started = looked = monotonic()
     seconds_left, long_call, pace = None, "", 0.0
     remote = pool if isinstance(pool, Remote) else None
-    with deferred_signals() as raise_if_signalled:
+
+    @contextmanager
+    def finishing_tasks() -> Iterator[None]:
+        """Before a run starts again, take the outcomes of the tasks that are under way."""
+        try:
+            yield
+        except ComputeAgain as again:
+            for future, (work, task) in running.items():
+                try:
+                    take(work, pool.outcome(future, task))
+                except ComputeAgain as more:
+                    again.reasons |= more.reasons
+            raise
+
+    with finishing_tasks(), deferred_signals() as raise_if_signalled:
         while True:
             while len(running) < pool.capacity and (upcoming := schedule.next()):
                 running[pool.submit(upcoming[1])] = upcoming

@@ -137,7 +137,7 @@ def _audit(
         for cell in plan.cells
         if cell.id in rows
     ]
-    with closing(RunAudit(plan, workers, messenger, Notes(), seed=0)) as audit:
+    with closing(RunAudit(plan, workers, messenger, Notes())) as audit:
         for stored in cells:
             audit.add(stored.cell, rows[stored.cell.id])
         is_whole = len(cells) == len(plan.cells) and plan.study.replicates >= ENOUGH

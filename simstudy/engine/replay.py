@@ -1,6 +1,7 @@
 """Compute one replicate again, to look inside it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from simstudy.design import Condition, Design, describe, fits, level_text
 from simstudy.engine.plan import Plan, task_for
-from simstudy.engine.pool.launcher import Launcher
+from simstudy.engine.pool.launcher import Launcher, new_launcher
 from simstudy.engine.pool.workers import started
 from simstudy.engine.setups import RunAll, set_up
 from simstudy.engine.staleness.objects import from_a_worker
@@ -19,7 +20,6 @@ from simstudy.engine.steps import StudyCode
 from simstudy.engine.tasks import SLOT_SIZE, Outcome, Task
 from simstudy.engine.worker.replaying import Replaying
 from simstudy.engine.worker.serving import load
-from simstudy.engine.worker.setup import set_up as make_setup
 from simstudy.errors import InputError, RunError, option, suggest
 from simstudy.replicate import Replicate
 from simstudy.store.categories import categories_in, completed
@@ -74,13 +74,17 @@ def in_this_process(
     This is only for a command that owns its process. `run_method`, if given, is called with the
     method's function and its arguments.
     """
+
+    def run_apart(tasks: Sequence[Any]) -> list[Outcome]:
+        """Run the set-up elsewhere, as a run does, so that it changes no global here."""
+        with closing(new_launcher()) as launcher, started(code, launcher, lambda _: None, 1) as own:
+            return own.run_apart(tasks)
+
     with TemporaryDirectory(prefix="simstudy-") as folder:
         caller, loaded = load(code.job(folder), [0.0] * SLOT_SIZE)
         plan = Plan(code, loaded)
         with threadpool_limits(1):
-            task = _task(
-                plan, wanted, Path(folder), lambda own: [make_setup(t, caller) for t in own]
-            )
+            task = _task(plan, wanted, Path(folder), run_apart)
             if run_method:
                 caller.route(task.methods[0], run_method)
             return _row(Replaying(task, caller, on_data, on_error).outcome())

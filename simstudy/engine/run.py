@@ -8,6 +8,7 @@ from typing import Any
 
 from simstudy.design import Condition
 from simstudy.engine import parts
+from simstudy.engine.again import ComputeAgain
 from simstudy.engine.audit.of_run import RunAudit
 from simstudy.engine.audit.sample import StoredCell
 from simstudy.engine.audit.wording import Untrustworthy
@@ -96,24 +97,21 @@ class Run:
         self._inputs = InputsRead(plan, workers.first.written)
         record = describe_run(plan, folder.path, listener)
         self._store = Storing(plan, folder, record, self._inputs, options.fresh)
-        self._audit = RunAudit(
-            plan, workers, self._messenger, self._store.notes, folder.next_shard_number
-        )
+        self._audit = RunAudit(plan, workers, self._messenger, self._store.notes)
         self._rounds = Rounds(plan.study, self._rows_so_far)
         self._audited: set[str] = set()  # the methods whose earlier rows have been checked
-        self._seconds_spent, self._n_reused = 0.0, 0
+        self._retried = set(plan.study.methods if options.retry_failed else ())
+        self._seconds_spent, self._n_reused, self._has_restarted = 0.0, 0, False
 
     def execute(self) -> str:
         """Compute and export the rows, and return a message about what fell short, or else ""."""
         try:
             if self._options.keep:
                 self._keep_stale_rows()
-            for number, current in enumerate(self._rounds):
-                self._lay_out(current.conditions, current.counts)
-                self._compute(current, self._reusable_rows(current, is_first=not number))
-            self._audit.finish(self._store.new_rows(), self._seconds_spent)
-        except Untrustworthy:
-            self._store.set_aside_new_rows()
+            while not self._completed():
+                self._has_restarted = True
+        except Untrustworthy as error:
+            self._store.end_untrusted(error.labels)
             raise
         except (InputError, RunError, KeyboardInterrupt) as error:
             self._end_work()
@@ -126,6 +124,20 @@ class Run:
         finally:
             self._end_work()
         return self._export(is_stopped=False)
+
+    def _completed(self) -> bool:
+        """Go through the rounds and the last audit. Return False if some rows must be redone."""
+        try:
+            for number, current in enumerate(self._rounds):
+                self._lay_out(current.conditions, current.counts)
+                self._compute(current, self._reusable_rows(current, is_first=not number))
+            self._audit.finish(self._store.new_rows(), self._seconds_spent)
+        except ComputeAgain as again:
+            self._audit.start_again()
+            self._store.start_again(again.reasons)
+            self._retried, self._audited = again.mended | self._retried, set(again.mended)
+            return False
+        return True
 
     def _lay_out(self, conditions: list[Condition], counts: dict[tuple[int, str], int]) -> None:
         plan, part = self._plan, self._options.part
@@ -144,36 +156,38 @@ class Run:
         columns = derived_columns(self._plan, file, self._workers.run_apart)
         return exported_simulation(file, record, columns)[1]
 
-    def _candidates(self) -> list[origins.Candidate]:
+    def _candidates(self) -> list[list[origins.Candidate]]:
         exported = origins.Exported.at(self._folder.path, self._folder.record_without_cache())
-        return list(origins.candidates(self._plan, self._store.earlier, exported))
+        return origins.candidates(self._plan, self._store.earlier, exported)
 
     def _keep_stale_rows(self) -> None:
         """Keep a method's stale rows, as the user asked, if a recomputed sample agrees."""
         self._lay_out(origins.conditions_to_keep(self._plan, self._folder.record()), {})
-        candidates, store = self._candidates(), self._store
+        store, n_exported = self._store, 0
         with self._audit.showing_progress():
-            findings = list(keep.checked(candidates, self._audit.auditor))
-        for finding in findings:
-            self._listener.notify(keep.account(finding))
-            if keep.holds(finding):
-                self._audited.add(finding.label)
-                self._inputs.add(finding.reads)
-                store.notes.kept[self._plan.note_key(finding.label)] = keep.account(finding)
-        kept = [one for one in candidates if one.rows.cell.label in self._audited]
-        for candidate in kept:
-            self._inputs.add_for(candidate.rows.cell.label, candidate.inputs)
-        if kept:
-            store.add_as_earlier(
+            findings = list(keep.checked(self._candidates(), self._audit.auditor))
+        for finding, kept in findings:
+            self._listener.notify(account := keep.account(finding))
+            if not kept:
+                continue
+            self._inputs.add(finding.reads)
+            self._inputs.add_for(finding.label, set().union(*(one.inputs for one in kept)))
+            shards = store.add_as_earlier(
                 (one.rows.cell, rows, " and ".join(sorted(one.rows.processors)))
                 for one in kept
                 for rows in keep.rows_to_add(one.rows, store.earlier.index)
             )
-            exported = sum(one.rows.n_rows for one in kept if one.is_exported)
-            self._folder.adopt_export(exported, store.earlier.valid)
+            if self._plan.study.methods[finding.label].batch is not True:  # or its blocks are next
+                self._audited.add(finding.label)
+            if shards:
+                key = self._plan.note_key(finding.label)
+                store.notes.kept[key] = account
+                store.notes.kept_in[key] = [shard.path.name for shard in shards]
+            n_exported += sum(one.rows.n_rows for one in kept if one.is_exported)
+        self._folder.adopt_export(n_exported, store.earlier.valid)
 
     def _mention_keep(self) -> None:
-        if hint := keep.hint(self._candidates()):
+        if hint := keep.hint(versions[0] for versions in self._candidates()):
             self._listener.notify(hint)
 
     def _reusable_rows(self, current: Round, is_first: bool) -> Reuse:
@@ -181,7 +195,7 @@ class Run:
         plan, earlier = self._plan, self._store.earlier
 
         def look_up() -> Reuse:
-            return Reuse(plan, earlier, self._store.new_rows(), self._options.retry_failed)
+            return Reuse(plan, earlier, self._store.new_rows(), self._retried)
 
         reuse = look_up()
         cells = [cell for cell in plan.cells if cell.label not in self._audited]
@@ -189,20 +203,29 @@ class Run:
         if stored and reuse.n_reused:
             self._audited |= {one.cell.label for one in stored}
             growing = {cell.label for cell in cells if reuse.lacks(cell)}
-            if stale := self._audit.of_stored(stored, reuse.seconds, growing):
+            stale, mended = self._audit.of_stored(stored, reuse.failures, reuse.seconds, growing)
+            self._retried |= mended
+            if stale:
                 earlier.set_aside(stale)
                 self._folder.disown_export()
+            if stale or mended:
                 reuse = look_up()
-        if not self._options.fresh:
+        is_fresh = self._options.fresh and not self._has_restarted
+        if not (self._options.fresh or self._has_restarted):
             parts.refuse_stale_jobs(plan, self._folder.new_jobs, earlier, reuse)
         if not current.counts or reuse.finds_stale_rows:
-            self._listener.notify(reuse.summary(self._options.fresh))
+            self._listener.notify(reuse.summary(is_fresh))
         elif is_first:
             self._listener.notify("Computing in rounds, as far as the rows show to be needed.")
-        if is_first and reuse.n_missing and not (self._options.keep or self._options.fresh):
+        if (
+            is_first
+            and reuse.n_missing
+            and not (self._options.keep or self._options.fresh or self._has_restarted)
+        ):
             self._mention_keep()
         self._inputs.know(reuse.inputs)
-        self._n_reused = reuse.n_reused
+        if not self._has_restarted:
+            self._n_reused = reuse.n_reused
         return reuse
 
     def _compute(self, current: Round, reuse: Reuse) -> None:
@@ -255,13 +278,10 @@ class Run:
 
     def _export(self, is_stopped: bool) -> str:
         """Export the rows, sum up the run for the user, and return what fell short."""
-        plan, store, unmet = self._plan, self._store, self._rounds.unmet
-        notices, gaps = self._audit.notices(), self._audit.gaps()
-        kept = filter(None, (store.notes.kept.get(plan.note_key(label)) for label in plan.code_ids))
+        store, unmet, notices = self._store, self._rounds.unmet, self._audit.notices()
+        checks = [*store.accounts_of_kept_rows(), *self._audit.gaps()]
         self._audit.note_unrepeatable()
-        tally = store.export(
-            [*notices, f"A{unmet[1:]}."] if unmet else notices, [*kept, *gaps], is_stopped
-        )
+        tally = store.export([*notices, f"A{unmet[1:]}."] if unmet else notices, checks, is_stopped)
         record, part = store.record, self._options.part
         path = self._folder.cache if part else self._folder.path
         if is_stopped:
@@ -272,7 +292,7 @@ class Run:
                 f", {self._n_reused:,} of them reused" if record.counts and self._n_reused else ""
             )
             closing = f"All {record.rows_done:,} rows are stored in {path}{reused}."
-        for paragraph in [*self._messenger.summary(tally, record.design), *notices, *gaps, closing]:
+        for paragraph in [*self._messenger.summary(tally, record.design), *notices, closing]:
             self._listener.notify(paragraph)
         silent = [label for label, names in record.outputs.items() if not names]
         return "" if part else always_failed(tally, silent) or unmet

@@ -1,6 +1,7 @@
 """Store a run's rows as they come, and export them at its end."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 
@@ -39,6 +40,7 @@ class Storing:
         self._writer = Writer(folder.cache, folder.next_shard_number, plan.fingerprints.codes)
         self.has_begun = self.has_rows = self._is_announced = False
         self._saved = 0.0
+        self._first_rows: list[Shard] = []  # that this run stored before it started again
 
     @property
     def is_due(self) -> bool:
@@ -73,7 +75,7 @@ class Storing:
         self._writer.add(cell.id, rows, cell.label, processor)
         self.has_rows = True
 
-    def add_as_earlier(self, parts: Iterable[tuple[Cell, Rows, str]]) -> None:
+    def add_as_earlier(self, parts: Iterable[tuple[Cell, Rows, str]]) -> list[Shard]:
         """Store rows that this run did not compute, as if the current code had made them earlier.
 
         Each part has a cell, its rows and the processor that computed them.
@@ -84,7 +86,29 @@ class Storing:
             if self._writer.is_full:
                 self._writer.checkpoint(self._inputs.by_method())
         self._writer.checkpoint(self._inputs.by_method())
-        self.earlier.add(self._writer.handed_over())
+        self.earlier.add(shards := self._writer.handed_over())
+        return shards
+
+    def start_again(self, reasons: Mapping[str, str]) -> None:
+        """Let this run's rows count as earlier ones, but for those of the methods in `reasons`."""
+        self.checkpoint()
+        self._set_aside(reasons.keys())
+        self._first_rows += (shards := self._writer.handed_over())
+        self.earlier.doubted |= reasons
+        self.earlier.add(shards)
+
+    def accounts_of_kept_rows(self) -> list[str]:
+        """Say what `--keep` kept, for the methods whose kept rows are still in use."""
+        in_use = {
+            (self._plan.note_key(cell.label), shard.path.name)
+            for cell in (self._plan.cells if self.notes.kept else ())
+            for shard, _ in self.earlier.index.pieces(cell.id)
+        }
+        return [
+            account
+            for key, account in self.notes.kept.items()
+            if any((key, name) in in_use for name in self.notes.kept_in.get(key, ()))
+        ]
 
     def checkpoint(self) -> None:
         """Write the pending rows to the cache, or drop them and raise if an input has changed."""
@@ -102,18 +126,30 @@ class Storing:
         self._writer.checkpoint(inputs)
         self._saved = monotonic()
 
-    def set_aside_new_rows(self) -> None:
-        """Mark this run's rows as untrustworthy: they stay in the cache, but are never reported."""
+    def end_untrusted(self, labels: Collection[str] | None) -> None:
+        """End a run without results. The new rows of those methods, or of all, are never reported.
+
+        Other methods' rows stay for the next run, which audits them before it uses them.
+        """
+        if labels is not None:
+            with suppress(InputChanged):
+                self.checkpoint()
         if self.has_begun:
-            shards = self._writer.shards
-            self.notes.set_aside += [
-                piece_name(one, piece) for one in shards for piece in one.pieces
-            ]
+            self._set_aside(self._plan.study.methods if labels is None else labels)
             self._folder.abandon(self.notes)
+
+    def _set_aside(self, labels: Collection[str]) -> None:
+        self.notes.set_aside += [
+            piece_name(shard, piece)
+            for shard in (*self._first_rows, *self._writer.shards)
+            for piece in shard.pieces
+            if piece.method in labels
+        ]
 
     def export(self, notices: Sequence[str], checks: Sequence[str], is_stopped: bool) -> Tally:
         """Write the results and their record, and return the tally of failures and warnings."""
         self._begin()
+        self.notes.last_codes = sorted({cell.id.code for cell in self._plan.cells})
         learnt = {
             "inputs": self._inputs.files(),
             "notices": list(notices),

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,8 +12,10 @@ import numpy as np
 from simstudy.config.amount import Until
 from simstudy.design import describe
 from simstudy.engine.audit import wording
-from simstudy.engine.audit.auditor import Auditor, Finding, by_method
-from simstudy.engine.audit.sample import ROUNDING, StoredCell, Terms, usual_size
+from simstudy.engine.audit.auditor import Auditor, by_method
+from simstudy.engine.audit.compare import STATUS, Likeness
+from simstudy.engine.audit.finding import Finding
+from simstudy.engine.audit.sample import ROUNDING, Failures, StoredCell, Terms, usual_size
 from simstudy.engine.derive import derived_from
 from simstudy.engine.failures import Messenger
 from simstudy.engine.plan import Cell, Plan
@@ -23,15 +25,13 @@ from simstudy.engine.provenance import describe_run
 from simstudy.engine.setups import set_up
 from simstudy.engine.staleness.origins import Exported, conditions_to_keep
 from simstudy.engine.steps import StudyCode
-from simstudy.errors import InputError, counted, listing, option
+from simstudy.errors import counted, listing
 from simstudy.listener import Listener
 from simstudy.store.derived import Derived
 from simstudy.store.files import file_digest
 from simstudy.store.record import Record
-from simstudy.store.rows import SKETCH
 
 _SECONDS = 60.0
-_WORDS = ("identical", "within rounding", "different", "not repeatable")
 
 
 @dataclass
@@ -47,7 +47,10 @@ class Verification:
     remarks: list[str] = field(default_factory=list)  # what was skipped, and what has changed
 
     def __str__(self) -> str:
-        counts = ", ".join(f"{self.rows[word]:,} {word}" for word in _WORDS)
+        words = [
+            one.value for one in Likeness if self.rows[one.value] or one != Likeness.not_compared
+        ]
+        counts = ", ".join(f"{self.rows[word]:,} {word}" for word in words)
         lead = f"Recomputed {self.rows.total():,} of {counted(self.n_stored, 'row')}: {counts}."
         return "\n".join([lead, *self.remarks])
 
@@ -79,26 +82,29 @@ def verify_rows(
         set_up(plan, conditions, Path(scratch), workers.run_apart)
         plan.lay_out(conditions, {})
         cells = {cell: exported.named_like(cell) for cell in plan.cells}
-        found.differences += _missing_rows(plan, cells, record)
+        failures = Failures()
+        found.differences += _missing_rows(plan, cells, record, failures)
         changes = _other_versions(record, plan)
         if changes:  # they may round differently, as another processor does
             cells = {
                 cell: one and one._replace(processors=frozenset()) for cell, one in cells.items()
             }
-        auditor = Auditor(plan, workers, Messenger(code.config, listener), seed=None)
+        auditor = Auditor(plan, workers, Messenger(code.config, listener))
         with auditor.meter.heard_by(listener, 0, "rows"):
-            findings = list(_findings(auditor, list(filter(None, cells.values())), n_rows))
+            findings = list(
+                _findings(auditor, list(filter(None, cells.values())), failures, n_rows)
+            )
         derived = None if found.differences else derived_from(plan, folder, workers.run_apart)
     for finding in findings:
-        found.rows += _counts(finding)
-        if finding.lead and finding.differs:
-            cell = wording.cell_name(finding.lead.shuffled.cell)
-            found.differences.append(f"{wording.what_differs(finding)} differs for {cell}")
-    if not (found.rows or found.differences):
-        raise InputError(
-            f"no row can be recomputed within a minute. Ask for some with {option('rows')}"
-        )
-    found.remarks += wording.unrepeatable(auditor.unrepeatable)
+        found.rows.update({one.value: count for one, count in finding.counts.items()})
+        if finding.mended and not (finding.causes or finding.mended[0].is_from_elsewhere):
+            finding.lead, finding.causes[STATUS] = finding.mended
+        if finding.mixed:
+            found.differences.append(str(wording.mixing(plan, finding.label, finding.mixed)))
+        elif finding.holds:
+            found.remarks += wording.what_was_tested(finding)
+        else:
+            found.differences.append(wording.why_not_the_same(finding))
     if skipped := [cell for finding in findings for cell in finding.skipped]:
         found.remarks.append(f"It skipped {wording.skipped(skipped)}.")
     changes += _other_surroundings(record, plan, findings)
@@ -108,46 +114,33 @@ def verify_rows(
     return found, derived
 
 
-def _findings(auditor: Auditor, cells: list[StoredCell], n_rows: int | None) -> Iterator[Finding]:
-    """Check each method in turn, sharing out `n_rows`, or a minute if that is None."""
+def _findings(
+    auditor: Auditor, cells: list[StoredCell], failures: Failures, n_rows: int | None
+) -> Iterator[Finding]:
+    """Check each method on at least one row, sharing out `n_rows`, or a minute if that is None."""
     methods, seconds = by_method(cells), _SECONDS
+    terms = Terms(0, tolerance=ROUNDING, limits_moved_rows=True, compares_data=False)
     for position, own in enumerate(methods.values()):
-        still_to_come = len(methods) - position
+        still_to_come, share = len(methods) - position, max(seconds, 0) / (len(methods) - position)
         if n_rows is None:
             size = usual_size(sum(cell.n_rows for cell in own))
-            terms = Terms(
-                size, max(seconds, 0) / still_to_come, at_least_one=False, tolerance=ROUNDING
+            finding = auditor.check(
+                own, replace(terms, size=size, seconds=share), failures.among(own)
             )
         else:
-            size = max(-(-n_rows // still_to_come), 0)
-            terms = Terms(size, most_cells=size, tolerance=ROUNDING)
-        yield (finding := auditor.check(own, terms))
+            size = max(-(-n_rows // still_to_come), 1)
+            finding = auditor.check(own, replace(terms, size=size, is_exact=True))
+            n_rows -= finding.counts.total()
+        if finding.holds:
+            auditor.look_for_mixing(finding, share - finding.seconds)
         seconds -= finding.seconds
-        n_rows = None if n_rows is None else n_rows - finding.n_checked
+        yield finding
 
 
-def _counts(finding: Finding) -> Counter[str]:
-    """Count a finding's recomputed rows by how they compare with the stored ones."""
-    counts: Counter[str] = Counter()
-    for one in finding.compared:
-        is_unrepeatable = np.isin(one.names, [*finding.unrepeatable, SKETCH])
-        moved = (
-            one.known & (one.stored != one.again) & ~(np.isnan(one.stored) & np.isnan(one.again))
-        )
-        is_different = (one.apart & ~is_unrepeatable).any(axis=1) & finding.differs
-        is_rounded = (moved & ~is_unrepeatable).any(axis=1)
-        counts.update(
-            np.select(
-                [is_different, (moved & is_unrepeatable).any(axis=1), is_rounded],
-                ["different", "not repeatable", "within rounding"],
-                "identical",
-            ).tolist()
-        )
-    return counts
-
-
-def _missing_rows(plan: Plan, cells: dict[Cell, StoredCell | None], record: Record) -> list[str]:
-    """Describe where the folder fails to hold exactly the config's cells and replicates."""
+def _missing_rows(
+    plan: Plan, cells: dict[Cell, StoredCell | None], record: Record, failures: Failures
+) -> list[str]:
+    """Describe where the folder does not hold exactly the config's rows, and note failures."""
     names = [describe(levels) for levels in record.design.conditions]
     keys = [(names[number], label) for number, label in record.design.cell_keys()]
     planned = dict(zip(keys, record.replicates_by_cell, strict=True))
@@ -158,7 +151,16 @@ def _missing_rows(plan: Plan, cells: dict[Cell, StoredCell | None], record: Reco
             planned.pop((describe(cell.levels), cell.label), 1) if in_rounds else cell.replicates
         )
         planned.pop((describe(cell.levels), cell.label), None)
-        numbers = [rows.replicate for rows in stored.read()] if stored else [np.zeros(0)]
+        numbers, n_unfit = [np.zeros(0, int)], 0
+        for rows in stored.read() if stored else ():
+            numbers.append(rows.replicate)
+            n_unfit += int(rows.unfit_for(plan.study.timeout).sum())
+            failures.add(cell, rows)
+        if n_unfit:
+            lacking.append(
+                f"{wording.cell_name(cell)} has {counted(n_unfit, 'row')} that would end otherwise "
+                "under the config's timeout, or its lack of one"
+            )
         if not np.array_equal(np.concatenate(numbers), np.arange(1, count + 1)):
             lacking.append(
                 f"{wording.cell_name(cell)} should have replicates 1 to {count:,}, and has others"

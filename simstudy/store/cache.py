@@ -149,10 +149,10 @@ class StudyIndex(Index):
         return {name: self.categories.get(name, own) for name, own in super().vectors(cell).items()}
 
     def standing(self, cell: CellId, replicates: int, timeout: float | None) -> Iterator[Rows]:
-        """The cell's `rows`, less those that timed out under a lower limit."""
+        """The cell's `rows`, less those that another `timeout` has made stale."""
         for rows in self.rows(cell, replicates):
-            cut_short = rows.timed_out_below(timeout)
-            yield completed(rows[~cut_short] if cut_short.any() else rows, self.categories)
+            unfit = rows.unfit_for(timeout)
+            yield completed(rows[~unfit] if unfit.any() else rows, self.categories)
 
 
 class Writer:

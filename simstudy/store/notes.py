@@ -19,13 +19,17 @@ class Notes:
     """
 
     set_aside: list[str] = field(default_factory=list)  # pieces that an audit doubted
-    kept: dict[str, str] = field(default_factory=dict)  # by a method's code and label, an account
+    # By a method's code and label: an account of its kept rows, and the shards that hold them.
+    kept: dict[str, str] = field(default_factory=dict)
+    kept_in: dict[str, list[str]] = field(default_factory=dict)
     # Pieces that stand for another code's, as their set-up value is the same but for its last bits.
     recoded: dict[str, str] = field(default_factory=dict)
     codes: dict[str, Code] = field(default_factory=dict)
     unrepeatable: dict[str, list[str]] = field(default_factory=dict)  # by a method's code and label
 
     unmixed: list[str] = field(default_factory=list)  # batched methods that keep rows apart
+    unexplained: dict[str, list[str]] = field(default_factory=dict)  # outputs that differed once
+    last_codes: list[str] = field(default_factory=list)  # of the cells of the last finished run
 
     @classmethod
     def read(cls, cache: Path) -> "Notes":
@@ -37,6 +41,8 @@ class Notes:
     def update(self, other: "Notes") -> None:
         self.set_aside = list(dict.fromkeys([*self.set_aside, *other.set_aside]))
         self.kept |= other.kept
+        self.kept_in |= other.kept_in
+        self.unexplained |= other.unexplained
         self.recoded |= other.recoded
         self.codes |= other.codes
         self.unrepeatable |= other.unrepeatable

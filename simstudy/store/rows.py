@@ -83,12 +83,14 @@ class Rows:
     def without_sketch(self) -> "Rows":
         return replace(self, outputs={k: v for k, v in self.outputs.items() if k != SKETCH})
 
-    def timed_out_below(self, limit: float | None) -> NDArray[np.bool_]:
-        """Mark the rows that timed out under a limit lower than this, and so may now finish.
+    def unfit_for(self, limit: float | None) -> NDArray[np.bool_]:
+        """Mark the rows that would end otherwise under this timeout than they did under theirs.
 
-        A timed-out row's `seconds` is its limit.
+        Those timed out under a lower limit, which is their `seconds`, or took longer than this one.
         """
-        return (self.status == Status.timeout) & (self.seconds < (limit or np.inf))
+        limit = limit or np.inf
+        may_finish = (self.status == Status.timeout) & (self.seconds < limit)
+        return may_finish | ((self.status <= Status.error) & (self.seconds > limit))
 
     def column(self, name: str) -> NDArray[np.float64]:
         """An output, or `seconds`, with NaN in the rows that lack it or failed."""

@@ -37,7 +37,7 @@ class Kind:
 
 
 @lru_cache(maxsize=1000)
-def _pattern(message: str) -> str:
+def pattern(message: str) -> str:
     """Mask the numbers in a message, apart from the line number of a Python file."""
     text, file, line = message.rpartition(".py:") if ".py:" in message else (message, "", "")
     return _NUMBER.sub("#", text) + file + line
@@ -59,7 +59,7 @@ class Tally:
             rows.message[said],
             strict=True,
         ):
-            key = status, _pattern(message)
+            key = status, pattern(message)
             if key not in kinds and len(kinds) >= _MOST_KINDS:
                 key, message = (status, ""), f"other messages, such as: {message}"
             if key not in kinds:

@@ -1,67 +1,31 @@
 """Check one method's rows against a recomputed sample, as every kind of audit does."""
 
 import math
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 from time import monotonic
 
 import numpy as np
 
-from simstudy.engine.audit import confirm, sample
-from simstudy.engine.audit.compare import Compared, Floats, differ, summary, table
-from simstudy.engine.audit.confirm import GUILTY, Cause
+from simstudy.engine.audit import confirm, sample, shifts
+from simstudy.engine.audit.clocks import is_timing
+from simstudy.engine.audit.compare import STATUS, Compared, Floats, differ, summary, table
+from simstudy.engine.audit.confirm import Cause
+from simstudy.engine.audit.finding import Finding
+from simstudy.engine.audit.mixing import mixed_outputs
 from simstudy.engine.audit.sample import LAST_BITS, Shuffled, StoredCell, Terms
-from simstudy.engine.audit.shifts import Shifts
 from simstudy.engine.failures import Messenger
-from simstudy.engine.plan import Cell, Plan
+from simstudy.engine.plan import Plan
 from simstudy.engine.pool.workers import Workers
-from simstudy.engine.tasks import FileRead, Outcome, Target, Task
+from simstudy.engine.tasks import Outcome, Target, Task
 from simstudy.listener import Meter
 from simstudy.store.rows import SKETCH
 
 _CONFIRM_SHARE, _CONFIRM_SECONDS = 0.1, 60.0  # of the rows' time, or this long if that is more
 _QUICK_SECONDS = 5.0  # always allowed for confirming, even if all the rows took less
-_MOST_TO_TEST = 64  # rows of a cell, in the test for a steady shift
-
-
-@dataclass
-class Finding:
-    """A finding holds the result of checking one method's rows.
-
-    Among the names of outputs, `SKETCH` stands for the data.
-    """
-
-    label: str
-    n_rows: int  # stored
-    compared: list[Compared] = field(default_factory=list)
-    skipped: list[Cell] = field(default_factory=list)  # for want of time
-    unrepeatable: list[str] = field(default_factory=list)
-    causes: dict[str, Cause] = field(default_factory=dict)  # of the outputs that differ
-    lead: Compared | None = None  # the task in which those outputs differ
-
-    @property
-    def n_checked(self) -> int:
-        return sum(len(one.replicates) for one in self.compared)
-
-    @property
-    def seconds(self) -> float:
-        return sum(outcome.seconds for one in self.compared for outcome in one.outcomes)
-
-    @property
-    def reads(self) -> list[FileRead]:
-        return [read for one in self.compared for done in one.outcomes for read in done.reads]
-
-    @property
-    def differs(self) -> bool:
-        """Say whether the recomputed rows really differ from the stored ones.
-
-        An unexplained difference counts, unless the method has outputs that are known not to
-        repeat.
-        """
-        is_guilty = any(cause in GUILTY for cause in self.causes.values())
-        return is_guilty or (bool(self.causes) and not self.unrepeatable)
+# Rows for the tests for a shift: the fewest that serve, and those for rows from elsewhere.
+_ROWS_TO_TEST, _ROWS_FROM_ELSEWHERE = 30, 300
 
 
 def by_method(cells: Iterable[StoredCell]) -> dict[str, list[StoredCell]]:
@@ -79,29 +43,41 @@ class Auditor:
     to differ from call to call.
     """
 
-    def __init__(
-        self, plan: Plan, workers: Workers, messenger: Messenger, seed: int | None
-    ) -> None:
+    def __init__(self, plan: Plan, workers: Workers, messenger: Messenger) -> None:
         self._plan, self._workers, self._messenger = plan, workers, messenger
-        self._rng, self.meter = np.random.default_rng(seed), Meter()
+        self._rng, self.meter = np.random.default_rng(), Meter()
         self.unrepeatable: dict[str, list[str]] = defaultdict(list)
 
-    def check(self, cells: Sequence[StoredCell], terms: Terms) -> Finding:
-        """Compare a sample of one method's cells with a process that loads no other method."""
+    def check(
+        self, cells: Sequence[StoredCell], terms: Terms, failures: Sequence[Shuffled] = ()
+    ) -> Finding:
+        """Compare a sample of one method's rows, and those `failures`, with a fresh process."""
         label = cells[0].cell.label
-        finding = Finding(label, sum(cell.n_rows for cell in cells))
-        finding.unrepeatable = self.unrepeatable[label]
+        finding = Finding(label, sum(cell.n_rows for cell in cells), self.unrepeatable[label])
         counts = sample.draw(cells, terms, self._rng)
-        # One row of each cell comes first, in case the time runs out.
+        # One row of each cell comes early, in case the time runs out.
         stretches = [(one, one.replicates(0, 1)) for one in counts]
+        stretches[1:1] = [
+            (one, one.replicates(0, 1)) for one in failures if one.seconds_a_call <= terms.seconds
+        ]
         stretches += [(one, one.replicates(1, count)) for one, count in counts.items()]
         finding.compared = self._compared(stretches, terms.seconds, terms.tolerance)
-        seen = {one.shuffled.cell for one in finding.compared}
-        if terms.seconds < math.inf or terms.most_cells is not None:
+        seen = {one.cell for one in finding.cells}
+        if terms.seconds < math.inf or terms.is_exact:
             finding.skipped = [one.cell for one in cells if one.cell not in seen]
-        if finding.compared:
-            self._explain(finding, terms)
+        whole = finding.seconds / max(finding.counts.total(), 1) * finding.n_rows
+        budget = max(_CONFIRM_SHARE * whole, min(_CONFIRM_SECONDS, max(whole, _QUICK_SECONDS)))
+        deadline = monotonic() + budget
+        self._explain(finding, 0, terms, deadline)
+        if not finding.causes:
+            self._test_for_shifts(finding, terms, deadline)
         return finding
+
+    def look_for_mixing(self, finding: Finding, seconds: float) -> None:
+        """Check that a batched method keeps its replicates apart, unless it is said not to."""
+        if self._plan.study.methods[finding.label].batch is True:
+            ignored = finding.unrepeatable
+            finding.mixed = mixed_outputs(finding.cells, ignored, self.recompute, seconds)
 
     def other_file_at_fault(self, lead: Compared) -> Target | None:
         """Find a step whose file, merely by being imported, changes the differing row in `lead`."""
@@ -111,7 +87,8 @@ class Auditor:
         for target in needed:
             others.pop((target.root, target.module), None)
         names = [name for name in lead.differing if name not in self.unrepeatable[cell.label]]
-        replicates = lead.replicates_differing_in(names)[:1]
+        if not (replicates := lead.replicates_differing_in(names)[:1]):
+            return None
         tasks, typical = sample.tasks_for(cell, replicates), summary(lead.shuffled.rows, names)[1]
 
         @cache
@@ -147,56 +124,118 @@ class Auditor:
         outcomes = self.recompute([task for _, task in work], seconds) if work else []
         return [Compared.of(*job, own, tolerance) for job, own in zip(work, outcomes, strict=False)]
 
-    def _explain(self, finding: Finding, terms: Terms) -> None:
-        """Follow up each difference, until one proves real."""
-        whole = finding.seconds / max(finding.n_checked, 1) * finding.n_rows
-        budget = max(_CONFIRM_SHARE * whole, min(_CONFIRM_SECONDS, max(whole, _QUICK_SECONDS)))
-        deadline, unrepeatable = monotonic() + budget, finding.unrepeatable
+    def _explain(self, finding: Finding, start: int, terms: Terms, deadline: float) -> None:
+        """Follow up each difference in the tasks from `start` on, until one proves real."""
         ignored, excused = [] if terms.compares_data else [SKETCH], set[str]()
-
-        def can_compare() -> bool:
-            return not (terms.compares_data and SKETCH in unrepeatable)
-
-        first_sample = list(finding.compared)
-        shifted = self._shifted(finding, terms, deadline) if terms.allows_for_processors else None
-        for position, lead in enumerate(finding.compared):
-            names = [name for name in lead.differing if name not in (*unrepeatable, *ignored)]
-            real = names
-            if shifted is not None and lead.is_from_elsewhere:
-                real = [
-                    name
-                    for name in names
-                    if name == SKETCH or {(name, lead.shuffled), (name, None)} & shifted
-                ]
-            # What passes for rounding gets only the first try, which shows if it does not repeat.
-            if not can_compare() or not (tried := real or sorted(set(names) - excused)):
+        for position, lead in list(enumerate(finding.compared))[start:]:
+            names = [one for one in lead.differing if one not in (*finding.unrepeatable, *ignored)]
+            if STATUS in names and finding.mended and lead.only_failures_differ:
+                names.remove(STATUS)
+            if terms.compares_data and any(SKETCH in own for own in self.unrepeatable.values()):
+                finding.unrepeatable += names
                 continue
-            left = max(deadline - monotonic(), 1e-9) if real else 0
-            before = first_sample[:position] if position < len(first_sample) else []
-            found = confirm.causes(lead, tried, before, self.recompute, left)
-            unrepeatable += [name for name, cause in found.items() if cause is Cause.unseeded]
-            excused.update(() if real else tried)
-            found = {
-                name: cause
-                for name, cause in found.items()
-                if name not in (*unrepeatable, *ignored) and (name in real or cause in GUILTY)
-            }
-            if real and found and can_compare():
-                finding.causes, finding.lead = found, lead
+            exact = names
+            if terms.allows_for_processors and lead.is_from_elsewhere:
+                # The others are left to the tests, after one try that shows if they repeat.
+                is_mended = STATUS in names and lead.only_failures_differ
+                exact = [name for name in names if name == SKETCH or (name == STATUS and is_mended)]
+            if not excused.issuperset(names) or exact:
+                excused.update(set(names) - set(exact))
+                left = max(deadline - monotonic(), 1e-9) if exact else 0
+                before = finding.compared[start:position]
+                causes = confirm.causes(lead, exact or names, before, self.recompute, left)
+                self._conclude(finding, lead, causes, exact, terms)
+            if finding.causes:
                 return
+        finding.timings = _timings(finding)
 
-    def _shifted(
-        self, finding: Finding, terms: Terms, deadline: float
-    ) -> set[tuple[str, Shuffled | None]]:
-        """Find the outputs and cells that changed by more than another processor can explain."""
-        while True:
-            compared = [one for one in finding.compared if one.is_from_elsewhere]
-            shifts = Shifts(compared, [*finding.unrepeatable, SKETCH])
-            stretches = []
-            for cell in [] if shifts.steady else shifts.leaning_cells():
-                done = sum(len(one.replicates) for one in compared if one.shuffled is cell)
-                if more := cell.replicates(done, min(2 * done + 1, _MOST_TO_TEST)):
-                    stretches.append((cell, more))
-            if not stretches or (left := deadline - monotonic()) < 0:
-                return shifts.changed()
-            finding.compared += self._compared(stretches, left, terms.tolerance)
+    def _conclude(
+        self,
+        finding: Finding,
+        lead: Compared,
+        causes: Mapping[str, Cause],
+        exact: Collection[str],
+        terms: Terms,
+    ) -> None:
+        """Record why outputs differed in one task. Those in `exact` should have been the same."""
+        for name, cause in causes.items():
+            if cause is Cause.unseeded and name not in finding.unrepeatable:
+                finding.unrepeatable.append(name)
+        finding.timings = _timings(finding)
+        data_differ = terms.compares_data and causes[SKETCH] in confirm.GUILTY
+        for name, cause in causes.items():
+            if name in finding.unrepeatable or not (
+                name in exact or (name == SKETCH and data_differ)
+            ):
+                continue
+            is_mended = name == STATUS and lead.only_failures_differ
+            by_luck = finding.unseeded and (cause is Cause.unknown or is_mended)
+            if by_luck or (terms.compares_data and SKETCH in finding.unrepeatable):
+                finding.unrepeatable.append(name)
+            elif is_mended and cause in (Cause.stored_differ, Cause.unknown):
+                finding.mended = lead, cause
+            else:
+                finding.causes[name], finding.lead = cause, lead
+
+    def _test_for_shifts(self, finding: Finding, terms: Terms, deadline: float) -> None:
+        """Test the outputs that do not repeat, and those that differ from rows made elsewhere."""
+
+        def moves() -> dict[str, dict[Shuffled, shifts.Moves]]:
+            names = {name: None for one in finding.sample for name in one.differing}
+            names |= dict.fromkeys(finding.unseeded)
+            untested = {SKETCH, *finding.timings, *([STATUS] if finding.mended else [])}
+            found = {name: shifts.moves_of(finding.sample, name) for name in names}
+            return {name: cells for name, cells in found.items() if cells and name not in untested}
+
+        def repeatable() -> dict[str, dict[Shuffled, shifts.Moves]]:
+            return {name: own for name, own in moves().items() if name not in finding.unrepeatable}
+
+        if not moves():
+            return
+        size, cells = _ROWS_FROM_ELSEWHERE if repeatable() else _ROWS_TO_TEST, finding.cells
+        if finding.n_compared < size:
+            left = terms.seconds if repeatable() else terms.seconds - finding.seconds
+            self._enlarge(finding, dict.fromkeys(cells, -(-size // len(cells))), terms, left)
+        changed = [
+            name
+            for name, own in repeatable().items()
+            if terms.limits_moved_rows and shifts.too_many_moved(list(own.values()))
+        ]
+        leaning = [cell for own in repeatable().values() for cell in own if own[cell].leans]
+        self._enlarge(finding, dict.fromkeys(leaning, _ROWS_TO_TEST), terms, deadline - monotonic())
+        outputs = {name: list(own.values()) for name, own in moves().items()}
+        changed += shifts.shifted(outputs)
+        for name, own in outputs.items():
+            pooled = shifts.Moves(*map(np.concatenate, zip(*own, strict=True)))
+            if shifts.can_fail(len(pooled.up), len(outputs)):
+                finding.tested.append(name)
+            elif pooled.leans and name not in finding.unrepeatable:
+                changed.append(name)
+        if changed and not finding.causes:
+            finding.causes = dict.fromkeys(changed, Cause.shifted)
+            finding.lead = max(finding.sample, key=lambda one: _n_differing(one, changed))
+
+    def _enlarge(
+        self, finding: Finding, sizes: Mapping[Shuffled, int], terms: Terms, seconds: float
+    ) -> None:
+        """Recompute more rows, up to those numbers in each cell, as far as the time allows."""
+        done: Counter[Shuffled] = Counter()
+        for one in finding.sample:
+            done[one.shuffled] += len(one.replicates)
+        stretches = [
+            (cell, cell.replicates(done[cell], size))
+            for cell, size in sizes.items()
+            if cell.seconds_a_call < seconds and not (terms.is_exact or finding.causes)
+        ]
+        start = len(finding.compared)
+        finding.compared += self._compared(stretches, seconds, terms.tolerance)
+        self._explain(finding, start, terms, monotonic() + min(seconds, _CONFIRM_SECONDS))
+
+
+def _timings(finding: Finding) -> list[str]:
+    outputs = [name for name in finding.unrepeatable if name not in (SKETCH, STATUS)]
+    return [name for name in outputs if finding.sample and is_timing(name, finding.sample)]
+
+
+def _n_differing(compared: Compared, names: Collection[str]) -> int:
+    return len(compared.replicates_differing_in([one for one in compared.names if one in names]))

@@ -1,14 +1,15 @@
 """Set recomputed rows beside the stored ones, and say which values differ."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from enum import Enum
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.engine.audit.sample import LAST_BITS, ROUNDING, Shuffled, comparable, rows_of
 from simstudy.engine.tasks import Outcome, Task
-from simstudy.store.rows import SKETCH, Rows
+from simstudy.store.rows import SKETCH, Rows, Status
 
 STATUS = "status"  # no output can have this name
 NOTICEABLY = 0.01  # of an output's SD
@@ -16,6 +17,16 @@ _NOISE = 1e-14  # the rounding error allowed around zero
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
+
+
+class Likeness(Enum):
+    """Says how a recomputed row compares with the stored one. Only the first two are the same."""
+
+    identical = "identical"
+    within_rounding = "within rounding"
+    different = "different"
+    not_repeatable = "not repeatable"
+    not_compared = "not compared"
 
 
 def table(rows: Rows, replicates: Sequence[int], names: Sequence[str]) -> tuple[Floats, Flags]:
@@ -100,6 +111,29 @@ class Compared:
     @property
     def differing(self) -> list[str]:
         return [self.names[column] for column in np.flatnonzero(self.apart.any(axis=0))]
+
+    @property
+    def only_failures_differ(self) -> bool:
+        """Say whether every row whose status has changed is stored as a failure."""
+        column = self.names.index(STATUS)
+        return bool((self.stored[self.apart[:, column], column] != Status.ok).all())
+
+    def likeness(self, unrepeatable: Collection[str]) -> list[Likeness]:
+        """Give each row the worst outcome among its status and its outputs that repeat."""
+        repeats, status = ~np.isin(self.names, list(unrepeatable)), self.names.index(STATUS)
+        is_missing = np.isnan(self.stored) & np.isnan(self.again)
+        moved = self.known & (self.stored != self.again) & ~is_missing
+        has_value = self.known & ~is_missing & ~np.isin(self.names, [STATUS, SKETCH])
+        has_only_unrepeatable = has_value.any(axis=1) & ~has_value[:, repeats].any(axis=1)
+        rules = {
+            Likeness.not_compared: ~self.known[:, status],
+            Likeness.different: self.apart[:, repeats].any(axis=1),
+            Likeness.not_repeatable: has_only_unrepeatable | moved[:, status],
+            Likeness.within_rounding: moved[:, repeats].any(axis=1),
+            Likeness.identical: np.ones(len(moved), bool),
+        }
+        outcomes = list(rules)
+        return [outcomes[first] for first in np.argmax(list(rules.values()), axis=0)]
 
     def replicates_differing_in(self, names: Sequence[str]) -> list[int]:
         columns = [self.names.index(name) for name in names]

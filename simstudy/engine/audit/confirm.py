@@ -37,11 +37,12 @@ class Cause(Enum):
     drawn_on_import = "differs from process to process"
     order = "depends on the calls before it"
     stored_differ = "repeats, but is not what was stored"
+    shifted = "cannot be compared row by row, and has changed on the whole"
     unknown = "differed too seldom to tell why"
 
 
 # The causes that make the stored rows unfit for use.
-GUILTY = (Cause.drawn_on_import, Cause.order, Cause.stored_differ)
+GUILTY = (Cause.drawn_on_import, Cause.order, Cause.stored_differ, Cause.shifted)
 
 
 def causes(

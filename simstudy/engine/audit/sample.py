@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -15,10 +16,12 @@ from simstudy.engine.tasks import Outcome, Task
 from simstudy.store.cache import Index
 from simstudy.store.rows import SKETCH, Rows, Status, concatenate
 from simstudy.store.shard import CellId
+from simstudy.store.tally import pattern
 
 LAST_BITS, ROUNDING = 1e-9, 1e-6  # relative tolerances: on one processor, and across two
 _IN_RESERVE = 512  # rows of a cell that are held beyond its sample, to follow up a difference
 _SECONDS_TO_READ = 0.002  # to read a cell and send it to a worker
+_MOST_ERRORS = 50  # distinct ones of a method that are tried again
 _WIDEST_TASK = 2000  # replicates
 
 
@@ -54,12 +57,13 @@ class StoredCell(NamedTuple):
 class Shuffled:
     """This holds a random sample of a cell's stored rows, in random order.
 
-    Timeouts and crashes are left out. A batched method's rows stay together in their blocks.
+    Timeouts are left out. A batched method's rows stay together in their blocks.
     """
 
     cell: Cell
     rows: Rows
     processors: frozenset[str]
+    is_a_failure: bool = False  # it is one row, which stands for all with its error
 
     @classmethod
     def of(cls, stored: StoredCell, count: int, rng: Generator) -> "Shuffled":
@@ -90,8 +94,38 @@ class Shuffled:
 
 
 def comparable(rows: Rows) -> Rows:
-    """Drop the timeouts and crashes, which need not recur when a row is recomputed."""
-    return rows[rows.status <= Status.error]
+    """Drop the timeouts, which depend on the machine's load."""
+    return rows[rows.status != Status.timeout]
+
+
+class Failures:
+    """Picks at random one failed row for each distinct error, which a sample would mostly miss."""
+
+    def __init__(self) -> None:
+        self._rng = np.random.default_rng()
+        # By method and kind of error: the row's random rank, its cell, and the row.
+        self._picked: dict[str, dict[str, tuple[float, CellId, Rows]]] = defaultdict(dict)
+
+    def add(self, cell: Cell, rows: Rows) -> None:
+        if rows.ok.all():
+            return
+        picked, failed = self._picked[cell.label], comparable(rows[~rows.ok])
+        ranks = self._rng.random(len(failed))
+        order = np.argsort(ranks)  # so that each message is left with its highest rank
+        for message, index in dict(zip(failed.message[order], order, strict=True)).items():
+            kind = pattern(message)
+            if picked[kind][0] < ranks[index] if kind in picked else len(picked) < _MOST_ERRORS:
+                picked[kind] = float(ranks[index]), cell.id, failed[np.array([index])]
+
+    def among(self, cells: Sequence[StoredCell]) -> list[Shuffled]:
+        """List the picked rows of one method's cells, in random order."""
+        by_id = {stored.cell.id: stored for stored in cells}
+        picked = sorted(self._picked[cells[0].cell.label].values(), key=lambda one: one[0])
+        return [
+            Shuffled(by_id[key].cell, row, by_id[key].processors, is_a_failure=True)
+            for _, key, row in picked
+            if key in by_id
+        ]
 
 
 def usual_size(n_rows: int) -> int:
@@ -106,9 +140,10 @@ class Terms:
     size: int  # rows, though every cell gets one
     seconds: float = math.inf  # for the sample
     at_least_one: bool = True  # recompute one row even if it takes longer than `seconds`
-    most_cells: int | None = None
+    is_exact: bool = False  # recompute `size` rows and no more, even if cells get none
     tolerance: float = LAST_BITS
     allows_for_processors: bool = True  # across processors, only a steady shift is a difference
+    limits_moved_rows: bool = False  # and so is a large share of rows that moved
     compares_data: bool = True
 
 
@@ -118,7 +153,7 @@ def draw(cells: Sequence[StoredCell], terms: Terms, rng: Generator) -> dict[Shuf
     Each cell that the time allows gets one row. The rest of the sample is spread at random, and
     scaled down to fit the time left.
     """
-    cells = _by_coverage(cells, rng)[: terms.most_cells]
+    cells = _by_coverage(cells, rng)[: terms.size if terms.is_exact else None]
     if not cells:
         return {}
     size, seconds = terms.size, terms.seconds

@@ -2,22 +2,79 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from simstudy.config.study import DATA
 from simstudy.design import describe
-from simstudy.engine.audit.auditor import Finding
+from simstudy.engine.audit.compare import STATUS, Likeness
 from simstudy.engine.audit.confirm import GUILTY, Cause
+from simstudy.engine.audit.finding import Finding
 from simstudy.engine.plan import Cell, Plan
 from simstudy.engine.tasks import Target
 from simstudy.errors import InputError, counted, listing
-from simstudy.store.rows import SKETCH
+from simstudy.store.rows import SKETCH, Status
 
 
 class Untrustworthy(InputError):
     """This error says that the study's rows are not independent, or not fixed by its seed."""
 
+    labels: frozenset[str] | None = None  # the methods whose rows it touches, if not all
+
 
 def what_differs(finding: Finding) -> str:
     return "the data" if SKETCH in finding.causes else listing(list(finding.causes), most=3)
+
+
+def why_not_the_same(finding: Finding) -> str:
+    """Say where and by how much a method's rows differ, or why they show nothing."""
+    if not (lead := finding.lead):
+        if not finding.n_compared:
+            return f'no row of "{finding.label}" could be compared, as none finished in time'
+        lack = "too few rows were recomputed to test them" if finding.unseeded else "are timings"
+        return f'the outputs of "{finding.label}" do not repeat, and {lack}'
+    names, cell = list(finding.causes), cell_name(lead.shuffled.cell)
+    if names == [STATUS]:
+        column = lead.names.index(STATUS)
+        row = int(lead.apart[:, column].argmax())
+        then, now = (Status(int(rows[row, column])).name for rows in (lead.stored, lead.again))
+        return (
+            f"the status differs for {cell}, where replicate {lead.replicates[row]:,} is stored as "
+            f'"{then}" and now ends as "{now}"'
+        )
+    verb = "differs" if set(names) - set(finding.unrepeatable) else "does not repeat, and has moved"
+    return f"{what_differs(finding)} {verb} for {cell}, {extent(finding, names)}"
+
+
+def extent(finding: Finding, names: Sequence[str]) -> str:
+    """Say in how many of the recomputed rows those outputs differ, and by how much."""
+    n_rows, largest = 0, 0.0
+    for one in finding.sample:
+        apart = one.apart & np.isin(one.names, names)
+        n_rows += int(apart.any(axis=1).sum())
+        apart &= ~np.isin(one.names, [STATUS, SKETCH])
+        largest = np.fmax.reduce(abs(one.again[apart] - one.stored[apart]), initial=largest)
+    size = f", by up to {largest:.2g}" if largest else ""
+    return f"in {n_rows:,} of the method's {counted(finding.n_compared, 'recomputed row')}{size}"
+
+
+def what_was_tested(finding: Finding) -> list[str]:
+    """Say which outputs of a method that holds could not be shown to be the same row by row."""
+    groups = {
+        "does not repeat, and shows no shift": [n for n in finding.unseeded if n in finding.tested],
+        "does not repeat, and too few rows were recomputed to test it": [
+            name for name in finding.unseeded if name not in (*finding.tested, SKETCH)
+        ],
+        "seems to be a timing, and was not compared": finding.timings,
+    }
+    if finding.counts[Likeness.different]:
+        moved = {name: None for one in finding.compared for name in one.differing}
+        names = [name for name in moved if name not in (*finding.unrepeatable, SKETCH)]
+        groups[f"differs {extent(finding, names)}, but shows no steady change"] = names
+    return [
+        f'For "{finding.label}", {listing(names, most=4)} {outcome}.'
+        for outcome, names in groups.items()
+        if names
+    ]
 
 
 def by_another_file(plan: Plan, finding: Finding, other: Target) -> Untrustworthy:
@@ -70,30 +127,27 @@ def _accusation(plan: Plan, finding: Finding, when_and_why: str) -> Untrustworth
     step += " or its score" if role != DATA and plan.study.score else ""
     what = "data" if role == DATA else listing([f'"{name}"' for name in names], most=3)
     where = plan.code.config.document.where(role.place)
-    return Untrustworthy(f"{where}: {step} gives other {what} {when_and_why}")
+    error = Untrustworthy(f"{where}: {step} gives other {what} {when_and_why}")
+    error.labels = None if role == DATA else frozenset([finding.label])
+    return error
 
 
 def mixing(plan: Plan, label: str, names: Sequence[str]) -> Untrustworthy:
     """Build the error for a batched method whose rows depend on the rest of their block."""
     role, outputs = plan.study.roles[label], listing([f'"{name}"' for name in names], most=3)
-    return Untrustworthy(
+    error = Untrustworthy(
         f"{plan.code.config.document.where(role.place)}: {role}, {plan.study.steps[role].use}, "
         f"gives other {outputs} when the other replicates of its block are replaced. Look for a "
         "mean, a sum or the like that lacks its `axis`. If the dependence is meant, as for a "
         "block's count of iterations, write `batch: coupled`"
     )
-
-
-def unexplained(label: str) -> str:
-    return (
-        f'A recomputed row of "{label}" differed, but too seldom to tell why, so its rows are '
-        "kept. If an input of its has changed, compute them afresh."
-    )
+    error.labels = frozenset([label])
+    return error
 
 
 def unrepeatable(outputs: Mapping[str, list[str]]) -> list[str]:
     """Word the notices for data or outputs, listed by method, that differ from call to call."""
-    cure = "from an unseeded generator or a clock. The rows are valid, but a rerun gives others."
+    cure = "from an unseeded generator or a clock, so a rerun gives other values."
     if any(SKETCH in names for names in outputs.values()):
         return [f"The data do not repeat: they come {cure}"]
     return [

@@ -12,7 +12,7 @@ from simstudy.engine.tasks import Target
 from simstudy.store.shard import SETUP_VALUE, Code, Inputs
 
 # Raise the number when the rule comes to see more, so that rows stored before are not trusted.
-RULE = {"simstudy's rule": "3"}
+RULE = {"simstudy's rule": "4"}
 
 
 class Fingerprints:

@@ -1,34 +1,59 @@
 """Keep stale rows on the user's word, if a recomputed sample bears it out."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from simstudy.engine.audit import wording
-from simstudy.engine.audit.auditor import Auditor, Finding, by_method
+from simstudy.engine.audit.auditor import Auditor
+from simstudy.engine.audit.finding import Finding
 from simstudy.engine.audit.sample import ROUNDING, StoredCell, Terms, usual_size
 from simstudy.engine.staleness.origins import Candidate
-from simstudy.errors import duration, listing, option
+from simstudy.errors import duration, option
 from simstudy.store.cache import Index
-from simstudy.store.rows import SKETCH, Rows
+from simstudy.store.rows import Rows
 
 _WORTH_A_HINT = 60.0  # seconds of work
+_MOST_VERSIONS = 3  # of a method's rows that are tried
 
 
-def checked(candidates: Sequence[Candidate], auditor: Auditor) -> Iterator[Finding]:
-    """Recompute a sample of each method's stale rows, and yield what the comparison found.
+def checked(
+    cells: Sequence[Sequence[Candidate]], auditor: Auditor
+) -> Iterator[tuple[Finding, list[Candidate]]]:
+    """For each method, try its versions in turn, and yield a finding with the rows to keep, if any.
 
-    Only outputs are compared, as the data may have gained a part that a new method needs.
+    Only outputs are compared, as the data may have gained a part that a new method needs. Another
+    processor excuses no difference, since it could not be told from the effect of an edit.
     """
-    for cells in by_method(candidate.rows for candidate in candidates).values():
-        size = usual_size(sum(cell.n_rows for cell in cells))
-        terms = Terms(size, tolerance=ROUNDING, allows_for_processors=False, compares_data=False)
-        yield auditor.check(cells, terms)
+    by_method = defaultdict(list)
+    for versions in cells:
+        by_method[versions[0].rows.cell.label].append(versions)
+    for own in by_method.values():
+        findings = []
+        for turn in range(_MOST_VERSIONS):
+            tried = [_good_rows(versions[turn]) for versions in own if turn < len(versions)]
+            if not (tried := [one for one in tried if one.rows.n_rows]):
+                continue
+            size = usual_size(sum(one.rows.n_rows for one in tried))
+            terms = Terms(
+                size, tolerance=ROUNDING, allows_for_processors=False, compares_data=False
+            )
+            findings.append(auditor.check([one.rows for one in tried], terms))
+            if findings[-1].holds:
+                yield findings[-1], tried
+                break
+        else:
+            yield from ((finding, []) for finding in findings[:1])
 
 
-def holds(finding: Finding) -> bool:
-    """Whether the rows can be kept: some were recomputed, and nothing was found wrong."""
-    return finding.n_checked > 0 and not finding.causes
+def _good_rows(candidate: Candidate) -> Candidate:
+    """Leave out the failed rows, which an edit has often mended and a sample would miss."""
+
+    def read() -> Iterator[Rows]:
+        return (rows[rows.ok] for rows in candidate.rows.read())
+
+    return candidate._replace(rows=candidate.rows._replace(read=read, n_rows=sum(map(len, read()))))
 
 
 def rows_to_add(candidate: StoredCell, valid: Index) -> Iterator[Rows]:
@@ -43,19 +68,18 @@ def rows_to_add(candidate: StoredCell, valid: Index) -> Iterator[Rows]:
 def account(finding: Finding) -> str:
     """Say what was kept or not, for the run's messages and the report's provenance."""
     subject = f'{finding.n_rows:,} stale rows of "{finding.label}"'
-    if not holds(finding):
-        if not finding.lead:
-            return f"Not keeping the {subject}: none can be compared."
-        where = wording.cell_name(finding.lead.shuffled.cell)
-        return f"Not keeping the {subject}: {wording.what_differs(finding)} differs for {where}."
-    sentence = f"Kept {subject}: {finding.n_checked:,} were recomputed, and are the same."
-    if finding.n_checked < finding.n_rows:
+    if not finding.holds:
+        return f"Not keeping the {subject}: {wording.why_not_the_same(finding)}."
+    sentences = [f"Kept {subject}: {finding.n_compared:,} were recomputed."]
+    if n_same := finding.n_same:
+        sentences = [f"Kept {subject}: {n_same:,} were recomputed, and are the same."]
+    if 0 < n_same < finding.n_rows:
         # A change to this share of the rows escapes the sample one time in twenty.
-        missable = 1 - 0.05 ** (1 / finding.n_checked)
-        sentence += f" A change to fewer than {100 * missable:.2g}% of the rows could be missed."
-    if on_trust := [name for name in finding.unrepeatable if name != SKETCH]:
-        sentence += f" {listing(on_trust, most=4)} does not repeat, and is kept on the user's word."
-    return sentence
+        missable = 1 - 0.05 ** (1 / n_same)
+        sentences.append(
+            f"A change to fewer than {100 * missable:.2g}% of the rows could be missed."
+        )
+    return " ".join([*sentences, *wording.what_was_tested(finding)])
 
 
 def hint(candidates: Iterable[Candidate]) -> str:

@@ -44,23 +44,24 @@ def conditions_to_keep(plan: Plan, record: Record | None) -> list[Condition]:
     return [levels for levels in tried if describe(without(levels, solve.argument)) in wanted]
 
 
-def candidates(plan: Plan, stored: Stored, exported: "Exported | None") -> Iterator[Candidate]:
-    """For each cell that lacks rows, yield those of its nearest stale version or its export."""
+def candidates(plan: Plan, stored: Stored, exported: "Exported | None") -> list[list[Candidate]]:
+    """For each cell that lacks rows, list its stale versions and its export, the largest first."""
+    found = []
     for cell in {cell.id: cell for cell in plan.cells}.values():
         if isinstance(plan.study.amount, Until) or plan.study.solve:
             cell = replace(cell, replicates=plan.study.replicates)  # which later rounds may need
         held = StoredCell.in_cache(cell, stored.index).n_rows
-        found = _in_cache(cell, stored) or (exported and exported.candidate(plan, cell))
-        if found and found.rows.n_rows > held:
-            yield found
+        versions = [*_in_cache(cell, stored), exported.candidate(plan, cell) if exported else None]
+        if larger := [one for one in versions if one and one.rows.n_rows > held]:
+            found.append(sorted(larger, key=lambda one: -one.rows.n_rows))
+    return found
 
 
-def _in_cache(cell: Cell, stored: Stored) -> Candidate | None:
-    if not (version := stored.nearest_stale(cell.id, cell.replicates)):
-        return None
-    index = stored.index.with_only(version.pieces)
-    inputs = {name for shard, piece in version.pieces for name in shard.inputs[piece.reads]}
-    return Candidate(StoredCell.in_cache(cell, index, version.cell_id), inputs, False)
+def _in_cache(cell: Cell, stored: Stored) -> Iterator[Candidate]:
+    for version in stored.stale_versions(cell.id, cell.replicates):
+        index = stored.index.with_only(version.pieces)
+        inputs = {name for shard, piece in version.pieces for name in shard.inputs[piece.reads]}
+        yield Candidate(StoredCell.in_cache(cell, index, version.cell_id), inputs, False)
 
 
 class Exported:

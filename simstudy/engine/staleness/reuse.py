@@ -1,14 +1,17 @@
 """Work out which of a round's rows are stored already, and why the others must be computed."""
 
 from collections import Counter
+from collections.abc import Collection
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simstudy.engine.audit.sample import Failures
 from simstudy.engine.plan import Cell, Plan
 from simstudy.engine.staleness.stored import Stored
 from simstudy.errors import counted
 from simstudy.store.cache import Index
+from simstudy.store.rows import Status
 from simstudy.store.shard import CellId, Inputs
 
 _NEW = "not stored yet"
@@ -17,11 +20,15 @@ _NEW = "not stored yet"
 class Reuse:
     """Divides a round's rows into those to reuse and those to compute.
 
-    `done` marks each cell's finished replicates. `this_run` has the rows of earlier rounds.
+    `done` marks each cell's finished replicates. `this_run` has the rows of earlier rounds. The
+    methods in `retried` have their failed rows computed again.
     """
 
-    def __init__(self, plan: Plan, stored: Stored, this_run: Index, retry_failed: bool) -> None:
-        self._timeout, self._retry_failed = plan.study.timeout, retry_failed
+    def __init__(
+        self, plan: Plan, stored: Stored, this_run: Index, retried: Collection[str]
+    ) -> None:
+        self._timeout, self._retried = plan.study.timeout, retried
+        self.failures = Failures()  # among the reused rows
         self._stored, self._this_run = stored, this_run
         self.done: dict[CellId, NDArray[np.bool_]] = {}
         self.inputs: Inputs = {}  # of the reused rows
@@ -64,18 +71,21 @@ class Reuse:
             done[rows.replicate - 1] = True
         for rows in index.rows(cell.id, replicates, cell.first):
             rows = rows[~done[rows.replicate - 1]] if self._this_run.pieces(cell.id) else rows
-            cut_short = rows.timed_out_below(self._timeout)
-            retried = ~rows.ok & ~cut_short & self._retry_failed
-            done[reused := rows.replicate[~cut_short & ~retried] - 1] = True
+            unfit = rows.unfit_for(self._timeout)
+            retried = ~rows.ok & ~unfit & (cell.label in self._retried)
+            done[reused := rows.replicate[~unfit & ~retried] - 1] = True
+            self.failures.add(cell, rows[~rows.ok & ~unfit & ~retried])
             self.n_reused += len(reused) * copies
             self.seconds += float(rows.seconds.sum())
+            cut_short = unfit & (rows.status == Status.timeout)
             reasons["that timed out under a lower limit"] += int(cut_short.sum())
+            reasons["that took longer than the timeout"] += int((unfit & ~cut_short).sum())
             reasons["that failed before"] += int(retried.sum())
         for shard, reads in {(shard, piece.reads) for shard, piece in index.pieces(cell.id)}:
             self.inputs |= shard.inputs[reads]
         if doubt := self._stored.doubted.get(cell.label):
             reasons[f"stale because {doubt}"] += replicates - int(done.sum())
-        elif version := self._stored.nearest_stale(cell.id, replicates):
+        elif version := self._stored.last_stale(cell.id, replicates):
             last = min(replicates, max(piece.last for _, piece in version.pieces))
             stale = last - int(done[:last].sum()) - reasons.total()
             reasons[f"stale because {version.why_stale}"] += max(0, stale)

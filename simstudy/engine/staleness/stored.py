@@ -65,27 +65,30 @@ class Stored:
         self.doubted |= reasons
         self.sort()
 
-    def nearest_stale(self, cell: CellId, replicates: int) -> Version | None:
-        """Find the cell's stale version with the fewest changes. The latest wins a tie."""
-        versions = defaultdict(list)
+    def stale_versions(self, cell: CellId, replicates: int) -> list[Version]:
+        """List the cell's stale versions: that of the last finished run, then the latest first."""
+        found = defaultdict(list)
         for shard, piece in reversed(self._everything.versions(cell.key)):
-            changed = self._changed[shard][piece.reads]
+            changed, read = self._changed[shard][piece.reads], shard.inputs[piece.reads]
             if (piece.code != cell.code or changed) and piece.first <= replicates:
-                versions[piece.code].append((shard, piece))
-        if not versions:
-            return None
-        changes = {code: self._changes(*pieces[0], cell) for code, pieces in versions.items()}
-        code = min(changes, key=lambda code: len(changes[code]))
-        why = f"{listing(changes[code], most=4)} changed"
-        if not RULE.keys().isdisjoint(changes[code]):
-            why = "an earlier version of simstudy stored them"
-        return Version(why, CellId(cell.key, code), versions[code][::-1])
+                found[piece.code, tuple(map(read.get, changed))].append((shard, piece))
+        versions = []
+        for (code, _), pieces in found.items():
+            changes = self._changes(*pieces[0], cell)
+            why = f"{listing(changes, most=4)} changed"
+            if not RULE.keys().isdisjoint(changes):
+                why = "an earlier version of simstudy stored them"
+            versions.append(Version(why, CellId(cell.key, code), pieces[::-1]))
+        return sorted(versions, key=lambda one: one.cell_id.code not in self._notes.last_codes)
+
+    def last_stale(self, cell: CellId, replicates: int) -> Version | None:
+        return next(iter(self.stale_versions(cell, replicates)), None)
 
     def why_not_reused(self, cell: Cell, stored_as: CellId) -> str:
         """Explain why the rows that were stored as `stored_as` do not serve for the cell."""
         if stored_as.key != cell.id.key:
             return f'the seed or the arguments of "{cell.label}" changed'
-        version = self.nearest_stale(cell.id, cell.replicates)
+        version = self.last_stale(cell.id, cell.replicates)
         return self.doubted.get(cell.label) or (
             version.why_stale if version else "an audit doubted them"
         )
