@@ -206,7 +206,7 @@ class Auditor:
         outputs = {name: list(own.values()) for name, own in moves().items()}
         changed += shifts.shifted(outputs)
         for name, own in outputs.items():
-            pooled = shifts.Moves(*map(np.concatenate, zip(*own, strict=True)))
+            pooled = shifts.Moves.pooled(own)
             if shifts.can_fail(len(pooled.up), len(outputs)):
                 finding.tested.append(name)
             elif pooled.leans and name not in finding.unrepeatable:

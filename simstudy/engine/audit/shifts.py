@@ -1,102 +1,96 @@
-"""Tell a real change from another processor's rounding.
+"""Look for a change in outputs that cannot be compared row by row.
 
-An optimiser can magnify rounding, but in some rows only and in no steady direction. So the signs of
-the paired differences are tested, up against down and outward against inward, in each cell and over
-all of a method's cells.
+Those are the outputs that do not repeat, and those in which an optimiser has magnified another
+processor's rounding. If nothing changed, the old and the new value of a row are exchangeable. So
+sign-flip tests look for a shift and for a change of spread, in all cells together and in each.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from simstudy.engine.audit.compare import Compared, summary
+from simstudy.engine.audit.compare import NOTICEABLY, STATUS, Compared, Floats
 from simstudy.engine.audit.sample import Shuffled
+from simstudy.stats import sign_flip
 
 _FALSE_ALARMS = 1e-3  # for a method, over all its tests
-_CLEARLY, _NOTICEABLY = 0.25, 0.01  # of an output's SD
-_FEWEST_TO_DOUBT = 8  # rows of a cell
+_FARTHEST = 3.0  # SDs that one row can count for, so that wild rows do not hide the others
+# The tests miss rows that were replaced by noise, so this bounds the share that may move.
+_MOST_MOVED, _ROWS_FOR_A_SHARE = 0.05, 200
 
 
-class _Moves(NamedTuple):
-    """This counts the rows in which one output moved, by direction and by distance."""
+class Moves(NamedTuple):
+    """Holds how far one output moved in each recomputed row of a cell, in the cell's SDs."""
 
-    compared: int = 0
-    moved: int = 0
-    net_up: int = 0
-    net_outward: int = 0
-    noticeably: int = 0
-    clearly: int = 0
+    up: Floats
+    outward: Floats  # away from the median
+
+    @classmethod
+    def between(cls, old: Floats, new: Floats, stored: Floats) -> "Moves":
+        """Measure the moves from `old` to `new`. `stored` has more of the cell's old values."""
+        both = np.concatenate([stored, new])
+        both = both[np.isfinite(both)]
+        with np.errstate(all="ignore"):
+            centre, sd = (np.median(both), both.std()) if both.size else (0.0, 0.0)
+            moves = np.array([new - old, abs(new - centre) - abs(old - centre)]) / sd
+        # A value that goes missing has moved as far as any can.
+        gone = np.isnan(new).astype(float) - np.isnan(old)
+        moves = np.where(gone, gone * _FARTHEST, np.nan_to_num(moves))
+        return cls(*moves.clip(-_FARTHEST, _FARTHEST))
+
+    @classmethod
+    def pooled(cls, cells: Sequence["Moves"]) -> "Moves":
+        return cls(*map(np.concatenate, zip(*cells, strict=True)))
 
     @property
-    def net(self) -> int:
-        return max(abs(self.net_up), abs(self.net_outward))
+    def noticeable(self) -> np.ndarray:
+        return abs(self.up) > NOTICEABLY
 
     @property
     def leans(self) -> bool:
-        """Say whether most rows moved one way, or far, which more rows should confirm or clear."""
-        return 2 * max(min(self.net, self.noticeably), self.clearly) > self.compared
-
-    @property
-    def p_value(self) -> float:
-        """Return Chernoff's bound for the two-sided sign test, exact if all rows moved one way."""
-        shares = np.array([self.moved + self.net, self.moved - self.net]) / (2 * self.moved or 1)
-        shares = shares[shares > 0]
-        return 2 * float(np.exp(-self.moved * (shares * np.log(2 * shares)).sum()))
+        """Whether most rows moved, which more rows should confirm or clear."""
+        return bool(self.noticeable.mean() > 0.5)
 
 
-class Shifts:
-    """This applies the sign tests to each differing output, with a Bonferroni correction.
-
-    `steady` has the significant pairs of output and cell, where None stands for all cells together.
-    """
-
-    def __init__(self, compared: Sequence[Compared], skipped: Collection[str]) -> None:
-        self._moves: dict[tuple[str, Shuffled | None], _Moves] = defaultdict(_Moves)
-        names = {name for one in compared for name in one.differing} - set(skipped)
-        for one in compared:
-            for name in names.intersection(one.names):
-                moves = _moves(one, name)
-                for key in ((name, one.shuffled), (name, None)):  # None stands for all cells
-                    self._moves[key] = _Moves(*map(sum, zip(self._moves[key], moves, strict=True)))
-        level = _FALSE_ALARMS / (2 * len(self._moves) or 1)
-        self.steady = {key for key, moves in self._moves.items() if moves.p_value <= level}
-
-    def leaning_cells(self) -> list[Shuffled]:
-        """List the cells that hint at a shift, and so deserve a larger sample."""
-        return list(
-            {cell: None for (_, cell), moves in self._moves.items() if cell and moves.leans}
-        )
-
-    def changed(self) -> set[tuple[str, Shuffled | None]]:
-        """Give the final verdict on which outputs changed, and in which cells.
-
-        No more rows can be had, so if no shift is significant, a remaining hint of one counts as a
-        change.
-        """
-        return self.steady or {
-            (name, cell)
-            for (name, cell), moves in self._moves.items()
-            if moves.leans and (cell is None or moves.compared >= _FEWEST_TO_DOUBT)
-        }
+def moves_of(compared: Sequence[Compared], name: str) -> dict[Shuffled, Moves]:
+    """Gather an output's moves by cell. One that is within rounding counts as none."""
+    pairs = defaultdict(list)
+    for one in compared:
+        if name in one.names and one.known[:, column := one.names.index(name)].any():
+            new = np.where(one.apart, one.again, one.stored)[:, column]
+            pairs[one.shuffled].append(np.c_[one.stored[:, column], new][one.known[:, column]])
+    found = {}
+    for cell, parts in pairs.items():
+        stored = cell.rows.status if name == STATUS else cell.rows.column(name)
+        old, new = np.concatenate(parts).T
+        found[cell] = Moves.between(old, new, np.asarray(stored, float))
+    return found
 
 
-def _moves(compared: Compared, name: str) -> _Moves:
-    column = compared.names.index(name)
-    apart = compared.apart[:, column]
-    (centre,), _, (sd,) = summary(compared.shuffled.rows, [name])
-    # A value that became missing counts as having moved far up.
-    stored, again = (
-        np.nan_to_num(values[apart, column], nan=1e150, posinf=1e150, neginf=-1e150)
-        for values in (compared.stored, compared.again)
-    )
-    change = again - stored
-    return _Moves(
-        int(compared.known[:, column].sum()),
-        int(apart.sum()),
-        int(np.sign(change).sum()),
-        int((np.sign(change) * np.sign(again + stored - 2 * centre)).sum()),
-        int((np.abs(change) > _NOTICEABLY * sd).sum()),
-        int((np.abs(change) > _CLEARLY * sd).sum()),
-    )
+def shifted(outputs: Mapping[str, Sequence[Moves]]) -> list[str]:
+    """List the outputs, given by their moves in each cell, in which the tests find a change."""
+    found, level = [], _level(len(outputs))
+    for name, cells in outputs.items():
+        testable = [one for one in cells if sign_flip.least_p_value(len(one.up)) <= level]
+        tests = [(Moves.pooled(cells), level), *((one, level / len(testable)) for one in testable)]
+        if any(sign_flip.p_value(moves) <= share for both, share in tests for moves in both):
+            found.append(name)
+    return found
+
+
+def can_fail(n_rows: int, n_outputs: int) -> bool:
+    """Whether there are enough rows for the tests to find any change at all."""
+    return sign_flip.least_p_value(n_rows) <= _level(n_outputs)
+
+
+def _level(n_outputs: int) -> float:
+    """Share the false alarms among the outputs, the two tests, and pooled against single cells."""
+    return _FALSE_ALARMS / (4 * max(n_outputs, 1))
+
+
+def too_many_moved(cells: Sequence[Moves]) -> bool:
+    """Whether an output that repeats has moved in more rows than rounding would explain."""
+    moved = Moves.pooled(cells).noticeable
+    return moved.size >= _ROWS_FOR_A_SHARE and bool(moved.mean() > _MOST_MOVED)
