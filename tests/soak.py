@@ -14,7 +14,7 @@ KEYS = ["n", "method", "replicate"]
 SLOW = """
 import os, time
 def slow(data):
-    time.sleep(float(os.environ.get("DELAY", 0)))
+    time.sleep(float(os.environ.copy().get("DELAY", 0)))
     return {"x": data.sum()}
 """
 KILLS_A_FOLDER = 25

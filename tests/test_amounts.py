@@ -12,7 +12,7 @@ CODE = """
 import os, time
 
 def uniform(rng):
-    time.sleep(float(os.environ.get("DELAY", 0)))
+    time.sleep(float(os.environ.copy().get("DELAY", 0)))
     return rng.random()
 
 def rising(data, k, n=1):

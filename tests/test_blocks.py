@@ -15,7 +15,7 @@ def block(rng, replicates, n):
     return {"y": rng.normal(n**0.5 / 4, 1, (replicates, 3)), "w": rng.random(replicates)}
 
 def many(data, rng):
-    time.sleep(float(os.environ.get("PAUSE", 0)))
+    time.sleep(float(os.environ.copy().get("PAUSE", 0)))
     return {"x": data["y"].sum(axis=1) + data["w"], "own": [one.random() for one in rng]}
 
 def one(data):

@@ -49,7 +49,7 @@ main()
 HELD = """
 import os
 def held(data):
-    if "ON_WORKER" in os.environ:
+    if "ON_WORKER" in os.environ.copy():
         os.system('cd "$MARKS"; while [ -e take[n] -a ! -e g[o] ]; do touch held; sleep 0.05; done')
     return {"x": data.sum()}
 """
@@ -160,7 +160,7 @@ def test_a_listed_folder_and_ones_own_package_travel(lab, cluster, monkeypatch):
 @pytest.mark.parametrize(
     ("value", "named"),
     [
-        ('"ON_WORKER" in os.environ', "the environment variable ON_WORKER"),
+        ('"ON_WORKER" in os.environ.copy()', "the environment variable ON_WORKER"),
         ('len(os.popen("cat k.t*").read())', "a subprocess or compiled code opens"),
     ],
 )
@@ -172,6 +172,16 @@ def test_other_numbers_than_at_home_stop_the_run(lab, cluster, value, named):
     said = lab.run("--scheduler", cluster[0], status=2)
     assert 'gives other "x" on the cluster' in said and named in said
     assert "holds no results" in lab.refused("report", lab.out)
+
+
+def test_a_worker_must_share_the_variables_that_the_study_reads(lab, cluster, monkeypatch):
+    code = "import os\nfit = lambda data: {'x': min(data[0], 9 + int(os.getenv('ON_WORKER', 0)))}"
+    lab.study(code, methods={"A": "study.py:fit"})
+    said = lab.run("--scheduler", cluster[0], status=2)
+    assert "the environment variable ON_WORKER, which a Dask worker does not share" in said
+    monkeypatch.setenv("ON_WORKER", "1")
+    assert "Computing 60 rows" in lab.run("--scheduler", cluster[0])
+    assert "Nothing to compute" in lab.run()
 
 
 def test_an_unreachable_scheduler_is_named(lab):
@@ -282,7 +292,7 @@ def test_a_worker_does_not_pile_up_the_files_that_it_has_sent(lab, cluster):
     def save(data, replicate):
         for part in range(100):
             open(f"{replicate}-{part}.out", "w").close()
-        if "ON_WORKER" in os.environ:
+        if "ON_WORKER" in os.environ.copy():
             os.system(f"ls | wc -l > {replicate}.count; sleep 0.05")
         return {"x": data.sum()}
     """

@@ -95,7 +95,7 @@ def test_timeouts_are_retried_when_the_limit_rises(lab, monkeypatch):
     code = """
     import os, time
     def naps(data, n, replicate):
-        time.sleep(int(os.environ["NAP"]) * ((n, replicate) == (5, 2)))
+        time.sleep(int(os.environ.copy()["NAP"]) * ((n, replicate) == (5, 2)))
         return {"x": 1}
     """
     monkeypatch.setenv("NAP", "999")

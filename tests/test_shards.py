@@ -64,7 +64,7 @@ def test_a_report_so_far_names_the_killed_and_missing_shards_and_the_run_fills_i
     code = """
     import os, time
     def waits(data, replicate):
-        time.sleep(99 * (replicate == 12) * bool(os.environ.get("HANG")))
+        time.sleep(99 * (replicate == 12) * bool(os.environ.copy().get("HANG")))
         return {"x": data[0]}
     extra = lambda rows: {"y": rows.x}
     """

@@ -158,7 +158,7 @@ def test_stored_rows_outlive_a_killed_rerun_and_the_run_after_it(lab):
     code = """
     import os, time
     def waits(data, replicate):
-        time.sleep(999 * (replicate > 20 and "HANG" in os.environ))
+        time.sleep(999 * (replicate > 20 and "HANG" in os.environ.copy()))
         return {"x": 1}
     """
     lab.study(code, methods={"A": "study.py:waits"})

@@ -7,6 +7,7 @@ from simstudy.config.signature import Signature
 
 # Audit events, whose arguments are a path and the study's file whose code touched it.
 READ, WROTE, SOUGHT, LISTED = (f"simstudy.{verb}" for verb in ("read", "wrote", "sought", "listed"))
+LOOKED_UP = "simstudy.looked up"  # with an environment variable's name in place of the path
 
 
 class Packed:

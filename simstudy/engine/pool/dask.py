@@ -232,6 +232,13 @@ class DaskPool:
         """
         outcome.reads = [read._replace(name=self._name_here(read.name)) for read in outcome.reads]
         missed = [read.name for read in outcome.reads if self._digest(read.name) != read.digest]
+        for name in missed:
+            if name.startswith(inputs.VARIABLE):  # its value may be a secret, so it is never sent
+                raise InputError(
+                    f"the study reads {inputs.in_words(name)}, which a Dask worker does not share "
+                    "with this machine. Start the workers with the same value, or, if it changes "
+                    "no row, read it from `os.environ.copy()`"
+                )
         self._pack(missed)
         return bool(missed)
 

@@ -1,10 +1,11 @@
-"""Work out which methods' rows depend on each file that a run's steps touched."""
+"""Work out which methods' rows depend on each file and variable that a run's steps touched."""
 
 import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from simstudy.config.study import Role
+from simstudy.engine import streams
 from simstudy.engine.plan import Plan
 from simstudy.engine.staleness import inputs
 from simstudy.engine.tasks import FileRead
@@ -36,6 +37,8 @@ class InputsRead:
         self._stamps: dict[str, object] = {}
         self._seen_otherwise: set[str] = set()
         self._surely_read = set(self._digests)
+        self._environment = dict(os.environ)  # as the workers got it
+        self._variables: set[str] = set()
         self._outputs: set[str] = set()  # names that have proved to be the study's own writing
         self._names: dict[str, set[str]] = {label: set() for label in plan.study.methods}
         for label in self._names:
@@ -59,8 +62,10 @@ class InputsRead:
 
     def add_for(self, label: str, names: Iterable[str]) -> None:
         """Let a method's rows depend on those inputs as they are now."""
-        for name in names:
-            if name not in self._digests:
+        for name in (inputs.salted(name, "") for name in names):
+            if name.startswith(inputs.VARIABLE):
+                self._variables.add(name)
+            elif name not in self._digests:
                 self._stamps[name] = self._stamp(name)
                 self._digests[name] = inputs.input_digest(self._folder, name)
             self._names[label].add(name)
@@ -86,21 +91,32 @@ class InputsRead:
                 "from the two versions are not mixed. Run again to use the new version. If a "
                 "program that the study starts writes it, have that write in a temporary folder"
             )
-        return {
-            label: {name: self._digests[name] for name in sorted(names & self._digests.keys())}
-            for label, names in self._names.items()
-        }
+        return {label: self._of_method(label) for label in self._names}
 
     def files(self) -> Inputs:
-        """The checksum of each data file, for the record."""
-        return {
+        """For the record: each data file's checksum, and each variable by its name alone."""
+        return dict.fromkeys(sorted(self._variables)) | {
             name: file_digest(self._folder / name) if inputs.is_source(name) else digest
             for name, digest in sorted(self._digests.items())
             if not inputs.split(name)[0]
         }
 
+    def _of_method(self, label: str) -> Inputs:
+        # Jobs that share no disk must come to the same salt, or their rows could not be compared.
+        salt = streams.key(self._plan.study.seed, self._plan.code_ids[label]).hex()[:16]
+        found: Inputs = {}
+        for name in sorted(self._names[label]):
+            if name.startswith(inputs.VARIABLE):
+                name = inputs.salted(name, salt)
+                found[name] = inputs.variable_digest(name, self._environment)
+            elif name in self._digests:
+                found[name] = self._digests[name]
+        return found
+
     def _see(self, name: str, digest: str | None) -> None:
-        if name not in self._outputs and self._digests.setdefault(name, digest) != digest:
+        if name.startswith(inputs.VARIABLE):  # which cannot change during a run
+            self._variables.add(inputs.salted(name, ""))
+        elif name not in self._outputs and self._digests.setdefault(name, digest) != digest:
             self._seen_otherwise.add(name)
 
     def _may_be_data(self, name: str) -> bool:
@@ -124,6 +140,8 @@ class InputsRead:
     def _lists_written_files(self, name: str) -> bool:
         prefix, folder, kind = inputs.split(name)
         written = [Path(path) for path in list(self._written)] if prefix == inputs.LISTING else []
+        # The first file that the study writes in it brings `results` into a listing.
+        written += {one for path in written for one in path.parents if one.name == inputs.RESULTS}
         names = [
             path.name + "/" * os.path.isdir(self._folder / path)  # noqa: PTH112
             for path in written

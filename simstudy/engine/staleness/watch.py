@@ -1,4 +1,4 @@
-"""Inside a worker: notice the files that the user's code opens, asks for, lists and writes."""
+"""Inside a worker: notice the files and the environment variables that the user's code uses."""
 
 import os
 import re
@@ -11,15 +11,17 @@ from functools import wraps
 from importlib.util import source_from_cache
 from itertools import takewhile
 from pathlib import Path
+from types import CodeType, FrameType
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 import platformdirs
 
-from simstudy.engine.languages.foreign import LISTED, READ, SOUGHT, WROTE
+from simstudy.engine.languages.foreign import LISTED, LOOKED_UP, READ, SOUGHT, WROTE
 from simstudy.engine.modules import relative_name
 from simstudy.engine.staleness import inputs
 from simstudy.engine.staleness.libraries import is_library, prefixes
+from simstudy.engine.staleness.variables import Variables
 from simstudy.engine.tasks import PYTHON, SETUP_SUFFIX, FileRead, FileWritten, Job
 
 _WRITING = os.O_WRONLY | os.O_APPEND | os.O_TRUNC | os.O_EXCL
@@ -68,6 +70,8 @@ class Watcher:
         )
         self._is_busy = False
         is_library("")  # its first call reads files itself
+        self._variables = Variables(self._looked_up_in_python)
+        self._lookups: set[tuple[str, str, CodeType]] = set()
         sys.addaudithook(self._hear)
         _announce_more_events()
 
@@ -91,6 +95,8 @@ class Watcher:
             self._is_busy = False
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == LOOKED_UP:
+            self._looked_up(arguments[0], _Asker(arguments[1:]))
         if event not in _ACTIONS or self._is_busy:
             return
         action, given = _ACTIONS[event], arguments[event in ("import", "os.rename")]
@@ -149,6 +155,18 @@ class Watcher:
             is_library(stack[depth]),
             any("importlib" in file for file in stack[:depth]),
         )
+
+    def _looked_up_in_python(self, variable: str, frame: FrameType) -> None:
+        if (lookup := (variable, self.step(), frame.f_code)) not in self._lookups:
+            self._lookups.add(lookup)  # which spares a lookup in a loop the walk up the stack
+            with self._busy():
+                self._looked_up(variable, self._asker())
+
+    def _looked_up(self, variable: str, asker: _Asker) -> None:
+        if self._variables.is_input(variable):
+            name = inputs.joined(inputs.VARIABLE, variable)
+            self._digests[name] = inputs.variable_digest(name, self._variables.inherited)
+            self._count(name, asker)
 
     def _opened(self, path: Path, asker: _Asker) -> None:
         if path.exists() and not (path.is_file() or path.is_dir()):  # a pipe can be read only once

@@ -1,11 +1,12 @@
-# Rscript server.R REQUESTS REPLIES: serve a worker's calls to the functions of one file.
+# Rscript server.R FOLDER REQUESTS REPLIES: serve a worker's calls to the functions of one file.
 # Only base R is used. A message is a count of requests, and for each its length, the generator's
 # state and a serialised list. Each request gets a reply as soon as it is done: its length, whether it
 # is a bare value, a digest of the generator's state, its seconds, and a serialised list.
 # A call that had nothing to report gets the bare value, which spares the worker a layer of parsing.
 # It looks past the global environment, where the user's file may define an `eval` of its own.
 base::local(envir = base::new.env(parent = base::baseenv()), {
-  pipes <- commandArgs(trailingOnly = TRUE)
+  sys.source(file.path(commandArgs(trailingOnly = TRUE)[1], "packages.R"), environment())
+  pipes <- commandArgs(trailingOnly = TRUE)[-1]
   requests <- file(pipes[1], "rb", raw = TRUE)
   replies <- file(pipes[2], "wb", raw = TRUE)
   if (!l10n_info()[["UTF-8"]]) Sys.setlocale("LC_CTYPE", "C.UTF-8")
@@ -37,6 +38,10 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
   is_loaded <- FALSE
   sourced <- character()
   noted <- new.env()
+  tell <- function(subject, verb) {
+    if (is.null(noted[[key <- paste(verb, subject)]])) send(list(file = subject, verb = verb))
+    noted[[key]] <- TRUE
+  }
   note <- function(paths, verb) for (path in if (is.character(paths)) paths[!is.na(paths)]) {
     if (!nzchar(path) && verb != "sought") tempdir()
     if (path %in% c("", "stdin", "clipboard")) next
@@ -46,13 +51,12 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
     if (startsWith(path, temporary()) || (is_package && !is_late)) next
     if (!startsWith(path, "/") && !startsWith(path, "~")) path <- file.path(getwd(), path)
     if (!is_loaded && verb == "read" && grepl("[.][rR]$", path)) sourced <<- c(sourced, path)
-    if (is.null(noted[[key <- paste(verb, path)]])) send(list(file = path.expand(path), verb = verb))
-    noted[[key]] <- TRUE
+    tell(path.expand(path), verb)
   }
-  watch <- function(names, paths, verb) for (name in names) {
+  watch <- function(names, paths, verb, listener = note) for (name in names) {
     watched <- get(name, baseenv())
     body(watched) <- bquote({
-      .(note)(.(paths), .(verb))
+      .(listener)(.(paths), .(verb))
       .(body(watched))
     })
     replace_in_base(name, watched)
@@ -69,6 +73,26 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
   watch("dir.create", quote(path), "wrote")
   watch(c("file.create", "file.remove"), quote(c(...)), "wrote")
   watch("unlink", quote(x), "wrote")
+
+  # A variable is an input if the user's own code asks for it, and has not set it before.
+  set_by_study <- character()
+  owned <- list()
+  note_variables <- function(names, verb) {
+    if (!length(names)) return()
+    depth <- 2
+    is_an_apply <- function(frame) isBaseNamespace(topenv(frame)) && exists("FUN", frame, inherits = FALSE)
+    while (is_an_apply(parent.frame(depth))) depth <- depth + 1
+    if (isNamespace(top <- topenv(parent.frame(depth)))) {
+      if (is.null(owned[[package <- environmentName(top)]])) owned[[package]] <<- is_own(package)
+      if (!owned[[package]]) return()
+    }
+    if (verb == "set") set_by_study <<- union(set_by_study, names)
+    for (name in setdiff(as.character(names), c(set_by_study, NA, ""))) tell(name, verb)
+  }
+  watch("Sys.getenv", quote(x), "looked up", note_variables)
+  # The values are worked out first, since they may read the variable that they replace.
+  watch("Sys.setenv", quote(names(list(...))), "set", note_variables)
+  watch("Sys.unsetenv", quote(x), "set", note_variables)
 
   places <- function(calls) {
     spots <- Filter(Negate(is.null), lapply(calls, attr, "srcref"))
@@ -135,11 +159,14 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
         source(path, encoding = "UTF-8", keep.source = TRUE)
         for (one in unique(sourced)) try(load_packages(one), silent = TRUE)
       })
-      is_loaded <<- TRUE
       loaded <- setdiff(loadedNamespaces(), c("base", "compiler"))
       versions <- vapply(loaded, function(one) as.character(getNamespaceVersion(one)), "")
-      own <- as.character(getRversion())
-      list(r = own, packages = as.list(versions[versions != own]))
+      own <- sapply(Filter(is_own, loaded), simplify = FALSE, function(one) {
+        list(folder = getNamespaceInfo(one, "path"), code = installed_code(one))
+      })
+      is_loaded <<- TRUE
+      r <- as.character(getRversion())
+      list(r = r, packages = as.list(versions[versions != r]), own = own)
     },
     describe = function(name) {
       found <- get0(name, globalenv(), "function")

@@ -25,9 +25,11 @@ from simstudy.engine.languages.r.reading import parsed, rehomed
 from simstudy.engine.languages.r.writing import serialised
 from simstudy.engine.tasks import Job, Target
 from simstudy.errors import InputError, suggest
+from simstudy.store.files import digest, file_digest
 
 _SETTING = "SIMSTUDY_RSCRIPT"
 _WORDS = 624  # of the Mersenne Twister
+_ABOUT_A_PACKAGE = ("DESCRIPTION", "INDEX", "NEWS", "CITATION", "Meta/", "help/", "html/", "doc/")
 _SIZE, _REPLY = struct.Struct("d"), struct.Struct("4d")
 
 
@@ -92,7 +94,7 @@ class Session:
         (requests, to_r), (from_r, replies) = os.pipe(), os.pipe()
         server = Path(__file__).with_name("server.R")
         self._process = subprocess.Popen(
-            [_rscript(), server, f"/dev/fd/{requests}", f"/dev/fd/{replies}"],
+            [_rscript(), server, server.parent, f"/dev/fd/{requests}", f"/dev/fd/{replies}"],
             stdin=subprocess.DEVNULL,
             stdout=2,  # the run's stdout is for its tables
             pass_fds=(requests, replies),
@@ -107,7 +109,8 @@ class Session:
         if "error" in reply:
             place = [f"{one}: " for one in _places(reply)][-1:]
             raise InputError("".join([*place, reply["error"].partition("\n")[0]]))
-        packages = sorted(dict(reply["packages"]).items())
+        own = {name: _code_version(name, **found) for name, found in dict(reply["own"]).items()}
+        packages = sorted((dict(reply["packages"]) | own).items())
         self.versions = {"R": reply["r"]} | {f"R {one}": version for one, version in packages}
 
     def ask(self, action: str, bits: bytes, **details: Any) -> dict[str, Any]:
@@ -146,6 +149,17 @@ class Session:
         if (status := self._process.wait()) < 0:
             os.kill(os.getpid(), -status)
         os._exit(abs(status))
+
+
+def _code_version(package: str, folder: str, code: bytes) -> str:
+    """Stand in for the version of a user's own package, which an edit need not raise.
+
+    `code` describes its R objects. Its compiled code, data and other files count by their bytes.
+    """
+    left_out = (*_ABOUT_A_PACKAGE, f"R/{package}.rd")
+    names = sorted(path.relative_to(folder).as_posix() for path in Path(folder).rglob("*"))
+    files = [(one, file_digest(Path(folder, one))) for one in names if not one.startswith(left_out)]
+    return f"code {digest(code + ascii([one for one in files if one[1]]).encode())[:12]}"
 
 
 def _request(action: str, bits: bytes, details: Mapping[str, Any]) -> bytes:

@@ -1,0 +1,49 @@
+# Tell the user's own packages from those of a repository, and describe their installed code.
+
+# Builds by Debian and conda keep the fields that CRAN or Bioconductor wrote.
+is_own <- function(package) {
+  if (package == "base") return(FALSE)
+  file <- file.path(getNamespaceInfo(package, "path"), "Meta", "package.rds")
+  if (!file.exists(file)) return(FALSE) # it was loaded from its source files, which count
+  fields <- readRDS(file)$DESCRIPTION
+  is_published <- any(c("Repository", "git_url") %in% names(fields))
+  is_from_a_remote <- !fields["RemoteType"] %in% c(NA, "standard", "cran")
+  !fields["Priority"] %in% "base" && (!is_published || is_from_a_remote)
+}
+
+# The installed files hold the time and the place of installing, so the objects are read from them.
+installed_code <- function(package) {
+  objects <- new.env()
+  database <- file.path(getNamespaceInfo(package, "path"), "R", package)
+  if (file.exists(paste0(database, ".rdb"))) {
+    lazyLoad(database, objects, function(name) name != ".__NAMESPACE__.")
+  }
+  seen <- list()
+  plain <- function(object) {
+    if (typeof(object) == "environment") {
+      if (identical(topenv(object, NULL), object) || identical(object, emptyenv())) {
+        return(environmentName(object))
+      }
+      if (!is.na(at <- Position(function(other) identical(other, object), seen))) return(at)
+      seen[[length(seen) + 1]] <<- object
+    }
+    content <- switch(typeof(object),
+      environment = list(lapply(sort(names(object), method = "radix"), binding, object), plain(parent.env(object))),
+      closure = list(exactly(formals(object)), exactly(body(object)), plain(environment(object))),
+      list = lapply(unclass(object), plain),
+      logical = , integer = , double = , complex = , character = , raw = as.vector(unclass(object)),
+      S4 = NULL,
+      externalptr = NULL,
+      exactly(object)
+    )
+    others <- attributes(object)
+    list(content, lapply(others[!names(others) %in% c("srcref", "srcfile", "wholeSrcref")], plain))
+  }
+  binding <- function(name, place) {
+    if (bindingIsActive(name, place)) return(list(name, plain(activeBindingFunction(name, place))))
+    # The frame of a function that made another may hold an argument that was never given.
+    list(name, plain(tryCatch(get(name, place), error = function(condition) NULL)))
+  }
+  exactly <- function(code) deparse(code, control = c("keepInteger", "keepNA", "niceNames", "hexNumeric"))
+  serialize(lapply(sort(names(objects), method = "radix"), binding, objects), NULL, version = 2)
+}
