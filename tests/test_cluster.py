@@ -16,6 +16,7 @@ import pytest
 import simstudy
 from tests.lab import Lab, assert_same, wait_until
 from tests.test_failures import STATUSES, TROUBLE, assert_exactly_the_troubled_rows_failed, methods
+from tests.test_scratch import assert_right, write_study
 
 NO_DASHBOARD = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
 WHERE = """
@@ -182,6 +183,15 @@ def test_a_worker_must_share_the_variables_that_the_study_reads(lab, cluster, mo
     monkeypatch.setenv("ON_WORKER", "1")
     assert "Computing 60 rows" in lab.run("--scheduler", cluster[0])
     assert "Nothing to compute" in lab.run()
+
+
+@pytest.mark.linux
+def test_workers_share_a_scratch_file_only_outside_the_studys_folder(lab, cluster):
+    write_study(lab, "study.py:by_program")
+    assert "turns" not in lab.run("--scheduler", cluster[0])
+    assert_right(lab)
+    write_study(lab, {"use": "study.py:by_program", "with": {"name": str(lab.path / "input.txt")}})
+    assert "Dask workers cannot take turns" in lab.run("--scheduler", cluster[0], status=2)
 
 
 def test_an_unreachable_scheduler_is_named(lab):

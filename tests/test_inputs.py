@@ -13,8 +13,6 @@ from simstudy.engine.staleness.variables import EXEMPT
 from simstudy.store.shard import read_shard
 from tests.lab import ROOT, assert_same
 
-pytestmark = pytest.mark.usefixtures("no_audit")
-
 ONE = {"factors": {"n": [5]}, "replicates": 4}
 REUSED = "Nothing to compute"
 READERS = {

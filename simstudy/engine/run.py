@@ -16,8 +16,9 @@ from simstudy.engine.compute import compute
 from simstudy.engine.derive import derived_columns, derived_from
 from simstudy.engine.failures import EarlyWarning, Messenger, always_failed
 from simstudy.engine.output_check import OutputCheck
-from simstudy.engine.plan import Plan
+from simstudy.engine.plan import Cell, Plan
 from simstudy.engine.pool.launcher import Launcher
+from simstudy.engine.pool.turns import SharedScratch, Unguarded
 from simstudy.engine.pool.workers import Workers, started
 from simstudy.engine.provenance import describe_run
 from simstudy.engine.rounds import Round, Rounds
@@ -99,6 +100,8 @@ class Run:
         self._store = Storing(plan, folder, record, self._inputs, options.fresh)
         self._audit = RunAudit(plan, workers, self._messenger, self._store.notes)
         self._rounds = Rounds(plan.study, self._rows_so_far)
+        self._unguarded = Unguarded(bool(options.part)) if options.part or options.cluster else None
+        self._may_mention_turns = workers.count > 1 and not self._unguarded
         self._audited: set[str] = set()  # the methods whose earlier rows have been checked
         self._retried = set(plan.study.methods if options.retry_failed else ())
         self._seconds_spent, self._n_reused, self._has_restarted = 0.0, 0, False
@@ -112,6 +115,9 @@ class Run:
                 self._has_restarted = True
         except Untrustworthy as error:
             self._store.end_untrusted(error.labels)
+            raise
+        except SharedScratch:
+            self._store.end_untrusted(None)
             raise
         except (InputError, RunError, KeyboardInterrupt) as error:
             self._end_work()
@@ -237,14 +243,29 @@ class Run:
 
         has_every_cell = not self._options.part or all(cell.n_rows for cell in plan.cells)
 
+        # Only a later replicate shows whether a scratch file is shared. Until then, the rows that
+        # used it stay out of the cache, where they would outlive a kill.
+        in_doubt: dict[Cell, tuple[ConditionWork, Outcome]] = {}
+
+        def add_to_store(work: ConditionWork, outcome: Outcome) -> None:
+            for index, rows in outcome.rows.items():
+                store.add(work.cells[index], rows, outcome.processor)
+
         def take(work: ConditionWork, outcome: Outcome) -> None:
             self._inputs.add(outcome.reads)
+            self._mention_turns()
             for index, rows in outcome.rows.items():
                 cell = work.cells[index]
                 outputs.add(cell, rows)
-                store.add(cell, rows, outcome.processor)
                 self._early_warning.add(cell, rows)
                 self._audit.add(cell, rows)
+            cell = work.cells[0]
+            if self._unguarded and self._unguarded.is_exposed(outcome, cell.data.stream):
+                if cell in in_doubt:
+                    add_to_store(*in_doubt[cell])
+                in_doubt[cell] = work, outcome
+            else:
+                add_to_store(work, outcome)
             schedule.record(work, outcome)
             if outcome.stop:
                 raise self._messenger.stopped(outcome.stop, work.cells[0])
@@ -266,10 +287,17 @@ class Run:
             outside = (planned - schedule.n_rows, max(current.rows_expected - planned, 0))
             pool, outside = self._workers.pool, outside if current.counts else (0, 0)
             compute(plan, schedule, pool, self._listener, take, now_and_then, outside)
+        for work, outcome in in_doubt.values():
+            add_to_store(work, outcome)
         if not self._options.part:  # one job of an array may not have met a rare output
             outputs.require_all()
         store.checkpoint()
         self._seconds_spent += schedule.seconds_spent
+
+    def _mention_turns(self) -> None:
+        if self._may_mention_turns and (turns := self._workers.first.turns).shared:
+            self._may_mention_turns = False
+            self._listener.notify(turns.notice())
 
     def _end_work(self) -> None:
         self._workers.stop()

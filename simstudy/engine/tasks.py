@@ -104,6 +104,22 @@ class FileWritten(NamedTuple):
     name: str
 
 
+class Claim(NamedTuple):
+    """A worker reports with this that a call is about to overwrite or remove a file."""
+
+    name: str
+    waits: bool  # for an answer, before it does so
+
+
+class ScratchUse(NamedTuple):
+    """A worker reports with this that a replicate uses a file that it has overwritten."""
+
+    name: str
+    replicate: int
+    is_habit: bool  # an earlier replicate in this process had a scratch file too
+    is_private: bool  # the name has the id of the process
+
+
 class CallInProgress(NamedTuple):
     """This says which call a worker is making, and how long it has taken so far."""
 
@@ -218,6 +234,7 @@ class Outcome:
     unfinished: list[Task] = field(default_factory=list)
     seconds: float = 0.0
     reads: list[FileRead] = field(default_factory=list)
+    scratch: list[ScratchUse] = field(default_factory=list)
     stop: Stop | None = None
     value: Any = None  # of a task that gives no rows
     processor: str = ""

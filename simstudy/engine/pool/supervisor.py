@@ -10,6 +10,7 @@ from time import perf_counter
 from typing import Any
 
 from simstudy.engine.pool.launcher import Launcher, Process
+from simstudy.engine.pool.turns import Turn, Turns
 from simstudy.engine.tasks import (
     LONGEST_POLL,
     METHOD,
@@ -20,6 +21,7 @@ from simstudy.engine.tasks import (
     SUSPENDED,
     SUSPENDED_CALL,
     CallInProgress,
+    Claim,
     FileRead,
     FileWritten,
     FrameTask,
@@ -27,6 +29,7 @@ from simstudy.engine.tasks import (
     Loaded,
     Outcome,
     Phase,
+    ScratchUse,
     SetupTask,
     Stop,
     Task,
@@ -62,6 +65,7 @@ class Supervisor:
     def __init__(self, job: Job, launcher: Launcher) -> None:
         self.job, self.launcher = job, launcher
         self.written: set[str] = set()
+        self.turns, self._turn = Turns(), Turn()
         self.abandoned: Callable[[], bool] = lambda: False
         self._slot: Any = [0.0] * SLOT_SIZE
         self._process: Process | None = None
@@ -72,9 +76,9 @@ class Supervisor:
         self._while_waiting: Callable[[], None] = lambda: None
 
     def another(self, job: Job | None = None) -> "Supervisor":
-        """Make a supervisor for another worker, which shares this one's launcher and `written`."""
+        """Make a supervisor for another worker, with this one's launcher, `written` and turns."""
         other = Supervisor(job or self.job, self.launcher)
-        other.written = self.written
+        other.written, other.turns = self.written, self.turns
         return other
 
     def start_loading(self) -> str:
@@ -108,32 +112,19 @@ class Supervisor:
 
     def run(self, task: Task) -> Outcome:
         """Run a task. If the worker dies, examine the call at fault and hand back the rest."""
-        started = perf_counter()
-        reply = self._attempt(task)
-        if isinstance(reply, _Death):
-            # A block of data may start before the task does.
-            method, replicate = reply.method, max(reply.replicate, task.first)
-            if task.block and reply.phase != Phase.block:
-                replicate -= (replicate - task.first) % task.block
-            if reply.phase == Phase.data:
-                ahead = task.wanted[:, replicate - task.first :]
-                replicate += 0 if task.block else int(ahead.any(axis=0).argmax())
-                column = task.wanted[:, replicate - task.first :][:, : task.block or 1]
-                method = int(column.any(axis=1).argmax())
-            reply = self._examine(replace(task.only(method, replicate), alone=True), reply)
-            reply.unfinished += task.around(method, replicate)
-            reply.seconds = perf_counter() - started
-        reply.reads, self._reads = self._reads, []
-        return reply
+        outcome = self._in_turn(lambda: self._run(task))
+        outcome.reads, self._reads = self._reads, []
+        return outcome
 
     def once(self, task: SetupTask | FrameTask) -> Outcome:
         """Run a set-up, `derive` or a user's measure, where a crash gives a `Stop`, not a row."""
-        reply = self._attempt(task)
-        return (
-            Outcome(stop=Stop(f"{task.call.name} {reply.cause}"))
-            if isinstance(reply, _Death)
-            else reply
-        )
+
+        def work() -> Outcome:
+            if isinstance(reply := self._attempt(task), _Death):
+                return Outcome(stop=Stop(f"{task.call.name} {reply.cause}"))
+            return reply
+
+        return self._in_turn(work)
 
     def run_in_order(
         self, tasks: Sequence[Task], budget: float, advance: Callable[[int], None]
@@ -177,6 +168,35 @@ class Supervisor:
     def close(self) -> None:
         self._closed = True
         self._end()
+
+    def _in_turn(self, work: Callable[[], Outcome]) -> Outcome:
+        """Do the work, and do it again alone if another process overwrote its scratch file."""
+        self._turn = Turn()
+        while True:
+            with self.turns.taken(self._turn):
+                outcome = work()
+            if not self._turn.spoiled():
+                return replace(outcome, scratch=self._turn.uses)
+            self._end()  # since the worker may have kept what it read
+            self._turn = Turn(is_alone=True)
+
+    def _run(self, task: Task) -> Outcome:
+        started = perf_counter()
+        reply = self._attempt(task)
+        if isinstance(reply, _Death):
+            # A block of data may start before the task does.
+            method, replicate = reply.method, max(reply.replicate, task.first)
+            if task.block and reply.phase != Phase.block:
+                replicate -= (replicate - task.first) % task.block
+            if reply.phase == Phase.data:
+                ahead = task.wanted[:, replicate - task.first :]
+                replicate += 0 if task.block else int(ahead.any(axis=0).argmax())
+                column = task.wanted[:, replicate - task.first :][:, : task.block or 1]
+                method = int(column.any(axis=1).argmax())
+            reply = self._examine(replace(task.only(method, replicate), alone=True), reply)
+            reply.unfinished += task.around(method, replicate)
+            reply.seconds = perf_counter() - started
+        return reply
 
     def _start(self) -> None:
         self._process = process = self.launcher.start()
@@ -232,10 +252,26 @@ class Supervisor:
                 return reply
         raise RunError(f"a worker {reply.cause} {_ATTEMPTS} times, outside the study's functions")
 
-    def _send(self, request: Job | Task | SetupTask | FrameTask) -> None:
+    def _send(self, request: Job | Task | SetupTask | FrameTask | None) -> None:
         assert self._process
         with contextlib.suppress(OSError):  # the worker is dead, as `_reply` will find
             self._process.connection.send(request)
+
+    def _is_noted(self, message: object) -> bool:
+        """Note a worker's news of a file, or return False if the message is its reply."""
+        if isinstance(message, FileRead):
+            self._reads.append(message)
+        elif isinstance(message, FileWritten):
+            self.written.add(message.name)
+        elif isinstance(message, ScratchUse):
+            self._turn.uses.append(message)
+        elif isinstance(message, Claim):
+            self.turns.claim(self._turn, message.name)
+            if message.waits:
+                self._send(None)
+        else:
+            return False
+        return True
 
     def _reply(self) -> Any:
         """Wait for the reply to a request, or return a `_Death` if the worker dies or times out."""
@@ -246,11 +282,7 @@ class Supervisor:
         with contextlib.suppress(EOFError, OSError):
             while not (self._closed or self.abandoned()):
                 if process.connection.poll(pause):
-                    if isinstance(reply := process.connection.recv(), FileRead):
-                        self._reads.append(reply)
-                    elif isinstance(reply, FileWritten):
-                        self.written.add(reply.name)
-                    else:
+                    if not self._is_noted(reply := process.connection.recv()):
                         return reply
                 elif process.exit_code() is not None:  # a child of its own holds the connection
                     break

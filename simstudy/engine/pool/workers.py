@@ -57,6 +57,7 @@ class Workers:
         supervisors = [Supervisor(self.first.job, self.first.launcher) for _ in range(self.count)]
         idle, threads, outcomes = LifoQueue[Supervisor](), ThreadPoolExecutor(self.count), []
         for supervisor in supervisors:
+            supervisor.turns = self.first.turns
             idle.put(supervisor)
 
         def run(task: SetupTask | FrameTask) -> Outcome:

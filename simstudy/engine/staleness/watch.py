@@ -17,21 +17,34 @@ from urllib.parse import unquote, urlsplit
 
 import platformdirs
 
-from simstudy.engine.languages.foreign import LISTED, LOOKED_UP, READ, SOUGHT, WROTE
+from simstudy.engine.languages.foreign import (
+    EMPTIES,
+    LISTED,
+    LOOKED_UP,
+    RAN,
+    READ,
+    REMOVES,
+    SOUGHT,
+    WROTE,
+)
 from simstudy.engine.modules import relative_name
 from simstudy.engine.staleness import inputs
 from simstudy.engine.staleness.libraries import is_library, prefixes
 from simstudy.engine.staleness.variables import Variables
 from simstudy.engine.tasks import PYTHON, SETUP_SUFFIX, FileRead, FileWritten, Job
+from simstudy.engine.worker.scratch import ScratchFiles
 
 _WRITING = os.O_WRONLY | os.O_APPEND | os.O_TRUNC | os.O_EXCL
 _ACTIONS = {
     **dict.fromkeys(("open", "sqlite3.connect", "ctypes.dlopen", "import", READ), READ),
     **dict.fromkeys(("os.listdir", "os.scandir", LISTED), LISTED),
-    **dict.fromkeys(("os.rename", "os.remove", "os.mkdir", WROTE), WROTE),
-    **dict.fromkeys(("tempfile.mkstemp", "tempfile.mkdtemp"), "scratch"),
+    **dict.fromkeys(("os.rename", "os.remove", "os.mkdir", WROTE, EMPTIES, REMOVES), WROTE),
+    **dict.fromkeys(("tempfile.mkstemp", "tempfile.mkdtemp"), "temporary"),
     SOUGHT: SOUGHT,
 }
+_SUBPROCESSES = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn", "os.fork", RAN)
+# Of the modules that write a file for their own ends: to import, to keep a cache, or as a lock.
+_KEEPER = re.compile(r"importlib\._bootstrap|cach|_store_backends|filelock|portalocker")
 _SYSTEM_FOLDERS = ("bin", "sbin", "etc", "include", "lib", "lib64", "libexec", "run", "share")
 _WRITER = re.compile(r"write|save|sink|\bto_", re.IGNORECASE)
 
@@ -50,7 +63,10 @@ class Watcher:
     It watches the whole process, since a file read once may serve every later replicate.
     """
 
-    def __init__(self, job: Job, report: Callable[[FileRead | FileWritten], None]) -> None:
+    def __init__(
+        self, job: Job, report: Callable[[FileRead | FileWritten], None], scratch: ScratchFiles
+    ) -> None:
+        self._scratch = scratch
         self._job, self._folder, self._report = job, Path(job.folder), report
         self.step: Callable[[], str] = lambda: ""  # the name of the call under way
         self._source = {
@@ -59,7 +75,7 @@ class Watcher:
         self._digests: dict[str, str | None] = {}
         self._reported: set[tuple[str, str, tuple[str, ...]]] = set()
         self._written: set[str] = set()
-        self._scratch = {job.scratch}
+        self._temporary = {job.scratch}
         self._listings: dict[Path, list[str]] = {}  # as they were when first listed
         self._unused: dict[Path, tuple[str, _Asker]] = {}  # listings that nothing was opened from
         self._standard = prefixes(sysconfig.get_path("stdlib"))
@@ -97,6 +113,8 @@ class Watcher:
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == LOOKED_UP:
             self._looked_up(arguments[0], _Asker(arguments[1:]))
+        if event in _SUBPROCESSES and self._scratch.has_unused() and not _is_by_a_keeper():
+            self._scratch.using()
         if event not in _ACTIONS or self._is_busy:
             return
         action, given = _ACTIONS[event], arguments[event in ("import", "os.rename")]
@@ -105,11 +123,14 @@ class Watcher:
             return
         with self._busy():
             path = _whole_path(event, os.fsdecode(given))
-            if action == "scratch":
-                self._scratch.add(path)
-            elif self._is_never_data(path) or (path in self._written and action != LISTED):
+            if action == "temporary":
+                self._temporary |= {path, os.path.realpath(path)}
+            if self._is_never_data(path):
                 return
-            elif action == WROTE or (event == "open" and arguments[2] & _WRITING):
+            self._hear_of_scratch(event, arguments, path)
+            if path in self._written and action != LISTED:
+                return
+            if action == WROTE or (event == "open" and arguments[2] & _WRITING):
                 if not os.path.isdir(path):  # noqa: PTH112 - making it again changes nothing
                     self._written.add(path)
                     self._report(FileWritten(self._name(path)))
@@ -120,6 +141,26 @@ class Watcher:
                     handlers = {READ: self._opened, SOUGHT: self._sought, LISTED: self._listed}
                     handlers[action](Path(path), asker)
 
+    def _hear_of_scratch(self, event: str, arguments: tuple[Any, ...], path: str) -> None:
+        scratch, flags = self._scratch, arguments[2] if event == "open" else 0
+        if event == EMPTIES or flags & os.O_TRUNC:
+            if not path.endswith(".lock") and self._is_for_the_study(path):
+                scratch.emptying(self._name(path))
+        elif event in (REMOVES, "os.remove", "os.rename"):
+            is_by_path = event == REMOVES or arguments[-1] == -1  # and not by a folder's descriptor
+            if is_by_path and self._is_for_the_study(path):
+                scratch.removing(self._name(path))
+                if event == "os.rename":
+                    scratch.removing(self._name(_whole_path(event, os.fsdecode(arguments[0]))))
+        elif _ACTIONS[event] == READ and not flags & _WRITING and scratch.has_unused():
+            scratch.using(self._name(path))
+
+    def _is_for_the_study(self, path: str) -> bool:
+        """Whether a call writes a file because the study asked, and not for a library's ends."""
+        if self._scratch.replicate() is None or _is_by_a_keeper():
+            return False
+        return not (self._is_a_librarys_own(path) and self._asker().is_library)
+
     def _is_never_data(self, path: str) -> bool:
         return (
             path in self._source
@@ -127,7 +168,7 @@ class Watcher:
             or path.startswith(("/dev/", "/proc/", "/sys/"))
             or path.endswith(SETUP_SUFFIX)
             or "__pycache__" in path
-            or not self._scratch.isdisjoint([path, *map(str, Path(path).parents)])
+            or not self._temporary.isdisjoint([path, *map(str, Path(path).parents)])
         )
 
     def _is_a_librarys_own(self, path: str) -> bool:
@@ -225,6 +266,15 @@ class Watcher:
         return inputs.input_name(path, self._folder, self._job.mirror)
 
 
+def _is_by_a_keeper() -> bool:
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    return any(
+        _KEEPER.search(frame.f_globals.get("__name__") or "")
+        and (is_library(file := frame.f_code.co_filename) or file.startswith("<frozen"))
+        for frame in frames
+    )
+
+
 def _whole_path(event: str, given: str) -> str:
     if event == "sqlite3.connect" and given.startswith("file:"):
         given = unquote(urlsplit(given).path)
@@ -259,12 +309,14 @@ def _announce_more_events() -> None:
     def expanduser(path: Any) -> Any:
         """pandas, pyarrow and polars call this on each path for their compiled code."""
         expanded, caller = expand(path), sys._getframe(1)
-        if caller.f_globals.get("__name__", "").startswith(("pandas", "pyarrow", "polars")):
+        library = caller.f_globals.get("__name__", "")
+        if library.startswith(("pandas", "pyarrow", "polars")):
             codes = (frame.f_code for frame, _ in traceback.walk_stack(caller))
             in_libraries = takewhile(lambda code: is_library(code.co_filename), codes)
             calls = " ".join(code.co_qualname for code in in_libraries)
             if _WRITER.search(calls):
-                sys.audit(WROTE, expanded)
+                # pandas goes on to open the file in Python, which shows whether it appends.
+                sys.audit(WROTE if library.startswith("pandas") else EMPTIES, expanded)
             elif "read" in calls or os.path.exists(expanded):  # noqa: PTH110
                 sys.audit(READ, expanded)
         return expanded

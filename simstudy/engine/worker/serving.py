@@ -17,13 +17,14 @@ from simstudy.engine.languages.foreign import Foreign
 from simstudy.engine.staleness import library_settings
 from simstudy.engine.staleness.libraries import differing
 from simstudy.engine.staleness.watch import Watcher
-from simstudy.engine.tasks import PYTHON, FrameTask, Job, Loaded, SetupTask
+from simstudy.engine.tasks import PYTHON, REPLICATE, FrameTask, Job, Loaded, SetupTask
 from simstudy.engine.worker import values
 from simstudy.engine.worker.caller import Caller
 from simstudy.engine.worker.finished_rows import apply
 from simstudy.engine.worker.loader import Importer, signature_of
 from simstudy.engine.worker.replaying import Replaying
 from simstudy.engine.worker.replicates import TaskRunner
+from simstudy.engine.worker.scratch import ScratchFiles
 from simstudy.engine.worker.setup import set_up
 from simstudy.errors import InputError
 
@@ -77,9 +78,11 @@ def serve(connection: Connection) -> None:
         slot = shared_slot(connection.recv())
         connection.send(None)
         job = connection.recv()
-        watcher = Watcher(job, connection.send)
+        scratch = ScratchFiles(connection)
+        watcher = Watcher(job, connection.send, scratch)
         caller, loaded = load(job, slot)
         watcher.step = lambda: caller.current.name if caller.current else ""
+        scratch.replicate = lambda: int(slot[REPLICATE]) if caller.current else None
         threadpool_limits(1)
         caller.collect_warnings()
         connection.send(loaded)
@@ -94,4 +97,5 @@ def serve(connection: Connection) -> None:
             else:
                 outcome = TaskRunner(task, caller, job.timeout).outcome()
             watcher.end_task()
+            scratch.end_task()
             connection.send(outcome)

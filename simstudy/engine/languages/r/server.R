@@ -1,4 +1,4 @@
-# Rscript server.R FOLDER REQUESTS REPLIES: serve a worker's calls to the functions of one file.
+# Rscript server.R FOLDER REQUESTS REPLIES PERMITS: serve a worker's calls to the functions of one file.
 # Only base R is used. A message is a count of requests, and for each its length, the generator's
 # state and a serialised list. Each request gets a reply as soon as it is done: its length, whether it
 # is a bare value, a digest of the generator's state, its seconds, and a serialised list.
@@ -9,6 +9,7 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
   pipes <- commandArgs(trailingOnly = TRUE)[-1]
   requests <- file(pipes[1], "rb", raw = TRUE)
   replies <- file(pipes[2], "wb", raw = TRUE)
+  permits <- file(pipes[3], "rb", raw = TRUE) # a byte lets R overwrite or remove a file
   if (!l10n_info()[["UTF-8"]]) Sys.setlocale("LC_CTYPE", "C.UTF-8")
   options(keep.source = TRUE)
 
@@ -36,12 +37,26 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
 
   # Nearly all reading goes through these. A package that loads late counts by its metadata.
   is_loaded <- FALSE
-  sourced <- character()
+  sourced <- unused <- character()
   noted <- new.env()
   tell <- function(subject, verb) {
-    if (is.null(noted[[key <- paste(verb, subject)]])) send(list(file = subject, verb = verb))
+    # To find scratch files, the worker must hear each time of one that is emptied and then used.
+    needs_permit <- verb %in% c("empties", "removes")
+    is_use <- verb == "read" && subject %in% unused
+    if (is.null(noted[[key <- paste(verb, subject)]]) || needs_permit || is_use) {
+      send(list(file = subject, verb = verb))
+    }
     noted[[key]] <- TRUE
+    if (needs_permit) readBin(permits, "raw")
+    if (verb == "empties") unused <<- union(unused, subject)
+    if (verb == "removes" || is_use) unused <<- setdiff(unused, subject)
   }
+  note_subprocess <- function(...) if (length(unused)) {
+    send(list(file = "", verb = "ran"))
+    unused <<- character()
+  }
+  opening <- function(mode) switch(substr(mode[1], 1, 1), w = "empties", a = "wrote", "read")
+  unopened <- function(con) if (inherits(con, c("file", "gzfile")) && !isOpen(con)) summary(con)$description
   note <- function(paths, verb) for (path in if (is.character(paths)) paths[!is.na(paths)]) {
     if (!nzchar(path) && verb != "sought") tempdir()
     if (path %in% c("", "stdin", "clipboard")) next
@@ -61,18 +76,19 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
     })
     replace_in_base(name, watched)
   }
-  watch(
-    c("file", "gzfile", "bzfile", "xzfile"),
-    quote(description),
-    quote(if (grepl("^[wa]", open)) "wrote" else "read")
-  )
+  watch(c("file", "gzfile", "bzfile", "xzfile"), quote(description), bquote(.(opening)(open)))
+  watch("open", bquote(.(unopened)(con)), bquote(.(opening)(c(list(...)$open, ..., "r"))))
+  watch("writeLines", bquote(.(unopened)(con)), "empties")
+  watch(c("system", "system2", "pipe"), NULL, "ran", note_subprocess)
   watch("file.exists", quote(c(...)), "sought")
   watch("dir.exists", quote(paths), "sought")
   watch(c("list.files", "dir"), quote(path), "listed")
   watch("Sys.glob", quote(dirname(paths)), "listed")
   watch("dir.create", quote(path), "wrote")
-  watch(c("file.create", "file.remove"), quote(c(...)), "wrote")
-  watch("unlink", quote(x), "wrote")
+  watch("file.create", quote(c(...)), "empties")
+  watch("file.remove", quote(c(...)), "removes")
+  watch("file.rename", quote(c(from, to)), "removes")
+  watch("unlink", quote(x), "removes")
 
   # A variable is an input if the user's own code asks for it, and has not set it before.
   set_by_study <- character()

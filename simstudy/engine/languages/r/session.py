@@ -18,7 +18,7 @@ import numpy as np
 
 from simstudy.config.signature import Signature
 from simstudy.engine import streams
-from simstudy.engine.languages.foreign import Foreign, Packed
+from simstudy.engine.languages.foreign import EMPTIES, REMOVES, Foreign, Packed
 from simstudy.engine.languages.r.converting import RValue, as_plain
 from simstudy.engine.languages.r.r_files import START_UP
 from simstudy.engine.languages.r.reading import parsed, rehomed
@@ -92,17 +92,19 @@ class Session:
         self.awaited: deque[tuple[Function, bytes]] = deque()  # calls sent ahead, with their bits
         self._unanswered = 0
         (requests, to_r), (from_r, replies) = os.pipe(), os.pipe()
+        permits, self._permits = os.pipe()
+        ends = requests, replies, permits
         server = Path(__file__).with_name("server.R")
         self._process = subprocess.Popen(
-            [_rscript(), server, server.parent, f"/dev/fd/{requests}", f"/dev/fd/{replies}"],
+            [_rscript(), server, server.parent, *(f"/dev/fd/{end}" for end in ends)],
             stdin=subprocess.DEVNULL,
             stdout=2,  # the run's stdout is for its tables
-            pass_fds=(requests, replies),
+            pass_fds=ends,
             env={**os.environ, **variables},
         )
         atexit.register(self._process.kill)
-        os.close(requests)
-        os.close(replies)
+        for end in ends:
+            os.close(end)
         self._requests, self._replies = os.fdopen(to_r, "wb"), os.fdopen(from_r, "rb")
         bits = streams.entropy(streams.key(seed, "import", Path(name).name), 0)
         reply = self.ask("load", bits, path=name)
@@ -130,7 +132,7 @@ class Session:
 
     def receive(self) -> dict[str, Any]:
         """Wait for the next reply, and pass on R's news of the files that it touches."""
-        with suppress(struct.error):
+        with suppress(struct.error, BrokenPipeError):
             while True:
                 size, is_bare, drawn, seconds = _REPLY.unpack(self._replies.read(_REPLY.size))
                 if len(content := self._replies.read(int(size))) < size:
@@ -141,7 +143,9 @@ class Session:
                 if "file" not in reply:
                     self._unanswered -= 1
                     return reply | {"drawn": "" if math.isnan(drawn) else drawn, "seconds": seconds}
-                sys.audit(f"simstudy.{reply['verb']}", reply["file"], self.name)
+                sys.audit(event := f"simstudy.{reply['verb']}", reply["file"], self.name)
+                if event in (EMPTIES, REMOVES):
+                    os.write(self._permits, b".")
         self._end_likewise()
 
     def _end_likewise(self) -> NoReturn:
