@@ -5,7 +5,7 @@ Slow imports wait inside the functions, so that a run can start its workers' own
 
 import os
 from collections.abc import Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 from importlib.util import find_spec
 from numbers import Integral
 from pathlib import Path
@@ -147,7 +147,9 @@ def run(
     return results
 
 
-def load(path: Location, *, out: Location | None = None) -> "Results":
+def load(
+    path: Location, *, out: Location | None = None, listener: Listener | None = None
+) -> "Results":
     """Open stored results, also of a run that is under way or was killed. No user code runs.
 
     Parameters
@@ -157,6 +159,9 @@ def load(path: Location, *, out: Location | None = None) -> "Results":
         are now.
     out
         For a config: its results folder. Default: results/NAME.
+    listener
+        Hears if the config's seed, design, arguments, code or data are no longer those of the
+        rows. Default: it goes to stderr.
 
     Examples
     --------
@@ -168,7 +173,8 @@ def load(path: Location, *, out: Location | None = None) -> "Results":
         from simstudy.engine.steps import find_code
 
         folder = Path(out) if out is not None else RESULTS / Path(path).stem
-        return results_in(studies_at(folder)[0], find_code(_read(path)))
+        notify = (listener or Listener()).notify
+        return results_in(studies_at(folder)[0], find_code(_read(path)), if_stale=notify)
     found = studies_at(Path(path))
     if len(found) > 1:
         raise InputError(f"{path} holds several studies. Name one, such as {found[0]}")
@@ -230,7 +236,8 @@ def verify(
 ) -> "Verification":
     """Check stored results as a referee would, and change nothing.
 
-    It recomputes a random sample of the rows, and checks that summary.csv follows from all of them.
+    It recomputes a random sample of the rows, and checks that the summary, the tables, the report
+    and any derived columns or CSV file follow from all the rows and the config as it is now.
 
     Parameters
     ----------
@@ -245,7 +252,7 @@ def verify(
     Raises
     ------
     RunError
-        Something differs. Each of its arguments names a cell.
+        Something differs. Each of its arguments names a cell or a file.
 
     Examples
     --------
@@ -258,6 +265,7 @@ def verify(
         from simstudy.engine.steps import find_code
         from simstudy.engine.verify import overrides_of, verify_rows
         from simstudy.opening import results_in
+        from simstudy.published import check_published
         from simstudy.store.derived import Derived
         from simstudy.store.simulation import read_export
 
@@ -266,17 +274,10 @@ def verify(
         code = find_code(_read(config, **overrides_of(record)))
         launcher.preload(code.imports)
         found, derived = verify_rows(code, launcher, folder, record, rows, listener)
-    if not (summary := folder / "summary.csv").is_file():
-        found.remarks.append("There is no summary.csv to check.")
-    elif derived:
-        wrong = results_in(folder, code, derived).differences_from(summary)
-        with suppress(InputError):  # it may be from before the config's entries were edited
-            if wrong and not results_in(folder, None, derived).differences_from(summary):
-                wrong = []
-        found.differences += wrong[:3] + [f"{len(wrong) - 3:,} more of its rows differ"] * (
-            len(wrong) > 3
-        )
-        found.remarks += [] if wrong else ["summary.csv follows from the stored rows."]
+    if derived:
+        checked = check_published(folder, results_in(folder, code, derived), derived)
+        found.differences += checked.differences
+        found.remarks += checked.remarks
     listener.notify(str(found))
     if found.differences:
         raise RunError(*found.differences)
@@ -337,6 +338,8 @@ def _read(config: Location | Mapping[str, Any], **overrides: int | None) -> "Con
     from simstudy.config.load import read_config
     from simstudy.report.kinds import KINDS
 
+    if not isinstance(config, Mapping):  # a recorded command has `~` for the home folder
+        config = os.path.expanduser(config)  # noqa: PTH111 - never raises
     read = read_config(
         config, KINDS, {name: one for name, one in overrides.items() if one is not None}
     )

@@ -2,8 +2,11 @@
 
 import difflib
 import math
+import os
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from pathlib import Path
 
 Notify = Callable[[str], None]
 
@@ -32,6 +35,29 @@ def option(keyword: str) -> str:
 def printable(text: str, keep: str = "\n") -> str:
     """Replace with spaces the control codes that a terminal or a page would obey."""
     return "".join(letter if letter.isprintable() or letter in keep else " " for letter in text)
+
+
+def without_home(text: str) -> str:
+    """Write the home folder as `~` in text that may be published, since its path names the user."""
+    return home_pattern().sub("~", text)
+
+
+def home_pattern() -> re.Pattern[str]:
+    """Match the home folder's path, also where a relative path climbs to the root to reach it."""
+    return _pattern_of(os.path.expanduser("~"))  # noqa: PTH111 - never raises
+
+
+@cache
+def _pattern_of(home: str) -> re.Pattern[str]:
+    slash = r"(?:/|\\{1,2})"  # Python's messages double a backslash
+    paths = sorted({Path(home), Path(os.path.realpath(home))}, key=str, reverse=True)
+    forms = [
+        slash.join(map(re.escape, path.as_posix().split("/")))
+        for path in paths
+        if Path(home).is_absolute() and path.name  # a container's home may be the root
+    ]
+    climb = rf"(?:\.\.(?:{slash}\.\.)*)?"
+    return re.compile(rf"(?<![\w.~]){climb}(?:{'|'.join(forms) or '(?!)'})(?![\w-]|\.\w)")
 
 
 def nearest(name: object, valid: Iterable[str]) -> str | None:

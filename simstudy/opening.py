@@ -7,6 +7,8 @@ from simstudy.analysis.cell_origins import unknown_in
 from simstudy.config.document import Problem
 from simstudy.config.load import stored_study
 from simstudy.config.study import DERIVE, Role, Study
+from simstudy.engine.since_run import changes_since
+from simstudy.errors import Notify
 from simstudy.report import about
 from simstudy.report.kinds import KINDS
 from simstudy.report.kinds.solution import Solution
@@ -22,18 +24,27 @@ if TYPE_CHECKING:
 
 
 def results_in(
-    folder: Path, code: "StudyCode | None" = None, derived: Derived | None = None
+    folder: Path,
+    code: "StudyCode | None" = None,
+    derived: Derived | None = None,
+    if_stale: Notify | None = None,
 ) -> Results:
     """Open the results in a folder.
 
     The entries and labels are the stored ones, or those of the config behind `code` if that is
-    given. With `derived` values in place of the stored ones, it opens the last export.
+    given. With `derived` values in place of the stored ones, it opens the last export. With
+    `if_stale`, that is told, and the report says, if `code` is not what made the rows.
     """
     read = read_export if derived else read_simulation
     derived = derived or Derived.read(folder, folder / REPLICATES)
     record, simulation = read(folder, derived)
     study = stored_study(record.config, KINDS, folder)
     shown = code.config.study if code else study
+    changes = changes_since(record, study, code) if code and if_stale else []
+    retitled = study.model_copy(update={"title": shown.title, "aim": shown.aim})
+    origin = about.StoredRun(record, retitled, tuple(changes))
+    if if_stale and changes:
+        if_stale(origin.staleness)
     if record.live and shown.report_steps:  # these are applied only once all rows are there
         entries = [
             one for one in shown.report if not (one.own_measures or unknown_in([one], simulation))
@@ -41,9 +52,6 @@ def results_in(
         shown = shown.model_copy(update={"report": entries})
     elif code:
         _check_against_rows(code, record, study, simulation, derived)
-    origin = about.StoredRun(
-        record, study.model_copy(update={"title": shown.title, "aim": shown.aim})
-    )
     # The search is the one that made the rows, whatever the config now says.
     entries = [entry.with_search(study.solve) for entry in shown.report]
     expected = shown.solve.expected if shown.solve else None

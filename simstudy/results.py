@@ -2,7 +2,7 @@
 
 import importlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,6 @@ from simstudy.analysis.cell_origins import unknown_in
 from simstudy.analysis.claims import HOLDS, Judged, judged_claims
 from simstudy.analysis.estimates import Estimates, estimates_of
 from simstudy.analysis.own_measures import StoredMeasures
-from simstudy.analysis.same_summary import summary_differences
 from simstudy.analysis.summary import summary_rows
 from simstudy.analysis.verdict import AGREES, Verdict, judge
 from simstudy.config.document import Problem
@@ -29,9 +28,11 @@ from simstudy.report.formats import spreadsheet
 from simstudy.report.kinds import KINDS, entries_for
 from simstudy.report.kinds.base import Kind
 from simstudy.report.kinds.solution import Solution
+from simstudy.report.stamp import STAMP, Stamp, this_simstudy
 from simstudy.store import files
 from simstudy.store.columns import to_frame
 from simstudy.store.export import tables_of
+from simstudy.store.folder import REPLICATES
 from simstudy.store.simulation import Simulation, refuse_study_folder
 
 if TYPE_CHECKING:
@@ -39,6 +40,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from simstudy.report.content import Report
+
+CSV = "replicates.csv"
 
 
 def prepare_to_report() -> None:
@@ -183,36 +186,48 @@ class Results:
         if not (self.folder and self.folder.resolve() == out.resolve()):
             refuse_study_folder(out)
         if csv:
-            content = spreadsheet.replicates(self._simulation, self._meter.advance)
             with self._meter.heard_by(listener, self._simulation.n_rows, "rows of replicates.csv"):
-                files.publish(out, {"replicates.csv": content}, listener.notify, files.EXPORTS)
-            listener.notify(f"The replicates are in {out / 'replicates.csv'}")
+                files.publish(out, {CSV: self.rows_as_csv()}, listener.notify, files.EXPORTS)
+            listener.notify(f"The replicates are in {out / CSV}")
         if report:
-            from simstudy.report.build import files_of
-
             # Each entry is estimated and then shown, and the closing sections come last.
             steps = 2 * len(entries_for(self._entries, self._simulation)) + 1
             with self._meter.heard_by(listener, steps, "steps of the report"):
-                summary = summary_rows(self._judged[0])
-                files.publish(out, files_of(self._report, summary, docx), listener.notify)
+                files.publish(out, self.report_files(docx), listener.notify)
             listener.reported(self._report)
             also = ", and report.docx" if docx else ""
             listener.notify(f"The report is {out / 'report.html'}{also}")
 
-    def differences_from(self, summary: Path) -> list[str]:
-        """List the differences between a summary.csv and the estimates that these rows give."""
-        now = spreadsheet.summary(summary_rows(self._judged[0]))
-        return summary_differences(summary.read_bytes(), now.encode())
+    def report_files(self, docx: bool) -> dict[str, bytes]:
+        """Build the report's files in memory, by their paths within its folder."""
+        from simstudy.report.build import files_of
+
+        built = files_of(self._report, summary_rows(self._judged[0]), docx)
+        return built | {STAMP: self.stamp().to_bytes()} if self.folder else built
+
+    def rows_as_csv(self) -> Iterator[bytes]:
+        """Yield replicates.csv, a piece at a time."""
+        return spreadsheet.replicates(self._simulation, self._meter.advance)
+
+    def stamp(self) -> Stamp:
+        """Identify this simstudy, and the rows and the parts of the config that a report shows."""
+        assert self.folder and isinstance(self._origin, about.StoredRun)
+        shown = [self._origin.title, self._origin.study.aim, dict(self._labels.given)]
+        entries = [entry.model_dump_json() for entry in self._entries]
+        sources = repr([files.file_digest(self.folder / REPLICATES), shown, entries])
+        return Stamp(this_simstudy(), files.digest(sources.encode()))
 
     def check_verdict(self, strict: bool) -> None:
         """Raise an error if the verdicts should make the command fail.
 
         An impossible expected value always does. With `strict`, all expected values must agree and
-        every claim must hold, and there must be at least one of either.
+        every claim must hold, and there must be at least one of either. Nor may the rows be stale.
         """
         verdict = self._judged[1]
         if verdict and verdict.mistakes:
             raise InputError(*verdict.mistakes)
+        if strict and self._origin.staleness:
+            raise RunError(f"{option('strict')} needs rows from the study as it is now")
         if strict and (others := sum(one.verdict != HOLDS for one in self._claims)):
             raise RunError(
                 f"{option('strict')} needs every claim to hold, but {others} of "
@@ -266,7 +281,7 @@ class Results:
             return ""
         record = self._origin.record
         config = os.path.relpath(self.folder / record.config_path) if record.config_path else None
-        seed = {"seed": self._origin.study.seed} if "seed" in record.command else {}
+        seed = {"seed": self._origin.study.seed} if "seed" in record.overrides else {}
         at = {name: levels[name] for name in record.design.factors}
         return self._listener.command(
             "replay", config, {**seed, "method": label, "replicate": replicate, "at": at}

@@ -39,7 +39,8 @@ def report_studies(
     errors: list[InputError | RunError] = []
     for study in studies:
         try:
-            results = api.load(study, out=out if out and holds_results(out) else None)
+            stored = out if out and holds_results(out) else None
+            results = api.load(study, out=stored, listener=Terminal())
             assert results.folder
             target = (
                 results.folder

@@ -6,7 +6,10 @@ from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 
+from simstudy.config.study import SETUP
 from simstudy.engine.plan import Plan
+from simstudy.engine.staleness.inputs import input_digest, is_source
+from simstudy.engine.steps import StudyCode
 from simstudy.listener import Listener
 from simstudy.store.files import digest
 from simstudy.store.record import Record
@@ -30,6 +33,9 @@ def describe_run(plan: Plan, out: Path, listener: Listener) -> Record:
             if not step.target.module
             for name, part in step.sources.parts.items()
         },
+        steps={str(role): code.steps[role].digest for role in study.steps},
+        own_packages=code.packages,
+        named_files=_named_files(code),
         summaries={step.use: plan.signatures[role].summary for role, step in study.steps.items()},
         design=study.design,
         replicates=study.replicates,
@@ -48,6 +54,23 @@ def with_cells(record: Record, plan: Plan, in_rounds: bool, is_a_part: bool) -> 
         "firsts": [cell.first for cell in plan.cells if is_a_part],
     }
     return record.model_copy(update=layout)
+
+
+def _named_files(code: StudyCode) -> dict[str, str | None]:
+    """Digest the files that the record's `inputs` lack, or count with their comments.
+
+    The first are the set-up's, which reach the rows only through its value. One that has been
+    written since the run began is the set-up's output.
+    """
+    folder, names = code.config.folder, set[str]()
+    for role in code.config.study.steps:
+        step = code.steps[role]
+        names |= {name for name in step.spelled | step.declared if role == SETUP or is_source(name)}
+    return {
+        name: input_digest(folder, name)
+        for name in sorted(names)
+        if (folder / name).is_file() and (folder / name).stat().st_mtime < code.gathered_at
+    }
 
 
 def _path_from(out: Path, config: Path) -> str:

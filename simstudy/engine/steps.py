@@ -4,6 +4,7 @@ This module is light enough to run before the slow imports.
 """
 
 import os
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -33,6 +34,11 @@ class StepCode:
     declared: frozenset[str]  # the files under `inputs`
     spelled: frozenset[str]  # the data files that its strings name
 
+    @property
+    def digest(self) -> str:
+        """A digest of the code that counts for the step."""
+        return streams.key(self.sources.parts).hex()
+
 
 @dataclass(frozen=True)
 class StudyCode:
@@ -50,6 +56,7 @@ class StudyCode:
     # By `use`, of `derive` and users' measures. `report` must find the same without a worker, so
     # they leave out the packages.
     report_digests: dict[str, str] = field(default_factory=dict)
+    gathered_at: float = field(default_factory=time.time)
 
     @property
     def files(self) -> dict[str, bytes]:
@@ -112,9 +119,7 @@ def find_code(config: Config, packages: Mapping[str, str] = {}) -> StudyCode:
         declared = _declared([*study.inputs, *step.inputs], folder)
         steps[role] = StepCode(target, sources, declared, named)
     digests = {
-        step.use: streams.key(steps[role].sources.parts).hex()
-        for role, step in study.report_steps.items()
-        if role in steps
+        step.use: steps[role].digest for role, step in study.report_steps.items() if role in steps
     }
     given = [step for step in steps.values() if not step.target.module]
     functions = {step.target.function: config.functions[step.target.function] for step in given}

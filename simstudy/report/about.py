@@ -12,7 +12,7 @@ from simstudy.analysis.verdict import AGREES, DISAGREES, INCONCLUSIVE
 from simstudy.config.amount import Until
 from simstudy.config.study import Step, Study
 from simstudy.design import element, level_text
-from simstudy.errors import counted, duration, listing
+from simstudy.errors import counted, duration, listing, without_home
 from simstudy.report.content import (
     Block,
     CellText,
@@ -33,6 +33,9 @@ from simstudy.store.simulation import Simulation
 from simstudy.store.tally import Tally
 from simstudy.store.timings import median_and_total
 
+PROVENANCE = "Provenance"
+STALE = "These rows are stale"
+
 _ELEMENTS_SHOWN = 12  # of a set-up vector
 _KINDS_SHOWN = 10  # kinds of message, for each method
 
@@ -43,6 +46,7 @@ class StoredRun:
 
     record: Record
     study: Study
+    changes: tuple[str, ...] = ()  # in the config and its files, since the run
 
     @property
     def title(self) -> str:
@@ -56,6 +60,13 @@ class StoredRun:
     def partial(self) -> bool:
         return self.record.may_grow or self.record.rows_done < self.record.rows_planned
 
+    @property
+    def staleness(self) -> str:
+        """The notice that the study is no longer the one that made the rows, or else ""."""
+        if not self.changes:
+            return ""
+        return f"{STALE}: since the run, {'; '.join(self.changes)}. Run the study again."
+
     def describe(
         self, simulation: Simulation, entries: list[Kind], labels: Labels
     ) -> tuple[list[str], list[Section]]:
@@ -68,7 +79,7 @@ class StoredRun:
             notices.append(f"This run is partial: {done}.")
         if failed := sum(map(tally.failed, simulation.methods)):
             notices.append(f"{counted(failed, 'row')} of {record.rows_done:,} failed.")
-        notices += record.notices
+        notices += map(without_home, record.notices)
         if len(record.processors) > 1:
             kinds = listing(record.processors)
             notices.append(f"The rows come from processors that may round differently: {kinds}.")
@@ -82,7 +93,7 @@ class OutsideTable:
 
     paths: list[Path]
     command: str
-    planned, partial = 0, False
+    planned, partial, staleness = 0, False, ""
 
     @property
     def title(self) -> str:
@@ -95,7 +106,7 @@ class OutsideTable:
         files = [f"{path.name}: SHA-256 {file_digest(path)}…" for path in self.paths]
         facts = {"Files": files} if files else {}
         facts["Packages"] = [f"simstudy {metadata.version('simstudy')}"]
-        provenance = Section("Provenance", ["To reproduce:", Command(self.command), Facts(facts)])
+        provenance = _to_reproduce(self.command, facts)
         return [], [_design(simulation, entries, labels, None), provenance]
 
 
@@ -173,7 +184,7 @@ def _design(
         "Methods": methods,
         "Measures": measures,
     }
-    return Section("Design", [Facts(facts), *_setup_table(simulation, labels)])
+    return Section("Design", [_facts(facts), *_setup_table(simulation, labels)])
 
 
 def _setup_table(simulation: Simulation, labels: Labels) -> list[Table]:
@@ -252,7 +263,7 @@ def _failures_and_time(simulation: Simulation, tally: Tally, labels: Labels) -> 
             first = labels.of_levels(
                 simulation.conditions[kind.condition] | {"replicate": kind.replicate}
             )
-            messages.append([labels(label), str(kind), first, str(kind.count)])
+            messages.append([labels(label), without_home(str(kind)), first, str(kind.count)])
     headings = ("Rows", "Errors", "Timeouts", "Crashes", "Warnings", "Median time", "Total time")
     note = "A failed replicate is left out of the estimates, and is never drawn again."
     title = "Rows, failures and run time by method"
@@ -280,4 +291,12 @@ def _provenance(run: StoredRun) -> Section:
         facts["Checks"] = record.checks
     if files:
         facts["Files"] = [f"{name}: SHA-256 {digest}…" for name, digest in files.items()][:100]
-    return Section("Provenance", ["To reproduce:", Command(record.command), Facts(facts)])
+    return _to_reproduce(record.command, facts)
+
+
+def _to_reproduce(command: str, facts: dict[str, list[str]]) -> Section:
+    return Section(PROVENANCE, ["To reproduce:", Command(without_home(command)), _facts(facts)])
+
+
+def _facts(items: dict[str, list[str]]) -> Facts:
+    return Facts({term: [*map(without_home, lines)] for term, lines in items.items()})

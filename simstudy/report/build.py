@@ -61,9 +61,8 @@ def report_of(
     advance(1)
     found = findings.conclusions(displays, verdict, claims)
     doubts = findings.doubts(displays, replay)
-    return Report(
-        origin.title, found + notices + doubts, sections + about.verdicts(displays) + closing
-    )
+    opening = [*filter(None, [origin.staleness]), *found, *notices, *doubts]
+    return Report(origin.title, opening, sections + about.verdicts(displays) + closing)
 
 
 def texts_of(simulation: Simulation, entries: Sequence[Entry], labels: Labels) -> list[str]:

@@ -7,7 +7,7 @@ from simstudy.analysis.claims import FAILS, HOLDS, Judged
 from simstudy.analysis.estimator import Measured
 from simstudy.analysis.verdict import Verdict
 from simstudy.design import Condition
-from simstudy.errors import counted, listing
+from simstudy.errors import counted, listing, without_home
 from simstudy.report import digits
 from simstudy.report.content import Value
 from simstudy.report.display import Display, Labels, in_a_sentence
@@ -15,6 +15,7 @@ from simstudy.report.table_cells import expected_cell, scaled
 from simstudy.stats.estimate import Estimate
 from simstudy.stats.measures import MEASURES, RATIO
 
+TO_SEE_THE_WORST = "To see the worst: "
 _MOST_LISTED = 10
 # The command that computes a row again, given its levels, method and replicate. It is empty if
 # there is none.
@@ -178,7 +179,7 @@ def _wild(display: Display, replay: Replay) -> str:
         f"without {len(one.wild.replicates):,} of the {one.estimate.replicates:,}. "
         "Nothing is dropped. "
     ) + (
-        f"To see the worst: {command}"
+        TO_SEE_THE_WORST + without_home(command)
         if command
         else f"The worst is {digits.plain(one.wild.worst, 6)}."
     )

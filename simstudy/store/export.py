@@ -1,6 +1,7 @@
 """Write `replicates.parquet` from the cache, or compare two, a bounded number of rows at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from simstudy.design import Design
+from simstudy.errors import without_home
 from simstudy.store import columns
 from simstudy.store.cache import StudyIndex
 from simstudy.store.record import Record
@@ -56,7 +58,7 @@ def export(
         for key, cell, count in zip(design.cell_keys(), cells, counts, strict=True):
             for rows in index.standing(cell, count, record.timeout):
                 tally.add(*key, rows)
-                yield key, rows
+                yield key, _fit_to_publish(rows)
 
     tables = tables_of(design, outputs, counted())
     with pq.ParquetWriter(
@@ -68,6 +70,14 @@ def export(
         for table in tables:
             writer.write_table(table)
     return record.model_copy(update={"rows_done": tally.rows.total()}), tally
+
+
+def _fit_to_publish(rows: Rows) -> Rows:
+    """Write the home folder as `~` in any message that still has it, such as a crash's."""
+    texts = {text: text and without_home(text) for text in set(rows.message)}
+    if all(old == new for old, new in texts.items()):
+        return rows
+    return replace(rows, message=np.array([texts[text] for text in rows.message], object))
 
 
 def tables_of(design: Design, outputs: Sequence[str], parts: Iterable[Part]) -> Iterator[pa.Table]:

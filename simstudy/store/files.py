@@ -119,7 +119,7 @@ def publish(
     replaced, or deleted when obsolete. Theirs stay, or are set aside if we need the name.
     A file that is too large to hold comes in pieces.
     """
-    ledger = _read_ledger(folder, kind)
+    ledger = read_ledger(folder, kind)
     if not files and not ledger:
         return
     found = {name: file_digest(folder / name) for name in (*ledger, *files)}
@@ -151,7 +151,7 @@ def _fill(file: BinaryIO, content: bytes | Iterator[bytes]) -> str:
     return written.hexdigest()[:_DIGEST]
 
 
-def _read_ledger(folder: Path, kind: str) -> dict[str, list[str]]:
+def read_ledger(folder: Path, kind: str) -> dict[str, list[str]]:
     try:
         ledger = json.loads((folder / kind).read_bytes())
         inside = folder.resolve()

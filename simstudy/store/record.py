@@ -2,17 +2,21 @@
 
 import itertools
 import json
+import os
+import re
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from simstudy.design import Design
-from simstudy.errors import InputError
+from simstudy.errors import InputError, without_home
 
 FORMAT = 2
 RECORD = "run.json"
+_ABBREVIATED = "abbreviated"  # lists the texts in which `~` stands for the home folder
 
 
 class Live(BaseModel, defer_build=True):
@@ -40,6 +44,10 @@ class Record(BaseModel):
     packages: dict[str, str]
     code: dict[str, str]  # digests of the source files
     inputs: dict[str, str | None] = {}  # digests of the other files that the code read
+    # The next three let `report` tell an edit that matters from one that does not.
+    steps: dict[str, str] = {}  # a digest of the code that counts for each
+    own_packages: dict[str, str] = {}  # where they lie, from the study's folder
+    named_files: dict[str, str | None] = {}  # digests of the set-up's data, and of scripts
     config_path: str | None = None  # from the results folder; None for a mapping
     processors: list[str] = []
     notices: list[str] = []  # what the audit found
@@ -65,8 +73,50 @@ class Record(BaseModel):
     def replicates_by_cell(self) -> list[int]:
         return self.counts or [self.replicates for _ in self.design.cell_keys()]
 
+    @property
+    def overrides(self) -> dict[str, int]:
+        """The seed and the number of replicates, where the run's command overrode its config."""
+        pattern = r"(?:[ ]--|, )(seed|replicates)[ =]"
+        return {key: self.config[key] for key in re.findall(pattern, self.command)}
+
     def to_bytes(self) -> bytes:
-        return self.model_dump_json(indent=1).encode() + b"\n"
+        """Write the record with the home folder as `~`, which `read_record` spells out again.
+
+        Levels and methods' labels stay as they are, since the rows are filed under them.
+        """
+        levels = {str(level) for one in self.design.conditions for level in one.values()}
+        kept, abbreviated = levels | set(self.design.methods), set()
+
+        def abbreviate(text: str) -> str:
+            if text in kept or (short := without_home(text)) == text:
+                return text
+            abbreviated.add(short)
+            return short
+
+        whole = json.loads(self.model_dump_json())
+        content = _with_texts(whole, abbreviate) | {"live": whole["live"]}  # which is the cache's
+        if abbreviated:
+            content[_ABBREVIATED] = sorted(abbreviated)
+        return json.dumps(content, indent=1, ensure_ascii=False).encode() + b"\n"
+
+
+def _with_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """Copy a JSON value with each of its texts changed, keys included."""
+    if isinstance(value, dict):
+        return {change(key): _with_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def _with_home(content: dict[str, Any]) -> Any:
+    """Spell out the home folder in the texts in which `to_bytes` abbreviated it."""
+    home = os.path.expanduser("~")  # noqa: PTH111 - never raises
+    spelled = {
+        text: re.sub(r"(?<![\w~])~(?=[/\\]|$)", lambda _: home, text)
+        for text in content.pop(_ABBREVIATED)
+    }
+    return _with_texts(content, lambda text: spelled.get(text, text))
 
 
 def refuse_newer(version: object, path: Path) -> None:
@@ -82,6 +132,8 @@ def read_record(path: Path) -> Record | None:
     try:
         content = json.loads(path.read_bytes())
         refuse_newer(content.get("format_version"), path)
+        if _ABBREVIATED in content:
+            content = _with_home(content)
         if content["format_version"] == 1:
             content = _from_format_1(content)
             if path.name == "live-run.json":

@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from simstudy.engine.staleness.libraries import PACKAGE, is_library
+from simstudy.errors import home_pattern
 
 _LONGEST_MESSAGE = 500
 _OF_THE_PROCESS = (errno.ENOMEM, errno.EMFILE, errno.EAGAIN)
 _OF_THE_MACHINE = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE, errno.ENFILE)
 _ENGINE = str(PACKAGE / "engine")
+_HOME = home_pattern()  # found now, so that it does not count as a look by the user's code
 
 
 class BadReturn(Exception):
@@ -98,7 +100,8 @@ def may_be_the_processes(error: BaseException) -> bool:
 
 
 def one_line(text: str) -> str:
-    return " ".join(text[: 4 * _LONGEST_MESSAGE].split())[:_LONGEST_MESSAGE]
+    """Make a message fit for a row, which may be published."""
+    return " ".join(_HOME.sub("~", text)[: 4 * _LONGEST_MESSAGE].split())[:_LONGEST_MESSAGE]
 
 
 def error_line(error: BaseException) -> str:
