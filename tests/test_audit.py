@@ -194,7 +194,7 @@ def test_an_input_that_changes_never_leaves_a_mix(lab, monkeypatch, case, worker
 def test_changed_data_make_every_method_stale_though_an_output_is_0_or_1(lab, monkeypatch):
     code = """
     import os
-    draw = lambda rng, n: rng.normal(float(os.environ["MU"]), 1, n)
+    draw = lambda rng, n: rng.normal(float(os.environ.copy()["MU"]), 1, n)
     rare = lambda data: {"x": data[0] > 9}
     """
     study(lab, code, "rare", "mean", data="draw")
@@ -209,7 +209,7 @@ def test_changed_data_make_every_method_stale_though_an_output_is_0_or_1(lab, mo
 
 
 def test_a_change_that_flips_few_rows_is_found(lab, monkeypatch):
-    code = "import os\ndef test(data):\n    return {'x': data[0] > float(os.environ['CUT'])}"
+    code = "import os\ndef test(data):\n    return {'x': data[0] > float(os.environ.copy()['CUT'])}"
     study(lab, code, "test", replicates=2000)
     for cut in ("1.64", "1.28"):
         monkeypatch.setenv("CUT", cut)
@@ -315,7 +315,7 @@ def test_an_unseeded_output_that_seldom_differs_survives_50_runs_and_resumes(lab
 
 ELSEWHERE = {
     "rounding": ("1e-7", True),
-    "an optimiser's jumps": ("5 * np.sign(data[1]) * (data[2] > 1)", True),
+    "an optimiser's jumps": ("(data[1] - data[0]) * (data[2] > 1)", True),
     "noise in every row": ("1e-3 * data[1]", True),
     "a fifth of an SD": ("0.2", False),
     "a fifth of an SD in one cell": ("0.2 * (data.size == 9)", False),
@@ -328,7 +328,7 @@ ELSEWHERE = {
 @pytest.mark.parametrize("case", ELSEWHERE)
 def test_another_processor_excuses_rounding_but_no_steady_change(lab, monkeypatch, case):
     change, is_excused = ELSEWHERE[case]
-    code = f"import os\nfit = lambda data: {{'x': data[0] + int(os.environ['ON']) * ({change})}}"
+    code = f"import os\nfit = lambda data: {{'x': data[0] + int(os.environ.copy()['ON']) * ({change})}}"
     study(lab, code, "fit", replicates=100)
     monkeypatch.setenv("ON", "0")
     lab.run()
@@ -339,14 +339,15 @@ def test_another_processor_excuses_rounding_but_no_steady_change(lab, monkeypatc
         assert "processors that may round differently" in lab.cli("report").stdout
 
 
-def test_the_cells_that_the_audit_cannot_afford_are_named(lab):
+def test_the_cells_that_the_audit_cannot_afford_are_named_in_the_provenance_alone(lab):
     code = "import time\ndef slow(data):\n    time.sleep(1.05 * (data.size > 2))\n    return {'x': data[0]}"
     study(lab, code, "slow", replicates=1, factors={"n": [3]})
-    assert "could not afford" not in lab.run(), "a method that grows gets a row"
+    lab.run()
+    assert not json.loads((lab.out / "run.json").read_text())["checks"], "a new method gets a row"
     lab.config(methods={"slow": "study.py:slow"}, replicates=1, factors={"n": [2, 3]})
     lab.run()
     gap = "1 cell that it could not afford: (slow at n = 3)"
-    assert gap in lab.run()
+    assert "afford" not in lab.run()
     assert gap in json.loads((lab.out / "run.json").read_text())["checks"][0]
 
 

@@ -84,12 +84,12 @@ def test_every_cell_is_sampled_and_batched_methods_in_whole_blocks(lab):
     assert 'Kept 120 stale rows of "B": 120 were' in said
 
 
-def test_an_output_that_does_not_repeat_is_kept_on_the_users_word(lab):
+def test_a_timing_is_kept_with_its_rows_and_named(lab):
     code = "import time\nfit = lambda data: {'x': data[0] + 0 * %d, 't': time.perf_counter()}"
     for number in (1, 2):
         lab.study(code % number, methods={"A": "study.py:fit"})
         said = lab.run("--keep")
-    assert "t does not repeat, and is kept on the user's word" in said
+    assert "t seems to be a timing, and was not compared" in said
     assert "Nothing to compute" in said
 
 

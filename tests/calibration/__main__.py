@@ -2,7 +2,7 @@
 
 import sys
 
-from tests.calibration import conclusions, sizes
+from tests.calibration import comparison, conclusions, sizes
 from tests.calibration.amounts import CURVES, OUTPUTS, searching, stopping
 from tests.calibration.averages import mcse_over_spread
 from tests.calibration.cases import CASES, TIES, coverage, disagreement
@@ -53,7 +53,7 @@ for replicates in (50, 1049, 20_000):
     inside = sizes.inside_band(replicates, 1000)
     held.append(0.93 <= inside <= 0.97)
     print(f"qq, {replicates} uniform p-values: inside the band {inside:.1%}")
-for holds, line in conclusions.checks(1000):
+for holds, line in (*comparison.checks(4000), *conclusions.checks(1000)):
     held.append(holds)
     print(line)
 for shape in ("flat", "line"):

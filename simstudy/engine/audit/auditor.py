@@ -207,9 +207,10 @@ class Auditor:
         changed += shifts.shifted(outputs)
         for name, own in outputs.items():
             pooled = shifts.Moves.pooled(own)
-            if shifts.can_fail(len(pooled.up), len(outputs)):
+            if is_tested := shifts.can_fail(len(pooled.up), len(outputs)):
                 finding.tested.append(name)
-            elif pooled.leans and name not in finding.unrepeatable:
+            has_moved = pooled.are_other_draws if is_tested else pooled.leans
+            if has_moved and name not in finding.unrepeatable:
                 changed.append(name)
         if changed and not finding.causes:
             finding.causes = dict.fromkeys(changed, Cause.shifted)

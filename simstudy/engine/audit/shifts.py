@@ -17,6 +17,7 @@ from simstudy.stats import sign_flip
 
 _FALSE_ALARMS = 1e-3  # for a method, over all its tests
 _FARTHEST = 3.0  # SDs that one row can count for, so that wild rows do not hide the others
+_FAR = 0.25  # of an SD
 # The tests miss rows that were replaced by noise, so this bounds the share that may move.
 _MOST_MOVED, _ROWS_FOR_A_SHARE = 0.05, 200
 
@@ -47,6 +48,11 @@ class Moves(NamedTuple):
     @property
     def noticeable(self) -> np.ndarray:
         return abs(self.up) > NOTICEABLY
+
+    @property
+    def are_other_draws(self) -> bool:
+        """Whether most rows moved so far that they have little to do with the stored ones."""
+        return bool((abs(self.up) > _FAR).mean() > 0.5)
 
     @property
     def leans(self) -> bool:
