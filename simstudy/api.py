@@ -263,7 +263,7 @@ def verify(
         raise InputError(f"{option('rows')} must be a whole number from 1, not {rows!r}")
     with closing(new_launcher()) as launcher:
         from simstudy.engine.steps import find_code
-        from simstudy.engine.verify import overrides_of, verify_rows
+        from simstudy.engine.verify import verify_rows
         from simstudy.opening import results_in
         from simstudy.published import check_published
         from simstudy.store.derived import Derived
@@ -271,7 +271,7 @@ def verify(
 
         folder = Path(out) if out is not None else RESULTS / _read(config).name
         record = read_export(folder, Derived())[0]
-        code = find_code(_read(config, **overrides_of(record)))
+        code = find_code(_read(config, **record.overrides))
         launcher.preload(code.imports)
         found, derived = verify_rows(code, launcher, folder, record, rows, listener)
     if derived:

@@ -1,6 +1,5 @@
 """Check a results folder as a referee would, without its cache and without changing it."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -53,12 +52,6 @@ class Verification:
         counts = ", ".join(f"{self.rows[word]:,} {word}" for word in words)
         lead = f"Recomputed {self.rows.total():,} of {counted(self.n_stored, 'row')}: {counts}."
         return "\n".join([lead, *self.remarks])
-
-
-def overrides_of(record: Record) -> dict[str, int]:
-    """Return the seed and the number of replicates, where the run's command overrode its config."""
-    pattern = r"(?:[ ]--|, )(seed|replicates)[ =]"
-    return {key: record.config[key] for key in re.findall(pattern, record.command)}
 
 
 def verify_rows(
