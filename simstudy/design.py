@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
@@ -39,7 +40,7 @@ class Design:
 
     def applies(self, number: int, label: str) -> bool:
         """Whether a method's `when` lets it run under a condition."""
-        return label not in self.when or is_among(self.conditions[number], self.when[label])
+        return label not in self.when or fits(self.conditions[number], self.when[label])
 
     def series_of(self, number: int) -> int:
         """A number that is the same for conditions whose replicates are the same data sets."""
@@ -94,16 +95,29 @@ def describe(condition: Mapping[str, object]) -> str:
     return ", ".join(f"{name} = {level_text(level)}" for name, level in condition.items())
 
 
-def fits(condition: Condition, wanted: Mapping[str, object]) -> bool:
-    """Whether the condition has each wanted level."""
-    return all(
-        level_text(condition.get(name)) == level_text(level) for name, level in wanted.items()
-    )
+def fits(
+    levels: Mapping[str, object], choice: Mapping[str, object], as_far_as_known: bool = False
+) -> bool:
+    """Whether a cell's levels are among those chosen. Every key that selects rows asks this.
+
+    `choice` has a level or a list of them for some factors, and a list may itself be a level. Under
+    "method", a grid's label stands for all its methods. A cell that lacks a factor, as an average
+    may, fits only `as_far_as_known`.
+    """
+    for name, given in choice.items():
+        if name not in levels and as_far_as_known:
+            continue
+        level = level_text(levels.get(name))
+        wanted = map(level_text, [*given, given] if isinstance(given, list) else [given])
+        is_same = is_of_family if name == "method" else operator.eq
+        if not any(is_same(level, text) for text in wanted):
+            return False
+    return True
 
 
-def is_among(condition: Condition, choice: Mapping[str, list[str]]) -> bool:
-    """Whether the condition has one of the chosen levels of each factor in `choice`."""
-    return all(level_text(condition[name]) in levels for name, levels in choice.items())
+def is_of_family(label: str, name: str) -> bool:
+    """Whether `label` is the method `name` or one from its grid, such as "name (k=2)"."""
+    return label == name or (label.startswith(f"{name} (") and "=" in label)
 
 
 def element(output: str, estimand: str) -> str:

@@ -77,9 +77,8 @@ def judged_claims(estimates: Estimates[Estimator], is_partial: bool) -> Iterator
 def _inequalities(claim: Claim, estimates: Estimates[Estimator]) -> Iterator[Inequality]:
     values = [one for one in estimates.values[claim.measure] if one.applies]
     cells = {(describe(one.levels), one.method): one for one in values}
-    methods = claim.methods_among(estimates.design.methods)
     for one in values:
-        if one.method not in methods or not claim.covers(one.levels):
+        if not claim.is_about(one.place):
             continue
         for side, bound in claim.bounds(estimates.design.methods):
             other = (

@@ -1,6 +1,6 @@
 """This module computes everything that a report entry asks for."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
@@ -13,8 +13,7 @@ from simstudy.analysis.estimator import Estimator, Measured
 from simstudy.analysis.own_measures import StoredMeasures, own_values
 from simstudy.analysis.ratios import ratios
 from simstudy.analysis.view import View, view_of
-from simstudy.config.levels import chosen
-from simstudy.design import Design, fits, level_text
+from simstudy.design import Design, fits, level_text, without
 from simstudy.errors import InputError
 from simstudy.stats.measures import MEASURES, RATIO
 from simstudy.store.simulation import Simulation
@@ -62,12 +61,10 @@ def estimates_of(
         found = [
             _marked(one, entry, view)
             for one in found
-            if _is_chosen(one, entry, entry.conditions_needed.keys() - reference.keys())
+            if entry.keeps(without(one.levels, *reference))
         ]
         wild = tuple(
-            one
-            for one in found
-            if one.wild and one.method in shown and _is_chosen(one, entry, reference)
+            one for one in found if one.wild and one.method in shown and entry.keeps(one.levels)
         )
         if entry.average_over:
             design, found, levels = averaged(entry, view, found)
@@ -80,11 +77,7 @@ def estimates_of(
             if name in entry.reported
         }
         values = {
-            name: [
-                one
-                for one in values[name]
-                if one.method in shown and _is_chosen(one, entry, reference)
-            ]
+            name: [one for one in values[name] if one.method in shown and entry.keeps(one.levels)]
             for name in entry.reported
         }
         values |= {
@@ -93,15 +86,6 @@ def estimates_of(
             if name in values and (aim := entry.aim_of(name)) is not None
         }
     return Estimates(entry, view, design, shown, values, levels, wild)
-
-
-def _is_chosen(one: Measured, entry: Estimator, factors: Iterable[str]) -> bool:
-    """Whether `where` keeps a value's levels of those factors."""
-    return all(
-        level_text(one.levels[name]) in chosen(entry.where[name], [one.levels[name]])
-        for name in factors
-        if name in entry.where and name in one.levels
-    )
 
 
 def _marked(measured: Measured, entry: Estimator, view: View) -> Measured:

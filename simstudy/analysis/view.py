@@ -13,7 +13,7 @@ from simstudy.analysis.cell_origins import Key, Origin, lay_out
 from simstudy.analysis.estimands import Computed, Source
 from simstudy.config.entries import Entry
 from simstudy.config.levels import chosen
-from simstudy.design import is_among, level_text
+from simstudy.design import fits, level_text
 from simstudy.store.columns import has_warning
 from simstudy.store.lazy import LazyCells
 from simstudy.store.rows import Rows
@@ -178,13 +178,13 @@ def view_of(entry: Entry, simulation: Simulation) -> View:
         if name in factors
     }
     present = {label for _, label in origins}
-    shown = [label for label in entry.methods_chosen(simulation.methods) if label in present]
+    shown = [
+        label for label in simulation.methods if label in present and entry.keeps({"method": label})
+    ]
     needed = {*shown, entry.compared_with, level_text(entry.relative_to.get("method"))}
     numbers = {
         old: new
-        for new, old in enumerate(
-            n for n, levels in enumerate(conditions) if is_among(levels, choice)
-        )
+        for new, old in enumerate(n for n, levels in enumerate(conditions) if fits(levels, choice))
     }
     origins = {
         (numbers[number], label): origin

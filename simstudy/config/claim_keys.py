@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import StrictStr
 
-from simstudy.config.keys import Model, Names, Number, is_of_family, unquoted
-from simstudy.design import Condition, level_text
+from simstudy.config.keys import Model, Names, Number, unquoted
+from simstudy.design import fits
 
 
 class Claim(Model):
@@ -27,20 +27,8 @@ class Claim(Model):
                 yield side, bound if bound in methods else unquoted(bound)
         yield from zip(("above", "below"), self.between, strict=False)
 
-    def methods_among(self, methods: list[str]) -> list[str]:
-        """List the methods that the claim is about. A method is not compared with itself."""
-        return [
-            label
-            for label in methods
-            if label not in (self.above, self.below)
-            and (not self.method or any(is_of_family(label, name) for name in self.method))
-        ]
-
-    def covers(self, levels: Condition | Mapping[str, Any]) -> bool:
-        """Whether a cell with these levels is among the claim's. A list may itself be a level."""
-        return all(
-            level_text(levels[name])
-            in map(level_text, [given, *given] if isinstance(given, list) else [given])
-            for name, given in self.at.items()
-            if name in levels
-        )
+    def is_about(self, place: Mapping[str, object]) -> bool:
+        """Whether the claim covers a cell, by its levels and method. None is its own rival."""
+        choice = self.at | ({"method": self.method} if self.method else {})
+        is_the_rival = place["method"] in (self.above, self.below)
+        return not is_the_rival and fits(place, choice, as_far_as_known=True)

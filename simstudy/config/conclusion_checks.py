@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from simstudy.config.claim_keys import Claim
 from simstudy.config.document import Problem, under
 from simstudy.config.entries import Entry
-from simstudy.config.keys import is_of_family, unknown
-from simstudy.config.levels import choice_problems, chosen
-from simstudy.design import ESTIMAND, Design, is_among, level_text
+from simstudy.config.keys import unknown
+from simstudy.config.levels import choice_problems
+from simstudy.design import ESTIMAND, Design, is_of_family, level_text
 from simstudy.stats.measures import MEASURES, not_a_share
 
 
@@ -124,19 +124,14 @@ def _claim_problems(claim: Claim, entry: Entry, design: Design) -> Iterator[Prob
 
 
 def _covers_a_cell(claim: Claim, entry: Entry, design: Design) -> bool:
-    shown = entry.methods_chosen(design.methods)
+    shown = [label for label in design.methods if entry.keeps({"method": label})]
     if claim.measure in MEASURES and MEASURES[claim.measure].family == "pairs":
         shown = [label for label in shown if label != entry.compared_with]
     rivals = [bound for _, bound in claim.bounds(design.methods) if isinstance(bound, str)]
-    where = {
-        name: chosen(given, design.levels(name))
-        for name, given in entry.where.items()
-        if name in design.factors
-    }
     return set(rivals) <= set(shown) and any(
-        is_among(levels, where)
-        and claim.covers(levels)
+        entry.keeps(levels)
+        and claim.is_about(levels | {"method": label})
         and all(design.applies(number, one) for one in (label, *rivals))
         for number, levels in enumerate(design.conditions)
-        for label in claim.methods_among(shown)
+        for label in shown
     )

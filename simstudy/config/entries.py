@@ -3,7 +3,7 @@
 Each kind of entry adds its own, in `report/kinds`.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field
@@ -11,10 +11,10 @@ from pydantic import BeforeValidator, ConfigDict, Field
 from simstudy.config.arithmetic import arithmetic_in
 from simstudy.config.claim_keys import Claim
 from simstudy.config.document import Problem
-from simstudy.config.keys import ONE_OR_MORE, Model, Names, Number, Whole, is_of_family
+from simstudy.config.keys import ONE_OR_MORE, Model, Names, Number, Whole
 from simstudy.config.plot import OF_ESTIMATES, OF_REPLICATES, Plot
 from simstudy.config.printed import Printed, PrintedNumber
-from simstudy.design import ESTIMAND, Design, level_text
+from simstudy.design import ESTIMAND, Design, fits, level_text
 from simstudy.stats.measures import MEASURES, RATIO
 
 _LONE_ITEM = BeforeValidator(
@@ -262,13 +262,9 @@ class Entry(Model):
         """The baseline with which each method is paired, if there is one."""
         return None
 
-    def methods_chosen(self, methods: list[str]) -> list[str]:
-        """List the methods that `where` keeps. The label of a grid stands for all its methods."""
-        if "method" not in self.where:
-            return methods
-        given = self.where["method"]
-        names = list(map(level_text, given if isinstance(given, list) else [given]))
-        return [label for label in methods if any(is_of_family(label, name) for name in names)]
+    def keeps(self, levels: Mapping[str, object]) -> bool:
+        """Whether `where` keeps these levels, among which a method may be."""
+        return fits(levels, self.where, as_far_as_known=True)
 
     @property
     def expected_label(self) -> str:

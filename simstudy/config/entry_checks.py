@@ -6,10 +6,10 @@ from simstudy.config.arithmetic import LONGEST, arithmetic_in
 from simstudy.config.conclusion_checks import conclusion_problems
 from simstudy.config.document import Problem, under
 from simstudy.config.entries import Entry, ExpectedValue
-from simstudy.config.keys import is_of_family, unknown
+from simstudy.config.keys import unknown
 from simstudy.config.levels import choice_problems
 from simstudy.config.printed import is_power_of_ten
-from simstudy.design import ESTIMAND, OUTPUT, Design, describe, fits, level_text
+from simstudy.design import ESTIMAND, OUTPUT, Design, describe, fits, is_of_family, level_text
 from simstudy.errors import listing, suggest
 from simstudy.stats.measures import MEASURES, RATIO, not_a_share
 

@@ -44,11 +44,6 @@ class Model(BaseModel):
     )
 
 
-def is_of_family(label: str, name: str) -> bool:
-    """Whether `label` is the method `name` or one from its grid, such as "name (k=2)"."""
-    return label == name or (label.startswith(f"{name} (") and "=" in label)
-
-
 def unknown(noun: str, name: str, valid: Collection[str], *place: str | int) -> Iterator[Problem]:
     """Yield a problem, with a suggestion, if `name` is not among the valid ones."""
     if name not in valid:

@@ -12,7 +12,7 @@ from simstudy.config.document import Place
 from simstudy.config.entries import Entry, OwnMeasure
 from simstudy.config.keys import Model, Number, Whole
 from simstudy.config.levels import chosen, named_levels, shown
-from simstudy.design import Design, Level, is_among, level_text
+from simstudy.design import Design, Level, fits, level_text
 
 _SUPPLIED = {
     "setup": ("rng",),
@@ -211,7 +211,7 @@ class Study(Model):
         conditions = [
             {name: row[name] for name in names}
             for row in rows
-            if not any(is_among(row, choice) for choice in excluded)
+            if not any(fits(row, choice) for choice in excluded)
         ]
         values = {
             name: {str(level): value for level, value in own if level is not value}

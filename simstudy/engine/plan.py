@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from simstudy.config.binding import binding_problems, factors_taken, takes_replicate
 from simstudy.config.document import Problem
 from simstudy.config.study import DATA, SCORE, SETUP, Role
-from simstudy.design import Condition, describe, is_among
+from simstudy.design import Condition, describe, fits
 from simstudy.engine import streams
 from simstudy.engine.staleness.fingerprints import Fingerprints
 from simstudy.engine.steps import StudyCode
@@ -148,7 +148,7 @@ class Plan:
             score, score_identity = self._call(SCORE, condition, streams.score_key(stream))
         cells = []
         for role, step in study.variants:
-            if role.label in study.design.when and not is_among(
+            if role.label in study.design.when and not fits(
                 condition, study.design.when[role.label]
             ):
                 continue

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from simstudy.design import level_text
+from simstudy.design import fits, level_text
 from simstudy.errors import InputError, option, suggest
 from simstudy.readers.margins import with_plain_row_names, without_summaries
 from simstudy.readers.numbers import as_number
@@ -55,11 +55,11 @@ def selected(tables: Sequence[InputTable], where: Mapping[str, Any]) -> InputTab
     """
     parts = [with_plain_row_names(without_summaries(table)) for table in tables]
     for name, given in where.items():
-        parts = _with_levels(parts, name, given if isinstance(given, list | tuple) else [given])
+        parts = _rows_where(parts, name, given if isinstance(given, list | tuple) else [given])
     return parts[0] if len(parts) == 1 else _stacked(parts)
 
 
-def _with_levels(parts: list[InputTable], name: str, levels: Sequence[Any]) -> list[InputTable]:
+def _rows_where(parts: list[InputTable], name: str, levels: Sequence[Any]) -> list[InputTable]:
     def meaning(text: str) -> float | str:
         number = as_number(text)
         if number is None or not abs(number) < 2**53:
@@ -70,10 +70,11 @@ def _with_levels(parts: list[InputTable], name: str, levels: Sequence[Any]) -> l
     present = {text: meaning(text) for own in cells for text in own.unique().to_pylist()}
     wanted = {text: meaning(text) for text in map(level_text, levels)}
     for text, level in wanted.items():
-        if level not in present.values():
+        if not any(fits({name: known}, {name: level}) for known in present.values()):
             problem = f'no row has "{text}" in the column "{name}", for {option("where")}'
             raise InputError(f"{parts[0].path}: {problem}.{suggest(text, present)}")
-    kept = pa.array([text for text in present if present[text] in wanted.values()], pa.string())
+    choice = {name: list(wanted.values())}
+    kept = pa.array([text for text in present if fits({name: present[text]}, choice)], pa.string())
     return [
         part.take(np.flatnonzero(pc.is_in(own, kept).to_numpy()))
         for part, own in zip(parts, cells, strict=True)

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 
 from simstudy.config.entries import Entry
 from simstudy.config.entry_checks import design_of
-from simstudy.config.levels import chosen
 from simstudy.config.study import Study
 from simstudy.design import ESTIMAND, Level, fits, level_text
 from simstudy.errors import InputError, suggest
@@ -105,17 +104,10 @@ class Names:
     def has(self, dimension: str, text: str) -> bool:
         return bool(self.matches(text, self.known.get(dimension, ())))
 
-    def lacking(self, cell: dict[str, str]) -> dict[str, str]:
+    def outside(self, cell: dict[str, str]) -> dict[str, str]:
         """Return the levels that put a cell outside the entry, or nothing if it is inside."""
-        entry, shown = self.entry, dict(self.known)
-        shown |= {
-            name: chosen(entry.where[name], [*own.values()])
-            for name, own in self.levels.items()
-            if name in entry.where
-        }
-        shown["method"] = entry.methods_chosen(self._design.methods)
         for name, level in cell.items():
-            if level not in shown.get(name, [level]):
+            if level not in self.known.get(name, [level]) or not self.entry.keeps({name: level}):
                 return {name: level}
         at = {name: level for name, level in cell.items() if name in self.levels}
         return {} if any(fits(levels, at) for levels in self._design.conditions) else at

@@ -56,7 +56,7 @@ class Sheet:
                 if (
                     self.entry.expected
                     and self.entry.expected.partial
-                    and (lacking := self.names.lacking(cell))
+                    and (lacking := self.names.outside(cell))
                 ):
                     self.skipped[describe(lacking)] = None
                     continue
