@@ -12,6 +12,7 @@ import numpy as np
 from simstudy.analysis.cell_origins import unknown_in
 from simstudy.analysis.claims import HOLDS, Judged, judged_claims
 from simstudy.analysis.estimates import Estimates, estimates_of
+from simstudy.analysis.kinds import entries_for
 from simstudy.analysis.own_measures import StoredMeasures
 from simstudy.analysis.summary import summary_rows
 from simstudy.analysis.verdict import AGREES, Verdict, judge
@@ -25,7 +26,7 @@ from simstudy.listener import Listener, Meter
 from simstudy.report import about
 from simstudy.report.display import Display, Labels
 from simstudy.report.formats import spreadsheet
-from simstudy.report.kinds import KINDS, entries_for
+from simstudy.report.kinds import KINDS
 from simstudy.report.kinds.base import Kind
 from simstudy.report.kinds.solution import Solution
 from simstudy.report.stamp import STAMP, Stamp, this_simstudy
@@ -191,7 +192,7 @@ class Results:
             listener.notify(f"The replicates are in {out / CSV}")
         if report:
             # Each entry is estimated and then shown, and the closing sections come last.
-            steps = 2 * len(entries_for(self._entries, self._simulation)) + 1
+            steps = 2 * len(entries_for(self._entries, self._simulation, KINDS)) + 1
             with self._meter.heard_by(listener, steps, "steps of the report"):
                 files.publish(out, self.report_files(docx), listener.notify)
             listener.reported(self._report)
@@ -248,7 +249,7 @@ class Results:
     @cached_property
     def _judged(self) -> tuple[list[Estimates[Kind]], Verdict | None]:
         estimates = []
-        for entry in entries_for(self._entries, self._simulation):
+        for entry in entries_for(self._entries, self._simulation, KINDS):
             estimates.append(estimates_of(entry, self._simulation, self._measures))
             self._meter.advance()
         return judge(estimates, self._origin.planned, self._origin.partial)
@@ -296,13 +297,17 @@ class Results:
             raise InputError('"expected" can name a file only in a config. Give its "values" here')
         kinds = KINDS
         if "kind" not in keys:
-            named = {entry.name: entry for entry in entries_for(self._entries, self._simulation)}
+            named = {
+                entry.name: entry for entry in entries_for(self._entries, self._simulation, KINDS)
+            }
             name = keys.get("name", next(iter(named)) if len(named) == 1 else "")
             if name not in named:
                 raise InputError(f'give a "kind", or the "name" of an entry.{suggest(name, named)}')
             keys, kinds = named[name].model_dump(by_alias=True) | keys, KINDS | {"solve": Solution}
         solve = self._origin.study.solve if isinstance(self._origin, about.StoredRun) else None
-        (entry,) = entries_for([checked_entry(keys, kinds).with_search(solve)], self._simulation)
+        (entry,) = entries_for(
+            [checked_entry(keys, kinds).with_search(solve)], self._simulation, KINDS
+        )
         if problems := problems_in(self._simulation, [entry]):
             raise InputError(*(problem.message for problem in problems))
         estimates = [estimates_of(entry, self._simulation, self._measures)]

@@ -84,6 +84,10 @@ class Estimator(Entry):
     By default each is computed cell by cell, from the values of one output.
     """
 
+    @property
+    def default_name(self) -> str:
+        return "-".join([self.kind, *self.subjects])
+
     def methods_in(self, shown: list[str]) -> list[str]:
         """Choose which of the methods shown get estimates of their own."""
         return shown

@@ -6,11 +6,11 @@ A round depends only on the rows of the earlier ones. A study of fixed size has 
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 
+from simstudy.analysis.kinds import ESTIMATORS, entries_for
 from simstudy.analysis.shortfalls import Shortfall, shortfalls
 from simstudy.config.amount import Solve, Until
 from simstudy.config.study import Study
 from simstudy.design import Condition, describe, without
-from simstudy.report.kinds import entries_for
 from simstudy.stats import until
 from simstudy.store.simulation import Simulation
 
@@ -59,7 +59,9 @@ def _until(
         expected = sum(min(needed[number], amount.max) for number, _ in keys)
         yield Round(conditions, {key: counts[key[0]] for key in keys}, expected)
         simulation, times = rows_so_far(), [1.0] * len(conditions)
-        missed = list(shortfalls(entries_for(study.report, simulation), simulation, amount.until))
+        missed = list(
+            shortfalls(entries_for(study.report, simulation, ESTIMATORS), simulation, amount.until)
+        )
         for shortfall in missed:
             for number in shortfall.conditions:
                 times[number] = max(times[number], shortfall.times)

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 
 from simstudy.analysis.estimates import estimates_of
+from simstudy.analysis.kinds import entries_for
 from simstudy.analysis.needed import replicates_needed as needed_for
 from simstudy.config.amount import Until
 from simstudy.config.study import Role, Study
 from simstudy.errors import counted, duration
 from simstudy.report.content import CellText, Table, plain_columns
-from simstudy.report.kinds import entries_for
+from simstudy.report.kinds import KINDS
 from simstudy.stats.measures import MEASURES
 from simstudy.store.simulation import Simulation
 
@@ -52,7 +53,7 @@ def replicates_needed(study: Study, pilot: Simulation, target: float) -> Table:
     """Tabulate how many replicates each measure needs for an MCSE of `target`, from the pilot."""
     rows: list[list[CellText]] = [
         [entry.name, MEASURES[measure].title, f"{needed:,}"]
-        for entry in entries_for(study.report, pilot)
+        for entry in entries_for(study.report, pilot, KINDS)
         if entry.built_in
         for measure, values in estimates_of(
             entry.model_copy(update={"measures": entry.built_in, "best": [], "relative_to": {}}),

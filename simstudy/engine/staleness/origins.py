@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from simstudy.analysis.kinds import ESTIMATORS
 from simstudy.config.amount import Until
 from simstudy.config.load import stored_study
 from simstudy.config.study import Study
@@ -17,7 +18,6 @@ from simstudy.engine.audit.sample import StoredCell
 from simstudy.engine.plan import Cell, Plan
 from simstudy.engine.staleness.stored import Stored
 from simstudy.errors import InputError
-from simstudy.report.kinds import KINDS
 from simstudy.store.categories import as_cached
 from simstudy.store.export_reader import Export
 from simstudy.store.folder import REPLICATES
@@ -68,7 +68,7 @@ class Exported:
     """Finds a plan's cells in an earlier `replicates.parquet`, by the config that made it."""
 
     def __init__(self, folder: Path, record: Record) -> None:
-        self._record, self._study = record, stored_study(record.config, KINDS, folder)
+        self._record, self._study = record, stored_study(record.config, ESTIMATORS, folder)
         self._export = Export(folder / REPLICATES, record, {})
         keys = list(record.design.cell_keys())
         shapes = map(record.vectors.__getitem__, record.vectors_of)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 class Kind(Estimator):
     """A kind of entry adds wording and figures to the estimates that `Estimator` computes.
 
-    A subclass must give its keys as fields, `offered` and `subject`. The rest has defaults.
+    A subclass also inherits from its namesake in `analysis/kinds`, and must give a `subject`.
     """
 
     def subject(self, labels: Labels) -> str:
@@ -34,10 +34,6 @@ class Kind(Estimator):
     def estimand(self, labels: Labels) -> str | None:
         """Say in a sentence what is estimated, for the report's design section."""
         return None
-
-    @property
-    def default_name(self) -> str:
-        return "-".join([self.kind, *self.subjects])
 
     @property
     def is_named(self) -> bool:

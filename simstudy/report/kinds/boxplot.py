@@ -1,27 +1,18 @@
-"""This module defines the `boxplot` kind of entry."""
+"""Word and draw a `boxplot` entry."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from simstudy.config.entries import Outputs
+from simstudy.analysis.kinds import boxplot
 from simstudy.report.display import Labels
 from simstudy.report.kinds.base import Kind
-from simstudy.stats.measures import family
 
 if TYPE_CHECKING:
     from simstudy.report.figures.plot_type import PlotType
     from simstudy.report.figures.subject import Subject
 
 
-class Boxplot(Kind):
-    """A `boxplot` entry shows the distribution of an output over the replicates."""
-
-    of: Outputs
-
-    @property
-    def offered(self) -> tuple[str, ...]:
-        return family("distribution")
-
+class Boxplot(boxplot.Boxplot, Kind):
     def subject(self, labels: Labels) -> str:
         return self.titled("Distribution", labels)
 

@@ -1,43 +1,11 @@
-"""This module defines the `mean` kind of entry."""
+"""Word and draw a `mean` entry."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Literal
-
-from simstudy.analysis.estimator import Measured
-from simstudy.config.entries import Outputs
-from simstudy.design import OUTPUT
+from simstudy.analysis.kinds import mean
 from simstudy.report.display import Labels
 from simstudy.report.kinds.base import Kind
-from simstudy.stats.estimate import not_a_proportion
 from simstudy.stats.measures import MEASURES
-from simstudy.store.simulation import Simulation
 
 
-class Mean(Kind):
-    """A `mean` entry reports the mean of an output, or its root mean square."""
-
-    of: Outputs
-    average: Literal["mean", "rms"] = "mean"
-
-    @property
-    def offered(self) -> tuple[str, ...]:
-        return (self.average,)
-
+class Mean(mean.Mean, Kind):
     def subject(self, labels: Labels) -> str:
         return self.titled(MEASURES[self.average].title, labels)
-
-    def measure(self, simulation: Simulation, methods: list[str]) -> Iterator[Measured]:
-        """Estimate the means, as proportions only if the output is 0 or 1 in every cell."""
-        values = list(super().measure(simulation, methods))
-
-        def output(one: Measured) -> object:
-            return one.levels[OUTPUT] if self.subjects[1:] else self.output
-
-        others = {
-            output(one) for one in values if one.estimate.replicates and not one.estimate.is_share
-        }
-        return (
-            replace(one, estimate=not_a_proportion(one.estimate)) if output(one) in others else one
-            for one in values
-        )

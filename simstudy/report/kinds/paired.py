@@ -1,39 +1,14 @@
-"""This module defines the `paired` kind of entry."""
+"""Word and draw a `paired` entry."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from typing import Literal
 
 from simstudy.analysis.estimates import Estimates
-from simstudy.analysis.estimator import CellRows, joined
-from simstudy.config.document import Problem
-from simstudy.config.entries import ExpectedValue, Outputs
-from simstudy.config.keys import unknown
-from simstudy.design import Design
+from simstudy.analysis.kinds import paired
 from simstudy.report.display import Labels, Shown
 from simstudy.report.kinds.base import Kind
-from simstudy.stats.estimate import Floats
-from simstudy.stats.measures import family
-from simstudy.stats.pairs import Pairs
-from simstudy.store.simulation import Simulation
 
 
-class Paired(Kind):
-    """A `paired` entry compares each method with a baseline, on the same replicates."""
-
-    of: Outputs
-    baseline: str
-    better: Literal["lower", "higher"]
-    test: Literal["exact", "z"] = "exact"
-
-    @property
-    def offered(self) -> tuple[str, ...]:
-        return family("pairs")
-
-    @property
-    def compared_with(self) -> str:
-        return self.baseline
-
+class Paired(paired.Paired, Kind):
     def subject(self, labels: Labels) -> str:
         return f"{self.titled('Paired comparison', labels)} with {labels(self.baseline)}"
 
@@ -46,29 +21,6 @@ class Paired(Kind):
             "p_value": f"p is from the two-sided {test} test.",
             "difference": f"The difference is the mean of {output} less that of {baseline}.",
         }.get(measure, "")
-
-    def problems(self, design: Design) -> Iterator[Problem]:
-        yield from unknown("method", self.baseline, design.methods, "baseline")
-        if len(design.methods) == 1:
-            yield Problem((), "a paired entry needs a second method to compare")
-
-    def expected_problems(self, value: ExpectedValue) -> Iterator[Problem]:
-        if value.method == self.baseline:
-            yield Problem((), f'"{value.method}" is the baseline, so it has no such value')
-
-    def methods_in(self, shown: list[str]) -> list[str]:
-        return [label for label in shown if label != self.baseline]
-
-    def by_replicate(self, simulation: Simulation, number: int, label: str) -> Floats:
-        own, baseline = joined(
-            simulation.cells[number, label], simulation.cells[number, self.baseline]
-        )
-        return own.column(self.output) - baseline.column(self.output)
-
-    def sample(self, cell: CellRows) -> Pairs:
-        assert cell.pair
-        values, baseline = (rows.column(self.output) for rows in cell.pair)
-        return Pairs.of(values, baseline, self.better == "lower", self.test == "exact")
 
     def axis(self, title: str, labels: Labels) -> str:
         measure, per_cent, _ = title.partition(", %")

@@ -1,0 +1,37 @@
+"""Check the keys of a `mean` entry, and compute its estimates."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Literal
+
+from simstudy.analysis.estimator import Estimator, Measured
+from simstudy.config.entries import Outputs
+from simstudy.design import OUTPUT
+from simstudy.stats.estimate import not_a_proportion
+from simstudy.store.simulation import Simulation
+
+
+class Mean(Estimator):
+    """A `mean` entry reports the mean of an output, or its root mean square."""
+
+    of: Outputs
+    average: Literal["mean", "rms"] = "mean"
+
+    @property
+    def offered(self) -> tuple[str, ...]:
+        return (self.average,)
+
+    def measure(self, simulation: Simulation, methods: list[str]) -> Iterator[Measured]:
+        """Estimate the means, as proportions only if the output is 0 or 1 in every cell."""
+        values = list(super().measure(simulation, methods))
+
+        def output(one: Measured) -> object:
+            return one.levels[OUTPUT] if self.subjects[1:] else self.output
+
+        others = {
+            output(one) for one in values if one.estimate.replicates and not one.estimate.is_share
+        }
+        return (
+            replace(one, estimate=not_a_proportion(one.estimate)) if output(one) in others else one
+            for one in values
+        )

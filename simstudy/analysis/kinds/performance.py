@@ -1,0 +1,158 @@
+"""Check the keys of a `performance` entry, and compute its estimates."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from simstudy.analysis.across_cells import adjusted_powers, simultaneous_coverages
+from simstudy.analysis.estimator import CellRows, Estimator, Measured
+from simstudy.config.document import Problem
+from simstudy.config.keys import Number, unknown
+from simstudy.config.levels import choice_problems
+from simstudy.design import ESTIMAND, Design, describe
+from simstudy.stats.estimate import Floats
+from simstudy.stats.estimator_measures import Sample, wald_limits
+from simstudy.stats.measures import MEASURES, family
+from simstudy.store.rows import Rows
+from simstudy.store.simulation import Simulation
+
+
+class Performance(Estimator):
+    """A `performance` entry reports an estimator's bias, precision, coverage and power."""
+
+    estimate: str | None = None
+    truth: Number | str | list[Number] | dict[str, Number] | None = None
+    se: str | None = None
+    df: Annotated[Number, Field(gt=0)] | str | None = None
+    lower: str | None = None
+    upper: str | None = None
+    p: str | None = None
+    baseline: str | None = None
+    null_at: dict[str, Any] = Field(default_factory=dict)
+    null_value: Number | None = None
+    level: Annotated[Number, Field(gt=0, lt=1)] = 0.95
+    mcse: Literal["robust", "normal"] = "robust"
+
+    output_keys = ("estimate", "truth", "se", "df", "lower", "upper", "p")
+    factor_keys = ("truth", "df")
+
+    @property
+    def subject_key(self) -> str:
+        return "p" if self.estimate is None else "estimate"
+
+    @property
+    def subjects(self) -> list[str]:
+        # "seconds" always exists, so an entry with neither key gets one error rather than two.
+        return [self.estimate or self.p or "seconds"]
+
+    @property
+    def conditions_needed(self) -> dict[str, Any]:
+        return self.null_at
+
+    @property
+    def plot_types(self) -> list[str]:
+        types = super().plot_types
+        if self.average_over:
+            return types
+        more = ["scatter"] if self.se is not None else []
+        if "cover" in self.offered:
+            more.append("zip")
+        return [name for name in dict.fromkeys(types + more) if name != "qq" or self.p]
+
+    @property
+    def offered(self) -> tuple[str, ...]:
+        limits = self.se is not None or self.lower is not None
+        has = {
+            "truth": self.truth is not None,
+            "nonzero truth": self.truth != 0,
+            "se": self.se is not None,
+            "limits": limits,
+            "test": limits or self.p is not None,
+            "p": self.p is not None,
+            "null_at": bool(self.null_at),
+            "baseline": self.baseline is not None,
+        }
+        names = family("performance") if self.estimate else ("power", "adjusted_power")
+        return tuple(name for name in names if all(has[need] for need in MEASURES[name].needs))
+
+    @property
+    def compared_with(self) -> str | None:
+        return self.baseline
+
+    def problems(self, design: Design) -> Iterator[Problem]:
+        if self.estimate is None and (self.p is None or self.se or self.lower or self.baseline):
+            yield Problem((), 'the key "estimate" is missing. Only "p" can stand without it')
+        yield from self._null_problems(design)
+        if self.baseline is not None:
+            yield from unknown("method", self.baseline, design.methods, "baseline")
+        if (self.lower is None) != (self.upper is None):
+            yield Problem((), 'give both "lower" and "upper", or neither')
+        if self.df is not None and self.se is None:
+            yield Problem(("df",), '"df" makes t intervals from the SE, so it needs "se"')
+        for key, name in self.outputs.items():
+            values = (
+                [design.value_of(name, level) for level in design.levels(name)]
+                if name in design.factors
+                else []
+            )
+            if any(isinstance(value, str | bool) for value in values):
+                yield Problem((key,), f'the factor "{name}" is not numeric')
+
+    def sample(self, cell: CellRows) -> Sample:
+        sides = [self._sample(rows).centred for rows in cell.pair or ()]
+        return self._sample(cell.rows, (sides[0], sides[1]) if sides else None)
+
+    def spanned_by(self, measure: str) -> set[str]:
+        return {ESTIMAND} if measure == "cover_all" else set()
+
+    def measure(self, simulation: Simulation, methods: list[str]) -> Iterator[Measured]:
+        yield from super().measure(simulation, methods)
+        if "adjusted_power" in self.built_in:
+            yield from adjusted_powers(self, self.level, simulation, methods)
+        if "cover_all" in self.built_in:
+            yield from simultaneous_coverages(self, simulation, methods)
+
+    def _null_problems(self, design: Design) -> Iterator[Problem]:
+        if not self.null_at:
+            return
+        levels = {name: design.levels(name) for name in design.factors}
+        if problems := list(
+            choice_problems(
+                {name: [level] for name, level in self.null_at.items()}, levels, ("null_at",)
+            )
+        ):
+            yield from problems
+            return
+        existing = set(map(describe, design.conditions))
+        for own in design.conditions if "adjusted_power" in self.built_in else ():
+            if (null := describe(own | self.null_at)) not in existing:
+                yield Problem(
+                    ("null_at",),
+                    f"{describe(own)} has no null condition, since the study lacks "
+                    f'{null}. Name in "null_at" every factor that differs there',
+                )
+                return
+
+    def _sample(self, rows: Rows, pair: tuple[Floats, Floats] | None = None) -> Sample:
+        """Gather a cell's columns for the measures.
+
+        A cell with no limits, p or df at all is treated as if none were named.
+        """
+
+        def column(key: str) -> Floats:
+            return rows.column(self.column(key))
+
+        def given(key: str) -> Floats | None:
+            return None if np.isnan(values := column(key)).all() else values
+
+        estimates, se = (
+            np.where(np.isfinite(values), values, np.nan)
+            for values in (column("estimate"), column("se"))
+        )
+        lower, upper = given("lower"), given("upper")
+        if lower is None or upper is None:
+            lower, upper = wald_limits(estimates, se, given("df"), self.level)
+        columns = estimates, column("truth"), se, lower, upper, given("p")
+        return Sample(*columns, self.level, self.mcse == "robust", pair, self.null_value or 0)
