@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from simstudy.report.digits import with_errors
+from simstudy.digits import with_errors
+from simstudy.report.content import Value
 from simstudy.stats import estimate
 from simstudy.stats.agreement import Claim, compare, holm_rejects
 from simstudy.stats.estimator_measures import Sample, wald_limits
@@ -145,4 +146,4 @@ def test_a_slope_counts_the_replicates_of_its_thinnest_level():
     ],
 )
 def test_digits_follow_the_mcse(value, mcse, shown):
-    assert str(with_errors([estimate.estimate(value, mcse, 100)])[0]) == shown
+    assert str(Value(*with_errors([estimate.estimate(value, mcse, 100)])[0])) == shown

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from simstudy import digits
 from simstudy.analysis.verdict import AGREES, DISAGREES, INCONCLUSIVE
 from simstudy.config.amount import Until
 from simstudy.config.study import Step, Study
@@ -23,7 +24,6 @@ from simstudy.report.content import (
     Value,
     plain_columns,
 )
-from simstudy.report.digits import plain
 from simstudy.report.display import Display, Labels
 from simstudy.report.kinds.base import Kind
 from simstudy.store.files import file_digest
@@ -155,7 +155,9 @@ def _design(
         study, aims, record = run.study, run.study.aim, run.record
         size = f"{counted(study.replicates, 'replicate')} of each"
         if isinstance(study.amount, Until):
-            targets = ", ".join(f"{name} is {mcse:g}" for name, mcse in study.amount.until.items())
+            targets = ", ".join(
+                f"{name} is {digits.given(mcse)}" for name, mcse in study.amount.until.items()
+            )
             size = (
                 f"run until the MCSE of {targets}, up to {counted(study.replicates, 'replicate')}"
             )
@@ -204,7 +206,7 @@ def _setup_table(simulation: Simulation, labels: Labels) -> list[Table]:
     if not (names := list(dict.fromkeys(name for row in rows for name in row))):
         return []
     factors = list(simulation.factors)
-    texts = [[plain(row.get(name, np.nan), 6) for name in names] for row in rows]
+    texts = [[digits.plain(row.get(name, np.nan), 6) for name in names] for row in rows]
 
     def lines(kept: list[str]) -> list[tuple[str, ...]]:
         pairs = zip(simulation.conditions, texts, strict=True)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from simstudy import digits
 from simstudy.errors import counted
 
-NOTHING = "n/a"
 MARK = "†"  # on a value whose rows had trouble
 DISAGREES_MARK = "*"
 
@@ -29,7 +29,7 @@ CellText = str | Value
 
 def typeset(cell: CellText) -> str:
     """Return a cell's text for a page, on which a number has a true minus sign."""
-    return str(cell).replace("-", "−") if isinstance(cell, Value) else cell
+    return digits.with_minus(str(cell)) if isinstance(cell, Value) else cell
 
 
 def is_bold(cell: CellText) -> bool:

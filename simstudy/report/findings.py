@@ -3,16 +3,14 @@
 import math
 from collections.abc import Callable, Iterator
 
+from simstudy import digits
 from simstudy.analysis.claims import FAILS, HOLDS, Judged
 from simstudy.analysis.estimator import Measured
 from simstudy.analysis.verdict import Verdict
 from simstudy.design import Condition
 from simstudy.errors import counted, listing, without_home
-from simstudy.report import digits
-from simstudy.report.content import Value
 from simstudy.report.display import Display, Labels, in_a_sentence
 from simstudy.report.table_cells import expected_cell, scaled
-from simstudy.stats.estimate import Estimate
 from simstudy.stats.measures import MEASURES, RATIO
 
 TO_SEE_THE_WORST = "To see the worst: "
@@ -90,17 +88,13 @@ def _first_of(sentences: list[str], others: str) -> list[str]:
     return sentences[:_MOST_LISTED] + ([f"{rest:,} {others}."] if rest > 0 else [])
 
 
-def _number(found: Estimate) -> str:
-    (cell,) = digits.with_errors([found])
-    return cell.value if isinstance(cell, Value) else cell
-
-
 def _rejected(display: Display, one: Measured) -> str:
     expected = f"{display.estimates.entry.expected_label.lower()} {expected_cell(display, one)}"
     return (
         f"{display.heading}, at {display.labels.of_levels(one.place)}: "
         f"{display.measures[one.measure].title} "
-        f"is {_number(scaled(display, one))}, against the {expected} (z = {one.expected_z:.1f})."
+        f"is {digits.estimated(scaled(display, one))}, against the {expected} "
+        f"(z = {digits.rounded(one.expected_z, 1)})."
     )
 
 
@@ -116,11 +110,13 @@ def _statement(judged: Judged, labels: Labels) -> str:
         else claim.measure
     )
     bounds = [
-        f"{side} that of {labels(bound)}" if isinstance(bound, str) else f"{side} {bound:g}"
+        f"{side} that of {labels(bound)}"
+        if isinstance(bound, str)
+        else f"{side} {digits.given(bound)}"
         for side, bound in claim.bounds(judged.methods)
     ]
     if claim.between:
-        bounds = [f"between {claim.between[0]:g} and {claim.between[1]:g}"]
+        bounds = [f"between {' and '.join(map(digits.given, claim.between))}"]
     levels = [
         f"{labels(name)} = "
         f"{' or '.join(map(labels, given if isinstance(given, list) else [given]))}"
@@ -141,10 +137,10 @@ def _claim(display: Display, judged: Judged) -> str:
     if not weakest:
         return f"Claim undecided: {statement}. No cell of {entry.name} has a value for it."
     # A bound is given unscaled, so the values are too.
-    against = f", against {_number(weakest.other.estimate)}" if weakest.other else ""
+    against = f", against {digits.estimated(weakest.other.estimate)}" if weakest.other else ""
     found = (
         f"At {display.labels.of_levels(weakest.one.place)}, the value is "
-        f"{_number(weakest.one.estimate)}{against}."
+        f"{digits.estimated(weakest.one.estimate)}{against}."
     )
     if judged.verdict == FAILS:
         return f"Claim fails: {statement}. {found}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from simstudy import digits
 from simstudy.analysis.estimates import estimates_of
 from simstudy.analysis.kinds import entries_for
 from simstudy.analysis.needed import replicates_needed as needed_for
@@ -62,7 +63,7 @@ def replicates_needed(study: Study, pilot: Simulation, target: float) -> Table:
         ).values.items()
         if (needed := needed_for(values, target))
     ]
-    title = f"Replicates needed for an MCSE of {target:g}"
+    title = f"Replicates needed for an MCSE of {digits.given(target)}"
     note = (
         "In the cell that needs most, with percentages as fractions. These are rough: to be sure "
         "of a target, write `replicates: {until: {MEASURE: MCSE}, max: MOST}`."

@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
+from simstudy import digits
 from simstudy.analysis.estimator import Measured
 from simstudy.analysis.verdict import DISAGREES
-from simstudy.report import digits
-from simstudy.report.content import DISAGREES_MARK, MARK, NOTHING, CellText, Value
+from simstudy.report.content import DISAGREES_MARK, MARK, CellText, Value
 from simstudy.report.display import Display
 from simstudy.stats.estimate import Estimate
 
@@ -39,24 +39,22 @@ def cells_of(display: Display, measure: str, show: str) -> list[tuple[Measured, 
             texts = digits.with_errors(found, fixed)
         else:
             spell = digits.p_value if properties.is_share else digits.plain
-            texts = [spell(one.value) for one in found]
+            texts = [digits.Written(spell(one.value)) for one in found]
         for one, text in zip(values, texts, strict=True):
-            cell = text if isinstance(text, Value) else Value(text)
             mark = MARK if one.marked else ""
             if one.verdict == DISAGREES:
                 mark += DISAGREES_MARK
-            mcse = "" if "mcse" in entry.hide else cell.mcse
-            cells.append((one, Value(cell.value, mcse, mark, bool(one.is_best))))
+            mcse = "" if "mcse" in entry.hide else text.mcse
+            cells.append((one, Value(text.value, mcse, mark, bool(one.is_best))))
     return cells
 
 
 def limits_cell(display: Display, one: Measured, cell: Value) -> CellText:
     """Write the 95% Monte Carlo interval, to the digits of the estimate's own cell."""
-    if cell.value == NOTHING:
+    if cell.value == digits.NOTHING:
         return ""
-    spelling = ".4g" if "e" in cell.value else f".{len(cell.value.partition('.')[2])}f"
     lower, upper = (display.scale_of(one) * x for x in (one.estimate.lower, one.estimate.upper))
-    return Value(f"{lower:z{spelling}} to {upper:z{spelling}}")
+    return Value(f"{digits.like(lower, cell.value)} to {digits.like(upper, cell.value)}")
 
 
 def expected_cell(display: Display, one: Measured) -> Value:

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from simstudy import digits
 from simstudy.analysis.estimator import Measured
 from simstudy.analysis.verdict import DISAGREES
 from simstudy.errors import counted
-from simstudy.report import digits
-from simstudy.report.content import DISAGREES_MARK, MARK, Value
+from simstudy.report.content import DISAGREES_MARK, MARK
 from simstudy.report.display import Display
 from simstudy.report.table_cells import by_output, scaled
 
@@ -53,7 +53,6 @@ def _monte_carlo_error(display: Display, measures: Sequence[str]) -> Iterator[st
         for output, values in by_output(display, name).items():
             if known := [found for one in values if (found := scaled(display, one)).mcse >= 0]:
                 (cell,) = digits.with_errors([max(known, key=lambda found: found.mcse)])
-                assert isinstance(cell, Value)
                 titles = [
                     display.labels(output),
                     display.measures[name].title if len(measures) > 1 else "",

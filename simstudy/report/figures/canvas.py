@@ -14,7 +14,7 @@ from simstudy.report.figures.facets import Facets, facets_of, titles_of
 from simstudy.report.figures.lettering import SMALL, width_of
 from simstudy.report.figures.page import GAP, Page, Slot, room_for_names
 from simstudy.report.figures.plot_type import THIN, Look, Panel, PlotType
-from simstudy.report.figures.scales import Line, Scale, length_for
+from simstudy.report.figures.scales import Line, Scale, length_for, number_text
 from simstudy.report.figures.subject import METHOD, Block, key_of
 
 _LONE_WIDTH = 5.4  # inches, of a figure with one panel
@@ -120,7 +120,7 @@ def _as_asked(kind: PlotType, block: Block, is_chosen: bool) -> tuple[Scale, Sca
     if is_chosen and (own := scales.get(kind.value_axis)):
         places = [at * block.scale for at in plot.reference]
         places = [at for at in places if not any(np.isclose(at, line.at) for line in own.lines)]
-        label = f"Reference ({', '.join(f'{at:g}' for at in places)})"
+        label = f"Reference ({', '.join(map(number_text, places))})"
         own = replace(own, lines=[*own.lines, *(Line(at, label, True) for at in places)])
         if plot.limits:
             low, high = (at * block.scale for at in plot.limits)

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axis import Axis, YAxis
 from matplotlib.ticker import LogLocator, MaxNLocator
 
+from simstudy import digits
 from simstudy.report.figures.lettering import SMALL, fitted, height_of, width_of
 
 OVERHANG = 0.09  # inches by which a tick's label may reach past its panel
@@ -59,10 +60,7 @@ class Ticks(NamedTuple):
 
 
 def number_text(number: float) -> str:
-    if number and not 1e-4 <= abs(number) < 1e6:
-        mantissa, exponent = f"{number:.6e}".split("e")
-        return f"{mantissa.rstrip('0').rstrip('.')}e{int(exponent)}".replace("-", "−")
-    return f"{number:z.10g}".replace("-", "−")
+    return digits.with_minus(digits.short(number, 10))
 
 
 def ticks_of(axis: Axis, scale: Scale, length: float, room_beside: float = 0.0) -> Ticks:
@@ -98,7 +96,7 @@ def _texts(ticks: Any, scale: Scale) -> list[str]:
     if scale.is_log or scale.linear_within or scale.levels or "e" in "".join(texts):
         return texts
     decimals = max((len(text.partition(".")[2]) for text in texts), default=0)
-    return [f"{at:z.{decimals}f}".replace("-", "−") for at in ticks]
+    return [digits.with_minus(digits.rounded(at, decimals)) for at in ticks]
 
 
 def _candidates(axis: Axis, scale: Scale, length: float) -> Iterator[Any]:

@@ -11,7 +11,7 @@ import numpy as np
 from simstudy.analysis.estimator import Estimator, Measured
 from simstudy.design import ESTIMAND, OUTPUT, Condition, is_number, level_text, numbers_named
 from simstudy.report.display import Display, with_unit
-from simstudy.report.figures.scales import Line
+from simstudy.report.figures.scales import Line, number_text
 from simstudy.report.table_cells import by_output
 
 Item = TypeVar("Item")
@@ -265,7 +265,7 @@ def _block(
     lines = []
     if shown.nominal is not None:
         unit = "%" if measure in entry.percent else ""
-        number = f" ({scale * shown.nominal:g}{unit})" if shown.nominal else ""
+        number = f" ({number_text(scale * shown.nominal)}{unit})" if shown.nominal else ""
         lines.append(Line(scale * shown.nominal, shown.nominal_label + number))
     numbers = [one.estimate.value for one in values] + [line.at / scale for line in lines]
     spans_decades = 30 * min(numbers) < max(numbers) and not any(one.is_share for one in values)

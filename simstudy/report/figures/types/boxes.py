@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from simstudy.analysis.estimator import Measured
 from simstudy.report.figures.plot_type import TRUTH, Look, OfReplicates, Panel
-from simstudy.report.figures.scales import Scale
+from simstudy.report.figures.scales import Scale, number_text
 from simstudy.report.figures.subject import METHOD, Block, Subject, spread
 from simstudy.stats.estimate import Floats
 
@@ -156,5 +156,7 @@ def _value_scale(label: str, boxes: list[dict[str, Any]], is_log: bool | None) -
         return Scale(label, always_shared=True)
     threshold = 10 ** round(np.log10(core))
     return Scale(
-        f"{label} (log scale beyond ±{threshold:g})", linear_within=threshold, always_shared=True
+        f"{label} (log scale beyond ±{number_text(threshold)})",
+        linear_within=threshold,
+        always_shared=True,
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from simstudy.analysis.estimator import Measured
 from simstudy.report.figures.plot_type import HOLLOW, Look, OfEstimates, Panel
-from simstudy.report.figures.scales import MOST_LEVELS_TICKED, Scale
+from simstudy.report.figures.scales import MOST_LEVELS_TICKED, Scale, number_text
 from simstudy.report.figures.subject import METHOD, Block, Subject
 from simstudy.stats.estimate import Floats
 
@@ -146,4 +146,4 @@ class LogLog(Curves):
             name = "" if self.theory.exact.lower() == "exact" else f" ({self.theory.exact})"
             yield f"Exact{name}", _EXACT | {"color": "#000000"}
         if self.theory.guide is not None:
-            yield f"Slope {self.theory.guide:g}".replace("-", "−"), _GUIDE
+            yield f"Slope {number_text(self.theory.guide)}", _GUIDE

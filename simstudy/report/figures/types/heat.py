@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm, Normalize
 
+from simstudy import digits
 from simstudy.report.figures.lettering import NORMAL, SMALL, fitted, height_of, width_of
 from simstudy.report.figures.plot_type import Panel, PlotType
 from simstudy.report.figures.scales import Scale, number_text, ticks_of
@@ -72,9 +73,9 @@ class Heat(PlotType):
         grid, norm = self._grid(panel), self.norm
         decimals = max(0, 1 - math.floor(math.log10(self.span)))
         texts = {
-            at: number_text(float(f"{value:.2g}"))
-            if self.is_log
-            else f"{value:z.{decimals}f}".replace("-", "−")
+            at: digits.with_minus(
+                digits.short(value, 2) if self.is_log else digits.rounded(value, decimals)
+            )
             for at, value in np.ndenumerate(grid)
             if np.isfinite(value)
         }
@@ -139,7 +140,8 @@ class Heat(PlotType):
         if self.centre is None:
             return caption
         return (
-            f"{caption} White is {self.centre:g}. Where there is no room for values, a dot "
+            f"{caption} White is {number_text(self.centre)}. "
+            "Where there is no room for values, a dot "
             "marks those below that."
         )
 

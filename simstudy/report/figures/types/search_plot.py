@@ -9,7 +9,7 @@ from simstudy.analysis.solutions import curves
 from simstudy.config.amount import Solve
 from simstudy.design import describe
 from simstudy.report.figures.plot_type import GREY, Look, OfReplicates, Panel
-from simstudy.report.figures.scales import Line, Scale
+from simstudy.report.figures.scales import Line, Scale, number_text
 from simstudy.report.figures.subject import Block, Subject
 from simstudy.stats.estimate import mean
 
@@ -48,7 +48,7 @@ class Search(OfReplicates):
     def scales(self, block: Block) -> tuple[Scale, Scale]:
         (low, high), target = self.solve.between, self.solve.target
         x = Scale(self.subject.word(self.solve.argument), is_log=high >= 10 * low > 0)
-        return x, Scale(self.label, lines=[Line(target, f"Target ({target:g})")])
+        return x, Scale(self.label, lines=[Line(target, f"Target ({number_text(target)})")])
 
     def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
         yield from [("Level tried", _POINTS), ("Fit", _FIT), ("Solution", _SOLUTION)]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.colors import to_rgb
 
+from simstudy import digits
 from simstudy.analysis.estimator import CellRows, Measured
 from simstudy.report.figures.plot_type import THIN, Look, OfReplicates, Panel
 from simstudy.report.figures.scales import Line, Scale
@@ -51,7 +52,7 @@ class Zip(OfReplicates):
         panel.axes.set_xlim(-reach, reach)
 
     def scales(self, block: Block) -> tuple[Scale, Scale]:
-        nominal = Line(100 * self.level, f"Nominal ({100 * self.level:g}%)")
+        nominal = Line(100 * self.level, f"Nominal ({digits.given(100 * self.level)}%)")
         return Scale("Interval less the truth"), Scale("Centile", limits=(0, 100), lines=[nominal])
 
     def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:

@@ -1,0 +1,140 @@
+"""Write numbers as text, for tables, figures and messages.
+
+An estimate gets as many digits as its Monte Carlo error supports. An infinite value is written as
+∞, and a missing one as n/a.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from simstudy.stats.estimate import Estimate
+
+NOTHING = "n/a"
+_MOST_DIGITS = 8
+_NUDGE = 1 + 4e-15  # more than the error of a sum, and less than any digit that is shown
+
+
+class Written(NamedTuple):
+    """These are the texts of an estimate and of its MCSE, which only a finite estimate has."""
+
+    value: str
+    mcse: str = ""
+
+
+def rounded(number: float, decimals: int) -> str:
+    """Write a number to `decimals` places, with a half rounded away from zero.
+
+    That holds even if floating-point error has left the number just short of the half.
+    """
+    if not math.isfinite(number):
+        return _not_finite(number)
+    return f"{round(number * _NUDGE, decimals):z.{max(decimals, 0)}f}"
+
+
+def short(number: float, digits: int = 7) -> str:
+    """Write at most `digits` significant digits, with an exponent if very large or very small."""
+    if not math.isfinite(number):
+        return _not_finite(number)
+    mantissa, _, exponent = _scientific(number, digits - 1).partition("e")
+    if -4 <= int(exponent) < 6:
+        return f"{float(f'{mantissa}e{exponent}'):z.15g}"
+    return f"{float(mantissa):.15g}e{exponent}"
+
+
+def plain(number: float, digits: int = 5) -> str:
+    """Write a whole number below 1e9 in full, and any other to `digits` significant digits."""
+    return str(int(number)) if abs(number) < 1e9 and number % 1 == 0 else short(number, digits)
+
+
+def given(number: float) -> str:
+    """Write a number that the user gave, such as a target, without the error of arithmetic."""
+    return plain(number, 12)
+
+
+def p_value(number: float, decimals: int = 3) -> str:
+    least = 10.0 ** -max(decimals, 1)
+    return f"<{rounded(least, max(decimals, 1))}" if number < least else rounded(number, decimals)
+
+
+def like(number: float, model: str) -> str:
+    """Write a number as precisely as `model`, such as a limit beside its estimate."""
+    if "e" in model or not model[-1].isdigit():
+        return short(number, 4)
+    return rounded(number, len(model.partition(".")[2]))
+
+
+def with_minus(text: str) -> str:
+    """Give a written number the true minus sign that a page or a figure needs."""
+    return text.replace("-", "−")
+
+
+def estimated(found: Estimate) -> str:
+    """Write an estimate alone, to the digits that its MCSE supports."""
+    return with_errors([found])[0].value
+
+
+def with_errors(estimates: Sequence[Estimate], fixed: int | None = None) -> list[Written]:
+    """Round a measure's estimates and their MCSEs for a table.
+
+    Each MCSE gets two significant digits, or one if that lets all the decimal points line up. If
+    `fixed` is given, all have that many decimals, except that an MCSE that would show as 0 gets
+    more.
+    """
+    if fixed is not None:
+        return [_with_decimals(one, fixed) for one in estimates]
+    estimates = [  # an MCSE this small is rounding error
+        replace(one, mcse=0.0) if one.mcse < 1e-14 * abs(one.value) else one for one in estimates
+    ]
+    own = [_decimals(one) for one in estimates]
+    known = [decimals for decimals in own if decimals is not None]
+    common = min(known) if known and max(known) - min(known) <= 1 else None
+    return [
+        _with_error(
+            one, common if common is not None and (mine is not None or one.is_share) else mine
+        )
+        for one, mine in zip(estimates, own, strict=True)
+    ]
+
+
+def _with_decimals(one: Estimate, decimals: int) -> Written:
+    if not math.isfinite(one.value):
+        return Written(_not_finite(one.value))
+    own = max(decimals, -_exponent(one.mcse)) if 0 < one.mcse < 0.5 * 10**-decimals else decimals
+    return Written(rounded(one.value, decimals), rounded(one.mcse, own))
+
+
+def _decimals(one: Estimate) -> int | None:
+    """Return the decimals that give the MCSE two significant digits, or None without an MCSE."""
+    if not (0 < one.mcse < math.inf and math.isfinite(one.value)):
+        return None
+    decimals = 1 - _exponent(float(f"{one.mcse:.1e}") if one.mcse < 1e308 else one.mcse)
+    return min(decimals, _MOST_DIGITS - 1 - _exponent(one.value)) if one.value else decimals
+
+
+def _with_error(one: Estimate, decimals: int | None) -> Written:
+    if not math.isfinite(one.value):
+        return Written(_not_finite(one.value))
+    if decimals is None or not math.isfinite(one.mcse):
+        return Written(plain(one.value), plain(one.mcse))
+    size = max(abs(one.value), one.mcse)
+    if size and not 1e-4 <= size < 1e7:
+        digits = max(0, decimals + _exponent(one.value)) if one.value else 0
+        return Written(_scientific(one.value, digits), _scientific(one.mcse, 1))
+    return Written(rounded(one.value, decimals), rounded(one.mcse, decimals))
+
+
+def _exponent(number: float) -> int:
+    return math.floor(math.log10(abs(number)))
+
+
+def _scientific(number: float, decimals: int) -> str:
+    nudged = number * _NUDGE if abs(number) < 1e308 else number
+    mantissa, exponent = f"{nudged:z.{decimals}e}".split("e")
+    return f"{mantissa}e{int(exponent)}"
+
+
+def _not_finite(number: float) -> str:
+    # With a hyphen for its sign, a spreadsheet would take −∞ for a formula.
+    return NOTHING if math.isnan(number) else "∞" if number > 0 else "−∞"
