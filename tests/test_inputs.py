@@ -135,8 +135,9 @@ def test_r_reads_variables_too(lab, monkeypatch):
 
 @pytest.mark.r
 def test_an_own_r_package_counts_by_its_code(lab, monkeypatch, tmp_path_factory):
-    def install(factor, version="1.0", comment=""):
+    def install(factor, version="1.0", comment="", table="1"):
         library = tmp_path_factory.mktemp("library")
+        lab.write("ours/inst/extdata/table.txt", table)
         lab.write("ours/DESCRIPTION", f"Package: ours\nVersion: {version}\n")
         lab.write("ours/NAMESPACE", "export(shrunk)\n")
         times = "times <- function(by, unused) { force(by); function(x) by * x }"
@@ -150,12 +151,15 @@ def test_an_own_r_package_counts_by_its_code(lab, monkeypatch, tmp_path_factory)
     install(0.5)
     lab.run()
     packages = json.loads((lab.out / "run.json").read_text())["packages"]
+    assert list(json.loads((lab.out / "run.json").read_text())["inputs"]) == ["fit.R"]
     assert packages["R MASS"][0].isdigit() and "R stats" not in packages
     install(0.5, version="1.1", comment="# Elsewhere, later, and with another version")
     assert REUSED in lab.run()
     install(0.25)
     assert "stale because R ours changed" in lab.run()
     assert set(lab.rows().x) == {0.25}
+    install(0.25, table="2")
+    assert "stale because R ours changed" in lab.run()
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,8 @@ def test_set_ups_take_turns_too(lab):
 
 
 def test_no_spoilt_row_is_ever_stored(lab):
-    write_study(lab, "study.py:by_program", replicates=40)
+    step = {"use": "study.py:by_program", "with": {"pause": 0.1}}
+    write_study(lab, step, data="study.py:when_two_are_up", replicates=10)
     process = lab.start("--workers", "2")
     wait_until(lambda: any(lab.out.glob(".cache/*.parquet")))
     process.kill()

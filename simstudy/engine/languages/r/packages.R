@@ -14,7 +14,8 @@ is_own <- function(package) {
 # The installed files hold the time and the place of installing, so the objects are read from them.
 installed_code <- function(package) {
   objects <- new.env()
-  database <- file.path(getNamespaceInfo(package, "path"), "R", package)
+  folder <- getNamespaceInfo(package, "path")
+  database <- file.path(folder, "R", package)
   if (file.exists(paste0(database, ".rdb"))) {
     lazyLoad(database, objects, function(name) name != ".__NAMESPACE__.")
   }
@@ -45,5 +46,14 @@ installed_code <- function(package) {
     list(name, plain(tryCatch(get(name, place), error = function(condition) NULL)))
   }
   exactly <- function(code) deparse(code, control = c("keepInteger", "keepNA", "niceNames", "hexNumeric"))
-  serialize(lapply(sort(names(objects), method = "radix"), binding, objects), NULL, version = 2)
+  code <- lapply(sort(names(objects), method = "radix"), binding, objects)
+  serialize(list(code, other_files(folder, package)), NULL, version = 2)
+}
+
+# Compiled code and data count by their bytes, and what only describes the package does not count.
+other_files <- function(folder, package) {
+  files <- sort(list.files(folder, recursive = TRUE), method = "radix")
+  describes <- grepl("^(DESCRIPTION|INDEX|NEWS|CITATION|Meta/|help/|html/|doc/)", files)
+  files <- files[!describes & !startsWith(files, paste0("R/", package, ".rd"))]
+  paste(files, tools::md5sum(file.path(folder, files)))
 }

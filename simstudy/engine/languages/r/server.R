@@ -177,9 +177,7 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
       })
       loaded <- setdiff(loadedNamespaces(), c("base", "compiler"))
       versions <- vapply(loaded, function(one) as.character(getNamespaceVersion(one)), "")
-      own <- sapply(Filter(is_own, loaded), simplify = FALSE, function(one) {
-        list(folder = getNamespaceInfo(one, "path"), code = installed_code(one))
-      })
+      own <- sapply(Filter(is_own, loaded), installed_code, simplify = FALSE)
       is_loaded <<- TRUE
       r <- as.character(getRversion())
       list(r = r, packages = as.list(versions[versions != r]), own = own)

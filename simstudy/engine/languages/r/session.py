@@ -25,11 +25,10 @@ from simstudy.engine.languages.r.reading import parsed, rehomed
 from simstudy.engine.languages.r.writing import serialised
 from simstudy.engine.tasks import Job, Target
 from simstudy.errors import InputError, suggest
-from simstudy.store.files import digest, file_digest
+from simstudy.store.files import digest
 
 _SETTING = "SIMSTUDY_RSCRIPT"
 _WORDS = 624  # of the Mersenne Twister
-_ABOUT_A_PACKAGE = ("DESCRIPTION", "INDEX", "NEWS", "CITATION", "Meta/", "help/", "html/", "doc/")
 _SIZE, _REPLY = struct.Struct("d"), struct.Struct("4d")
 
 
@@ -111,7 +110,8 @@ class Session:
         if "error" in reply:
             place = [f"{one}: " for one in _places(reply)][-1:]
             raise InputError("".join([*place, reply["error"].partition("\n")[0]]))
-        own = {name: _code_version(name, **found) for name, found in dict(reply["own"]).items()}
+        # An edit to the user's own package need not raise its version.
+        own = {name: f"code {digest(code)[:12]}" for name, code in dict(reply["own"]).items()}
         packages = sorted((dict(reply["packages"]) | own).items())
         self.versions = {"R": reply["r"]} | {f"R {one}": version for one, version in packages}
 
@@ -153,17 +153,6 @@ class Session:
         if (status := self._process.wait()) < 0:
             os.kill(os.getpid(), -status)
         os._exit(abs(status))
-
-
-def _code_version(package: str, folder: str, code: bytes) -> str:
-    """Stand in for the version of a user's own package, which an edit need not raise.
-
-    `code` describes its R objects. Its compiled code, data and other files count by their bytes.
-    """
-    left_out = (*_ABOUT_A_PACKAGE, f"R/{package}.rd")
-    names = sorted(path.relative_to(folder).as_posix() for path in Path(folder).rglob("*"))
-    files = [(one, file_digest(Path(folder, one))) for one in names if not one.startswith(left_out)]
-    return f"code {digest(code + ascii([one for one in files if one[1]]).encode())[:12]}"
 
 
 def _request(action: str, bits: bytes, details: Mapping[str, Any]) -> bytes:
