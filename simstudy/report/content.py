@@ -70,6 +70,7 @@ class Table:
     rows: list[list[CellText]]
     note: str = ""
     main: bool = False  # printed in the terminal
+    measure: str = ""  # what all the cells hold, with its scale, if no heading says so
 
     @property
     def upper_headings(self) -> list[list[Span]]:

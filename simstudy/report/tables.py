@@ -1,12 +1,13 @@
 """Arrange an entry's estimates in the rows and columns of a table."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from simstudy.analysis.estimator import Measured
 from simstudy.design import ESTIMAND, OUTPUT, level_text
 from simstudy.report.content import Column, Table
-from simstudy.report.display import Display, with_unit
+from simstudy.report.display import Display, in_a_sentence, with_unit
 from simstudy.report.pivot import Margin, Pivot, Place, widened
 from simstudy.report.table_cells import cells_of, expected_cell, limits_cell
 from simstudy.report.table_notes import notes_of
@@ -60,9 +61,32 @@ def table_of(display: Display, measures: Sequence[str], name: str, title: str) -
     pivot = pivoted(display, measures)
     body = [[*side, *cells] for side, cells in zip(pivot.rows.labels, pivot.body, strict=True)]
     keys = [display.title_of(dimension) for dimension in pivot.rows.dimensions]
-    notes = notes_of(display, measures, [*pivot.rows.dimensions, *pivot.columns.dimensions])
+    dimensions = [*pivot.rows.dimensions, *pivot.columns.dimensions]
+    notes = notes_of(display, measures, dimensions)
     columns = _columns(display, pivot.columns, display.measures[measures[0]].title)
-    return Table(name, title, keys, columns, body, " ".join(notes))
+    if not pivot.columns.dimensions:  # the measure heads the only column
+        dimensions.append("measure")
+    measure = _left_unsaid(display, measures[0], dimensions)
+    return Table(
+        name, _with_measure(title, measure), keys, columns, body, " ".join(notes), measure=measure
+    )
+
+
+def _left_unsaid(display: Display, measure: str, dimensions: list[str]) -> str:
+    """Name the one measure, or the one of several outputs, that no row or column is headed by."""
+    names = []
+    if OUTPUT not in dimensions and (output := display.output_of(display.values(measure)[0])):
+        names.append(_label(display, OUTPUT, output))
+    if "measure" not in dimensions:
+        names.append(_label(display, "measure", measure))
+    return ": ".join(names)
+
+
+def _with_measure(title: str, measure: str) -> str:
+    """Add the measure and its scale to a table's title, unless the title has them already."""
+    if not measure or re.search(rf"(?<!\w){re.escape(measure)}(?!,?\w)", title, re.IGNORECASE):
+        return title
+    return f"{title} {measure}." if title.endswith(".") else f"{title} ({in_a_sentence(measure)})"
 
 
 def _columns(display: Display, top: Margin, lone_title: str) -> list[Column]:

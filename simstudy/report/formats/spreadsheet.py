@@ -66,6 +66,8 @@ def table(content: Table) -> str:
             )
         if any(marks):
             columns.append([f"{heading} trouble", *marks])
+    if content.measure:  # the other formats have it in the title
+        columns.insert(len(content.keys), ["Measure", *[content.measure] * len(content.rows)])
     return _text(zip(*columns, strict=True))
 
 
