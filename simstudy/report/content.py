@@ -1,6 +1,7 @@
 """These classes hold a report as plain text and pictures. Each format does its own escaping."""
 
 import itertools
+import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from simstudy.errors import counted
 
 MARK = "†"  # on a value whose rows had trouble
 DISAGREES_MARK = "*"
+_LONGEST_WORD = 40  # characters. A longer one is broken, or it would run off the page
 
 
 class Value(NamedTuple):
@@ -34,6 +36,14 @@ def typeset(cell: CellText) -> str:
 
 def is_bold(cell: CellText) -> bool:
     return isinstance(cell, Value) and cell.is_best
+
+
+def width_needed(text: str, usual: int) -> int:
+    """Return the width of a text that wraps at `usual` characters, but not inside a word."""
+    if len(text) <= usual:
+        return len(text)
+    words = textwrap.wrap(text, 1, break_long_words=False)
+    return max([usual, *(min(len(word), _LONGEST_WORD) for word in words)])
 
 
 class Column(NamedTuple):
@@ -110,13 +120,14 @@ class Table:
         return replace(self, rows=self.rows[:most_rows], note=f"{rest} {self.note}".strip())
 
     def widths(self, widest_text: int) -> list[int]:
-        """Return each column's width in characters, if texts wrap at `widest_text`."""
-        headings = self.lowest_headings
-        longest = [max(map(len, map(str, column))) for column in zip(*self.rows, strict=True)]
-        return [
-            max(min(len(heading), widest_text // 2), min(length, widest_text))
-            for heading, length in zip(headings, longest or [0] * len(headings), strict=True)
-        ]
+        """Return each column's width in characters, if texts wrap between words."""
+        widths = []
+        for at, heading in enumerate(self.lowest_headings):
+            cells = (width_needed(str(row[at]), widest_text) for row in self.rows)
+            widths.append(max([width_needed(heading, widest_text // 2), *cells]))
+        for text, start, end in itertools.chain(*self.upper_headings):
+            widths[start] += max(0, width_needed(text, 1) - sum(widths[start:end]))
+        return widths
 
     def split(self, width: float, widest_text: int, gap: float) -> Iterator["Table"]:
         """Split the columns into tables that fit `width` characters, each with the keys.

@@ -4,7 +4,7 @@ import textwrap
 from dataclasses import replace
 from typing import NamedTuple
 
-from simstudy.report.content import CellText, Table, is_bold, typeset
+from simstudy.report.content import CellText, Table, is_bold, typeset, width_needed
 from simstudy.report.formats.tex_text import FALLBACK, FALLBACK_DEFINITION, escape
 
 _WIDEST_TEXT = 26
@@ -101,7 +101,7 @@ def _header(page: Table, aligns: str) -> list[str]:
 
 def _lines(cell: CellText, width: int) -> list[str]:
     text = typeset(cell)
-    return textwrap.wrap(text, width) if len(text) > width else [text]
+    return textwrap.wrap(text, width_needed(text, width)) if len(text) > width else [text]
 
 
 def _cell(text: CellText, width: int, align: str, anchor: str = "t") -> str:
