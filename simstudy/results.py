@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -156,9 +157,12 @@ class Results:
             styled(texts_of(self._simulation, [display.estimates.entry], display.labels)),
             np.errstate(all="ignore"),
         ):
-            for drawn in figures_of(display):
-                return drawn.figure
-        raise InputError("this entry has no finite estimate to draw")
+            drawn = next(figures_of(display), None)
+        if drawn is None:
+            raise InputError("this entry has no finite estimate to draw")
+        if drawn.notice:
+            warnings.warn(drawn.notice, stacklevel=2)
+        return drawn.figure
 
     def write(
         self,

@@ -13,6 +13,7 @@ from simstudy.analysis.verdict import Verdict
 from simstudy.config.entries import Entry
 from simstudy.design import ESTIMAND, describe, level_text, numbers_named
 from simstudy.drawing import render, styled
+from simstudy.errors import Notify
 from simstudy.report import about, findings
 from simstudy.report.content import Block, Picture, Report, Section, Table
 from simstudy.report.counts import counts_table
@@ -44,7 +45,7 @@ def report_of(
     counts progress: one step for each entry, and one for the closing sections.
     """
     kinds = [estimates.entry for estimates in entries]
-    displays, sections = [], []
+    displays, sections, lacking = [], [], list[str]()
     for estimates in entries:
         with estimates.view.cells.reading():
             displays.append(estimates.entry.display(estimates, labels))
@@ -55,13 +56,13 @@ def report_of(
     with styled(texts_of(simulation, kinds, labels)), np.errstate(all="ignore"):
         for display, stem in zip(displays, stems, strict=True):
             with display.estimates.view.cells.reading():
-                sections.append(_section(display, stem))
+                sections.append(_section(display, stem, lacking.append))
             advance(1)
     notices, closing = origin.describe(simulation, kinds, labels)
     advance(1)
     found = findings.conclusions(displays, verdict, claims)
     doubts = findings.doubts(displays, replay)
-    opening = [*filter(None, [origin.staleness]), *found, *notices, *doubts]
+    opening = [*filter(None, [origin.staleness]), *found, *notices, *doubts, *lacking]
     return Report(origin.title, opening, sections + about.verdicts(displays) + closing)
 
 
@@ -107,17 +108,18 @@ def files_of(report: Report, summary: list[list[object]], docx: bool) -> dict[st
     return files | {name: text.encode(errors="replace") for name, text in texts.items()}
 
 
-def _section(display: Display, stem: str) -> Section:
+def _section(display: Display, stem: str, notify: Notify) -> Section:
     """Build an entry's section, which leads with one figure and a table of the main measures.
 
-    Other figures and tables are folded away.
+    Other figures and tables are folded away. `notify` is told of panels that a figure lacks.
     """
     if not display.measures:
         return Section(display.heading, ["No rows."])
-    pictures: list[Block] = [
-        Picture(f"{stem}--{suffix}", caption, *render(figure))
-        for suffix, caption, figure in figures_of(display)
-    ]
+    pictures: list[Block] = []
+    for drawn in figures_of(display):
+        pictures.append(Picture(f"{stem}--{drawn.suffix}", drawn.caption, *render(drawn.figure)))
+        if drawn.notice:
+            notify(drawn.notice)
     title = display.estimates.entry.caption or display.heading
     tables = [table_of(display, display.main, stem, title)]
     if few := _at_few_points(display):

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from simstudy.analysis.estimator import Measured
 from simstudy.drawing import WIDTH, new_figure
-from simstudy.errors import InputError
-from simstudy.report.figures.facets import Facets, facets_of, titles_of
+from simstudy.errors import InputError, counted, listing
+from simstudy.report.figures.facets import Facets, facets_of, panels_lacking, titles_of
 from simstudy.report.figures.lettering import SMALL, width_of
 from simstudy.report.figures.page import GAP, Page, Slot, room_for_names
 from simstudy.report.figures.plot_type import THIN, Look, Panel, PlotType
@@ -28,6 +28,7 @@ class Drawn(NamedTuple):
     suffix: str
     caption: str
     figure: Figure
+    notice: str  # says which of the panels that the entry names are lacking, if any
 
 
 def drawn(kind: PlotType) -> Drawn:
@@ -54,7 +55,15 @@ def drawn(kind: PlotType) -> Drawn:
     legend = [*letters, *kind.legend(values), *_line_keys(slots)]
     page = Page(figure, kind, slots, columns, legend)
     caption = kind.caption() + subject.selection + facets.note + subject.left_out + page.arrange()
-    return Drawn(kind.suffix, caption, figure)
+    notice = ""
+    if lacking := panels_lacking(subject, values):
+        notice = (
+            f"{subject.display.heading}: the figure has no room or no values for "
+            f'{counted(len(lacking), "panel")} that "plot" names: '
+            f"{listing([f'({panel})' for panel in lacking], most=12)}. "
+            'Choose fewer with "where", or split the entry.'
+        )
+    return Drawn(kind.suffix, caption, figure, notice)
 
 
 def _fitted(kind: PlotType, facets: Facets, width: float) -> tuple[Facets, int]:

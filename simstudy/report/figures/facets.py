@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from simstudy.analysis.estimator import Measured
 from simstudy.design import ESTIMAND, Condition
 from simstudy.report.figures.plot_type import PlotType
 from simstudy.report.figures.subject import METHOD, Subject, key_of, selection_note, spread
@@ -11,6 +12,7 @@ from simstudy.report.figures.subject import METHOD, Subject, key_of, selection_n
 _USUAL_COLUMNS = 4
 _LONGEST_TITLE = 26  # characters
 _MOST_COLUMNS = 8  # levels of one factor
+_MOST_PANELS = 100  # of a figure whose entry names them
 
 
 class Facets(NamedTuple):
@@ -88,9 +90,8 @@ def _arranged(subject: Subject, factors: list[str], most_rows: int) -> Facets:
     """
     everything = subject.combinations(factors)
     if len(factors) < 2 or subject.share_crossed(factors) <= 0.5:
-        shown = spread(
-            everything, max(_USUAL_COLUMNS * most_rows, _MOST_COLUMNS * (factors == [METHOD]))
-        )
+        most = max(_USUAL_COLUMNS * most_rows, _MOST_COLUMNS * (factors == [METHOD]))
+        shown = everything if _keeps_all(subject, everything) else spread(everything, most)
         note = selection_note(len(shown), len(everything), "panels")
         return Facets(factors, [], [], [[*shown]], note)
 
@@ -110,8 +111,10 @@ def _arranged(subject: Subject, factors: list[str], most_rows: int) -> Facets:
             held[name] = everything[0][name]
             everything = [one for one in everything if key_of(one, held) == key_of(held, held)]
     columns, rows = combinations(across), combinations(down)
-    shown_columns = spread(columns, _MOST_COLUMNS)
-    shown_rows = spread(rows, max(most_rows, _MOST_COLUMNS * (down == [METHOD])))
+    shown_columns, shown_rows = columns, rows
+    if not _keeps_all(subject, everything):
+        shown_columns = spread(columns, _MOST_COLUMNS)
+        shown_rows = spread(rows, max(most_rows, _MOST_COLUMNS * (down == [METHOD])))
     occur = {key_of(one, factors) for one in everything}
     grid = [[column | row | held for column in shown_columns] for row in shown_rows]
     note = selection_note(len(shown_columns), len(columns), "columns")
@@ -119,6 +122,27 @@ def _arranged(subject: Subject, factors: list[str], most_rows: int) -> Facets:
     note += f" Shown are only the conditions with {subject.name(held)}." if held else ""
     panels = [[one if key_of(one, factors) in occur else None for one in row] for row in grid]
     return Facets(across, down, list(held), panels, note)
+
+
+def _keeps_all(subject: Subject, panels: list[Condition]) -> bool:
+    """Whether the figure grows to hold all these panels, as it does if the entry names them."""
+    return bool(subject.panels) and len(panels) * len(subject.blocks) <= _MOST_PANELS
+
+
+def panels_lacking(subject: Subject, drawn: list[Measured]) -> list[str]:
+    """Describe each panel that the entry's `plot` names and that has none of the values drawn."""
+    display, plot = subject.display, subject.plot
+    named = [name for name in plot.panels or [] if name not in (plot.x, plot.y)]
+
+    def panel_of(value: Measured) -> str:
+        place = value.place | {"measure": display.measures[value.measure].title}
+        return display.labels.of_levels({name: place[name] for name in named if name in place})
+
+    if not named:
+        return []
+    wanted = [panel_of(value) for name in display.main for value in display.values(name)]
+    shown = set(map(panel_of, drawn))
+    return [panel for panel in dict.fromkeys(wanted) if panel and panel not in shown]
 
 
 def titles_of(kind: PlotType, facets: Facets, factors: list[str]) -> list[list[str]]:
