@@ -4,13 +4,12 @@ import math
 from collections.abc import Iterable
 
 from simstudy.analysis.estimator import Measured
-from simstudy.stats.measures import MEASURES
 
 
 def replicates_needed(values: Iterable[Measured], target: float) -> int | None:
     """Estimate the replicates with which every value would reach the target MCSE.
 
-    For a measure in per cent, the target is a fraction. The result is None if no MCSE is known.
+    The target is in the measure's own unit, as for `until`. The result is None if no MCSE is known.
     """
     needs = []
     for measured in values:
@@ -19,10 +18,6 @@ def replicates_needed(values: Iterable[Measured], target: float) -> int | None:
             # A pilot that saw no event does not show that a share has no spread.
             no_events = found.is_share and not found.mcse
             error = (found.upper - found.lower) / 4 if no_events else found.mcse
-            ratio = (
-                error
-                / target
-                / (100 if MEASURES.get(measured.measure, MEASURES["mean"]).is_percentage else 1)
-            )
+            ratio = error / target
             needs.append(found.replicates * ratio * ratio)
     return max(2, math.ceil(min(max(needs), 1e18))) if needs else None

@@ -6,12 +6,14 @@ A round depends only on the rows of the earlier ones. A study of fixed size has 
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 
+from simstudy import digits
 from simstudy.analysis.kinds import ESTIMATORS, entries_for
 from simstudy.analysis.shortfalls import Shortfall, shortfalls
 from simstudy.config.amount import Solve, Until
 from simstudy.config.study import Study
 from simstudy.design import Condition, describe, without
 from simstudy.stats import until
+from simstudy.stats.measures import MEASURES
 from simstudy.store.simulation import Simulation
 
 _UNMET_SHOWN = 5
@@ -77,8 +79,10 @@ def _until(
 def _unmet(missed: list[Shortfall], amount: Until) -> str:
     lines = [
         f"{one.measure} at {describe(one.levels | {'method': one.method})} has an MCSE of "
-        f"{one.estimate.mcse:.2g}, and needs about {float(f'{amount.max * times:.2g}'):,.0f} "
-        f"replicates to be sure of {amount.until[one.measure]:g}"
+        f"{digits.short(one.estimate.mcse, 2)}, and needs about "
+        f"{float(digits.short(min(amount.max * times, 1e18), 2)):,.0f} replicates to be sure of "
+        f"{digits.given(amount.until[one.measure])}"
+        f"{' percentage points' if MEASURES[one.measure].is_percentage else ''}"
         for one, times, _ in sorted(missed, key=lambda shortfall: -shortfall.times)[:_UNMET_SHOWN]
     ]
     lines += (

@@ -65,7 +65,8 @@ def replicates_needed(study: Study, pilot: Simulation, target: float) -> Table:
     ]
     title = f"Replicates needed for an MCSE of {digits.given(target)}"
     note = (
-        "In the cell that needs most, with percentages as fractions. These are rough: to be sure "
+        "In the cell that needs most. The MCSE of a share is a fraction, and that of a measure "
+        "in % is in percentage points. These are rough: to be sure "
         "of a target, write `replicates: {until: {MEASURE: MCSE}, max: MOST}`."
     )
     return Table("needed", title, ["Entry", "Measure"], plain_columns("Replicates"), rows, note)
