@@ -118,9 +118,25 @@ def exported_simulation(
     vectors = dict(
         zip(design.cell_keys(), map(record.vectors.__getitem__, record.vectors_of), strict=False)
     )
+    if new_vectors := _vectors_among(derived, record):
+        for number, label in design.cell_keys():
+            if outputs.get(label):
+                vectors[number, label] = {**vectors.get((number, label), {}), **new_vectors}
     return record.model_copy(update={"rows_done": export.n_rows}), Simulation(
         **vars(design), outputs=outputs, cells=export, vectors=vectors
     )
+
+
+def _vectors_among(derived: Mapping[str, Any], record: Record) -> dict[str, tuple[str, ...]]:
+    """Gather derived columns such as z[a] and z[b] as the vector z, unless z has another use."""
+    taken = {name.partition("[")[0] for names in record.outputs.values() for name in names}
+    taken |= {*derived, *record.design.factors, "seconds"}
+    stems = dict.fromkeys(name.partition("[")[0] for name in derived)
+    return {
+        stem: tuple(estimands)
+        for stem in stems
+        if stem and stem not in taken and (estimands := elements_of(stem, derived))
+    }
 
 
 def _from_cache(cache: Path, record: Record | None) -> tuple[Record, Simulation] | None:
