@@ -179,7 +179,7 @@ def test_the_keys_set_the_size_the_axes_and_the_lines(results):
         ({"plot": {"type": "pie"}}, "These types suit it: curves, lollipop"),
         (
             {"plot": {"type": "zip"}, "average_over": ["k"]},
-            "suit it: curves, lollipop, nested, heat\\.$",
+            "suit it: curves, lollipop\\.$",
         ),
         ({"plot": {"type": "draws"}}, "needs a vector output .* suit it: curves"),
         ({"plot": {"type": "qq"}, "p": "b"}, "needs p-values"),

@@ -8,9 +8,10 @@ from simstudy.config.document import Problem, under
 from simstudy.config.entries import Entry, ExpectedValue
 from simstudy.config.keys import unknown
 from simstudy.config.levels import choice_problems
+from simstudy.config.plot import WITH_NEEDS
 from simstudy.config.printed import is_power_of_ten
 from simstudy.design import ESTIMAND, OUTPUT, Design, describe, fits, is_of_family, level_text
-from simstudy.errors import listing, suggest
+from simstudy.errors import listing, nearest, suggest
 from simstudy.stats.measures import MEASURES, RATIO, not_a_share
 
 
@@ -115,7 +116,9 @@ def _layout_problems(entry: Entry, design: Design) -> Iterator[Problem]:
     yield from under(("plot",), entry.plot.problems())
     if entry.plot.type not in (None, *entry.plot_types):
         cure = ' For "scatter", name an output as "x".' if entry.plot.type == "scatter" else ""
-        suited = listing(entry.plot_types, most=20)
+        if meant := nearest(entry.plot.type, entry.plot_types):
+            cure += f' Did you mean "{meant}"?'
+        suited = listing([name for name in entry.plot_types if name not in WITH_NEEDS], most=20)
         yield Problem(
             ("plot", "type"),
             f'this entry has no plot of the type "{entry.plot.type}". These types suit '

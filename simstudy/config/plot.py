@@ -10,6 +10,8 @@ from simstudy.config.keys import Model, Names, Number
 
 OF_ESTIMATES = ("curves", "lollipop", "nested", "heat")
 OF_REPLICATES = ("box", "violin", "histogram", "qq", "scatter", "zip", "draws")
+# Only the rows show whether these can be drawn, so a check of the config does not offer them.
+WITH_NEEDS = ("nested", "heat", "qq", "draws")
 _Numbers = Annotated[
     list[Number],
     BeforeValidator(
