@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cbook import boxplot_stats
 
 from simstudy.analysis.estimator import Measured
 from simstudy.report.figures.plot_type import TRUTH, Look, OfReplicates, Panel
@@ -43,7 +44,8 @@ class Boxes(OfReplicates):
                 continue
             (rank,) = self.subject.rank(one.place, [self.factor])
             at = rank + (self.subject.dodge(one.method) if self.is_dodged else 0.0)
-            box, look = _summarised(values), self.look(one.method)
+            box, look = boxplot_stats(values)[0], self.look(one.method)
+            box["fliers"] = spread(np.sort(box["fliers"]).tolist(), _MOST_OUTLIERS)
             self.boxes[panel.block.output].append(box)
             self._draw_one(panel.axes, values, box, at, width, look)
             panel.axes.plot(
@@ -127,19 +129,6 @@ class Violins(Boxes):
             f"Densities of {self.subject.measures}, with the median and quartiles. "
             "Replicates more than 1.5 interquartile ranges beyond a quartile are points."
         )
-
-
-def _summarised(values: Floats) -> dict[str, Any]:
-    q1, median, q3 = np.quantile(values, [0.25, 0.5, 0.75])
-    inside = (values >= q1 - 1.5 * (q3 - q1)) & (values <= q3 + 1.5 * (q3 - q1))
-    return {
-        "q1": q1,
-        "med": median,
-        "q3": q3,
-        "whislo": values[inside].min(initial=q1),
-        "whishi": values[inside].max(initial=q3),
-        "fliers": spread(np.sort(values[~inside]).tolist(), _MOST_OUTLIERS),
-    }
 
 
 def _value_scale(label: str, boxes: list[dict[str, Any]], is_log: bool | None) -> Scale:
