@@ -4,6 +4,7 @@ import importlib
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,7 @@ from simstudy.analysis.verdict import AGREES, Verdict, judge
 from simstudy.config.document import Problem
 from simstudy.config.entries import Entry
 from simstudy.config.entry_checks import entry_problems
+from simstudy.config.labels import GivenLabels, added, label_problems
 from simstudy.config.schema import checked_entry
 from simstudy.design import Condition
 from simstudy.errors import InputError, RunError, option, suggest
@@ -82,12 +84,13 @@ class Results:
         simulation: Simulation,
         origin: about.Origin,
         entries: Sequence[Entry],
-        labels: Mapping[str, str],
+        labels: GivenLabels,
         measures: StoredMeasures,
         folder: Path | None,
     ) -> None:
         self._simulation, self._origin, self._entries = simulation, origin, entries
-        self._labels, self._measures, self.folder = Labels(labels), measures, folder
+        self._labels = Labels.for_study(labels, simulation)
+        self._measures, self.folder = measures, folder
         self._meter, self._listener = Meter(), Listener()
 
     @cached_property
@@ -294,9 +297,7 @@ class Results:
 
     def _display(self, keys: dict[str, Any]) -> Display:
         """Check and estimate the entry that the keyword arguments of `table` or `plot` describe."""
-        labels = Labels(
-            {**self._labels.given, **{str(k): str(v) for k, v in keys.pop("labels", {}).items()}}
-        )
+        labels = replace(self._labels, given=added(self._labels.given, keys.pop("labels", {})))
         if isinstance(keys.get("expected"), Mapping) and keys["expected"].get("file"):
             raise InputError('"expected" can name a file only in a config. Give its "values" here')
         kinds = KINDS
@@ -312,7 +313,9 @@ class Results:
         (entry,) = entries_for(
             [checked_entry(keys, kinds).with_search(solve)], self._simulation, KINDS
         )
-        if problems := problems_in(self._simulation, [entry]):
+        problems = problems_in(self._simulation, [entry])
+        problems += label_problems(labels.given, self._simulation)
+        if problems:
             raise InputError(*(problem.message for problem in problems))
         estimates = [estimates_of(entry, self._simulation, self._measures)]
         display = entry.display(

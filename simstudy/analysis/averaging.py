@@ -22,9 +22,9 @@ class AveragedLevels(NamedTuple):
     levels: dict[str, list[str]]  # by factor
     is_uneven: bool  # the averages are not all over the same levels
 
-    def words(self, label: Callable[[str], str]) -> str:
+    def words(self, label: Callable[..., str]) -> str:
         parts = (
-            f"{label(name)} = {listing([*map(label, own)], most=12)}"
+            f"{label(name)} = {listing([label(level, name) for level in own], most=12)}"
             for name, own in self.levels.items()
         )
         caveat = ", as far as a row has them for every method" if self.is_uneven else ""

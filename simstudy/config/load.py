@@ -12,6 +12,7 @@ from simstudy.config.amount import SolutionEntry
 from simstudy.config.design_checks import design_problems, name_problems, size_problems
 from simstudy.config.document import Document, Problem, under
 from simstudy.config.entry_checks import entry_problems, problems_of
+from simstudy.config.labels import label_problems
 from simstudy.config.mapping import Functions, read_mapping
 from simstudy.config.study import Study
 from simstudy.config.yaml_file import read_yaml
@@ -61,6 +62,8 @@ def read_config(
         document.refuse(problems + too_large)
     of_design = list(design_problems(study))
     problems += [*name_problems(study), *(of_design or entry_problems(study.report, study.design))]
+    if not of_design:
+        problems += label_problems(study.labels, study.design)
     if study.solve and not of_design:
         problems += under(
             ("solve",), problems_of(SolutionEntry.of_search(study.solve), study.design)

@@ -97,7 +97,7 @@ class Study(Model):
     ]
     score: Annotated[Step, _SHORTHAND] | None = None
     derive: Annotated[Step, _SHORTHAND] | None = None
-    labels: dict[str, str] = {}
+    labels: dict[str, str | dict[str, str]] = {}
     report: list[SerializeAsAny[Entry]] = []
 
     @model_validator(mode="after")

@@ -141,16 +141,16 @@ def _design(
     for name in design.factors:
         values = design.values.get(name, {})
         texts = [
-            f"{labels(level)} = {level_text(values[level])[:200]}"
+            f"{labels(level, name)} = {level_text(values[level])[:200]}"
             if level_text(values.get(level, level)) != level
-            else labels(level)
+            else labels(level, name)
             for level in map(level_text, design.levels(name))
         ]
         data.append(f"{labels(name)}: {listing(texts, most=30)}")
     if solve:
         low, high = map(level_text, solve.between)
         data.append(f"{labels(solve.argument)}: searched from {low} to {high}")
-    methods, aims = list(map(labels, simulation.methods)), ""
+    methods, aims = [labels(label, "method") for label in simulation.methods], ""
     if run:
         study, aims, record = run.study, run.study.aim, run.record
         size = f"{counted(study.replicates, 'replicate')} of each"
@@ -167,7 +167,7 @@ def _design(
         data += [f"Set up by {_step(study.setup, record)}"] if study.setup else []
         data.append(_step(study.data, record))
         methods = [
-            f"{labels(label)}: {_step(step, record)}"
+            f"{labels(label, 'method')}: {_step(step, record)}"
             + (f" Only where {labels.of_levels(step.when)}." if step.when else "")
             for label, step in study.methods.items()
         ]
@@ -175,10 +175,10 @@ def _design(
     estimands = list(dict.fromkeys(filter(None, (entry.estimand(labels) for entry in entries))))
     targets = ", ".join(dict.fromkeys(labels(name) for entry in entries for name in entry.subjects))
     measures = [
-        f"{entry.subject(labels)}: {', '.join(map(labels, entry.reported))}."
+        f"{entry.subject(labels)}: {', '.join(labels(x, 'measure') for x in entry.reported)}."
         for entry in entries[:50]
     ]
-    compared = listing([*map(labels, simulation.methods)], most=20)
+    compared = listing([labels(label, "method") for label in simulation.methods], most=20)
     facts = {
         "Aims": [aims or f"Not stated. The study compares {compared}."],
         "Data": data,
@@ -219,8 +219,7 @@ def _setup_table(simulation: Simulation, labels: Labels) -> list[Table]:
         if len({line[: len(others)] for line in lines(others)}) == len(lines(others)):
             factors = others
     body: list[list[CellText]] = [
-        [*map(labels, line[: len(factors)]), *map(Value, line[len(factors) :])]
-        for line in lines(factors)
+        [*map(labels, line, factors), *map(Value, line[len(factors) :])] for line in lines(factors)
     ]
     return [
         Table(
@@ -260,12 +259,20 @@ def _failures_and_time(simulation: Simulation, tally: Tally, labels: Labels) -> 
             for word in ("error", "timeout", "crash", "warning")
         ]
         times = timings.get(label, (np.nan, np.nan))
-        rows.append([labels(label), *map(str, [tally.rows[label], *counts]), *map(duration, times)])
+        rows.append(
+            [
+                labels(label, "method"),
+                *map(str, [tally.rows[label], *counts]),
+                *map(duration, times),
+            ]
+        )
         for kind in kinds[:_KINDS_SHOWN]:
             first = labels.of_levels(
                 simulation.conditions[kind.condition] | {"replicate": kind.replicate}
             )
-            messages.append([labels(label), without_home(str(kind)), first, str(kind.count)])
+            messages.append(
+                [labels(label, "method"), without_home(str(kind)), first, str(kind.count)]
+            )
     headings = ("Rows", "Errors", "Timeouts", "Crashes", "Warnings", "Median time", "Total time")
     note = "A failed replicate is left out of the estimates, and is never drawn again."
     title = "Rows, failures and run time by method"

@@ -68,7 +68,7 @@ def report_of(
 
 def texts_of(simulation: Simulation, entries: Sequence[Entry], labels: Labels) -> list[str]:
     """List the user's words that a figure may show, so that fonts can be found for them."""
-    texts = [*simulation.methods, *map(describe, simulation.conditions), *labels.given.values()]
+    texts = [*simulation.methods, *map(describe, simulation.conditions), *labels.texts]
     return (
         texts
         + simulation.output_names

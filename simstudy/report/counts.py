@@ -44,7 +44,7 @@ def counts_table(display: Display, name: str) -> Table | None:
         if field in ("rows", "used") or any(getattr(one, field) for one in listed.values())
     ]
     rows: list[list[CellText]] = [
-        [*map(labels, key), *(str(getattr(one, field)) for field in fields)]
+        [*map(labels, key, [*factors, "method"]), *(str(getattr(one, field)) for field in fields)]
         for key, one in listed.items()
     ]
     notes = [] if len(listed) == len(counts) else ["The other cells had no trouble."]

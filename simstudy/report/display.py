@@ -1,14 +1,16 @@
 """Give an entry's estimates the titles, labels and units that its tables and figures need."""
 
+import itertools
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.estimator import Estimator, Measured
 from simstudy.config.entries import Entry
-from simstudy.design import ESTIMAND, OUTPUT, Condition, level_text
+from simstudy.config.labels import GivenLabels, nested_under, unnested
+from simstudy.design import ESTIMAND, OUTPUT, Condition, elements_of, level_text
 from simstudy.stats.measures import MEASURES, Measure
+from simstudy.store.simulation import Simulation
 
 _IN_THE_OUTPUTS_UNIT = ("mean", "rms", "median", "q1", "q3", "difference")
 
@@ -17,32 +19,68 @@ _IN_THE_OUTPUTS_UNIT = ("mean", "rms", "median", "q1", "q3", "difference")
 class Labels:
     """This applies the config's `labels` to factors, levels, methods, outputs and measures."""
 
-    given: Mapping[str, str] = field(default_factory=dict)
+    given: GivenLabels = field(default_factory=dict)
+    study_names: frozenset[str] = frozenset()  # a label for one of these is not for a measure
 
-    def __call__(self, name: object) -> str:
+    @classmethod
+    def for_study(cls, given: GivenLabels, simulation: Simulation) -> "Labels":
+        outputs = simulation.subjects
+        names = {*simulation.factors, *outputs}
+        names.update(label.partition(" (")[0] for label in simulation.methods)
+        for factor in simulation.factors:
+            names.update(map(level_text, simulation.levels(factor)))
+        for output in outputs:
+            names.update(elements_of(output, simulation.output_names))
+        return cls(given, frozenset(names))
+
+    def find(self, name: object, of: str = "") -> str | None:
+        """Return the label that the user gave to a name, if there is one.
+
+        `of` says what the name is: "method", "measure", or the factor of which it is a level.
+        Without it, the name is that of a factor or an output.
+        """
+        text = level_text(name)
+        for group in [of] if of else ["factor", OUTPUT]:
+            if text in (own := nested_under(self.given, group)):
+                return own[text]
+        if of == "measure" and text in self.study_names:
+            return None
+        label = self.given.get(text)
+        return label if isinstance(label, str) else None
+
+    def __call__(self, name: object, of: str = "") -> str:
         """Return the label for a name, or the name itself if it has none.
 
         A method of a grid, such as "ridge (penalty=1)", is labelled part by part.
         """
         text = level_text(name)
-        if text in self.given or not (self.given and text.endswith(")") and "=" in text):
-            return self.given.get(text, text)
+        if (label := self.find(name, of)) is not None:
+            return label
+        if not (self.given and text.endswith(")") and "=" in text):
+            return text
         family, _, settings = text[:-1].rpartition(" (")
         pairs = (setting.partition("=") for setting in settings.split(", "))
-        words = [f"{self(key)}{sign}{self(value) if sign else ''}" for key, sign, value in pairs]
-        return f"{self(family)} ({', '.join(words)})" if family else text
+        words = [
+            f"{self(key)}{sign}{self(value, key) if sign else ''}" for key, sign, value in pairs
+        ]
+        return f"{self(family, of)} ({', '.join(words)})" if family else text
 
-    def quoted(self, name: object) -> str:
+    def quoted(self, name: object, of: str = "") -> str:
         """Return the label for use within a sentence.
 
         One that the user gave is quoted, since "Sample size" would read as ordinary words. Labels
         of one or two characters are not.
         """
-        text = self(name)
-        return f"“{text}”" if level_text(name) in self.given and len(text) > 2 else text
+        text = self(name, of)
+        return f"“{text}”" if self.find(name, of) and len(text) > 2 else text
 
     def of_levels(self, levels: Condition) -> str:
-        return ", ".join(f"{self(name)} = {self(level)}" for name, level in levels.items())
+        return ", ".join(f"{self(name)} = {self(level, name)}" for name, level in levels.items())
+
+    @property
+    def texts(self) -> list[str]:
+        nested = (nested_under(self.given, group).values() for group in self.given)
+        return [*unnested(self.given).values(), *itertools.chain(*nested)]
 
 
 def in_a_sentence(title: str) -> str:
@@ -108,4 +146,4 @@ class Display:
         """Return the heading of a factor, or of the methods, measures, estimands or outputs."""
         usual = {"method": "Method", "measure": self.dimension, ESTIMAND: "Estimand"}
         usual |= {OUTPUT: "Output"} if self.estimates.entry.subjects[1:] else {}
-        return self.labels.given.get(dimension) or usual.get(dimension, dimension)
+        return self.labels.find(dimension) or usual.get(dimension, dimension)

@@ -110,7 +110,7 @@ def _statement(judged: Judged, labels: Labels) -> str:
         else claim.measure
     )
     bounds = [
-        f"{side} that of {labels(bound)}"
+        f"{side} that of {labels(bound, 'method')}"
         if isinstance(bound, str)
         else f"{side} {digits.given(bound)}"
         for side, bound in claim.bounds(judged.methods)
@@ -119,10 +119,11 @@ def _statement(judged: Judged, labels: Labels) -> str:
         bounds = [f"between {' and '.join(map(digits.given, claim.between))}"]
     levels = [
         f"{labels(name)} = "
-        f"{' or '.join(map(labels, given if isinstance(given, list) else [given]))}"
+        f"{' or '.join(labels(x, name) for x in (given if isinstance(given, list) else [given]))}"
         for name, given in claim.at.items()
     ]
-    whose = f" of {' and '.join(map(labels, claim.method))}" if claim.method else ""
+    methods = [labels(method, "method") for method in claim.method or ()]
+    whose = f" of {' and '.join(methods)}" if methods else ""
     where = f" where {' and '.join(levels)}" if levels else ""
     return f"the {in_a_sentence(usual)}{whose} is {' and '.join(bounds)}{where}"
 

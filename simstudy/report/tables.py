@@ -133,7 +133,7 @@ def _order(display: Display, dimension: str, measures: Sequence[str]) -> dict[st
 def _label(display: Display, dimension: str, level: str) -> str:
     if dimension == "measure":
         return display.measures[level].title
-    label = display.labels(level)
+    label = display.labels(level, dimension)
     return with_unit(label, display.estimates.entry, level) if dimension == OUTPUT else label
 
 

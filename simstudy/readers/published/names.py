@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from simstudy.config.entries import Entry
 from simstudy.config.entry_checks import design_of
+from simstudy.config.labels import nested_under, unnested
 from simstudy.config.study import Study
 from simstudy.design import ESTIMAND, Level, fits, level_text
 from simstudy.errors import InputError, suggest
@@ -36,7 +37,9 @@ class Names:
     """
 
     def __init__(self, entry: Entry, study: Study) -> None:
-        self.entry, self._labels = entry, study.labels
+        self.entry, self._given, self._labels = entry, study.labels, unnested(study.labels)
+        for group in ("factor", "output", "method", "measure"):
+            self._labels |= nested_under(study.labels, group)
         self._design = design = design_of(entry, study.design)
         self.levels: dict[str, dict[str, Level]] = {
             factor: {level_text(level): level for level in design.levels(factor)}
@@ -80,6 +83,7 @@ class Names:
         title, sign, rest = text.partition("=")
         if sign and not self.has(dimension, text) and self.matches(title, [dimension]):
             text = rest.strip()
+        text = self._unlabelled(dimension, text)
         if dimension not in self.known:  # estimands are known only from the rows
             named = [name for _, name in self.entry.estimands_named()]
             return next(iter(self.matches(text, [*named, *self._labels])), text)
@@ -102,7 +106,14 @@ class Names:
         return bool(self.entry.expected and self.entry.expected.partial) and is_known
 
     def has(self, dimension: str, text: str) -> bool:
-        return bool(self.matches(text, self.known.get(dimension, ())))
+        return bool(self.matches(self._unlabelled(dimension, text), self.known.get(dimension, ())))
+
+    def _unlabelled(self, dimension: str, text: str) -> str:
+        """Return the one level that has this label under its own dimension, or else the text."""
+        nested = nested_under(self._given, dimension)
+        found = [name for name in nested if nested[name] == text]
+        found = found or [name for name in nested if readings(nested[name]) & readings(text)]
+        return found[0] if len(found) == 1 else text
 
     def outside(self, cell: dict[str, str]) -> dict[str, str]:
         """Return the levels that put a cell outside the entry, or nothing if it is inside."""

@@ -156,6 +156,6 @@ def titles_of(kind: PlotType, facets: Facets, factors: list[str]) -> list[list[s
             return kind.name_of(name, levels[name])
         longest = max(len(subject.name({name: one[name]})) for one in panels)
         is_bare = longest > _LONGEST_TITLE and not subject.numbers(name, even_if_positions=True)
-        return subject.word(levels[name]) if is_bare else subject.name({name: levels[name]})
+        return subject.word(levels[name], name) if is_bare else subject.name({name: levels[name]})
 
     return [[part(name, one) for name in differ] if one else [] for one in facets.panels]

@@ -72,17 +72,17 @@ class PlotType:
         """Yield the legend's labels and styles: by default, the methods not named elsewhere."""
         present = () if self._names_methods else {one.method for one in drawn}
         for label in filter(present.__contains__, self.subject.methods):
-            yield self.subject.word(label), self.look(label)
+            yield self.subject.word(label, METHOD), self.look(label)
 
     def letter_keys(self) -> Iterator[tuple[str, Look]]:
         """Yield the legend's lines that spell out the methods' letters."""
         for label, letter in self._letters.items():
-            yield f"{letter}: {self.subject.word(label)}", {"linestyle": "none"}
+            yield f"{letter}: {self.subject.word(label, METHOD)}", {"linestyle": "none"}
 
     def name_of(self, factor: str, level: object) -> str:
         """Name a level on an axis or over a panel, where a long method has only a letter."""
         is_lettered = factor == METHOD and self._letters
-        return self._letters[str(level)] if is_lettered else self.subject.word(level)
+        return self._letters[str(level)] if is_lettered else self.subject.word(level, factor)
 
     def names_of(self, factor: str) -> list[str]:
         return [self.name_of(factor, level) for level in self.subject.levels[factor]]
@@ -101,7 +101,7 @@ class PlotType:
         """The letters that stand for the methods, if their names would crowd the panels out."""
         methods = self.subject.methods
         longest = _LONGEST_UNDER if self.x_factor == METHOD else _LONGEST_BESIDE
-        is_long = max(len(self.subject.word(label)) for label in methods) > longest
+        is_long = max(len(self.subject.word(label, METHOD)) for label in methods) > longest
         titles_once = len(self.subject.blocks) == 1 and {*self.subject.varying} <= {*self.inside}
         is_cramped = self._names_methods and (METHOD in self.inside or not titles_once)
         if not (is_cramped and is_long and len(methods) > 2):

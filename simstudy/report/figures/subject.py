@@ -159,9 +159,9 @@ class Subject:
         """Return a method's offset among those that share a tick."""
         return 0.8 * ((self.methods.index(method) + 0.5) / len(self.methods) - 0.5)
 
-    def word(self, name: object) -> str:
-        """Return the label of a factor, level or method, for an axis or a legend."""
-        text = self.display.labels(name)
+    def word(self, name: object, of: str = "") -> str:
+        """Return the label of a factor, or of a level `of` one, for an axis or a legend."""
+        text = self.display.labels(name, of)
         return text.capitalize() if text == name and name in (METHOD, ESTIMAND) else text
 
     def name(self, levels: Condition) -> str:
@@ -171,8 +171,9 @@ class Subject:
         """
         labels = self.display.labels
         return ", ".join(
-            labels(level)
-            if name == METHOD or (name == ESTIMAND and not numbers_named([labels(level)], True))
+            labels(level, name)
+            if name == METHOD
+            or (name == ESTIMAND and not numbers_named([labels(level, name)], True))
             else labels.of_levels({name: level})
             for name, level in levels.items()
             if level != "" and (name == METHOD or name in self.varying)

@@ -58,7 +58,7 @@ class Kind(Estimator):
         A user's label is a title in itself, so it comes first: "Test error: mean".
         """
         names = listing([labels(name) for name in self.subjects], most=6)
-        if not any(name in labels.given for name in self.subjects):
+        if not any(labels.find(name) for name in self.subjects):
             return f"{what} of {names}"
         return f"{names}: {in_a_sentence(what)}"
 
@@ -70,16 +70,16 @@ class Kind(Estimator):
         """Return a measure's title, nominal value and note, before any scaling."""
         if measure in self.ratios:
             base = measure.removesuffix(RATIO)
-            title = labels.given.get(base) or (
+            title = labels.find(base, "measure") or (
                 MEASURES[base].title if base in self.built_in else base
             )
             note = f"A ratio is to the value with {labels.of_levels(self.relative_to)}."
             return Shown(f"{title} ratio", "", 1, "No difference", note=note)
         if measure not in self.built_in:
             return Shown(
-                labels(measure),
+                labels(measure, "measure"),
                 "",
-                note=f"The MCSE of {labels.quoted(measure)} is from a bootstrap.",
+                note=f"The MCSE of {labels.quoted(measure, 'measure')} is from a bootstrap.",
             )
         properties = MEASURES[measure]
         nominal = (
@@ -102,7 +102,7 @@ class Kind(Estimator):
         for name, values in estimates.values.items():
             if any(one.applies for one in values):
                 shown = self.shown(name, estimates, labels)
-                title = with_unit(labels.given.get(name, shown.title), self, name)
+                title = with_unit(labels.find(name, "measure") or shown.title, self, name)
                 measures[name] = replace(
                     shown, title=title, axis=self.axis(title, labels), scale=self.scale_of(name)
                 )

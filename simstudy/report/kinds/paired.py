@@ -10,11 +10,11 @@ from simstudy.report.kinds.base import Kind
 
 class Paired(paired.Paired, Kind):
     def subject(self, labels: Labels) -> str:
-        return f"{self.titled('Paired comparison', labels)} with {labels(self.baseline)}"
+        return f"{self.titled('Paired comparison', labels)} with {labels(self.baseline, 'method')}"
 
     def note(self, measure: str, labels: Labels) -> str:
         test = "exact sign" if self.test == "exact" else "z"
-        output, baseline = self.named(labels), labels(self.baseline)
+        output, baseline = self.named(labels), labels(self.baseline, "method")
         return {
             "win_rate": f"The win rate is the share of replicates in which {output} is "
             f"{self.better} than under {baseline}, with a tie as half.",
@@ -24,7 +24,7 @@ class Paired(paired.Paired, Kind):
 
     def axis(self, title: str, labels: Labels) -> str:
         measure, per_cent, _ = title.partition(", %")
-        against = f"{measure} against {labels(self.baseline)}{per_cent}"
+        against = f"{measure} against {labels(self.baseline, 'method')}{per_cent}"
         return super().axis(against, labels) if self.quantity else against
 
     def shown(self, measure: str, estimates: Estimates[Kind], labels: Labels) -> Shown:

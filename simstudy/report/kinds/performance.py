@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from simstudy import digits
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.kinds import performance
 from simstudy.design import ESTIMAND, fits, level_text
@@ -29,19 +30,21 @@ class Performance(performance.Performance, Kind):
             f"{labels.quoted(self.lower)} and {labels.quoted(self.upper)}" if self.lower else source
         )
         if measure == "power" and self.p:
-            return f"A test rejects if {labels.quoted(self.p)} is at most {1 - self.level:g}."
+            size = digits.given(1 - self.level)
+            return f"A test rejects if {labels.quoted(self.p)} is at most {size}."
         if measure == "adjusted_power":
             return (
                 "The size-adjusted power uses the critical value that rejects "
-                f"{100 * (1 - self.level):g}% "
+                f"{digits.given(100 * (1 - self.level))}% "
                 f"of the replicates with {labels.of_levels(self.null_at)}."
             )
         if measure == "relprec":
-            return f"The precision gain is over {labels(self.baseline)}."
+            return f"The precision gain is over {labels(self.baseline, 'method')}."
         if measure in ("empse", "relerror", "var") and self.mcse == "normal":
             return "MCSEs assume normal estimates."
         needs_limits = {"limits", "test"} & set(MEASURES[measure].needs)
-        return f"Intervals are {100 * self.level:g}%, from {source}." if needs_limits else ""
+        level = digits.given(100 * self.level)
+        return f"Intervals are {level}%, from {source}." if needs_limits else ""
 
     def shown(self, measure: str, estimates: Estimates[Kind], labels: Labels) -> Shown:
         """Word a measure, calling the rejection rate power only where the null is false."""
@@ -80,7 +83,7 @@ class Performance(performance.Performance, Kind):
         if self.truth is None:
             return f"{estimate}, and no true value is given."
         truth = level_text(self.truth)
-        if truth not in labels.given:
+        if not labels.find(truth):
             truth = re.sub(r"[^\W\d][\w.]*", lambda name: labels.quoted(name[0]), truth)
         return f"{estimate}, and its true value is {labels.quoted(truth)}."
 

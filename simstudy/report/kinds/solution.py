@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from simstudy import digits
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.kinds import solution
 from simstudy.report.display import Labels, Shown
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 class Solution(solution.Solution, Kind):
     def subject(self, labels: Labels) -> str:
-        return f"Where the mean of {self.named(labels)} is {self.solve.target:g}"
+        return f"Where the mean of {self.named(labels)} is {digits.given(self.solve.target)}"
 
     def note(self, measure: str, labels: Labels) -> str:
         if measure == "smallest":

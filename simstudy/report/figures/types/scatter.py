@@ -125,7 +125,7 @@ class AgainstBaseline(OfReplicates):
         labels = self.subject.display.labels
         return (
             f"Each method's {labels.quoted(self.subject.entry.output)} against that of "
-            f"{labels(self.baseline)} on the same data, over all conditions, with the "
+            f"{labels(self.baseline, 'method')} on the same data, over all conditions, with the "
             "line of equality. "
             f"A panel shows about {_MOST_POINTS:,} replicates at most."
         ) + first_note(len(self.subject.methods), len(self.others), "other methods")
