@@ -37,6 +37,9 @@ def cells_of(display: Display, measure: str, show: str) -> list[tuple[Measured, 
             fixed = fixed.get(output, fixed.get(measure))
         if properties.has_mcse:
             texts = digits.with_errors(found, fixed)
+        elif isinstance(entry.digits, dict) and measure in entry.digits:
+            write = digits.p_value if properties.is_share else digits.rounded
+            texts = [digits.Written(write(one.value, entry.digits[measure])) for one in found]
         else:
             spell = digits.p_value if properties.is_share else digits.plain
             texts = [digits.Written(spell(one.value)) for one in found]
