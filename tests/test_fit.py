@@ -154,6 +154,16 @@ def test_a_rise_in_two_years_of_days_is_no_season(width):
     assert not fit_trend(days, y).seasons.cycles
 
 
+def test_one_surge_is_no_weekly_season_and_hides_none():
+    rng, days = np.random.default_rng(23), pd.date_range("2020-01-06", periods=70)
+    level = 5 + 300 * surge(np.arange(70), 20, decay=5, rise=1)
+    pattern = np.where(days.day_of_week < 5, 1.2, 0.5)
+    for _ in range(6):
+        y = level * rng.lognormal(0, 0.2, 70)
+        assert not fit_trend(days, y, max_m=3, starts=2).seasons.cycles
+        assert fit_trend(days, y * pattern, max_m=3, starts=2).seasons.cycles
+
+
 def test_a_week_and_a_year_that_multiply_each_other_leave_the_growth():
     days, level = pd.date_range("2016-01-01", periods=1461), np.geomspace(40, 400, 1461)
     factor = np.where(days.day_of_week < 5, 1.2, 0.5) * (1 + np.sin(days.day_of_year / 58.13) / 5)

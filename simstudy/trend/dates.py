@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from simstudy.errors import InputError, option
 from simstudy.readers.numbers import matches
 from simstudy.readers.table import InputTable
+from simstudy.trend.times import DAY
 
 _DATES = option("dates")
 Dates = NDArray[np.datetime64]
@@ -116,6 +117,8 @@ def joined_dates(table: InputTable, columns: list[int], order: str | None) -> Da
 def _since_midnight(table: InputTable, column: int) -> NDArray[np.timedelta64] | None:
     if _all_match(table, column, _TIME_OF_DAY):
         clock = _readings("1 jan 1970 " + table.text(column).to_pandas())["day-first"]
+        if (unread := np.isnat(clock) & ~table.missing(column)).any():
+            raise table.refuse(column, unread.argmax(), "is no time of day")
         return np.where(
             table.missing(column), np.timedelta64("NaT"), clock - np.datetime64(0, "us")
         )
@@ -252,6 +255,10 @@ def _readings(cells: Any) -> dict[str, Dates]:
     for pattern, replacement in _REWRITES:
         words = words.str.replace(pattern, replacement, regex=True).str.strip()
     hours, minutes, seconds = (parts[index].astype(float).fillna(0) for index in (1, 2, 3))
+    # A day may end at 24:00, and a minute with a leap second.
+    is_time = (minutes < 60) & (seconds < 61) & (3600 * hours + 60 * minutes + seconds <= DAY)
+    is_time &= (hours <= 12) | (parts[4] != "am")
+    words = words.where(is_time)
     hours = hours.where(parts[4].isna(), hours % 12 + 12 * (parts[4] == "pm"))
     clock = ((3600 * hours + 60 * minutes + seconds) * 1e6).to_numpy().round().astype("m8[us]")
     long_names = [spelling.replace("%b", "%B") for spelling in _NAMED]

@@ -15,6 +15,9 @@ from simstudy.trend.times import DAY, YEAR, Times
 
 _MOST_HARMONICS = 12
 _FEWEST_CYCLES = 1.9  # two, but for a missing point
+FEW_TURNS = 6  # with no more than these, the networks decide whether there is a season
+_SURGE_TURNS = 3
+_MOSTLY = 2 / 3  # of a season's sum of squares
 _SEASON_PENALTY = 5.0  # added to BIC for having a season at all, and for its changing
 
 
@@ -54,6 +57,28 @@ def possible_cycles(times: Times, period: float | None) -> list[Cycle]:
 def find_season(
     times: Times, t: Floats, y: Floats, cycles: list[Cycle], is_given: bool = False
 ) -> Season:
+    """Find the `cycles` that the series has, leaving out any that only one stretch of it shows.
+
+    A season that follows the level can be large in a surge and nothing elsewhere, and so fit the
+    surge's own shape and noise.
+    """
+    season = _best_season(times, t, y, cycles, is_given)
+    for index, cycle in enumerate([] if is_given else season.cycles):
+        count = len(season.cycles) - index
+        own = season.longest(count)(times, t) - season.longest(count - 1)(times, t)
+        turn = (cycle.turns(times) - cycle.turns(times).min()).astype(int)
+        sizes = np.bincount(turn, own**2)
+        strongest = np.argsort(sizes)[-_SURGE_TURNS:]
+        rest = ~np.isin(turn, strongest)
+        if np.unique(turn).size <= FEW_TURNS or sizes[strongest].sum() < _MOSTLY * sizes.sum():
+            continue
+        shown = _best_season(times.part(rest), t[rest], y[rest], cycles, False).cycles
+        if cycle.name not in [one.name for one in shown]:
+            return find_season(times, t, y, [one for one in cycles if one.name != cycle.name])
+    return season
+
+
+def _best_season(times: Times, t: Floats, y: Floats, cycles: list[Cycle], is_given: bool) -> Season:
     """Choose among the `cycles` and their forms by BIC. The points are in order of `t`."""
     if not cycles:
         return Season([], [], np.empty(0))

@@ -11,13 +11,12 @@ from simstudy.trend.correlation import allow_for_correlation
 from simstudy.trend.model_search import Search
 from simstudy.trend.noise import read_noise
 from simstudy.trend.result import Scale, average
-from simstudy.trend.season_search import find_season, possible_cycles
+from simstudy.trend.season_search import FEW_TURNS, find_season, possible_cycles
 from simstudy.trend.seasons import Season
 from simstudy.trend.times import Times
 
 _MOST_FITTED = 2000  # points; a longer series is averaged in bins first
 _LEAST_SHARE = 1e-3
-_FEW_TURNS = 6
 # An optimiser can magnify a rounding error into another local minimum. On this grid, a change of
 # units gives it the very same input.
 _GRID = 2.0**-20
@@ -43,7 +42,7 @@ def split(search: Search, times: Times, t: Floats, y: Floats, period: float | No
     cycles = possible_cycles(times, period)
     found = _about(find_season(times, t, y, cycles, bool(period)), search, times, t, y)
     seasons = found.season.cycles
-    if period or not seasons or np.ptp(seasons[-1].turns(times)) > _FEW_TURNS:
+    if period or not seasons or np.ptp(seasons[-1].turns(times)) > FEW_TURNS:
         return found
     # With so few turns, any rise or wave can pass for a season that the trend then has to cancel.
     # So the networks decide whether the longest one is worth its weights.
