@@ -77,8 +77,8 @@ def summarise(
     baseline, common, null_at, level, mcse
         As in a `performance` entry.
     decimal, sheet, header, na
-        How to read a file: "point" or "comma", a workbook's sheet, the line that names the columns,
-        and codes for a gap.
+        How to read a file: "point" or "comma", a workbook's sheet or an .RData file's data frame,
+        the line that names the columns, and codes for a gap.
     out
         A folder for the report. Default: none is written.
     listener
@@ -96,14 +96,14 @@ def summarise(
         raise InputError("there is no table to summarise")
     paths = [] if is_frame else list(map(Path, _listed(table)))
     tables = [read_table(path, decimal, sheet=sheet, header=header, na=codes) for path in paths]
-    source = selected(
-        tables or [replace(read_frame(table), decimal=decimal, na=codes)], where or {}
-    )
+    methods, factors, ignored = map(_listed, (method, by, ignore))
+    labels = [*(methods or ["method"]), *factors, *ignored, *_listed(estimand)]
+    tables = tables or [replace(read_frame(table), decimal=decimal, na=codes)]
+    source = selected(tables, where or {}, labels)
     truths = truth if isinstance(truth, Mapping) else {}
     outputs = _given(estimate=estimate, se=se, truth=truth, df=df, lower=lower, upper=upper, p=p)
     outputs |= _given(converged=converged)
     lists = {key: _listed(one) for key, one in outputs.items() if not isinstance(one, Mapping)}
-    methods, factors, ignored = map(_listed, (method, by, ignore))
     columns = Columns(
         lists,
         truths,

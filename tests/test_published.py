@@ -71,7 +71,7 @@ def test_each_layout_gives_the_same_values_and_digits(study, table):
         ("method,bias\nA,0.1\nA,0.2\n", ":3: .* same cell as line 2"),
         ("n,method,bias\n5,A,0.1\n9,A,<0.1\n", ":3: .* is not a number"),
         ('n,method,bias\n5,A,"1,234"\n', ":2: .* unclear comma"),
-        ("method,bias,mse\nA,0.1 (0.1),0.2\nB,0.1 (0.1)\n", ":3: this may be a row or a note"),
+        ("method,bias,mse\nA,0.1 (0.1),0.2\nB,0.1 (0.1)\n", ":3: this row has 2 fields"),
         ("n,scale,bias\n5,50,1\n", ":2: .* no power of ten"),
     ],
 )

@@ -49,7 +49,6 @@ def test_dates_read_the_same_in_every_spelling(read, spelling):
         ('"","x"\n"1",-0.5\n"2",1200.25\n"3",3\n', 0),
         ("Quarter,Index\n1,-0.5\n2,1200.25\n3,3\n4,.a\n", 1),
         ("year,2020\n1,-0.5\n2,1200.25\n3,3\n", 0),
-        ("0,1\n1.0,-0.5\n2.0,1200.25\n3.0,3.0\n", 0),
         ('y\n-0.5\n1200.25\n3\n""\n', 1),
         ("y\n-0,5\n1200,25\n3\n", 0),
         ("sep=;\nt;y;\n1;-0,5;\n2;1200,25;\n3;3;\nSource: us;;\n", 0),
@@ -79,6 +78,7 @@ def test_layouts_and_number_styles_read_the_same(read, text, gaps):
         ("t,y\nJan 01,1\nJan 31,2\nFeb 01,3\n", "which part is the year"),
         ("t,y\n2000-2,1\n2000-3,2\n2000-4,3\n2001-1,4\n", "a month or a quarter"),
         ("a,b\n2,1\n1,2\n3,3\n", 'either "a" or "b" may be the time'),
+        ("0,1\n1,-0.5\n2,3.5\n", ":1: this line may be a header"),
         ("t,y\n", "no rows"),
         ("", "no rows"),
         ("\x01\x02\0\0", "not a CSV"),
@@ -89,6 +89,18 @@ def test_what_is_wrong_or_ambiguous_is_named(read, text, cause):
     with pytest.raises(InputError) as refusal:
         read(text)
     assert cause in str(refusal.value)
+
+
+@pytest.mark.parametrize("clock", ["37:99", "25:00", "24:01", "9:60", "9:00:75", "13:00 am"])
+@pytest.mark.parametrize(("time", "between"), [(["day"], " "), (["day", "at"], ",")])
+def test_a_time_that_no_clock_shows_is_refused(read, clock, time, between):
+    def text(last):
+        rows = [f"06 Jan 2020{between}{at},1\n" for at in ("8:00", "9:00", last)]
+        return ",".join([*time, "y\n"]) + "".join(rows)
+
+    assert str(read(text("24:00"), time, "y").time[-1]).startswith("2020-01-07T00:00")
+    with pytest.raises(InputError, match=f":4: .*{clock}"):
+        read(text(clock), time, "y")
 
 
 def test_flags_settle_what_is_ambiguous(read):

@@ -71,17 +71,19 @@ def test_a_year_that_is_written_once_holds_for_the_rows_below(tmp_path):
 
 @pytest.mark.parametrize(
     "foot",
-    ["Mean,9\nSD,9\n", "N,40\nMedian,9\n2.5%,9\n", "Largest gap,9\n", ",9\n,9\n"],
+    ["Mean,9\nSD,9\n", "N,40\nMedian,9\n2.5%,9\n", "Largest gap,9\n", ",9\n,9\n", "Total,99\n"],
 )
-def test_summary_rows_at_the_foot_are_skipped(tmp_path, foot):
+def test_summary_rows_at_the_foot_are_named(tmp_path, foot):
     text = ONE[["rep", "est"]].to_csv(index=False, header=["run", "est"]) + foot
-    assert list(biases(written(tmp_path, text)).values()) == pytest.approx([ONE.est.mean()])
+    said = refusal(written(tmp_path, text))
+    assert "t.csv:42: " in said
+    assert "may mark a row of summaries" in said
 
 
 def test_summary_rows_are_told_from_a_method_called_mean(tmp_path):
     rows = "method,rep,est\nml,1,1\nml,2,3\nmean,1,5\nmean,2,7\n"
-    for foot in ("", "Mean,,9\nStd. dev.,,9\n"):
-        assert biases(written(tmp_path, rows + foot)) == {"ml": 2, "mean": 6}
+    assert biases(written(tmp_path, rows)) == {"ml": 2, "mean": 6}
+    assert "may mark a row of summaries" in refusal(written(tmp_path, rows + "Std. dev.,,9\n"))
     assert "may mark a row of summaries" in refusal(written(tmp_path, rows + "ml,Mean,9\n"))
     assert biases(written(tmp_path, rows.replace("ml", "2sls"))) == {"2sls": 2, "mean": 6}
 
@@ -282,7 +284,11 @@ def test_rs_workspaces_fitted_models_long_integers_and_falling_years(tmp_path):
         2023: 2**32 + 3,
         2022: -2,
     }
-    assert "the data frames d, other" in refusal(tmp_path / "two.RData")
+    assert "`sheet=` among d, other" in refusal(tmp_path / "two.RData")
+    assert list(biases(tmp_path / "two.RData", sheet="d").values()) == [3]
+    cars = biases(tmp_path / "two.RData", sheet="other", estimate="speed", ignore="dist")
+    assert list(cars.values()) == pytest.approx([15.4])
+    assert 'Did you mean "other"?' in refusal(tmp_path / "two.RData", sheet="others")
 
 
 @pytest.mark.parametrize(

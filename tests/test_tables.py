@@ -183,15 +183,16 @@ def test_the_command_takes_the_flags_and_prints_them_back(lab):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda text: text + "Total,,99\n",
-        lambda text: text + "Mean,,0.2\nTotal,820,99\n",
+        lambda text: text + f"Total,,{ONE.est.sum():.2f}\n",
+        lambda text: text + f"Sum:,820,{ONE.est.sum()}\n",
+        lambda text: text + ",,\nMade on Tuesday,,\n",
         lambda text: text.replace("\n", "\n,,mmHg\n", 1),
         lambda text: text.replace("\n", "\n,-,-\n", 1),
         lambda text: text.replace("\n", "\nname,count,mmHg\n", 1),
         lambda text: text.replace("m l", "m\u00a0l", 3).replace("m l", "m\tl\t", 2),
         lambda text: text + "m l,41,-99.0\nm l,42,failed\n",
     ],
-    ids=["total", "totals", "units", "dashes", "full units", "spaces", "codes"],
+    ids=["total", "totals", "footer", "units", "dashes", "full units", "spaces", "codes"],
 )
 def test_what_people_add_to_a_table_changes_nothing(tmp_path, change):
     text = ONE.assign(method="m l").to_csv(index=False)
@@ -207,7 +208,10 @@ def test_what_people_add_to_a_table_changes_nothing(tmp_path, change):
         ("yr,qtr,y\n2020,1,5\n2020,2,6\n2020,3,7\n", {"time": ["yr", "qtr"]}),
         ("a,b,c,y\n2020,1,1,5\n2020,4,1,6\n2020,7,1,7\n", {"time": ["a", "b", "c"]}),
         (";;y\n;;%\n2020;January;5\n2020;April;6\n2020;July;7\n", {}),
-        ("t,y\nDigits,2\nSource,us\n2020Q1,5\n2020Q2,6\n2020Q3,7\n2020Q4,ND\n", {"value": "y"}),
+        (
+            "t,y\nDigits,2\nSource,us\n2020Q1,5\n2020Q2,6\n2020Q3,7\n2020Q4,ND\n",
+            {"header": 3, "value": "y"},
+        ),
         (
             ",a,b\nCount,3,3\nID,1,2\nJan-2020,5,0\nApr-2020,6,0\nJul-2020,7,0\n",
             {"header": 3, "value": "1"},

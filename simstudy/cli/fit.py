@@ -32,7 +32,8 @@ def fit_file(
     if file.resolve() == (out / "trend.csv").resolve():
         raise InputError(f"{file} would be overwritten. Choose another folder with --out")
     refuse_study_folder(out)
-    table = selected([read_table(file, decimal, sheet=sheet, header=header, na=na)], where or {})
+    table = read_table(file, decimal, sheet=sheet, header=header, na=na)
+    table = selected([table], where or {}, ignore)
     series = series_of(table, time, value, dates, ignore)
 
     from simstudy.trend import fit_trend, output

@@ -43,7 +43,9 @@ def _reading(command: Callable[..., int]) -> Callable[..., int]:
             callback=levels,
             help="Keep only such rows. Can repeat.",
         ),
-        click.option("--sheet", metavar="NAME", help="The sheet, if a workbook has several."),
+        click.option(
+            "--sheet", metavar="NAME", help="A workbook's sheet, or an .RData file's frame."
+        ),
         click.option(
             "--header",
             type=Count(0, 500),

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from python_calamine import CalamineWorkbook
 
-from simstudy.errors import InputError, listing, option, suggest
 from simstudy.readers.limits import refuse_bytes, refuse_shape
+from simstudy.readers.table import chosen_sheet
 
 _EXTENT = re.compile(rb'dimension ref="\w+:([A-Z]+)(\d+)"')
 
@@ -21,15 +21,9 @@ def sheet_as_csv(path: Path, content: bytes, sheet: str | None) -> bytes:
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
     names = book.sheet_names
     if sheet is None:
-        filled = [
-            name for name in names if book.get_sheet_by_name(name, load_merged_cells=False).height
-        ] or names
-        if len(filled) > 1:
-            raise InputError(f"{path}: choose a {option('sheet')} among {listing(filled, 20)}")
-        sheet = filled[0]
-    elif sheet not in names:
-        raise InputError(f'{path}: there is no sheet "{sheet}".{suggest(sheet, names)}')
-    chosen = book.get_sheet_by_name(sheet, load_merged_cells=True)
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        names = [one.name for one in sheets if one.height] or names
+    chosen = book.get_sheet_by_name(chosen_sheet(path, names, sheet), load_merged_cells=True)
     rows = chosen.to_python(skip_empty_area=False)
     for (top, left), (bottom, _) in chosen.merged_cell_ranges:  # across, they are only titles
         for row in rows[top + 1 : bottom + 1]:

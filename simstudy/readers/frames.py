@@ -35,12 +35,6 @@ def from_stata(path: Path, content: bytes) -> InputTable:
     return read_frame(frame, path)
 
 
-def from_r(path: Path, content: bytes) -> InputTable:
-    from simstudy.readers.rds import frame_of
-
-    return read_frame(frame_of(path, content), path)
-
-
 def from_parquet(path: Path, content: bytes) -> InputTable:
     file = pq.ParquetFile(pa.BufferReader(content))
     refuse_shape(path, file.metadata.num_rows, file.metadata.num_columns)

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,29 +12,33 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from simstudy.readers.numbers import numeric_share
+from simstudy.readers.scenarios import combined
 from simstudy.readers.table import InputTable, tidy
 
 _CONTROL = re.compile(r"[\x00-\x1f]")
-
 _MARKUP = re.compile(r"\*\*|</?[a-z][^<>]*>|&nbsp;")
-
 Label = int | float | str
 
 
 def read_labels(
-    table: InputTable, column: int, *, as_text: bool = False
+    table: InputTable, column: int, *, as_text: bool = False, within: Sequence[Any] = ()
 ) -> tuple[NDArray[np.intp], list[Label]]:
     """Return each row's index among a column's distinct labels, and those labels.
 
-    The labels are sorted, so their order does not depend on that of the rows.
+    The labels are sorted, so their order does not depend on that of the rows. A variant `within`
+    other columns may be blank, if it is its method's only one or has as many rows as another.
     """
     cells = pc.if_else(table.columns[column].is_null(), "NA", table.text(column))
     encoded = cells.combine_chunks().dictionary_encode()
     codes = encoded.indices.to_numpy()
     labels: list[Any] = list(map(tidy, encoded.dictionary.to_pylist()))
-    if "" in labels:
-        problem = "is empty. Every row needs its own label"
-        raise table.refuse(column, np.argmax(codes == labels.index("")), problem)
+    is_blank = np.array([not label for label in labels], bool)[codes]
+    families = combined(list(within)) if within else np.zeros_like(codes)
+    for family in np.unique(families[is_blank]):
+        blanks = np.flatnonzero(is_blank & (families == family))
+        others = np.bincount(codes[~is_blank & (families == family)])
+        if not within or (others.size and blanks.size not in others):
+            raise table.refuse(column, blanks[0], "is empty. Every row needs its own label")
     if not as_text and numeric_share(pa.chunked_array([labels], pa.string())) == 1:
         values = table.numbers(column)[np.unique(codes, return_index=True)[1]].tolist()
         labels = [_as_label(*pair) for pair in zip(labels, values, strict=True)]

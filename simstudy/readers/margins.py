@@ -1,72 +1,66 @@
-"""Clean a table's margins: drop summary rows at its foot, and undo R's numbering of row names."""
+"""Look after a table's margins: rows of summaries at its foot, and R's numbered row names."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from simstudy.errors import listing
-from simstudy.readers.numbers import as_number
-from simstudy.readers.table import InputTable, tidy
-from simstudy.readers.text_layout import is_value
+from simstudy.errors import option
+from simstudy.readers.numbers import as_number, is_value, matches
+from simstudy.readers.table import InputTable
 
-_SUMMARY = re.compile(
-    r"((grand )?(totals?|sum|mean|average)|avg|median|sd|std|st(d\.? ?|andard )?dev(iation)?"
-    r"|variance|min(imum)?|max(imum)?|count|n|bias|r?mse|coverage)[.:]?",
-    re.IGNORECASE,
+_TOTAL = r"((grand )?totals?|sum)[.:]?"
+_SUMMARY = (
+    rf"{_TOTAL}|((grand )?(mean|average)|avg|median|sd|std|st(d\.? ?|andard )?dev(iation)?"
+    r"|variance|min(imum)?|max(imum)?|count|n|bias|r?mse|coverage|[\d.]+%)[.:]?"
 )
-_MOST_SUMMARIES = 30  # rows
+_ROUNDING = 1e-3  # of a column's absolute sum, since a total is of values that were not yet rounded
+_FOOT = 33  # rows
 _MOST_TERMS = 2000
 
 
-def without_summaries(table: InputTable) -> InputTable:
-    """Drop rows such as "Mean" or "Total" from the foot of a table.
-
-    Only the first column can mark them, not counting row names and blank columns before it.
-    """
-    if len(table) < 2:
+def without_total(table: InputTable) -> InputTable:
+    """Drop a last row that is called "Total", if its numbers are the sums of their columns."""
+    if len(table) < 3:
         return table
-    tail = table.take(np.arange(max(0, len(table) - _MOST_SUMMARIES - 3), len(table)))
-    is_first = True
-    for column, name in enumerate(table.names):
-        cells = list(map(tidy, tail.text(column).to_pylist()))
-        if is_first and (count := _count_summaries(table, column, cells)):
-            labels = listing([f'"{cell}"' for cell in cells[-count:]])
-            place = f"{table.where(len(table) - count)} of {table.path}"
-            table.notes.append(f"Skipped the rows of summaries from {place}: {labels}.")
-            return table.take(np.arange(len(table) - count))
-        if _SUMMARY.fullmatch(cells[-1]) and is_value(cells[0]):
-            cure = "Remove such rows, or else put a column of replicate numbers first"
-            raise table.refuse(column, len(table) - 1, f"may mark a row of summaries. {cure}")
-        if name and is_value(cells[-1]) and cells[-1] != cells[-2]:  # the data go on to the end
+    last = table.take(np.array([len(table) - 1]))
+    cells = [last.text(at)[0].as_py() for at in range(len(table.names))]
+    filled = [at for at, cell in enumerate(cells) if cell]
+    if not filled or not re.fullmatch(_TOTAL, cells[filled[0]], re.IGNORECASE):
+        return table
+    columns = [table.measurements(at) for at in filled[1:] if is_value(cells[at])]
+    if not columns or not all(
+        abs(np.nansum(values[:-1]) - values[-1]) <= _ROUNDING * np.nansum(abs(values[:-1]))
+        for values in columns
+    ):
+        return table
+    table.notes.append(f"Skipped the totals in {table.where(len(table) - 1)} of {table.path}.")
+    return table.take(np.arange(len(table) - 1))
+
+
+def refuse_summaries(table: InputTable, labels: Collection[str]) -> None:
+    """Refuse last rows that may be summaries, which would otherwise be pooled with the data.
+
+    They have a word such as "Mean" that no row above has, or stand where the row numbers end. Only
+    the columns up to the first numeric one count. In those named as `labels`, a word may repeat.
+    """
+    named = [column for name in labels for column in table.search(name)]
+    for column in range(len(table.names) if len(table) else 0):
+        tail = table.text(column)[-_FOOT:]
+        cells = tail.to_pylist()
+        marks = matches(tail, _SUMMARY).tolist()
+        numbers = [number for number in map(as_number, cells) if number is not None]
+        if column == 0 and np.diff(numbers[-3:]).tolist() == [1, 1]:
+            marks = [not is_value(cell) and cell not in table.na for cell in cells]
+        size = int(np.argmin(marks[::-1]))  # which is 0 if every row is marked
+        is_level = column in named and cells.count(cells[-1]) > 1
+        if size and not is_level and cells[-1] not in table.text(column)[:-size].to_pylist():
+            cure = f"Remove such rows, or name a column of labels, as with {option('ignore')}"
+            raise table.refuse(column, len(table) - size, f"may mark a row of summaries. {cure}")
+        if table.names[column] and numbers:
             break
-        is_first &= not (name and cells[-1])
-    return table
-
-
-def _count_summaries(table: InputTable, column: int, cells: list[str]) -> int:
-    """Count the summary rows, which start where row numbers end or at a word such as "Mean"."""
-    start = len(cells)
-    while start and (cells[start - 1].endswith("%") or not _is_datum(cells[start - 1])):
-        start -= 1
-    whole, follows_values = table.text(column), start and is_value(cells[start - 1])
-    above = [as_number(cell) or 0.0 for cell in cells[:start][-3:]]
-    is_counted = bool(table.names[column]) and np.diff(above).tolist() == [1, 1]
-    for first in range(max(start, 1), len(cells)):
-        foot = cells[first:]
-        if not (is_counted or _SUMMARY.fullmatch(foot[0])):
-            continue
-        # A label that also serves above, or repeats among other labels, names a method or a level.
-        is_level = pc.any(pc.is_in(whole[: -len(foot)], whole[-len(foot) :].unique())).as_py()
-        if not is_level and (follows_values or len(set(foot)) == len(foot)):
-            return len(foot)
-    return 0
-
-
-def _is_datum(cell: str) -> bool:
-    return cell[:1].isdigit() or is_value(cell)
 
 
 def with_plain_row_names(table: InputTable) -> InputTable:

@@ -11,6 +11,14 @@ MISSING = (
     r"|\.{1,3}|\.[a-z]|…|\*+|[-–—?:]+|#?n[/.]?[ad]\.?|<na>|[-+]?nan|nat|null|none|missing"
     r"|#(div/0|num|value)!"
 )
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_VALUE = re.compile(
+    r"[-+−]?(\d{1,3}([.,'\s]\d{3})+|\d*)[.,]?\d+(e[-+]?\d+)?|[-+]?inf"
+    r"|\d{1,4}[-/.]\d{1,4}([-/.]\d{1,4})?([t ]\d+:[-+\d:.a-z ]+)?|\d+:[\d:.]+"
+    rf"|\d{{4}}[- ]?[qm]\d+|q\d[- ]\d{{4}}|(\d+[-/. ]+)?{_MONTH}[-/. ]+\d[-\d,: ]*"
+    rf"|\d{{4}}[- ]{_MONTH}",
+    re.IGNORECASE,
+)
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}  # the decimal mark, and the thousands'
 _SPACES = "' \u00a0\u202f"
 
@@ -28,6 +36,15 @@ def as_number(text: str) -> float | None:
         return float(text.replace(",", ".").replace("−", "-"))
     except ValueError:
         return None
+
+
+def is_value(text: str) -> bool:
+    """Whether it looks like a number or a date."""
+    return len(text) < 60 and bool(_VALUE.fullmatch(text.strip().rstrip("*")))
+
+
+def is_gap(text: str) -> bool:
+    return bool(re.fullmatch(MISSING, text.strip(), re.IGNORECASE))
 
 
 def matches(cells: pa.ChunkedArray, pattern: str) -> Mask:

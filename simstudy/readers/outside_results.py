@@ -70,7 +70,8 @@ def simulation_of(table: InputTable, given: Columns) -> tuple[Simulation, dict[s
     ignored = [table.find(name, "ignore") for name in given.ignore]
     if isinstance(table, Stacked):  # the column of the files' names, if it was added
         used += [at for at, name in enumerate(table.names) if not table.parts[0].search(name)]
-    refuse_hidden(table, cell_of, used, ignored)
+    results = [outputs[str(named[key])] for key in ("estimate", "p") if key in named]
+    refuse_hidden(table, cell_of, used, ignored, np.reshape(results, (-1, len(table))))
 
     entry: dict[str, Any] = dict(named)
     if given.truths:
@@ -122,13 +123,15 @@ def _methods(
 
     There is a method for each combination of labels that occurs and each column of a wide table.
     """
-    parts = [read_labels(table, column, as_text=True) for column in dict.fromkeys(columns)]
+    parts: list[_Coded] = []
+    for column in dict.fromkeys(columns):
+        parts.append(read_labels(table, column, as_text=True, within=[codes for codes, _ in parts]))
     parts = [(np.tile(codes, len(wide)), labels) for codes, labels in parts]
     if len(wide) > 1 or not parts:
         parts.append((np.repeat(np.arange(len(wide)), len(table)), list(wide)))
     methods = combined([codes for codes, _ in parts])
     names = [
-        ", ".join(level_text(labels[codes[row]]) for codes, labels in parts)
+        ", ".join(filter(None, (str(labels[codes[row]]) for codes, labels in parts)))
         for row in np.unique(methods, return_index=True)[1]
     ]
     if len(set(names)) < len(names):

@@ -13,13 +13,14 @@ import pandas as pd
 import rdata
 from rdata.parser import DEFAULT_ALTREP_MAP, RObject, RObjectType
 
-from simstudy.errors import InputError, listing
+from simstudy.errors import InputError
+from simstudy.readers.table import chosen_sheet
 
 Attributes = Mapping[str, Any]
 
 
-def frame_of(path: Path, content: bytes) -> pd.DataFrame:
-    """Return the file's data frame, and refuse a file with none or several."""
+def frame_of(path: Path, content: bytes, sheet: str | None) -> pd.DataFrame:
+    """Return the data frame that is called `sheet`, or else the file's only one."""
     classes = {
         **rdata.conversion.DEFAULT_CLASS_MAP,
         **dict.fromkeys(("Date", "yearweek", "yearmonth", "yearquarter"), _days),
@@ -46,15 +47,12 @@ def frame_of(path: Path, content: bytes) -> pd.DataFrame:
         if "data.frame"
         in np.ravel(convert(dict(_named(one.attributes, convert)).get("class"))).tolist()
     }
-    if len(frames) > 1:
-        cure = "Save the one that you want with saveRDS()"
-        raise InputError(f"{path}: this holds the data frames {listing(list(frames))}. {cure}")
     if not frames:
         raise InputError(
             f"{path}: this holds no data frame. Save as.data.frame(x), or for a time series "
             "data.frame(time = time(x), value = x)"
         )
-    (frame,), columns = frames.values(), dict[str, Any]()
+    frame, columns = frames[chosen_sheet(path, list(frames), sheet)], dict[str, Any]()
     attributes = dict(_named(frame.attributes, convert))
     for name, column in zip(convert(attributes["names"]), frame.value, strict=True):
         with suppress(Exception):  # a column of fitted models, say, which no table has a use for

@@ -20,12 +20,6 @@ _PACKINGS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
 }
-_TYPED = {
-    b"PAR1": frames.from_parquet,
-    b"<stata_dta>": frames.from_stata,
-    b"X\n\0": frames.from_r,
-    b"RDX": frames.from_r,
-}
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -36,14 +30,13 @@ def read_table(
     sheet: str | None = None,
     header: int | None = None,
     na: Sequence[str] = (),
-    skip_notes: bool = True,
 ) -> InputTable:
     """Read a text, Excel, Parquet, Stata or R file, which may be compressed.
 
     `decimal` is "point" or "comma", for numbers that could have either.
     """
     try:
-        table = _read(path, _unpacked(path), sheet, header, skip_notes)
+        table = _read(path, _unpacked(path), sheet, header)
     except (InputError, RunError):
         raise
     except Exception as error:  # each format's library has its own errors for a damaged file
@@ -64,21 +57,22 @@ def _unpacked(path: Path) -> bytes:
     return content
 
 
-def _read(
-    path: Path, content: bytes, sheet: str | None, header: int | None, skip_notes: bool
-) -> InputTable:
+def _read(path: Path, content: bytes, sheet: str | None, header: int | None) -> InputTable:
     if content.startswith(_WORKBOOKS):
         from simstudy.readers.excel import sheet_as_csv
 
-        content = sheet_as_csv(path, content, sheet)
-        return from_text(path, content, (",", WHOLE_LINE), header, skip_notes)
-    if sheet is not None:
+        return from_text(path, sheet_as_csv(path, content, sheet), (",", WHOLE_LINE), header)
+    if sheet is not None and not content.startswith(b"RDX"):
         raise InputError(f"{path}: this is no workbook, so it has no {option('sheet')}")
-    typed = next((read for start, read in _TYPED.items() if content.startswith(start)), None)
-    if not typed and ".dta" in map(str.lower, path.suffixes[-2:]):  # unmarked before Stata 13
-        typed = frames.from_stata
-    if not typed:
-        return from_text(path, content, SEPARATORS, header, skip_notes)
+    is_r = content.startswith((b"X\n\0", b"RDX"))
+    # Stata's files are unmarked before its version 13.
+    is_stata = content.startswith(b"<stata_dta>") or ".dta" in map(str.lower, path.suffixes[-2:])
+    if not (is_r or is_stata or content.startswith(b"PAR1")):
+        return from_text(path, content, SEPARATORS, header)
     if header is not None:
         raise InputError(f"{path}: this format names its columns, so it has no {option('header')}")
-    return typed(path, content)
+    if is_r:
+        from simstudy.readers.rds import frame_of
+
+        return frames.read_frame(frame_of(path, content, sheet), path)
+    return frames.from_stata(path, content) if is_stata else frames.from_parquet(path, content)

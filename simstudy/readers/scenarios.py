@@ -15,6 +15,8 @@ from simstudy.readers.table import InputTable
 _MOST_GROUPS = 0.75  # of the groups, for a split to be even
 _NEARLY_FULL = 0.8  # of the largest group, since failed replicates may have been dropped
 
+Codes = NDArray[np.intp]
+
 
 class _Split(NamedTuple):
     """Records how many groups a column makes, and whether they look designed."""
@@ -24,7 +26,7 @@ class _Split(NamedTuple):
     is_planned: bool
 
 
-def codes_of(table: InputTable, column: int) -> NDArray[np.int64]:
+def codes_of(table: InputTable, column: int) -> Codes:
     """Code a column's levels as integers, to see how it groups the rows."""
     cells = table.text(column)
     if _holds_row_names(table, column) and _is_varied(cells) and not table.numeric_share(column):
@@ -46,7 +48,7 @@ def _is_varied(cells: Any) -> bool:
     return len(cells.unique()) >= 0.75 * len(cells)
 
 
-def combined(codes: list[Any]) -> NDArray[np.intp]:
+def combined(codes: list[Any]) -> Codes:
     """Give each row a number for its combination of codes, counting only those that occur."""
     numbers = np.zeros(len(codes[0]), np.intp)
     for own in codes:
@@ -55,12 +57,14 @@ def combined(codes: list[Any]) -> NDArray[np.intp]:
 
 
 def refuse_hidden(
-    table: InputTable, cells: NDArray[np.intp], used: Collection[int], ignored: list[int]
+    table: InputTable, cells: Codes, used: Collection[int], ignored: list[int], results: Any
 ) -> None:
     """Raise an error if an unused column looks like a factor of the design.
 
-    A factor splits a cell's rows evenly or in blocks, which an outcome does only by chance.
+    A factor splits a cell's rows evenly or in blocks, which an outcome does only by chance. But
+    blocks show nothing if the rows are sorted by one of the `results`, or by its size.
     """
+    is_sorted = any(_is_sorted(values, cells) for values in (*results, *np.abs(results)))
     pooled = combined([cells, *(codes_of(table, column) for column in ignored)])
     # Replicate numbers that start again split evenly too, but into many small groups.
     most_groups, splits = math.sqrt(len(table) * (int(cells.max()) + 1)), []
@@ -74,11 +78,11 @@ def refuse_hidden(
         if (
             is_numbering
             or count >= 0.75 * len(table)
-            or not (split := _split(name, pooled, levels))
+            or not (split := _split(name, pooled, levels, is_sorted))
         ):
             continue
         # Ignoring the replicates' numbers leaves single rows, among which no design could show.
-        whole = _split(name, cells, levels) if ignored and not split.is_planned else None
+        whole = _split(name, cells, levels, is_sorted) if ignored and not split.is_planned else None
         splits.append(whole if whole and whole.groups <= most_groups else split)
     splits.sort()
     if not (planned := [split for split in splits if split.is_planned]):
@@ -93,7 +97,13 @@ def refuse_hidden(
     )
 
 
-def _split(name: str, cells: NDArray[np.intp], levels: NDArray[np.int64]) -> _Split | None:
+def _is_sorted(values: NDArray[np.float64], cells: Codes) -> bool:
+    order = np.argsort(cells, kind="stable")
+    steps = np.diff(values[order])[np.diff(cells[order]) == 0]
+    return bool((steps > 0).any() != (steps < 0).any())
+
+
+def _split(name: str, cells: Codes, levels: Codes, is_sorted: bool) -> _Split | None:
     """How a column's levels divide the cells, or None if they divide none."""
     span = int(levels.max()) + 1
     keys = (cells * span + levels)[np.argsort(cells, kind="stable")]
@@ -107,4 +117,5 @@ def _split(name: str, cells: NDArray[np.intp], levels: NDArray[np.int64]) -> _Sp
     # An outcome that is yes or no is often nearly even, so two groups must be exactly so.
     is_full = (sizes > 1) & (sizes >= largest[owner] * np.where(siblings > 2, _NEARLY_FULL, 1))
     in_blocks = np.count_nonzero(np.diff(keys)) + 1 == groups.size and sizes[is_split].min() > 1
-    return _Split(groups.size, name, bool(in_blocks or is_full[is_split].mean() > _MOST_GROUPS))
+    is_even = is_full[is_split].mean() > _MOST_GROUPS
+    return _Split(groups.size, name, bool(is_even or (in_blocks and not is_sorted)))

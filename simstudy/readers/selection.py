@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from simstudy.design import fits, level_text
 from simstudy.errors import InputError, option, suggest
-from simstudy.readers.margins import with_plain_row_names, without_summaries
+from simstudy.readers.margins import refuse_summaries, with_plain_row_names, without_total
 from simstudy.readers.numbers import as_number
 from simstudy.readers.table import InputTable, tidy
 
@@ -48,14 +48,19 @@ class Stacked(InputTable):
         return np.concatenate(parts)
 
 
-def selected(tables: Sequence[InputTable], where: Mapping[str, Any]) -> InputTable:
-    """Stack the tables, without their summary rows or the rows that `where` rules out.
+def selected(
+    tables: Sequence[InputTable], where: Mapping[str, Any], labels: Sequence[str] = ()
+) -> InputTable:
+    """Stack the tables, without their totals or the rows that `where` rules out.
 
-    `where` has a level or a list of them for each of its columns.
+    `where` has a level or a list of them for each of its columns. In the columns named as `labels`,
+    a word such as "median" is a label like any other.
     """
-    parts = [with_plain_row_names(without_summaries(table)) for table in tables]
+    parts = [with_plain_row_names(without_total(table)) for table in tables]
     for name, given in where.items():
         parts = _rows_where(parts, name, given if isinstance(given, list | tuple) else [given])
+    for part in parts:
+        refuse_summaries(part, [*labels, *where])
     return parts[0] if len(parts) == 1 else _stacked(parts)
 
 

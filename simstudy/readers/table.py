@@ -1,5 +1,6 @@
 """Hold a table's columns, and read them as numbers when a command asks for them."""
 
+import shlex
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from simstudy.errors import InputError, option, suggest
+from simstudy.errors import InputError, listing, option, suggest
 from simstudy.readers import numbers
 
 _STARRED = r"(.*\d) ?\*+"
@@ -22,6 +23,15 @@ _SAMPLE = 2000  # rows that are searched for the file's decimal mark
 def tidy(label: str) -> str:
     """Normalise the invisible differences in a label, such as a tab or a non-breaking space."""
     return " ".join(unicodedata.normalize("NFC", label).replace("\u200b", "").split())
+
+
+def chosen_sheet(path: Path, names: list[str], sheet: str | None) -> str:
+    """Choose among a workbook's sheets, or the data frames of an R workspace."""
+    if sheet is None and len(names) > 1:
+        raise InputError(f"{path}: choose a {option('sheet')} among {listing(names, 20)}")
+    if sheet is not None and sheet not in names:
+        raise InputError(f'{path}: there is no sheet "{sheet}".{suggest(sheet, names)}')
+    return sheet or names[0]
 
 
 @dataclass
@@ -93,6 +103,8 @@ class InputTable:
         if found:
             raise InputError(f'{self.path}: {len(found)} columns are called "{name}". Rename one')
         hint = suggest(name, self.titles)
+        if lines := [line for line, row in self.top if name in map(str.strip, row)]:
+            hint = f" If line {lines[0]} is the header, give {option('header')} {lines[0]}"
         raise InputError(f'{self.path}: there is no column "{name}" for {option(keyword)}.{hint}')
 
     def text(self, column: int) -> pa.ChunkedArray:
@@ -112,8 +124,6 @@ class InputTable:
         """Read a column of measured values, dropping stars and taking `na` codes as gaps.
 
         Times and levels use `numbers`, since for them a code such as -99 is a real value.
-
-        Neither holds for a time or a level.
         """
         codes = [code for code in map(numbers.as_number, self.na) if code is not None]
         values = self.numbers(column, may_have_stars=True)
@@ -139,7 +149,9 @@ class InputTable:
             best = max(valid, key=lambda mark: valid[mark].sum())
             row = int(np.argmin(valid[best] | missing))
             is_other_style = numbers.numeric_share(cells[row : row + 1]) == 1
-            cure = f". If it marks a gap, give it to {option('na')}"
+            cure = f". If it marks a gap, give {option('na')} {shlex.quote(str(cells[row])[:60])}"
+            if self.lines is not None and row == 0:
+                cure += f". If it is a heading, give {option('header')} {self.lines[0]}"
             detail = f" with a decimal {best}" if is_other_style else cure
             raise self.refuse(column, row, f"is not a number{detail}")
         if len(readings) == 1:

@@ -3,8 +3,8 @@
 import csv
 import io
 import itertools
+import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import charset_normalizer
@@ -14,25 +14,20 @@ import pyarrow.compute as pc
 
 from simstudy.errors import InputError, counted, listing, option
 from simstudy.readers.limits import refuse_shape
+from simstudy.readers.numbers import is_gap, is_value
 from simstudy.readers.table import InputTable
-from simstudy.readers.text_layout import (
-    Layout,
-    Record,
-    find_layout,
-    is_comment,
-    is_gap,
-    is_value,
-    records,
-)
+from simstudy.readers.text_layout import Layout, Record, is_comment, layout_of, records
 
 _SAMPLE_LINES = 500
 _TOP_ROWS = 20
 _CHUNK_CELLS = 200_000
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_NUMERAL = re.compile(r"[-+−]?\.?\d")
+_NOTE = re.compile(r"# |(sources?|notes?)\b.*:", re.IGNORECASE)
 
 
 def from_text(
-    path: Path, content: bytes, separators: Iterable[str], header: int | None, skip_notes: bool
+    path: Path, content: bytes, separators: Iterable[str], header: int | None
 ) -> InputTable:
     """Read a delimited text table, detecting its encoding, separator and header."""
     # Given next to nothing to judge the prose by, it takes the first encoding that decodes it all.
@@ -42,36 +37,29 @@ def from_text(
     if match is None or b"\0" in (content := match.output()):
         formats = "CSV, TSV, Parquet, Excel, Stata, .rds or .RData"
         raise InputError(f"{path}: this is not a {formats} file. Save it as one of those")
-    try:
-        return _from_utf8(path, content, separators, header, skip_notes)
-    except InputError:
-        if b'\\"' not in content:
-            raise
-    # R's write.table puts a backslash before a quote. In other files a backslash is only text.
-    return _from_utf8(path, content.replace(b'\\"', b'""'), separators, header, skip_notes)
+    # R's write.table puts a backslash before a quote. At the end of a cell it may be only text.
+    if re.search(rb'\\"[^,;|\t\r\n"]', content):
+        content = content.replace(b'\\"', b'""')
 
-
-def _from_utf8(
-    path: Path, content: bytes, separators: Iterable[str], header: int | None, skip_notes: bool
-) -> InputTable:
     def lines() -> Iterator[str]:
         return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig")
 
     sample = list(itertools.islice(lines(), _SAMPLE_LINES))
     if header and not "".join(sample[header - 1 : header]).strip():
         raise InputError(f"{path}:{header}: there are no names here for {option('header')}")
-    if not (layout := find_layout(sample, separators, header)):
+    layouts = filter(None, (layout_of(sample, separator, header) for separator in separators))
+    if not (layout := max(layouts, key=lambda one: one.score, default=None)):
         raise InputError(f"{path}: the file has no rows")
     refuse_shape(path, 0, layout.width)
     notes: list[str] = []
-    if layout.has_notes and skip_notes:
-        notes.append(
-            f"Took line {layout.header_line} for the header, and skipped the notes under it, up to "
-            f"line {layout.first_line - 1}. {option('header')} chooses another."
-        )
-    elif layout.has_notes:
-        layout = replace(layout, first_line=layout.header_line + 1)
+    if layout.first_line > layout.header_line + 1:
+        notes.append(f"Skipped the text above the data, up to line {layout.first_line - 1}.")
     columns, numbers = _read_cells(path, _body(path, lines(), layout, notes), layout.width)
+    first = [text for column in columns if (text := column[0].as_py())]
+    is_like_pandas = first == list(map(str, range(len(first)))) and "." in str(columns[-1][-1])
+    if is_like_pandas and header is None and not layout.names:  # which calls its columns 0, 1, …
+        cure = f"Give {option('header')} {numbers[0]} if it is, and {option('header')} 0 if not"
+        raise InputError(f"{path}:{numbers[0]}: this line may be a header. {cure}")
     names = layout.names or [f"column {number}" for number in range(1, layout.width + 1)]
     if len(names) != layout.width:
         names = _align(path, layout, names, columns, sample[numbers[0] - 1])
@@ -81,52 +69,48 @@ def _from_utf8(
     )
 
 
-def _strict_records(
-    path: Path, lines: Iterator[str], skip: int, separator: str
-) -> Iterator[Record]:
-    """Yield the rows, refusing an unclosed quote, which would swallow the rest of the file."""
-    line = 0
-    try:
-        for line, row in records(itertools.islice(lines, skip, None), separator, strict=True):
-            yield skip + line, row
-    except csv.Error as error:
-        problem = f"a quote in this row is not closed, or the row is too long ({error})"
-        raise InputError(f"{path}:{skip + line + 1}: {problem}") from None
-
-
 def _body(path: Path, lines: Iterator[str], layout: Layout, notes: list[str]) -> Iterator[Record]:
-    """Yield the data rows, skipping comments, repeats of the header and notes under the table."""
-    width, offset, footer = layout.width, layout.first_line - 1, list[Record]()
-    has_remarks = False
+    """Yield the data rows, skipping comments, repeats of the header and notes under the table.
 
-    def misfit(line: int, row: list[str]) -> InputError:
-        found = f"this row has {counted(len(row), 'field')}, but most have {width}"
-        return InputError(f"{path}:{line}: {found}: {listing(row)[:100]}")
+    A note has no values, and no row begins as it does. If it has as many fields as a row, it must
+    also follow an empty line, or begin with "Source:" or "Note:".
+    """
+    width, previous = layout.width, layout.first_line - 1
+    footer, first_cells, remarks = list[Record](), set[str](), list[str]()
 
-    for line, row in _strict_records(path, lines, offset, layout.separator):
-        if row == layout.names:
-            continue
-        if layout.separator == " " and _ends_in_a_remark(row, width):
-            if not has_remarks:
-                notes.append(
-                    f'Skipped words after the last column, as "{row[width]}" in line {line}.'
-                )
-            row, has_remarks = row[:width], True
-        if len(row) != width or not row[-1]:
-            if is_comment(row[0]) and (len(row) != width or not any(row[1:])):
+    def fitted(line: int, row: list[str]) -> Record:
+        if len(row) < width or any(map(str.strip, row[width:])):
+            found = f"this row has {counted(len(row), 'field')}, but most have {width}"
+            raise InputError(f"{path}:{line}: {found}: {listing(row)[:100]}")
+        first_cells.add(row[0])
+        return line, row[:width]
+
+    below = ("" if number < layout.first_line else text for number, text in enumerate(lines, 1))
+    try:
+        for line, row in records(below, layout.separator, strict=True):
+            is_apart, previous = line > previous + 1 or bool(footer), line
+            if row == layout.names:
                 continue
-            is_remark = len(row) != width or not any(row[1:])
-            if is_remark and any(row) and not any(map(is_value, row)):
-                footer.append((line, row))
-                continue
-            if len(row) < width or any(map(str.strip, row[width:])):
-                raise misfit(line, row)
-        for early_line, early in footer:  # data follows, so these were no footer
-            if len(early) != width:
-                raise misfit(early_line, early)
-            yield early_line, early
-        footer.clear()
-        yield line, row[:width]
+            if layout.separator == " " and _ends_in_a_remark(row, width):
+                remarks.append(f'"{row[width]}" in line {line}')
+                row = row[:width]
+            is_alone = width > 1 and not row[-1] and not any(row[1:])
+            if (len(row) != width or is_alone) and any(row) and row[0] not in first_cells:
+                if is_comment(row[0]) and (len(row) != width or _NOTE.match(row[0])):
+                    continue
+                is_note = len(row) != width or is_apart or _NOTE.match(row[0])
+                has_values = any(map(is_value, row)) or any(map(_NUMERAL.match, row[1:]))
+                if is_note and not has_values and not is_gap(row[0]):
+                    footer.append((line, row))
+                    continue
+            while footer:  # data follows, so these were no footer
+                yield fitted(*footer.pop(0))
+            yield fitted(line, row)
+    except csv.Error as error:  # an open quote would swallow the rest of the file
+        problem = f"a quote in this row is not closed, or the row is too long ({error})"
+        raise InputError(f"{path}:{previous + 1}: {problem}") from None
+    if remarks:
+        notes.append(f"Skipped words after the last column, as {remarks[0]}.")
     if footer:
         notes.append(f"Skipped the text under the table, from line {footer[0][0]}.")
 

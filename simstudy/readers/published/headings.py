@@ -12,7 +12,7 @@ from simstudy.readers.table import InputTable
 
 def read_with_headings(path: Path, names: Names) -> tuple[InputTable, list[list[str]]]:
     """Read a table, and return it with each column's headings from the top down."""
-    table = read_table(path, skip_notes=False)
+    table = read_table(path)
     width = len(table.names)
     rows = [  # an upper row of headings may lack its last, empty cells
         (line, [*map(str.strip, row), *[""] * (width - len(row))])
@@ -52,7 +52,7 @@ def read_with_headings(path: Path, names: Names) -> tuple[InputTable, list[list[
     below = list(itertools.takewhile(is_heading, range(anchor + 1, len(rows))))
     block = [rows[at] for at in (*reversed(above), anchor, *below)]
     if len(block) > 1 or titles != table.names:
-        table = read_table(path, header=block[-1][0], skip_notes=False)
+        table = read_table(path, header=block[-1][0])
     headings: list[list[str]] = []
     left = [""] * len(block)
     for at, texts in enumerate(zip(*(row for _, row in block), strict=True)):

@@ -11,10 +11,9 @@ from simstudy.config.printed import Printed, is_power_of_ten
 from simstudy.config.study import Study
 from simstudy.design import OUTPUT, describe
 from simstudy.errors import InputError
-from simstudy.readers.numbers import MISSING
+from simstudy.readers.numbers import is_gap, is_value
 from simstudy.readers.published.headings import levels_in, read_with_headings
 from simstudy.readers.published.names import GROUPED, NUMERAL, PER_CENT, TIMES, Names, readings
-from simstudy.readers.text_layout import is_value
 from simstudy.stats.measures import MEASURES
 
 MOST_CELLS = 20_000
@@ -46,7 +45,6 @@ class Sheet:
     def read(self) -> list[tuple[str, ExpectedValue]]:
         """Return each expected value as a pair: its "file:line", and the value."""
         self._check_decimal_mark()
-        self._check_nothing_was_skipped()
         found, seen, in_per_cent = [], dict[tuple[str, ...], int](), self._in_per_cent()
         for row, labels, scale in self._rows():
             for column, fixed in self.numbers.items():
@@ -185,21 +183,11 @@ class Sheet:
     def _parts(self, column: int, row: int) -> re.Match[str] | None:
         """Split a cell into its numeral and any per cent sign. An empty cell gives None."""
         text = self.cells[column][row].strip()
-        if re.fullmatch(MISSING, text, re.IGNORECASE):
+        if is_gap(text):
             return None
         if found := _CELL.fullmatch(re.sub("[−–]", "-", text)):
             return found
         raise self.table.refuse(column, row, "is not a number. Leave a cell empty to skip it")
-
-    def _check_nothing_was_skipped(self) -> None:
-        """Refuse a table whose last row may have been dropped as a note.
-
-        A short last row of cells such as "0.5 (0.1)" looks like a footnote to `read_table`.
-        """
-        cells = (text for column in self.numbers for text in self.cells[column])
-        if self.table.notes and any(_CELL.fullmatch(text) and not is_value(text) for text in cells):
-            cure = 'Give a row all its fields, and start a note with "#"'
-            raise InputError(f"{self._line(-1, above=-1)}: this may be a row or a note. {cure}")
 
     def _check_decimal_mark(self) -> None:
         """Refuse commas in numbers unless they are clearly decimal marks.
