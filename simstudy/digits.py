@@ -138,3 +138,9 @@ def _scientific(number: float, decimals: int) -> str:
 def _not_finite(number: float) -> str:
     # With a hyphen for its sign, a spreadsheet would take −∞ for a formula.
     return NOTHING if math.isnan(number) else "∞" if number > 0 else "−∞"
+
+
+def per_cent(share: float) -> str:
+    """Write a share in per cent, with digits enough that only the whole is 100%."""
+    texts = (plain(100 * share, digits) for digits in range(3, 17))
+    return next((text for text in texts if text != "100"), "100") + "%"

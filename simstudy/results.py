@@ -263,10 +263,7 @@ class Results:
 
     @cached_property
     def _claims(self) -> list[Judged]:
-        with np.errstate(all="ignore"):
-            return [
-                one for own in self._judged[0] for one in judged_claims(own, self._origin.partial)
-            ]
+        return [one for own in self._judged[0] for one in judged_claims(own, self._origin.partial)]
 
     @cached_property
     def _report(self) -> "Report":

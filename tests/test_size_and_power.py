@@ -74,16 +74,17 @@ def test_cover_all_needs_every_estimand_covered(study):
     assert simstudy.load(study.out).table("value", **keys).iloc[0, 0] == pytest.approx(covered)
 
 
-def test_tied_p_values_are_not_rejected_at_the_critical_value():
+def test_tied_p_values_are_rejected_in_part_at_the_critical_value():
     null = np.array([0.01] * 3 + [0.2] * 96)
-    assert adjusted_power(np.array([0.01, 0.2, 0.2, 0.9]), null, 0.05).power.value == 0.25
+    found = adjusted_power(np.array([0.01, 0.2, 0.2, 0.9]), null, 0.05).power
+    assert found.value == pytest.approx(0.25 + 0.5 * 2 / 96)
     assert np.isnan(adjusted_power(null, null[:18], 0.05).power.value)
 
 
 def test_the_limits_and_the_band_are_calibrated():
     """The bounds are three standard errors of these few studies."""
     assert 0.917 <= sizes.adjusted_coverage(1, 500, 400) <= 0.983
-    assert sizes.discrete_size(25, 500, 50) <= 0.05
+    assert 0.046 <= sizes.discrete_size(25, 500, 50) <= 0.054
     assert 0.929 <= sizes.inside_band(300, 1000) <= 0.971
 
 

@@ -45,8 +45,8 @@ def _adjusted_error(
     own = math.sqrt(max(found.power.mcse**2 - found.critical_error**2, 0))
     errors = []
     for number, mcse in zip(numbers, (own, found.critical_error), strict=True):
-        p = (rows := simulation.cells[number, label]).column(entry.column("p"))
-        terms = np.where(np.isfinite(p), p < found.critical, np.nan)
+        rows = simulation.cells[number, label]
+        terms = found.rejections(rows.column(entry.column("p")))
         errors.append(
             JointError.of_terms(simulation.series_of(number), rows.replicate, terms, mcse)
         )

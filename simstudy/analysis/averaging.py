@@ -3,17 +3,24 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from simstudy.analysis.comparing import against_number
 from simstudy.analysis.estimator import Estimator, Measured
 from simstudy.analysis.view import View
 from simstudy.design import Design, describe, level_text, without
 from simstudy.errors import listing
-from simstudy.stats.estimate import estimate, share
+from simstudy.stats.agreement import ALPHA
+from simstudy.stats.error_rate import TOLERATED
+from simstudy.stats.estimate import estimate, infinite, share
 from simstudy.stats.joint import JointError
+from simstudy.stats.measures import MEASURES
+
+_NEGLIGIBLE = 0.1  # of the spread of one replicate, which for a bias is the empirical SE
 
 
 class AveragedLevels(NamedTuple):
@@ -57,35 +64,61 @@ def averaged(
             for own in by_method.values()
             if shared
         ]
-    averages = []
-    for own in members:
-        first, found, error = own[0], [one.estimate for one in own], partial(_error, own)
-        if len({view.series_of(one.condition) for one in own}) == len(own):
-            mcse = math.hypot(*(one.mcse for one in found)) / len(own)  # independent cells
-        else:
-            mcse = error().mcse
-        mean = estimate(
-            np.mean([one.value for one in found]).item(), mcse, min(one.replicates for one in found)
+    averages = [
+        replace(
+            average_of(own, view),
+            condition=numbers[describe(without(view.conditions[own[0].condition], *over))],
+            levels=without(own[0].levels, *over),
         )
-        if all(one.is_share for one in found) and mean.value in (0, 1):
-            mean = share(
-                mean.value, 0, mean.replicates
-            )  # whose limits and tests do not take it as certain
-        averages.append(
-            Measured(
-                first.measure,
-                numbers[describe(without(view.conditions[first.condition], *over))],
-                without(first.levels, *over),
-                first.method,
-                mean,
-                marked=any(one.marked for one in own),
-                applies=all(one.applies for one in own),
-                averaged=len(own),
-                of_shares=all(one.is_share for one in own),
-                error=error,
-            )
-        )
+        for own in members
+    ]
     return design, averages, _levels_used(over, members)
+
+
+def average_of(members: list[Measured], view: View) -> Measured:
+    """Average some estimates of one method. The result has the place of the first."""
+    first, found, error = members[0], [one.estimate for one in members], partial(_error, members)
+    value = np.mean([one.value for one in found]).item()
+    replicates = min(one.replicates for one in found)
+    if value == math.inf:
+        mean = infinite(np.mean([one.unbounded for one in found]).item(), replicates)
+    elif all(one.is_share for one in found) and value in (0, 1):
+        mean = share(value, 0, replicates)  # whose limits and tests do not take it as certain
+    elif len({view.series_of(one.condition) for one in members}) == len(members):  # independent
+        mean = estimate(value, math.hypot(*(one.mcse for one in found)) / len(found), replicates)
+    else:
+        mean = estimate(value, error().mcse, replicates)
+    return Measured(
+        first.measure,
+        first.condition,
+        first.levels,
+        first.method,
+        mean,
+        marked=any(one.marked for one in members),
+        applies=all(one.applies for one in members),
+        of_shares=all(one.is_share for one in members),
+        error=error,
+        parts=tuple(members),
+    )
+
+
+def cancels(entry: Estimator, average: Measured) -> bool:
+    """Whether an average is of cells that lie well to either side of the nominal value."""
+    nominal = entry.aim_of(average.measure)
+    if not (average.parts and isinstance(nominal, float)):
+        return False
+    level, is_too_low, is_too_high = ALPHA / len(average.parts), False, False
+    for cell in average.parts:
+        if MEASURES[average.measure].is_share:  # a coverage
+            low, high = 1 - TOLERATED * (1 - nominal), nominal
+        else:
+            spread = cell.estimate.mcse * math.sqrt(cell.estimate.replicates)
+            low, high = nominal - _NEGLIGIBLE * spread, nominal + _NEGLIGIBLE * spread
+        if cell.estimate.value < low:
+            is_too_low = is_too_low or against_number(cell, low).below <= level
+        elif cell.estimate.value > high:
+            is_too_high = is_too_high or against_number(cell, high).above <= level
+    return is_too_low and is_too_high
 
 
 def _error(members: list[Measured]) -> JointError:

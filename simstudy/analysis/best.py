@@ -5,44 +5,51 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import cache
 
-from simstudy.analysis.comparing import against_value, replicates_behind
-from simstudy.analysis.estimator import Measured
-from simstudy.stats import one_sided
+from simstudy.analysis.averaging import cancels
+from simstudy.analysis.contest import Aim, beats, error_rate_of
+from simstudy.analysis.estimator import Estimator, Measured, Obstacle
+from simstudy.analysis.view import View
 from simstudy.stats.agreement import FEWEST
 
 _LEVEL = 0.05
 
 
-def with_best_marked(values: list[Measured], aim: str | float) -> list[Measured]:
-    """Set `is_best` on each estimate, by paired tests with a Bonferroni correction.
-
-    `aim` is "lower", "higher", or the nominal value that the measure should be nearest to.
-    """
-    rivals: dict[int, list[int]] = defaultdict(list)
-    for at, one in enumerate(values):
-        if one.applies and not math.isnan(one.estimate.mcse) and one.estimate.replicates >= FEWEST:
-            rivals[one.condition].append(at)
+def with_best_marked(
+    entry: Estimator, view: View, values: list[Measured], aim: Aim
+) -> list[Measured]:
+    """Set `is_best` on each estimate that takes part, with a Bonferroni correction."""
     marked = list(values)
-    for places in rivals.values():
-        own = {at: replace(values[at], error=cache(values[at].error)) for at in places}
+    by_condition: dict[int, list[int]] = defaultdict(list)
+    for at, one in enumerate(values):
+        if one.estimate.unbounded:
+            marked[at] = replace(one, is_best=False)
+        elif not one.applies or math.isnan(one.estimate.mcse) or one.estimate.replicates < FEWEST:
+            continue
+        elif cancels(entry, one):
+            marked[at] = replace(one, obstacle=Obstacle.CANCELS)
+        elif (errors := error_rate_of(entry, view, one)) and errors.is_too_high:
+            marked[at] = replace(one, obstacle=Obstacle.ERRS_TOO_OFTEN)
+        else:
+            by_condition[one.condition].append(at)
+    for places in by_condition.values():
+        places.sort(key=lambda at: _shortfall(values[at], aim))
+        ranked = [replace(values[at], error=cache(values[at].error)) for at in places]
         level = _LEVEL / max(1, len(places) - 1)
-        for at, one in own.items():
-            is_beaten = any(
-                _beats(other, one, aim, level) for other in own.values() if other is not one
-            )
-            marked[at] = replace(values[at], is_best=not is_beaten)
+        for rank, at in enumerate(places):
+            is_best, obstacle = True, None
+            for ahead in ranked[:rank]:
+                outcome = beats(entry, view, ahead, ranked[rank], aim, level)
+                if outcome.wins:
+                    is_best, obstacle = False, None
+                    break
+                if outcome.test.above <= level:
+                    obstacle = outcome.obstacle
+            marked[at] = replace(values[at], is_best=is_best, obstacle=obstacle)
     return marked
 
 
-def _beats(other: Measured, one: Measured, aim: str | float, level: float) -> bool:
-    """Whether `other` is significantly better than `one`."""
-    difference = against_value(one, other)
+def _shortfall(one: Measured, aim: Aim) -> float:
+    """Give a number by which values sort from the best to the worst."""
     if isinstance(aim, str):
-        return (difference.above if aim == "lower" else difference.below) <= level
-    if min(difference.above, difference.below) > level / 2:
-        return False
-    # With signed distances a and b from the nominal value, |a| > |b| just when a − b and a + b have
-    # one sign. A test on the absolute values would often drop an unbiased method.
-    gap = one_sided.gap_between(one.estimate.value + other.estimate.value, 2 * aim)
-    total = one_sided.of_gap(gap, one.error() + other.error(), replicates_behind(one, other))
-    return min(max(difference.above, total.above), max(difference.below, total.below)) <= level / 2
+        return one.estimate.value if aim == "lower" else -one.estimate.value
+    return abs(one.estimate.value - aim)

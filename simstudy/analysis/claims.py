@@ -6,26 +6,27 @@ from dataclasses import dataclass
 from statistics import NormalDist
 from typing import NamedTuple
 
-from simstudy.analysis.comparing import against_number, against_value
+import numpy as np
+
+from simstudy.analysis.averaging import cancels
+from simstudy.analysis.contest import Outcome, beats
 from simstudy.analysis.estimates import Estimates
-from simstudy.analysis.estimator import Estimator, Measured
+from simstudy.analysis.estimator import Estimator, Measured, Obstacle
 from simstudy.config.claim_keys import Claim
-from simstudy.design import describe, level_text
+from simstudy.design import ESTIMAND, OUTPUT, describe, fits
 from simstudy.stats.agreement import ALPHA, FEWEST
-from simstudy.stats.one_sided import Sides
+from simstudy.stats.estimate import undefined
 
 HOLDS, FAILS, UNDECIDED = "holds", "fails", "undecided"
 
 
 class Inequality(NamedTuple):
-    """This is the test of one bound of a claim in one cell.
-
-    `test.above` is small if the claim is shown there, and `test.below` if it is refuted.
-    """
+    """This is what became of one bound of a claim in one cell."""
 
     one: Measured
     other: Measured | None  # the method that it is compared with, if the bound is no number
-    test: Sides
+    outcome: Outcome  # it wins if the claim is shown there
+    is_refuted: bool
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,10 @@ class Judged:
     verdict: str
     cells: int
     weakest: Inequality | None  # the cell that speaks most against the claim
-    replicates_needed: int | None = None  # for an undecided claim, the least that might decide it
-    is_partial: bool = False  # the run, in which no claim can hold
+    replicates_needed: int | None  # for an undecided claim, the least that might decide it
+    is_partial: bool  # the run, in which no claim can hold
+    share: float  # of the rows, in the cell where the verdict rests on fewest
+    left_out: list[str]  # the methods that never give an output, and that it does not name
 
 
 def judged_claims(estimates: Estimates[Estimator], is_partial: bool) -> Iterator[Judged]:
@@ -49,64 +52,121 @@ def judged_claims(estimates: Estimates[Estimator], is_partial: bool) -> Iterator
     fails if Holm's procedure refutes it in some cell.
     """
     for claim in estimates.entry.claims:
-        with estimates.view.cells.reading():
-            tests = list(_inequalities(claim, estimates))
-        cells = len({(one.condition, one.method) for one, *_ in tests})
-        weakest = min(
-            tests, key=lambda one: one.test.z if not math.isnan(one.test.z) else 0, default=None
-        )
+        bounds, left_out = _bounds_to_test(claim, estimates)
+        with np.errstate(all="ignore"), estimates.view.cells.reading():
+            tests = [_tested(estimates, *bound, len(bounds)) for bound in bounds]
+        refuted = [cell for cell in tests if cell.is_refuted]
+        blocked = [cell for cell in tests if cell.outcome.obstacle]
         verdict, needed = UNDECIDED, None
-        if refuted := [one for one in tests if one.test.below <= ALPHA / len(tests)]:
-            verdict, weakest = FAILS, min(refuted, key=lambda one: (one.test.below, one.test.z))
-        elif tests and not is_partial and all(one.test.above <= ALPHA for one in tests):
+        if refuted:
+            verdict = FAILS
+        elif tests and not is_partial and all(cell.outcome.wins for cell in tests):
             verdict = HOLDS
-        elif tests and not is_partial:
+        elif tests and not is_partial and not blocked:
             needed = _replicates_needed(tests)
+        weakest = min(refuted or blocked or tests, key=_support, default=None)
+        behind = [weakest] if weakest and refuted else tests
         yield Judged(
             estimates.entry.name,
             claim,
             estimates.design.methods,
             verdict,
-            cells,
+            len({describe(cell.one.place) for cell in tests}),
             weakest,
             needed,
             is_partial,
+            min((cell.outcome.share for cell in behind), default=1),
+            left_out,
         )
 
 
-def _inequalities(claim: Claim, estimates: Estimates[Estimator]) -> Iterator[Inequality]:
-    values = [one for one in estimates.values[claim.measure] if one.applies]
-    cells = {(describe(one.levels), one.method): one for one in values}
-    for one in values:
-        if not claim.is_about(one.place):
-            continue
-        for side, bound in claim.bounds(estimates.design.methods):
-            other = (
-                cells.get((describe(one.levels), level_text(bound)))
-                if isinstance(bound, str)
-                else None
-            )
-            if other or not isinstance(bound, str):
-                test = against_value(one, other) if other else against_number(one, float(bound))
-                yield Inequality(one, other, test if side == "above" else test.reversed())
+def _bounds_to_test(
+    claim: Claim, estimates: Estimates[Estimator]
+) -> tuple[list[tuple[Measured, str, Measured | float]], list[str]]:
+    """List each cell that a claim covers with each side and bound, and the methods left out.
+
+    A cell that should have a value and has none is covered too.
+    """
+    entry, design, values = estimates.entry, estimates.design, estimates.values[claim.measure]
+    cells = {describe(one.place): one for one in values if one.applies}
+    given = {_subject(one) for one in cells.values()}
+    methods = entry.methods_in(
+        [label for label in design.methods if entry.keeps({"method": label})]
+    )
+    bounds, left_out = list[tuple[Measured, str, Measured | float]](), dict[str, None]()
+
+    def cell_of(label: str, beside: Measured) -> Measured | None:
+        """Find a method's value in another's condition, or None if `when` removes it."""
+        if not fits(beside.levels, design.when.get(label, {}), as_far_as_known=True):
+            return None
+        empty = Measured(claim.measure, beside.condition, beside.levels, label, undefined())
+        return cells.get(describe(empty.place), empty)
+
+    for beside in {describe(one.levels): one for one in values}.values():
+        for label in methods:
+            one = cell_of(label, beside)
+            if not (one and claim.is_about(one.place)):
+                continue
+            if not claim.method and _subject(one) not in given:
+                left_out[label] = None
+            elif claim.method or not _is_the_reference(entry, one):
+                for side, bound in claim.bounds(design.methods):
+                    rival = cell_of(bound, beside) if isinstance(bound, str) else float(bound)
+                    if rival is not None:
+                        bounds.append((one, side, rival))
+    return bounds, list(left_out)
+
+
+def _subject(one: Measured) -> tuple[object, ...]:
+    return one.method, one.levels.get(OUTPUT), one.levels.get(ESTIMAND)
+
+
+def _is_the_reference(entry: Estimator, one: Measured) -> bool:
+    """Whether this is a method's ratio to itself. None is its own rival."""
+    return one.is_ratio and "method" in entry.relative_to and one.parts[0] is one.parts[1]
+
+
+def _tested(
+    estimates: Estimates[Estimator], one: Measured, side: str, rival: Measured | float, tests: int
+) -> Inequality:
+    """Try to show one of a claim's `tests` inequalities, and to refute it."""
+    entry, view = estimates.entry, estimates.view
+    other = rival if isinstance(rival, Measured) else None
+    aim, opposite = ("higher", "lower") if side == "above" else ("lower", "higher")
+    outcome = beats(entry, view, one, rival, aim, ALPHA)
+    if outcome.test.z < 0:
+        against = beats(entry, view, one, rival, opposite, ALPHA / tests)
+        if against.wins:
+            return Inequality(one, other, outcome._replace(obstacle=None), True)
+        if against.obstacle:
+            outcome = against._replace(test=outcome.test)
+    for value in filter(None, (one, other)):
+        if not outcome.obstacle and cancels(entry, value):
+            outcome = outcome._replace(wins=False, obstacle=Obstacle.CANCELS, culprit=value)
+    return Inequality(one, other, outcome, False)
+
+
+def _support(cell: Inequality) -> float:
+    return 0 if math.isnan(cell.outcome.test.z) else cell.outcome.test.z
 
 
 def _replicates_needed(tests: list[Inequality]) -> int | None:
     """Estimate the replicates that would decide a claim, if the estimates stayed where they are.
 
-    That is enough to show it in every cell, or to refute it in the worst.
+    That is enough to show it in every cell, or to refute it in the worst, with as many rows lost.
     """
 
-    def enough(one: Inequality, level: float) -> float:
-        have, z = one.one.estimate.replicates, abs(one.test.z)
+    def enough(cell: Inequality, level: float) -> float:
+        have = min(value.estimate.replicates for value in filter(None, (cell.one, cell.other)))
+        z, share = abs(cell.outcome.test.z), cell.outcome.share
+        if not share or (have >= FEWEST and not z > 0):
+            return math.inf
         if have < FEWEST:
-            return FEWEST
-        return (
-            max(have + 1, have * (NormalDist().inv_cdf(1 - level) / z) ** 2) if z > 0 else math.inf
-        )
+            return FEWEST / share
+        return max(have + 1, have * (NormalDist().inv_cdf(1 - level) / z) ** 2) / share
 
-    if against := [one for one in tests if one.test.z < 0]:
-        needed = min(enough(one, ALPHA / len(tests)) for one in against)
+    if against := [cell for cell in tests if cell.outcome.test.z < 0]:
+        needed = min(enough(cell, ALPHA / len(tests)) for cell in against)
     else:
-        needed = max(enough(one, ALPHA) for one in tests if one.test.above > ALPHA)
+        needed = max(enough(cell, ALPHA) for cell in tests if not cell.outcome.wins)
     return math.ceil(needed) if needed < 1e12 else None

@@ -4,7 +4,7 @@ import math
 
 from simstudy.analysis.estimator import Measured
 from simstudy.stats import one_sided
-from simstudy.stats.estimate import Quantile, replicates_worth
+from simstudy.stats.estimate import Quantile, replicates_worth, rescaled
 from simstudy.stats.joint import JointError
 from simstudy.stats.measures import MEASURES
 from simstudy.stats.one_sided import Sides
@@ -13,6 +13,11 @@ from simstudy.stats.one_sided import Sides
 def against_number(one: Measured, number: float) -> Sides:
     """Test whether an estimate is above, or below, a fixed number."""
     found = one.estimate
+    if any(value.estimate.unbounded for value in (one, *one.parts)):
+        return one_sided.of_certain_gap(found.value - number, found.replicates)
+    is_quotient = one.is_ratio and one.parts[0] is not one.parts[1]
+    if is_quotient and number > 0 and (tied := _tied_quantiles(*one.parts)):
+        return one_sided.of_tied_quantiles(tied[0], rescaled(tied[1], number))
     if one.is_share:
         is_counted = (found.is_share and not found.tied) or not found.mcse > 0
         effective_size = (
@@ -41,11 +46,42 @@ def against_number(one: Measured, number: float) -> Sides:
 
 def against_value(one: Measured, other: Measured) -> Sides:
     """Test whether one estimate is above, or below, another, paired where they share data."""
+    if one.estimate.unbounded or other.estimate.unbounded:
+        gap = one.estimate.value - other.estimate.value
+        return one_sided.of_certain_gap(gap, replicates_behind(one, other))
+    if tied := _tied_quantiles(one, other):
+        return one_sided.of_tied_quantiles(*tied)
     if math.isnan(one.estimate.mcse + other.estimate.mcse):
         return one_sided.UNKNOWN
     (first, own), (second, theirs) = _on_test_scale(one), _on_test_scale(other)
     test = one_sided.of_two_shares if one.is_share and other.is_share else one_sided.of_gap
     return test(one_sided.gap_between(first, second), own - theirs, replicates_behind(one, other))
+
+
+def nearer_to(nominal: float, one: Measured, other: Measured) -> Sides:
+    """Test whether one estimate is nearer than another to a nominal value ("above"), or farther.
+
+    With signed distances a and b from it, |a| < |b| just when b − a and b + a have one sign. A test
+    on the absolute values would often drop an unbiased method.
+    """
+    difference = against_value(other, one)
+    if tied := _tied_quantiles(other, one):
+        total = one_sided.of_tied_quantiles(tied[0], rescaled(tied[1], -1, 2 * nominal))
+    else:
+        gap = one_sided.gap_between(one.estimate.value + other.estimate.value, 2 * nominal)
+        total = one_sided.of_gap(gap, one.error() + other.error(), replicates_behind(one, other))
+    same_sign = min(max(difference.above, total.above), max(difference.below, total.below))
+    opposite = min(max(difference.above, total.below), max(difference.below, total.above))
+    z = math.copysign(min(abs(difference.z), abs(total.z)), difference.z * total.z)
+    return Sides(min(1.0, 2 * same_sign), min(1.0, 2 * opposite), z)
+
+
+def _tied_quantiles(one: Measured, other: Measured) -> tuple[Quantile, Quantile] | None:
+    """Give the two estimates if they are quantiles, and ties make either's MCSE unfit to test."""
+    first, second = one.estimate, other.estimate
+    if not (isinstance(first, Quantile) and isinstance(second, Quantile)):
+        return None
+    return (first, second) if first.has_ties or second.has_ties else None
 
 
 def replicates_behind(*values: Measured) -> int:

@@ -13,7 +13,7 @@ from simstudy.analysis.estimator import Estimator, Measured
 from simstudy.analysis.own_measures import StoredMeasures, own_values
 from simstudy.analysis.ratios import ratios
 from simstudy.analysis.view import View, view_of
-from simstudy.design import Design, fits, level_text, without
+from simstudy.design import Design, level_text, without
 from simstudy.errors import InputError
 from simstudy.stats.measures import MEASURES, RATIO
 from simstudy.store.simulation import Simulation
@@ -81,7 +81,7 @@ def estimates_of(
             for name in entry.reported
         }
         values |= {
-            name: with_best_marked(values[name], aim)
+            name: with_best_marked(entry, view, values[name], aim)
             for name in entry.best
             if name in values and (aim := entry.aim_of(name)) is not None
         }
@@ -90,18 +90,19 @@ def estimates_of(
 
 def _marked(measured: Measured, entry: Estimator, view: View) -> Measured:
     """Set `marked` and `applies` on an estimate, from what became of the rows behind it."""
-    numbers, labels = [measured.condition], [measured.method]
+    needs = MEASURES[measured.measure].needs if measured.measure in entry.built_in else ()
+    labels = [measured.method, *([str(entry.compared_with)] if "baseline" in needs else [])]
+    numbers = [measured.condition]
     if len(measured.levels) < len(view.factors):
-        numbers = [n for n, levels in enumerate(view.conditions) if fits(levels, measured.levels)]
-    if measured.measure in MEASURES and "baseline" in MEASURES[measured.measure].needs:
-        labels.append(str(entry.compared_with))
-    counts = [
-        view.cells.counts((n, label))
-        for n in numbers
-        for label in labels
-        if (n, label) in view.cells
-    ]
+        numbers = view.spanned(measured.levels)
+    keys = [(n, label) for n in numbers for label in labels if (n, label) in view.cells]
+    counts = [view.cells.counts(key) for key in keys]
     used, behind = min(one.used for one in counts), measured.estimate.replicates
-    marked = any(one.has_trouble for one in counts) or 0 < behind < used
-    applies = bool(behind or not used or (len(labels) > 1 and marked))
+    if behind:
+        applies = True
+    elif "nonzero truth" in needs and used:  # the truth is 0
+        applies = False
+    else:
+        applies = any(entry.has_needs(measured.measure, view.cells.given(key)) for key in keys)
+    marked = any(one.has_trouble for one in counts) or (applies and behind < used)
     return measured if applies and not marked else replace(measured, marked=marked, applies=applies)

@@ -1,16 +1,20 @@
 """This module turns an entry's rows into estimates, cell by cell."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from simstudy.analysis.view import View
 from simstudy.config.entries import Entry
 from simstudy.config.printed import Printed
 from simstudy.design import OUTPUT, Condition
+from simstudy.stats.error_rate import ErrorRate
 from simstudy.stats.estimate import Estimate, Floats, Quantile
 from simstudy.stats.joint import JointError
 from simstudy.stats.measures import MEASURES
@@ -23,6 +27,17 @@ def _not_known() -> JointError:
     return JointError({0: np.full(1, np.nan)})
 
 
+class Obstacle(Enum):
+    """An obstacle keeps a value from a conclusion, however many replicates there are."""
+
+    NO_VALUE = auto()
+    ROWS_DISAGREE = auto()  # two methods' own rows, and those that they have in common
+    FEW_IN_COMMON = auto()
+    NOT_ON_COMMON_ROWS = auto()  # the measure cannot be computed there
+    ERRS_TOO_OFTEN = auto()
+    CANCELS = auto()
+
+
 @dataclass(frozen=True, slots=True)
 class Measured:
     """This is one reported estimate, with its condition, its method and what is said about it."""
@@ -33,18 +48,20 @@ class Measured:
     method: str
     estimate: Estimate
     marked: bool = False  # rows behind it failed, warned, did not converge or were not finite
-    applies: bool = True  # false where the method or condition lacks what the measure needs
+    applies: bool = True  # false if the method never gives what the measure needs
     remark: str = ""  # why there is no value, which the report says at its top
     expected: Printed | None = None
     verdict: str = ""
     expected_z: float = math.nan
     unrounded: Estimate | None = None  # behind a value that was rounded up to a whole number
-    averaged: int = 0  # how many cells it is the average of
     of_shares: bool = False  # it lies between 0 and 1, although it is no plain share of replicates
 
     error: Callable[[], JointError] = field(default=_not_known, compare=False, repr=False)
+    # The values that it is the average of, or its numerator and denominator.
+    parts: tuple["Measured", ...] = field(default=(), compare=False, repr=False)
     is_ratio: bool = False
     is_best: bool | None = None
+    obstacle: Obstacle | None = None  # why it takes no part in `best`, or is not beaten there
     wild: "Wild | None" = None
 
     @property
@@ -54,6 +71,11 @@ class Measured:
     @property
     def is_share(self) -> bool:
         return self.estimate.is_share or self.of_shares
+
+    @property
+    def averaged(self) -> int:
+        """How many cells it is the average of."""
+        return self.parts[0].averaged if self.is_ratio else len(self.parts)
 
 
 class Wild(NamedTuple):
@@ -100,6 +122,27 @@ class Estimator(Entry):
         """Give the values in which `until` looks for rare events, which make MCSEs unreliable."""
         return simulation.cells[number, label].column(self.output)
 
+    def has_needs(self, measure: str, given: Collection[str]) -> bool:
+        """Whether a method that gives these of the entry's columns can have the measure."""
+        return True
+
+    def usable(self, measure: str, sample: Any) -> NDArray[np.bool_]:
+        """Mark the rows of a sample that a built-in measure uses."""
+        terms = MEASURES[measure].terms
+        assert terms
+        return np.isfinite(terms(sample))
+
+    def replicates_used(self, measure: str, simulation: Simulation, key: tuple[int, str]) -> Any:
+        """List the numbers of a cell's replicates that a measure uses."""
+        cell = self._cell(simulation, key)
+        if measure not in self.built_in:
+            return cell.rows.replicate[np.isfinite(cell.rows.column(self.output))]
+        return cell.behind(measure).replicate[self.usable(measure, self.sample(cell))]
+
+    def error_rate(self, value: Measured, view: View) -> ErrorRate | None:
+        """Find how often a method errs, if erring more often would improve this value."""
+        return None
+
     def measure(self, simulation: Simulation, methods: list[str]) -> Iterator[Measured]:
         """Estimate, for each cell, the built-in measures that need no other condition."""
         # Spreads come first, since a few wild rows show most in them.
@@ -118,7 +161,7 @@ class Estimator(Entry):
                 found, wild = compute(sample), None
                 if isinstance(found, Quantile):  # or the estimates would hold every row
                     found = replace(found, sample=partial(self._ranked, name, simulation, key))
-                if MEASURES[name].moments_of not in checked and not is_timed:
+                if MEASURES[name].moments_of not in checked and not (is_timed or found.unbounded):
                     checked.add(MEASURES[name].moments_of)
                     wild = self._wild(name, cell, sample)
                 error = partial(self._error, name, simulation, key, found.mcse)

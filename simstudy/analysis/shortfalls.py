@@ -37,6 +37,8 @@ def shortfalls(
             {},
         )
         for one in sorted(estimates, key=lambda one: (one.condition, one.method)):
+            if one.estimate.unbounded:  # more replicates cannot make the mean width finite
+                continue
             levels = {name: one.levels[name] for name in simulation.factors if name in one.levels}
             values = np.empty(0)
             if len(one.levels) == len(estimates.view.factors):

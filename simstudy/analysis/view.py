@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial, reduce
+from functools import cached_property, lru_cache, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +13,14 @@ from simstudy.analysis.cell_origins import Key, Origin, lay_out
 from simstudy.analysis.estimands import Computed, Source
 from simstudy.config.entries import Entry
 from simstudy.config.levels import chosen
-from simstudy.design import fits, level_text
+from simstudy.design import Condition, describe, fits, level_text
 from simstudy.store.columns import has_warning
 from simstudy.store.lazy import LazyCells
 from simstudy.store.rows import Rows
 from simstudy.store.simulation import Simulation
+
+Absent = set[tuple[str, str]]  # pairs of a method and an output that it never gives
+_MAY_BE_INFINITE = ("lower", "upper", "df")  # keys
 
 
 class Counts(NamedTuple):
@@ -42,6 +45,7 @@ class _Screened(NamedTuple):
     kept: Any  # by status, convergence and warnings
     usable: Any  # kept, and finite
     counts: Counts
+    gaps: dict[str, int]  # by output, how many of the kept rows lack a value of it
 
 
 class Cells(LazyCells):
@@ -50,7 +54,10 @@ class Cells(LazyCells):
     Rows are read on demand, so that memory use is set by the largest condition.
     """
 
-    def __init__(self, entry: Entry, simulation: Simulation, origins: dict[Key, Origin]) -> None:
+    def __init__(
+        self, entry: Entry, simulation: Simulation, origins: dict[Key, Origin], absent: Absent
+    ) -> None:
+        self.absent = absent
         self._entry, self._origins, self._methods = entry, origins, simulation.methods
         names = frozenset(
             name
@@ -67,7 +74,8 @@ class Cells(LazyCells):
         self._with_all = lru_cache(2)(simulation.cells.__getitem__)
         self._screened = lru_cache(len(self._methods) if entry.common else 2)(self._screen)
         self._counts: dict[Key, Counts] = {}
-        self._lost: dict[Key, int] = {}
+        self._used: dict[Key, int] = {}  # a hash of the replicates' numbers
+        self._gaps: dict[Key, dict[str, int]] = {}
 
     def __getitem__(self, key: Key) -> Rows:
         rows, kept = self._screened(key).rows, self._kept(key)
@@ -99,10 +107,32 @@ class Cells(LazyCells):
         """Whether two methods are measured on other data sets in some condition."""
         first: dict[int, int] = {}
         return not self._entry.common and any(
-            first.setdefault(key[0], self._lost[key]) != self._lost[key]
+            first.setdefault(key[0], self._used[key]) != self._used[key]
             for key in self
             if self.counts(key)
         )
+
+    def are_alike(self, keys: list[Key]) -> bool:
+        """Whether these cells are known to have every value for the very same replicates."""
+        has_gaps = any(self.counts(key) and self._gaps[key] for key in keys)
+        return not has_gaps and len({self._used[key] for key in keys}) == 1
+
+    def given(self, key: Key) -> list[str]:
+        """Name a cell's columns, less the outputs that its method never gives."""
+        columns = self._origins[key].columns
+        return [
+            name
+            for name, source in columns.items()
+            if not (isinstance(source, str) and (key[1], source) in self.absent)
+        ]
+
+    def gaps(self) -> dict[tuple[Key, str], int]:
+        """Count the values that are missing or not finite, by stored cell and output."""
+        return {
+            (self._origins[key].key, output): count
+            for key, own in self._gaps.items()
+            for output, count in own.items()
+        }
 
     def _kept(self, key: Key) -> Any:
         own = self._screened(key)
@@ -116,7 +146,7 @@ class Cells(LazyCells):
             shared = reduce(np.intersect1d, [one.rows.replicate[one.usable] for one in others])
             kept = used = np.isin(own.rows.replicate, shared)
         self._counts[key] = own.counts._replace(used=int(used.sum()))
-        self._lost[key] = hash(own.rows.replicate[~own.usable].tobytes())
+        self._used[key], self._gaps[key] = hash(own.rows.replicate[used].tobytes()), own.gaps
         return kept
 
     def _screen(self, key: Key) -> _Screened:
@@ -131,9 +161,14 @@ class Cells(LazyCells):
         kept = ok & ~unconverged & ~(warned & entry.drop_warned)
         usable = kept & np.isfinite(rows.column(entry.output))
         masks = ~ok, warned, unconverged, kept & ~usable, usable
-        return _Screened(
-            rows, kept, usable, Counts(len(rows), *(int(mask.sum()) for mask in masks))
-        )
+        counts, gaps = Counts(len(rows), *(int(mask.sum()) for mask in masks)), {}
+        may_be_infinite = [entry.column(name) for name in _MAY_BE_INFINITE]
+        for name in self.given(key):
+            values, source = columns[name], origin.columns[name]
+            is_lacking = np.isnan(values) if name in may_be_infinite else ~np.isfinite(values)
+            if count := int((kept & is_lacking).sum()):
+                gaps[source if isinstance(source, str) else name] = count
+        return _Screened(rows, kept, usable, counts, gaps)
 
 
 def _column(rows: Rows, source: Source) -> Any:
@@ -157,6 +192,17 @@ class View(Simulation):
     cells: Cells
     shown: list[str]  # the methods, less a baseline that `where` leaves out
 
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        """The number of each condition, by its description."""
+        return {describe(levels): number for number, levels in enumerate(self.conditions)}
+
+    def spanned(self, levels: Condition) -> list[int]:
+        """Find the conditions behind an estimate, which are several if it lacks some factor."""
+        if len(levels) == len(self.factors):
+            return [self.numbers[describe(levels)]]
+        return [number for number, own in enumerate(self.conditions) if fits(own, levels)]
+
 
 def view_of(entry: Entry, simulation: Simulation) -> View:
     """Select the conditions, methods and columns that an entry needs.
@@ -165,7 +211,12 @@ def view_of(entry: Entry, simulation: Simulation) -> View:
     """
     vectors = {key: simulation.vectors.get(key, {}) for key in simulation.cells}
     conditions, origins = lay_out(entry, simulation, simulation.outputs, vectors, complete=True)
-    origins = _without_absent(entry, simulation, origins)
+    absent = _absent(entry, simulation, origins)
+    origins = {
+        key: origin
+        for key, origin in origins.items()
+        if (key[1], origin.columns.get(entry.output)) not in absent
+    }
     factors = list(conditions[0]) if conditions else simulation.factors
     choice = {
         name: chosen(given, [levels[name] for levels in conditions])
@@ -197,7 +248,7 @@ def view_of(entry: Entry, simulation: Simulation) -> View:
         [conditions[number] for number in numbers],
         simulation.methods,
         {label: [entry.output] for _, label in origins},
-        Cells(entry, simulation, origins),
+        Cells(entry, simulation, origins, absent),
         {},
         shown,
         when=simulation.when,
@@ -208,27 +259,27 @@ def view_of(entry: Entry, simulation: Simulation) -> View:
     )
 
 
-def _without_absent(
-    entry: Entry, simulation: Simulation, origins: dict[Key, Origin]
-) -> dict[Key, Origin]:
-    """Leave out a method's cells if its output is missing from every row, where others have it.
+def _absent(entry: Entry, simulation: Simulation, origins: dict[Key, Origin]) -> Absent:
+    """Find the outputs that the entry reads and that are missing from all of a method's rows.
 
-    A score function gives None or NaN for what does not apply to a method. That is no trouble.
+    A score function gives None or NaN for what does not apply to a method. That is no trouble,
+    unless no method has the entry's subject. A method that always failed is not known to lack any.
     """
     asked: dict[Key, set[str]] = defaultdict(set)
     for origin in origins.values():
-        if isinstance(name := origin.columns.get(entry.output), str):
-            asked[origin.key].add(name)
-    present, missing = set[tuple[str, str]](), set[tuple[str, str]]()
-    for (number, label), names in asked.items() if len(simulation.methods) > 1 else ():
+        asked[origin.key] |= {name for name in origin.columns.values() if isinstance(name, str)}
+    present, missing = Absent(), Absent()
+    for (number, label), names in asked.items():
         if unseen := frozenset(name for name in names if (label, name) not in present):
             rows = simulation.cell_with((number, label), unseen)
             present |= {(label, name) for name in unseen if not np.isnan(rows.column(name)).all()}
             missing |= {(label, name) for name in unseen if rows.ok.any()}
-    known = {name for _, name in present}
-    absent = {(label, name) for label, name in missing - present if name in known}
-    return {
-        key: origin
-        for key, origin in origins.items()
-        if (key[1], origin.columns.get(entry.output)) not in absent
+    subjects = {origin.columns.get(entry.output) for origin in origins.values()}
+    given_by_none = subjects - {name for _, name in present}
+    laid_out = {label for _, label in origins}
+    return {(label, name) for label, name in missing - present if name not in given_by_none} | {
+        (label, name)
+        for label, outputs in simulation.outputs.items()
+        for name in entry.subjects
+        if outputs and label not in laid_out
     }

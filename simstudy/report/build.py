@@ -61,7 +61,7 @@ def report_of(
     notices, closing = origin.describe(simulation, kinds, labels)
     advance(1)
     found = findings.conclusions(displays, verdict, claims)
-    doubts = findings.doubts(displays, replay)
+    doubts = findings.gaps(entries, labels) + findings.doubts(displays, replay)
     opening = [*filter(None, [origin.staleness]), *found, *notices, *doubts, *lacking]
     return Report(origin.title, opening, sections + about.verdicts(displays) + closing)
 

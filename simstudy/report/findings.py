@@ -1,11 +1,14 @@
 """Say what a study found, in the few sentences that open its report."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 
 from simstudy import digits
+from simstudy.analysis.cell_origins import Key
 from simstudy.analysis.claims import FAILS, HOLDS, Judged
-from simstudy.analysis.estimator import Measured
+from simstudy.analysis.estimates import Estimates
+from simstudy.analysis.estimator import Estimator, Measured, Obstacle
 from simstudy.analysis.verdict import Verdict
 from simstudy.design import Condition
 from simstudy.errors import counted, listing, without_home
@@ -15,6 +18,17 @@ from simstudy.stats.measures import MEASURES, RATIO
 
 TO_SEE_THE_WORST = "To see the worst: "
 _MOST_LISTED = 10
+# Why a claim is undecided, where more replicates would not help.
+_OBSTACLES = {
+    Obstacle.ROWS_DISAGREE: "But the two methods lost different replicates, and their own "
+    "replicates disagree with those that they have in common.",
+    Obstacle.FEW_IN_COMMON: "But the two methods have fewer than 10 replicates in common.",
+    Obstacle.NOT_ON_COMMON_ROWS: "But the two methods lost different replicates: `common: true` "
+    "compares them on the same ones.",
+    Obstacle.ERRS_TOO_OFTEN: "But {method} errs over 1.5 times as often as it should, by missing "
+    "the truth or rejecting a true null, so its lead shows nothing.",
+    Obstacle.CANCELS: "But the average of {method} is of errors of opposite sign, which cancel.",
+}
 # The command that computes a row again, given its levels, method and replicate. It is empty if
 # there is none.
 Replay = Callable[[Condition, str, int], str]
@@ -35,6 +49,34 @@ def conclusions(
         if (expected := display.estimates.entry.expected) and expected.skipped
     ]
     return sentences + [_claim(by_name[one.entry], one) for one in claims]
+
+
+def gaps(entries: Sequence[Estimates[Estimator]], labels: Labels) -> list[str]:
+    """Count the values that good rows lack, and name the methods that conclusions pass over."""
+    by_cell: dict[tuple[Key, str], int] = {}  # so that a value counts once, whoever reads it
+    never: dict[str, set[str]] = defaultdict(set)
+    for estimates in entries:
+        by_cell |= estimates.view.cells.gaps()
+        if estimates.entry.best or estimates.entry.claims:
+            for label, output in estimates.view.cells.absent:
+                if estimates.entry.keeps({"method": label}):
+                    never[label].add(output)
+    totals = Counter[str]()
+    for (_, output), count in by_cell.items():
+        totals[output.partition("[")[0].lstrip("\0")] += count  # a vector's elements together
+    counts = [
+        f"{counted(count, 'value')} of {labels.quoted(name)}" for name, count in totals.items()
+    ]
+    sentences = [f"Missing or not finite, in rows that did not fail: {listing(counts)}."]
+    return (sentences if counts else []) + _first_of(
+        [
+            f"{labels(label, 'method')} never gives "
+            f"{listing([*map(labels.quoted, sorted(outputs))])}, and takes no part where that is "
+            "needed."
+            for label, outputs in sorted(never.items())
+        ],
+        "more methods never give some output",
+    )
 
 
 def doubts(displays: list[Display], replay: Replay) -> list[str]:
@@ -67,7 +109,11 @@ def claim_rows(claims: list[Judged], labels: Labels) -> Iterator[list[object]]:
     for one in claims:
         weakest = one.weakest
         cell = (
-            [labels.of_levels(weakest.one.place), weakest.one.estimate.value, weakest.test.z]
+            [
+                labels.of_levels(weakest.one.place),
+                weakest.one.estimate.value,
+                weakest.outcome.test.z,
+            ]
             if weakest
             else [None, math.nan, math.nan]
         )
@@ -129,28 +175,40 @@ def _statement(judged: Judged, labels: Labels) -> str:
 
 
 def _claim(display: Display, judged: Judged) -> str:
-    """Say whether a claim holds, and if not, give the value in its weakest cell."""
-    entry, weakest = display.estimates.entry, judged.weakest
+    """Give a claim's verdict, the evidence for it, and what it leaves out."""
     statement = _statement(judged, display.labels)
     statement += "" if judged.claim.name else f" ({display.heading})"
+    sentences = [f"Claim {judged.verdict}: {statement}.", *_evidence(display, judged)]
+    if judged.share < 1:
+        where = " in the cell with fewest" if judged.cells > 1 and judged.verdict != FAILS else ""
+        sentences.append(f"It rests on {digits.per_cent(judged.share)} of the replicates{where}.")
+    if judged.left_out:
+        methods = listing([display.labels(label, "method") for label in judged.left_out])
+        sentences.append(f"It leaves out {methods}, for want of an output that it needs.")
+    return " ".join(sentences)
+
+
+def _evidence(display: Display, judged: Judged) -> Iterator[str]:
+    """Count the cells of a claim that holds. For any other, describe its weakest cell."""
+    weakest, labels = judged.weakest, display.labels
     if judged.verdict == HOLDS:
-        return f"Claim holds: {statement}. It covers {counted(judged.cells, 'cell')}."
-    if not weakest:
-        return f"Claim undecided: {statement}. No cell of {entry.name} has a value for it."
-    # A bound is given unscaled, so the values are too.
-    against = f", against {digits.estimated(weakest.other.estimate)}" if weakest.other else ""
-    found = (
-        f"At {display.labels.of_levels(weakest.one.place)}, the value is "
-        f"{digits.estimated(weakest.one.estimate)}{against}."
-    )
-    if judged.verdict == FAILS:
-        return f"Claim fails: {statement}. {found}"
-    if judged.is_partial:
-        return f"Claim undecided: {statement}. It cannot hold until the run is complete."
-    needed = judged.replicates_needed
-    return f"Claim undecided: {statement}. {found}" + (
-        f" It would take at least {needed:,} replicates to decide it." if needed else ""
-    )
+        yield f"It covers {counted(judged.cells, 'cell')}."
+    elif not weakest:
+        yield f"No cell of {judged.entry} has a value for it."
+    elif judged.is_partial and judged.verdict != FAILS:
+        yield "It cannot hold until the run is complete."
+    elif weakest.outcome.obstacle is Obstacle.NO_VALUE and weakest.outcome.culprit:
+        yield f"There is no value at {labels.of_levels(weakest.outcome.culprit.place)}."
+    else:
+        # A bound is given unscaled, so the values are too.
+        against = f", against {digits.estimated(weakest.other.estimate)}" if weakest.other else ""
+        value = digits.estimated(weakest.one.estimate)
+        yield f"At {labels.of_levels(weakest.one.place)}, the value is {value}{against}."
+        if weakest.outcome.obstacle and weakest.outcome.culprit:
+            method = labels(weakest.outcome.culprit.method, "method")
+            yield _OBSTACLES[weakest.outcome.obstacle].format(method=method)
+        if judged.replicates_needed:
+            yield f"It would take at least {judged.replicates_needed:,} replicates to decide it."
 
 
 def _wild(display: Display, replay: Replay) -> str:

@@ -45,6 +45,8 @@ def cells_of(display: Display, measure: str, show: str) -> list[tuple[Measured, 
             texts = [digits.Written(spell(one.value)) for one in found]
         for one, text in zip(values, texts, strict=True):
             mark = MARK if one.marked else ""
+            if one.estimate.unbounded:
+                mark = f" ({digits.per_cent(one.estimate.unbounded)} unbounded){mark}"
             if one.verdict == DISAGREES:
                 mark += DISAGREES_MARK
             mcse = "" if "mcse" in entry.hide else text.mcse

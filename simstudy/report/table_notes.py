@@ -1,15 +1,29 @@
 """Write the notes under an entry's table, saying only what bears on that table."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from simstudy import digits
-from simstudy.analysis.estimator import Measured
+from simstudy.analysis.estimator import Measured, Obstacle
 from simstudy.analysis.verdict import DISAGREES
-from simstudy.errors import counted
+from simstudy.errors import counted, listing
 from simstudy.report.content import DISAGREES_MARK, MARK
 from simstudy.report.display import Display
 from simstudy.report.table_cells import by_output, scaled
+
+# Why some values of a measure take no part in `best`, or stay in bold.
+_OBSTACLES = {
+    Obstacle.ERRS_TOO_OFTEN: "A method is not ranked where it errs over 1.5 times as often as it "
+    "should",
+    Obstacle.CANCELS: "An average is not ranked where errors of opposite sign cancel in it",
+    Obstacle.ROWS_DISAGREE: "A method is not beaten unless that shows too on the replicates that "
+    "the two have in common",
+    Obstacle.FEW_IN_COMMON: "A method is not beaten by one with which it has fewer than 10 "
+    "replicates in common",
+    Obstacle.NOT_ON_COMMON_ROWS: "On a measure of your own, a method is not beaten by one that "
+    "lost other replicates",
+}
 
 
 def notes_of(display: Display, measures: Sequence[str], dimensions: list[str]) -> Iterator[str]:
@@ -37,9 +51,23 @@ def notes_of(display: Display, measures: Sequence[str], dimensions: list[str]) -
             )
     if any(one.is_best for one in values):
         yield "In bold are the methods that no other beats beyond Monte Carlo error."
+    yield from _obstacles(display, values)
     definitions = " ".join(display.measures[name].note for name in measures)
     yield from dict.fromkeys(filter(None, re.split(r"(?<=\.) +", definitions.strip())))
     yield from _expected(display, values)
+
+
+def _obstacles(display: Display, values: list[Measured]) -> Iterator[str]:
+    """State each rule that changed what is in bold, with the methods and measures that it did."""
+    for obstacle, rule in _OBSTACLES.items():
+        titles: dict[str, dict[str, None]] = defaultdict(dict)
+        for one in values:
+            if one.obstacle is obstacle:
+                method = display.labels(one.method, "method")
+                titles[method][display.measures[one.measure].title] = None
+        cases = [f"{method} ({', '.join(own)})" for method, own in titles.items()]
+        if cases:
+            yield f"{rule}: {listing(cases, most=12)}."
 
 
 def _monte_carlo_error(display: Display, measures: Sequence[str]) -> Iterator[str]:

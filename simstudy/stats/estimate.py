@@ -43,6 +43,7 @@ class Estimate:
     is_share: bool = False
     tied: float = 0.0  # of a win rate: the share of pairs that tie
     grid: Grid | None = None  # of a mean
+    unbounded: float = 0.0  # of a mean width: the share of intervals that make it infinite
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +54,7 @@ class Quantile(Estimate):
     """
 
     probability: float
+    has_ties: bool  # among the values within its limits
     sample: Callable[[], Floats] = field(compare=False, repr=False)
 
 
@@ -65,6 +67,11 @@ def estimate(value: float, mcse: float, replicates: int, quantile: float = Z95) 
 
 def undefined(replicates: int = 0) -> Estimate:
     return estimate(math.nan, math.nan, replicates)
+
+
+def infinite(unbounded: float, replicates: int) -> Estimate:
+    """Make the mean width of intervals of which the share `unbounded` has an infinite limit."""
+    return Estimate(math.inf, math.nan, math.inf, math.inf, replicates, unbounded=unbounded)
 
 
 def finite(*columns: Floats) -> list[Floats]:
@@ -183,8 +190,26 @@ def quantile(values: Floats, probability: float) -> Estimate:
     low, high = max(0, probability - Z95 * spread), min(1, probability + Z95 * spread)
     lower, value, upper = np.quantile(values, [low, probability, high]).tolist()
     mcse = spread * (upper - lower) / (high - low)
+    within = values[(lower <= values) & (values <= upper)]
     return Quantile(
-        value, mcse, lower, upper, values.size, probability=probability, sample=lambda: values
+        value,
+        mcse,
+        lower,
+        upper,
+        values.size,
+        probability=probability,
+        has_ties=np.unique(within).size < within.size,
+        sample=lambda: values,
+    )
+
+
+def rescaled(found: Quantile, factor: float, shift: float = 0.0) -> Quantile:
+    """Give the same quantile of the values times `factor` plus `shift`, for a test by ranks."""
+    return replace(
+        found,
+        value=found.value * factor + shift,
+        probability=found.probability if factor > 0 else 1 - found.probability,
+        sample=lambda: found.sample() * factor + shift,
     )
 
 

@@ -16,6 +16,7 @@ from simstudy.stats.estimate import (
     Floats,
     estimate,
     finite,
+    infinite,
     mean_square,
     plain_mean,
     proportion,
@@ -157,11 +158,18 @@ def power(sample: Sample) -> Estimate:
 
 
 def widths(sample: Sample) -> Floats:
-    return sample.upper - sample.lower
+    """Give each interval's length. Limits of ∞ to −∞ stand for an empty set, of length 0."""
+    lengths = sample.upper - sample.lower
+    return np.where(np.isneginf(lengths), 0, lengths)
 
 
 def width(sample: Sample) -> Estimate:
-    return plain_mean(widths(sample))
+    """Estimate the mean width, which one unbounded interval makes infinite."""
+    lengths = widths(sample)
+    if unbounded := int(np.isinf(lengths).sum()):
+        intervals = int((~np.isnan(lengths)).sum())
+        return infinite(unbounded / intervals, intervals)
+    return plain_mean(lengths)
 
 
 def _squared_deviations(values: Floats) -> Floats:

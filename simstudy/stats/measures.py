@@ -25,7 +25,8 @@ class Measure:
     title: str
     family: str
     compute: Callable[[Any], Estimate] | None = None
-    # A term for each row, such that the measure rises with their mean. They give its joint error.
+    # A term for each row, such that the measure rises with their mean. They give its joint error,
+    # and are NaN for the rows that it cannot use.
     terms: Callable[[Any], Floats] | None = None
     moments_of: Callable[[Any], Floats] | None = None  # the values to search for wild rows
     # Any of: truth, nonzero truth, se, limits, test, p, null_at and baseline.
@@ -94,7 +95,7 @@ MEASURES = {
     "median": _quantile("Median", 0.5),
     "q1": _quantile("Lower quartile", 0.25),
     "q3": _quantile("Upper quartile", 0.75),
-    "slope": Measure("Slope", "trend", is_main=True),
+    "slope": Measure("Slope", "trend", terms=np.asarray, is_main=True),
     "solution": Measure("Solution for", "trend", is_main=True),
     "smallest": Measure("Smallest", "trend", has_mcse=False, is_main=True),
     "win_rate": _pairs(
@@ -197,10 +198,23 @@ MEASURES = {
         is_main=True,
     ),
     "adjusted_power": _of(
-        "Size-adjusted power", None, None, "p", "null_at", aim="higher", is_share=True, is_main=True
+        "Size-adjusted power",
+        None,
+        estimator_measures.rejected,
+        "p",
+        "null_at",
+        aim="higher",
+        is_share=True,
+        is_main=True,
     ),
     "cover_all": _of(
-        "Simultaneous coverage", None, None, "limits", "truth", **_COVERAGE, on_request=True
+        "Simultaneous coverage",
+        None,
+        estimator_measures.covered,
+        "limits",
+        "truth",
+        **_COVERAGE,
+        on_request=True,
     ),
     "var": _of(
         "Variance",

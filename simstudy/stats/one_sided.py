@@ -3,7 +3,10 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from simstudy.stats.agreement import FEWEST
+from simstudy.stats.estimate import Quantile
 from simstudy.stats.joint import JointError
 
 _ROUNDING = 1e-9  # relative
@@ -32,6 +35,13 @@ def gap_between(first: float, second: float) -> float:
     return 0.0 if math.isclose(first, second, rel_tol=_ROUNDING) else first - second
 
 
+def of_certain_gap(gap: float, replicates: int) -> Sides:
+    """Give the sign of a gap that has no Monte Carlo error."""
+    if math.isnan(gap) or replicates < FEWEST:
+        return UNKNOWN
+    return Sides(float(gap <= 0), float(gap >= 0), math.copysign(math.inf, gap) if gap else 0.0)
+
+
 def of_gap(gap: float, error: JointError, replicates: int, least_mcse: float = 0.0) -> Sides:
     """Test the sign of a gap, by the larger p of the t test and Hall's (1992) corrected test.
 
@@ -44,7 +54,7 @@ def of_gap(gap: float, error: JointError, replicates: int, least_mcse: float = 0
     if math.isnan(gap + mcse) or replicates < FEWEST:
         return UNKNOWN
     if not (gap and mcse):
-        return Sides(float(gap <= 0), float(gap >= 0), math.copysign(math.inf, gap) if gap else 0.0)
+        return of_certain_gap(gap, replicates)
     t, skewness = max(-1e6, min(gap / mcse, 1e6)), error.skewness
     hall = t + skewness * t**2 / 3 + skewness**2 * t**3 / 27 + skewness / 6
     return Sides(
@@ -89,3 +99,29 @@ def of_two_shares(gap: float, error: JointError, replicates: int) -> Sides:
         math.erfc((side - 1 / replicates) / mcse / math.sqrt(2)) / 2 for side in (gap, -gap)
     )
     return Sides(above, below, gap / mcse)
+
+
+def of_tied_quantiles(first: Quantile, second: Quantile) -> Sides:
+    """Test the gap between two quantiles of discrete outputs, whose MCSEs mean little.
+
+    The p-value is the least level at which the exact one-sided lower limit of the higher quantile
+    is strictly above the upper limit of the other.
+    """
+    from scipy.special import bdtrc, ndtri
+
+    if min(first.replicates, second.replicates) < FEWEST:
+        return UNKNOWN
+    if not (gap := gap_between(first.value, second.value)):
+        return Sides(1.0, 1.0, 0.0)
+    if gap < 0:
+        return of_tied_quantiles(second, first).reversed()
+    high, low = np.sort(first.sample()), np.sort(second.sample())
+    # The limits are apart if they lie on either side of one of these values.
+    cuts = np.unique(high[(second.value < high) & (high <= first.value)])
+    reaching, short = high.size - np.searchsorted(high, cuts), np.searchsorted(low, cuts)
+    p_values = np.maximum(
+        bdtrc(reaching - 1, high.size, 1 - first.probability),
+        bdtrc(short - 1, low.size, second.probability),
+    )
+    p = float(p_values.min(initial=1))
+    return Sides(p, 1.0, max(0.0, -float(ndtri(p))))

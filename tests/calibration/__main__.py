@@ -2,7 +2,7 @@
 
 import sys
 
-from tests.calibration import comparison, conclusions, sizes
+from tests.calibration import comparison, conclusions, safeguards, sizes
 from tests.calibration.amounts import CURVES, OUTPUTS, searching, stopping
 from tests.calibration.averages import mcse_over_spread
 from tests.calibration.cases import CASES, TIES, coverage, disagreement
@@ -47,13 +47,13 @@ for replicates in (200, 2000):
         print(f"adjusted power, a shift of {shift} in {replicates}: limits cover {covered:.1%}")
 for trials in (10, 25, 100):
     size = sizes.discrete_size(trials, 2000, 1000)
-    held.append(size <= 0.05)
+    held.append(abs(size - 0.05) <= 0.002)
     print(f"adjusted power, a binomial test of {trials}: the size is {size:.1%}")
 for replicates in (50, 1049, 20_000):
     inside = sizes.inside_band(replicates, 1000)
     held.append(0.93 <= inside <= 0.97)
     print(f"qq, {replicates} uniform p-values: inside the band {inside:.1%}")
-for holds, line in (*comparison.checks(4000), *conclusions.checks(1000)):
+for holds, line in (*comparison.checks(4000), *conclusions.checks(1000), *safeguards.checks(1000)):
     held.append(holds)
     print(line)
 for shape in ("flat", "line"):

@@ -22,7 +22,7 @@ def discrete_size(trials, replicates, studies):
     rng, counts = np.random.default_rng([27, trials]), np.arange(trials + 1)
     p_of, chances = stats.binom.sf(counts - 1, trials, 0.4), stats.binom.pmf(counts, trials, 0.5)
     nulls = (p_of[rng.binomial(trials, 0.5, replicates)] for _ in range(studies))
-    return np.mean([chances[p_of < adjusted_power(p[::2], p, 0.05).critical].sum() for p in nulls])
+    return np.mean([chances @ adjusted_power(p[::2], p, 0.05).rejections(p_of) for p in nulls])
 
 
 def inside_band(replicates, studies):

@@ -151,7 +151,7 @@ def test_the_null_condition_is_shown_only_if_it_is_chosen_but_can_be_the_referen
     assert by_place(found) == {(1, "A"): close(P.std() / NULL.std())}
 
 
-def test_an_average_does_not_apply_if_one_of_its_cells_lacks_what_the_measure_needs():
+def test_an_average_has_no_value_if_one_of_its_cells_has_none():
     cells = {(0, "A"): rows(x=X[0], se=X[1]), (1, "A"): X[0]}
     (one,) = analysed(cells, "performance", se="se", measures=["modelse"], average_over="k")
-    assert not one.applies
+    assert one.applies and one.marked and np.isnan(one.estimate.value)

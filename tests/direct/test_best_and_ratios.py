@@ -72,7 +72,8 @@ def test_a_coverage_is_best_near_its_level():
 @pytest.mark.parametrize("measure", ["empse", "mse", "rmse", "var", "mae", "width", "relprec"])
 def test_the_more_precise_method_is_best(measure):
     cells = {
-        label: rows(x=NOISE * sd, se=np.full(100, sd)) for label, sd in {"A": 3, "B": 1}.items()
+        label: rows(x=NOISE * sd, se=np.full(100, 30 * sd))
+        for label, sd in {"A": 3, "B": 1}.items()
     }
     keys = {"truth": 0, "se": "se", "baseline": "A", "measures": [measure]}
     assert _best(cells, measure, "performance", **keys) == [False, True]

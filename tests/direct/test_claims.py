@@ -64,11 +64,13 @@ def test_a_claim_covers_only_its_methods_and_levels():
     assert (found.verdict, found.cells, found.weakest) == ("undecided", 0, None)
 
 
-def test_a_claim_against_a_method_is_paired_and_skips_cells_without_it():
+def test_a_claim_against_a_method_is_paired_and_skips_cells_where_it_is_not_run():
     noise, lead = 50 * normal(1, 100), with_mean(3, 1)
-    found = _judged({(0, "B"): noise, (1, "A"): noise, (1, "B"): noise + lead}, above="A")
+    cells = {(0, "B"): noise, (1, "A"): noise, (1, "B"): noise + lead}
+    assert _judged(cells, above="A").verdict == "undecided"
+    found = _judged(study(cells, when={"A": {"k": ["1"]}}), above="A")
     assert (found.verdict, found.cells, found.weakest.other.method) == ("holds", 1, "A")
-    assert found.weakest.test == _student(stats.ttest_rel(noise + lead, noise).statistic)
+    assert found.weakest.outcome.test == _student(stats.ttest_rel(noise + lead, noise).statistic)
 
 
 def test_an_undecided_claim_says_how_many_replicates_might_decide_it():

@@ -27,9 +27,9 @@ def test_adjusted_power_and_the_exact_bootstrap_of_its_critical_value():
         assert z == close(side * stats.norm.ppf(0.975))
 
 
-def test_a_discrete_test_stays_within_its_size():
+def test_a_discrete_test_is_adjusted_to_exactly_its_size():
     null = np.repeat([0.01, 0.04, 0.5], [3, 10, 87])
-    assert adjusted_power(null, null, 0.05).power.value == 0.03
+    assert adjusted_power(null, null, 0.05).power.value == close(0.05)
 
 
 @pytest.mark.parametrize(("p", "power"), [(0, 1), (1, 0)])

@@ -1,22 +1,34 @@
 """Check the keys of a `performance` entry, and compute its estimates."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Annotated, Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from simstudy.analysis.across_cells import adjusted_powers, simultaneous_coverages
 from simstudy.analysis.estimator import CellRows, Estimator, Measured
+from simstudy.analysis.view import View
 from simstudy.config.document import Problem
 from simstudy.config.keys import Number, unknown
 from simstudy.config.levels import choice_problems
 from simstudy.design import ESTIMAND, Design, describe
+from simstudy.stats.error_rate import ErrorRate, error_rate
 from simstudy.stats.estimate import Floats
-from simstudy.stats.estimator_measures import Sample, wald_limits
+from simstudy.stats.estimator_measures import Sample, covered, rejected, wald_limits, widths
 from simstudy.stats.measures import MEASURES, family
 from simstudy.store.rows import Rows
 from simstudy.store.simulation import Simulation
+
+# The keys of which any one meets a measure's need.
+_MET_BY = {
+    "truth": ["truth"],
+    "se": ["se"],
+    "limits": ["lower", "se"],
+    "test": ["p", "lower", "se"],
+    "p": ["p"],
+}
 
 
 class Performance(Estimator):
@@ -104,6 +116,39 @@ class Performance(Estimator):
         sides = [self._sample(rows).centred for rows in cell.pair or ()]
         return self._sample(cell.rows, (sides[0], sides[1]) if sides else None)
 
+    def has_needs(self, measure: str, given: Collection[str]) -> bool:
+        needs = MEASURES[measure].needs if measure in self.built_in else ()
+        return all(
+            any(self.column(key) in given for key in _MET_BY[need])
+            for need in needs
+            if need in _MET_BY
+        )
+
+    def usable(self, measure: str, sample: Sample) -> NDArray[np.bool_]:
+        if measure == "width":
+            return ~np.isnan(widths(sample))
+        if measure == "relerror":
+            return np.isfinite(sample.se + sample.centred)
+        return super().usable(measure, sample)
+
+    def error_rate(self, value: Measured, view: View) -> ErrorRate | None:
+        """Judge a width by its misses, and a power by its rejections at `null_at`.
+
+        Where only one of those rates is known, it serves for both measures.
+        """
+        if value.measure not in ("width", "power") or value.measure not in self.built_in:
+            return None
+        own, size = self._sample(view.cells[value.condition, value.method]), None
+        null = view.numbers.get(describe(value.levels | self.null_at)) if self.null_at else None
+        if null is not None and (null, value.method) in view.cells:
+            at_null = self._sample(view.cells[null, value.method])
+            size = error_rate(rejected(at_null), 1 - self.level)
+        misses = error_rate(1 - covered(own), 1 - self.level)
+        if value.measure == "width":
+            return misses or size
+        is_null = null == value.condition if self.null_at else (own.truth == own.null).all()
+        return None if is_null else size or misses  # at the null, the power is the error rate
+
     def spanned_by(self, measure: str) -> set[str]:
         return {ESTIMAND} if measure == "cover_all" else set()
 
@@ -125,6 +170,12 @@ class Performance(Estimator):
         ):
             yield from problems
             return
+        if "power" in self.built_in and (mixed := self.null_at.keys() & set(self.average_over)):
+            yield Problem(
+                ("average_over",),
+                f'an average of "power" over "{min(mixed)}" would mix the size at "null_at" with '
+                'the power elsewhere. Keep that factor, or list "measures" without "power"',
+            )
         existing = set(map(describe, design.conditions))
         for own in design.conditions if "adjusted_power" in self.built_in else ():
             if (null := describe(own | self.null_at)) not in existing:
@@ -153,6 +204,7 @@ class Performance(Estimator):
         )
         lower, upper = given("lower"), given("upper")
         if lower is None or upper is None:
-            lower, upper = wald_limits(estimates, se, given("df"), self.level)
+            # An infinite SE gives an unbounded interval.
+            lower, upper = wald_limits(estimates, column("se"), given("df"), self.level)
         columns = estimates, column("truth"), se, lower, upper, given("p")
         return Sample(*columns, self.level, self.mcse == "robust", pair, self.null_value or 0)
