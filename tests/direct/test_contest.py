@@ -119,7 +119,7 @@ def test_tied_quantiles_differ_where_their_exact_limits_part(probability):
 
 
 def test_medians_that_a_step_parts_by_chance_are_both_best_and_a_wide_gap_is_not():
-    a, b = 2 + events(99, 200), 2 + events(101, 200)[::-1]
+    a, b = 2 + events(80, 200), 2 + events(101, 200)[::-1]
     for measure, kind, keys in (
         ("median", "boxplot", {"better": "lower"}),
         ("median_bias", "performance", {"truth": 0}),
