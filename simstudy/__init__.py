@@ -8,14 +8,14 @@ and `verify` checks stored results.
 import importlib
 from typing import TYPE_CHECKING
 
-from simstudy.errors import InputError, RunError
+from simstudy.core.errors import InputError, RunError
 
 if TYPE_CHECKING:
-    from simstudy.api import load, replay, run, verify
-    from simstudy.listener import Listener
-    from simstudy.replicate import Replicate
-    from simstudy.results import Results
-    from simstudy.summarising import summarise
+    from simstudy.api.calls import load, replay, run, verify
+    from simstudy.api.replicate import Replicate
+    from simstudy.api.results import Results
+    from simstudy.api.summarising import summarise
+    from simstudy.core.listener import Listener
 
 __all__ = [
     "InputError",
@@ -31,11 +31,11 @@ __all__ = [
 ]
 
 _MODULES = {
-    **dict.fromkeys(("load", "replay", "run", "verify"), "api"),
-    "summarise": "summarising",
-    "Replicate": "replicate",
-    "Listener": "listener",
-    "Results": "results",
+    **dict.fromkeys(("load", "replay", "run", "verify"), "api.calls"),
+    "summarise": "api.summarising",
+    "Replicate": "api.replicate",
+    "Listener": "core.listener",
+    "Results": "api.results",
 }
 
 

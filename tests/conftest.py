@@ -27,4 +27,4 @@ def lab(tmp_path):
 @pytest.fixture
 def no_audit(monkeypatch):
     """The audit would hide a fault in the fingerprints."""
-    monkeypatch.setattr("simstudy.engine.audit.of_run.RunAudit.of_stored", lambda *_: ({}, set()))
+    monkeypatch.setattr("simstudy.audit.of_run.RunAudit.of_stored", lambda *_: ({}, set()))

@@ -35,7 +35,7 @@ def where(data):
 # when the first rows have come back.
 IMPATIENT = """
 import pathlib
-from simstudy.engine.pool import dask
+from simstudy.pool import dask
 dask._PATIENCE_SECONDS, dask._ASK_SECONDS, dask._CONNECT_SECONDS = 3, 0.1, 3
 def outcome(*arguments, real=dask.DaskPool.outcome):
     if (found := real(*arguments)).rows:
@@ -277,8 +277,8 @@ def saved_files(study):
 @pytest.mark.linux
 def test_saved_files_come_home_as_in_a_local_run(lab, cluster, monkeypatch):
     # The audit saves files too, for a sample of rows that differs from run to run.
-    monkeypatch.setattr("simstudy.engine.audit.of_run.RunAudit.finish", lambda *_: None)
-    monkeypatch.setattr("simstudy.engine.audit.of_run._LONG_SECONDS", float("inf"))
+    monkeypatch.setattr("simstudy.audit.of_run.RunAudit.finish", lambda *_: None)
+    monkeypatch.setattr("simstudy.audit.of_run._LONG_SECONDS", float("inf"))
     local, remote = Lab(lab.path / "local" / "study"), Lab(lab.path / "remote" / "study")
     for study in (local, remote):
         study.write("k.txt", "1")

@@ -10,7 +10,7 @@ import venv
 import pytest
 
 from simstudy.config.load import read_config
-from simstudy.engine.steps import find_code
+from simstudy.graph.code import find_code
 from simstudy.report.kinds import KINDS
 from tests.lab import CONFIGS, ROOT
 

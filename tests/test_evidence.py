@@ -123,7 +123,7 @@ def test_the_tests_across_environments_seldom_err():
 
 def test_an_unexplained_difference_is_recomputed_once_and_then_marked(lab, monkeypatch):
     """One row in twenty follows a hidden input, and there is no time to find that out."""
-    monkeypatch.setattr("simstudy.engine.audit.confirm._CERTAIN", np.inf)
+    monkeypatch.setattr("simstudy.audit.confirm._CERTAIN", np.inf)
     fit(
         lab,
         "return {'x': data[0] + (data[1] > 1.6) * int(os.environ.copy()['K'])}",

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from simstudy.engine.staleness.variables import EXEMPT
+from simstudy.inputs.variables import EXEMPT
 from simstudy.store.shard import read_shard
 from tests.lab import ROOT, assert_same
 

@@ -132,7 +132,7 @@ def test_an_earlier_versions_cache_is_trusted_only_after_a_check(lab, frozen):
 
 def test_a_run_names_the_flag_when_it_would_save_over_a_minute(lab, monkeypatch):
     for number, limit in enumerate([60, 60, 0]):
-        monkeypatch.setattr("simstudy.engine.staleness.keep._WORTH_A_HINT", limit)
+        monkeypatch.setattr("simstudy.runner.keep._WORTH_A_HINT", limit)
         lab.study(f"print(end='' * {number})")
         assert ("run with --keep" in lab.run()) == (limit == 0)
 

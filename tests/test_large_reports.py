@@ -9,10 +9,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import simstudy
-from simstudy import listener
+from simstudy.core import listener
+from simstudy.core.rows import Rows
 from simstudy.store import cache_reader, export, export_reader, timings
 from simstudy.store.record import read_record
-from simstudy.store.rows import Rows
 
 CODE = """
 import warnings

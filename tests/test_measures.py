@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from simstudy.digits import with_errors
+from simstudy.core.digits import with_errors
 from simstudy.report.content import Value
 from simstudy.stats import estimate
 from simstudy.stats.agreement import Claim, compare, holm_rejects

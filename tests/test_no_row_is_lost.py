@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from simstudy.errors import InputError
+from simstudy.core.errors import InputError
 from simstudy.readers.read import read_table
 from simstudy.readers.selection import selected
 from tests.test_table_traps import points, written

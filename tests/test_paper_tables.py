@@ -10,7 +10,7 @@ import pytest
 
 import simstudy
 from simstudy.config.arithmetic import arithmetic_in
-from simstudy.digits import rounded
+from simstudy.core.digits import rounded
 from tests.lab import Lab
 
 CODE = """

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import pytest
 
-from simstudy import api
+from simstudy.api import calls as api
 from simstudy.cli.console import Terminal
 from simstudy.config.load import read_config
-from simstudy.engine.pool import cores, mirror
-from simstudy.engine.pool.launcher import SpawnLauncher
-from simstudy.engine.steps import find_code
+from simstudy.graph.code import find_code
+from simstudy.pool import cores, mirror
+from simstudy.pool.launcher import SpawnLauncher
 from simstudy.report.kinds import KINDS
 from tests.lab import assert_same
 

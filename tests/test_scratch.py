@@ -70,8 +70,8 @@ def test_workers_take_turns_at_a_scratch_file(lab, step):
 
 
 def test_one_worker_takes_turns_with_the_audit_and_says_nothing(lab, monkeypatch):
-    monkeypatch.setattr("simstudy.engine.audit.of_run._LONG_SECONDS", 0)
-    monkeypatch.setattr("simstudy.engine.audit.of_run._FIRST_SECONDS", 0)
+    monkeypatch.setattr("simstudy.audit.of_run._LONG_SECONDS", 0)
+    monkeypatch.setattr("simstudy.audit.of_run._FIRST_SECONDS", 0)
     write_study(lab, "study.py:by_program", replicates=40)
     assert TURNS not in lab.run("--workers", 1)
     assert_right(lab)

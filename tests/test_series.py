@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from simstudy.errors import InputError
+from simstudy.core.errors import InputError
 from simstudy.readers.read import read_table
 from simstudy.trend.series import series_of
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from simstudy.engine import streams
+from simstudy.core import streams
 from tests.lab import STUDY, assert_same
 
 GLOBAL = """

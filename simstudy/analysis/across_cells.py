@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from simstudy.analysis.estimator import CellRows, Estimator, Measured
-from simstudy.design import ESTIMAND, describe, without
+from simstudy.core.design import ESTIMAND, describe, without
 from simstudy.stats.adjusted_power import Adjusted, adjusted_power
 from simstudy.stats.estimate import Floats
 from simstudy.stats.estimator_measures import covered, share_of

@@ -12,8 +12,8 @@ import numpy as np
 from simstudy.analysis.comparing import against_number
 from simstudy.analysis.estimator import Estimator, Measured
 from simstudy.analysis.view import View
-from simstudy.design import Design, describe, level_text, without
-from simstudy.errors import listing
+from simstudy.core.design import Design, describe, level_text, without
+from simstudy.core.errors import listing
 from simstudy.stats.agreement import ALPHA
 from simstudy.stats.error_rate import TOLERATED
 from simstudy.stats.estimate import estimate, infinite, share

@@ -8,8 +8,8 @@ from simstudy.analysis.estimands import CellNames, Mismatch, Source, Vectors, so
 from simstudy.config.document import Problem
 from simstudy.config.entries import Entry
 from simstudy.config.entry_checks import unknown_outputs
-from simstudy.design import ESTIMAND, OUTPUT, Condition, Design, elements_of
-from simstudy.errors import suggest
+from simstudy.core.design import ESTIMAND, OUTPUT, Condition, Design, elements_of
+from simstudy.core.errors import suggest
 from simstudy.store.simulation import Simulation
 
 Key = tuple[int, str]

@@ -13,7 +13,7 @@ from simstudy.analysis.contest import Outcome, beats
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.estimator import Estimator, Measured, Obstacle
 from simstudy.config.claim_keys import Claim
-from simstudy.design import ESTIMAND, OUTPUT, describe, fits
+from simstudy.core.design import ESTIMAND, OUTPUT, describe, fits
 from simstudy.stats.agreement import ALPHA, FEWEST
 from simstudy.stats.estimate import undefined
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from simstudy.config.arithmetic import Arithmetic, arithmetic_in
 from simstudy.config.document import Problem
 from simstudy.config.entries import Entry
-from simstudy.design import Design, describe, element, is_number, is_positional
-from simstudy.errors import counted, listing, suggest
+from simstudy.core.design import Design, describe, element, is_number, is_positional
+from simstudy.core.errors import counted, listing, suggest
 
 Vectors = Mapping[str, tuple[str, ...]]  # of a cell: each one's estimands, or () if they vary
 

@@ -13,8 +13,8 @@ from simstudy.analysis.estimator import Estimator, Measured
 from simstudy.analysis.own_measures import StoredMeasures, own_values
 from simstudy.analysis.ratios import ratios
 from simstudy.analysis.view import View, view_of
-from simstudy.design import Design, level_text, without
-from simstudy.errors import InputError
+from simstudy.core.design import Design, level_text, without
+from simstudy.core.errors import InputError
 from simstudy.stats.measures import MEASURES, RATIO
 from simstudy.store.simulation import Simulation
 

@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 from simstudy.analysis.view import View
 from simstudy.config.entries import Entry
 from simstudy.config.printed import Printed
-from simstudy.design import OUTPUT, Condition
+from simstudy.core.design import OUTPUT, Condition
+from simstudy.core.rows import Rows
 from simstudy.stats.error_rate import ErrorRate
 from simstudy.stats.estimate import Estimate, Floats, Quantile
 from simstudy.stats.joint import JointError
 from simstudy.stats.measures import MEASURES
 from simstudy.stats.wild import wild_rows
-from simstudy.store.rows import Rows
 from simstudy.store.simulation import Simulation
 
 

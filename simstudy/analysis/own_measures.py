@@ -11,8 +11,8 @@ from simstudy.analysis.estimator import Estimator, Measured
 from simstudy.analysis.view import View
 from simstudy.config.arithmetic import arithmetic_in
 from simstudy.config.entries import OwnMeasure
-from simstudy.design import describe
-from simstudy.errors import InputError
+from simstudy.core.design import describe
+from simstudy.core.errors import InputError
 from simstudy.stats.estimate import estimate
 from simstudy.stats.joint import Bootstrapped, JointError
 from simstudy.store.files import digest

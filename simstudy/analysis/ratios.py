@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from simstudy.analysis.estimator import Measured
-from simstudy.design import describe, level_text
+from simstudy.core.design import describe, level_text
 from simstudy.stats.estimate import Z95, Estimate, infinite, undefined
 from simstudy.stats.joint import JointError
 from simstudy.stats.measures import RATIO

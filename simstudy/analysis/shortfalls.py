@@ -7,7 +7,7 @@ import numpy as np
 
 from simstudy.analysis.estimates import estimates_of
 from simstudy.analysis.estimator import Estimator, Measured
-from simstudy.design import describe, fits
+from simstudy.core.design import describe, fits
 from simstudy.stats.until import shortfall
 from simstudy.store.simulation import Simulation
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from simstudy.config.amount import Solve
-from simstudy.design import Condition, describe, without
+from simstudy.core.design import Condition, describe, without
 from simstudy.stats.curve import Curve, Range
 from simstudy.store.simulation import Simulation
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.estimator import Estimator
-from simstudy.design import OUTPUT, SUMMARY_LEAD, SUMMARY_TAIL
+from simstudy.core.design import OUTPUT, SUMMARY_LEAD, SUMMARY_TAIL
 
 
 def summary_rows(entries: Sequence[Estimates[Estimator]]) -> list[list[object]]:

@@ -9,8 +9,8 @@ from simstudy.analysis.estimates import EntryT, Estimates
 from simstudy.analysis.estimator import Estimator, Measured
 from simstudy.config.entries import Expected, ExpectedValue
 from simstudy.config.printed import Printed, usual_decimals
-from simstudy.design import fits
-from simstudy.errors import counted
+from simstudy.core.design import fits
+from simstudy.core.errors import counted
 from simstudy.stats.agreement import ALPHA, FEWEST, Claim, Comparison, compare, holm_rejects
 from simstudy.stats.measures import MEASURES, not_a_share
 

@@ -13,10 +13,10 @@ from simstudy.analysis.cell_origins import Key, Origin, lay_out
 from simstudy.analysis.estimands import Computed, Source
 from simstudy.config.entries import Entry
 from simstudy.config.levels import chosen
-from simstudy.design import Condition, describe, fits, level_text
+from simstudy.core.design import Condition, describe, fits, level_text
+from simstudy.core.rows import Rows
 from simstudy.store.columns import has_warning
 from simstudy.store.lazy import LazyCells
-from simstudy.store.rows import Rows
 from simstudy.store.simulation import Simulation
 
 Absent = set[tuple[str, str]]  # pairs of a method and an output that it never gives

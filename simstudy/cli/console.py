@@ -6,8 +6,8 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from simstudy.errors import OPTION
-from simstudy.listener import Listener, Progress
+from simstudy.core.errors import OPTION
+from simstudy.core.listener import Listener, Progress
 
 if TYPE_CHECKING:
     from simstudy.report.content import Report
@@ -70,7 +70,7 @@ class Terminal(Listener):
     def command(
         self, name: str, subject: str | list[str] | None, options: Mapping[str, object]
     ) -> str:
-        from simstudy.design import level_text
+        from simstudy.core.design import level_text
 
         def each(given: object) -> list[Any]:
             return list(given) if isinstance(given, list | tuple) else [given]

@@ -5,7 +5,7 @@ from typing import Any
 
 from simstudy.cli.console import notify, with_flags
 from simstudy.cli.options import table_name
-from simstudy.errors import InputError, printable
+from simstudy.core.errors import InputError, printable
 from simstudy.readers.read import read_table
 from simstudy.readers.selection import selected
 from simstudy.store import files

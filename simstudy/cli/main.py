@@ -12,7 +12,7 @@ import click
 
 from simstudy.cli.console import Terminal, notify
 from simstudy.cli.options import Command, Count, Real, levels, single_levels, truths
-from simstudy.errors import InputError, RunError
+from simstudy.core.errors import InputError, RunError
 
 _Option = Callable[[Callable[..., int]], Callable[..., int]]
 
@@ -103,7 +103,7 @@ simstudy.command_class = Command
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 def run(no_report: bool, **options: Any) -> int:
     """Compute a study's missing rows and write its report."""
-    from simstudy import api
+    from simstudy.api import calls as api
 
     api.run(**options, report=not no_report, listener=Terminal())
     return 0
@@ -180,7 +180,7 @@ def report(
 @_number("--rows", 1, "Recompute this many, and not a sample that takes about a minute.")
 def verify(**options: Any) -> int:
     """Check stored results by recomputing a sample. It changes nothing."""
-    from simstudy import api
+    from simstudy.api import calls as api
 
     api.verify(**options, listener=Terminal())
     return 0
@@ -198,7 +198,7 @@ def verify(**options: Any) -> int:
 )
 def check(**options: Any) -> int:
     """Validate a study, and time a short pilot."""
-    from simstudy import api
+    from simstudy.api import calls as api
     from simstudy.report.formats import terminal
 
     tables, broken = api.check(**options, listener=Terminal())

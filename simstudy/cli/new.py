@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 
 from simstudy.cli.console import notify, quoted
-from simstudy.engine.staleness.libraries import PACKAGE
-from simstudy.errors import InputError, suggest
+from simstudy.core.errors import InputError, suggest
+from simstudy.languages.libraries import PACKAGE
 
 _LOCAL_FILE = re.compile(r'(?<=: )"(\w+(\.py|\.R))(?=:)')
 

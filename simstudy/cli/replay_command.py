@@ -9,8 +9,8 @@ from pdb import Pdb, post_mortem
 from typing import Any
 
 from simstudy.cli.console import notify
-from simstudy.engine.pool.launcher import ENVIRONMENT
-from simstudy.errors import InputError, printable
+from simstudy.core.environment import ENVIRONMENT
+from simstudy.core.errors import InputError, printable
 
 
 class _Ended(BaseException):
@@ -48,11 +48,12 @@ def replay_one(
         arguments = [sys.executable, "-P", "-m", "simstudy", *sys.argv[1:]]
         os.execve(sys.executable, arguments, os.environ | ENVIRONMENT)
 
+    from simstudy.api.replaying import Wanted, in_this_process
     from simstudy.config.load import read_config
-    from simstudy.engine.replay import Wanted, in_this_process
-    from simstudy.engine.steps import find_code
-    from simstudy.engine.worker.values import BadReturn, error_report
+    from simstudy.core.errors import BadReturn
+    from simstudy.graph.code import find_code
     from simstudy.report.kinds import KINDS
+    from simstudy.worker.values import error_report
 
     def show(error: BaseException) -> None:
         if isinstance(error, KeyboardInterrupt | _Ended):
@@ -83,10 +84,10 @@ def replay_one(
 
 def _saver(path: Path) -> Callable[[Any], None]:
     """Return a function that writes a data set to that file, for Python or for R."""
-    from simstudy.engine.languages.foreign import native
-    from simstudy.engine.languages.r.converting import RValue
-    from simstudy.engine.languages.r.writing import serialised
-    from simstudy.engine.staleness.objects import for_the_caller
+    from simstudy.languages.foreign import native
+    from simstudy.languages.python.objects import for_the_caller
+    from simstudy.languages.r.converting import RValue
+    from simstudy.languages.r.writing import serialised
 
     whole, suffix = path.absolute(), path.suffix.lower()  # before the working directory changes
     if suffix not in (".pkl", ".rds"):

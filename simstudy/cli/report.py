@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from simstudy import api
+from simstudy.api import calls as api
 from simstudy.cli.console import Terminal
 from simstudy.cli.options import table_name
-from simstudy.errors import InputError, RunError
+from simstudy.core.errors import InputError, RunError
 from simstudy.store.simulation import holds_results
 
 
@@ -17,7 +17,7 @@ def report_table(
     if not paths:
         raise InputError("to summarise a table, give a FILE")
     out = out or api.RESULTS / table_name(paths[0])
-    from simstudy.summarising import summarise  # its readers are slow to import
+    from simstudy.api.summarising import summarise  # its readers are slow to import
 
     results = summarise(paths, listener=Terminal(), **columns)
     results.write(out, docx=docx, listener=Terminal())

@@ -8,7 +8,7 @@ from pydantic import Field, PrivateAttr
 from simstudy.config.document import Problem
 from simstudy.config.entries import Entry, Expected
 from simstudy.config.keys import Model, Number, Whole, unknown
-from simstudy.design import Design
+from simstudy.core.design import Design
 from simstudy.stats.measures import MEASURES
 
 FEWEST_FOR_A_SEARCH = 200

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from simstudy.config.design_checks import factor_place
 from simstudy.config.document import Document, Place, Problem
-from simstudy.config.signature import Signature
 from simstudy.config.study import SCORE, SETUP, Role, Step, Study
-from simstudy.errors import nearest, suggest
+from simstudy.core.errors import nearest, suggest
+from simstudy.core.signature import Signature
 
 # YAML reads these as text, which Python takes as true.
 _LOOKALIKES = {"no": "false", "off": "false", "yes": "true", "on": "true", "None": "null"}

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import StrictStr
 
 from simstudy.config.keys import Model, Names, Number, unquoted
-from simstudy.design import fits
+from simstudy.core.design import fits
 
 
 class Claim(Model):

@@ -7,7 +7,7 @@ from simstudy.config.document import Problem, under
 from simstudy.config.entries import Entry
 from simstudy.config.keys import unknown
 from simstudy.config.levels import choice_problems
-from simstudy.design import ESTIMAND, Design, is_of_family, level_text
+from simstudy.core.design import ESTIMAND, Design, is_of_family, level_text
 from simstudy.stats.measures import MEASURES, not_a_share
 
 

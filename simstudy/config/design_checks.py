@@ -7,8 +7,8 @@ from simstudy.config.amount import Until, target_problems
 from simstudy.config.document import Place, Problem
 from simstudy.config.levels import choice_problems, named_levels
 from simstudy.config.study import SCORE, Study
-from simstudy.design import ROW_COLUMNS, SUMMARY_LEAD, SUMMARY_TAIL, level_text
-from simstudy.errors import listing
+from simstudy.core.design import ROW_COLUMNS, SUMMARY_LEAD, SUMMARY_TAIL, level_text
+from simstudy.core.errors import listing
 
 MAX_ROWS = 10**9
 MAX_CELLS = 500_000

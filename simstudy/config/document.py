@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from simstudy.errors import InputError
+from simstudy.core.errors import InputError
 
 Place = tuple[str | int, ...]
 

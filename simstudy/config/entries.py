@@ -14,7 +14,7 @@ from simstudy.config.document import Problem
 from simstudy.config.keys import ONE_OR_MORE, Model, Names, Number, Whole
 from simstudy.config.plot import OF_ESTIMATES, OF_REPLICATES, Plot
 from simstudy.config.printed import Printed, PrintedNumber
-from simstudy.design import ESTIMAND, Design, fits, level_text
+from simstudy.core.design import ESTIMAND, Design, fits, level_text
 from simstudy.stats.measures import MEASURES, RATIO
 
 _LONE_ITEM = BeforeValidator(

@@ -10,8 +10,8 @@ from simstudy.config.keys import unknown
 from simstudy.config.levels import choice_problems
 from simstudy.config.plot import WITH_NEEDS
 from simstudy.config.printed import is_power_of_ten
-from simstudy.design import ESTIMAND, OUTPUT, Design, describe, fits, is_of_family, level_text
-from simstudy.errors import listing, nearest, suggest
+from simstudy.core.design import ESTIMAND, OUTPUT, Design, describe, fits, is_of_family, level_text
+from simstudy.core.errors import listing, nearest, suggest
 from simstudy.stats.measures import MEASURES, RATIO, not_a_share
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, Strict, WrapValidator
 
 from simstudy.config.document import Problem
-from simstudy.errors import suggest
+from simstudy.core.errors import suggest
 
 _NUMERAL = re.compile(r"[-+]?(\d{1,300}\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 

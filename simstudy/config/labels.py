@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from simstudy.config.document import Problem
-from simstudy.design import ESTIMAND, OUTPUT, Design, level_text
-from simstudy.errors import suggest
+from simstudy.core.design import ESTIMAND, OUTPUT, Design, level_text
+from simstudy.core.errors import suggest
 
 GivenLabels = Mapping[str, str | Mapping[str, str]]
 _GROUPS = ("factor", "method", "measure", OUTPUT, ESTIMAND)

@@ -5,7 +5,7 @@ from typing import Any
 
 from simstudy.config.document import Place, Problem
 from simstudy.config.keys import unknown
-from simstudy.design import Level, level_text
+from simstudy.core.design import Level, level_text
 
 
 def shown(value: Any) -> Level:

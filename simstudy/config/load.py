@@ -16,7 +16,7 @@ from simstudy.config.labels import label_problems
 from simstudy.config.mapping import Functions, read_mapping
 from simstudy.config.study import Study
 from simstudy.config.yaml_file import read_yaml
-from simstudy.errors import InputError
+from simstudy.core.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from pathlib import PurePath
 from typing import Any
 
 from simstudy.config.document import MAX_DEPTH, MAX_VALUES, Document, Place
-from simstudy.errors import InputError
+from simstudy.core.errors import InputError
 
 Functions = dict[str, Callable[..., Any]]
 

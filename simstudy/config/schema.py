@@ -14,8 +14,8 @@ from simstudy.config.entries import Entry, Expected, ExpectedValue
 from simstudy.config.mapping import read_mapping
 from simstudy.config.plot import Plot
 from simstudy.config.study import Data, Method, Step, Study
-from simstudy.design import is_number
-from simstudy.errors import InputError, nearest, suggest
+from simstudy.core.design import is_number
+from simstudy.core.errors import InputError, nearest, suggest
 
 Kinds = Mapping[str, type[Entry]]
 

@@ -12,7 +12,7 @@ from simstudy.config.document import Place
 from simstudy.config.entries import Entry, OwnMeasure
 from simstudy.config.keys import Model, Number, Whole
 from simstudy.config.levels import chosen, named_levels, shown
-from simstudy.design import Design, Level, fits, level_text
+from simstudy.core.design import Design, Level, fits, level_text
 
 _SUPPLIED = {
     "setup": ("rng",),

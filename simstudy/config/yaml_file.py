@@ -13,7 +13,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
 from simstudy.config.document import MAX_DEPTH, MAX_VALUES, Document, Place, Problem
-from simstudy.errors import InputError
+from simstudy.core.errors import InputError
 
 MAX_BYTES = 1_000_000
 _ODD_SPACE = re.compile(r"(?:^ *|^ *-|[:,])([\xa0\u2000-\u200b\u202f\u3000])")  # as a separator

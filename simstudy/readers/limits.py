@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from simstudy.errors import InputError
+from simstudy.core.errors import InputError
 
 MAX_BYTES = 500_000_000
 MAX_COLUMNS = 2000

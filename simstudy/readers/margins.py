@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from simstudy.errors import option
+from simstudy.core.errors import option
 from simstudy.readers.numbers import as_number, is_value, matches
 from simstudy.readers.table import InputTable
 

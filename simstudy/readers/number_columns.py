@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.design import ESTIMAND
-from simstudy.errors import InputError, counted, option
+from simstudy.core.design import ESTIMAND
+from simstudy.core.errors import InputError, counted, option
 from simstudy.readers.numbers import as_number, matches
 from simstudy.readers.table import InputTable
 

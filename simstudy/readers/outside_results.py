@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.design import ESTIMAND, SUMMARY_LEAD, SUMMARY_TAIL, Design, describe, level_text
-from simstudy.errors import InputError, listing, option, suggest
+from simstudy.core.design import ESTIMAND, SUMMARY_LEAD, SUMMARY_TAIL, Design, describe, level_text
+from simstudy.core.errors import InputError, listing, option, suggest
+from simstudy.core.rows import Rows
 from simstudy.readers.labels import Label, read_labels
 from simstudy.readers.number_columns import Floats, read_outputs
 from simstudy.readers.numbers import as_number
@@ -15,7 +16,6 @@ from simstudy.readers.repeats import repeated_rows
 from simstudy.readers.scenarios import combined, refuse_hidden
 from simstudy.readers.selection import Stacked
 from simstudy.readers.table import InputTable, tidy
-from simstudy.store.rows import Rows
 from simstudy.store.simulation import Simulation
 
 MAX_CELLS = 20_000

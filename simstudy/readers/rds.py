@@ -13,7 +13,7 @@ import pandas as pd
 import rdata
 from rdata.parser import DEFAULT_ALTREP_MAP, RObject, RObjectType
 
-from simstudy.errors import InputError
+from simstudy.core.errors import InputError
 from simstudy.readers.table import chosen_sheet
 
 Attributes = Mapping[str, Any]

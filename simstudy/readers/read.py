@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from simstudy.errors import InputError, RunError, option
+from simstudy.core.errors import InputError, RunError, option
 from simstudy.readers import frames, limits
 from simstudy.readers.table import InputTable
 from simstudy.readers.text import from_text

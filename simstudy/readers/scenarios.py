@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from simstudy.errors import InputError, listing, option
+from simstudy.core.errors import InputError, listing, option
 from simstudy.readers.table import InputTable
 
 _MOST_GROUPS = 0.75  # of the groups, for a split to be even

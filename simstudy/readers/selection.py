@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from simstudy.design import fits, level_text
-from simstudy.errors import InputError, option, suggest
+from simstudy.core.design import fits, level_text
+from simstudy.core.errors import InputError, option, suggest
 from simstudy.readers.margins import refuse_summaries, with_plain_row_names, without_total
 from simstudy.readers.numbers import as_number
 from simstudy.readers.table import InputTable, tidy

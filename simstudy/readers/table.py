@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from simstudy.errors import InputError, listing, option, suggest
+from simstudy.core.errors import InputError, listing, option, suggest
 from simstudy.readers import numbers
 
 _STARRED = r"(.*\d) ?\*+"

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from simstudy.errors import InputError, counted, listing, option
+from simstudy.core.errors import InputError, counted, listing, option
 from simstudy.readers.limits import refuse_shape
 from simstudy.readers.numbers import is_gap, is_value
 from simstudy.readers.table import InputTable

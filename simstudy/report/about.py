@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from simstudy import digits
 from simstudy.analysis.verdict import AGREES, DISAGREES, INCONCLUSIVE
 from simstudy.config.amount import Until
 from simstudy.config.study import Step, Study
-from simstudy.design import element, level_text
-from simstudy.errors import counted, duration, listing, without_home
+from simstudy.core import digits
+from simstudy.core.design import element, level_text
+from simstudy.core.errors import counted, duration, listing, without_home
+from simstudy.core.rows import Rows
 from simstudy.report.content import (
     Block,
     CellText,
@@ -28,7 +29,6 @@ from simstudy.report.display import Display, Labels
 from simstudy.report.kinds.base import Kind
 from simstudy.store.files import file_digest
 from simstudy.store.record import Record
-from simstudy.store.rows import Rows
 from simstudy.store.simulation import Simulation
 from simstudy.store.tally import Tally
 from simstudy.store.timings import median_and_total

@@ -11,13 +11,13 @@ from simstudy.analysis.claims import Judged
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.verdict import Verdict
 from simstudy.config.entries import Entry
-from simstudy.design import ESTIMAND, describe, level_text, numbers_named
-from simstudy.drawing import render, styled
-from simstudy.errors import Notify
+from simstudy.core.design import ESTIMAND, describe, level_text, numbers_named
+from simstudy.core.errors import Notify
 from simstudy.report import about, findings
 from simstudy.report.content import Block, Picture, Report, Section, Table
 from simstudy.report.counts import counts_table
 from simstudy.report.display import Display, Labels
+from simstudy.report.drawing import render, styled
 from simstudy.report.figures.canvas import Drawn
 from simstudy.report.figures.subject import spread
 from simstudy.report.formats import html, latex, markdown, spreadsheet

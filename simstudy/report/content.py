@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from simstudy import digits
-from simstudy.errors import counted
+from simstudy.core import digits
+from simstudy.core.errors import counted
 
 MARK = "†"  # on a value whose rows had trouble
 DISAGREES_MARK = "*"

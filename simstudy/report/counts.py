@@ -1,7 +1,7 @@
 """Tabulate what became of an entry's replicates."""
 
 from simstudy.analysis.view import Counts
-from simstudy.design import level_text
+from simstudy.core.design import level_text
 from simstudy.report.content import CellText, Table, plain_columns
 from simstudy.report.display import Display
 

@@ -8,7 +8,7 @@ from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.estimator import Estimator, Measured
 from simstudy.config.entries import Entry
 from simstudy.config.labels import GivenLabels, nested_under, unnested
-from simstudy.design import ESTIMAND, OUTPUT, Condition, elements_of, level_text
+from simstudy.core.design import ESTIMAND, OUTPUT, Condition, elements_of, level_text
 from simstudy.stats.measures import MEASURES, Measure
 from simstudy.store.simulation import Simulation
 

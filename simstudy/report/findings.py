@@ -4,14 +4,14 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from simstudy import digits
 from simstudy.analysis.cell_origins import Key
 from simstudy.analysis.claims import FAILS, HOLDS, Judged
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.estimator import Estimator, Measured, Obstacle
 from simstudy.analysis.verdict import Verdict
-from simstudy.design import Condition
-from simstudy.errors import counted, listing, without_home
+from simstudy.core import digits
+from simstudy.core.design import Condition
+from simstudy.core.errors import counted, listing, without_home
 from simstudy.report.display import Display, Labels, in_a_sentence
 from simstudy.report.table_cells import expected_cell, scaled
 from simstudy.stats.measures import MEASURES, RATIO

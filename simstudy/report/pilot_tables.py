@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from simstudy import digits
 from simstudy.analysis.estimates import estimates_of
 from simstudy.analysis.kinds import entries_for
 from simstudy.analysis.needed import replicates_needed as needed_for
 from simstudy.config.amount import Until
 from simstudy.config.study import Role, Study
-from simstudy.errors import counted, duration
+from simstudy.core import digits
+from simstudy.core.errors import counted, duration
 from simstudy.report.content import CellText, Table, plain_columns
 from simstudy.report.kinds import KINDS
 from simstudy.stats.measures import MEASURES

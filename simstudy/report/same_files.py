@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from simstudy.design import SUMMARY_LEAD, SUMMARY_TAIL
+from simstudy.core.design import SUMMARY_LEAD, SUMMARY_TAIL
 from simstudy.report.about import PROVENANCE, STALE
 from simstudy.report.findings import TO_SEE_THE_WORST
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
-from simstudy import digits
 from simstudy.analysis.estimator import Measured
 from simstudy.analysis.verdict import DISAGREES
+from simstudy.core import digits
 from simstudy.report.content import DISAGREES_MARK, MARK, CellText, Value
 from simstudy.report.display import Display
 from simstudy.stats.estimate import Estimate

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from simstudy import digits
 from simstudy.analysis.estimator import Measured, Obstacle
 from simstudy.analysis.verdict import DISAGREES
-from simstudy.errors import counted, listing
+from simstudy.core import digits
+from simstudy.core.errors import counted, listing
 from simstudy.report.content import DISAGREES_MARK, MARK
 from simstudy.report.display import Display
 from simstudy.report.table_cells import by_output, scaled

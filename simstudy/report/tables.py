@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from simstudy.analysis.estimator import Measured
-from simstudy.design import ESTIMAND, OUTPUT, level_text
+from simstudy.core.design import ESTIMAND, OUTPUT, level_text
 from simstudy.report.content import Column, Table
 from simstudy.report.display import Display, in_a_sentence, with_unit
 from simstudy.report.pivot import Margin, Pivot, Place, widened

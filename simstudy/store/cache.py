@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from simstudy.design import element
+from simstudy.core.design import element
+from simstudy.core.rows import GIVEN, SKETCH, Rows, concatenate, merged_vectors
 from simstudy.store import files
 from simstudy.store.categories import categories_in, completed, completed_names, marked
 from simstudy.store.record import Record
-from simstudy.store.rows import GIVEN, SKETCH, Rows, concatenate, merged_vectors
 from simstudy.store.shard import (
     FULL,
     NAME,

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from simstudy.errors import InputError
+from simstudy.core.errors import InputError
+from simstudy.core.rows import Rows, concatenate
 from simstudy.store.cache import StudyIndex
 from simstudy.store.lazy import Key, LazyCells
 from simstudy.store.record import Record
-from simstudy.store.rows import Rows, concatenate
 from simstudy.store.shard import CellId
 
 _HELD_WEIGHT = 8_000_000  # the cells past it are read again when they are asked for

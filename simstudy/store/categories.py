@@ -10,8 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from simstudy.design import element, elements_of
-from simstudy.store.rows import GIVEN, Rows
+from simstudy.core.design import element, elements_of
+from simstudy.core.rows import GIVEN, Rows
 
 Categories = Mapping[str, tuple[str, ...]]  # the values of each such output
 _MARK = element("", GIVEN)

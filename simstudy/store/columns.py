@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from simstudy.design import Level, is_number, level_text
-from simstudy.store.rows import Rows, Status, is_remark
+from simstudy.core.design import Level, is_number, level_text
+from simstudy.core.rows import Rows, Status, is_remark
 
 if TYPE_CHECKING:
     import pandas as pd

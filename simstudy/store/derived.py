@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from simstudy.errors import Notify
+from simstudy.core.errors import Notify
 from simstudy.store import columns, files
 
 DERIVED = "derived.parquet"

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from simstudy.design import Design
-from simstudy.errors import without_home
+from simstudy.core.design import Design
+from simstudy.core.errors import without_home
+from simstudy.core.rows import Rows, concatenate
 from simstudy.store import columns
 from simstudy.store.cache import StudyIndex
 from simstudy.store.record import Record
-from simstudy.store.rows import Rows, concatenate
 from simstudy.store.shard import CellId, Shard
 from simstudy.store.tally import Tally
 

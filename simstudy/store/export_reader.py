@@ -12,12 +12,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from simstudy.design import level_text
-from simstudy.errors import InputError
+from simstudy.core.design import level_text
+from simstudy.core.errors import InputError
+from simstudy.core.rows import Rows
 from simstudy.store import columns
 from simstudy.store.lazy import Key, LazyCells
 from simstudy.store.record import Record
-from simstudy.store.rows import Rows
 
 _HELD_BYTES = 64_000_000  # a smaller file is kept in memory, and so outlives a later run
 _DECODED_VALUES = 8_000_000  # a smaller study is decoded once, with all its outputs

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from simstudy.errors import Notify, RunError, listing, option
+from simstudy.core.errors import Notify, RunError, listing, option
 
 # Each ledger lists a set of files that are replaced together.
 REPORT, EXPORTS, TREND = ".report-files.json", ".exported-files.json", ".trend-files.json"

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from simstudy.errors import InputError, Notify, RunError, counted, option
+from simstudy.core.errors import InputError, Notify, RunError, counted, option
 from simstudy.store import files
 from simstudy.store.cache import read_shards
 from simstudy.store.export import export, same_rows

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from simstudy.errors import Notify
+from simstudy.core.errors import Notify
 from simstudy.store import files
 from simstudy.store.cache import Index, read_shards
 from simstudy.store.folder import Folder, refuse_unless_ours

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simstudy.errors import InputError, option
+from simstudy.core.errors import InputError, option
 from simstudy.store.cache import read_shards
 from simstudy.store.files import FLOATS_SUFFIX
 from simstudy.store.notes import Notes, piece_name

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Mapping
 
-from simstudy.store.rows import Rows
+from simstudy.core.rows import Rows
 
 Key = tuple[int, str]  # a condition's number, and a method
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from simstudy.design import Design
-from simstudy.errors import InputError, without_home
+from simstudy.core.design import Design
+from simstudy.core.errors import InputError, without_home
 
 FORMAT = 2
 RECORD = "run.json"

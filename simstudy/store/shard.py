@@ -11,9 +11,9 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from simstudy.core.rows import Rows, concatenate
 from simstudy.store import columns, files
 from simstudy.store.record import FORMAT, refuse_newer
-from simstudy.store.rows import Rows, concatenate
 
 # The name carries a digest of the whole file, so damage to the footer shows as well.
 NAME = re.compile(r"(\d{6,})-([0-9a-f]{32})\.parquet")

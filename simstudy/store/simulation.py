@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from simstudy.design import Design, element, elements_of
-from simstudy.errors import InputError, option
+from simstudy.core.design import Design, element, elements_of
+from simstudy.core.errors import InputError, option
+from simstudy.core.rows import Rows
 from simstudy.store.cache import StudyIndex, read_shards
 from simstudy.store.cache_reader import CachedCells
 from simstudy.store.derived import Derived
@@ -16,7 +17,6 @@ from simstudy.store.folder import CACHE, LIVE_RECORD, REPLICATES
 from simstudy.store.jobs import has_jobs
 from simstudy.store.notes import Notes
 from simstudy.store.record import RECORD, Record, read_record
-from simstudy.store.rows import Rows
 from simstudy.store.shard import CellId, Shard
 from simstudy.store.so_far import rows_so_far
 

@@ -8,8 +8,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from simstudy.core.rows import REMARK, Rows, Status, is_remark
 from simstudy.store.columns import has_message
-from simstudy.store.rows import REMARK, Rows, Status, is_remark
 
 _MOST_KINDS = 200  # for each method; further messages are counted together
 _NUMBER = re.compile(r"0x[0-9a-f]+|-?\d+(?:\.\d*)?(?:e[-+]?\d+)?")

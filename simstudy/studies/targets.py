@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from simstudy.errors import suggest
+from simstudy.core.errors import suggest
 from simstudy.networks.checks import Floats
 from simstudy.networks.exact import PRODUCTS
 from simstudy.networks.rbf import Function

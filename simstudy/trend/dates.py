@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from simstudy.errors import InputError, option
+from simstudy.core.errors import InputError, option
 from simstudy.readers.numbers import matches
 from simstudy.readers.table import InputTable
 from simstudy.trend.times import DAY

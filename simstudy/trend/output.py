@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from simstudy.drawing import new_figure, render, styled, wrapped
-from simstudy.errors import counted, option
+from simstudy.core.errors import counted, option
 from simstudy.networks.checks import Floats
+from simstudy.report.drawing import new_figure, render, styled, wrapped
 from simstudy.trend.result import Trend
 from simstudy.trend.series import TimeSeries
 

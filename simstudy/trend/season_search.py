@@ -5,7 +5,7 @@ from itertools import chain, product
 
 import numpy as np
 
-from simstudy.errors import option
+from simstudy.core.errors import option
 from simstudy.networks import checks
 from simstudy.networks.checks import Floats
 from simstudy.trend.noise import robust_sd, spread

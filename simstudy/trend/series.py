@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.errors import InputError, listing, option
+from simstudy.core.errors import InputError, listing, option
 from simstudy.readers.numbers import Mask
 from simstudy.readers.scenarios import codes_of, combined
 from simstudy.readers.table import InputTable

@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from simstudy.engine.pool.launcher import ENVIRONMENT
+from simstudy.pool.launcher import ENVIRONMENT
 
 os.environ.update(ENVIRONMENT)  # one BLAS thread, before NumPy loads
 

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from ruamel.yaml import YAML
 
 import simstudy
-from simstudy.engine.audit.auditor import Auditor
+from simstudy.audit.auditor import Auditor
 from tests.benchmarks.measure import Row, at_least, at_most, fastest, peak_megabytes, run, skipped
 
 HERE = Path(__file__).parent

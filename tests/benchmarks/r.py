@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from ruamel.yaml import YAML
 
-from simstudy.engine.languages.r.session import Function, Session
-from simstudy.engine.worker.outputs import outputs
+from simstudy.languages.r.session import Function, Session
+from simstudy.worker.outputs import outputs
 from tests.benchmarks import commands
 from tests.benchmarks.measure import at_most, fastest, run, skipped
 

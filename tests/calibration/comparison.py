@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simstudy.engine.audit import shifts
+from simstudy.audit import shifts
 
 CELLS, ROWS, STORED = 6, 50, 560  # of each cell: the recomputed rows, and those held for its SD
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from simstudy.analysis.estimates import estimates_of
 from simstudy.config.schema import checked_entry
-from simstudy.design import Design
+from simstudy.core.design import Design
+from simstudy.core.rows import Rows
 from simstudy.report.kinds import KINDS
-from simstudy.store.rows import Rows
 from simstudy.store.simulation import Simulation
 
 PERFORMANCE = {"kind": "performance", "estimate": "x", "se": "se", "truth": 0}

@@ -8,9 +8,9 @@ from scipy import stats
 
 from simstudy.analysis.estimates import estimates_of
 from simstudy.config.schema import checked_entry
-from simstudy.design import Design, element
+from simstudy.core.design import Design, element
+from simstudy.core.rows import Rows
 from simstudy.report.kinds import KINDS
-from simstudy.store.rows import Rows
 from simstudy.store.simulation import Simulation
 
 NAN = float("nan")

@@ -7,7 +7,7 @@ import docx
 import pytest
 from rich.console import Console
 
-from simstudy import digits
+from simstudy.core import digits
 from simstudy.report.content import Report, Section, Table, Value, plain_columns
 from simstudy.report.formats import html, latex, markdown, spreadsheet, terminal, word
 from simstudy.stats.estimate import Estimate

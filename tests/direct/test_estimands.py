@@ -8,7 +8,7 @@ import pytest
 from simstudy.analysis.cell_origins import unknown_in
 from simstudy.analysis.estimands import Mismatch
 from simstudy.analysis.view import view_of
-from simstudy.errors import InputError
+from simstudy.core.errors import InputError
 from tests.direct.made import NAN, analysed, by_place, close, entry, rows, study
 
 

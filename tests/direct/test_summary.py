@@ -9,7 +9,7 @@ from simstudy.analysis.own_measures import cell_columns, measure_key
 from simstudy.analysis.summary import summary_rows
 from simstudy.analysis.verdict import judge
 from simstudy.analysis.view import view_of
-from simstudy.errors import InputError
+from simstudy.core.errors import InputError
 from simstudy.report.same_files import summary_differences
 from tests.direct.made import (
     NAN,

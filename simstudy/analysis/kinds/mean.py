@@ -6,7 +6,7 @@ from typing import Literal
 
 from simstudy.analysis.estimator import Estimator, Measured
 from simstudy.config.entries import Outputs
-from simstudy.design import OUTPUT
+from simstudy.core.design import OUTPUT
 from simstudy.stats.estimate import not_a_proportion
 from simstudy.store.simulation import Simulation
 

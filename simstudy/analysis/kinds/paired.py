@@ -7,7 +7,7 @@ from simstudy.analysis.estimator import CellRows, Estimator, joined
 from simstudy.config.document import Problem
 from simstudy.config.entries import ExpectedValue, Outputs
 from simstudy.config.keys import unknown
-from simstudy.design import Design
+from simstudy.core.design import Design
 from simstudy.stats.estimate import Floats
 from simstudy.stats.measures import family
 from simstudy.stats.pairs import Pairs

@@ -13,12 +13,12 @@ from simstudy.analysis.view import View
 from simstudy.config.document import Problem
 from simstudy.config.keys import Number, unknown
 from simstudy.config.levels import choice_problems
-from simstudy.design import ESTIMAND, Design, describe
+from simstudy.core.design import ESTIMAND, Design, describe
+from simstudy.core.rows import Rows
 from simstudy.stats.error_rate import ErrorRate, error_rate
 from simstudy.stats.estimate import Floats
 from simstudy.stats.estimator_measures import Sample, covered, rejected, wald_limits, widths
 from simstudy.stats.measures import MEASURES, family
-from simstudy.store.rows import Rows
 from simstudy.store.simulation import Simulation
 
 # The keys of which any one meets a measure's need.

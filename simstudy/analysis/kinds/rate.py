@@ -13,7 +13,7 @@ from simstudy.analysis.estimator import Estimator, Measured
 from simstudy.config.document import Problem
 from simstudy.config.entries import ExpectedValue, Outputs
 from simstudy.config.keys import Number, unknown
-from simstudy.design import Design, describe, is_number, level_text, without
+from simstudy.core.design import Design, describe, is_number, level_text, without
 from simstudy.stats.estimate import Floats, not_a_proportion
 from simstudy.stats.joint import JointError
 from simstudy.stats.slope import slope, slope_terms

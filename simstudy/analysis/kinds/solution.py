@@ -9,7 +9,7 @@ import numpy as np
 
 from simstudy.analysis.estimator import Estimator, Measured
 from simstudy.config.amount import SolutionEntry
-from simstudy.design import level_text
+from simstudy.core.design import level_text
 from simstudy.stats.estimate import estimate
 from simstudy.stats.joint import JointError
 from simstudy.store.simulation import Simulation

@@ -9,8 +9,8 @@ from simstudy.config.document import Document, Problem
 from simstudy.config.entries import Entry, Expected, ExpectedValue
 from simstudy.config.entry_checks import problems_of
 from simstudy.config.load import Config
-from simstudy.design import ESTIMAND
-from simstudy.errors import InputError
+from simstudy.core.design import ESTIMAND
+from simstudy.core.errors import InputError
 from simstudy.readers.published.sheet import Sheet
 
 

@@ -3,8 +3,8 @@
 import itertools
 from pathlib import Path
 
-from simstudy.design import ESTIMAND
-from simstudy.errors import InputError
+from simstudy.core.design import ESTIMAND
+from simstudy.core.errors import InputError
 from simstudy.readers.published.names import Names
 from simstudy.readers.read import read_table
 from simstudy.readers.table import InputTable

@@ -8,8 +8,8 @@ from simstudy.config.entries import Entry
 from simstudy.config.entry_checks import design_of
 from simstudy.config.labels import nested_under, unnested
 from simstudy.config.study import Study
-from simstudy.design import ESTIMAND, Level, fits, level_text
-from simstudy.errors import InputError, suggest
+from simstudy.core.design import ESTIMAND, Level, fits, level_text
+from simstudy.core.errors import InputError, suggest
 from simstudy.stats.measures import MEASURES
 
 NUMERAL = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d{1,3})?"

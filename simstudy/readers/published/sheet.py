@@ -9,8 +9,8 @@ from pathlib import Path
 from simstudy.config.entries import Entry, ExpectedValue
 from simstudy.config.printed import Printed, is_power_of_ten
 from simstudy.config.study import Study
-from simstudy.design import OUTPUT, describe
-from simstudy.errors import InputError
+from simstudy.core.design import OUTPUT, describe
+from simstudy.core.errors import InputError
 from simstudy.readers.numbers import is_gap, is_value
 from simstudy.readers.published.headings import levels_in, read_with_headings
 from simstudy.readers.published.names import GROUPED, NUMERAL, PER_CENT, TIMES, Names, readings

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from simstudy.analysis.estimator import Measured
-from simstudy.drawing import WIDTH, new_figure
-from simstudy.errors import InputError, counted, listing
+from simstudy.core.errors import InputError, counted, listing
+from simstudy.report.drawing import WIDTH, new_figure
 from simstudy.report.figures.facets import Facets, facets_of, panels_lacking, titles_of
 from simstudy.report.figures.lettering import SMALL, width_of
 from simstudy.report.figures.page import GAP, Page, Slot, room_for_names

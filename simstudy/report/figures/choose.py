@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from simstudy.design import ESTIMAND
-from simstudy.errors import InputError, listing
+from simstudy.core.design import ESTIMAND
+from simstudy.core.errors import InputError, listing
 from simstudy.report.display import Display
 from simstudy.report.figures.plot_type import PlotType
 from simstudy.report.figures.subject import METHOD, Subject, subject_of

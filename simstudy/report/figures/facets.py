@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from simstudy.analysis.estimator import Measured
-from simstudy.design import ESTIMAND, Condition
+from simstudy.core.design import ESTIMAND, Condition
 from simstudy.report.figures.plot_type import PlotType
 from simstudy.report.figures.subject import METHOD, Subject, key_of, selection_note, spread
 

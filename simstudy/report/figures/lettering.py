@@ -6,7 +6,7 @@ import matplotlib
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
-from simstudy.errors import printable
+from simstudy.core.errors import printable
 
 NORMAL, SMALL = 8.0, 7.0  # points
 

@@ -7,10 +7,10 @@ from typing import Any, ClassVar, NamedTuple
 from matplotlib.axes import Axes
 
 from simstudy.analysis.estimator import Measured
+from simstudy.core.rows import Rows
 from simstudy.report.figures.scales import Scale
 from simstudy.report.figures.subject import METHOD, Block, Subject
 from simstudy.stats.estimate import Floats, finite
-from simstudy.store.rows import Rows
 
 Look = dict[str, Any]  # a line's or a marker's properties, as matplotlib takes them
 GREY = "#555555"

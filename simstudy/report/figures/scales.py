@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axis import Axis, YAxis
 from matplotlib.ticker import LogLocator, MaxNLocator
 
-from simstudy import digits
+from simstudy.core import digits
 from simstudy.report.figures.lettering import SMALL, fitted, height_of, width_of
 
 OVERHANG = 0.09  # inches by which a tick's label may reach past its panel

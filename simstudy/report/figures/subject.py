@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from simstudy.analysis.estimator import Estimator, Measured
-from simstudy.design import ESTIMAND, OUTPUT, Condition, is_number, level_text, numbers_named
+from simstudy.core.design import ESTIMAND, OUTPUT, Condition, is_number, level_text, numbers_named
 from simstudy.report.display import Display, with_unit
 from simstudy.report.figures.scales import Line, number_text
 from simstudy.report.table_cells import by_output

@@ -2,7 +2,7 @@
 
 import re
 
-from simstudy.errors import printable
+from simstudy.core.errors import printable
 from simstudy.report.content import (
     Block,
     CellText,

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from simstudy.design import ROW_COLUMNS, SUMMARY_LEAD, SUMMARY_TAIL, level_text
-from simstudy.digits import NOTHING
+from simstudy.core.design import ROW_COLUMNS, SUMMARY_LEAD, SUMMARY_TAIL, level_text
+from simstudy.core.digits import NOTHING
+from simstudy.core.rows import Rows, Status
 from simstudy.report.content import CellText, Table, Value, is_bold
 from simstudy.stats.estimate import Floats
-from simstudy.store.rows import Rows, Status
 from simstudy.store.simulation import Simulation
 
 _FORMULA = re.compile(r"\s*[-=+@]|[\t\r]")

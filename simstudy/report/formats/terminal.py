@@ -10,7 +10,7 @@ from rich.table import Column
 from rich.table import Table as Grid
 from rich.text import Text
 
-from simstudy.errors import counted, printable
+from simstudy.core.errors import counted, printable
 from simstudy.report.content import Report, Table, is_bold
 
 _SCREEN = 40  # lines

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from simstudy.errors import printable
+from simstudy.core.errors import printable
 
 # A character as it is where the engine can set it, and otherwise its code point.
 FALLBACK = r"\simstudychar"

@@ -15,7 +15,7 @@ from docx.oxml.ns import qn
 from docx.shared import Inches, Pt, RGBColor
 from docx.table import _Cell
 
-from simstudy.errors import printable
+from simstudy.core.errors import printable
 from simstudy.report.content import (
     Block,
     CellText,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.estimator import Estimator
-from simstudy.errors import listing
+from simstudy.core.errors import listing
 from simstudy.report.display import Display, Labels, Shown, in_a_sentence, with_unit
 from simstudy.stats.measures import MEASURES, RATIO
 

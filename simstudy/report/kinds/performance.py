@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from simstudy import digits
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.kinds import performance
-from simstudy.design import ESTIMAND, fits, level_text
+from simstudy.core import digits
+from simstudy.core.design import ESTIMAND, fits, level_text
 from simstudy.report.display import Labels, Shown
 from simstudy.report.kinds.base import Kind
 from simstudy.stats.measures import MEASURES

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from simstudy import digits
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.kinds import solution
+from simstudy.core import digits
 from simstudy.report.display import Labels, Shown
 from simstudy.report.kinds.base import Kind
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from simstudy.analysis.estimator import Measured
-from simstudy.design import ESTIMAND
+from simstudy.core.design import ESTIMAND
 from simstudy.report.figures.plot_type import GREY, TRUTH, Look, OfReplicates, Panel
 from simstudy.report.figures.scales import Scale
 from simstudy.report.figures.subject import Block, Subject

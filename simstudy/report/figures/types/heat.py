@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm, Normalize
 
-from simstudy import digits
+from simstudy.core import digits
 from simstudy.report.figures.lettering import NORMAL, SMALL, fitted, height_of, width_of
 from simstudy.report.figures.plot_type import Panel, PlotType
 from simstudy.report.figures.scales import Scale, number_text, ticks_of

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from simstudy.analysis.estimator import Measured
-from simstudy.design import ESTIMAND
-from simstudy.drawing import WIDTH
-from simstudy.errors import listing
+from simstudy.core.design import ESTIMAND
+from simstudy.core.errors import listing
+from simstudy.report.drawing import WIDTH
 from simstudy.report.figures.lettering import SMALL, fitted, height_of
 from simstudy.report.figures.plot_type import GREY, Look, OfEstimates, Panel, PlotType
 from simstudy.report.figures.scales import Scale

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from simstudy.analysis.estimator import Measured, joined
-from simstudy.design import ESTIMAND, element
+from simstudy.core.design import ESTIMAND, element
 from simstudy.report.figures.plot_type import THIN, Look, OfReplicates, Panel
 from simstudy.report.figures.scales import Scale
 from simstudy.report.figures.subject import METHOD, Block, Subject, first_note

@@ -7,7 +7,7 @@ import numpy as np
 from simstudy.analysis.estimator import Measured
 from simstudy.analysis.solutions import curves
 from simstudy.config.amount import Solve
-from simstudy.design import describe
+from simstudy.core.design import describe
 from simstudy.report.figures.plot_type import GREY, Look, OfReplicates, Panel
 from simstudy.report.figures.scales import Line, Scale, number_text
 from simstudy.report.figures.subject import Block, Subject

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.colors import to_rgb
 
-from simstudy import digits
 from simstudy.analysis.estimator import CellRows, Measured
+from simstudy.core import digits
 from simstudy.report.figures.plot_type import THIN, Look, OfReplicates, Panel
 from simstudy.report.figures.scales import Line, Scale
 from simstudy.report.figures.subject import Block, Subject

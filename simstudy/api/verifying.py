@@ -1,0 +1,194 @@
+"""Check a results folder as a referee would, without its cache and without changing it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from simstudy.audit import wording
+from simstudy.audit.auditor import Auditor, by_method
+from simstudy.audit.compare import STATUS, Likeness
+from simstudy.audit.finding import Finding
+from simstudy.audit.sample import ROUNDING, Failures, StoredCell, Terms, usual_size
+from simstudy.config.amount import Until
+from simstudy.core.design import describe
+from simstudy.core.errors import counted, listing
+from simstudy.core.listener import Listener
+from simstudy.graph.cells import Cell, Graph
+from simstudy.graph.code import StudyCode
+from simstudy.graph.failures import Messenger
+from simstudy.graph.loading import started
+from simstudy.graph.setups import set_up
+from simstudy.pool.launcher import Launcher
+from simstudy.runner.origins import Exported, conditions_to_keep
+from simstudy.runner.provenance import describe_run
+from simstudy.store.derived import Derived
+from simstudy.store.files import file_digest
+from simstudy.store.record import Record
+from simstudy.workflow.derive import derived_from
+
+_SECONDS = 60.0
+
+
+@dataclass
+class Verification:
+    """A verification holds what `verify` found.
+
+    `rows` counts the recomputed rows by how they compare with the stored ones.
+    """
+
+    n_stored: int
+    rows: Counter[str] = field(default_factory=Counter)
+    differences: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)  # what was skipped, and what has changed
+
+    def __str__(self) -> str:
+        words = [
+            one.value for one in Likeness if self.rows[one.value] or one != Likeness.not_compared
+        ]
+        counts = ", ".join(f"{self.rows[word]:,} {word}" for word in words)
+        lead = f"Recomputed {self.rows.total():,} of {counted(self.n_stored, 'row')}: {counts}."
+        return "\n".join([lead, *self.remarks])
+
+
+def verify_rows(
+    code: StudyCode,
+    launcher: Launcher,
+    folder: Path,
+    record: Record,
+    n_rows: int | None,
+    listener: Listener,
+) -> tuple[Verification, Derived | None]:
+    """Compare a recomputed sample with the stored rows, and rerun `derive` and users' measures.
+
+    Those functions are skipped, and None is returned for them, if the folder does not hold the
+    config's cells.
+    """
+    exported = Exported(folder, record)
+    found = Verification(exported.n_rows)
+    with (
+        started(code, launcher, listener.notify) as (graph, workers),
+        TemporaryDirectory() as scratch,
+    ):
+        conditions = conditions_to_keep(graph, record)
+        set_up(graph, conditions, Path(scratch), workers.run_apart)
+        graph.lay_out(conditions, {})
+        cells = {cell: exported.named_like(cell) for cell in graph.cells}
+        failures = Failures()
+        found.differences += _missing_rows(graph, cells, record, failures)
+        changes = _other_versions(record, graph)
+        if changes:  # they may round differently, as another processor does
+            cells = {
+                cell: one and one._replace(processors=frozenset()) for cell, one in cells.items()
+            }
+        auditor = Auditor(graph, workers, Messenger(code.config, listener))
+        with auditor.meter.heard_by(listener, 0, "rows"):
+            findings = list(
+                _findings(auditor, list(filter(None, cells.values())), failures, n_rows)
+            )
+        derived = None if found.differences else derived_from(graph, folder, workers.run_apart)
+    for finding in findings:
+        found.rows.update({one.value: count for one, count in finding.counts.items()})
+        if finding.mended and not (finding.causes or finding.mended[0].is_from_elsewhere):
+            finding.lead, finding.causes[STATUS] = finding.mended
+        if finding.mixed:
+            found.differences.append(str(wording.mixing(graph, finding.label, finding.mixed)))
+        elif finding.holds:
+            found.remarks += wording.what_was_tested(finding)
+        else:
+            found.differences.append(wording.why_not_the_same(finding))
+    if skipped := [cell for finding in findings for cell in finding.skipped]:
+        found.remarks.append(f"It skipped {wording.skipped(skipped)}.")
+    changes += _other_surroundings(record, graph, findings)
+    found.remarks.append(
+        f"Then and now differ: {'; '.join(changes)}." if changes else "The environment is the same."
+    )
+    return found, derived
+
+
+def _findings(
+    auditor: Auditor, cells: list[StoredCell], failures: Failures, n_rows: int | None
+) -> Iterator[Finding]:
+    """Check each method on at least one row, sharing out `n_rows`, or a minute if that is None."""
+    methods, seconds = by_method(cells), _SECONDS
+    terms = Terms(0, tolerance=ROUNDING, limits_moved_rows=True, compares_data=False)
+    for position, own in enumerate(methods.values()):
+        still_to_come, share = len(methods) - position, max(seconds, 0) / (len(methods) - position)
+        if n_rows is None:
+            size = usual_size(sum(cell.n_rows for cell in own))
+            finding = auditor.check(
+                own, replace(terms, size=size, seconds=share), failures.among(own)
+            )
+        else:
+            size = max(-(-n_rows // still_to_come), 1)
+            finding = auditor.check(own, replace(terms, size=size, is_exact=True))
+            n_rows -= finding.counts.total()
+        if finding.holds:
+            auditor.look_for_mixing(finding, share - finding.seconds)
+        seconds -= finding.seconds
+        yield finding
+
+
+def _missing_rows(
+    graph: Graph, cells: dict[Cell, StoredCell | None], record: Record, failures: Failures
+) -> list[str]:
+    """Describe where the folder does not hold exactly the config's rows, and note failures."""
+    names = [describe(levels) for levels in record.design.conditions]
+    keys = [(names[number], label) for number, label in record.design.cell_keys()]
+    planned = dict(zip(keys, record.replicates_by_cell, strict=True))
+    in_rounds = graph.study.solve or isinstance(graph.study.amount, Until)
+    lacking = []
+    for cell, stored in cells.items():
+        count = (
+            planned.pop((describe(cell.levels), cell.label), 1) if in_rounds else cell.replicates
+        )
+        planned.pop((describe(cell.levels), cell.label), None)
+        numbers, n_unfit = [np.zeros(0, int)], 0
+        for rows in stored.read() if stored else ():
+            numbers.append(rows.replicate)
+            n_unfit += int(rows.unfit_for(graph.study.timeout).sum())
+            failures.add(cell, rows)
+        if n_unfit:
+            lacking.append(
+                f"{wording.cell_name(cell)} has {counted(n_unfit, 'row')} that would end otherwise "
+                "under the config's timeout, or its lack of one"
+            )
+        if not np.array_equal(np.concatenate(numbers), np.arange(1, count + 1)):
+            lacking.append(
+                f"{wording.cell_name(cell)} should have replicates 1 to {count:,}, and has others"
+            )
+    lacking += [f"the config has no cell {label} at {name}" for name, label in planned]
+    return lacking[:3] + [f"{len(lacking) - 3:,} more cells differ so"] * (len(lacking) > 3)
+
+
+def _other_versions(record: Record, graph: Graph) -> list[str]:
+    then, now = record.packages, graph.fingerprints.versions
+    return [
+        f"{name} was {then[name]} and is {now[name]}"
+        for name in now
+        if then.get(name, now[name]) != now[name]
+    ]
+
+
+def _other_surroundings(record: Record, graph: Graph, findings: list[Finding]) -> list[str]:
+    """List the changes since the run in simstudy, the system, the processor, code and inputs."""
+    here = describe_run(graph, Path(), Listener())
+    processors = sorted(
+        {one.outcomes[0].processor for finding in findings for one in finding.compared}
+    )
+    pairs = {
+        "simstudy": (record.packages.get("simstudy"), here.packages["simstudy"]),
+        "the system": (record.platform, here.platform),
+        "the processor": (listing(record.processors) or "not recorded", listing(processors)),
+    }
+    changes = [
+        f"{name} was {then} and is {now}" for name, (then, now) in pairs.items() if then != now
+    ]
+    folder = graph.code.config.folder
+    digests = here.code | {name: file_digest(folder / name) for name in record.inputs}
+    then = record.code | record.inputs
+    edited = [name for name, digest in digests.items() if then.get(name, digest) != digest]
+    return changes + [f"{listing(edited)} changed"] * bool(edited)

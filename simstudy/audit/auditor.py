@@ -1,0 +1,244 @@
+"""Check one method's rows against a recomputed sample, as every kind of audit does."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache
+from time import monotonic
+
+import numpy as np
+
+from simstudy.audit import confirm, sample, shifts
+from simstudy.audit.clocks import is_timing
+from simstudy.audit.compare import STATUS, Compared, Floats, differ, summary, table
+from simstudy.audit.confirm import Cause
+from simstudy.audit.finding import Finding
+from simstudy.audit.mixing import mixed_outputs
+from simstudy.audit.sample import LAST_BITS, Shuffled, StoredCell, Terms
+from simstudy.core.listener import Meter
+from simstudy.core.messages import Outcome, Target, Task
+from simstudy.core.rows import SKETCH
+from simstudy.graph.cells import Graph
+from simstudy.graph.failures import Messenger
+from simstudy.pool.workers import Workers
+
+_CONFIRM_SHARE, _CONFIRM_SECONDS = 0.1, 60.0  # of the rows' time, or this long if that is more
+_QUICK_SECONDS = 5.0  # always allowed for confirming, even if all the rows took less
+# Rows for the tests for a shift: the fewest that serve, and those for rows from elsewhere.
+_ROWS_TO_TEST, _ROWS_FROM_ELSEWHERE = 30, 300
+
+
+def by_method(cells: Iterable[StoredCell]) -> dict[str, list[StoredCell]]:
+    """Group the cells that have rows by method, counting once those that share their rows."""
+    found = defaultdict(list)
+    for stored in {one.cell.id: one for one in cells if one.n_rows}.values():
+        found[stored.cell.label].append(stored)
+    return dict(found)
+
+
+class Auditor:
+    """An auditor recomputes samples of stored rows, and looks for the cause of any difference.
+
+    `meter` counts the recomputed rows. `unrepeatable` lists, by method, the outputs that are known
+    to differ from call to call.
+    """
+
+    def __init__(self, graph: Graph, workers: Workers, messenger: Messenger) -> None:
+        self._graph, self._workers, self._messenger = graph, workers, messenger
+        self._rng, self.meter = np.random.default_rng(), Meter()
+        self.unrepeatable: dict[str, list[str]] = defaultdict(list)
+
+    def check(
+        self, cells: Sequence[StoredCell], terms: Terms, failures: Sequence[Shuffled] = ()
+    ) -> Finding:
+        """Compare a sample of one method's rows, and those `failures`, with a fresh process."""
+        label = cells[0].cell.label
+        finding = Finding(label, sum(cell.n_rows for cell in cells), self.unrepeatable[label])
+        counts = sample.draw(cells, terms, self._rng)
+        # One row of each cell comes early, in case the time runs out.
+        stretches = [(one, one.replicates(0, 1)) for one in counts]
+        stretches[1:1] = [
+            (one, one.replicates(0, 1)) for one in failures if one.seconds_a_call <= terms.seconds
+        ]
+        stretches += [(one, one.replicates(1, count)) for one, count in counts.items()]
+        finding.compared = self._compared(stretches, terms.seconds, terms.tolerance)
+        seen = {one.cell for one in finding.cells}
+        if terms.seconds < math.inf or terms.is_exact:
+            finding.skipped = [one.cell for one in cells if one.cell not in seen]
+        whole = finding.seconds / max(finding.counts.total(), 1) * finding.n_rows
+        budget = max(_CONFIRM_SHARE * whole, min(_CONFIRM_SECONDS, max(whole, _QUICK_SECONDS)))
+        deadline = monotonic() + budget
+        self._explain(finding, 0, terms, deadline)
+        if not finding.causes:
+            self._test_for_shifts(finding, terms, deadline)
+        return finding
+
+    def look_for_mixing(self, finding: Finding, seconds: float) -> None:
+        """Check that a batched method keeps its replicates apart, unless it is said not to."""
+        if self._graph.study.methods[finding.label].batch is True:
+            ignored = finding.unrepeatable
+            finding.mixed = mixed_outputs(finding.cells, ignored, self.recompute, seconds)
+
+    def other_file_at_fault(self, lead: Compared) -> Target | None:
+        """Find a step whose file, merely by being imported, changes the differing row in `lead`."""
+        cell = lead.shuffled.cell
+        needed = cell.method.relies_on
+        others = {(one.root, one.module): one for one in self._workers.first.job.files_of}
+        for target in needed:
+            others.pop((target.root, target.module), None)
+        names = [name for name in lead.differing if name not in self.unrepeatable[cell.label]]
+        if not (replicates := lead.replicates_differing_in(names)[:1]):
+            return None
+        tasks, typical = sample.tasks_for(cell, replicates), summary(lead.shuffled.rows, names)[1]
+
+        @cache
+        def row_beside(*targets: Target) -> Floats:
+            outcomes = self.recompute(tasks, targets=[*needed, *targets])[0]
+            return table(sample.rows_of(outcomes), replicates, names)[0]
+
+        for target in others.values():
+            if differ(row_beside(target), row_beside(), typical, LAST_BITS).any():
+                return target
+        return None
+
+    def recompute(
+        self, tasks: Sequence[Task], seconds: float = math.inf, targets: Collection[Target] = ()
+    ) -> list[list[Outcome]]:
+        """Run tasks in order in a new process for about `seconds` at most, and return the outcomes.
+
+        The process imports only the `targets`, or by default what the tasks rely on.
+        """
+        self.meter.expect(sum(int(task.wanted.sum()) for task in tasks))
+        targets = targets or {target for task in tasks for target in task.methods[0].relies_on}
+        found = self._workers.recompute(tasks, targets, seconds, self.meter.advance)
+        if stop := found[-1][-1].stop:
+            data = tasks[len(found) - 1].data
+            cell = next(
+                (one for one in self._graph.cells if one.data == data), self._graph.cells[0]
+            )
+            raise self._messenger.stopped(stop, cell)
+        return found
+
+    def _compared(
+        self, stretches: list[tuple[Shuffled, list[int]]], seconds: float, tolerance: float
+    ) -> list[Compared]:
+        work = [(one, task) for one, rows in stretches for task in sample.tasks_for(one.cell, rows)]
+        outcomes = self.recompute([task for _, task in work], seconds) if work else []
+        return [Compared.of(*job, own, tolerance) for job, own in zip(work, outcomes, strict=False)]
+
+    def _explain(self, finding: Finding, start: int, terms: Terms, deadline: float) -> None:
+        """Follow up each difference in the tasks from `start` on, until one proves real."""
+        ignored, excused = [] if terms.compares_data else [SKETCH], set[str]()
+        for position, lead in list(enumerate(finding.compared))[start:]:
+            names = [one for one in lead.differing if one not in (*finding.unrepeatable, *ignored)]
+            if STATUS in names and finding.mended and lead.only_failures_differ:
+                names.remove(STATUS)
+            if terms.compares_data and any(SKETCH in own for own in self.unrepeatable.values()):
+                finding.unrepeatable += names
+                continue
+            exact = names
+            if terms.allows_for_processors and lead.is_from_elsewhere:
+                # The others are left to the tests, after one try that shows if they repeat.
+                is_mended = STATUS in names and lead.only_failures_differ
+                exact = [name for name in names if name == SKETCH or (name == STATUS and is_mended)]
+            if not excused.issuperset(names) or exact:
+                excused.update(set(names) - set(exact))
+                left = max(deadline - monotonic(), 1e-9) if exact else 0
+                before = finding.compared[start:position]
+                causes = confirm.causes(lead, exact or names, before, self.recompute, left)
+                self._conclude(finding, lead, causes, exact, terms)
+            if finding.causes:
+                return
+        finding.timings = _timings(finding)
+
+    def _conclude(
+        self,
+        finding: Finding,
+        lead: Compared,
+        causes: Mapping[str, Cause],
+        exact: Collection[str],
+        terms: Terms,
+    ) -> None:
+        """Record why outputs differed in one task. Those in `exact` should have been the same."""
+        for name, cause in causes.items():
+            if cause is Cause.unseeded and name not in finding.unrepeatable:
+                finding.unrepeatable.append(name)
+        finding.timings = _timings(finding)
+        data_differ = terms.compares_data and causes[SKETCH] in confirm.GUILTY
+        for name, cause in causes.items():
+            if name in finding.unrepeatable or not (
+                name in exact or (name == SKETCH and data_differ)
+            ):
+                continue
+            is_mended = name == STATUS and lead.only_failures_differ
+            by_luck = finding.unseeded and (cause is Cause.unknown or is_mended)
+            if by_luck or (terms.compares_data and SKETCH in finding.unrepeatable):
+                finding.unrepeatable.append(name)
+            elif is_mended and cause in (Cause.stored_differ, Cause.unknown):
+                finding.mended = lead, cause
+            else:
+                finding.causes[name], finding.lead = cause, lead
+
+    def _test_for_shifts(self, finding: Finding, terms: Terms, deadline: float) -> None:
+        """Test the outputs that do not repeat, and those that differ from rows made elsewhere."""
+
+        def moves() -> dict[str, dict[Shuffled, shifts.Moves]]:
+            names = {name: None for one in finding.sample for name in one.differing}
+            names |= dict.fromkeys(finding.unseeded)
+            untested = {SKETCH, *finding.timings, *([STATUS] if finding.mended else [])}
+            found = {name: shifts.moves_of(finding.sample, name) for name in names}
+            return {name: cells for name, cells in found.items() if cells and name not in untested}
+
+        def repeatable() -> dict[str, dict[Shuffled, shifts.Moves]]:
+            return {name: own for name, own in moves().items() if name not in finding.unrepeatable}
+
+        if not moves():
+            return
+        size, cells = _ROWS_FROM_ELSEWHERE if repeatable() else _ROWS_TO_TEST, finding.cells
+        if finding.n_compared < size:
+            left = terms.seconds if repeatable() else terms.seconds - finding.seconds
+            self._enlarge(finding, dict.fromkeys(cells, -(-size // len(cells))), terms, left)
+        changed = [
+            name
+            for name, own in repeatable().items()
+            if terms.limits_moved_rows and shifts.too_many_moved(list(own.values()))
+        ]
+        leaning = [cell for own in repeatable().values() for cell in own if own[cell].leans]
+        self._enlarge(finding, dict.fromkeys(leaning, _ROWS_TO_TEST), terms, deadline - monotonic())
+        outputs = {name: list(own.values()) for name, own in moves().items()}
+        changed += shifts.shifted(outputs)
+        for name, own in outputs.items():
+            pooled = shifts.Moves.pooled(own)
+            if is_tested := shifts.can_fail(len(pooled.up), len(outputs)):
+                finding.tested.append(name)
+            has_moved = pooled.are_other_draws if is_tested else pooled.leans
+            if has_moved and name not in finding.unrepeatable:
+                changed.append(name)
+        if changed and not finding.causes:
+            finding.causes = dict.fromkeys(changed, Cause.shifted)
+            finding.lead = max(finding.sample, key=lambda one: _n_differing(one, changed))
+
+    def _enlarge(
+        self, finding: Finding, sizes: Mapping[Shuffled, int], terms: Terms, seconds: float
+    ) -> None:
+        """Recompute more rows, up to those numbers in each cell, as far as the time allows."""
+        done: Counter[Shuffled] = Counter()
+        for one in finding.sample:
+            done[one.shuffled] += len(one.replicates)
+        stretches = [
+            (cell, cell.replicates(done[cell], size))
+            for cell, size in sizes.items()
+            if cell.seconds_a_call < seconds and not (terms.is_exact or finding.causes)
+        ]
+        start = len(finding.compared)
+        finding.compared += self._compared(stretches, seconds, terms.tolerance)
+        self._explain(finding, start, terms, monotonic() + min(seconds, _CONFIRM_SECONDS))
+
+
+def _timings(finding: Finding) -> list[str]:
+    outputs = [name for name in finding.unrepeatable if name not in (SKETCH, STATUS)]
+    return [name for name in outputs if finding.sample and is_timing(name, finding.sample)]
+
+
+def _n_differing(compared: Compared, names: Collection[str]) -> int:
+    return len(compared.replicates_differing_in([one for one in compared.names if one in names]))

@@ -1,0 +1,94 @@
+"""Find a batched method whose rows depend on the rest of their block, as when it lacks an `axis=`.
+
+Every other member of a block keeps its data, and the rest get copies of one data set. The size of
+the block and its random streams stay, so a bootstrap that shares its indices is not disturbed.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from simstudy.audit.compare import NOTICEABLY, differ, summary, table
+from simstudy.audit.sample import ROUNDING, Shuffled, rows_of
+from simstudy.core.messages import Outcome, Task
+from simstudy.core.rows import SKETCH, Rows
+from simstudy.graph.cells import task_for
+
+_ENOUGH_ROWS = 600  # to see that an output of 0s and 1s has moved
+_SMALLEST_BLOCK = 3  # which has a member to keep, one to replace and one to copy
+_CONFIRMATIONS = 3
+
+# Runs tasks in order in a new process for about so many seconds, and gives each one's outcomes.
+Recompute = Callable[[Sequence[Task], float], list[list[Outcome]]]
+
+
+def mixed_outputs(
+    cells: Sequence[Shuffled], ignored: Collection[str], recompute: Recompute, seconds: float
+) -> list[str] | None:
+    """List the outputs that move when the rest of the block is replaced.
+
+    Return None if no row could be compared. At least one block is tried, whatever the `seconds`.
+    """
+    trials = list(_trials(cells, seconds))
+    if not trials:
+        return None
+    has_compared = False
+    done = recompute([task for _, task in trials], seconds)
+    for (cell, task), outcomes in zip(trials, done, strict=False):
+        mixed = rows_of(outcomes)
+        has_compared |= bool(mixed.ok.any())
+        names = [name for name in mixed.outputs if name not in (SKETCH, *ignored)]
+        if _moved(cell.rows, mixed, names, cell.rows).any() and (
+            found := _confirmed(cell, task, names, recompute)
+        ):
+            return found
+    return [] if has_compared else None
+
+
+def _trials(cells: Sequence[Shuffled], seconds: float) -> Iterator[tuple[Shuffled, Task]]:
+    """Yield a task for one stored block of each cell in turn, until there are enough rows."""
+    firsts = {
+        cell: list(dict.fromkeys((cell.rows.replicate - (cell.rows.replicate - 1) % size).tolist()))
+        for cell in cells
+        if (size := cell.cell.block) >= _SMALLEST_BLOCK
+    }
+    n_rows = 0
+    while any(firsts.values()):
+        for cell in filter(firsts.__getitem__, firsts):
+            seconds -= cell.seconds_a_call
+            if n_rows and (seconds < 0 or n_rows >= _ENOUGH_ROWS):
+                return
+            places = np.arange(cell.cell.block)
+            is_kept = places % 2 == 1
+            if cell.cell.n_rows == 1:  # only the first place is stored
+                is_kept = ~is_kept
+            task = task_for([cell.cell], firsts[cell].pop(0), is_kept[None])
+            copy_of = places[~is_kept][-1]
+            yield cell, replace(task, members=np.where(is_kept, places, copy_of))
+            n_rows += min(int(is_kept.sum()), len(cell.rows))
+
+
+def _confirmed(cell: Shuffled, task: Task, names: list[str], recompute: Recompute) -> list[str]:
+    """Compute the block as it is and as rearranged, several times, so that luck accuses nobody.
+
+    The stored rows are no yardstick here, as they may come from a block that was split up.
+    """
+    as_it_is = replace(task, members=np.arange(task.block))
+    done = list(map(rows_of, recompute([as_it_is, task] * _CONFIRMATIONS, np.inf)))
+    plain, mixed = done[::2], done[1::2]
+    moved = _moved(plain[0], mixed[0], names, cell.rows)
+    for first, *repeats in (plain, mixed):
+        for again in repeats:
+            moved &= ~_moved(first, again, names, cell.rows)
+    return np.compress(moved, names).tolist()
+
+
+def _moved(before: Rows, after: Rows, names: list[str], stored: Rows) -> np.ndarray:
+    """Mark the outputs that moved in any row, by more than both rounding and 1% of their SD."""
+    replicates = after.replicate.tolist()
+    (old, has_old), (new, has_new) = (table(rows, replicates, names) for rows in (before, after))
+    typical, sd = np.maximum(summary(stored, names), summary(before, names))[1:]
+    with np.errstate(invalid="ignore"):
+        is_slight = np.abs(new - old) <= NOTICEABLY * sd
+    return (differ(new, old, typical, ROUNDING) & ~is_slight & has_old & has_new).any(axis=0)

@@ -1,0 +1,260 @@
+"""Decide when a run audits its rows, and act on the findings."""
+
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, suppress
+from time import monotonic
+
+from simstudy.audit import wording
+from simstudy.audit.again import ComputeAgain
+from simstudy.audit.auditor import Auditor, by_method
+from simstudy.audit.compare import STATUS
+from simstudy.audit.confirm import Cause
+from simstudy.audit.finding import Finding
+from simstudy.audit.sameness import Sameness
+from simstudy.audit.sample import Failures, StoredCell, Terms, usual_size
+from simstudy.audit.wording import Untrustworthy
+from simstudy.core.rows import SKETCH, Rows
+from simstudy.graph.cells import Cell, Graph
+from simstudy.graph.failures import Messenger
+from simstudy.pool.workers import Workers
+from simstudy.store.cache import Index
+from simstudy.store.notes import Notes
+from simstudy.store.shard import CellId
+
+_SHARE, _LEAST_SECONDS = 0.01, 1.0  # of the rows' time, for the sample
+_FEWEST_ROWS, _MOST_ROWS = 30, 3000  # of a method, if the time allows
+_MOST_ERRORS = 3  # methods that are named when several are at fault
+# New rows that will take this long in all are also audited early, after a few seconds.
+_LONG_SECONDS, _FIRST_SECONDS = 60.0, 2.0
+
+
+class RunAudit:
+    """This audits a run's stored rows before reuse, and its new rows early on and at the end."""
+
+    def __init__(self, graph: Graph, workers: Workers, messenger: Messenger, notes: Notes) -> None:
+        self._graph, self._workers, self._notes = graph, workers, notes
+        self._listener, self._sameness = messenger.listener, Sameness(graph)
+        self.auditor = Auditor(graph, workers, messenger)
+        for label in graph.study.methods:
+            self.auditor.unrepeatable[label] += notes.unrepeatable.get(graph.note_key(label), [])
+        self._thread, self._started = ThreadPoolExecutor(1), 0.0
+        self._early: Future[None] | None = None
+        self._new: dict[CellId, Cell] = {}
+        self._was_checked: dict[CellId, tuple[Cell, bool]] = {}
+        self._shared_data: list[str] | None = None
+        self._failures = Failures()  # among the new rows
+        self._retried: set[str] = set()  # the methods whose new failures were tried again
+
+    def data_vary(self) -> bool:
+        return self._sameness.data_vary
+
+    def showing_progress(self) -> AbstractContextManager[None]:
+        return self.auditor.meter.heard_by(self._listener, 0, "rows of the audit")
+
+    def of_stored(
+        self, cells: list[StoredCell], failures: Failures, seconds: float, growing: Collection[str]
+    ) -> tuple[dict[str, str], set[str]]:
+        """Audit stored rows. Return why methods' rows are stale, and whose failures to try again.
+
+        The time allowed depends on the `seconds` that the rows took to compute. A method that is
+        too slow for it still gets one row checked if it is among the `growing`, which are due more
+        rows.
+        """
+        stale, mended = dict[str, str](), set[str]()
+        with self.showing_progress():
+            for finding in self._findings(cells, failures, _budget(seconds), growing, stale):
+                if error := self._dependence(finding):
+                    raise error
+                if finding.causes and not self._has_recurred(finding):
+                    why = f"{wording.what_differs(finding)} came out differently when recomputed"
+                    labels = (
+                        self._graph.study.methods if SKETCH in finding.causes else [finding.label]
+                    )
+                    stale |= dict.fromkeys(labels, f"{why}, so an input changed out of sight")
+                elif finding.mended:
+                    mended.add(finding.label)
+        for stored in cells:
+            if not self.data_vary() and stored.cell.label not in stale:
+                self._sameness.add(stored.cell, next(iter(stored.read())))
+        return stale, mended
+
+    def add(self, cell: Cell, rows: Rows) -> None:
+        """Note a cell's new rows, so that later audits include it."""
+        self._started = self._started or monotonic()
+        self._new[cell.id] = cell
+        self._failures.add(cell, rows)
+        self._sameness.add(cell, rows)
+
+    def meanwhile(self, new_rows: Callable[[], Index], seconds: Callable[[], float]) -> None:
+        """Start the early audit in the background when it is due, and later raise what it found.
+
+        Call this as new rows are stored. `seconds` projects the time that all of them will take.
+        """
+        is_due = self._early is None and monotonic() - self._started > _FIRST_SECONDS
+        if is_due and seconds() > _LONG_SECONDS:
+            self._early = self._thread.submit(
+                self._of_new, self._cells_in(new_rows()), seconds(), 0.5, False
+            )
+        if self._early and self._early.done():
+            self._early.result()
+            if not self.data_vary() and self._sameness.has_enough():
+                self._judge_sameness()
+
+    def prepare_to_finish(self) -> None:
+        """Have the last audit's first process do its imports while the last rows are computed."""
+        if cell := next(iter(self._new.values()), None):
+            self._workers.prepare_to_recompute(cell.method.relies_on)
+
+    def finish(self, new_rows: Index, seconds: float) -> None:
+        """Wait for the early audit, and then make the last audit of the new rows."""
+        with self.showing_progress():
+            while self._early and not wait([self._early], 0.1).done:
+                self.auditor.meter.advance(0)
+            if self._early:
+                self._early.result()
+            self._of_new(self._cells_in(new_rows), seconds, 0.5 if self._early else 1, True)
+            self._judge_sameness()
+
+    def of_pilot(self, cells: list[StoredCell], is_whole: bool) -> None:
+        """Audit a pilot's rows, and check that the data vary if there are enough (`is_whole`)."""
+        with self.showing_progress():
+            with suppress(ComputeAgain):  # a pilot's rows are not kept
+                self._of_new(cells, 0, 1, False)
+            if is_whole:
+                self._judge_sameness()
+
+    def notices(self) -> list[str]:
+        """List the findings that a reader of the results should know."""
+        return [*wording.unrepeatable(self.auditor.unrepeatable), *(self._shared_data or [])]
+
+    def gaps(self) -> list[str]:
+        """Name the cells that the audit had no time for, if there are any, for the provenance."""
+        cells = [cell for cell, was_checked in self._was_checked.values() if not was_checked]
+        return [f"The audit left out {wording.skipped(cells)}."] if cells else []
+
+    def note_unrepeatable(self) -> None:
+        """Note the outputs that do not repeat, so that a later run need not find them again."""
+        for label, names in list(self.auditor.unrepeatable.items()):
+            if names:
+                self._notes.unrepeatable[self._graph.note_key(label)] = list(names)
+
+    def start_again(self) -> None:
+        """Forget the new rows so far, which from now on count as those of an earlier run."""
+        wait([self._early] if self._early else [])
+        self._early, self._new, self._failures = None, {}, Failures()
+
+    def close(self) -> None:
+        self._thread.shutdown()
+
+    def _cells_in(self, index: Index) -> list[StoredCell]:
+        return [StoredCell.in_cache(cell, index) for cell in self._new.values()]
+
+    def _of_new(self, cells: list[StoredCell], seconds: float, share: float, is_last: bool) -> None:
+        """Audit new rows with a `share` of the time budget, and raise if they cannot stand.
+
+        Every method is looked at first, so that a fault costs only the rows that it touches.
+        """
+        checked = {
+            cell.label for cell, done in self._was_checked.values() if done and cell.id in self._new
+        }
+        if self._workers.cluster:  # its rows were computed on many cores, but are checked on one
+            seconds = min(seconds, monotonic() - self._started)
+        unchecked, budget = self._graph.study.methods.keys() - checked, share * _budget(seconds)
+        errors, again = list[Untrustworthy](), ComputeAgain({})
+        for finding in self._findings(cells, self._failures, budget, unchecked, ()):
+            if finding.mended and is_last and not finding.causes:
+                lead, cause = finding.mended
+                if finding.label not in self._retried:
+                    again.mended.add(finding.label)
+                elif not lead.is_from_elsewhere:  # so it was no passing trouble of the machine's
+                    finding.causes, finding.lead = {STATUS: cause}, lead
+            if error := self._dependence(finding) or self._fault_in_new_rows(finding):
+                if error.labels is None:
+                    raise error
+                errors.append(error)
+            elif set(finding.causes.values()) == {Cause.unknown} and not self._has_recurred(
+                finding
+            ):
+                why = f"{wording.what_differs(finding)} came out differently when recomputed"
+                again.reasons[finding.label] = why
+        if errors:
+            together = Untrustworthy(*map(str, errors[:_MOST_ERRORS]))
+            together.labels = frozenset().union(*(error.labels or () for error in errors))
+            raise together
+        self._retried |= again.mended
+        if again.reasons or again.mended:
+            raise again
+
+    def _findings(
+        self,
+        cells: Iterable[StoredCell],
+        failures: Failures,
+        seconds: float,
+        need_a_row: Collection[str],
+        settled: Collection[str],
+    ) -> Iterator[Finding]:
+        """Check the methods in turn, sharing out the time."""
+        methods = by_method(cells)
+        for position, (label, own) in enumerate(methods.items()):
+            if label in settled:
+                continue
+            n_rows = sum(cell.n_rows for cell in own)
+            size = max(
+                _FEWEST_ROWS, usual_size(n_rows), min(math.ceil(_SHARE * n_rows), _MOST_ROWS)
+            )
+            terms = Terms(size, max(seconds, 0.01) / (len(methods) - position), label in need_a_row)
+            upcoming = list(methods.values())[position : position + 2]
+            self._workers.prepare_to_recompute(*(one[0].cell.method.relies_on for one in upcoming))
+            finding = self.auditor.check(own, terms, failures.among(own))
+            seconds -= finding.seconds
+            for cell in {stored.cell for stored in own}.difference(finding.skipped):
+                self._was_checked[cell.id] = cell, True
+            for cell in finding.skipped:
+                self._was_checked.setdefault(cell.id, (cell, False))
+            if (
+                not finding.causes
+                and (key := self._graph.note_key(label)) not in self._notes.unmixed
+            ):
+                self.auditor.look_for_mixing(finding, terms.seconds)
+                if finding.mixed == []:
+                    self._notes.unmixed.append(key)
+            yield finding
+
+    def _dependence(self, finding: Finding) -> Untrustworthy | None:
+        """Return the error for a difference that computing the rows again would not cure."""
+        if finding.mixed:
+            return wording.mixing(self._graph, finding.label, finding.mixed)
+        if {Cause.drawn_on_import, Cause.order}.intersection(finding.causes.values()):
+            return wording.not_independent(self._graph, finding)
+        if finding.lead and (other := self.auditor.other_file_at_fault(finding.lead)):
+            return wording.by_another_file(self._graph, finding, other)
+        return None
+
+    def _fault_in_new_rows(self, finding: Finding) -> Untrustworthy | None:
+        """Return the error for rows that this run computed, and that a fresh process does not."""
+        causes = [why for name, why in finding.causes.items() if name not in finding.unrepeatable]
+        if not {Cause.stored_differ, Cause.shifted}.intersection(causes):
+            return None
+        if self._workers.cluster:
+            return wording.on_the_cluster(self._graph, finding, self._workers.pool.unlike_home())
+        return wording.not_independent(self._graph, finding)
+
+    def _has_recurred(self, finding: Finding) -> bool:
+        """Note an unexplained difference, and mark the output as not repeatable the second time."""
+        if set(finding.causes.values()) != {Cause.unknown}:
+            return False
+        earlier = self._notes.unexplained.setdefault(self._graph.note_key(finding.label), [])
+        if not (recurring := [name for name in finding.causes if name in earlier]):
+            earlier += finding.causes
+        finding.unrepeatable += recurring
+        return bool(recurring)
+
+    def _judge_sameness(self) -> None:
+        if self._shared_data is None:
+            self._shared_data = self._sameness.judge(self.auditor)
+
+
+def _budget(rows_seconds: float) -> float:
+    return max(_LEAST_SECONDS, _SHARE * rows_seconds)

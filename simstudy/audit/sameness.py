@@ -1,0 +1,71 @@
+"""Notice data that are the same in every replicate."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from simstudy.audit.auditor import Auditor
+from simstudy.audit.wording import Untrustworthy
+from simstudy.config.study import DATA
+from simstudy.core.rows import SKETCH, Rows
+from simstudy.graph.cells import Cell, Graph, task_for
+from simstudy.store.shard import CellId
+
+ENOUGH = 10  # replicates, to tell that the data never vary
+_MOST_PROBED = 50  # conditions
+
+
+class Sameness:
+    """This watches each cell's rows until the data vary, which in most studies is at once."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self.data_vary = graph, False
+        self._first: dict[CellId, dict[str, float]] = {}
+        self._seen: dict[Cell, int] = {}
+        self._varying: set[tuple[str, str]] = set()
+
+    def add(self, cell: Cell, rows: Rows) -> None:
+        """Note which outputs vary among a cell's successful rows, and whether the data do."""
+        if self.data_vary or not len(rows := rows[rows.ok]):
+            return
+        self._seen[cell] = self._seen.get(cell, 0) + len(rows)
+        first = self._first.setdefault(cell.id, {})
+        for name, values in rows.outputs.items():
+            known = values[~np.isnan(values)]
+            if known.size and (known != first.setdefault(name, known[0])).any():
+                self._varying.add((cell.label, name))
+        self.data_vary = (cell.label, SKETCH) in self._varying
+
+    def has_enough(self) -> bool:
+        """Say whether every cell has enough rows to tell that the data never vary."""
+        enough = {cell.id for cell, count in self._seen.items() if count >= ENOUGH}
+        return all(cell.id in enough for cell in self._graph.cells if cell.replicates)
+
+    def judge(self, auditor: Auditor) -> list[str]:
+        """Raise if every replicate is a copy of the first, and else return any notice."""
+        cells = [cell for cell, count in self._seen.items() if count >= ENOUGH]
+        if self.data_vary or not cells or any(SKETCH not in self._first[cell.id] for cell in cells):
+            return []
+        probed = list({cell.data.stream: cell for cell in cells}.values())[:_MOST_PROBED]
+        tasks = [
+            replace(task_for([cell], 1, np.zeros((1, 0), bool)), probe=True) for cell in probed
+        ]
+        if any(outcomes[0].data_drawn for outcomes in auditor.recompute(tasks)):
+            return []
+        repeatable = {
+            (cell.label, name)
+            for cell in cells
+            for name in self._first[cell.id]
+            if name not in (SKETCH, *auditor.unrepeatable.get(cell.label, []))
+        }
+        study = self._graph.study
+        is_timed = any(entry.is_timed for entry in study.report)
+        if repeatable and not repeatable & self._varying and not is_timed:
+            raise Untrustworthy(
+                f"{self._graph.code.config.document.where(DATA.place)}: every replicate has the "
+                f"same data and the same outputs. Does {study.data.use} seed a generator itself? "
+                "Draw from its `rng` parameter instead. If this is meant, one replicate is enough"
+            )
+        has_values = any(self._first[cell.id][SKETCH] for cell in cells)
+        notice = "All replicates of a condition share one data set: only the methods vary."
+        return [notice] if has_values else []

@@ -1,0 +1,107 @@
+"""This module lets a run tell its caller what is going on."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from time import monotonic
+from typing import TYPE_CHECKING, NamedTuple
+
+from simstudy.core.errors import duration, printable
+
+if TYPE_CHECKING:
+    from simstudy.report.content import Report
+
+_FIRST_LINE, _LONGEST_SILENCE = 5.0, 300.0  # seconds
+_TOO_SHORT_TO_SHOW, _BETWEEN_NEWS = 2.0, 0.1  # seconds
+
+
+class Progress(NamedTuple):
+    """This says how far some work has got, and prints as a line of progress."""
+
+    done: int
+    total: int
+    seconds_left: float | None  # None until it can be estimated
+    long_call: str = ""  # names a call that runs far longer than its peers
+    unit: str = "rows"  # or what is counted of a file being written
+
+    def __str__(self) -> str:
+        left = self.seconds_left
+        estimate = "" if left is None else f", about {duration(max(left, 2))} left"
+        return f"{self.done:,} of {self.total:,} {self.unit}{estimate}" + (
+            self.long_call and f"; {self.long_call}"
+        )
+
+
+class Listener:
+    """Hears a run's news, and writes it to stderr. Subclass it to send the news elsewhere.
+
+    Examples
+    --------
+    >>> class Quiet(simstudy.Listener):
+    ...     def notify(self, message):
+    ...         pass
+    >>> results = simstudy.run("ttest.yaml", listener=Quiet())
+    """
+
+    _pause, _last_line = _FIRST_LINE, 0.0
+
+    def notify(self, message: str) -> None:
+        """Show a message to the user."""
+        print(printable(message), file=sys.stderr, flush=True)
+
+    def progress(self, progress: Progress) -> None:
+        """Show the progress, at ever longer intervals.
+
+        It is called several times a second while rows are computed, and during a long report.
+        """
+        self._last_line = self._last_line or monotonic()
+        if monotonic() - self._last_line > self._pause:
+            self.notify(str(progress))
+            self._pause, self._last_line = min(1.5 * self._pause, _LONGEST_SILENCE), monotonic()
+
+    def computed(self) -> None:
+        """Hear that the work reported through `progress` has ended."""
+
+    def reported(self, report: "Report") -> None:
+        """Receive each report once its files are written."""
+
+    def command(
+        self, name: str, subject: str | list[str] | None, options: Mapping[str, object]
+    ) -> str:
+        """Write what this caller would type to run the command `name`, for use in a message.
+
+        `subject` is a file or several, or None for a value that only the caller has.
+        """
+        arguments = ["..." if subject is None else repr(subject)]
+        arguments += [f"{key}={value!r}" for key, value in options.items()]
+        return f"simstudy.{name}({', '.join(arguments)})"
+
+
+class Meter:
+    """A meter counts work done in this process, and tells a listener once it has taken a while."""
+
+    def __init__(self) -> None:
+        self._listener: Listener | None = None
+        self._progress, self._due, self._has_told = Progress(0, 0, None), 0.0, False
+
+    @contextmanager
+    def heard_by(self, listener: Listener, total: int, unit: str) -> Iterator[None]:
+        """Report the progress of the work inside the block to `listener`."""
+        self._listener, self._progress = listener, Progress(0, total, None, unit=unit)
+        self._due, self._has_told = monotonic() + _TOO_SHORT_TO_SHOW, False
+        try:
+            yield
+        finally:
+            self._listener = None
+            if self._has_told:
+                listener.computed()
+
+    def expect(self, amount: int) -> None:
+        """Set how much work remains, for work whose total was not known at the start."""
+        self._progress = self._progress._replace(total=self._progress.done + amount)
+
+    def advance(self, amount: int = 1) -> None:
+        self._progress = self._progress._replace(done=self._progress.done + amount)
+        if self._listener and monotonic() >= self._due:
+            self._due, self._has_told = monotonic() + _BETWEEN_NEWS, True
+            self._listener.progress(self._progress)

@@ -1,4 +1,0 @@
-"""The engine turns a `Study` into rows of results.
-
-Users' code runs only in worker processes, except in `replay`.
-"""

@@ -1,0 +1,1 @@
+"""Read, load and call steps in each language. `table.py` lists the languages."""

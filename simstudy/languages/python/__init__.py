@@ -1,0 +1,1 @@
+"""Read and load steps that are written in Python."""

@@ -1,0 +1,159 @@
+"""Decide which Python statements a step's rows depend on.
+
+All that the step loads counts, except plain statements (see `statements`) that nothing names.
+
+A name occurs as a global, as an attribute of one of the user's modules, or as a word in a string,
+as in the formula "clip(y) ~ x". Code that reaches definitions without naming them counts whole.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Protocol
+
+from simstudy.languages.python.statements import Dotted, Import, Statement
+from simstudy.store.files import digest
+
+ORDER = "the order of the statements"
+_WORD = re.compile(r"[^\W\d]\w*(?:\.[^\W\d]\w*)*")
+_MOST_HOPS = 20  # of a name from one file to another, which ends a circle of imports
+# Stands among the statements for a module that is handed on whole, as to `getattr`.
+_ANY_NAME = Statement("", [], [], reaches_by_name=True)
+
+
+class Files(Protocol):
+    """Gives the rule the user's own files. `file` is the one that holds the import."""
+
+    def statements(self, file: str) -> list[Statement]: ...
+    def loaded_by(self, file: str, imported: Import) -> list[str]: ...
+    def file_of(self, file: str, level: int, module: str) -> str | None: ...
+
+
+def names_in(strings: Iterable[str]) -> set[Dotted]:
+    """Find the dotted names in some strings, and each attribute in them on its own."""
+    words = {tuple(word.split(".")) for text in strings for word in _WORD.findall(text)}
+    return words | {(part,) for word in words for part in word[1:]}
+
+
+class Rule:
+    """Follows names from a step's function to every statement that it may depend on."""
+
+    def __init__(self, files: Files) -> None:
+        self._files = files
+        self._file_of: dict[Statement, str] = {}
+        self._bindings, self._named_by = cache(self._find_bindings), cache(self._find_named)
+
+    def apply(
+        self, start: list[str], function: str, strings: set[str]
+    ) -> tuple[list[str], dict[Statement, str]]:
+        """Find the files that a step loads, and the statements that count, each with its file.
+
+        Importing the step runs the files in `start`, and its arguments hold `strings`.
+        """
+        counted = self._lookup(start[-1], (function,)) or {_ANY_NAME}
+        while True:
+            loaded: list[str] = []
+            in_order = list(self._run(start, counted, loaded))
+            if any(statement.reaches_by_name or statement.loads_by_name for statement in counted):
+                found = set(in_order)
+            else:
+                found = {statement for statement in in_order if not self._is_plain(statement)}
+                found = found.union(*map(self._named_by, counted))
+                for name in names_in(strings.union(*(one.strings for one in counted))):
+                    found = found.union(*(self._lookup(file, name) for file in loaded))
+            if found <= counted:
+                return loaded, {one: self._file_of[one] for one in in_order if one in counted}
+            counted = counted | found
+
+    def parts(self, counted: dict[Statement, str]) -> dict[str, str]:
+        """Digest each name and the rest of each file separately, so that a change can be named."""
+        parts: dict[str, list[str]] = defaultdict(list)
+        for statement, file in counted.items():
+            name = f"{file}:{statement.binds[0]}" if statement.binds else file
+            if statement.is_import and parts[name][-1:] == [statement.digest]:
+                continue  # `import a.b` and `import a.c` bind the same module
+            parts[name].append(statement.digest)
+            if self._has_a_place(statement, file):
+                parts[ORDER].append(name)
+        return {name: digest(" ".join(digests).encode()) for name, digests in parts.items()}
+
+    def _run(
+        self, files: list[str], counted: set[Statement], loaded: list[str]
+    ) -> Iterator[Statement]:
+        """The statements of those files and of what they load, in the order of running."""
+        for file in files:
+            if file in loaded:
+                continue
+            loaded.append(file)
+            self._bindings(file)
+            for statement in self._files.statements(file):
+                if statement.is_import or statement in counted:
+                    for imported in statement.imports:
+                        yield from self._run(self._files.loaded_by(file, imported), counted, loaded)
+                yield statement
+
+    def _is_plain(self, statement: Statement) -> bool:
+        if statement.plain_unless_own is None:
+            return False
+        file = self._file_of[statement]
+        return all(
+            binder.is_import and not self._files.loaded_by(file, binder.imports[0])
+            for name in statement.plain_unless_own
+            for binder in self._binders(file, name)
+        )
+
+    def _has_a_place(self, statement: Statement, file: str) -> bool:
+        """Whether moving the statement could change what another one sees."""
+        if statement.reads_on_import or not self._is_plain(statement):
+            return True
+        binders = [binder for name in statement.binds for binder in self._binders(file, name)]
+        return any(binder.digest != statement.digest for binder in binders)
+
+    def _find_bindings(self, file: str) -> dict[str, list[Statement]]:
+        bindings = defaultdict(list)
+        for statement in self._files.statements(file):
+            self._file_of[statement] = file
+            for name in statement.binds:
+                bindings[name].append(statement)
+        return dict(bindings)
+
+    def _binders(self, file: str, name: str) -> list[Statement]:
+        bindings = self._bindings(file)
+        return bindings.get(name, []) + bindings.get("*", [])
+
+    def _find_named(self, statement: Statement) -> set[Statement]:
+        file, found = self._file_of[statement], set()
+        for name in statement.uses | names_in(statement.strings):
+            found |= self._lookup(file, name) | self._imported(file, statement, name, 0)
+        return found
+
+    def _lookup(self, file: str, name: Dotted, hops: int = 0) -> set[Statement]:
+        """The statements that give a global of `file` its value, also in other files."""
+        binders = self._binders(file, name[0])
+        if hops > _MOST_HOPS:
+            return set(binders)
+        return set(binders).union(*(self._imported(file, one, name, hops + 1) for one in binders))
+
+    def _imported(self, file: str, statement: Statement, name: Dotted, hops: int) -> set[Statement]:
+        """The definitions in other files that `name` stands for, by the statement's imports."""
+        found = set()
+        for imported in statement.imports:
+            if imported.name == "*":
+                for attributes in (name, ("__all__",)):
+                    found |= self._attribute(file, imported, attributes, hops)
+            elif imported.name == name[0]:
+                attributes = (*filter(None, [imported.attribute]), *name[1:])
+                found |= self._attribute(file, imported, attributes, hops)
+        return found
+
+    def _attribute(self, file: str, imported: Import, rest: Dotted, hops: int) -> set[Statement]:
+        """Each attribute in turn may be a definition in a module, or a module within it."""
+        module, found = imported.module, set[Statement]()
+        while True:
+            module_file = self._files.file_of(file, imported.level, module)
+            if not rest or rest[0] == "__dict__":
+                return {_ANY_NAME} if module_file else found
+            if module_file:
+                found |= self._lookup(module_file, rest, hops)
+            module, rest = f"{module}.{rest[0]}".lstrip("."), rest[1:]

@@ -1,0 +1,282 @@
+"""Keep one R process running for each R file, and call its functions as steps."""
+
+import atexit
+import math
+import os
+import shutil
+import struct
+import subprocess
+import sys
+import warnings
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+
+from simstudy.core import streams
+from simstudy.core.errors import InputError, suggest
+from simstudy.core.messages import Job, Target
+from simstudy.core.signature import Signature
+from simstudy.languages.foreign import EMPTIES, REMOVES, Foreign, Packed
+from simstudy.languages.r.converting import RValue, as_plain
+from simstudy.languages.r.r_files import START_UP
+from simstudy.languages.r.reading import parsed, rehomed
+from simstudy.languages.r.writing import serialised
+from simstudy.store.files import digest
+
+_SETTING = "SIMSTUDY_RSCRIPT"
+_WORDS = 624  # of the Mersenne Twister
+_SIZE, _REPLY = struct.Struct("d"), struct.Struct("4d")
+
+
+class RError(Exception):
+    """Reports an error in an R step."""
+
+    pass
+
+
+class RWarning(Warning):
+    """Reports a warning from an R step."""
+
+    pass
+
+
+class Message(Warning):
+    """Carries what R's `message` said. The class name marks it as a remark, not a warning."""
+
+
+class Sessions:
+    """Gives each R file its own process, so that its definitions and packages reach no other."""
+
+    def __init__(self, job: Job) -> None:
+        self._job, self._sessions = job, dict[str, Session]()
+
+    def function(self, target: Target) -> Foreign:
+        name, *others = self._job.files_of[target]
+        if name not in self._sessions:
+            # On a cluster, the user's own start-up files take the place of any that are there.
+            variables = {
+                variable: next((one for one in others if Path(one).name == file), os.devnull)
+                for file, variable in START_UP.items()
+                if self._job.mirror
+            }
+            self._sessions[name] = Session(name, self._job.seed, variables)
+        return Function(self._sessions[name], target.function, self._packed_for)
+
+    def _packed_for(self, session: "Session", value: RValue) -> bytes:
+        """Serialise a value for a session, first copying over any globals that it needs.
+
+        A function or a formula in a value must see the globals of the file that made it.
+        """
+        if value.file == session.name or not (bytes_there := rehomed(value.serialised, value.file)):
+            return value.serialised
+        if value.file not in session.adopted:
+            session.adopted.add(value.file)
+            found = self._sessions[value.file].ask("globals", bytes(48))["value"]
+            session.ask(
+                "adopt", bytes(48), file=value.file, packed=rehomed(found, value.file) or found
+            )
+        return bytes_there
+
+
+class Session:
+    """Runs `server.R` in an R process that has loaded one file."""
+
+    def __init__(self, name: str, seed: int, variables: Mapping[str, str] = {}) -> None:
+        self.name, self.adopted = name, set[str]()  # the files whose globals it has a copy of
+        self.setup: object = None  # what gave the set-up value that R has kept
+        self.awaited: deque[tuple[Function, bytes]] = deque()  # calls sent ahead, with their bits
+        self._unanswered = 0
+        (requests, to_r), (from_r, replies) = os.pipe(), os.pipe()
+        permits, self._permits = os.pipe()
+        ends = requests, replies, permits
+        server = Path(__file__).with_name("server.R")
+        self._process = subprocess.Popen(
+            [_rscript(), server, server.parent, *(f"/dev/fd/{end}" for end in ends)],
+            stdin=subprocess.DEVNULL,
+            stdout=2,  # the run's stdout is for its tables
+            pass_fds=ends,
+            env={**os.environ, **variables},
+        )
+        atexit.register(self._process.kill)
+        for end in ends:
+            os.close(end)
+        self._requests, self._replies = os.fdopen(to_r, "wb"), os.fdopen(from_r, "rb")
+        bits = streams.entropy(streams.key(seed, "import", Path(name).name), 0)
+        reply = self.ask("load", bits, path=name)
+        if "error" in reply:
+            place = [f"{one}: " for one in _places(reply)][-1:]
+            raise InputError("".join([*place, reply["error"].partition("\n")[0]]))
+        # An edit to the user's own package need not raise its version.
+        own = {name: f"code {digest(code)[:12]}" for name, code in dict(reply["own"]).items()}
+        packages = sorted((dict(reply["packages"]) | own).items())
+        self.versions = {"R": reply["r"]} | {f"R {one}": version for one, version in packages}
+
+    def ask(self, action: str, bits: bytes, **details: Any) -> dict[str, Any]:
+        """Have R carry out one of the actions in `server.R`, seeded from `bits`, and reply."""
+        self.send([_request(action, bits, details)])
+        return self.receive()
+
+    def send(self, requests: list[bytes]) -> None:
+        """Give R some requests in one message. Replies that nobody has read are dropped first."""
+        while self._unanswered:
+            self.receive()
+        self.awaited.clear()
+        with suppress(BrokenPipeError):  # which `receive` then finds
+            self._requests.write(_SIZE.pack(len(requests)) + b"".join(requests))
+            self._requests.flush()
+        self._unanswered = len(requests)
+
+    def receive(self) -> dict[str, Any]:
+        """Wait for the next reply, and pass on R's news of the files that it touches."""
+        with suppress(struct.error, BrokenPipeError):
+            while True:
+                size, is_bare, drawn, seconds = _REPLY.unpack(self._replies.read(_REPLY.size))
+                if len(content := self._replies.read(int(size))) < size:
+                    break
+                reply: dict[str, Any] = (
+                    {"value": content} if is_bare else dict(as_plain(parsed(content)))
+                )
+                if "file" not in reply:
+                    self._unanswered -= 1
+                    return reply | {"drawn": "" if math.isnan(drawn) else drawn, "seconds": seconds}
+                sys.audit(event := f"simstudy.{reply['verb']}", reply["file"], self.name)
+                if event in (EMPTIES, REMOVES):
+                    os.write(self._permits, b".")
+        self._end_likewise()
+
+    def _end_likewise(self) -> NoReturn:
+        """End this worker as R ended, so that the supervisor treats it like any other crash."""
+        if (status := self._process.wait()) < 0:
+            os.kill(os.getpid(), -status)
+        os._exit(abs(status))
+
+
+def _request(action: str, bits: bytes, details: Mapping[str, Any]) -> bytes:
+    # The whole state, since `set.seed` takes 32 bits, which replicates would come to share.
+    seed = streams.generator(bits).bit_generator.random_raw(_WORDS // 2 + 1).view(np.int32)
+    seed[seed == -(2**31)] = 0
+    seed[1] = _WORDS  # its position; R itself puts the code of its kinds before that
+    content = serialised({"action": action, **details})
+    return _SIZE.pack(len(content)) + seed.tobytes() + content
+
+
+class Function(Foreign):
+    """Calls one R function as a step, after checking that it exists and has its packages."""
+
+    def __init__(
+        self, session: Session, name: str, pack: Callable[[Session, RValue], bytes]
+    ) -> None:
+        self._pack = pack
+        self._session, self._name, self.versions = session, name, session.versions
+        found = session.ask("describe", bytes(48), name=name)
+        if "parameters" not in found:
+            others = suggest(name, found.get("functions", []))
+            raise InputError(f'{session.name} has no function "{name}".{others}')
+        for package, place in dict(found["absent"]).items():
+            raise InputError(f'{place}: R has no package "{package}". Install it in R')
+        if "rng" in (names := found["parameters"]):
+            raise InputError(f'{name} takes "rng", but R\'s own generator is seeded for each call')
+        defaults = {
+            key: value.tolist() if isinstance(value, np.ndarray) else value
+            for key, value in dict(found["defaults"]).items()
+        }
+        self._before_dots = names[: names.index("...")] if "..." in names else []
+        self.signature = Signature(
+            parameters=tuple(one for one in names if one != "..."),
+            required=frozenset(found["required"]) - {"..."},
+            defaults=defaults,
+            types={one: type(value).__name__ for one, value in defaults.items()},
+            takes_any="..." in names,
+            summary="",
+        )
+
+    def __call__(
+        self,
+        bits: bytes,
+        arguments: Mapping[str, Any],
+        given: Mapping[str, Any],
+        setup: Callable[[], Any] | None,
+    ) -> Packed:
+        session = self._session
+        if not (session.awaited and session.awaited.popleft() == (self, bits)):
+            session.send([self._request(bits, arguments, given, setup)])
+            session.setup = setup or session.setup
+        reply = session.receive()
+        self.drawn, self.seconds = str(reply["drawn"]), max(reply["seconds"], 0)
+        if "remark" in reply:
+            warnings.warn(reply["remark"], Message, stacklevel=1)
+        if "warning" in reply:
+            warnings.warn(reply["warning"], RWarning, stacklevel=1)
+        if "error" in reply:
+            places = _places(reply)
+            error = RError(reply["error"] + "".join(f" ({one})" for one in places[-1:]))
+            error.add_note(f"R's calls: {' > '.join(places)}")
+            raise error
+        return RValue(reply["value"], self._session.name)
+
+    def send_ahead(self, calls: Sequence[Mapping[str, Any]]) -> None:
+        session, requests = self._session, []
+        kept = session.setup
+        try:
+            for call in calls:
+                requests.append(self._request(**call))
+                session.setup = call["setup"] or session.setup
+        except Exception:  # the call at fault raises it again, when its turn comes
+            session.setup = kept
+            return
+        session.send(requests)
+        session.awaited.extend((self, call["bits"]) for call in calls)
+
+    def _request(
+        self,
+        bits: bytes,
+        arguments: Mapping[str, Any],
+        given: Mapping[str, Any],
+        setup: Callable[[], Any] | None,
+    ) -> bytes:
+        is_kept = setup is not None and setup is self._session.setup
+        values = _as_typed_in_r(arguments) | dict(given)
+        if setup and not is_kept:
+            values["setup"] = setup()
+        # R's partial matching would take n for nsim. Passing nsim's default prevents that.
+        for name in set(self._before_dots) - set(values) - {"setup"}:
+            if any(name.startswith(one) for one in values.keys() - self.signature.parameters):
+                if name not in self.signature.defaults:
+                    raise RError(f'a factor would fill "{name}" in part. Put "{name}" after "..."')
+                values[name] = _as_typed_in_r(self.signature.defaults[name])
+        packed = {
+            key: self._pack(self._session, one)
+            for key, one in values.items()
+            if isinstance(one, RValue)
+        }
+        values = {key: one for key, one in values.items() if key not in packed}
+        details = {"name": self._name, "arguments": values, "packed": packed, "kept": is_kept}
+        return _request("call", bits, details)
+
+
+def _places(reply: Mapping[str, Any]) -> list[str]:
+    return list(np.atleast_1d(reply.get("places", [])))
+
+
+def _as_typed_in_r(value: Any) -> Any:
+    """Make a config's whole numbers doubles, as 50000 is in R, whose integers overflow at 2³¹."""
+    if isinstance(value, Mapping):
+        return {name: _as_typed_in_r(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_typed_in_r, value))
+    return float(value) if type(value) is int else value
+
+
+def _rscript() -> str:
+    if os.name != "posix":
+        raise InputError("steps in R need Linux or macOS. On Windows, use WSL")
+    if not (path := shutil.which(wanted := os.environ.get(_SETTING) or "Rscript")):
+        raise InputError(
+            f'this step needs R, and "{wanted}" was not found. Install R from r-project.org '
+            f"(Debian: apt install r-base-core), or set {_SETTING} to the path of Rscript"
+        )
+    return path

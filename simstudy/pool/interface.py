@@ -1,0 +1,28 @@
+"""Say what a run needs of a pool."""
+
+from concurrent.futures import Future
+from typing import Protocol, runtime_checkable
+
+from simstudy.core.messages import CallInProgress, Outcome, Task
+
+
+class Pool(Protocol):
+    """A pool runs tasks in parallel, on this machine or on a cluster."""
+
+    @property
+    def capacity(self) -> int: ...
+    def submit(self, task: Task) -> Future[Outcome]: ...
+    def outcome(self, future: Future[Outcome], task: Task) -> Outcome: ...
+    def unlike_home(self) -> list[str]:
+        """List the files and environment variables that may differ for the pool's workers."""
+
+    def calls_in_progress(self) -> list[CallInProgress]: ...
+    def close(self) -> None: ...
+
+
+@runtime_checkable
+class Remote(Protocol):
+    """A remote pool must be watched, since it can vanish without failing its tasks."""
+
+    def require_alive(self) -> None:
+        """Raise a RunError if there is no sense in waiting any longer."""

@@ -1,0 +1,94 @@
+"""Keep stale rows on the user's word, if a recomputed sample bears it out."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from simstudy.audit import wording
+from simstudy.audit.auditor import Auditor
+from simstudy.audit.finding import Finding
+from simstudy.audit.sample import ROUNDING, StoredCell, Terms, usual_size
+from simstudy.core.errors import duration, option
+from simstudy.core.rows import Rows
+from simstudy.runner.origins import Candidate
+from simstudy.store.cache import Index
+
+_WORTH_A_HINT = 60.0  # seconds of work
+_MOST_VERSIONS = 3  # of a method's rows that are tried
+
+
+def checked(
+    cells: Sequence[Sequence[Candidate]], auditor: Auditor
+) -> Iterator[tuple[Finding, list[Candidate]]]:
+    """For each method, try its versions in turn, and yield a finding with the rows to keep, if any.
+
+    Only outputs are compared, as the data may have gained a part that a new method needs. Another
+    processor excuses no difference, since it could not be told from the effect of an edit.
+    """
+    by_method = defaultdict(list)
+    for versions in cells:
+        by_method[versions[0].rows.cell.label].append(versions)
+    for own in by_method.values():
+        findings = []
+        for turn in range(_MOST_VERSIONS):
+            tried = [_good_rows(versions[turn]) for versions in own if turn < len(versions)]
+            if not (tried := [one for one in tried if one.rows.n_rows]):
+                continue
+            size = usual_size(sum(one.rows.n_rows for one in tried))
+            terms = Terms(
+                size, tolerance=ROUNDING, allows_for_processors=False, compares_data=False
+            )
+            findings.append(auditor.check([one.rows for one in tried], terms))
+            if findings[-1].holds:
+                yield findings[-1], tried
+                break
+        else:
+            yield from ((finding, []) for finding in findings[:1])
+
+
+def _good_rows(candidate: Candidate) -> Candidate:
+    """Leave out the failed rows, which an edit has often mended and a sample would miss."""
+
+    def read() -> Iterator[Rows]:
+        return (rows[rows.ok] for rows in candidate.rows.read())
+
+    return candidate._replace(rows=candidate.rows._replace(read=read, n_rows=sum(map(len, read()))))
+
+
+def rows_to_add(candidate: StoredCell, valid: Index) -> Iterator[Rows]:
+    """Yield the kept rows that the cache does not already hold under the current code."""
+    cell = candidate.cell
+    held = np.zeros(cell.replicates + 1, bool)
+    for rows in valid.rows(cell.id, cell.replicates):
+        held[rows.replicate] = True
+    return filter(len, (rows[~held[rows.replicate]].without_sketch() for rows in candidate.read()))
+
+
+def account(finding: Finding) -> str:
+    """Say what was kept or not, for the run's messages and the report's provenance."""
+    subject = f'{finding.n_rows:,} stale rows of "{finding.label}"'
+    if not finding.holds:
+        return f"Not keeping the {subject}: {wording.why_not_the_same(finding)}."
+    sentences = [f"Kept {subject}: {finding.n_compared:,} were recomputed."]
+    if n_same := finding.n_same:
+        sentences = [f"Kept {subject}: {n_same:,} were recomputed, and are the same."]
+    if 0 < n_same < finding.n_rows:
+        # A change to this share of the rows escapes the sample one time in twenty.
+        missable = 1 - 0.05 ** (1 / n_same)
+        sentences.append(
+            f"A change to fewer than {100 * missable:.2g}% of the rows could be missed."
+        )
+    return " ".join([*sentences, *wording.what_was_tested(finding)])
+
+
+def hint(candidates: Iterable[Candidate]) -> str:
+    """Suggest the option `keep`, if the rows that it might save took long enough to matter."""
+    seconds = sum(float(rows.seconds.sum()) for one in candidates for rows in one.rows.read())
+    if seconds <= _WORTH_A_HINT:
+        return ""
+    return (
+        f"Rows that took {duration(seconds)} are stored under other code, files or versions. If "
+        f"nothing that changed affects them, stop and run with {option('keep')}, which recomputes "
+        "only a sample."
+    )

@@ -1,0 +1,79 @@
+"""Describe a run well enough for someone else to repeat it."""
+
+import os
+import platform
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+
+from simstudy.config.study import SETUP
+from simstudy.core.listener import Listener
+from simstudy.graph.cells import Graph
+from simstudy.graph.code import StudyCode
+from simstudy.inputs.names import input_digest, is_source
+from simstudy.store.files import digest
+from simstudy.store.record import Record
+
+
+def describe_run(graph: Graph, out: Path, listener: Listener) -> Record:
+    """Build the record of a run's config, command, code and software versions."""
+    code, study, path = graph.code, graph.study, graph.code.config.document.path
+    return Record(
+        name=code.config.name,
+        config=study.model_dump(by_alias=True),
+        config_path=_path_from(out, path) if path else None,
+        command=listener.command("run", str(path) if path else None, code.config.overrides),
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        platform=f"{platform.system()} {platform.machine()}",
+        packages={"simstudy": metadata.version("simstudy")} | graph.fingerprints.versions,
+        code={name: digest(text) for name, text in sorted(code.files.items())}
+        | {
+            name: part
+            for step in code.steps.values()
+            if not step.target.module
+            for name, part in step.sources.parts.items()
+        },
+        steps={str(role): code.steps[role].digest for role in study.steps},
+        own_packages=code.packages,
+        named_files=_named_files(code),
+        summaries={step.use: graph.signatures[role].summary for role, step in study.steps.items()},
+        design=study.design,
+        replicates=study.replicates,
+        timeout=study.timeout,
+        rows_planned=study.n_rows,
+    )
+
+
+def with_cells(record: Record, graph: Graph, in_rounds: bool, is_a_part: bool) -> Record:
+    """Return a copy of the record with the graph's current design and numbers of replicates."""
+    layout = {
+        "design": graph.design,
+        "rows_planned": sum(cell.n_rows for cell in graph.cells),
+        "may_grow": in_rounds,
+        "counts": [cell.replicates for cell in graph.cells if in_rounds or is_a_part],
+        "firsts": [cell.first for cell in graph.cells if is_a_part],
+    }
+    return record.model_copy(update=layout)
+
+
+def _named_files(code: StudyCode) -> dict[str, str | None]:
+    """Digest the files that the record's `inputs` lack, or count with their comments.
+
+    The first are the set-up's, which reach the rows only through its value. One that has been
+    written since the run began is the set-up's output.
+    """
+    folder, names = code.config.folder, set[str]()
+    for role in code.config.study.steps:
+        step = code.steps[role]
+        names |= {name for name in step.spelled | step.declared if role == SETUP or is_source(name)}
+    return {
+        name: input_digest(folder, name)
+        for name in sorted(names)
+        if (folder / name).is_file() and (folder / name).stat().st_mtime < code.gathered_at
+    }
+
+
+def _path_from(out: Path, config: Path) -> str:
+    """Return the config's path relative to `out`, so that a project can be moved whole."""
+    out, config = out.resolve(), config.resolve()
+    return Path(os.path.relpath(config, out) if out.anchor == config.anchor else config).as_posix()

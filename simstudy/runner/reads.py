@@ -1,0 +1,160 @@
+"""Work out which methods' rows depend on each file and variable that a run's steps touched."""
+
+import os
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from simstudy.config.study import Role
+from simstudy.core import streams
+from simstudy.core.errors import RunError, listing
+from simstudy.core.messages import FileRead
+from simstudy.graph.cells import Graph
+from simstudy.inputs import names as inputs
+from simstudy.store.files import file_digest
+from simstudy.store.shard import Inputs
+
+# A file of another kind that is only named, and that changes, is taken for a log or a plot.
+_DATA_SUFFIXES = (
+    *(".parquet", ".feather", ".arrow", ".h5", ".hdf5", ".nc", ".duckdb", ".csv", ".tsv"),
+    *(".py", ".r", ".jl", ".stan", ".so"),
+)
+
+
+class InputChanged(RunError):
+    """Stops a run whose input changed, as unstored rows may come from either version of it."""
+
+
+class InputsRead:
+    """Tracks the inputs of each method's rows during a run, and notices if one changes.
+
+    `written` names the files that the study writes, which are not data. It grows as the run goes
+    on.
+    """
+
+    def __init__(self, graph: Graph, written: Collection[str]) -> None:
+        self._graph, self._folder, self._written = graph, graph.code.config.folder, written
+        self._digests: Inputs = dict(graph.fingerprints.declared)
+        self._stamps: dict[str, object] = {}
+        self._seen_otherwise: set[str] = set()
+        self._surely_read = set(self._digests)
+        self._environment = dict(os.environ)  # as the workers got it
+        self._variables: set[str] = set()
+        self._outputs: set[str] = set()  # names that have proved to be the study's own writing
+        self._names: dict[str, set[str]] = {label: set() for label in graph.study.methods}
+        for label in self._names:
+            for role in graph.steps_of_rows(label):
+                self.add_for(label, graph.code.steps[role].spelled)
+
+    def know(self, behind_reused_rows: Inputs) -> None:
+        """Note the inputs of reused rows, so that new rows must come from the same versions."""
+        for name, digest in behind_reused_rows.items():
+            self._see(name, digest)
+
+    def add(self, reads: Iterable[FileRead]) -> None:
+        """Note what the workers read, as inputs of every method that may depend on it."""
+        for read in set(reads):
+            self._see(read.name, read.digest)
+            self._surely_read.update([] if read.is_in_passing else [read.name])
+            readers = self._readers(read)
+            for label, names in self._names.items():
+                if not readers.isdisjoint(self._graph.steps_of_rows(label)):
+                    names.add(read.name)
+
+    def add_for(self, label: str, names: Iterable[str]) -> None:
+        """Let a method's rows depend on those inputs as they are now."""
+        for name in (inputs.salted(name, "") for name in names):
+            if name.startswith(inputs.VARIABLE):
+                self._variables.add(name)
+            elif name not in self._digests:
+                self._stamps[name] = self._stamp(name)
+                self._digests[name] = inputs.input_digest(self._folder, name)
+            self._names[label].add(name)
+
+    def by_method(self) -> dict[str, Inputs]:
+        """The inputs of each method's rows. Raises if one has changed since it was first seen."""
+        changed = []
+        for name in list(self._digests):
+            is_written, is_read = inputs.split(name)[1] in self._written, name in self._surely_read
+            if not (self._has_changed(name) or (is_written and not is_read)):
+                continue
+            if self._lists_written_files(name):
+                self._seen_otherwise.discard(name)
+                self._digests[name] = inputs.input_digest(self._folder, name)
+            elif is_written or not (is_read or self._may_be_data(name)):
+                del self._digests[name]
+                self._outputs.add(name)
+            else:
+                changed.append(inputs.in_words(name))
+        if changed:
+            raise InputChanged(
+                f"{listing(sorted(changed))} changed during the run, which stopped so that rows "
+                "from the two versions are not mixed. Run again to use the new version. If a "
+                "program that the study starts writes it, have that write in a temporary folder"
+            )
+        return {label: self._of_method(label) for label in self._names}
+
+    def files(self) -> Inputs:
+        """For the record: each data file's checksum, and each variable by its name alone."""
+        return dict.fromkeys(sorted(self._variables)) | {
+            name: file_digest(self._folder / name) if inputs.is_source(name) else digest
+            for name, digest in sorted(self._digests.items())
+            if not inputs.split(name)[0]
+        }
+
+    def _of_method(self, label: str) -> Inputs:
+        # Jobs that share no disk must come to the same salt, or their rows could not be compared.
+        salt = streams.key(self._graph.study.seed, self._graph.code_ids[label]).hex()[:16]
+        found: Inputs = {}
+        for name in sorted(self._names[label]):
+            if name.startswith(inputs.VARIABLE):
+                name = inputs.salted(name, salt)
+                found[name] = inputs.variable_digest(name, self._environment)
+            elif name in self._digests:
+                found[name] = self._digests[name]
+        return found
+
+    def _see(self, name: str, digest: str | None) -> None:
+        if name.startswith(inputs.VARIABLE):  # which cannot change during a run
+            self._variables.add(inputs.salted(name, ""))
+        elif name not in self._outputs and self._digests.setdefault(name, digest) != digest:
+            self._seen_otherwise.add(name)
+
+    def _may_be_data(self, name: str) -> bool:
+        prefix = inputs.split(name)[0]
+        return prefix == inputs.LISTING or (not prefix and name.lower().endswith(_DATA_SUFFIXES))
+
+    def _has_changed(self, name: str) -> bool:
+        if (stamp := self._stamp(name)) != self._stamps.get(name, "not looked at"):
+            self._stamps[name] = stamp
+            self._see(name, inputs.input_digest(self._folder, name))
+        return name in self._seen_otherwise
+
+    def _stamp(self, name: str) -> object:
+        """A file's status, which changes whenever its digest could and is far quicker to get."""
+        try:
+            status = (self._folder / inputs.split(name)[1]).stat()
+        except (OSError, ValueError):
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    def _lists_written_files(self, name: str) -> bool:
+        prefix, folder, kind = inputs.split(name)
+        written = [Path(path) for path in list(self._written)] if prefix == inputs.LISTING else []
+        # The first file that the study writes in it brings `results` into a listing.
+        written += {one for path in written for one in path.parents if one.name == inputs.RESULTS}
+        names = [
+            path.name + "/" * os.path.isdir(self._folder / path)  # noqa: PTH112
+            for path in written
+            if path.parent == Path(folder)
+        ]
+        return bool(inputs.of_kind(names, kind))
+
+    def _readers(self, read: FileRead) -> set[Role]:
+        """The steps that may depend on a file that was read.
+
+        They are the step that read it and all that load the code which did, as that code may have
+        kept the content. If no step loads that code, every step counts.
+        """
+        steps = self._graph.code.steps
+        sharing = {role for role, step in steps.items() if step.sources.files.keys() & read.files}
+        return {role for role in steps if str(role) == read.step} | (sharing or set(steps))

@@ -1,0 +1,288 @@
+"""Run a study: check the stored rows, compute and store the missing ones, and export them all."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from simstudy.audit.again import ComputeAgain
+from simstudy.audit.of_run import RunAudit
+from simstudy.audit.sample import StoredCell
+from simstudy.audit.wording import Untrustworthy
+from simstudy.core.design import Condition
+from simstudy.core.errors import InputError, RunError
+from simstudy.core.listener import Listener
+from simstudy.core.messages import Outcome
+from simstudy.graph.cells import Cell, Graph
+from simstudy.graph.failures import EarlyWarning, Messenger, always_failed
+from simstudy.graph.setups import set_up
+from simstudy.pool.turns import SharedScratch, Unguarded
+from simstudy.pool.workers import Workers
+from simstudy.runner import keep, origins, parts
+from simstudy.runner.loop import compute
+from simstudy.runner.plan import Plan
+from simstudy.runner.provenance import describe_run
+from simstudy.runner.reads import InputChanged, InputsRead
+from simstudy.runner.schedule import ConditionWork, Schedule
+from simstudy.runner.steering import Course, Outputs, Round
+from simstudy.runner.storing import Storing
+from simstudy.store.cache import Index
+from simstudy.store.folder import Folder
+from simstudy.store.jobs import Part
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """These options say where and how a study is run, and which stored rows it may reuse."""
+
+    out: Path
+    workers: int | None
+    fresh: bool
+    keep: bool
+    retry_failed: bool
+    part: Part | None  # for a job of an array
+    cluster: Any  # a Dask scheduler's address, a client, or None
+
+
+class Run:
+    """A run takes a study through its rounds, reusing, computing, auditing and storing rows."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        workers: Workers,
+        folder: Folder,
+        options: RunOptions,
+        listener: Listener,
+    ) -> None:
+        self._graph, self._workers, self._folder = graph, workers, folder
+        self._options, self._listener = options, listener
+        self._set_up(graph.conditions)  # before any data file is looked at, as it may write one
+        self._messenger = Messenger(graph.code.config, listener)
+        self._early_warning = EarlyWarning(self._messenger)
+        self._inputs = InputsRead(graph, workers.first.written)
+        record = describe_run(graph, folder.path, listener)
+        self.store = Storing(graph, folder, record, self._inputs, options.fresh)
+        self._audit = RunAudit(graph, workers, self._messenger, self.store.notes)
+        self._unguarded = Unguarded(bool(options.part)) if options.part or options.cluster else None
+        self._may_mention_turns = workers.count > 1 and not self._unguarded
+        self._audited: set[str] = set()  # the methods whose earlier rows have been checked
+        self._retried = set(graph.study.methods if options.retry_failed else ())
+        self._seconds_spent, self._n_reused, self._has_restarted = 0.0, 0, False
+
+    def execute(self, rounds: Course, check: Callable[[Graph, Index], Outputs]) -> str:
+        """Compute and export the rows, and return a message about what fell short, or else ""."""
+        self._rounds, self._new_check = rounds, check
+        try:
+            if self._options.keep:
+                self._keep_stale_rows()
+            while not self._completed():
+                self._has_restarted = True
+        except Untrustworthy as error:
+            self.store.end_untrusted(error.labels)
+            raise
+        except SharedScratch:
+            self.store.end_untrusted(None)
+            raise
+        except (InputError, RunError, KeyboardInterrupt) as error:
+            self._end_work()
+            is_worth_storing = not (self._options.fresh or isinstance(error, InputError))
+            if self.store.has_begun or (self.store.has_rows and is_worth_storing):
+                with suppress(InputChanged):
+                    self.store.checkpoint()
+                self._export(is_stopped=True)
+            raise
+        finally:
+            self._end_work()
+        return self._export(is_stopped=False)
+
+    def _completed(self) -> bool:
+        """Go through the rounds and the last audit. Return False if some rows must be redone."""
+        try:
+            for number, current in enumerate(self._rounds):
+                self._lay_out(current.conditions, current.counts)
+                self._compute(current, self._reusable_rows(current, is_first=not number))
+            self._audit.finish(self.store.new_rows(), self._seconds_spent)
+        except ComputeAgain as again:
+            self._audit.start_again()
+            self.store.start_again(again.reasons)
+            self._retried, self._audited = again.mended | self._retried, set(again.mended)
+            return False
+        return True
+
+    def _set_up(self, conditions: list[Condition]) -> None:
+        folder = self._folder
+        floats = folder.floats if self._options.part or folder.new_jobs else None
+        set_up(self._graph, conditions, folder.scratch, self._workers.run_apart, floats)
+
+    def _lay_out(self, conditions: list[Condition], counts: dict[tuple[int, str], int]) -> None:
+        graph, part = self._graph, self._options.part
+        self._set_up(conditions)
+        graph.lay_out(conditions, counts)
+        if part:
+            graph.cells = parts.cells_of(part, graph.cells, graph.study.replicates)
+        self.store.start_round(in_rounds=bool(counts), is_a_part=bool(part))
+
+    def _candidates(self) -> list[list[origins.Candidate]]:
+        exported = origins.Exported.at(self._folder.path, self._folder.record_without_cache())
+        return origins.candidates(self._graph, self.store.earlier, exported)
+
+    def _keep_stale_rows(self) -> None:
+        """Keep a method's stale rows, as the user asked, if a recomputed sample agrees."""
+        self._lay_out(origins.conditions_to_keep(self._graph, self._folder.record()), {})
+        store, n_exported = self.store, 0
+        with self._audit.showing_progress():
+            findings = list(keep.checked(self._candidates(), self._audit.auditor))
+        for finding, kept in findings:
+            self._listener.notify(account := keep.account(finding))
+            if not kept:
+                continue
+            self._inputs.add(finding.reads)
+            self._inputs.add_for(finding.label, set().union(*(one.inputs for one in kept)))
+            shards = store.add_as_earlier(
+                (one.rows.cell, rows, " and ".join(sorted(one.rows.processors)))
+                for one in kept
+                for rows in keep.rows_to_add(one.rows, store.earlier.index)
+            )
+            if self._graph.study.methods[finding.label].batch is not True:  # or its blocks are next
+                self._audited.add(finding.label)
+            if shards:
+                key = self._graph.note_key(finding.label)
+                store.notes.kept[key] = account
+                store.notes.kept_in[key] = [shard.path.name for shard in shards]
+            n_exported += sum(one.rows.n_rows for one in kept if one.is_exported)
+        self._folder.adopt_export(n_exported, store.earlier.valid)
+
+    def _mention_keep(self) -> None:
+        if hint := keep.hint(versions[0] for versions in self._candidates()):
+            self._listener.notify(hint)
+
+    def _reusable_rows(self, current: Round, is_first: bool) -> Plan:
+        """Look up the round's rows, audit those of earlier runs, and say what is to be done."""
+        graph, earlier = self._graph, self.store.earlier
+
+        def look_up() -> Plan:
+            return Plan(graph, earlier, self.store.new_rows(), self._retried)
+
+        plan = look_up()
+        cells = [cell for cell in graph.cells if cell.label not in self._audited]
+        stored = [one for cell in cells if (one := StoredCell.in_cache(cell, earlier.index)).n_rows]
+        if stored and plan.n_reused:
+            self._audited |= {one.cell.label for one in stored}
+            growing = {cell.label for cell in cells if plan.lacks(cell)}
+            stale, mended = self._audit.of_stored(stored, plan.failures, plan.seconds, growing)
+            self._retried |= mended
+            if stale:
+                earlier.set_aside(stale)
+                self._folder.disown_export()
+            if stale or mended:
+                plan = look_up()
+        is_fresh = self._options.fresh and not self._has_restarted
+        if not (self._options.fresh or self._has_restarted):
+            parts.refuse_stale_jobs(graph, self._folder.new_jobs, earlier, plan)
+        if not current.counts or plan.finds_stale_rows:
+            self._listener.notify(plan.summary(is_fresh))
+        elif is_first:
+            self._listener.notify("Computing in rounds, as far as the rows show to be needed.")
+        if (
+            is_first
+            and plan.n_missing
+            and not (self._options.keep or self._options.fresh or self._has_restarted)
+        ):
+            self._mention_keep()
+        self._inputs.know(plan.inputs)
+        if not self._has_restarted:
+            self._n_reused = plan.n_reused
+        return plan
+
+    def _compute(self, current: Round, plan: Plan) -> None:
+        """Compute the round's missing rows, checking and storing them as they arrive."""
+        graph, store = self._graph, self.store
+        outputs = self._new_check(graph, store.all_rows())
+        self._early_warning.know_to_work(graph.study.methods.keys() - outputs.silent_methods())
+        schedule = Schedule(graph.cells, plan.done, self._audit.data_vary)
+
+        has_every_cell = not self._options.part or all(cell.n_rows for cell in graph.cells)
+
+        # Only a later replicate shows whether a scratch file is shared. Until then, the rows that
+        # used it stay out of the cache, where they would outlive a kill.
+        in_doubt: dict[Cell, tuple[ConditionWork, Outcome]] = {}
+
+        def add_to_store(work: ConditionWork, outcome: Outcome) -> None:
+            for index, rows in outcome.rows.items():
+                store.add(work.cells[index], rows, outcome.processor)
+
+        def take(work: ConditionWork, outcome: Outcome) -> None:
+            self._inputs.add(outcome.reads)
+            self._mention_turns()
+            for index, rows in outcome.rows.items():
+                cell = work.cells[index]
+                outputs.add(cell, rows)
+                self._early_warning.add(cell, rows)
+                self._audit.add(cell, rows)
+            cell = work.cells[0]
+            if self._unguarded and self._unguarded.is_exposed(outcome, cell.data.stream):
+                if cell in in_doubt:
+                    add_to_store(*in_doubt[cell])
+                in_doubt[cell] = work, outcome
+            else:
+                add_to_store(work, outcome)
+            schedule.record(work, outcome)
+            if outcome.stop:
+                raise self._messenger.stopped(outcome.stop, work.cells[0])
+
+        def now_and_then() -> None:
+            if schedule.is_ending:
+                self._audit.prepare_to_finish()
+            if store.has_rows and (store.is_due if store.has_begun else outputs.settled()):
+                if has_every_cell and all(work.seconds for work in schedule.conditions):
+                    outputs.require_plausible()
+                store.checkpoint()
+                self._audit.meanwhile(
+                    store.new_rows,
+                    lambda: self._seconds_spent + schedule.seconds_spent + schedule.seconds_left(),
+                )
+
+        if schedule.rows_left:
+            planned = store.record.rows_planned
+            outside = (planned - schedule.n_rows, max(current.rows_expected - planned, 0))
+            pool, outside = self._workers.pool, outside if current.counts else (0, 0)
+            compute(graph, schedule, pool, self._listener, take, now_and_then, outside)
+        for work, outcome in in_doubt.values():
+            add_to_store(work, outcome)
+        if not self._options.part:  # one job of an array may not have met a rare output
+            outputs.require_all()
+        store.checkpoint()
+        self._seconds_spent += schedule.seconds_spent
+
+    def _mention_turns(self) -> None:
+        if self._may_mention_turns and (turns := self._workers.first.turns).shared:
+            self._may_mention_turns = False
+            self._listener.notify(turns.notice())
+
+    def _end_work(self) -> None:
+        self._workers.stop()
+        self._audit.close()
+        self._listener.computed()
+
+    def _export(self, is_stopped: bool) -> str:
+        """Export the rows, sum up the run for the user, and return what fell short."""
+        store, unmet, notices = self.store, self._rounds.unmet, self._audit.notices()
+        checks = [*store.accounts_of_kept_rows(), *self._audit.gaps()]
+        self._audit.note_unrepeatable()
+        tally = store.export([*notices, f"A{unmet[1:]}."] if unmet else notices, checks, is_stopped)
+        record, part = store.record, self._options.part
+        path = self._folder.cache if part else self._folder.path
+        if is_stopped:
+            done = f"{record.rows_done:,} of {record.rows_planned:,} rows"
+            closing = f"{done} are stored in {path}. Run again to go on from there."
+        else:
+            reused = (
+                f", {self._n_reused:,} of them reused" if record.counts and self._n_reused else ""
+            )
+            closing = f"All {record.rows_done:,} rows are stored in {path}{reused}."
+        for paragraph in [*self._messenger.summary(tally, record.design), *notices, closing]:
+            self._listener.notify(paragraph)
+        silent = [label for label, names in record.outputs.items() if not names]
+        return "" if part else always_failed(tally, silent) or unmet

@@ -1,0 +1,81 @@
+"""Summarise a data set in one number, so that the audit can tell whether the data changed."""
+
+import numbers
+import zlib
+from collections.abc import Iterator, Mapping
+from functools import partial
+from inspect import ismodule
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from simstudy.languages.foreign import plain
+
+_MOST_VALUES, _MOST_ITEMS, _MOST_PARTS, _DEEPEST = 4096, 64, 256, 6
+_WEIGHTS = 1 + np.arange(_MOST_VALUES + _MOST_PARTS) * 0.6180339887498949 % 1
+
+
+def sketch(data: Any) -> float:
+    """Compute a number that tells data sets apart, but hardly moves when they are rounded.
+
+    It is a sum of positive terms, so that nothing cancels. It is 0 for data that hold no values,
+    and NaN for data that cannot be inspected.
+    """
+    total = 0.0
+    try:
+        with np.errstate(all="ignore"):
+            for place, values in zip(
+                range(_MOST_PARTS), _arrays(plain(data, batch=True), 0), strict=False
+            ):
+                values = np.nan_to_num(values, nan=0.37, posinf=1e9, neginf=-1e9)
+                terms = np.log1p(np.abs(values) + values / 2)
+                total += float((terms * _WEIGHTS[place : place + terms.size]).sum())
+    except Exception:  # of an object that will not be looked into
+        return np.nan
+    return total
+
+
+def _arrays(value: Any, depth: int) -> Iterator[Any]:
+    if isinstance(value, str | bytes):
+        yield np.array(
+            [
+                zlib.crc32(value.encode(errors="replace") if isinstance(value, str) else value)
+                / 2**32
+            ]
+        )
+    elif isinstance(value, numbers.Real):
+        yield np.array([float(value)])
+    elif isinstance(value, np.random.Generator):  # from which the data are drawn on demand
+        yield from _arrays(repr(value.bit_generator.state), depth)
+    elif value is None or depth > _DEEPEST:
+        return
+    elif hasattr(value, "columns") and hasattr(value, "items"):
+        for _, (_, column) in zip(range(_MOST_ITEMS), value.items(), strict=False):
+            yield from _arrays(column, depth + 1)
+    elif hasattr(value, "__array__"):
+        array = np.asarray(value)
+        array = np.ravel(array.flat[:: 1 + array.size // _MOST_VALUES])
+        if array.dtype.kind in "biufmMc":
+            yield (np.abs(array) if array.dtype.kind == "c" else array).astype(np.float64)
+        else:
+            yield from _arrays(array.tolist(), depth + 1)
+    else:
+        items = _items(value)
+        for item in items[:: 1 + len(items) // _MOST_ITEMS]:
+            yield from _arrays(item, depth + 1)
+
+
+def _items(value: Any) -> list[Any]:
+    if isinstance(value, Mapping):
+        return list(value.values())
+    if isinstance(value, list | tuple | set | frozenset):
+        return list(value)
+    if isinstance(value, FunctionType):
+        cells = [cell.cell_contents for cell in value.__closure__ or ()]
+        return [*cells, *(value.__defaults__ or ())]
+    if isinstance(value, partial):
+        return [value.func, value.args, value.keywords]
+    if callable(value) and hasattr(value, "__self__") and not ismodule(value.__self__):
+        return [value.__self__]
+    return [] if isinstance(value, type) else list(getattr(value, "__dict__", {}).values())

@@ -1,0 +1,1 @@
+"""Do all that needs both runs and estimates: `until`, `solve` and `derive`."""

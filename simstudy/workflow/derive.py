@@ -1,0 +1,79 @@
+"""Run the user's `derive` function and own measures on the stored rows."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from simstudy.analysis.cell_origins import unknown_in
+from simstudy.analysis.estimates import entry_view
+from simstudy.analysis.estimator import Estimator
+from simstudy.analysis.own_measures import cell_columns, measure_key
+from simstudy.config.document import Problem
+from simstudy.config.study import DERIVE, Role, measure_role
+from simstudy.core import streams
+from simstudy.core.errors import RunError
+from simstudy.core.messages import Call, FrameTask
+from simstudy.graph.cells import Graph
+from simstudy.graph.setups import RunAll
+from simstudy.store.derived import Derived
+from simstudy.store.folder import REPLICATES
+from simstudy.store.simulation import read_export
+
+
+def derived_from(graph: Graph, folder: Path, run_all: RunAll) -> Derived:
+    """Compute the derived columns, and the user's own measures, from the rows in `folder`."""
+    study, rows, derived = graph.study, folder / REPLICATES, Derived(code=graph.code.report_digests)
+    if study.derive:
+        derived = replace(derived, columns=derived_columns(graph, rows, run_all))
+    if study.report_steps:
+        simulation = read_export(folder, derived)[1]
+        graph.code.config.document.refuse(unknown_in(study.report, simulation))
+    for index, entry in enumerate(study.report):
+        assert isinstance(entry, Estimator)
+        for measure in entry.own_measures:
+            view = entry_view(entry, simulation)
+            cells = dict(cell_columns(entry, view, entry.methods_in(view.shown)))
+            call = _call(graph, measure_role(index, entry, measure))
+            planned = max(
+                (int(own["replicate"].max(initial=0)) for own in cells.values()), default=0
+            )
+            tasks = [FrameTask(call, own, planned) for own in cells.values()]
+            found = zip(
+                cells, _values(run_all, tasks, [f"with {name}, " for name in cells]), strict=True
+            )
+            derived.measures.setdefault(measure_key(entry, measure, view), {}).update(found)
+    return derived
+
+
+def derived_columns(graph: Graph, rows: Path, run_all: RunAll) -> dict[str, Any]:
+    """Return the columns that the `derive` function computes from the file of rows."""
+    return _values(run_all, [FrameTask(_call(graph, DERIVE), str(rows.absolute()))], [""])[0]
+
+
+def _call(graph: Graph, role: Role) -> Call:
+    """Build the call of `derive` or a measure, whose first parameter must take the rows."""
+    signature, step = graph.signatures[role], graph.study.report_steps[role]
+    refuse = graph.code.config.document.refuse
+    if not signature.parameters or signature.required - {
+        *signature.parameters[:1],
+        *step.arguments,
+    }:
+        refuse([Problem(role.place, f"{step.use} must take one argument, the DataFrame of rows")])
+    refuse(
+        Problem((*role.place, "with", name), f'{step.use} has no further parameter "{name}"')
+        for name in step.arguments
+        if name == signature.parameters[0] or not signature.takes(name)
+    )
+    stream = streams.key(graph.study.seed, role.kind)
+    return Call(
+        graph.code.steps[role].target, str(role), step.arguments, stream, signature.parameters[:1]
+    )
+
+
+def _values(run_all: RunAll, tasks: list[FrameTask], places: list[str]) -> list[Any]:
+    values = []
+    for place, outcome in zip(places, run_all(tasks), strict=True):
+        if outcome.stop:
+            raise RunError(f"the rows are stored, but {place}{outcome.stop.message}")
+        values.append(outcome.value)
+    return values

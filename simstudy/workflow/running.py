@@ -1,0 +1,53 @@
+"""Take a study through its rounds, and then derive its further columns."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from simstudy.core.listener import Listener
+from simstudy.graph.cells import Graph
+from simstudy.graph.code import StudyCode
+from simstudy.graph.loading import started
+from simstudy.pool.launcher import Launcher
+from simstudy.pool.workers import Workers
+from simstudy.runner import parts
+from simstudy.runner.run import Run, RunOptions
+from simstudy.store.folder import REPLICATES, Folder, locked
+from simstudy.store.job_folder import for_a_job
+from simstudy.store.simulation import Simulation, exported_simulation
+from simstudy.workflow.derive import derived_columns, derived_from
+from simstudy.workflow.output_check import OutputCheck
+from simstudy.workflow.rounds import Rounds
+
+
+@contextmanager
+def running(
+    code: StudyCode, launcher: Launcher, options: RunOptions, listener: Listener
+) -> Iterator[str]:
+    """Complete the study's rows, and keep its folder locked while the caller uses them.
+
+    Yields a message about what fell short, such as a missed target MCSE, or else "".
+    """
+    config, out, notify = code.config.document.path, options.out, listener.notify
+    with started(code, launcher, notify, options.workers, options.cluster) as (graph, workers):
+        if options.part:
+            parts.refuse_rounds(graph.study)
+        opened = (
+            for_a_job(out, options.part, config, notify)
+            if options.part
+            else locked(out, config, notify)
+        )
+        with opened as folder:
+            run = Run(graph, workers, folder, options, listener)
+            rounds = Rounds(graph.study, lambda: _rows_so_far(graph, run, workers, folder))
+            shortcoming = run.execute(rounds, OutputCheck)
+            if not options.part:
+                derived_from(graph, out, workers.run_apart).write(out, out / REPLICATES, notify)
+            yield shortcoming
+
+
+def _rows_so_far(graph: Graph, run: Run, workers: Workers, folder: Folder) -> Simulation:
+    """Return the rows that decide the next round, with derived columns for a target MCSE."""
+    if not graph.study.derive or graph.study.solve:
+        return run.store.simulation()
+    record = run.store.export_so_far(file := folder.scratch / REPLICATES)
+    return exported_simulation(file, record, derived_columns(graph, file, workers.run_apart))[1]
