@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from simstudy.core.errors import InputError, RunError, option
 from simstudy.core.listener import Listener
 from simstudy.pool.guess import likely_imports
-from simstudy.pool.launcher import new_launcher
+from simstudy.pool.launcher import Launcher, new_launcher
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from simstudy.api.results import Results
     from simstudy.api.verifying import Verification
     from simstudy.config.load import Config
+    from simstudy.graph.code import StudyCode
     from simstudy.report.content import Table
 
 Location = str | os.PathLike[str]
@@ -113,10 +114,7 @@ def run(
         if isinstance(config, str | os.PathLike):
             launcher.preload(likely_imports(Path(config)))
 
-        from simstudy.graph.code import find_code
-
-        code = find_code(_read(config, seed=seed, replicates=replicates))
-        launcher.preload(code.imports)
+        code = code_of(config, launcher, seed=seed, replicates=replicates)
 
         from concurrent.futures import ThreadPoolExecutor
 
@@ -213,19 +211,18 @@ def replay(
     if isinstance(replicate, bool) or not isinstance(replicate, Integral) or replicate < 1:
         raise InputError(f"{option('replicate')} must be a whole number from 1, not {replicate!r}")
     with closing(new_launcher()) as launcher:
-        from simstudy.graph.code import find_code
+        code = code_of(config, launcher, seed=seed)
 
-        code = find_code(_read(config, seed=seed))
-        launcher.preload(code.imports)
-
-        from simstudy.api.replaying import Wanted, in_a_worker
+        from simstudy.api.replaying import Wanted, replay_row
         from simstudy.core.design import level_text
 
         given = {} if at is None else dict(at)  # it may be part of a DataFrame's row
         levels = {
             k: level_text(v.tolist() if hasattr(v, "tolist") else v) for k, v in given.items()
         }
-        return in_a_worker(code, launcher, Wanted(method, int(replicate), levels))
+        found = replay_row(code, launcher, Wanted(method, int(replicate), levels))
+    assert found  # only a user at a terminal can quit
+    return found
 
 
 def verify(
@@ -266,14 +263,12 @@ def verify(
         from simstudy.api.opening import results_in
         from simstudy.api.published import check_published
         from simstudy.api.verifying import verify_rows
-        from simstudy.graph.code import find_code
         from simstudy.store.derived import Derived
         from simstudy.store.simulation import read_export
 
         folder = Path(out) if out is not None else RESULTS / _read(config).name
         record = read_export(folder, Derived())[0]
-        code = find_code(_read(config, **record.overrides))
-        launcher.preload(code.imports)
+        code = code_of(config, launcher, **record.overrides)
         found, derived = verify_rows(code, launcher, folder, record, rows, listener)
     if derived:
         checked = check_published(folder, results_in(folder, code, derived), derived)
@@ -295,10 +290,7 @@ def check(
 ) -> "tuple[list[Table], str]":
     """Validate a study and time a pilot. Return tables of the findings, and what is broken."""
     with closing(new_launcher()) as launcher:
-        from simstudy.graph.code import find_code
-
-        code = find_code(_read(config, seed=seed, replicates=replicates))
-        launcher.preload(code.imports)
+        code = code_of(config, launcher, seed=seed, replicates=replicates)
 
         from simstudy.api.pilot import run_pilot
         from simstudy.report import pilot_tables as shown
@@ -306,11 +298,22 @@ def check(
         pilot = run_pilot(code, launcher, listener)
     study = code.config.study
     tables = [
-        shown.bindings(study, pilot.factors_taken),
+        shown.bindings(study, pilot.taken),
         shown.times(study, pilot.simulation, pilot.seconds, pilot.cores),
     ]
     needed = [shown.replicates_needed(study, pilot.simulation, mcse)] if mcse else []
     return tables + needed, pilot.broken
+
+
+def code_of(
+    config: Location | Mapping[str, Any], launcher: Launcher, **overrides: int | None
+) -> "StudyCode":
+    """Read a config and its code, and have the launcher start on the code's imports."""
+    from simstudy.graph.code import find_code
+
+    code = find_code(_read(config, **overrides))
+    launcher.preload(code.imports)
+    return code
 
 
 def is_config(path: Path) -> bool:

@@ -8,7 +8,8 @@ from simstudy.api.results import Results, problems_in
 from simstudy.api.since_run import changes_since
 from simstudy.config.document import Problem
 from simstudy.config.load import stored_study
-from simstudy.config.study import DERIVE, Role, Study
+from simstudy.config.steps import DERIVE, Role
+from simstudy.config.study import Study
 from simstudy.core.errors import Notify
 from simstudy.report import about
 from simstudy.report.kinds import KINDS

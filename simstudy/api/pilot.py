@@ -1,8 +1,9 @@
-"""Run the short pilot behind `simstudy check`, which stores nothing."""
+"""Run the pilot behind `simstudy check`, which is a run into memory with a deadline."""
 
+import math
 from collections import defaultdict
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,18 +14,20 @@ import numpy as np
 from simstudy.audit.of_run import RunAudit
 from simstudy.audit.sameness import ENOUGH
 from simstudy.audit.sample import StoredCell
-from simstudy.config.study import Role
+from simstudy.config.steps import Role, part_name
 from simstudy.core.listener import Listener
-from simstudy.core.messages import Outcome, Phase
 from simstudy.core.rows import Rows, concatenate
-from simstudy.graph.cells import Graph, task_for
+from simstudy.core.tasks import Call, Outcome, Timing, add_timings
+from simstudy.graph.cells import Cell, Graph, times_called
 from simstudy.graph.code import StudyCode
 from simstudy.graph.failures import Messenger, always_failed
 from simstudy.graph.loading import started
 from simstudy.graph.setups import set_up
 from simstudy.pool.launcher import Launcher
+from simstudy.pool.local import LocalPool
 from simstudy.pool.workers import Workers
-from simstudy.runner.schedule import ConditionWork, Schedule
+from simstudy.runner.loop import compute
+from simstudy.runner.schedule import Group, Schedule
 from simstudy.store.cache import Index
 from simstudy.store.categories import categories_in, completed
 from simstudy.store.notes import Notes
@@ -35,6 +38,7 @@ from simstudy.workflow.output_check import OutputCheck
 
 _SECONDS = 3.0
 _MOST_REPLICATES = 200
+_OURS = "simstudy itself"
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class Pilot:
     """
 
     simulation: Simulation
-    factors_taken: dict[Role, list[str]]
+    taken: dict[Role, list[str]]  # the factors, set-ups and stages of each step
     seconds: dict[str, float]  # of the whole study on one core, by where the time goes
     cores: int
     broken: str
@@ -61,73 +65,96 @@ def run_pilot(code: StudyCode, launcher: Launcher, listener: Listener) -> Pilot:
         start = monotonic()
         set_up(graph, graph.conditions, Path(folder), workers.run_apart)
         graph.lay_out(graph.conditions, {})
-        once = {"setup": monotonic() - start} if graph.study.setup else {}
+        once = {"setup": monotonic() - start} if graph.study.setups else {}
         simulation, seconds = _sample(graph, workers, messenger)
     tally = tally_of(simulation.cells)
     for paragraph in messenger.summary(tally, graph.design):
         listener.notify(paragraph)
-    return Pilot(
-        simulation, graph.factors_taken, once | seconds, workers.count, always_failed(tally, [])
-    )
+    taken = {role: own + graph.steps_taken[role] for role, own in graph.factors_taken.items()}
+    return Pilot(simulation, taken, once | seconds, workers.count, always_failed(tally, []))
+
+
+class _TimeIsUp(Exception):
+    """Ends a pilot's computing."""
+
+
+class _Memory:
+    """Takes a pilot's outcomes in place of a store, and ends it a few seconds after its warm-up."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.check, self.processor = OutputCheck(graph, Index([])), ""
+        self.parts: dict[CellId, list[Rows]] = defaultdict(list)
+        self._unseen, self._deadline = {cell.roles for cell in graph.cells}, math.inf
+        self._first: dict[str, Timing] = {}  # which paid for lazy imports
+        self._later: dict[Call | None, dict[str, Timing]] = defaultdict(dict)  # by data, and in all
+
+    def take(self, group: Group, outcome: Outcome) -> None:
+        self.processor = outcome.processor
+        for position, rows in outcome.rows.items():
+            self.check.add(cell := group.cells[position], rows)
+            self.parts[cell.id].append(rows)
+            self._unseen.discard(cell.roles)
+        overhead = outcome.seconds - sum(one.seconds for one in outcome.timings.values())
+        timings = outcome.timings | {_OURS: Timing(outcome.n_rows, max(overhead, 0))}
+        for data in (group.cells[0].data, None):
+            add_timings(self._later[data], {k: v for k, v in timings.items() if k in self._first})
+        self._first = timings | self._first
+        if not self._unseen:
+            self._deadline = min(self._deadline, monotonic() + _SECONDS)
+
+    def look_at_the_time(self) -> None:
+        if monotonic() > self._deadline:
+            raise _TimeIsUp
+
+    def projected(self, graph: Graph) -> dict[str, float]:
+        """Estimate each step's seconds in the whole study, from its timings on the same data."""
+
+        def mean(name: str, data: Call) -> float:
+            return (self._first | self._later[None] | self._later[data]).get(name, Timing()).mean
+
+        seconds: dict[str, float] = defaultdict(float)
+        share = 0.5 if graph.study.solve else 1  # the two bounds of a search share one budget
+        for call, count in times_called(graph.cells).items():
+            seconds[call.name] += share * count * mean(call.name, call.chain[0])
+        for cell in {cell.id: cell for cell in graph.cells}.values():
+            seconds[_OURS] += share * cell.n_rows * mean(_OURS, cell.data)
+        return {part_name(name): spent for name, spent in seconds.items()}
 
 
 def _sample(
     graph: Graph, workers: Workers, messenger: Messenger
 ) -> tuple[Simulation, dict[str, float]]:
-    """Compute and audit growing samples for a few seconds, and project the whole study's time."""
-    study, cells = graph.study, graph.cells
-    groups = Schedule(cells, {}, lambda: True).conditions
-    check = OutputCheck(graph, Index([]))
-    parts: dict[CellId, list[Rows]] = defaultdict(list)
-    spent: dict[ConditionWork, dict[str, float]] = defaultdict(lambda: defaultdict(float))
-    reached: dict[ConditionWork, int] = defaultdict(int)
-
-    def compute(group: ConditionWork, first: int, size: int) -> list[Outcome]:
-        """Run some replicates of one condition, to the end."""
-        waiting, outcomes = (
-            [task_for(group.cells, first, np.ones((len(group.cells), size), bool))],
-            [],
-        )
-        while waiting:
-            outcomes.append(outcome := workers.first.run(waiting.pop()))
-            if outcome.stop:
-                raise messenger.stopped(outcome.stop, group.cells[0])
-            waiting += outcome.unfinished
-        return outcomes
-
-    # This pays for lazy imports, and so is not timed.
-    processor = compute(groups[0], 1, groups[0].cells[0].block or 1)[-1].processor
-    deadline = monotonic() + _SECONDS
-    spread = [groups[index] for index in np.random.default_rng(0).permutation(len(groups))]
-    order = sorted(spread, key=lambda group: group is not groups[0])
-    for target in (1, 4, 12, 30, 60, 100, _MOST_REPLICATES):
-        for group in order:
-            size = -(-(target - reached[group]) // (group.cells[0].block or 1)) * (
-                group.cells[0].block or 1
-            )
-            if size <= 0 or (parts and monotonic() > deadline):
-                continue
-            for outcome in compute(group, reached[group] + 1, size):
-                _add_times(spent[group], group, outcome)
-                for index, rows in outcome.rows.items():
-                    check.add(group.cells[index], rows)
-                    parts[group.cells[index].id].append(rows)
-            reached[group] += size
-    if len(spent) == len(groups):
-        check.require_plausible()
-
-    joined = {cell: concatenate(own) for cell, own in parts.items()}
+    """Compute and audit rows for a few seconds, and project the whole study's time."""
+    memory, size = _Memory(graph), max(_MOST_REPLICATES, *(cell.block for cell in graph.cells))
+    cells = [replace(cell, replicates=size) for cell in _in_pilot_order(graph.cells)]
+    schedule = Schedule(cells, {}, lambda: False, n_workers=1)
+    with suppress(_TimeIsUp), closing(LocalPool(workers.first, 1)) as pool:
+        compute(schedule, pool, messenger, memory.take, memory.look_at_the_time)
+    messenger.listener.computed()
+    if schedule.has_seen_every_cell:
+        memory.check.require_plausible()
+    joined = {cell: concatenate(own) for cell, own in memory.parts.items()}
     joined = {cell: rows[np.argsort(rows.replicate)] for cell, rows in joined.items()}
-    by_cell = {(cell.condition, cell.label): joined[cell.id] for cell in cells if cell.id in joined}
-    projected: dict[str, float] = defaultdict(float)
-    scale = study.n_rows / len(cells) * len(groups) / len(spent)
-    for group, times in spent.items():
-        for name, seconds in times.items():
-            projected[name] += scale * seconds / reached[group]
-    _audit(graph, workers, messenger, joined, processor)
+    graph.step_seconds = {
+        str(role): schedule.timings.get(str(role), Timing()).mean
+        for role in graph.study.steps
+        if role.kind != "method"
+    }
+    _audit(graph, workers, messenger, joined, memory.processor)
     categories = categories_in({name: None for rows in joined.values() for name in rows.outputs})
-    by_cell = {key: completed(rows.without_sketch(), categories) for key, rows in by_cell.items()}
-    return Simulation.of(graph.design, by_cell), projected
+    by_cell = {
+        (cell.condition, cell.label): completed(joined[cell.id].without_sketch(), categories)
+        for cell in graph.cells
+        if cell.id in joined
+    }
+    return Simulation.of(graph.design, by_cell), memory.projected(graph)
+
+
+def _in_pilot_order(cells: list[Cell]) -> list[Cell]:
+    """Shuffle the cells, as the time may run out, after first one of each sequence of steps."""
+    first = {cell.roles: cell for cell in reversed(cells)}
+    shuffled = [cells[index] for index in np.random.default_rng(0).permutation(len(cells))]
+    return list(dict.fromkeys([*reversed(first.values()), *shuffled]))
 
 
 def _audit(
@@ -146,17 +173,3 @@ def _audit(
         audit.of_pilot(cells, is_whole)
     for notice in audit.notices():
         messenger.listener.notify(notice)
-
-
-def _add_times(times: dict[str, float], group: ConditionWork, outcome: Outcome) -> None:
-    """Add a task's seconds to the totals for the data, each method, the score and the runner."""
-    own = {"data": outcome.seconds_by_phase.get(Phase.data, 0.0)}
-    own |= {
-        f"method {group.cells[index].label}": float(rows.seconds.sum())
-        for index, rows in outcome.rows.items()
-    }
-    if Phase.score in outcome.seconds_by_phase:
-        own["score"] = outcome.seconds_by_phase[Phase.score]
-    own["simstudy itself"] = max(0.0, outcome.seconds - sum(own.values()))
-    for name, seconds in own.items():
-        times[name] += seconds

@@ -1,6 +1,6 @@
 """This module defines `Replicate`, which `replay` returns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,8 @@ class Replicate:
     ----------
     data
         What the data function returned, untouched by the method.
+    stages
+        The value of each stage that the row needs, by name.
     result
         What the method returned. For a batched method, this replicate's part of it.
     outputs
@@ -21,13 +23,22 @@ class Replicate:
     """
 
     def __init__(
-        self, fetch: Callable[[str], Any], outputs: Mapping[str, float], message: str | None
+        self,
+        fetch: Callable[[str], Any],
+        outputs: Mapping[str, float],
+        message: str | None,
+        stages: Sequence[str],
     ) -> None:
+        self._stages = stages
         self._fetch, self.outputs, self.message = fetch, dict(outputs), message
 
     @cached_property
     def data(self) -> Any:
         return self._fetch("data")
+
+    @cached_property
+    def stages(self) -> dict[str, Any]:
+        return {name: self._fetch(name) for name in self._stages}
 
     @cached_property
     def result(self) -> Any:

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from simstudy.config.study import Step, Study
+from simstudy.config.steps import Step
+from simstudy.config.study import Study
 from simstudy.core.design import describe
 from simstudy.core.errors import listing, without_home
 from simstudy.graph.code import StudyCode, find_code

@@ -73,6 +73,7 @@ def verify_rows(
         started(code, launcher, listener.notify) as (graph, workers),
         TemporaryDirectory() as scratch,
     ):
+        graph.step_seconds = {name: mean for name, (mean, _) in record.step_seconds.items()}
         conditions = conditions_to_keep(graph, record)
         set_up(graph, conditions, Path(scratch), workers.run_apart)
         graph.lay_out(conditions, {})
@@ -119,9 +120,7 @@ def _findings(
         still_to_come, share = len(methods) - position, max(seconds, 0) / (len(methods) - position)
         if n_rows is None:
             size = usual_size(sum(cell.n_rows for cell in own))
-            finding = auditor.check(
-                own, replace(terms, size=size, seconds=share), failures.among(own)
-            )
+            finding = auditor.check(own, replace(terms, size=size, seconds=share), failures)
         else:
             size = max(-(-n_rows // still_to_come), 1)
             finding = auditor.check(own, replace(terms, size=size, is_exact=True))
@@ -149,7 +148,7 @@ def _missing_rows(
         numbers, n_unfit = [np.zeros(0, int)], 0
         for rows in stored.read() if stored else ():
             numbers.append(rows.replicate)
-            n_unfit += int(rows.unfit_for(graph.study.timeout).sum())
+            n_unfit += int(rows.unfit_for(graph.study.limits[cell.label]).sum())
             failures.add(cell, rows)
         if n_unfit:
             lacking.append(
@@ -176,9 +175,7 @@ def _other_versions(record: Record, graph: Graph) -> list[str]:
 def _other_surroundings(record: Record, graph: Graph, findings: list[Finding]) -> list[str]:
     """List the changes since the run in simstudy, the system, the processor, code and inputs."""
     here = describe_run(graph, Path(), Listener())
-    processors = sorted(
-        {one.outcomes[0].processor for finding in findings for one in finding.compared}
-    )
+    processors = sorted({one.outcome.processor for finding in findings for one in finding.compared})
     pairs = {
         "simstudy": (record.packages.get("simstudy"), here.packages["simstudy"]),
         "the system": (record.platform, here.platform),

@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from time import monotonic
 
 import numpy as np
@@ -14,10 +14,11 @@ from simstudy.audit.compare import STATUS, Compared, Floats, differ, summary, ta
 from simstudy.audit.confirm import Cause
 from simstudy.audit.finding import Finding
 from simstudy.audit.mixing import mixed_outputs
-from simstudy.audit.sample import LAST_BITS, Shuffled, StoredCell, Terms
+from simstudy.audit.sample import LAST_BITS, Failures, Shuffled, StoredCell, Terms
 from simstudy.core.listener import Meter
-from simstudy.core.messages import Outcome, Target, Task
+from simstudy.core.messages import Target
 from simstudy.core.rows import SKETCH
+from simstudy.core.tasks import Errand, Outcome, Task
 from simstudy.graph.cells import Graph
 from simstudy.graph.failures import Messenger
 from simstudy.pool.workers import Workers
@@ -49,16 +50,17 @@ class Auditor:
         self.unrepeatable: dict[str, list[str]] = defaultdict(list)
 
     def check(
-        self, cells: Sequence[StoredCell], terms: Terms, failures: Sequence[Shuffled] = ()
+        self, cells: Sequence[StoredCell], terms: Terms, failures: Failures | None = None
     ) -> Finding:
-        """Compare a sample of one method's rows, and those `failures`, with a fresh process."""
+        """Compare a sample of one method's rows, and its `failures`, with a fresh process."""
         label = cells[0].cell.label
         finding = Finding(label, sum(cell.n_rows for cell in cells), self.unrepeatable[label])
-        counts = sample.draw(cells, terms, self._rng)
+        counts = sample.draw(cells, terms, self._rng, self._graph)
         # One row of each cell comes early, in case the time runs out.
         stretches = [(one, one.replicates(0, 1)) for one in counts]
+        failed = failures.among(cells, self._graph) if failures else []
         stretches[1:1] = [
-            (one, one.replicates(0, 1)) for one in failures if one.seconds_a_call <= terms.seconds
+            (one, one.replicates(0, 1)) for one in failed if one.seconds_a_call <= terms.seconds
         ]
         stretches += [(one, one.replicates(1, count)) for one, count in counts.items()]
         finding.compared = self._compared(stretches, terms.seconds, terms.tolerance)
@@ -74,15 +76,18 @@ class Auditor:
         return finding
 
     def look_for_mixing(self, finding: Finding, seconds: float) -> None:
-        """Check that a batched method keeps its replicates apart, unless it is said not to."""
-        if self._graph.study.methods[finding.label].batch is True:
-            ignored = finding.unrepeatable
-            finding.mixed = mixed_outputs(finding.cells, ignored, self.recompute, seconds)
+        """Check that batched steps keep their replicates apart, unless they are said not to."""
+        steps = self._graph.study.steps
+        roles = self._graph.roles_of(finding.label)
+        if names := [str(one) for one in roles if getattr(steps[one], "batch", None) is True]:
+            recompute = partial(self.recompute, self._graph.targets_of(finding.label))
+            cells, ignored = finding.cells, finding.unrepeatable
+            finding.mixed = mixed_outputs(cells, names, ignored, recompute, seconds)
 
     def other_file_at_fault(self, lead: Compared) -> Target | None:
         """Find a step whose file, merely by being imported, changes the differing row in `lead`."""
         cell = lead.shuffled.cell
-        needed = cell.method.relies_on
+        needed = self._graph.targets_of(cell.label)
         others = {(one.root, one.module): one for one in self._workers.first.job.files_of}
         for target in needed:
             others.pop((target.root, target.module), None)
@@ -93,8 +98,8 @@ class Auditor:
 
         @cache
         def row_beside(*targets: Target) -> Floats:
-            outcomes = self.recompute(tasks, targets=[*needed, *targets])[0]
-            return table(sample.rows_of(outcomes), replicates, names)[0]
+            outcomes = self.recompute([*needed, *targets], tasks)
+            return table(sample.rows_of(*outcomes), replicates, names)[0]
 
         for target in others.values():
             if differ(row_beside(target), row_beside(), typical, LAST_BITS).any():
@@ -102,28 +107,25 @@ class Auditor:
         return None
 
     def recompute(
-        self, tasks: Sequence[Task], seconds: float = math.inf, targets: Collection[Target] = ()
-    ) -> list[list[Outcome]]:
-        """Run tasks in order in a new process for about `seconds` at most, and return the outcomes.
-
-        The process imports only the `targets`, or by default what the tasks rely on.
-        """
-        self.meter.expect(sum(int(task.wanted.sum()) for task in tasks))
-        targets = targets or {target for task in tasks for target in task.methods[0].relies_on}
-        found = self._workers.recompute(tasks, targets, seconds, self.meter.advance)
-        if stop := found[-1][-1].stop:
-            data = tasks[len(found) - 1].data
-            cell = next(
-                (one for one in self._graph.cells if one.data == data), self._graph.cells[0]
-            )
-            raise self._messenger.stopped(stop, cell)
+        self, targets: Collection[Target], work: Sequence[Task | Errand], seconds: float = math.inf
+    ) -> list[Outcome]:
+        """Do the work in order for about `seconds`, in a new process with only `targets`."""
+        self.meter.expect(sum(int(task.wanted.sum()) for task in work if isinstance(task, Task)))
+        found = self._workers.recompute(work, targets, seconds, self.meter.advance)
+        if stop := found[-1].stop:
+            last = work[len(found) - 1].calls[-1]
+            cells = (cell for cell in self._graph.cells if last in cell.end.chain)
+            raise self._messenger.stopped(stop, next(cells, self._graph.cells[0]))
         return found
 
     def _compared(
         self, stretches: list[tuple[Shuffled, list[int]]], seconds: float, tolerance: float
     ) -> list[Compared]:
         work = [(one, task) for one, rows in stretches for task in sample.tasks_for(one.cell, rows)]
-        outcomes = self.recompute([task for _, task in work], seconds) if work else []
+        if not work:
+            return []
+        targets = self._graph.targets_of(work[0][0].cell.label)
+        outcomes = self.recompute(targets, [task for _, task in work], seconds)
         return [Compared.of(*job, own, tolerance) for job, own in zip(work, outcomes, strict=False)]
 
     def _explain(self, finding: Finding, start: int, terms: Terms, deadline: float) -> None:
@@ -145,7 +147,8 @@ class Auditor:
                 excused.update(set(names) - set(exact))
                 left = max(deadline - monotonic(), 1e-9) if exact else 0
                 before = finding.compared[start:position]
-                causes = confirm.causes(lead, exact or names, before, self.recompute, left)
+                recompute = partial(self.recompute, self._graph.targets_of(finding.label))
+                causes = confirm.causes(lead, exact or names, before, recompute, left)
                 self._conclude(finding, lead, causes, exact, terms)
             if finding.causes:
                 return

@@ -17,7 +17,7 @@ def is_timing(name: str, compared: Sequence[Compared]) -> bool:
     """Whether an output that does not repeat behaves as a duration, or as the time of day."""
     cells = {one.shuffled: one.shuffled.rows[one.shuffled.rows.ok] for one in compared}
     stored = np.concatenate([rows.column(name) for rows in cells.values()])
-    again = np.concatenate([rows_of(one.outcomes).column(name) for one in compared])
+    again = np.concatenate([rows_of(one.outcome).column(name) for one in compared])
     stored, again = stored[~np.isnan(stored)], again[~np.isnan(again)]
     if not stored.size or stored.min() < 0:
         return False

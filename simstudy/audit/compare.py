@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.audit.sample import LAST_BITS, ROUNDING, Shuffled, comparable, rows_of
-from simstudy.core.messages import Outcome, Task
 from simstudy.core.rows import SKETCH, Rows, Status
+from simstudy.core.tasks import Outcome, Task
 
 STATUS = "status"  # no output can have this name
 NOTICEABLY = 0.01  # of an output's SD
@@ -78,7 +78,7 @@ class Compared:
 
     shuffled: Shuffled
     task: Task
-    outcomes: list[Outcome]
+    outcome: Outcome
     replicates: list[int]
     names: list[str]
     stored: Floats
@@ -88,25 +88,23 @@ class Compared:
     apart: Flags  # where they differ by more than the tolerance
 
     @classmethod
-    def of(
-        cls, shuffled: Shuffled, task: Task, outcomes: list[Outcome], tolerance: float
-    ) -> "Compared":
-        """Compare a task's outcomes with the stored rows, allowing more for another processor."""
-        again = rows_of(outcomes)
+    def of(cls, shuffled: Shuffled, task: Task, outcome: Outcome, tolerance: float) -> "Compared":
+        """Compare a task's outcome with the stored rows, allowing more for another processor."""
+        again = rows_of(outcome)
         replicates = again.replicate.tolist()
         names = list(dict.fromkeys([SKETCH, STATUS, *shuffled.rows.outputs, *again.outputs]))
         old, is_old = table(shuffled.rows, replicates, names)
         new, is_new = table(again, replicates, names)
-        if shuffled.processors != {outcomes[0].processor}:
+        if shuffled.processors != {outcome.processor}:
             tolerance = max(tolerance, ROUNDING)
         known = is_old & is_new
         apart = differ(new, old, summary(shuffled.rows, names)[1], tolerance) & known
-        return cls(shuffled, task, outcomes, replicates, names, old, new, known, tolerance, apart)
+        return cls(shuffled, task, outcome, replicates, names, old, new, known, tolerance, apart)
 
     @property
     def is_from_elsewhere(self) -> bool:
         """Say whether another kind of processor made some of the cell's stored rows."""
-        return self.shuffled.processors != {self.outcomes[0].processor}
+        return self.shuffled.processors != {self.outcome.processor}
 
     @property
     def differing(self) -> list[str]:

@@ -8,8 +8,8 @@ the stored rows that are odd.
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from enum import Enum
+from functools import partial
 from time import monotonic
 from typing import Any
 
@@ -17,11 +17,12 @@ import numpy as np
 
 from simstudy.audit.compare import Compared, differ, summary, table
 from simstudy.audit.sample import LAST_BITS, rows_of, tasks_for
-from simstudy.core.messages import Outcome, Task
 from simstudy.core.rows import SKETCH
+from simstudy.core.tasks import Errand, Outcome, Task
+from simstudy.worker import probes
 
-# Runs tasks in order in a new process, and gives each one's outcomes.
-Recompute = Callable[[Sequence[Task]], list[list[Outcome]]]
+# Runs tasks in order in a new process, and gives each one's outcome.
+Recompute = Callable[[Sequence[Task | Errand]], list[Outcome]]
 
 _CERTAIN = math.log(1e5)  # the log odds against luck that are needed to name a cause
 # For each round: the rows to recompute, and the passes to make over those that differed.
@@ -97,19 +98,19 @@ class _Trial:
 
     def seconds_for(self, plan: list[list[int]]) -> float:
         """Estimate the seconds that two processes would take for these passes."""
-        lead, block = self._lead, self._lead.task.block or 1
+        lead, block = self._lead, self._lead.shuffled.cell.block or 1
 
         def calls(replicates: list[int]) -> int:
             return len({(replicate - 1) // block for replicate in replicates})
 
-        of_lead = sum(outcome.seconds for outcome in lead.outcomes)
-        sample = sum(outcome.seconds for one in self._sample for outcome in one.outcomes)
+        of_lead = lead.outcome.seconds
+        sample = sum(one.outcome.seconds for one in self._sample)
         a_call = min(of_lead / calls(lead.replicates), 0.001 + 10 * lead.shuffled.seconds_a_call)
         return 2 * (sample + a_call * sum(map(calls, plan)))
 
     def once_more(self, replicates: list[int]) -> None:
         """Recompute in one new process, and compare it with the process that took the sample."""
-        sampled = [(one.task, one.outcomes) for one in self._sample]
+        sampled = [(one.task, one.outcome) for one in self._sample]
         first = self._passes([sampled, []], replicates)
         self._weigh(replicates, self._run([replicates]), first)
 
@@ -119,9 +120,16 @@ class _Trial:
 
     def around_a_pause(self, replicates: list[int]) -> None:
         """Recompute before and after a pause, to catch outputs that come from a coarse clock."""
-        first, second = (tasks_for(self._lead.shuffled.cell, replicates) for _ in range(2))
-        second[0] = replace(second[0], pause=_TICK)
-        ticks = _moves(self._done([first, second], replicates)).any(axis=0) & ~self._within
+        tasks = tasks_for(cell := self._lead.shuffled.cell, replicates)
+        ticks = (
+            _moves(
+                self._done(
+                    [tasks, [Errand(cell.end, partial(probes.pause, seconds=_TICK)), *tasks]],
+                    replicates,
+                )
+            ).any(axis=0)
+            & ~self._within
+        )
         self._within |= ticks
         self._between |= ticks
 
@@ -140,18 +148,20 @@ class _Trial:
         passes = [tasks_for(self._lead.shuffled.cell, replicates) for replicates in plan]
         return self._done([[one.task for one in self._sample], *passes], plan[0])
 
-    def _done(self, passes: list[list[Task]], replicates: list[int]) -> np.ma.MaskedArray:
+    def _done(
+        self, passes: Sequence[Sequence[Task | Errand]], replicates: list[int]
+    ) -> np.ma.MaskedArray:
         outcomes = iter(self._recompute([task for tasks in passes for task in tasks]))
         done = [[(task, next(outcomes)) for task in tasks] for tasks in passes]
         return self._passes(done, replicates)
 
     def _passes(
-        self, done: list[list[tuple[Task, list[Outcome]]]], replicates: list[int]
+        self, done: Sequence[Sequence[tuple[Task | Errand, Outcome]]], replicates: list[int]
     ) -> np.ma.MaskedArray:
-        method, tables = self._lead.shuffled.cell.method, []
+        end, tables = self._lead.shuffled.cell.end, []
         for tasks in done:
-            of_cell = [one for task, found in tasks if task.methods[0] is method for one in found]
-            values, known = table(rows_of(of_cell), replicates, self._names)
+            of_cell = [outcome for task, outcome in tasks if task.calls[-1] is end]
+            values, known = table(rows_of(*of_cell), replicates, self._names)
             tables.append(np.ma.masked_array(values, ~known))
         return np.ma.stack(tables)
 

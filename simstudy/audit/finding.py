@@ -72,8 +72,8 @@ class Finding:
 
     @property
     def seconds(self) -> float:
-        return sum(outcome.seconds for one in self.compared for outcome in one.outcomes)
+        return sum(one.outcome.seconds for one in self.compared)
 
     @property
     def reads(self) -> list[FileRead]:
-        return [read for one in self.compared for done in one.outcomes for read in done.reads]
+        return [read for one in self.compared for read in one.outcome.reads]

@@ -11,32 +11,36 @@ import numpy as np
 
 from simstudy.audit.compare import NOTICEABLY, differ, summary, table
 from simstudy.audit.sample import ROUNDING, Shuffled, rows_of
-from simstudy.core.messages import Outcome, Task
 from simstudy.core.rows import SKETCH, Rows
+from simstudy.core.tasks import Outcome, Task
 from simstudy.graph.cells import task_for
 
 _ENOUGH_ROWS = 600  # to see that an output of 0s and 1s has moved
 _SMALLEST_BLOCK = 3  # which has a member to keep, one to replace and one to copy
 _CONFIRMATIONS = 3
 
-# Runs tasks in order in a new process for about so many seconds, and gives each one's outcomes.
-Recompute = Callable[[Sequence[Task], float], list[list[Outcome]]]
+# Runs tasks in order in a new process for about so many seconds, and gives each one's outcome.
+Recompute = Callable[[Sequence[Task], float], list[Outcome]]
 
 
 def mixed_outputs(
-    cells: Sequence[Shuffled], ignored: Collection[str], recompute: Recompute, seconds: float
+    cells: Sequence[Shuffled],
+    steps: Collection[str],
+    ignored: Collection[str],
+    recompute: Recompute,
+    seconds: float,
 ) -> list[str] | None:
-    """List the outputs that move when the rest of the block is replaced.
+    """List the outputs that move when the rest of the block is replaced for those `steps`.
 
     Return None if no row could be compared. At least one block is tried, whatever the `seconds`.
     """
-    trials = list(_trials(cells, seconds))
+    trials = list(_trials(cells, steps, seconds))
     if not trials:
         return None
     has_compared = False
     done = recompute([task for _, task in trials], seconds)
-    for (cell, task), outcomes in zip(trials, done, strict=False):
-        mixed = rows_of(outcomes)
+    for (cell, task), outcome in zip(trials, done, strict=False):
+        mixed = rows_of(outcome)
         has_compared |= bool(mixed.ok.any())
         names = [name for name in mixed.outputs if name not in (SKETCH, *ignored)]
         if _moved(cell.rows, mixed, names, cell.rows).any() and (
@@ -46,7 +50,9 @@ def mixed_outputs(
     return [] if has_compared else None
 
 
-def _trials(cells: Sequence[Shuffled], seconds: float) -> Iterator[tuple[Shuffled, Task]]:
+def _trials(
+    cells: Sequence[Shuffled], steps: Collection[str], seconds: float
+) -> Iterator[tuple[Shuffled, Task]]:
     """Yield a task for one stored block of each cell in turn, until there are enough rows."""
     firsts = {
         cell: list(dict.fromkeys((cell.rows.replicate - (cell.rows.replicate - 1) % size).tolist()))
@@ -64,8 +70,10 @@ def _trials(cells: Sequence[Shuffled], seconds: float) -> Iterator[tuple[Shuffle
             if cell.cell.n_rows == 1:  # only the first place is stored
                 is_kept = ~is_kept
             task = task_for([cell.cell], firsts[cell].pop(0), is_kept[None])
-            copy_of = places[~is_kept][-1]
-            yield cell, replace(task, members=np.where(is_kept, places, copy_of))
+            yield (
+                cell,
+                replace(task, replaced=frozenset(one for one in task.calls if one.name in steps)),
+            )
             n_rows += min(int(is_kept.sum()), len(cell.rows))
 
 
@@ -74,7 +82,7 @@ def _confirmed(cell: Shuffled, task: Task, names: list[str], recompute: Recomput
 
     The stored rows are no yardstick here, as they may come from a block that was split up.
     """
-    as_it_is = replace(task, members=np.arange(task.block))
+    as_it_is = replace(task, replaced=frozenset())
     done = list(map(rows_of, recompute([as_it_is, task] * _CONFIRMATIONS, np.inf)))
     plain, mixed = done[::2], done[1::2]
     moved = _moved(plain[0], mixed[0], names, cell.rows)

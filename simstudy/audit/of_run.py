@@ -105,7 +105,7 @@ class RunAudit:
     def prepare_to_finish(self) -> None:
         """Have the last audit's first process do its imports while the last rows are computed."""
         if cell := next(iter(self._new.values()), None):
-            self._workers.prepare_to_recompute(cell.method.relies_on)
+            self._workers.prepare_to_recompute(self._graph.targets_of(cell.label))
 
     def finish(self, new_rows: Index, seconds: float) -> None:
         """Wait for the early audit, and then make the last audit of the new rows."""
@@ -205,9 +205,9 @@ class RunAudit:
                 _FEWEST_ROWS, usual_size(n_rows), min(math.ceil(_SHARE * n_rows), _MOST_ROWS)
             )
             terms = Terms(size, max(seconds, 0.01) / (len(methods) - position), label in need_a_row)
-            upcoming = list(methods.values())[position : position + 2]
-            self._workers.prepare_to_recompute(*(one[0].cell.method.relies_on for one in upcoming))
-            finding = self.auditor.check(own, terms, failures.among(own))
+            upcoming = list(methods)[position : position + 2]
+            self._workers.prepare_to_recompute(*map(self._graph.targets_of, upcoming))
+            finding = self.auditor.check(own, terms, failures)
             seconds -= finding.seconds
             for cell in {stored.cell for stored in own}.difference(finding.skipped):
                 self._was_checked[cell.id] = cell, True

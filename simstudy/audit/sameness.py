@@ -1,15 +1,15 @@
 """Notice data that are the same in every replicate."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from simstudy.audit.auditor import Auditor
 from simstudy.audit.wording import Untrustworthy
-from simstudy.config.study import DATA
+from simstudy.config.steps import DATA
 from simstudy.core.rows import SKETCH, Rows
-from simstudy.graph.cells import Cell, Graph, task_for
+from simstudy.core.tasks import Errand
+from simstudy.graph.cells import Cell, Graph
 from simstudy.store.shard import CellId
+from simstudy.worker import probes
 
 ENOUGH = 10  # replicates, to tell that the data never vary
 _MOST_PROBED = 50  # conditions
@@ -47,10 +47,8 @@ class Sameness:
         if self.data_vary or not cells or any(SKETCH not in self._first[cell.id] for cell in cells):
             return []
         probed = list({cell.data.stream: cell for cell in cells}.values())[:_MOST_PROBED]
-        tasks = [
-            replace(task_for([cell], 1, np.zeros((1, 0), bool)), probe=True) for cell in probed
-        ]
-        if any(outcomes[0].data_drawn for outcomes in auditor.recompute(tasks)):
+        errands = [Errand(cell.data, probes.draws) for cell in probed]
+        if any(outcome.value for outcome in auditor.recompute(probed[0].data.relies_on, errands)):
             return []
         repeatable = {
             (cell.label, name)

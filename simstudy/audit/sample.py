@@ -11,9 +11,9 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.core.design import level_text
-from simstudy.core.messages import Outcome, Task
 from simstudy.core.rows import SKETCH, Rows, Status, concatenate
-from simstudy.graph.cells import Cell, task_for
+from simstudy.core.tasks import Outcome, Task
+from simstudy.graph.cells import Cell, Graph, task_for
 from simstudy.store.cache import Index
 from simstudy.store.shard import CellId
 from simstudy.store.tally import pattern
@@ -63,10 +63,11 @@ class Shuffled:
     cell: Cell
     rows: Rows
     processors: frozenset[str]
+    other_seconds: float = 0.0  # that a row's other steps take
     is_a_failure: bool = False  # it is one row, which stands for all with its error
 
     @classmethod
-    def of(cls, stored: StoredCell, count: int, rng: Generator) -> "Shuffled":
+    def of(cls, stored: StoredCell, count: int, rng: Generator, other_seconds: float) -> "Shuffled":
         """Sample `count` of a cell's rows, and a reserve for following up a difference."""
         rows, ranks = concatenate([]), np.zeros(0)
         for part in filter(len, map(comparable, stored.read())):
@@ -79,11 +80,15 @@ class Shuffled:
             ranks = np.concatenate([ranks, own])
             first = np.argsort(ranks, kind="stable")[: count + _IN_RESERVE]
             rows, ranks = concatenate([rows, part])[first], ranks[first]
-        return cls(stored.cell, rows, stored.processors)
+        return cls(stored.cell, rows, stored.processors, other_seconds)
+
+    @property
+    def seconds_a_row(self) -> float:
+        return float(self.rows.seconds.mean()) + self.other_seconds
 
     @property
     def seconds_a_call(self) -> float:
-        return float(self.rows.seconds.mean()) * (self.cell.block or 1)
+        return self.seconds_a_row * (self.cell.block or 1)
 
     def replicates(self, start: int, end: int) -> list[int]:
         """List the replicates from position `start` to `end`, each rounded up to a whole block."""
@@ -117,12 +122,18 @@ class Failures:
             if picked[kind][0] < ranks[index] if kind in picked else len(picked) < _MOST_ERRORS:
                 picked[kind] = float(ranks[index]), cell.id, failed[np.array([index])]
 
-    def among(self, cells: Sequence[StoredCell]) -> list[Shuffled]:
+    def among(self, cells: Sequence[StoredCell], graph: Graph) -> list[Shuffled]:
         """List the picked rows of one method's cells, in random order."""
         by_id = {stored.cell.id: stored for stored in cells}
         picked = sorted(self._picked[cells[0].cell.label].values(), key=lambda one: one[0])
         return [
-            Shuffled(by_id[key].cell, row, by_id[key].processors, is_a_failure=True)
+            Shuffled(
+                by_id[key].cell,
+                row,
+                by_id[key].processors,
+                graph.other_seconds(by_id[key].cell),
+                True,
+            )
             for _, key, row in picked
             if key in by_id
         ]
@@ -147,7 +158,9 @@ class Terms:
     compares_data: bool = True
 
 
-def draw(cells: Sequence[StoredCell], terms: Terms, rng: Generator) -> dict[Shuffled, int]:
+def draw(
+    cells: Sequence[StoredCell], terms: Terms, rng: Generator, graph: Graph
+) -> dict[Shuffled, int]:
     """Sample the cells, and return how many rows of each to recompute.
 
     Each cell that the time allows gets one row. The rest of the sample is spread at random, and
@@ -165,7 +178,9 @@ def draw(cells: Sequence[StoredCell], terms: Terms, rng: Generator) -> dict[Shuf
         if seconds < 0:
             break
         seconds -= _SECONDS_TO_READ
-        if not len((shuffled := Shuffled.of(cell, 1 + extra, rng)).rows):
+        if not len(
+            (shuffled := Shuffled.of(cell, 1 + extra, rng, graph.other_seconds(cell.cell))).rows
+        ):
             continue
         if shuffled.seconds_a_call <= seconds:
             seconds -= shuffled.seconds_a_call
@@ -173,7 +188,7 @@ def draw(cells: Sequence[StoredCell], terms: Terms, rng: Generator) -> dict[Shuf
         too_slow = too_slow or shuffled
     if not extras:
         return {too_slow: 1} if too_slow and terms.at_least_one else {}
-    cost = sum(extra * float(one.rows.seconds.mean()) for one, extra in extras.items())
+    cost = sum(extra * one.seconds_a_row for one, extra in extras.items())
     share = min(1.0, max(seconds, 0) / max(cost, 1e-9))
     return {one: 1 + int(share * extra) for one, extra in extras.items()}
 
@@ -197,9 +212,9 @@ def tasks_for(cell: Cell, replicates: Sequence[int]) -> list[Task]:
         near = np.array(list(group))
         first = (near.min() - 1) // block * block + 1
         wanted = np.isin(np.arange(first, near.max() + 1), near)[None]
-        tasks.append(replace(task_for([cell], int(first), wanted), audited=True))
+        tasks.append(replace(task_for([cell], int(first), wanted), is_audited=True))
     return tasks
 
 
-def rows_of(outcomes: Iterable[Outcome]) -> Rows:
+def rows_of(*outcomes: Outcome) -> Rows:
     return concatenate([rows for outcome in outcomes for rows in outcome.rows.values()])

@@ -7,7 +7,7 @@ import numpy as np
 from simstudy.audit.compare import STATUS, Likeness
 from simstudy.audit.confirm import GUILTY, Cause
 from simstudy.audit.finding import Finding
-from simstudy.config.study import DATA
+from simstudy.config.steps import DATA
 from simstudy.core.design import describe
 from simstudy.core.errors import InputError, counted, listing
 from simstudy.core.messages import Target
@@ -124,7 +124,11 @@ def _accusation(graph: Graph, finding: Finding, when_and_why: str) -> Untrustwor
     names = [name for name, cause in finding.causes.items() if cause in GUILTY] or [*finding.causes]
     role = DATA if SKETCH in names else graph.study.roles[finding.label]
     step = f"{role}, {graph.study.steps[role].use},"
-    step += " or its score" if role != DATA and graph.study.score else ""
+    if role != DATA and finding.lead:
+        others = [one for one in finding.lead.shuffled.cell.roles if one.kind == "stage"]
+        step += "".join(f" or {stage}" for stage in others) + " or its score" * bool(
+            graph.study.score
+        )
     what = "data" if role == DATA else listing([f'"{name}"' for name in names], most=3)
     where = graph.code.config.document.where(role.place)
     error = Untrustworthy(f"{where}: {step} gives other {what} {when_and_why}")
@@ -134,9 +138,12 @@ def _accusation(graph: Graph, finding: Finding, when_and_why: str) -> Untrustwor
 
 def mixing(graph: Graph, label: str, names: Sequence[str]) -> Untrustworthy:
     """Build the error for a batched method whose rows depend on the rest of their block."""
-    role, outputs = graph.study.roles[label], listing([f'"{name}"' for name in names], most=3)
+    outputs = listing([f'"{name}"' for name in names], most=3)
+    steps = graph.study.steps
+    batched = [one for one in graph.roles_of(label) if getattr(steps[one], "batch", None) is True]
+    suspects = " or ".join(f"{one}, {steps[one].use}," for one in batched)
     error = Untrustworthy(
-        f"{graph.code.config.document.where(role.place)}: {role}, {graph.study.steps[role].use}, "
+        f"{graph.code.config.document.where(batched[0].place)}: {suspects} "
         f"gives other {outputs} when the other replicates of its block are replaced. Look for a "
         "mean, a sum or the like that lacks its `axis`. If the dependence is meant, as for a "
         "block's count of iterations, write `batch: coupled`"

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from simstudy.config.design_checks import factor_place
 from simstudy.config.document import Document, Place, Problem
-from simstudy.config.study import SCORE, SETUP, Role, Step, Study
+from simstudy.config.stage_checks import taking_problems
+from simstudy.config.steps import SCORE, Role, Step
+from simstudy.config.study import Study
 from simstudy.core.errors import nearest, suggest
 from simstudy.core.signature import Signature
 
@@ -13,13 +15,21 @@ _LOOKALIKES = {"no": "false", "off": "false", "yes": "true", "on": "true", "None
 
 
 def factors_taken(study: Study, signature: Signature) -> list[str]:
-    """List the factors that a function with this signature is given."""
-    return [name for name in study.factor_names if signature.takes(name)]
+    """List the factors that a function with this signature is given. No stage's level is one."""
+    return [
+        name for name in study.factor_names if signature.takes(name) and name not in study.stages
+    ]
+
+
+def steps_taken(study: Study, role: Role, signature: Signature) -> list[str]:
+    """List the set-ups and stages that a step names as parameters."""
+    named = {*study.stages, *(one.name for one in study.setups)}
+    return [name for name in study.supplied(role) if name in named and name in signature.parameters]
 
 
 def takes_replicate(role: Role, step: Step, signature: Signature) -> bool:
     """Whether a step gets the replicate's number, which it does only if nothing else fills that."""
-    return role != SETUP and "replicate" in signature.required - step.arguments.keys()
+    return role.kind != "setup" and "replicate" in signature.required - step.arguments.keys()
 
 
 def binding_problems(
@@ -31,7 +41,8 @@ def binding_problems(
     """
     for role, step in study.steps.items():
         for name in step.arguments:
-            if name in study.factor_names and name not in getattr(step, "grid", {}):
+            is_a_factor = name in study.factor_names and name not in study.stages
+            if is_a_factor and name not in getattr(step, "grid", {}):
                 message = f'"{name}" is in both "with" and the factors. Keep one'
                 yield Problem((*role.place, "with", name), message)
         if role in signatures:
@@ -45,7 +56,9 @@ def binding_problems(
     ]
     read = {name for entry in study.report for name in entry.names_read}
     shown = {name for entry in study.report for name in entry.factors_shown}
-    for name in study.factor_names:
+    taken = {role: steps_taken(study, role, signature) for role, signature in signatures.items()}
+    yield from taking_problems(study, taken, free)
+    for name in (name for name in study.factor_names if name not in study.stages):
         # A factor that only labels rows is fine, unless it looks like a misspelt parameter.
         is_reported = name in read or (name in shown and not nearest(name, free))
         if not is_reported and not any(signature.takes(name) for signature in signatures.values()):
@@ -73,10 +86,14 @@ def _step_problems(
     if "replicates" in study.supplied(role) and "replicates" not in signature.parameters:
         message = f'with "batch", {step.use} needs the parameter "replicates": how many to draw'
         yield Problem((*role.place, "batch"), message)
-    given = [*study.supplied(role), *study.factor_names, *step.arguments]
+    factors = [name for name in study.factor_names if name not in study.stages]
+    given = [*study.supplied(role), *factors, *step.arguments]
     given += ["replicate"] if takes_replicate(role, step, signature) else []
     for name in signature.parameters:
-        if name in signature.required and name not in given:
+        if name in study.stages and name not in given:
+            message = f'{role}, {step.use}, cannot take the stage "{name}", which comes after it'
+            yield Problem((*role.place, "use"), message)
+        elif name in signature.required and name not in given:
             unused = nearest(name, [other for other in given if not signature.takes(other)])
             cure = (
                 f'Is "{unused}" meant for it?'

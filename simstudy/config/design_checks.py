@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from simstudy.config.amount import Until, target_problems
 from simstudy.config.document import Place, Problem
 from simstudy.config.levels import choice_problems, named_levels
-from simstudy.config.study import SCORE, Study
+from simstudy.config.stage_checks import naming_problems
+from simstudy.config.steps import SCORE
+from simstudy.config.study import Study
 from simstudy.core.design import ROW_COLUMNS, SUMMARY_LEAD, SUMMARY_TAIL, level_text
 from simstudy.core.errors import listing
 
@@ -16,6 +18,8 @@ MAX_CELLS = 500_000
 
 def factor_place(study: Study, name: str) -> Place:
     """Find where the config first gives a factor, so that a message can point there."""
+    if name in study.alternatives:
+        return "stages", name
     if name in study.crossed:
         return ("factors", name) if name in study.factors else ("solve", "for")
     return ("conditions", next(i for i, row in enumerate(study.listed) if name in row), name)
@@ -23,7 +27,9 @@ def factor_place(study: Study, name: str) -> Place:
 
 def name_problems(study: Study) -> Iterator[Problem]:
     """Check that no factor has a reserved name, and that every method has a name."""
-    supplied = study.supplied(SCORE)
+    supplied = [
+        name for name in study.supplied(SCORE) if name in ("rng", "data", "result", "setup")
+    ]
     for name in study.factor_names:
         if name in (*ROW_COLUMNS, *SUMMARY_LEAD, *SUMMARY_TAIL, *supplied):
             use = "an argument that simstudy supplies" if name in supplied else "a results column"
@@ -36,7 +42,7 @@ def name_problems(study: Study) -> Iterator[Problem]:
 
 def design_problems(study: Study) -> Iterator[Problem]:
     """Check the factors, conditions and method grids. If they pass, the design can be laid out."""
-    problems = list(_listed_problems(study))
+    problems = [*_listed_problems(study), *naming_problems(study)]
     for name, given in study.factors.items():
         problems += _factor_problems(name, given, ("factors", name))
     problems += _grid_problems(study)

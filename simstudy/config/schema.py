@@ -13,7 +13,8 @@ from simstudy.config.document import Document, Place, Problem
 from simstudy.config.entries import Entry, Expected, ExpectedValue
 from simstudy.config.mapping import read_mapping
 from simstudy.config.plot import Plot
-from simstudy.config.study import Data, Method, Step, Study
+from simstudy.config.steps import Data, Method, Stage, Step, is_one_step
+from simstudy.config.study import Study
 from simstudy.core.design import is_number
 from simstudy.core.errors import InputError, nearest, suggest
 
@@ -28,8 +29,8 @@ _WANTED = {
     "bool_type": "true or false",
     "bool_parsing": "true or false",
     "list_type": "a list, such as [a, b]",
-    "dict_type": "a mapping, such as {name: value}",
-    "model_type": "a mapping, such as {name: value}",
+    "dict_type": "a mapping, such as {{name: value}}",
+    "model_type": "a mapping, such as {{name: value}}",
     "greater_than": "above {gt:g}",
     "greater_than_equal": "at least {ge:g}",
     "less_than": "below {lt:g}",
@@ -50,11 +51,24 @@ def validate(
     if not isinstance(content, dict):
         message = "a config is a mapping with seed, replicates, data and methods"
         document.refuse([*problems, Problem((), message)])
-    for key in ("title", "aim", "factors", "conditions", "exclude", "labels", "inputs", "report"):
+    for key in (
+        "title",
+        "aim",
+        "factors",
+        "conditions",
+        "exclude",
+        "labels",
+        "inputs",
+        "stages",
+        "report",
+    ):
         if content.get(key, "") is None:  # a heading whose lines are all commented out
             del content[key]
     problems += _unknown_keys(content, Study, ())
-    for key in ("setup", "data", "score", "derive"):
+    problems += _unknown_in_steps(content.get("setup"), Step, ("setup",))
+    for name, stage in stages.items() if isinstance(stages := content.get("stages"), dict) else ():
+        problems += _unknown_in_steps(stage, Stage, ("stages", name))
+    for key in ("data", "score", "derive"):
         problems += _unknown_keys(content.get(key), Data if key == "data" else Step, (key,))
     problems += _unknown_keys(content.get("replicates"), Until, ("replicates",))
     problems += _unknown_keys(content.get("solve"), Solve, ("solve",))
@@ -127,6 +141,15 @@ def _unknown_keys(mapping: Any, model: type[BaseModel], place: Place) -> Iterato
         value, meant = mapping.pop(key), nearest(key, valid)
         if meant and (valid[meant].is_required() or not issubclass(model, Entry)):
             mapping.setdefault(meant, value)
+
+
+def _unknown_in_steps(given: Any, model: type[Step], place: Place) -> Iterator[Problem]:
+    """Report the unknown keys of one step, or of each in a set of named ones."""
+    if is_one_step(given):
+        yield from _unknown_keys(given, model, place)
+    else:
+        for name, step in given.items():
+            yield from _unknown_keys(step, model, (*place, name))
 
 
 def _read_expected(holder: Any, document: Document, place: Place) -> list[Problem]:

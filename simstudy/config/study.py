@@ -3,78 +3,37 @@
 import itertools
 import math
 from functools import cached_property
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
+from pydantic import Field, SerializeAsAny, model_validator
 
 from simstudy.config.amount import Solve, Until
-from simstudy.config.document import Place
 from simstudy.config.entries import Entry, OwnMeasure
-from simstudy.config.keys import Model, Number, Whole
+from simstudy.config.keys import Model, Whole
 from simstudy.config.levels import chosen, named_levels, shown
-from simstudy.core.design import Design, Level, fits, level_text
-
-_SUPPLIED = {
-    "setup": ("rng",),
-    "data": ("rng",),
-    "method": ("rng", "data"),
-    "score": ("rng", "data", "result"),
-}
-
-
-class Role(NamedTuple):
-    """A role identifies one of a study's functions, such as the data function or a method.
-
-    `family` is a method's label in the config, before any grid is expanded.
-    """
-
-    kind: str
-    label: str = ""
-    family: str = ""
-    at: Place = ()
-
-    @property
-    def place(self) -> Place:
-        if self.at:
-            return self.at
-        return ("methods", self.family) if self.kind == "method" else (self.kind,)
-
-    def __str__(self) -> str:
-        return f'the {self.kind} "{self.label}"' if self.label else f"the {self.kind} function"
-
-
-SETUP, DATA, SCORE, DERIVE = map(Role, ("setup", "data", "score", "derive"))
+from simstudy.config.steps import (
+    DATA,
+    DERIVE,
+    SCORE,
+    SETUP,
+    SHORTHAND,
+    Data,
+    Method,
+    Role,
+    Seconds,
+    Setups,
+    Stage,
+    Stages,
+    Step,
+)
+from simstudy.core.design import Condition, Design, Level, fits, level_text
+from simstudy.core.rows import Limits
 
 
 def measure_role(index: int, entry: Entry, measure: OwnMeasure) -> Role:
     return Role(
         "measure", measure.name, at=("report", index, "measures", entry.measures.index(measure))
     )
-
-
-class Step(Model):
-    """A step names one of the user's functions, with its fixed arguments and input files."""
-
-    use: str
-    arguments: dict[str, Any] = Field({}, alias="with")
-    inputs: list[str] = []
-
-
-class Data(Step):
-    """This step draws the data sets."""
-
-    batch: Annotated[Whole, Field(ge=1, le=1_000_000)] | None = None  # replicates drawn at once
-
-
-class Method(Step):
-    """This step analyses a data set. `when` limits its conditions, and `grid` makes variants."""
-
-    batch: bool | Literal["coupled"] = False  # "coupled" lets a block's rows depend on each other
-    when: dict[str, Any] = {}
-    grid: dict[str, Any] = {}
-
-
-_SHORTHAND = BeforeValidator(lambda step: {"use": step} if isinstance(step, str) else step)
 
 
 class Study(Model):
@@ -85,18 +44,19 @@ class Study(Model):
     seed: Annotated[Whole, Field(ge=0)]
     amount: Annotated[Whole, Field(ge=1)] | Until = Field(alias="replicates")
     solve: Solve | None = None
-    timeout: Annotated[Number, Field(gt=0)] | None = None
+    timeout: Seconds | None = None
     factors: dict[str, Any] = {}
     listed: list[dict[str, Any]] = Field([], alias="conditions")
     exclude: list[dict[str, Any]] = []
     inputs: list[str] = []
-    setup: Annotated[Step, _SHORTHAND] | None = None
-    data: Annotated[Data, _SHORTHAND]
+    setup: Setups | None = None
+    data: Annotated[Data, SHORTHAND]
+    stages: dict[str, Stages] = {}
     families: Annotated[
-        dict[str, Annotated[Method, _SHORTHAND]], Field(min_length=1, alias="methods")
+        dict[str, Annotated[Method, SHORTHAND]], Field(min_length=1, alias="methods")
     ]
-    score: Annotated[Step, _SHORTHAND] | None = None
-    derive: Annotated[Step, _SHORTHAND] | None = None
+    score: Annotated[Step, SHORTHAND] | None = None
+    derive: Annotated[Step, SHORTHAND] | None = None
     labels: dict[str, str | dict[str, str]] = {}
     report: list[SerializeAsAny[Entry]] = []
 
@@ -112,8 +72,30 @@ class Study(Model):
 
     @cached_property
     def crossed(self) -> dict[str, Any]:
-        """The crossed factors, and any argument solved for, whose bounds serve as its levels."""
-        return self.factors | ({self.solve.argument: self.solve.between} if self.solve else {})
+        """The crossed factors and stages, and any argument solved for, at its two bounds."""
+        listed = {name for row in self.listed for name in row}
+        stages = {name: own for name, own in self.alternatives.items() if name not in listed}
+        solved = {self.solve.argument: self.solve.between} if self.solve else {}
+        return self.factors | stages | solved
+
+    @cached_property
+    def alternatives(self) -> dict[str, list[str]]:
+        """The labels of each stage that has alternatives, and so is a factor."""
+        return {name: list(own) for name, own in self.stages.items() if isinstance(own, dict)}
+
+    @cached_property
+    def setups(self) -> dict[Role, Step]:
+        if isinstance(self.setup, dict):
+            return {Role("setup", family=name): step for name, step in self.setup.items()}
+        return {SETUP: self.setup} if self.setup else {}
+
+    @cached_property
+    def stage_steps(self) -> dict[Role, Stage]:
+        return {
+            Role("stage", label, name): step
+            for name, given in self.stages.items()
+            for label, step in (given if isinstance(given, dict) else {"": given}).items()
+        }
 
     @cached_property
     def variants(self) -> list[tuple[Role, Method]]:
@@ -141,8 +123,8 @@ class Study(Model):
     @cached_property
     def steps(self) -> dict[Role, Step]:
         """The functions that compute the rows."""
-        steps = {SETUP: self.setup, DATA: self.data, **dict(self.variants), SCORE: self.score}
-        return {role: step for role, step in steps.items() if step}
+        steps = {**self.setups, DATA: self.data, **self.stage_steps, **dict(self.variants)}
+        return steps | ({SCORE: self.score} if self.score else {})
 
     @cached_property
     def report_steps(self) -> dict[Role, Step]:
@@ -156,8 +138,34 @@ class Study(Model):
 
     def supplied(self, role: Role) -> tuple[str, ...]:
         """The arguments that the runner can give to a step."""
-        size = ("replicates",) if role == DATA and self.data.batch else ()
-        return _SUPPLIED[role.kind] + size + (("setup",) if self.setup and role != SETUP else ())
+        names = ["rng"]
+        if role == DATA and self.data.batch:
+            names.append("replicates")
+        if role.kind not in ("setup", "data"):
+            names += ["data", *self.stages]
+        if role == SCORE:
+            names.append("result")
+        return (*names, *(one.name for one in self.setups if role != SETUP))
+
+    def step_called(self, name: str, condition: Condition) -> Role:
+        """Find the step whose value a parameter of that name gets under a condition."""
+        if name in self.stages:
+            return Role(
+                "stage", level_text(condition[name]) if name in self.alternatives else "", name
+            )
+        return next(role for role in (DATA, *self.setups) if role.name == name)
+
+    def timeout_of(self, role: Role) -> float:
+        """The study's timeout holds for the steps whose failures become rows, and for no other."""
+        usual = self.timeout if role.kind in ("stage", "method", "score") else None
+        step = self.steps.get(role) or self.report_steps[role]
+        return step.timeout or usual or math.inf
+
+    @cached_property
+    def limits(self) -> dict[str, Limits]:
+        """By method, the timeouts of the steps in which its rows can time out."""
+        others = {role.blame: self.timeout_of(role) for role in self.steps if role.blame}
+        return {label: others | {"": self.timeout_of(role)} for label, role in self.roles.items()}
 
     @cached_property
     def factor_names(self) -> list[str]:
@@ -188,7 +196,9 @@ class Study(Model):
             math.prod(len(named_levels(given)) or 1 for given in method.grid.values())
             for method in self.families.values()
         )
-        crossed = math.prod(len(self.levels[name]) for name in self.factors)
+        crossed = math.prod(len(self.levels[name]) for name in self.crossed) // (
+            2 if self.solve else 1
+        )
         return max(len(self.listed), 1) * crossed, methods
 
     @cached_property

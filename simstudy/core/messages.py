@@ -1,35 +1,18 @@
-"""These are the messages that pass between the runner and its workers."""
+"""Define what passes between the runner and a worker, apart from the tasks themselves."""
 
-from dataclasses import dataclass, field, replace
-from enum import IntEnum
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from simstudy.core.rows import Rows
 from simstudy.core.signature import Signature
 
-# Replicates in a batch, unless the data step sets `batch`. Changing it changes rows by rounding.
-BLOCK = 100
 SETUP_SUFFIX = ".simstudy-setup"
 PYTHON = ".py"  # a language is known by the suffix of its files
 
 
-class Phase(IntEnum):
-    """A phase says which kind of function a worker is calling. `block` is a batched method."""
-
-    idle = 0
-    data = 1
-    method = 2
-    score = 3
-    block = 4
-
-
-# A worker keeps the first four numbers in shared memory, where they outlive its crash or kill.
-# Its supervisor adds the seconds for which the job was suspended, and when that call had started.
-PHASE, REPLICATE, METHOD, STARTED, SUSPENDED, SUSPENDED_CALL = range(SLOT_SIZE := 6)
+# A worker keeps its call under way in shared memory, where that outlives its crash or kill. CALL is
+# its position in the task from 1, or 0 between calls. The supervisor adds the seconds for which the
+# job was suspended, and when that call had started.
+CALL, REPLICATE, IS_BLOCK, STARTED, SUSPENDED, SUSPENDED_CALL = range(SLOT_SIZE := 6)
 LONGEST_POLL = 0.2  # seconds between a supervisor's looks at them
 
 
@@ -68,7 +51,6 @@ class Job:
     spelled_names: frozenset[str]
     spelled_suffixes: frozenset[str]
     seed: int
-    timeout: float | None
     only: frozenset[Target] | None = None  # the functions to load, if not all
     mirror: str = ""  # on a cluster: the folder that stands for the user's whole disk
     versions: dict[Target, dict[str, str]] = field(
@@ -125,90 +107,17 @@ class CallInProgress(NamedTuple):
     """This says which call a worker is making, and how long it has taken so far."""
 
     name: str
-    condition: int
+    step: str  # its name among the timings
+    where: str
     replicate: int
     seconds: float
 
 
-@dataclass(frozen=True)
-class Call:
-    """A call says how to run one function under one condition, and on which random stream."""
+class Printed(NamedTuple):
+    """A replay sends this to print at the user's terminal, or to ask for a line from it."""
 
-    target: Target
-    name: str  # for messages
-    arguments: dict[str, Any]
-    stream: bytes
-    # Which of rng, data, result, setup, replicate and replicates the function takes.
-    supplied: tuple[str, ...]
-    relies_on: tuple[Target, ...] = ()  # the steps whose files may affect it, and itself
-    batch: int = 0  # replicates that a data function draws at once, if it draws more than one
-
-    @cached_property
-    def has_only_scalars(self) -> bool:
-        """Say whether every argument is a scalar, so that a shallow copy shares nothing mutable."""
-        return all(isinstance(one, int | float | str | None) for one in self.arguments.values())
-
-
-@dataclass(frozen=True)
-class Task:
-    """A task asks a worker for rows from consecutive replicates of one condition.
-
-    `wanted` marks them, with a row for each method and a column for each replicate from `first` on.
-    """
-
-    condition: int
-    data: Call
-    methods: tuple[Call, ...]
-    score: Call | None
-    first: int
-    wanted: NDArray[np.bool_]
-    block: int = 0  # replicates that the methods take at once, or 0 if they are not batched
-    setup: str = ""  # the file of the set-up value, if a step takes it
-    alone: bool = False  # in a new process, so that whatever fails is the function's own doing
-    audited: bool = False  # every row gets a sketch of its data
-    pause: float = 0.0  # seconds to wait first
-    replayed: bool = False  # its one row comes back with the data and the method's result
-    probe: bool = False  # only find out whether the data function draws
-    # To test a batched method: for each place in its block, the place whose data it gets.
-    members: NDArray[np.int64] | None = None
-
-    def only(self, method: int, replicate: int) -> "Task":
-        """Narrow the task to one method on one replicate, or on the block that starts there."""
-        wanted = np.zeros((len(self.methods), self.block or 1), bool)
-        part = self.wanted[method, replicate - self.first :][: wanted.shape[1]]
-        wanted[method, : len(part)] = part
-        return replace(self, first=replicate, wanted=wanted)
-
-    def around(self, method: int, replicate: int) -> list["Task"]:
-        """Return the work that `only` leaves out, as tasks up to that point and after it."""
-        start = replicate - self.first
-        end, wanted = start + (self.block or 1), self.wanted.copy()
-        wanted[method, start:end] = False
-        before = replace(self, wanted=wanted[:, :end])
-        after = replace(self, first=self.first + end, wanted=wanted[:, end:])
-        return [task for task in (before, after) if task.wanted.any()]
-
-
-@dataclass(frozen=True)
-class SetupTask:
-    """This task asks a worker to compute one set-up value and write it to a file."""
-
-    call: Call
-    folder: str  # for the value's file
-    needed: frozenset[str]  # names of vectors to return among the numbers, however long
-    floats_folder: str = ""  # where to write its floats, to compare them with another node's
-
-
-@dataclass(frozen=True)
-class FrameTask:
-    """This task asks a worker to run `derive` or a user's measure on stored rows.
-
-    `rows` is the file of all rows for `derive`, or one cell's columns for a measure.
-    """
-
-    call: Call
-    rows: str | dict[str, Any]
-    replicates: int = 0  # the numbers up to which a measure's bootstrap draws
+    text: str
+    reads_a_line: bool
 
 
 class SetupValue(NamedTuple):
@@ -217,28 +126,3 @@ class SetupValue(NamedTuple):
     path: str
     digest: str
     numbers: dict[str, float | dict[str, float]]
-
-
-@dataclass(frozen=True)
-class Stop:
-    """A stop says why the run cannot go on."""
-
-    message: str
-    replicate: int | None = None  # None where the config is at fault
-
-
-@dataclass
-class Outcome:
-    """An outcome is a worker's reply to a task: what it computed, and what it left unfinished."""
-
-    rows: dict[int, Rows] = field(default_factory=dict)  # by the method's index in the task
-    unfinished: list[Task] = field(default_factory=list)
-    seconds: float = 0.0
-    reads: list[FileRead] = field(default_factory=list)
-    scratch: list[ScratchUse] = field(default_factory=list)
-    stop: Stop | None = None
-    value: Any = None  # of a task that gives no rows
-    processor: str = ""
-    met_os_error: bool = False
-    data_drawn: bool = False  # the answer to a probe
-    seconds_by_phase: dict[Phase, float] = field(default_factory=dict)

@@ -18,6 +18,11 @@ GIVEN = "\0"  # the estimand that marks a text or a set: see `categories`
 REMARK = "Message: "  # starts a message that is not a warning, as from R's `message`
 
 
+# The timeout of each step of a method's rows, by how its failures' messages start. The method's own
+# start with nothing.
+Limits = dict[str, float]
+
+
 def is_remark(message: str) -> bool:
     return message.startswith(REMARK)
 
@@ -83,14 +88,16 @@ class Rows:
     def without_sketch(self) -> "Rows":
         return replace(self, outputs={k: v for k, v in self.outputs.items() if k != SKETCH})
 
-    def unfit_for(self, limit: float | None) -> NDArray[np.bool_]:
-        """Mark the rows that would end otherwise under this timeout than they did under theirs.
+    def unfit_for(self, limits: Limits) -> NDArray[np.bool_]:
+        """Mark the rows that would end otherwise under these timeouts than they did under theirs.
 
-        Those timed out under a lower limit, which is their `seconds`, or took longer than this one.
+        Those timed out under a lower limit, which is their `seconds`, or took longer than this.
         """
-        limit = limit or np.inf
-        may_finish = (self.status == Status.timeout) & (self.seconds < limit)
-        return may_finish | ((self.status <= Status.error) & (self.seconds > limit))
+        unfit = (self.status <= Status.error) & (self.seconds > limits[""])
+        for row in np.flatnonzero(self.status == Status.timeout):
+            blame = max((one for one in limits if self.message[row].startswith(one)), key=len)
+            unfit[row] = self.seconds[row] < limits[blame]
+        return unfit
 
     def column(self, name: str) -> NDArray[np.float64]:
         """An output, or `seconds`, with NaN in the rows that lack it or failed."""

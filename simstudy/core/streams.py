@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from operator import attrgetter
 from typing import Any
@@ -50,18 +50,30 @@ def _essential(arguments: dict[str, Any], defaults: dict[str, Any]) -> dict[str,
     return without_defaults(_canonical(arguments), _canonical(defaults))
 
 
-def setup_key(seed: int, arguments: dict[str, Any], defaults: dict[str, Any]) -> bytes:
-    return key(seed, "setup", _essential(arguments, defaults))
+def setup_key(
+    seed: int,
+    arguments: dict[str, Any],
+    defaults: dict[str, Any],
+    name: str = "",
+    setups: Sequence[bytes] = (),
+) -> bytes:
+    """Return the key of a set-up's stream. `setups` has the keys of those that it takes."""
+    named = [name, [one.hex() for one in setups]] if name else []
+    return key(seed, "setup", _essential(arguments, defaults), *named)
 
 
 def data_key(
-    seed: int, arguments: dict[str, Any], defaults: dict[str, Any], setup: bytes = b""
+    seed: int, arguments: dict[str, Any], defaults: dict[str, Any], *setups: bytes
 ) -> bytes:
     """Return the key of the data's stream, from the seed and the data function's arguments.
 
-    `setup` is the key of the set-up's stream, if the data function takes the set-up value.
+    `setups` are the keys of the set-ups that the data function takes, in order of name.
     """
-    return key(seed, _essential(arguments, defaults), *([setup.hex()] if setup else []))
+    return key(seed, _essential(arguments, defaults), *(one.hex() for one in setups))
+
+
+def stage_key(data: bytes, name: str, label: str) -> bytes:
+    return key(data.hex(), "stage", name, label)
 
 
 def method_key(data: bytes, label: str) -> bytes:

@@ -1,25 +1,31 @@
-"""Lay out a study: for each condition and method, what to call and what identifies its rows."""
+"""Lay out a study as cells, each with the calls that compute its rows and what identifies them."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.config.binding import binding_problems, factors_taken, takes_replicate
+from simstudy.config.binding import binding_problems, factors_taken, steps_taken, takes_replicate
 from simstudy.config.document import Problem
-from simstudy.config.study import DATA, SCORE, SETUP, Role
+from simstudy.config.steps import DATA, SCORE, Role
 from simstudy.core import streams
 from simstudy.core.design import Condition, describe, fits
-from simstudy.core.messages import BLOCK, Call, Loaded, SetupValue, Task
+from simstudy.core.messages import Loaded, SetupValue, Target
+from simstudy.core.tasks import BLOCK, DATA_INPUT, RESULT_INPUT, Call, Task
 from simstudy.graph.code import StudyCode
 from simstudy.graph.fingerprints import Fingerprints
 from simstudy.store.shard import CellId
 
+_KINDS = ("setup", "data", "stage", "method", "score")
+
 
 @dataclass(frozen=True, eq=False)
 class Cell:
-    """A cell is one method under one condition, with the calls that compute its rows.
+    """A cell is one method under one condition. `end` is the last of the calls behind its rows.
 
     Two cells have the same `id`, and so share rows, if they differ only in factors that none of
     their functions takes.
@@ -30,12 +36,17 @@ class Cell:
     replicates: int
     label: str
     id: CellId
-    data: Call
-    method: Call
-    score: Call | None
-    block: int  # replicates that the method takes at once, or 0 if it is not batched
-    setup: str  # the file of the set-up value, if a step takes it
+    end: Call
+    roles: tuple[Role, ...]  # the steps that are called for each row
     first: int = 1  # the first replicate, which is above 1 only for a job of an array
+
+    @property
+    def data(self) -> Call:
+        return self.end.chain[0]
+
+    @property
+    def block(self) -> int:
+        return self.end.block
 
     @property
     def n_rows(self) -> int:
@@ -43,15 +54,24 @@ class Cell:
 
 
 def task_for(cells: Sequence[Cell], first: int, wanted: NDArray[np.bool_]) -> Task:
-    """Build a task for cells that share a condition and a block size.
+    return Task(tuple(cell.end for cell in cells), first, wanted)
 
-    `wanted` has a row for each cell, and a column for each replicate from `first` on.
-    """
-    shared, methods = cells[0], tuple(cell.method for cell in cells)
-    setup = max(cell.setup for cell in cells)
-    return Task(
-        shared.condition, shared.data, methods, shared.score, first, wanted, shared.block, setup
-    )
+
+def times_called(cells: Iterable[Cell]) -> dict[Call, int]:
+    """Count the replicates in which each of the cells' calls is made."""
+    counts: dict[Call, int] = {}
+    for cell in cells:
+        for call in cell.end.chain:
+            counts[call] = max(counts.get(call, 0), cell.n_rows)
+    return counts
+
+
+class Node(NamedTuple):
+    """A node is a step under a condition: its call, and what identifies the value that it gives."""
+
+    call: Call
+    identity: tuple[str, str]  # its `use`, and its arguments as spelled
+    behind: dict[Role, "Node"]  # every step that it takes, however indirectly
 
 
 class Graph:
@@ -74,21 +94,17 @@ class Graph:
         ]
         unbound = binding_problems(self.study, self.signatures, document)
         document.refuse([*code.problems, *unloadable, *unbound])
-
-        self.factors_taken = {
-            role: factors_taken(self.study, signature)
-            for role, signature in self.signatures.items()
-            if role in self.study.steps
-        }
+        steps = {role: self.signatures[role] for role in self.study.steps}
+        self.factors_taken = {role: factors_taken(self.study, own) for role, own in steps.items()}
+        self.steps_taken = {role: steps_taken(self.study, role, own) for role, own in steps.items()}
         self.conditions, self.cells = self.study.design.conditions, list[Cell]()
-        self.design = self.study.design
-        self._cells_by_levels: dict[str, list[Cell]] = {}
-        self.setups: dict[object, SetupValue] = {}  # which `setups.set_up` fills in
+        self.design, self.has_timeouts = self.study.design, True
+        self.setups: dict[Call, SetupValue] = {}  # which `setups.set_up` fills in
+        self.step_seconds: dict[str, float] = {}  # for one replicate, by name, but for the methods
         self.fingerprints = Fingerprints(code, loaded.versions)
-        self.code_ids = {
-            label: self.fingerprints.of_steps(self._relied_on(role))
-            for label, role in self.study.roles.items()
-        }
+        self._nodes: dict[object, Node] = {}
+        self._cells_by_levels: dict[str, list[Cell]] = {}
+        self._code_of, self.roles_of = cache(self.fingerprints.of_steps), cache(self._roles_of)
 
     def lay_out(self, conditions: list[Condition], counts: Mapping[tuple[int, str], int]) -> None:
         """Set `cells` and `design` for these conditions, whose set-up values must be ready.
@@ -116,90 +132,94 @@ class Graph:
         self.design = replace(
             self.study.design,
             conditions=conditions,
-            setup=[
-                self.setups[self.setup_call(one)[1]].numbers
-                for one in conditions
-                if self.study.setup
-            ],
+            setup=list(map(self._numbers_at, conditions)) if self.study.setups else [],
             data_of=[data_of.get(number, number) for number in range(len(conditions))],
         )
 
-    def setup_call(self, condition: Condition) -> tuple[Call, object]:
-        """Return the set-up call for a condition, and what identifies its value."""
-        arguments, defaults = self._arguments(SETUP, condition), self.signatures[SETUP].defaults
-        return self._call(SETUP, condition, streams.setup_key(self.study.seed, arguments, defaults))
-
     def cells_at(self, number: int, condition: Condition) -> list[Cell]:
         """Build a cell for each method that applies under the condition."""
-        study, defaults = self.study, self.signatures[DATA].defaults
-        setup, setup_identity = self.setup_call(condition) if study.setup else (None, None)
-        setup_stream = setup.stream if setup and self._takes_setup(DATA) else b""
-        stream = streams.data_key(
-            study.seed, self._arguments(DATA, condition), defaults, setup_stream
-        )
-        data, data_identity = self._call(DATA, condition, stream)
-        if study.data.batch:
-            data, data_identity = (
-                replace(data, batch=study.data.batch),
-                [data_identity, study.data.batch],
-            )
-        score, score_identity = None, None
-        if study.score:
-            score, score_identity = self._call(SCORE, condition, streams.score_key(stream))
-        cells = []
-        for role, step in study.variants:
-            if role.label in study.design.when and not fits(
-                condition, study.design.when[role.label]
-            ):
+        study, cells, known = self.study, [], dict[Role, Node]()
+        for role, _ in study.variants:
+            if not fits(condition, study.design.when.get(role.label, {})):
                 continue
-            method, identity = self._call(role, condition, streams.method_key(stream, role.family))
-            is_batched = bool(step.batch)
-            parts = [study.seed, role.family, is_batched, data_identity, identity, score_identity]
-            code, file = self.code_ids[role.label], ""
-            if SETUP in self._relied_on(role):
-                value = self.setups[setup_identity]
-                code, file = self.fingerprints.with_setup(code, value.digest), value.path
-                parts.append(setup_identity)
-            cell_id = CellId(streams.key(*parts).hex(), code)
-            block = (data.batch or BLOCK) if step.batch else 0
+            end = method = self.node(role, condition, known)
+            if study.score:
+                end = self._node(SCORE, condition, known, {RESULT_INPUT: (role, method)})
+            nodes = end.behind | {SCORE if study.score else role: end}
+            roles = self._in_order(nodes)
+            cell_id = self._cell_id(role, {one: nodes[one] for one in roles})
+            called = tuple(one for one in roles if one.kind != "setup")
             cells.append(
-                Cell(
-                    number,
-                    condition,
-                    study.replicates,
-                    role.label,
-                    cell_id,
-                    data,
-                    method,
-                    score,
-                    block,
-                    file,
-                )
+                Cell(number, condition, study.replicates, role.label, cell_id, end.call, called)
             )
         return cells
 
-    def _takes_setup(self, role: Role) -> bool:
-        return (
-            bool(self.study.setup)
-            and role in self.signatures
-            and "setup" in self.signatures[role].parameters
-        )
+    def node(self, role: Role, condition: Condition, known: dict[Role, Node]) -> Node:
+        """Return a step's node under a condition. `known` holds those found so far for it."""
+        if role not in known:
+            known[role] = self._node(role, condition, known, {})
+        return known[role]
 
     def note_key(self, label: str) -> str:
         """Return the key of the cache's notes on a method, which changes when its code does."""
-        return f"{self.code_ids[label]} {label}"
+        return f"{self._code_of(self.roles_of(label))} {label}"
 
-    def steps_of_rows(self, label: str) -> list[Role]:
-        """List the steps that are called for each of a method's rows."""
-        return [role for role in (DATA, self.study.roles[label], SCORE) if role in self.signatures]
+    def other_seconds(self, cell: Cell) -> float:
+        """Estimate what a row computed by itself costs, beyond its method's seconds."""
+        return sum(self.step_seconds.get(call.name, 0) for call in cell.end.chain)
 
-    def _relied_on(self, role: Role) -> list[Role]:
-        """List the steps whose code can affect what this step returns, including itself."""
-        if role.kind == "method":
-            roles = self.steps_of_rows(role.label)
-        else:
-            roles = [DATA, SCORE] if role == SCORE else [role]
-        return [SETUP, *roles] if role != SETUP and any(map(self._takes_setup, roles)) else roles
+    def total_step_seconds(self) -> dict[str, float]:
+        """Estimate the seconds that the cells need of each step in `step_seconds`."""
+        totals = dict.fromkeys(self.step_seconds, 0.0)
+        for call, count in times_called(self.cells).items():
+            if call.name in totals:
+                totals[call.name] += count * self.step_seconds[call.name]
+        return totals
+
+    def targets_of(self, label: str) -> tuple[Target, ...]:
+        return tuple(self.code.steps[role].target for role in self.roles_of(label))
+
+    def _roles_of(self, label: str) -> tuple[Role, ...]:
+        """List the steps that a method's rows may need, with every alternative of a stage."""
+        found = {DATA, self.study.roles[label], *([SCORE] if self.study.score else [])}
+        while True:
+            names = {name for role in found for name in self.steps_taken[role]}
+            if not (more := {role for role in self.study.steps if role.name in names} - found):
+                return self._in_order(found)
+            found |= more
+
+    def _in_order(self, roles: Iterable[Role]) -> tuple[Role, ...]:
+        """Sort steps by kind and name, so that the order of a config's keys changes no key."""
+        return tuple(sorted(roles, key=lambda role: (_KINDS.index(role.kind), role[1:3])))
+
+    def _node(
+        self,
+        role: Role,
+        condition: Condition,
+        known: dict[Role, Node],
+        scored: Mapping[str, tuple[Role, Node]],
+    ) -> Node:
+        """Find or make a node. Equal calls share one, which is how each comes to be made once."""
+        study, signature = self.study, self.signatures[role]
+        names = [*([] if role.kind in ("setup", "data") else [DATA_INPUT]), *self.steps_taken[role]]
+        sources = {name: study.step_called(name, condition) for name in names}
+        taken = {name: (one, self.node(one, condition, known)) for name, one in sources.items()}
+        taken |= scored
+        arguments = self._arguments(role, condition)
+        # As `repr`, since a function can tell 1 from 1.0, and see the order of an argument's keys.
+        identity = (
+            study.steps[role].use,
+            repr(streams.without_defaults(arguments, signature.defaults)),
+        )
+        key = role, identity, *(node.call for _, node in taken.values())
+        if key not in self._nodes:
+            behind: dict[Role, Node] = {}
+            for source, node in taken.values():
+                behind |= node.behind | {source: node}
+            inputs = {name: node.call for name, (_, node) in taken.items()}
+            call = self._call(role, arguments, inputs, tuple(behind), describe(condition))
+            self._nodes[key] = Node(call, identity, behind)
+        return self._nodes[key]
 
     def _arguments(self, role: Role, condition: Condition) -> dict[str, object]:
         # Sorted, so that the order of keys in the file cannot reach a function's **kwargs.
@@ -207,17 +227,74 @@ class Graph:
         levels = {name: value_of(name, condition[name]) for name in self.factors_taken[role]}
         return dict(sorted((self.study.steps[role].arguments | levels).items()))
 
-    def _call(self, role: Role, condition: Condition, stream: bytes) -> tuple[Call, object]:
-        """Return a step's call, and what identifies its results.
+    def _call(
+        self,
+        role: Role,
+        arguments: dict[str, object],
+        taken: Mapping[str, Call],
+        behind: tuple[Role, ...],
+        where: str,
+    ) -> Call:
+        study, step, signature = self.study, self.study.steps[role], self.signatures[role]
+        supplied = [name for name in study.supplied(role) if name in signature.parameters]
+        supplied += ["replicate"] if takes_replicate(role, step, signature) else []
+        setups = {name: call for name, call in taken.items() if call.kind == "setup"}
+        # A file's settings hold for the steps after it, and the score's for every method.
+        relied_on = {role, *(one for one in behind if one.kind != "method")}
+        relied_on |= {SCORE} if role.kind == "method" and study.score else set()
+        batch = getattr(step, "batch", 0) and (study.data.batch or BLOCK)
+        return Call(
+            self.code.steps[role].target,
+            role.kind,
+            str(role),
+            arguments,
+            self._stream(role, arguments, taken),
+            tuple(supplied),
+            inputs={name: call for name, call in taken.items() if name not in setups},
+            setups={name: self.setups[call].path for name, call in setups.items()},
+            relies_on=tuple(self.code.steps[one].target for one in self._in_order(relied_on)),
+            batch=int(batch or 0),
+            timeout=study.timeout_of(role) if self.has_timeouts else math.inf,
+            blame=role.blame,
+            where=where,
+        )
 
-        In that identity, unlike in a stream's key, 1 and 1.0 differ, as a function can tell them
-        apart.
-        """
-        signature, arguments = self.signatures[role], self._arguments(role, condition)
-        taken = tuple(name for name in self.study.supplied(role) if name in signature.parameters)
-        taken += ("replicate",) if takes_replicate(role, self.study.steps[role], signature) else ()
-        # As `repr`, since a function can see the order of keys inside an argument.
-        spelled = repr(streams.without_defaults(arguments, signature.defaults))
-        relies_on = tuple(self.code.steps[other].target for other in self._relied_on(role))
-        call = Call(self.code.steps[role].target, str(role), arguments, stream, taken, relies_on)
-        return call, (self.study.steps[role].use, spelled)
+    def _stream(self, role: Role, arguments: dict[str, object], taken: Mapping[str, Call]) -> bytes:
+        seed, defaults = self.study.seed, self.signatures[role].defaults
+        setups = [taken[name].stream for name in sorted(taken)]
+        if role.kind == "setup":
+            return streams.setup_key(seed, arguments, defaults, role.family, setups)
+        if role == DATA:
+            return streams.data_key(seed, arguments, defaults, *setups)
+        data = taken[DATA_INPUT].stream
+        if role.kind == "stage":
+            return streams.stage_key(data, role.family, role.label)
+        return streams.score_key(data) if role == SCORE else streams.method_key(data, role.family)
+
+    def _cell_id(self, method: Role, nodes: Mapping[Role, Node]) -> CellId:
+        """Identify a cell's rows by what was asked of each step, their code and set-up values."""
+        size, score = self.study.data.batch, nodes.get(SCORE)
+        data = [nodes[DATA].identity, size] if size else nodes[DATA].identity
+        parts: list[object] = [self.study.seed, method.family, bool(nodes[method].call.batch)]
+        parts += [data, nodes[method].identity, score and score.identity]
+        code = self._code_of(tuple(nodes))
+        for role, node in nodes.items():
+            if role.kind == "setup":
+                code = self.fingerprints.with_setup(
+                    code, role.family, self.setups[node.call].digest
+                )
+            if role.kind in ("setup", "stage"):
+                named = [role.family, role.label, bool(node.call.batch), node.identity]
+                parts.append(named if role.family else node.identity)
+        return CellId(streams.key(*parts).hex(), code)
+
+    def _numbers_at(self, condition: Condition) -> dict[str, float | dict[str, float]]:
+        """Gather the numbers of all set-ups, and refuse a name that an entry needs and two give."""
+        found: dict[str, float | dict[str, float]] = {}
+        for role in self.study.setups:
+            for name, value in self.setups[self.node(role, condition, {}).call].numbers.items():
+                is_ambiguous = found.setdefault(name, value) is not value and found[name] != value
+                if is_ambiguous and any(name in entry.names_read for entry in self.study.report):
+                    message = f'two set-ups give "{name}", which an entry uses. Rename one'
+                    self.code.config.document.refuse([Problem(role.place, message)])
+        return found

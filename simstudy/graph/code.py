@@ -13,7 +13,8 @@ from typing import Any
 
 from simstudy.config.document import Place, Problem
 from simstudy.config.load import Config
-from simstudy.config.study import Role, Step, Study
+from simstudy.config.steps import Role, Step
+from simstudy.config.study import Study
 from simstudy.core import streams
 from simstudy.core.errors import InputError
 from simstudy.core.messages import PYTHON, Job, Target
@@ -89,7 +90,6 @@ class StudyCode:
             spelled_names=frozenset(spelled.base_names(strings)),
             spelled_suffixes=frozenset(spelled.suffixes(strings)),
             seed=study.seed,
-            timeout=study.timeout,
         )
 
 
@@ -143,7 +143,12 @@ def _strings_given_to(step: Step, study: Study) -> frozenset[str]:
             for item in [*value, *value.values()] if isinstance(value, dict) else value:
                 yield from within(item)
 
-    levels = [value for named in study.named_levels.values() for _, value in named]
+    levels = [
+        value
+        for name, named in study.named_levels.items()
+        if name not in study.stages
+        for _, value in named
+    ]
     return frozenset(within([*step.arguments.values(), *levels]))
 
 

@@ -7,8 +7,8 @@ from simstudy.config.load import Config
 from simstudy.core.design import Condition, Design, describe
 from simstudy.core.errors import InputError, RunError, counted, listing
 from simstudy.core.listener import Listener
-from simstudy.core.messages import Stop
 from simstudy.core.rows import Rows
+from simstudy.core.tasks import Stop
 from simstudy.graph.cells import Cell
 from simstudy.store.tally import Kind, Tally
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 
-from simstudy.config.study import Role
+from simstudy.config.steps import Role
 from simstudy.core import streams
 from simstudy.core.messages import Target
 from simstudy.graph.code import StudyCode
@@ -52,8 +52,10 @@ class Fingerprints:
         self.codes[fingerprint := streams.key(code).hex()] = code
         return fingerprint
 
-    def with_setup(self, fingerprint: str, value_digest: str) -> str:
-        """Extend a fingerprint so that it also depends on the set-up value."""
+    def with_setup(self, fingerprint: str, name: str, value_digest: str) -> str:
+        """Extend a fingerprint so that it also depends on a set-up's value."""
         new = streams.key(fingerprint, value_digest).hex()
-        self.codes.setdefault(new, self.codes[fingerprint] | {SETUP_VALUE: value_digest})
+        self.codes.setdefault(
+            new, self.codes[fingerprint] | {f"{SETUP_VALUE} {name}".strip(): value_digest}
+        )
         return new

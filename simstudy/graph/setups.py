@@ -1,20 +1,22 @@
-"""Run the set-up step once for each distinct set of its arguments."""
+"""Run each set-up once for each distinct set of its arguments and inputs."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from graphlib import TopologicalSorter
 from pathlib import Path
-from typing import Any
 
 from simstudy.core.design import Condition, describe
 from simstudy.core.errors import RunError
-from simstudy.core.messages import Outcome, SetupTask
+from simstudy.core.tasks import Errand, Outcome
 from simstudy.graph.cells import Graph
+from simstudy.worker.setup import make_value
 
-RunAll = Callable[[Sequence[Any]], Iterable[Outcome]]
+RunAll = Callable[[Sequence[Errand]], Iterable[Outcome]]
 
 
 def set_up(
     graph: Graph,
-    conditions: Iterable[Condition],
+    conditions: Sequence[Condition],
     folder: Path,
     run_all: RunAll,
     floats: Path | None = None,
@@ -24,19 +26,20 @@ def set_up(
     Their files go in `folder`. If `floats` is given, their floats are written there too, for
     comparison with another node's.
     """
-    if not graph.study.setup:
-        return
-    needed = frozenset(name for entry in graph.study.report for name in entry.names_read)
-    calls = {identity: call for call, identity in map(graph.setup_call, conditions)}
-    tasks = {
-        identity: SetupTask(
-            call, str(folder.absolute()), needed, str(floats.absolute()) if floats else ""
+    roles = {role.name: role for role in graph.study.setups}
+    order = TopologicalSorter({name: graph.steps_taken[role] for name, role in roles.items()})
+    for role in map(roles.__getitem__, order.static_order()):
+        work = partial(
+            make_value,
+            name=role.family,
+            folder=str(folder.absolute()),
+            needed={name for entry in graph.study.report for name in entry.names_read},
+            floats_folder=str(floats.absolute()) if floats else "",
         )
-        for identity, call in calls.items()
-        if identity not in graph.setups
-    }
-    for (identity, task), outcome in zip(tasks.items(), run_all(list(tasks.values())), strict=True):
-        if outcome.stop:
-            arguments = describe(task.call.arguments)
-            raise RunError((arguments and f"with {arguments}, ") + outcome.stop.message)
-        graph.setups[identity] = outcome.value
+        calls = {graph.node(role, condition, {}).call: None for condition in conditions}
+        errands = [Errand(call, work) for call in calls if call not in graph.setups]
+        for errand, outcome in zip(errands, run_all(errands), strict=True):
+            if outcome.stop:
+                arguments = describe(errand.call.arguments)
+                raise RunError((arguments and f"with {arguments}, ") + outcome.stop.message)
+            graph.setups[errand.call] = outcome.value

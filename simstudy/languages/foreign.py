@@ -1,7 +1,7 @@
 """Define what a language other than Python must provide to a worker."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from simstudy.core.signature import Signature
 
@@ -41,6 +41,13 @@ def plain(value: Any, batch: bool = False) -> Any:
     return value.as_outputs(batch) if isinstance(value, Packed) else value
 
 
+class Shared(NamedTuple):
+    """Gives a set-up's value, which a language may keep for as long as its `key` stays the same."""
+
+    key: str
+    value: Callable[[], Any]
+
+
 class Foreign:
     """Stands for a function in another language.
 
@@ -57,11 +64,11 @@ class Foreign:
         bits: bytes,
         arguments: Mapping[str, Any],
         given: Mapping[str, Any],
-        setup: Callable[[], Any] | None,
+        setups: Mapping[str, Shared],
     ) -> Packed:
         """Call the function with the config's `arguments` and the values that it is `given`.
 
-        `bits` seed its generator. The same `setup` always returns the same value.
+        `bits` seed its generator.
         """
         raise NotImplementedError
 

@@ -12,7 +12,7 @@ import threading
 import uuid
 import warnings
 import weakref
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
@@ -24,7 +24,8 @@ import distributed
 
 from simstudy.core.errors import InputError, Notify, RunError, duration
 from simstudy.core.logs import silenced
-from simstudy.core.messages import CallInProgress, Outcome, Task
+from simstudy.core.messages import CallInProgress
+from simstudy.core.tasks import Outcome, Task
 from simstudy.inputs import names as inputs
 from simstudy.languages import libraries
 from simstudy.languages.modules import relative_name
@@ -34,6 +35,7 @@ from simstudy.pool.supervisor import Supervisor
 _CONNECT_SECONDS = 8
 _ASK_SECONDS = 3  # between two looks at what the workers are doing
 _PATIENCE_SECONDS = 120  # long enough for Dask to restart a worker that died
+_ASSUMED_WORKERS = 32  # while a cluster's workers still wait in its queue
 _MOST_BYTES = 1_000_000_000
 
 
@@ -94,6 +96,13 @@ class DaskPool:
     @property
     def capacity(self) -> int:
         return 2 * self._threads + 2 if self._shipment else 1
+
+    @property
+    def size(self) -> int:
+        return self._threads or _ASSUMED_WORKERS
+
+    def early_outcomes(self) -> Iterator[tuple[Task, Outcome]]:
+        return iter(())
 
     def submit(self, task: Task) -> Future[Any]:
         """Send a task to the cluster. The first is only tried here, and comes back unfinished."""
@@ -223,10 +232,10 @@ class DaskPool:
         self._start(lambda: self._client.cancel(ours)).result(_CONNECT_SECONDS)
 
     def _setup(self, task: Task) -> dict[str, object]:
-        if task.setup and task.setup not in self._held:
-            value = Path(task.setup).read_bytes()
-            self._held[task.setup] = self._submit(mirror.hold, value)
-        return {task.setup: self._held[task.setup]} if task.setup else {}
+        paths = {path for call in task.calls for path in call.setups.values()}
+        for path in paths - self._held.keys():
+            self._held[path] = self._submit(mirror.hold, Path(path).read_bytes())
+        return {path: self._held[path] for path in paths}
 
     def _saw_other_files(self, outcome: Outcome) -> bool:
         """Say whether the worker read files that are missing there or differ from this machine's.
@@ -292,7 +301,7 @@ class DaskPool:
 
 
 def _identity(task: Task) -> tuple[object, ...]:
-    return task.condition, task.first, [method.name for method in task.methods]
+    return task.first, [(end.name, end.where) for end in task.ends]
 
 
 def _connect(address: str) -> distributed.Client:

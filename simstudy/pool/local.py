@@ -1,9 +1,11 @@
 """Run tasks on this machine: a thread here supervises each worker process."""
 
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from queue import LifoQueue
+from queue import LifoQueue, SimpleQueue
 
-from simstudy.core.messages import CallInProgress, Outcome, Task
+from simstudy.core.messages import CallInProgress
+from simstudy.core.tasks import Outcome, Task
 from simstudy.pool.supervisor import Supervisor
 
 
@@ -11,6 +13,8 @@ class LocalPool:
     """This pool runs tasks in `count` workers on this machine, one of which is `first`."""
 
     def __init__(self, first: Supervisor, count: int) -> None:
+        self.size = count
+        self._early: SimpleQueue[tuple[Task, Outcome]] = SimpleQueue()
         self.capacity = 2 * count  # a task in waiting for each, so that none idles at a checkpoint
         self._supervisors = [first.another() for _ in range(count - 1)] + [first]
         self._idle: LifoQueue[Supervisor] = LifoQueue()
@@ -23,6 +27,10 @@ class LocalPool:
 
     def outcome(self, future: Future[Outcome], task: Task) -> Outcome:
         return future.result()
+
+    def early_outcomes(self) -> Iterator[tuple[Task, Outcome]]:
+        while not self._early.empty():
+            yield self._early.get()
 
     def unlike_home(self) -> list[str]:
         return []
@@ -40,6 +48,6 @@ class LocalPool:
     def _run(self, task: Task) -> Outcome:
         supervisor = self._idle.get()
         try:
-            return supervisor.run(task)
+            return supervisor.run(task, lambda outcome: self._early.put((task, outcome)))
         finally:
             self._idle.put(supervisor)

@@ -17,7 +17,8 @@ from typing import NamedTuple, TypeVar
 import distributed
 
 from simstudy.core.errors import RunError
-from simstudy.core.messages import CallInProgress, Job, Outcome, Task
+from simstudy.core.messages import CallInProgress, Job
+from simstudy.core.tasks import Outcome, Task
 from simstudy.languages import libraries
 from simstudy.pool.launcher import new_launcher
 from simstudy.pool.saved import Change, Changes
@@ -78,14 +79,10 @@ class _Mirror:
         written, self.supervisor.written = self.supervisor.written, set()
         return Reply(outcome, self.changes.take(overwritten), written)
 
-    def with_setup(self, task: Task, values: Mapping[str, bytes]) -> Task:
-        """Point the task at this mirror's copy of its set-up value, writing the copy if need be."""
-        if not task.setup:
-            return task
-        path = self.root / PureWindowsPath(task.setup).name
-        if not path.exists():
-            path.write_bytes(values[task.setup])
-        return replace(task, setup=str(path))
+    def add_setups(self, values: Mapping[str, bytes]) -> None:
+        for name, value in values.items():
+            if not (path := self.root / PureWindowsPath(name).name).exists():
+                path.write_bytes(value)
 
     def close(self) -> None:
         self.supervisor.close()
@@ -111,7 +108,8 @@ def run_task(
 ) -> Reply:
     """Run a task in a mirror of the shipment. `setups` has the set-up values by their paths."""
     with _mirror_of(shipment) as mirror:
-        return mirror.run(mirror.with_setup(task, setups), overwritten)
+        mirror.add_setups(setups)
+        return mirror.run(task, overwritten)
 
 
 def variables(names: Iterable[str]) -> dict[str, str | None]:

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from simstudy.core.errors import RunError
-from simstudy.core.messages import SETUP_SUFFIX, Outcome
+from simstudy.core.messages import SETUP_SUFFIX
+from simstudy.core.tasks import Outcome
 from simstudy.inputs import names as inputs
 from simstudy.languages.modules import relative_name
 

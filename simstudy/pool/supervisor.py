@@ -1,20 +1,18 @@
 """Supervise one worker process, and record its crashes and timeouts as rows."""
 
 import contextlib
-import signal
+import math
+import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import Any, TypeVar
 
 from simstudy.core.errors import RunError
 from simstudy.core.messages import (
     LONGEST_POLL,
-    METHOD,
-    PHASE,
-    REPLICATE,
     SLOT_SIZE,
     STARTED,
     SUSPENDED,
@@ -23,36 +21,27 @@ from simstudy.core.messages import (
     Claim,
     FileRead,
     FileWritten,
-    FrameTask,
     Job,
     Loaded,
-    Outcome,
-    Phase,
+    Printed,
     ScratchUse,
-    SetupTask,
+)
+from simstudy.core.tasks import (
+    RESULT_INPUT,
+    Call,
+    Errand,
+    Outcome,
+    Spot,
     Stop,
     Task,
 )
-from simstudy.core.rows import Status, from_tuples
+from simstudy.pool.deaths import Death, cause_of, work_after
 from simstudy.pool.launcher import Launcher, Process
 from simstudy.pool.turns import Turn, Turns
-from simstudy.worker.processor import processor
-from simstudy.worker.replicates import timeout_row
 from simstudy.worker.serving import shared_slot
 
 _ATTEMPTS = 5
-
-
-@dataclass(frozen=True)
-class _Death:
-    """This records which call a worker was making when it crashed or was killed."""
-
-    phase: Phase
-    replicate: int
-    method: int
-    seconds: float
-    timed_out: bool
-    cause: str
+Work = TypeVar("Work", Task, Errand)
 
 
 class Supervisor:
@@ -71,7 +60,7 @@ class Supervisor:
         self._process: Process | None = None
         self._loaded: Loaded | None = None
         self._reads: list[FileRead] = []
-        self._task: Task | None = None
+        self._calls: tuple[Call, ...] = ()  # of the work under way
         self._closed = False
         self._while_waiting: Callable[[], None] = lambda: None
 
@@ -83,7 +72,7 @@ class Supervisor:
 
     def start_loading(self) -> str:
         """Start a worker on its imports, without waiting for them. Return why it failed, or ""."""
-        self._loaded = None
+        self._loaded, self._calls = None, ()
         try:
             self._start()
         except (EOFError, OSError) as error:
@@ -102,7 +91,7 @@ class Supervisor:
             if not self._process and (cause := self.start_loading()):
                 continue
             reply = self._reply()
-            if not isinstance(reply, _Death):
+            if not isinstance(reply, Death):
                 self._loaded = reply
                 return reply
             cause = reply.cause
@@ -110,54 +99,77 @@ class Supervisor:
             raise RunError(f"a worker {cause}")
         return Loaded(problems={next(iter(self.job.files_of)): f"importing the study {cause}"})
 
-    def run(self, task: Task) -> Outcome:
-        """Run a task. If the worker dies, examine the call at fault and hand back the rest."""
-        outcome = self._in_turn(lambda: self._run(task))
-        outcome.reads, self._reads = self._reads, []
+    def run(self, task: Task, early: Callable[[Outcome], None] | None = None) -> Outcome:
+        """Run a task to its end, or for its `seconds`, going on in a new worker if one dies.
+
+        The rows of a long task go to `early` as they come. Without that, the outcome has them all.
+        """
+        whole, waiting, started = Outcome(), [task], perf_counter()
+
+        def take(outcome: Outcome) -> None:
+            if early and not outcome.is_last:
+                outcome.reads, self._reads = self._reads, []
+                early(outcome)
+            else:
+                whole.add(outcome)
+
+        while waiting and not whole.stop:
+            left, death = self._attempt(waiting.pop(), take)
+            if death:
+                whole.seconds += death.seconds
+                if isinstance(after := work_after(death, left), Stop):
+                    whole.stop = after
+                    break
+                waiting += after
+                if after and after[-1].suspect:
+                    continue  # it needs the new process that is about to start here
+            elif left.wanted.any():
+                waiting.append(left)
+                if task.seconds < math.inf:  # the worker is out of time, or of room
+                    break
+            if perf_counter() - started > task.seconds:
+                break
+        whole.unfinished = waiting
+        whole.reads, self._reads = self._reads, []
+        return whole
+
+    def once(self, errand: Errand) -> Outcome:
+        """Run an errand, where a crash or a timeout gives a `Stop`, not a row."""
+        outcome = Outcome()
+        if death := self._attempt(errand, outcome.add)[1]:
+            outcome.stop = Stop(f"{errand.call.name} {death.failure(errand.call).message}")
         return outcome
 
-    def once(self, task: SetupTask | FrameTask) -> Outcome:
-        """Run a set-up, `derive` or a user's measure, where a crash gives a `Stop`, not a row."""
-
-        def work() -> Outcome:
-            if isinstance(reply := self._attempt(task), _Death):
-                return Outcome(stop=Stop(f"{task.call.name} {reply.cause}"))
-            return reply
-
-        return self._in_turn(work)
-
     def run_in_order(
-        self, tasks: Sequence[Task], budget: float, advance: Callable[[int], None]
-    ) -> list[list[Outcome]]:
-        """Run tasks in order, and return each one's outcomes, until `budget` seconds are spent.
+        self, work: Sequence[Task | Errand], budget: float, advance: Callable[[int], None]
+    ) -> list[Outcome]:
+        """Return the outcome of each in turn, until `budget` seconds are spent or one has a `Stop`.
 
-        A `Stop` also ends the work. `advance` is called with each number of rows done.
+        `advance` is called with each number of rows done.
         """
-        done: list[list[Outcome]] = []
+        done: list[Outcome] = []
         self._while_waiting = lambda: advance(0)
-        for task in tasks:
-            done.append([])
-            waiting = [task]
-            while waiting:
-                done[-1].append(outcome := self.run(waiting.pop(0)))
-                advance(sum(map(len, outcome.rows.values())))
-                waiting += outcome.unfinished
-                if len(done) > 1:  # the first task pays for lazy imports
-                    budget -= outcome.seconds
-                if outcome.stop or budget < 0:
-                    return done
+        for task in work:
+            if isinstance(task, Errand):
+                outcome = self.once(task)
+            else:  # the first pays for lazy imports, and so is not timed
+                outcome = self.run(replace(task, seconds=budget if done else math.inf))
+            budget -= outcome.seconds if done else 0
+            done.append(outcome)
+            advance(outcome.n_rows)
+            if outcome.stop or budget < 0:
+                break
         return done
 
     def call_in_progress(self) -> list[CallInProgress]:
         """List the call that the worker is making, if any. This is safe from any thread."""
-        task, (phase, replicate, method, started) = self._task, self._slot[:SUSPENDED]
-        if not (task and self._process and phase):
+        if not (self._process and (spot := self._spot())):
             return []
-        name = task.data.name
-        if phase != Phase.data:
-            name = task.methods[min(int(method), len(task.methods) - 1)].name
-            name = f"the score of {name}" if phase == Phase.score else name
-        return [CallInProgress(name, task.condition, int(replicate), perf_counter() - started)]
+        call, seconds = spot.call, perf_counter() - self._slot[STARTED]
+        name = (
+            f"the score of {call.inputs[RESULT_INPUT].name}" if call.kind == "score" else call.name
+        )
+        return [CallInProgress(name, call.name, call.where, spot.replicate, seconds)]
 
     def interrupt(self) -> None:
         """Kill the worker and refuse further work. This is safe from any thread."""
@@ -169,34 +181,11 @@ class Supervisor:
         self._closed = True
         self._end()
 
-    def _in_turn(self, work: Callable[[], Outcome]) -> Outcome:
-        """Do the work, and do it again alone if another process overwrote its scratch file."""
-        self._turn = Turn()
-        while True:
-            with self.turns.taken(self._turn):
-                outcome = work()
-            if not self._turn.spoiled():
-                return replace(outcome, scratch=self._turn.uses)
-            self._end()  # since the worker may have kept what it read
-            self._turn = Turn(is_alone=True)
-
-    def _run(self, task: Task) -> Outcome:
-        started = perf_counter()
-        reply = self._attempt(task)
-        if isinstance(reply, _Death):
-            # A block of data may start before the task does.
-            method, replicate = reply.method, max(reply.replicate, task.first)
-            if task.block and reply.phase != Phase.block:
-                replicate -= (replicate - task.first) % task.block
-            if reply.phase == Phase.data:
-                ahead = task.wanted[:, replicate - task.first :]
-                replicate += 0 if task.block else int(ahead.any(axis=0).argmax())
-                column = task.wanted[:, replicate - task.first :][:, : task.block or 1]
-                method = int(column.any(axis=1).argmax())
-            reply = self._examine(replace(task.only(method, replicate), alone=True), reply)
-            reply.unfinished += task.around(method, replicate)
-            reply.seconds = perf_counter() - started
-        return reply
+    def _spot(self) -> Spot | None:
+        calls, (position, replicate, is_block) = self._calls, self._slot[:STARTED]
+        if not 0 < position <= len(calls):
+            return None
+        return Spot(calls[int(position) - 1], int(replicate), bool(is_block))
 
     def _start(self) -> None:
         self._process = process = self.launcher.start()
@@ -219,40 +208,36 @@ class Supervisor:
         process.connection.close()
         return process.exit_code() or 0
 
-    def _examine(self, alone: Task, death: _Death) -> Outcome:
-        """Turn a worker's death into an outcome, which is usually the row of a crash or a timeout.
+    def _attempt(self, work: Work, take: Callable[[Outcome], None]) -> tuple[Work, Death | None]:
+        """Pass on a worker's outcomes, and return the work that is left and any death in a call.
 
-        A crash counts only if it recurs alone, in a new process and on the same stream.
+        The work goes on in a new worker if one dies between calls, when no function is to blame,
+        and alone if another process has overwritten its scratch file.
         """
-        if not death.timed_out:
-            reply = self._attempt(alone)
-            if not isinstance(reply, _Death):
-                return reply
-            death = reply
-        if death.phase == Phase.data:
-            return Outcome(stop=Stop(f"the data function {death.cause}", death.replicate))
-        if alone.block > 1:
-            return Outcome(unfinished=[replace(alone, block=1)])
-        if death.timed_out and self.job.timeout:
-            row = timeout_row(death.replicate, self.job.timeout)
-        else:
-            message = ("in score: " if death.phase == Phase.score else "") + death.cause
-            row = death.replicate, Status.crash, message, death.seconds, {}
-        return Outcome(rows={death.method: from_tuples([row])}, processor=processor())
+        self._turn, n_deaths = Turn(), 0
+        while True:
+            with self.turns.taken(self._turn):
+                if problems := self.load().problems:
+                    raise RunError(f"a worker could not start: {next(iter(problems.values()))}")
+                self._calls, n_uses = work.calls, 0
+                self._send(work)
+                while isinstance(reply := self._reply(), Outcome) and not self._turn.spoiled():
+                    reply.scratch, n_uses = self._turn.uses[n_uses:], len(self._turn.uses)
+                    take(reply)
+                    work = work.without(reply.rows)
+                    if reply.is_last:
+                        return work, None
+            if self._turn.spoiled():
+                self._end()  # since the worker may have kept what it read
+                self._turn = Turn(is_alone=True)
+            elif reply.spot:
+                return work, reply
+            elif (n_deaths := n_deaths + 1) == _ATTEMPTS:
+                raise RunError(
+                    f"a worker {reply.cause} {_ATTEMPTS} times, outside the study's functions"
+                )
 
-    def _attempt(self, task: Task | SetupTask | FrameTask) -> Outcome | _Death:
-        """Send a task, and retry if the worker dies between calls, when no function is to blame."""
-        for _ in range(_ATTEMPTS):
-            if problems := self.load().problems:
-                raise RunError(f"a worker could not start: {next(iter(problems.values()))}")
-            self._task = task if isinstance(task, Task) else None
-            self._send(task)
-            reply = self._reply()
-            if not isinstance(reply, _Death) or reply.phase != Phase.idle:
-                return reply
-        raise RunError(f"a worker {reply.cause} {_ATTEMPTS} times, outside the study's functions")
-
-    def _send(self, request: Job | Task | SetupTask | FrameTask | None) -> None:
+    def _send(self, request: object) -> None:
         assert self._process
         with contextlib.suppress(OSError):  # the worker is dead, as `_reply` will find
             self._process.connection.send(request)
@@ -269,15 +254,20 @@ class Supervisor:
             self.turns.claim(self._turn, message.name)
             if message.waits:
                 self._send(None)
+        elif isinstance(message, Printed):
+            print(message.text, end="", flush=True)
+            if message.reads_a_line:
+                self._send(sys.stdin.readline())
         else:
             return False
         return True
 
     def _reply(self) -> Any:
-        """Wait for the reply to a request, or return a `_Death` if the worker dies or times out."""
-        process, slot, limit, overdue = self._process, self._slot, self.job.timeout, None
+        """Wait for the reply to a request, or return a `Death` if the worker dies or times out."""
+        process, slot, overdue = self._process, self._slot, None
         assert process
-        pause = min(LONGEST_POLL, max(limit / 10, 0.005)) if limit else LONGEST_POLL
+        shortest = min((call.timeout for call in self._calls), default=math.inf)
+        pause = min(LONGEST_POLL, max(shortest / 10, 0.005))
         looked = perf_counter()
         with contextlib.suppress(EOFError, OSError):
             while not (self._closed or self.abandoned()):
@@ -287,29 +277,19 @@ class Supervisor:
                 elif process.exit_code() is not None:  # a child of its own holds the connection
                     break
                 self._while_waiting()
-                phase, started, now = slot[PHASE], slot[STARTED], perf_counter()
+                spot, started, now = self._spot(), slot[STARTED], perf_counter()
                 if slot[SUSPENDED_CALL] != started:
                     slot[SUSPENDED], slot[SUSPENDED_CALL] = 0, started
                 # Such a gap between two looks means that the job was suspended.
                 if now - looked > 2 * LONGEST_POLL and started < looked + 2 * pause:
                     slot[SUSPENDED] += now - max(looked, started)
                 looked = now
-                if limit and phase > Phase.data and now - started - slot[SUSPENDED] > limit:
+                if spot and now - started - slot[SUSPENDED] > spot.call.timeout:
                     overdue = started
                     break
         exit_code = self._end()
         if self._closed or self.abandoned():
             raise RunError("the run was stopped")
         # If the overdue call returned just before the kill, the one after it is innocent.
-        phase = Phase(int(slot[PHASE])) if overdue in (None, slot[STARTED]) else Phase.idle
-        seconds, cause = perf_counter() - slot[STARTED], _cause(exit_code)
-        replicate, method = int(slot[REPLICATE]), int(slot[METHOD])
-        return _Death(phase, replicate, method, seconds, overdue is not None, cause)
-
-
-def _cause(exit_code: int) -> str:
-    if exit_code >= 0:
-        return f"ended the process with status {exit_code}"
-    name = {number.value: number.name for number in signal.Signals}.get(-exit_code, "a signal")
-    hint = ", perhaps for lack of memory" if name == "SIGKILL" else ""
-    return f"crashed with {name} ({signal.strsignal(-exit_code)}{hint})"
+        spot = self._spot() if overdue in (None, slot[STARTED]) else None
+        return Death(spot, perf_counter() - slot[STARTED], overdue is not None, cause_of(exit_code))

@@ -14,7 +14,8 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from simstudy.core.errors import InputError
-from simstudy.core.messages import Outcome, ScratchUse
+from simstudy.core.messages import ScratchUse
+from simstudy.core.tasks import Outcome
 
 _CURE = "a temporary folder, from Python's tempfile.TemporaryDirectory() or R's tempdir()"
 

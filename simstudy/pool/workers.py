@@ -10,7 +10,8 @@ from queue import LifoQueue
 from typing import Any
 
 from simstudy.core.errors import Notify, RunError
-from simstudy.core.messages import FrameTask, Outcome, SetupTask, Target, Task
+from simstudy.core.messages import Target
+from simstudy.core.tasks import Errand, Outcome, Task
 from simstudy.pool.interface import Pool
 from simstudy.pool.local import LocalPool
 from simstudy.pool.supervisor import Supervisor
@@ -40,7 +41,7 @@ class Workers:
         pool = DaskPool(self.first, self.cluster, self._notify)
         return self._opened.enter_context(closing(pool))
 
-    def run_apart(self, tasks: Sequence[SetupTask | FrameTask]) -> list[Outcome]:
+    def run_apart(self, tasks: Sequence[Errand]) -> list[Outcome]:
         """Run functions in new workers, so that what they leave behind reaches no replicate.
 
         The outcomes end with the first that failed.
@@ -51,7 +52,7 @@ class Workers:
             supervisor.turns = self.first.turns
             idle.put(supervisor)
 
-        def run(task: SetupTask | FrameTask) -> Outcome:
+        def run(task: Errand) -> Outcome:
             supervisor = idle.get()
             try:
                 return supervisor.once(task)
@@ -83,11 +84,11 @@ class Workers:
 
     def recompute(
         self,
-        tasks: Sequence[Task],
+        tasks: Sequence[Task | Errand],
         targets: Collection[Target],
         budget: float,
         advance: Callable[[int], None],
-    ) -> list[list[Outcome]]:
+    ) -> list[Outcome]:
         """Run tasks in order in a new process on this machine, which imports only `targets`."""
         with self._lock:
             auditor = self._take_prepared(targets) or self._new_auditor(targets)

@@ -10,7 +10,8 @@ import numpy as np
 
 from simstudy.analysis.verdict import AGREES, DISAGREES, INCONCLUSIVE
 from simstudy.config.amount import Until
-from simstudy.config.study import Step, Study
+from simstudy.config.steps import Step, part_name
+from simstudy.config.study import Study
 from simstudy.core import digits
 from simstudy.core.design import element, level_text
 from simstudy.core.errors import counted, duration, listing, without_home
@@ -84,7 +85,11 @@ class StoredRun:
             kinds = listing(record.processors)
             notices.append(f"The rows come from processors that may round differently: {kinds}.")
         design = _design(simulation, entries, labels, self)
-        return notices, [design, _failures_and_time(simulation, tally, labels), _provenance(self)]
+        return notices, [
+            design,
+            _failures_and_time(simulation, tally, labels, self.record),
+            _provenance(self),
+        ]
 
 
 @dataclass(frozen=True)
@@ -164,8 +169,13 @@ def _design(
         elif study.solve:
             size = f"with {counted(study.replicates, 'replicate')} for each search"
         data[0] = f"{data[0][:-1]}, {size}."
-        data += [f"Set up by {_step(study.setup, record)}"] if study.setup else []
+        for role, step in study.setups.items():
+            named = f"{labels(role.family)} is set" if role.family else "Set"
+            data.append(f"{named} up by {_step(step, record)}")
         data.append(_step(study.data, record))
+        for role, step in study.stage_steps.items():
+            level = role.label and f" = {labels(role.label, role.family)}"
+            data.append(f"Stage {labels(role.family)}{level}: {_step(step, record)}")
         methods = [
             f"{labels(label, 'method')}: {_step(step, record)}"
             + (f" Only where {labels.of_levels(step.when)}." if step.when else "")
@@ -246,7 +256,9 @@ def _outcomes(simulation: Simulation, *names: str) -> Iterator[tuple[tuple[int, 
     return ((key, simulation.cell_with(key, frozenset(names))) for key in simulation.cells)
 
 
-def _failures_and_time(simulation: Simulation, tally: Tally, labels: Labels) -> Section:
+def _failures_and_time(
+    simulation: Simulation, tally: Tally, labels: Labels, record: Record
+) -> Section:
     rows: list[list[CellText]] = []
     messages: list[list[CellText]] = []
     timings = median_and_total(
@@ -279,6 +291,15 @@ def _failures_and_time(simulation: Simulation, tally: Tally, labels: Labels) -> 
     blocks: list[Block] = [
         Table("failures", title, ["Method"], plain_columns(*headings), rows, note)
     ]
+    if record.step_seconds:
+        steps: list[list[CellText]] = [
+            [part_name(name), *map(duration, times)] for name, times in record.step_seconds.items()
+        ]
+        note = (
+            "Methods share these calls. A total is the mean times the calls that the study needs."
+        )
+        columns = plain_columns("Mean time", "Total time")
+        blocks.append(Table("steps", "Run time of the other steps", ["Step"], columns, steps, note))
     if messages:
         keys = ["Method", "Message", "First at"]
         blocks.append(

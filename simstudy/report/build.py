@@ -188,7 +188,7 @@ def _stems(names: list[str]) -> list[str]:
 
     A stem has no "--", which starts a file's suffix.
     """
-    taken = ["verdicts", "failures", "messages", "setup", "con", "nul", "aux", "prn"]
+    taken = ["verdicts", "failures", "messages", "steps", "setup", "con", "nul", "aux", "prn"]
     for name in names:
         letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
         stem = unique = re.sub(r"[^a-z0-9_]+", "-", letters)[:60].strip("-") or "entry"

@@ -6,7 +6,8 @@ from simstudy.analysis.estimates import estimates_of
 from simstudy.analysis.kinds import entries_for
 from simstudy.analysis.needed import replicates_needed as needed_for
 from simstudy.config.amount import Until
-from simstudy.config.study import Role, Study
+from simstudy.config.steps import Role
+from simstudy.config.study import Study
 from simstudy.core import digits
 from simstudy.core.errors import counted, duration
 from simstudy.report.content import CellText, Table, plain_columns
@@ -15,10 +16,10 @@ from simstudy.stats.measures import MEASURES
 from simstudy.store.simulation import Simulation
 
 
-def bindings(study: Study, factors_taken: Mapping[Role, list[str]]) -> Table:
-    """Tabulate which factors each function takes, with the size of the study as a note."""
+def bindings(study: Study, taken: Mapping[Role, list[str]]) -> Table:
+    """Tabulate the factors, set-ups and stages of each function, and note the study's size."""
     rows: list[list[CellText]] = [
-        [str(role).removeprefix("the "), step.use, ", ".join(factors_taken[role]) or "none"]
+        [str(role).removeprefix("the "), step.use, ", ".join(taken[role]) or "none"]
         for role, step in study.steps.items()
     ]
     per_curve = 2 if study.solve else 1  # a design has both bounds as conditions
@@ -28,8 +29,8 @@ def bindings(study: Study, factors_taken: Mapping[Role, list[str]]) -> Table:
         f"{counted(len(study.methods), 'method')} × "
         f"{most}{counted(study.replicates, 'replicate')}: {most}{counted(study.n_rows, 'row')}."
     )
-    title = "Which function gets which factor"
-    return Table("bindings", title, ["Step", "Function"], plain_columns("Factors"), rows, size)
+    title = "What each function takes"
+    return Table("bindings", title, ["Step", "Function"], plain_columns("Takes"), rows, size)
 
 
 def times(study: Study, pilot: Simulation, seconds: Mapping[str, float], cores: int) -> Table:

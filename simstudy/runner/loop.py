@@ -8,27 +8,24 @@ from contextlib import contextmanager
 from time import monotonic
 from typing import Any
 
-from simstudy.audit.again import ComputeAgain
-from simstudy.core.design import describe
 from simstudy.core.errors import duration
-from simstudy.core.listener import Listener, Progress
-from simstudy.core.messages import Outcome, Task
-from simstudy.graph.cells import Graph
+from simstudy.core.listener import Progress
+from simstudy.core.tasks import Outcome, Task, Timing
+from simstudy.graph.failures import Messenger
 from simstudy.pool.interface import Pool, Remote
-from simstudy.runner.schedule import ConditionWork, Schedule
+from simstudy.runner.schedule import Group, Schedule
 
-# A call is reported as slow once it exceeds both these seconds and this multiple of a usual row.
+# A call is named as slow once it exceeds both these seconds and this multiple of its step's mean.
 _LONG_SECONDS, _LONG_TIMES = 3.0, 20
 
 
 def compute(
-    graph: Graph,
     schedule: Schedule,
     pool: Pool,
-    listener: Listener,
-    take: Callable[[ConditionWork, Outcome], None],
+    messenger: Messenger,
+    take: Callable[[Group, Outcome], None],
     between: Callable[[], None],
-    outside: tuple[int, int],
+    outside: tuple[int, int] = (0, 0),
 ) -> None:
     """Run the schedule's tasks on the pool until none is left, and report progress.
 
@@ -36,25 +33,19 @@ def compute(
     covers the whole run, `outside` counts the rows before this schedule and those expected after
     it.
     """
-    running: dict[Future[Outcome], tuple[ConditionWork, Task]] = {}
+    listener = messenger.listener
+
+    def receive(group: Group, outcome: Outcome) -> None:
+        take(group, outcome)
+        schedule.record(group, outcome)
+        if outcome.stop:
+            raise messenger.stopped(outcome.stop, group.cells[0])
+
+    running: dict[Future[Outcome], tuple[Group, Task]] = {}
     started = looked = monotonic()
     seconds_left, long_call, pace = None, "", 0.0
     remote = pool if isinstance(pool, Remote) else None
-
-    @contextmanager
-    def finishing_tasks() -> Iterator[None]:
-        """Before a run starts again, take the outcomes of the tasks that are under way."""
-        try:
-            yield
-        except ComputeAgain as again:
-            for future, (work, task) in running.items():
-                try:
-                    take(work, pool.outcome(future, task))
-                except ComputeAgain as more:
-                    again.reasons |= more.reasons
-            raise
-
-    with finishing_tasks(), deferred_signals() as raise_if_signalled:
+    with deferred_signals() as raise_if_signalled:
         while True:
             while len(running) < pool.capacity and (upcoming := schedule.next()):
                 running[pool.submit(upcoming[1])] = upcoming
@@ -62,21 +53,23 @@ def compute(
                 raise_if_signalled()  # in case one came during the last checkpoint
                 return
             finished = wait(running, 0.1, FIRST_COMPLETED).done
+            for task, outcome in pool.early_outcomes():
+                receive(next(group for group, own in running.values() if own is task), outcome)
             # Failures come last, so that the rows which finished beside them are kept.
             for future in sorted((one for one in running if one in finished), key=_has_failed):
-                work, task = running.pop(future)
-                take(work, pool.outcome(future, task))
+                group, task = running.pop(future)
+                receive(group, pool.outcome(future, task))
             try:
                 raise_if_signalled()
             except BaseException:
-                if long_call := _long_call(graph, schedule, pool):
+                if long_call := _long_call(schedule, pool):
                     listener.notify(f"Stopping while {long_call}.")
                 raise
             if remote:
                 remote.require_alive()
             between()
             if monotonic() - looked > 1:
-                looked, long_call = monotonic(), _long_call(graph, schedule, pool)
+                looked, long_call = monotonic(), _long_call(schedule, pool)
                 if schedule.seconds_spent:
                     pace = (looked - started) / max(schedule.n_rows - schedule.rows_left, 1)
                     seconds_left = (
@@ -94,14 +87,12 @@ def _has_failed(future: Future[Outcome]) -> bool:
     return future.cancelled() or future.exception() is not None
 
 
-def _long_call(graph: Graph, schedule: Schedule, pool: Pool) -> str:
+def _long_call(schedule: Schedule, pool: Pool) -> str:
     """Describe the longest-running call that is far slower than usual, or return ""."""
     for call in sorted(pool.calls_in_progress(), key=lambda call: -call.seconds):
-        if call.seconds > _LONG_SECONDS and call.seconds > _LONG_TIMES * schedule.usual_seconds(
-            call.condition
-        ):
-            levels = describe(graph.conditions[call.condition])
-            where = f"replicate {call.replicate:,}" + (f" with {levels}" if levels else "")
+        usual = schedule.timings.get(call.step, Timing()).mean
+        if call.seconds > max(_LONG_SECONDS, _LONG_TIMES * usual):
+            where = f"replicate {call.replicate:,}" + (call.where and f" with {call.where}")
             return f"{call.name} has spent {duration(call.seconds)} on {where}"
     return ""
 

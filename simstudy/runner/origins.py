@@ -12,6 +12,7 @@ from typing import NamedTuple
 from simstudy.audit.sample import StoredCell
 from simstudy.config.amount import Until
 from simstudy.config.load import stored_study
+from simstudy.config.steps import DATA, Role
 from simstudy.config.study import Study
 from simstudy.core.design import Condition, describe, without
 from simstudy.core.errors import InputError
@@ -88,6 +89,9 @@ class Exported:
     def candidate(self, graph: Graph, cell: Cell) -> Candidate | None:
         """The rows that were computed for the cell's seed and arguments."""
         key = self._keys.get(_identity(graph.study, cell.levels, cell.label))
+        others = [role for role in (*graph.study.setups, *cell.roles) if role.kind != "method"]
+        if any(_spelled(self._study, role) != _spelled(graph.study, role) for role in others):
+            return None
         rows = self._rows(cell, key, range(cell.first, cell.replicates + 1))
         return Candidate(rows, set(self._record.inputs), True) if rows else None
 
@@ -111,9 +115,15 @@ class Exported:
 
 
 def _identity(study: Study, levels: Condition, label: str) -> str:
-    """Describe all that the config says of a cell's rows, so that two cells can be matched."""
-    method = study.methods[label]
-    steps = [study.setup, study.data, method, study.score]
-    calls = [step and (step.use, sorted(step.arguments.items())) for step in steps]
+    """Describe a cell by its seed, levels and method, so that it can be found in another study."""
     values = sorted((name, study.design.value_of(name, level)) for name, level in levels.items())
-    return repr([study.seed, study.roles[label].family, bool(method.batch), calls, values])
+    method = study.roles[label]
+    return repr([study.seed, method.family, _spelled(study, method), values, bool(study.score)])
+
+
+def _spelled(study: Study, role: Role) -> str:
+    """Describe all that the config says of a step's value."""
+    if not (step := study.steps.get(role)):
+        return ""
+    batch = getattr(step, "batch", None)
+    return repr([step.use, sorted(step.arguments.items()), batch if role == DATA else bool(batch)])

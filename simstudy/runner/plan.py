@@ -27,7 +27,7 @@ class Plan:
     def __init__(
         self, graph: Graph, stored: Stored, this_run: Index, retried: Collection[str]
     ) -> None:
-        self._timeout, self._retried = graph.study.timeout, retried
+        self._limits, self._retried = graph.study.limits, retried
         self.failures = Failures()  # among the reused rows
         self._stored, self._this_run = stored, this_run
         self.done: dict[CellId, NDArray[np.bool_]] = {}
@@ -36,7 +36,8 @@ class Plan:
         self._reasons: Counter[str] = Counter()
         cells = {(cell.replicates, cell.id): cell for cell in graph.cells}
         copies = Counter((cell.replicates, cell.id) for cell in graph.cells)
-        for key in sorted(cells):
+        keys = sorted(cells, key=lambda key: key[0])
+        for key, _ in zip(keys, stored.index.reading([key[1] for key in keys]), strict=True):
             for why, number in self._look_up(cells[key], copies[key]).items():
                 self._reasons += {why: number * copies[key]}
 
@@ -71,7 +72,7 @@ class Plan:
             done[rows.replicate - 1] = True
         for rows in index.rows(cell.id, replicates, cell.first):
             rows = rows[~done[rows.replicate - 1]] if self._this_run.pieces(cell.id) else rows
-            unfit = rows.unfit_for(self._timeout)
+            unfit = rows.unfit_for(self._limits[cell.label])
             retried = ~rows.ok & ~unfit & (cell.label in self._retried)
             done[reused := rows.replicate[~unfit & ~retried] - 1] = True
             self.failures.add(cell, rows[~rows.ok & ~unfit & ~retried])

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 
-from simstudy.config.study import SETUP
 from simstudy.core.listener import Listener
 from simstudy.graph.cells import Graph
 from simstudy.graph.code import StudyCode
@@ -40,6 +39,7 @@ def describe_run(graph: Graph, out: Path, listener: Listener) -> Record:
         design=study.design,
         replicates=study.replicates,
         timeout=study.timeout,
+        limits=study.limits if any(step.timeout for step in study.steps.values()) else {},
         rows_planned=study.n_rows,
     )
 
@@ -65,7 +65,9 @@ def _named_files(code: StudyCode) -> dict[str, str | None]:
     folder, names = code.config.folder, set[str]()
     for role in code.config.study.steps:
         step = code.steps[role]
-        names |= {name for name in step.spelled | step.declared if role == SETUP or is_source(name)}
+        names |= {
+            name for name in step.spelled | step.declared if role.kind == "setup" or is_source(name)
+        }
     return {
         name: input_digest(folder, name)
         for name in sorted(names)

@@ -1,14 +1,15 @@
 """Work out which methods' rows depend on each file and variable that a run's steps touched."""
 
 import os
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from simstudy.config.study import Role
+from simstudy.config.steps import Role
 from simstudy.core import streams
 from simstudy.core.errors import RunError, listing
 from simstudy.core.messages import FileRead
-from simstudy.graph.cells import Graph
+from simstudy.graph.cells import Cell, Graph
 from simstudy.inputs import names as inputs
 from simstudy.store.files import file_digest
 from simstudy.store.shard import Inputs
@@ -19,13 +20,15 @@ _DATA_SUFFIXES = (
     *(".py", ".r", ".jl", ".stan", ".so"),
 )
 
+Steps = tuple[Role, ...]
+
 
 class InputChanged(RunError):
     """Stops a run whose input changed, as unstored rows may come from either version of it."""
 
 
 class InputsRead:
-    """Tracks the inputs of each method's rows during a run, and notices if one changes.
+    """Tracks the inputs of each step during a run, and notices if one changes.
 
     `written` names the files that the study writes, which are not data. It grows as the run goes
     on.
@@ -40,10 +43,15 @@ class InputsRead:
         self._environment = dict(os.environ)  # as the workers got it
         self._variables: set[str] = set()
         self._outputs: set[str] = set()  # names that have proved to be the study's own writing
-        self._names: dict[str, set[str]] = {label: set() for label in graph.study.methods}
-        for label in self._names:
-            for role in graph.steps_of_rows(label):
-                self.add_for(label, graph.code.steps[role].spelled)
+        self._names: dict[Steps, set[str]] = defaultdict(set)  # of each step, or of kept rows
+        self._chains: set[Steps] = set()
+        for role in graph.study.steps:
+            if role.kind != "setup":  # whose files reach the rows only through its value
+                self.add_for((role,), graph.code.steps[role].spelled)
+
+    def follow(self, cells: Iterable[Cell]) -> None:
+        """Let `by_steps` answer for these cells."""
+        self._chains.update(cell.roles for cell in cells)
 
     def know(self, behind_reused_rows: Inputs) -> None:
         """Note the inputs of reused rows, so that new rows must come from the same versions."""
@@ -51,27 +59,25 @@ class InputsRead:
             self._see(name, digest)
 
     def add(self, reads: Iterable[FileRead]) -> None:
-        """Note what the workers read, as inputs of every method that may depend on it."""
+        """Note what the workers read, as inputs of every step that may depend on it."""
         for read in set(reads):
             self._see(read.name, read.digest)
             self._surely_read.update([] if read.is_in_passing else [read.name])
-            readers = self._readers(read)
-            for label, names in self._names.items():
-                if not readers.isdisjoint(self._graph.steps_of_rows(label)):
-                    names.add(read.name)
+            for role in self._readers(read):
+                self._names[role,].add(read.name)
 
-    def add_for(self, label: str, names: Iterable[str]) -> None:
-        """Let a method's rows depend on those inputs as they are now."""
+    def add_for(self, steps: Steps, names: Iterable[str]) -> None:
+        """Let the rows of those steps depend on those inputs as they are now."""
         for name in (inputs.salted(name, "") for name in names):
             if name.startswith(inputs.VARIABLE):
                 self._variables.add(name)
             elif name not in self._digests:
                 self._stamps[name] = self._stamp(name)
                 self._digests[name] = inputs.input_digest(self._folder, name)
-            self._names[label].add(name)
+            self._names[steps].add(name)
 
-    def by_method(self) -> dict[str, Inputs]:
-        """The inputs of each method's rows. Raises if one has changed since it was first seen."""
+    def by_steps(self) -> dict[Steps, Inputs]:
+        """The inputs of each set of steps. Raises if one has changed since it was first seen."""
         changed = []
         for name in list(self._digests):
             is_written, is_read = inputs.split(name)[1] in self._written, name in self._surely_read
@@ -91,7 +97,7 @@ class InputsRead:
                 "from the two versions are not mixed. Run again to use the new version. If a "
                 "program that the study starts writes it, have that write in a temporary folder"
             )
-        return {label: self._of_method(label) for label in self._names}
+        return {steps: self._of_steps(steps) for steps in self._chains}
 
     def files(self) -> Inputs:
         """For the record: each data file's checksum, and each variable by its name alone."""
@@ -101,11 +107,12 @@ class InputsRead:
             if not inputs.split(name)[0]
         }
 
-    def _of_method(self, label: str) -> Inputs:
+    def _of_steps(self, steps: Steps) -> Inputs:
         # Jobs that share no disk must come to the same salt, or their rows could not be compared.
-        salt = streams.key(self._graph.study.seed, self._graph.code_ids[label]).hex()[:16]
+        digests = [self._graph.code.steps[role].digest for role in steps]
+        salt = streams.key(self._graph.study.seed, digests).hex()[:16]
         found: Inputs = {}
-        for name in sorted(self._names[label]):
+        for name in sorted(self._names[steps].union(*(self._names[role,] for role in steps))):
             if name.startswith(inputs.VARIABLE):
                 name = inputs.salted(name, salt)
                 found[name] = inputs.variable_digest(name, self._environment)

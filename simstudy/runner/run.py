@@ -13,18 +13,18 @@ from simstudy.audit.wording import Untrustworthy
 from simstudy.core.design import Condition
 from simstudy.core.errors import InputError, RunError
 from simstudy.core.listener import Listener
-from simstudy.core.messages import Outcome
-from simstudy.graph.cells import Cell, Graph
+from simstudy.graph.cells import Graph
 from simstudy.graph.failures import EarlyWarning, Messenger, always_failed
 from simstudy.graph.setups import set_up
 from simstudy.pool.turns import SharedScratch, Unguarded
 from simstudy.pool.workers import Workers
 from simstudy.runner import keep, origins, parts
+from simstudy.runner.intake import Intake
 from simstudy.runner.loop import compute
 from simstudy.runner.plan import Plan
 from simstudy.runner.provenance import describe_run
 from simstudy.runner.reads import InputChanged, InputsRead
-from simstudy.runner.schedule import ConditionWork, Schedule
+from simstudy.runner.schedule import Schedule
 from simstudy.runner.steering import Course, Outputs, Round
 from simstudy.runner.storing import Storing
 from simstudy.store.cache import Index
@@ -61,9 +61,9 @@ class Run:
         self._set_up(graph.conditions)  # before any data file is looked at, as it may write one
         self._messenger = Messenger(graph.code.config, listener)
         self._early_warning = EarlyWarning(self._messenger)
-        self._inputs = InputsRead(graph, workers.first.written)
+        inputs = InputsRead(graph, workers.first.written)
         record = describe_run(graph, folder.path, listener)
-        self.store = Storing(graph, folder, record, self._inputs, options.fresh)
+        self.store = Storing(graph, folder, record, inputs, options.fresh)
         self._audit = RunAudit(graph, workers, self._messenger, self.store.notes)
         self._unguarded = Unguarded(bool(options.part)) if options.part or options.cluster else None
         self._may_mention_turns = workers.count > 1 and not self._unguarded
@@ -138,14 +138,15 @@ class Run:
             self._listener.notify(account := keep.account(finding))
             if not kept:
                 continue
-            self._inputs.add(finding.reads)
-            self._inputs.add_for(finding.label, set().union(*(one.inputs for one in kept)))
+            store.inputs.add(finding.reads)
+            for one in kept:
+                store.inputs.add_for(one.rows.cell.roles, one.inputs)
             shards = store.add_as_earlier(
                 (one.rows.cell, rows, " and ".join(sorted(one.rows.processors)))
                 for one in kept
                 for rows in keep.rows_to_add(one.rows, store.earlier.index)
             )
-            if self._graph.study.methods[finding.label].batch is not True:  # or its blocks are next
+            if not any(one.rows.cell.block for one in kept):  # or its blocks are checked next
                 self._audited.add(finding.label)
             if shards:
                 key = self._graph.note_key(finding.label)
@@ -171,7 +172,9 @@ class Run:
         if stored and plan.n_reused:
             self._audited |= {one.cell.label for one in stored}
             growing = {cell.label for cell in cells if plan.lacks(cell)}
-            stale, mended = self._audit.of_stored(stored, plan.failures, plan.seconds, growing)
+            share = plan.n_reused / (plan.n_reused + plan.n_missing)
+            seconds = plan.seconds + share * sum(graph.total_step_seconds().values())
+            stale, mended = self._audit.of_stored(stored, plan.failures, seconds, growing)
             self._retried |= mended
             if stale:
                 earlier.set_aside(stale)
@@ -191,7 +194,7 @@ class Run:
             and not (self._options.keep or self._options.fresh or self._has_restarted)
         ):
             self._mention_keep()
-        self._inputs.know(plan.inputs)
+        self.store.inputs.know(plan.inputs)
         if not self._has_restarted:
             self._n_reused = plan.n_reused
         return plan
@@ -201,60 +204,26 @@ class Run:
         graph, store = self._graph, self.store
         outputs = self._new_check(graph, store.all_rows())
         self._early_warning.know_to_work(graph.study.methods.keys() - outputs.silent_methods())
-        schedule = Schedule(graph.cells, plan.done, self._audit.data_vary)
+        if plan.n_missing:
+            pool, planned = self._workers.pool, store.record.rows_planned
+            schedule = Schedule(graph.cells, plan.done, self._audit.data_vary, pool.size)
+            intake = Intake(
+                schedule, store, outputs, self._audit, self._early_warning, self._unguarded
+            )
+            has_every_cell = all(cell.n_rows for cell in graph.cells) or not self._options.part
 
-        has_every_cell = not self._options.part or all(cell.n_rows for cell in graph.cells)
+            def between() -> None:
+                self._mention_turns()
+                intake.now_and_then(has_every_cell, self._seconds_spent)
 
-        # Only a later replicate shows whether a scratch file is shared. Until then, the rows that
-        # used it stay out of the cache, where they would outlive a kill.
-        in_doubt: dict[Cell, tuple[ConditionWork, Outcome]] = {}
-
-        def add_to_store(work: ConditionWork, outcome: Outcome) -> None:
-            for index, rows in outcome.rows.items():
-                store.add(work.cells[index], rows, outcome.processor)
-
-        def take(work: ConditionWork, outcome: Outcome) -> None:
-            self._inputs.add(outcome.reads)
-            self._mention_turns()
-            for index, rows in outcome.rows.items():
-                cell = work.cells[index]
-                outputs.add(cell, rows)
-                self._early_warning.add(cell, rows)
-                self._audit.add(cell, rows)
-            cell = work.cells[0]
-            if self._unguarded and self._unguarded.is_exposed(outcome, cell.data.stream):
-                if cell in in_doubt:
-                    add_to_store(*in_doubt[cell])
-                in_doubt[cell] = work, outcome
-            else:
-                add_to_store(work, outcome)
-            schedule.record(work, outcome)
-            if outcome.stop:
-                raise self._messenger.stopped(outcome.stop, work.cells[0])
-
-        def now_and_then() -> None:
-            if schedule.is_ending:
-                self._audit.prepare_to_finish()
-            if store.has_rows and (store.is_due if store.has_begun else outputs.settled()):
-                if has_every_cell and all(work.seconds for work in schedule.conditions):
-                    outputs.require_plausible()
-                store.checkpoint()
-                self._audit.meanwhile(
-                    store.new_rows,
-                    lambda: self._seconds_spent + schedule.seconds_spent + schedule.seconds_left(),
-                )
-
-        if schedule.rows_left:
-            planned = store.record.rows_planned
-            outside = (planned - schedule.n_rows, max(current.rows_expected - planned, 0))
-            pool, outside = self._workers.pool, outside if current.counts else (0, 0)
-            compute(graph, schedule, pool, self._listener, take, now_and_then, outside)
-        for work, outcome in in_doubt.values():
-            add_to_store(work, outcome)
+            outside = planned - schedule.n_rows, max(current.rows_expected - planned, 0)
+            outside = outside if current.counts else (0, 0)
+            compute(schedule, pool, self._messenger, intake.take, between, outside)
+            self._seconds_spent += schedule.seconds_spent
+            intake.finish()
         if not self._options.part:  # one job of an array may not have met a rare output
             outputs.require_all()
         store.checkpoint()
-        self._seconds_spent += schedule.seconds_spent
 
     def _mention_turns(self) -> None:
         if self._may_mention_turns and (turns := self._workers.first.turns).shared:

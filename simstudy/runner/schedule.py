@@ -1,37 +1,49 @@
 """Cut the missing rows into tasks, sized by how long earlier ones took."""
 
-from collections import deque
+import math
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.audit.sameness import ENOUGH
-from simstudy.core.messages import Outcome, Task
+from simstudy.core.tasks import Outcome, Task, Timing, add_timings, block_start
 from simstudy.graph.cells import Cell, task_for
 from simstudy.store.shard import CellId
 
 _TASK_SECONDS, _ENDING_SECONDS = 0.2, 3.0
-_TASKS_TO_TIME = 2  # of a quick condition, before any condition is finished
+_TASKS_TO_TIME = 2  # of a quick group, before any group is finished
 _MOST_ROWS = 20_000
+_HAND_BACK_SECONDS = 1.0
+_MANY_CELLS = 50  # above which a group's tasks are longer, as each cell adds overhead
 
 
 @dataclass(eq=False)
-class ConditionWork:
-    """This tracks the work left on the cells of one condition that share each draw of the data."""
+class Group:
+    """A group holds the cells that share each draw of the data, and the work left on them."""
 
     cells: list[Cell]
     rows_left: int = 0
     next_replicate: int = 1
     rows_timed: int = 0
     seconds: float = 0.0
+    seen: set[int] = field(default_factory=set)  # the positions of the cells that have new rows
+
+    @property
+    def block(self) -> int:
+        return max(cell.block for cell in self.cells) or 1
+
+    @property
+    def stretch(self) -> float:
+        return max(1.0, len(self.cells) / _MANY_CELLS)
 
 
 class Schedule:
     """A schedule hands out the tasks that compute the missing rows.
 
-    One replicate of every condition comes first, so that trouble shows early.
+    One replicate of every group comes first, so that trouble shows early.
     """
 
     def __init__(
@@ -39,40 +51,50 @@ class Schedule:
         cells: Sequence[Cell],
         done: Mapping[CellId, NDArray[np.bool_]],
         data_vary: Callable[[], bool],
+        n_workers: int,
     ) -> None:
         self._data_vary = data_vary
         self._done = done
-        conditions: dict[tuple[int, int], ConditionWork] = {}
         longest: dict[CellId, Cell] = {}
         for cell in cells:
             if cell.replicates > longest.setdefault(cell.id, cell).replicates:
                 longest[cell.id] = cell
-        for cell in longest.values():
-            if left := cell.replicates - (int(done[cell.id].sum()) if cell.id in done else 0):
-                work = conditions.setdefault((cell.condition, cell.block), ConditionWork([]))
-                work.cells.append(cell)
-                work.rows_left += left
-        self.conditions = [conditions[key] for key in sorted(conditions)]
-        self.rows_left = self.n_rows = sum(work.rows_left for work in self.conditions)
-        self.seconds_spent = 0.0
-        self._again: deque[tuple[ConditionWork, Task]] = deque()
+        left = {
+            cell: cell.replicates - (int(done[cell.id].sum()) if cell.id in done else 0)
+            for cell in longest.values()
+        }
+        groups = _sharing_data([cell for cell in left if left[cell]], left, n_workers)
+        self.groups = [Group(own, sum(map(left.__getitem__, own))) for own in groups]
+        self.rows_left = self.n_rows = sum(group.rows_left for group in self.groups)
+        self.seconds_spent, self.timings = 0.0, dict[str, Timing]()
+        self._again: deque[tuple[Group, Task]] = deque()
         self._new = self._tasks()
 
-    def next(self) -> tuple[ConditionWork, Task] | None:
-        """Return the next task and the work that it belongs to, or None if none is waiting."""
+    def next(self) -> tuple[Group, Task] | None:
+        """Return the next task and the group that it belongs to, or None if none is waiting."""
         return self._again.popleft() if self._again else next(self._new, None)
 
-    def record(self, work: ConditionWork, outcome: Outcome) -> None:
+    def close(self) -> None:
+        """Hand out no more tasks."""
+        self._new, self._again = iter(()), deque(maxlen=0)
+
+    def record(self, group: Group, outcome: Outcome) -> None:
         """Count an outcome's rows and time, and queue again whatever it left unfinished."""
-        rows = sum(map(len, outcome.rows.values()))
-        work.rows_left -= rows
+        rows = outcome.n_rows
+        add_timings(self.timings, outcome.timings)
+        group.seen.update(outcome.rows)
+        group.rows_left -= rows
         self.rows_left -= rows
         self.seconds_spent += outcome.seconds
         # Older timings fade, and with them the first call's imports and compilation.
-        work.rows_timed = work.rows_timed // 2 + rows
-        work.seconds = work.seconds / 2 + outcome.seconds
+        group.rows_timed = group.rows_timed // 2 + rows
+        group.seconds = group.seconds / 2 + outcome.seconds
         for task in outcome.unfinished:
-            self._again.extend((work, half) for half in _halves(task))
+            self._again.extend((group, half) for half in _halves(task))
+
+    @property
+    def has_seen_every_cell(self) -> bool:
+        return all(len(group.seen) == len(group.cells) for group in self.groups)
 
     @property
     def is_ending(self) -> bool:
@@ -85,55 +107,72 @@ class Schedule:
         """Estimate the seconds that the remaining rows would take on one core."""
         usual = self.seconds_spent / max(self.n_rows - self.rows_left, 1)
         return sum(
-            work.rows_left * (work.seconds / work.rows_timed if work.rows_timed else usual)
-            for work in self.conditions
+            group.rows_left * (group.seconds / group.rows_timed if group.rows_timed else usual)
+            for group in self.groups
         )
 
-    def usual_seconds(self, condition: int) -> float:
-        """Estimate the seconds for one row of a condition, from all rows if it has no timings."""
-        own = [
-            w.seconds / w.rows_timed
-            for w in self.conditions
-            if w.cells[0].condition == condition and w.rows_timed
-        ]
-        return max(own, default=self.seconds_spent / max(self.n_rows - self.rows_left, 1))
-
-    def _tasks(self) -> Iterator[tuple[ConditionWork, Task]]:
-        # The last condition comes second, since outputs often grow with a level.
-        for work in [*self.conditions[:1], *self.conditions[1:][-1:], *self.conditions[1:-1]]:
-            if task := self._cut(work, 1):
-                yield work, task
-        for work in self.conditions:  # enough of each to tell that the data never vary
-            if not self._data_vary() and (task := self._cut(work, ENOUGH)):
-                yield work, task
+    def _tasks(self) -> Iterator[tuple[Group, Task]]:
+        # The last group comes second, since outputs often grow with a level.
+        for group in [*self.groups[:1], *self.groups[1:][-1:], *self.groups[1:-1]]:
+            if task := self._cut(group, 1):
+                yield group, task
+        for group in self.groups:  # enough of each to tell that the data never vary
+            if not self._data_vary() and (task := self._cut(group, ENOUGH)):
+                yield group, task
         # A first call pays for imports and compilation, so it says little of the time that is left.
-        for work in self.conditions * _TASKS_TO_TIME:
-            if work.seconds < _TASK_SECONDS and (task := self._cut(work, self._size(work))):
-                yield work, task
-        for work in self.conditions:
-            while task := self._cut(work, self._size(work)):
-                yield work, task
+        for group in self.groups * _TASKS_TO_TIME:
+            if group.seconds < _TASK_SECONDS and (task := self._cut(group, self._size(group))):
+                yield group, task
+        for group in self.groups:
+            while task := self._cut(group, self._size(group)):
+                yield group, task
 
-    def _size(self, work: ConditionWork) -> int:
-        rows = _TASK_SECONDS * work.rows_timed / max(work.seconds, 1e-9)
-        return max(1, int(min(rows, _MOST_ROWS) / len(work.cells)))
+    def _size(self, group: Group) -> int:
+        rows = _TASK_SECONDS * group.rows_timed / max(group.seconds, 1e-9)
+        return max(1, int(min(rows, _MOST_ROWS) * group.stretch / len(group.cells)))
 
-    def _cut(self, work: ConditionWork, size: int) -> Task | None:
-        """Take the next task of about `size` replicates from `work`, or None if none is missing."""
-        masks, step = [self._done.get(cell.id) for cell in work.cells], work.cells[0].block or 1
-        start, last = work.next_replicate - 1, max(cell.replicates for cell in work.cells)
+    def _cut(self, group: Group, size: int) -> Task | None:
+        """Take a group's next task of about `size` replicates, or None if none is missing."""
+        masks, step = [self._done.get(cell.id) for cell in group.cells], group.block
+        start, last = group.next_replicate - 1, max(cell.replicates for cell in group.cells)
         if start < last:
             start += min(0 if mask is None else _first_missing(mask[start:]) for mask in masks)
         if start >= last:
             return None
         start -= start % step
         end = min(start + -(-size // step) * step, last)
-        work.next_replicate = end + 1
-        wanted = np.arange(start, end) < np.array([[cell.replicates] for cell in work.cells])
+        group.next_replicate = end + 1
+        wanted = np.arange(start, end) < np.array([[cell.replicates] for cell in group.cells])
         for row, mask in zip(wanted, masks, strict=True):
             if mask is not None:
                 row[: len(mask[start:end])] &= ~mask[start:end]
-        return task_for(work.cells, start + 1, wanted)
+        task = task_for(group.cells, start + 1, wanted)
+        return replace(task, seconds=_HAND_BACK_SECONDS * group.stretch)
+
+
+def _sharing_data(
+    cells: Sequence[Cell], left: Mapping[Cell, int], n_workers: int
+) -> list[list[Cell]]:
+    """Group the cells by their data, so that within a replicate no call is made twice.
+
+    With fewer replicates than workers, some would idle. They then take other conditions, or
+    the unbatched methods, and repeat the calls that those share.
+    """
+    by_data = defaultdict(list)
+    for cell in cells:
+        by_data[cell.data].append(cell)
+    n_tasks = sum(
+        math.ceil(max(map(left.__getitem__, own)) / Group(own).block) for own in by_data.values()
+    )
+    if not 0 < n_tasks < n_workers:
+        return list(by_data.values())
+    n_parts, parts = math.ceil(n_workers / n_tasks), defaultdict(list)
+    for data, own in by_data.items():
+        conditions = {number: at for at, number in enumerate({cell.condition: 0 for cell in own})}
+        for cell in own:
+            part = conditions[cell.condition] * n_parts // len(conditions)
+            parts[data, part, cell.block].append(cell)
+    return list(parts.values())
 
 
 def _first_missing(done: NDArray[np.bool_]) -> int:
@@ -143,8 +182,5 @@ def _first_missing(done: NDArray[np.bool_]) -> int:
 
 def _halves(task: Task) -> list[Task]:
     """Split a task that proved too long, so that two workers can share it."""
-    step = task.block or 1
-    middle = int(np.median(np.flatnonzero(task.wanted.any(axis=0))) + 0.5) // step * step
-    left = replace(task, wanted=task.wanted[:, :middle])
-    right = replace(task, first=task.first + middle, wanted=task.wanted[:, middle:])
-    return [half for half in (left, right) if half.wanted.any()]
+    middle = task.first + int(np.median(np.flatnonzero(task.wanted.any(axis=0))) + 0.5)
+    return task.cut_at(block_start(middle, task.block))

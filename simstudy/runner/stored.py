@@ -13,7 +13,7 @@ from simstudy.inputs.names import in_words, input_digest
 from simstudy.languages.python.rule import ORDER
 from simstudy.store.cache import Index
 from simstudy.store.notes import Notes, piece_name
-from simstudy.store.shard import CellId, Piece, Shard
+from simstudy.store.shard import SETUP_VALUE, CellId, Code, Piece, Shard
 
 
 class Version(NamedTuple):
@@ -22,6 +22,11 @@ class Version(NamedTuple):
     why_stale: str
     cell_id: CellId
     pieces: list[tuple[Shard, Piece]]
+
+
+def _is_same_code(one: Code, other: Code) -> bool:
+    """Compare two fingerprints' parts, apart from set-up values, which vary with the condition."""
+    return all(other.get(name) == one[name] for name in one if not name.startswith(SETUP_VALUE))
 
 
 class Stored:
@@ -51,15 +56,19 @@ class Stored:
         """
         graph = self._graph
         cells = {cell.id for cell in graph.cells if cell.label in reasons}
-        codes = {label: graph.fingerprints.codes[graph.code_ids[label]] for label in reasons}
+        codes = {
+            (cell.label, cell.roles): graph.fingerprints.codes[cell.id.code]
+            for cell in graph.cells
+            if cell.label in reasons
+        }
         self._notes.set_aside += [
             piece_name(shard, piece)
             for shard in self.valid
             for piece in shard.pieces
             if (piece.key, piece.code) in cells
-            or (
-                piece.method in codes
-                and codes[piece.method].items() <= shard.codes[piece.code].items()
+            or any(
+                label == piece.method and _is_same_code(code, shard.codes[piece.code])
+                for (label, _), code in codes.items()
             )
         ]
         self.doubted |= reasons

@@ -6,6 +6,7 @@ from pathlib import Path
 from time import monotonic
 
 from simstudy.core.rows import Rows
+from simstudy.core.tasks import Timing
 from simstudy.graph.cells import Cell, Graph
 from simstudy.runner.provenance import with_cells
 from simstudy.runner.reads import InputChanged, InputsRead
@@ -33,13 +34,19 @@ class Storing:
     def __init__(
         self, graph: Graph, folder: Folder, record: Record, inputs: InputsRead, fresh: bool
     ) -> None:
-        self._graph, self._folder, self._inputs, self._fresh = graph, folder, inputs, fresh
+        self._graph, self._folder, self.inputs, self._fresh = graph, folder, inputs, fresh
         self.record = record
         self.notes = Notes() if fresh else folder.read_notes()
         self.earlier = Stored(graph, [] if fresh else folder.shards, self.notes)
         self._writer = Writer(folder.cache, folder.next_shard_number, graph.fingerprints.codes)
         self.has_begun = self.has_rows = self._is_announced = False
         self._saved = 0.0
+        self._timing_keys = {
+            str(role): f"{graph.code.steps[role].digest} {role}"
+            for role in graph.study.steps
+            if role.kind not in ("setup", "method")
+        }
+        self.add_timings(dict.fromkeys(self._timing_keys, Timing()))
         self._first_rows: list[Shard] = []  # that this run stored before it started again
 
     @property
@@ -66,14 +73,24 @@ class Storing:
         """Bring the record up to date with the graph's cells, and match any jobs' set-up values."""
         self.record = with_cells(self.record, self._graph, in_rounds, is_a_part)
         self._is_announced = False
-        if self._folder.new_jobs and self._graph.study.setup:
+        self.inputs.follow(self._graph.cells)
+        if self._folder.new_jobs and self._graph.study.setups:
             jobs, codes = self._folder.new_jobs, self._graph.fingerprints.codes
             self.notes.update(match_setups(jobs, self._cell_ids(), codes, self._folder.floats))
             self.earlier.sort()
 
     def add(self, cell: Cell, rows: Rows, processor: str) -> None:
-        self._writer.add(cell.id, rows, cell.label, processor)
+        self._writer.add(cell.id, rows, cell.label, processor, cell.roles)
         self.has_rows = True
+
+    def add_timings(self, timings: Mapping[str, Timing]) -> None:
+        """Count the seconds of the steps other than methods, whose own are in their rows."""
+        for name, (calls, seconds) in timings.items():
+            if key := self._timing_keys.get(name):
+                before = Timing(*self.notes.timings.get(key, ()))
+                total = Timing(before.calls + calls, before.seconds + seconds)
+                self.notes.timings[key] = total.calls, total.seconds
+                self._graph.step_seconds[name] = total.mean
 
     def add_as_earlier(self, parts: Iterable[tuple[Cell, Rows, str]]) -> list[Shard]:
         """Store rows that this run did not compute, as if the current code had made them earlier.
@@ -82,10 +99,10 @@ class Storing:
         """
         self._begin()
         for cell, rows, processor in parts:
-            self._writer.add(cell.id, rows, cell.label, processor)
+            self._writer.add(cell.id, rows, cell.label, processor, cell.roles)
             if self._writer.is_full:
-                self._writer.checkpoint(self._inputs.by_method())
-        self._writer.checkpoint(self._inputs.by_method())
+                self._writer.checkpoint(self.inputs.by_steps())
+        self._writer.checkpoint(self.inputs.by_steps())
         self.earlier.add(shards := self._writer.handed_over())
         return shards
 
@@ -113,7 +130,7 @@ class Storing:
     def checkpoint(self) -> None:
         """Write the pending rows to the cache, or drop them and raise if an input has changed."""
         try:
-            inputs = self._inputs.by_method()
+            inputs = self.inputs.by_steps()
         except InputChanged:
             self._writer.drop_unstored()
             raise
@@ -151,7 +168,12 @@ class Storing:
         self._begin()
         self.notes.last_codes = sorted({cell.id.code for cell in self._graph.cells})
         learnt = {
-            "inputs": self._inputs.files(),
+            "inputs": self.inputs.files(),
+            "step_seconds": {
+                name: (self._graph.step_seconds[name], total)
+                for name, total in self._graph.total_step_seconds().items()
+                if total
+            },
             "notices": list(notices),
             "checks": list(checks),
             "may_grow": self.record.may_grow and is_stopped,

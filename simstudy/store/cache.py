@@ -1,14 +1,15 @@
 """Store every finished row in `.cache/`, and find it again by its cell."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from simstudy.core.design import element
-from simstudy.core.rows import GIVEN, SKETCH, Rows, concatenate, merged_vectors
+from simstudy.core.rows import GIVEN, SKETCH, Limits, Rows, concatenate, merged_vectors
 from simstudy.store import files
 from simstudy.store.categories import categories_in, completed, completed_names, marked
 from simstudy.store.record import Record
@@ -54,6 +55,7 @@ class Index:
 
     def __init__(self, shards: Collection[Shard]) -> None:
         self._loaded: dict[Shard, Rows] = {}  # the most recently used comes last
+        self._ahead: dict[tuple[Shard, int], Rows] = {}  # pieces, by their shard and offset
         self._pieces: dict[str, list[tuple[Shard, Piece]]] = defaultdict(list)
         for shard in shards:
             for piece in shard.pieces:
@@ -94,6 +96,34 @@ class Index:
         for first in range(start, end + 1, size):
             yield self._between(cell, first, min(first + size - 1, end))
 
+    def reading(self, cells: Sequence[CellId]) -> Iterator[CellId]:
+        """Yield the cells in turn, having read as many ahead as fit in memory.
+
+        Cells that share their data share their shards, which would else be read once for each.
+        """
+        start = 0
+        while start < len(cells):
+            end, weight, ahead = start, 0, defaultdict(list)
+            while end < len(cells) and weight <= _HELD:
+                pieces = self.pieces(cells[end])
+                weight += sum(piece.size * (len(piece.outputs) + 8) for _, piece in pieces)
+                for shard, piece in pieces if weight <= _HELD else ():
+                    ahead[shard].append(piece)
+                end += weight <= _HELD or end == start
+            self._ahead = {}
+            for shard, own in ahead.items():
+                rows = self._loaded.get(shard) or shard.load()
+                # An array of positions makes a copy, which lets go of the rest of the shard.
+                self._ahead |= {
+                    (shard, piece.offset): _of_piece(
+                        rows, piece, np.arange(piece.size) + piece.offset
+                    )
+                    for piece in own
+                }
+            yield from cells[start:end]
+            start = end
+        self._ahead = {}
+
     def _last(self, cell: CellId, replicates: int) -> int:
         return min(replicates, max((piece.last for _, piece in self.pieces(cell)), default=0))
 
@@ -122,11 +152,14 @@ class Index:
         return rows
 
     def _piece_rows(self, shard: Shard, piece: Piece) -> Rows:
-        rows = self._load(shard)
-        own = replace(rows, outputs={name: rows.outputs[name] for name in piece.outputs})
-        return replace(own, vectors=merged_vectors([piece.vectors]))[
-            piece.offset : piece.offset + piece.size
-        ]
+        if (rows := self._ahead.get((shard, piece.offset))) is not None:
+            return rows
+        return _of_piece(self._load(shard), piece, slice(piece.offset, piece.offset + piece.size))
+
+
+def _of_piece(rows: Rows, piece: Piece, positions: Any) -> Rows:
+    outputs = {name: rows.outputs[name] for name in piece.outputs}
+    return replace(rows, outputs=outputs, vectors=merged_vectors([piece.vectors]))[positions]
 
 
 class StudyIndex(Index):
@@ -148,10 +181,10 @@ class StudyIndex(Index):
     def vectors(self, cell: CellId) -> dict[str, tuple[str, ...]]:
         return {name: self.categories.get(name, own) for name, own in super().vectors(cell).items()}
 
-    def standing(self, cell: CellId, replicates: int, timeout: float | None) -> Iterator[Rows]:
+    def standing(self, cell: CellId, replicates: int, limits: Limits) -> Iterator[Rows]:
         """The cell's `rows`, less those that another `timeout` has made stale."""
         for rows in self.rows(cell, replicates):
-            unfit = rows.unfit_for(timeout)
+            unfit = rows.unfit_for(limits)
             yield completed(rows[~unfit] if unfit.any() else rows, self.categories)
 
 
@@ -164,16 +197,16 @@ class Writer:
         self._open: dict[Source, list[Rows]] = defaultdict(list)
         self._stored = self._added = 0
 
-    def add(self, cell: CellId, rows: Rows, method: str, processor: str) -> None:
-        self._open[Source(cell, method, processor)].append(rows)
+    def add(self, cell: CellId, rows: Rows, method: str, processor: str, steps: Hashable) -> None:
+        self._open[Source(cell, method, processor, steps)].append(rows)
         self._added += rows.weight
 
     @property
     def is_full(self) -> bool:
         return self._added >= 4 * FULL
 
-    def checkpoint(self, inputs: Mapping[str, Inputs]) -> None:
-        """Write the rows collected so far. `inputs` has the files that each method read."""
+    def checkpoint(self, inputs: Mapping[Any, Inputs]) -> None:
+        """Write the rows collected so far. `inputs` has the files that each set of steps read."""
         if self._added == self._stored:
             return
         with files.explained(self._folder.parent):

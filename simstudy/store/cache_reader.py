@@ -20,7 +20,7 @@ class CachedCells(LazyCells):
     """
 
     def __init__(self, record: Record, ids: Sequence[CellId], index: StudyIndex) -> None:
-        self._index, self._timeout = index, record.timeout
+        self._index, self._limits_of = index, record.limits_of
         places = zip(ids, record.replicates_by_cell, strict=True)
         self._places = dict(zip(record.design.cell_keys(), places, strict=True))
         self._held: dict[Key, Rows] = {}
@@ -44,7 +44,9 @@ class CachedCells(LazyCells):
 
     def _read(self, key: Key) -> Rows:
         try:
-            return concatenate(list(self._index.standing(*self._places[key], self._timeout)))
+            return concatenate(
+                list(self._index.standing(*self._places[key], self._limits_of(key[1])))
+            )
         except FileNotFoundError as error:
             raise InputError(
                 f"a later run has removed {error.filename or 'stored rows'}. Load the results again"

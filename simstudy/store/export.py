@@ -55,8 +55,8 @@ def export(
 
     def counted() -> Iterator[Part]:
         counts = record.replicates_by_cell
-        for key, cell, count in zip(design.cell_keys(), cells, counts, strict=True):
-            for rows in index.standing(cell, count, record.timeout):
+        for key, cell, count in zip(design.cell_keys(), index.reading(cells), counts, strict=True):
+            for rows in index.standing(cell, count, record.limits_of(key[1])):
                 tally.add(*key, rows)
                 yield key, _fit_to_publish(rows)
 

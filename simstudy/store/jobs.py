@@ -110,8 +110,14 @@ def match_setups(
                 continue
             if (pair := (piece.code, code)) not in is_near:
                 theirs, ours = dict(shard.codes[piece.code]), dict(codes[code])
-                names = [one.pop(SETUP_VALUE, "") + FLOATS_SUFFIX for one in (theirs, ours)]
-                is_near[pair] = theirs == ours and _are_near(job.path / names[0], floats / names[1])
+                files = [
+                    [one.pop(name, "") + FLOATS_SUFFIX for one in (theirs, ours)]
+                    for name in codes[code]
+                    if name.startswith(SETUP_VALUE)
+                ]
+                is_near[pair] = theirs == ours and all(
+                    _are_near(job.path / one, floats / other) for one, other in files
+                )
             if is_near[pair]:
                 notes.recoded[piece_name(shard, piece)], notes.codes[code] = code, codes[code]
     return notes

@@ -29,6 +29,7 @@ class Notes:
 
     unmixed: list[str] = field(default_factory=list)  # batched methods that keep rows apart
     unexplained: dict[str, list[str]] = field(default_factory=dict)  # outputs that differed once
+    timings: dict[str, tuple[int, float]] = field(default_factory=dict)  # by a step's code and name
     last_codes: list[str] = field(default_factory=list)  # of the cells of the last finished run
 
     @classmethod
@@ -42,6 +43,7 @@ class Notes:
         self.set_aside = list(dict.fromkeys([*self.set_aside, *other.set_aside]))
         self.kept |= other.kept
         self.kept_in |= other.kept_in
+        self.timings |= other.timings
         self.unexplained |= other.unexplained
         self.recoded |= other.recoded
         self.codes |= other.codes

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import os
 import re
 import shlex
@@ -13,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from simstudy.core.design import Design
 from simstudy.core.errors import InputError, without_home
+from simstudy.core.rows import Limits
 
 FORMAT = 2
 RECORD = "run.json"
@@ -65,9 +67,15 @@ class Record(BaseModel):
     files: list[str] | None = None  # for a job that has finished, the names of its files of rows
     may_grow: bool = False  # a later round may add rows
     timeout: float | None
+    limits: dict[str, Limits] = {}  # by method, in case a step has a timeout of its own
+    # For each step but the methods: its mean for one replicate, and that times its calls.
+    step_seconds: dict[str, tuple[float, float]] = {}
     rows_planned: int
     rows_done: int = 0
     live: Live | None = None
+
+    def limits_of(self, label: str) -> Limits:
+        return self.limits.get(label) or {"": self.timeout or math.inf}
 
     @property
     def replicates_by_cell(self) -> list[int]:

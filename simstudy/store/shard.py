@@ -3,10 +3,10 @@
 import io
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -54,6 +54,7 @@ class Source(NamedTuple):
     cell: CellId
     method: str
     processor: str
+    steps: Hashable  # those behind its rows, which decide its inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,12 +80,12 @@ def write_shard(
     number: int,
     cells: Mapping[Source, Sequence[Rows]],
     codes: Mapping[str, Code],
-    inputs: Mapping[str, Inputs],
+    inputs: Mapping[Any, Inputs],
 ) -> Shard:
-    """Write the cells' rows as one shard. `inputs` has the files that each method read."""
+    """Write the cells' rows as one shard. `inputs` has the files that each set of steps read."""
     read = [dict(one) for one in {json.dumps(one): one for one in inputs.values()}.values()]
     pieces, parts, offset = [], [], 0
-    for (cell, method, processor), cell_parts in cells.items():
+    for (cell, method, processor, steps), cell_parts in cells.items():
         rows = concatenate(sorted(cell_parts, key=lambda part: part.replicate[0]))
         first, last = int(rows.replicate.min()), int(rows.replicate.max())
         pieces.append(
@@ -95,7 +96,7 @@ def write_shard(
                 first,
                 last,
                 list(rows.outputs),
-                read.index(inputs[method]),
+                read.index(inputs[steps]),
                 processor,
                 method,
                 dict(rows.vectors),
@@ -103,7 +104,7 @@ def write_shard(
         )
         parts.append(rows)
         offset += len(rows)
-    used = {cell.code: codes[cell.code] for cell, _, _ in cells}
+    used = {source.cell.code: codes[source.cell.code] for source in cells}
     header = {"format_version": FORMAT, "codes": used, "inputs": read, "pieces": pieces}
     rows = concatenate(parts)
     table = pa.Table.from_arrays(

@@ -1,44 +1,50 @@
 """Call the user's functions: each on its own stream, and with nothing left over for the next."""
 
 import contextvars
-import math
 import os
 import warnings
-from collections import defaultdict
-from collections.abc import Callable, Mapping, MutableSequence
-from functools import partial
+from collections.abc import Callable, Mapping, MutableSequence, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from time import perf_counter, sleep
 from typing import Any, NoReturn
 
 from simstudy.core import streams
-from simstudy.core.errors import InputError, option
 from simstudy.core.messages import (
+    CALL,
+    IS_BLOCK,
     LONGEST_POLL,
-    METHOD,
-    PHASE,
     REPLICATE,
     STARTED,
     SUSPENDED,
     SUSPENDED_CALL,
-    Call,
-    Phase,
     Target,
 )
 from simstudy.core.rows import is_remark
-from simstudy.languages.foreign import Foreign, native
-from simstudy.languages.python.generators import state_of
+from simstudy.core.tasks import RESULT_INPUT, Call, Spot, Timing, add_timings
+from simstudy.languages.foreign import Foreign, Shared, native
 from simstudy.languages.python.loader import Importer
 from simstudy.languages.python.settings import Filters, use_filters
 from simstudy.worker import values
 from simstudy.worker.copies import copied, own_copy
+from simstudy.worker.shared_values import value_in
 
-_IDLE = float(Phase.idle)
+
+@dataclass(slots=True)
+class _Prepared:
+    """Holds what the caller knows of one call of a task, which it makes for many replicates."""
+
+    function: Callable[..., Any]
+    position: int  # in the task, from 1
+    settings: tuple[int, Filters, contextvars.Context] | None = None  # after their version
+    calls: int = 0
+    seconds: float = 0.0
 
 
 class Caller:
     """Calls the user's functions with their seeds and arguments, and times each call.
 
-    After a call, `seconds` is the time that it took. During one, `current` is the call. `slot` is
+    After a call, `seconds` and `warning` are its own. During one, `current` is the call. `slot` is
     memory that tells the supervisor which call is under way.
     """
 
@@ -48,17 +54,31 @@ class Caller:
         importer: Importer,
         slot: MutableSequence[float],
     ) -> None:
-        self._functions, self.importer, self._slot = functions, importer, slot
+        self.functions, self.importer, self._slot = functions, importer, slot
         self._generators, self._settings = importer.generators, importer.settings
-        self.setup: Callable[[], Any] = lambda: None  # gives the task's set-up value
         self.current: Call | None = None
-        self.seconds, self._limit = 0.0, importer.job.timeout or math.inf
-        self.seconds_by_phase: dict[Phase, float] = defaultdict(float)
+        self.seconds = 0.0
         self.warning: str | None = None
         self.last_block: tuple[Any, Any] = None, None  # a key, and its block of batched data
-        self._routes: dict[str, Callable[..., Any]] = {}
+        self._prepared: dict[Call, _Prepared] = {}
         self._last_filters: Filters = []
-        self._settings_of: dict[tuple[str, int], tuple[Filters, contextvars.Context]] = {}
+        self._settings_of = lru_cache(1000)(self._find_settings)
+
+    def start(self, calls: Sequence[Call]) -> None:
+        """Get ready for the calls of a task, or the one call of an errand."""
+        self._prepared = {
+            call: _Prepared(self.functions[call.target], position)
+            for position, call in enumerate(calls, 1)
+        }
+
+    def taken_timings(self) -> dict[str, Timing]:
+        """Return the timings since this was last asked."""
+        timings: dict[str, Timing] = {}
+        for call, prepared in self._prepared.items():
+            if prepared.calls:
+                add_timings(timings, {call.name: Timing(prepared.calls, prepared.seconds)})
+                prepared.calls, prepared.seconds = 0, 0.0
+        return timings
 
     def collect_warnings(self) -> None:
         """Keep the first warning in `warning`, or else the first remark, and print none."""
@@ -72,66 +92,63 @@ class Caller:
         warnings.showwarning = keep
 
     def __call__(
-        self, call: Call, phase: Phase, replicate: int, method: int = 0, /, **given: Any
+        self,
+        call: Call,
+        replicate: int,
+        given: Mapping[str, Any],
+        is_block: bool = False,
+        through: Callable[..., Any] | None = None,
     ) -> Any:
-        """Call a step for one replicate, on that replicate's random stream.
+        """Call a step on its replicate's random stream, directly or `through` a debugger.
 
-        `given` holds `data`, `result` and a batch's `rng` and `replicate`. Each is passed only if
+        `given` holds the inputs and, for a batch, its `replicate` numbers. Each is passed only if
         the function takes it.
         """
-        bits, function = streams.entropy(call.stream, replicate), self._functions[call.target]
-        arguments: dict[str, Any]
+        prepared, bits = self._prepared[call], streams.entropy(call.stream, replicate)
+        function, self.warning, self.seconds = prepared.function, None, 0.0
         if isinstance(function, Foreign):
             arguments = self._for_foreign(call, bits, replicate, given)
             function.seconds = None
         else:
-            arguments = call.arguments.copy() if call.has_only_scalars else copied(call.arguments)
-            for name in call.supplied:
-                if name == "data":
-                    arguments[name] = own_copy(given[name])
-                elif name in given:
-                    arguments[name] = native(given[name])
-                elif name == "rng":
-                    arguments[name] = streams.generator(bits)
-                elif name == "replicate":
-                    arguments[name] = replicate
-                elif name == "replicates":
-                    arguments[name] = call.batch
-                else:
-                    arguments[name] = native(self.setup())
+            arguments = self._for_python(call, bits, replicate, given)
             streams.seed_globals(bits)
             self._generators.seed(bits, function)
-
-        function = self._routes.get(call.name, function) if self._routes else function
-        filters, context = self._settings_for(call)
+        if not prepared.settings or prepared.settings[0] != self._settings.version:
+            prepared.settings = self._settings_of(
+                call.relies_on or (call.target,), self._settings.version
+            )
+        _, filters, context = prepared.settings
         if warnings.filters != filters:
             use_filters(filters)
         slot, self.current = self._slot, call
-        slot[REPLICATE], slot[METHOD] = replicate, method
+        slot[REPLICATE], slot[IS_BLOCK] = replicate, is_block
         slot[STARTED] = started = perf_counter()
-        slot[PHASE] = phase
+        slot[CALL] = prepared.position
         try:
-            return context.copy().run(function, **arguments)
+            return context.copy().run(
+                partial(through, function) if through else function, **arguments
+            )
         finally:
-            slot[PHASE], self.current = _IDLE, None
+            slot[CALL], self.current = 0, None
             seconds = perf_counter() - started
             if isinstance(function, Foreign) and function.seconds is not None:
                 seconds = function.seconds  # since it may have started before it was called
-            if seconds > self._limit and phase != Phase.data:
+            if seconds > call.timeout:
                 sleep(1.5 * LONGEST_POLL)  # in which the supervisor can tell of a suspension
                 if slot[SUSPENDED_CALL] == started:
                     seconds = max(seconds - slot[SUSPENDED], 0)
             self.seconds = seconds
-            self.seconds_by_phase[phase] += seconds
+            prepared.seconds += seconds
+            prepared.calls += len(given["replicate"]) if is_block else 1
             if warnings.filters != filters:
                 use_filters(filters)
 
-    def is_foreign(self, call: Call | None) -> bool:
-        return call is not None and isinstance(self._functions[call.target], Foreign)
+    def is_foreign(self, call: Call) -> bool:
+        return isinstance(self.functions[call.target], Foreign)
 
     def send_ahead(self, call: Call, given: Mapping[int, dict[str, Any]]) -> None:
         """Tell a step in another language of its next calls. `given` is by replicate."""
-        if len(given) > 1 and isinstance(function := self._functions[call.target], Foreign):
+        if len(given) > 1 and isinstance(function := self.functions[call.target], Foreign):
             function.send_ahead(
                 [
                     self._for_foreign(call, streams.entropy(call.stream, replicate), replicate, own)
@@ -139,50 +156,48 @@ class Caller:
                 ]
             )
 
-    def _for_foreign(
-        self, call: Call, bits: bytes, replicate: int, given: dict[str, Any]
+    def _for_python(
+        self, call: Call, bits: bytes, replicate: int, given: Mapping[str, Any]
     ) -> dict[str, Any]:
-        taken = {name: given[name] for name in call.supplied if name in given}
-        if "replicate" in call.supplied:
-            taken.setdefault("replicate", replicate)
-        if call.batch:
-            taken["replicates"] = call.batch
-        setup = self.setup if "setup" in call.supplied else None
-        return {"bits": bits, "arguments": call.arguments, "given": taken, "setup": setup}
+        arguments = call.arguments.copy() if call.has_only_scalars else copied(call.arguments)
+        for name in call.supplied:
+            if name in given:
+                is_shared = name != RESULT_INPUT and (name in call.inputs or name == "replicate")
+                arguments[name] = own_copy(given[name]) if is_shared else native(given[name])
+            elif name == "rng" and call.batch and call.inputs:
+                seeds = (streams.entropy(call.stream, one) for one in given["replicate"].tolist())
+                arguments[name] = list(map(streams.generator, seeds))
+            elif name == "rng":
+                arguments[name] = streams.generator(bits)
+            elif name in call.setups:
+                arguments[name] = native(self._setup_value(call.setups[name]))
+            else:
+                arguments[name] = replicate if name == "replicate" else call.batch
+        return arguments
 
-    def _settings_for(self, call: Call) -> tuple[Filters, contextvars.Context]:
-        if (key := (call.name, self._settings.version)) not in self._settings_of:
-            files_of = self.importer.job.files_of
-            files = {file for target in (call.target, *call.relies_on) for file in files_of[target]}
-            filters, context = self._settings.of(files)
-            self._settings_of[key] = filters + self._last_filters, context
-        return self._settings_of[key]
+    def _for_foreign(
+        self, call: Call, bits: bytes, replicate: int, given: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        known = {"replicate": replicate, "replicates": call.batch, **given}
+        taken = {name: known[name] for name in call.supplied if name not in call.setups}
+        setups = {
+            name: Shared(path, partial(self._setup_value, path))
+            for name, path in call.setups.items()
+        }
+        return {"bits": bits, "arguments": call.arguments, "given": taken, "setups": setups}
 
-    def draws(self, call: Call) -> bool:
-        """Whether the function draws from a stream that it is given, without seeding it anew."""
-        moved = []
-        for replicate in (1, 2):
-            bits = streams.entropy(call.stream, replicate)
-            rng = streams.generator(bits)
-            streams.seed_globals(bits)
-            self._generators.seed(bits, self._functions[call.target])
-            before = [state_of(rng.bit_generator), *self._generators.states()]
-            self(call, Phase.data, replicate, rng=rng)
-            after = [state_of(rng.bit_generator), *self._generators.states()]
-            moved.append([end for start, end in zip(before, after, strict=False) if start != end])
-            if isinstance(function := self._functions[call.target], Foreign):
-                moved[-1] = [function.drawn]
-        return moved[0] != moved[1]
+    def _setup_value(self, path: str) -> Any:
+        return value_in(path, self.importer.job.mirror)
 
-    def route(self, call: Call, through: Callable[..., Any]) -> None:
-        """Have `through` make that call, given the function and its arguments."""
-        if isinstance(function := self._functions[call.target], Foreign):
-            cure = f"Write its data to a file with {option('save')}, and debug it there"
-            raise InputError(f"Python's debugger cannot enter {call.target}. {cure}")
+    def _find_settings(
+        self, targets: tuple[Target, ...], version: int
+    ) -> tuple[int, Filters, contextvars.Context]:
+        files_of = self.importer.job.files_of
+        filters, context = self._settings.of({file for one in targets for file in files_of[one]})
+        return version, filters + self._last_filters, context
 
-        self._routes[call.name] = partial(through, function)
-
-    def leave(self, phase: Phase, replicate: int, method: int) -> NoReturn:
+    def leave(self, spot: Spot) -> NoReturn:
         """End the process as a crash would, so that the call is tried alone in a new one."""
-        self._slot[REPLICATE], self._slot[METHOD], self._slot[PHASE] = replicate, method, phase
+        self._slot[REPLICATE], self._slot[IS_BLOCK] = spot.replicate, spot.is_block
+        self._slot[CALL] = self._prepared[spot.call].position
         os._exit(1)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.errors import BadReturn
-from simstudy.core.messages import FrameTask, Outcome, Phase, Stop
+from simstudy.core.tasks import Call, Outcome, Stop
 from simstudy.languages.foreign import native
 from simstudy.stats.joint import bootstrapped
 from simstudy.worker import values
@@ -16,24 +16,27 @@ from simstudy.worker.caller import Caller
 from simstudy.worker.outputs import as_floats
 
 
-def apply(task: FrameTask, caller: Caller) -> Outcome:
-    """Compute derived columns, or a user's measure with its bootstrap, from finished rows."""
+def apply(step: Call, caller: Caller, rows: str | dict[str, Any], replicates: int = 0) -> Outcome:
+    """Compute derived columns, or a user's measure with its bootstrap, from finished rows.
+
+    `rows` is the file of all rows, or one cell's columns. The bootstrap draws up to `replicates`.
+    """
     import pandas as pd  # most studies do without it
 
     def call(frame: Any) -> Any:
-        return native(caller(task.call, Phase.data, 0, **{task.call.supplied[0]: frame}))
+        return native(caller(step, 0, {step.supplied[0]: frame}))
 
     try:
-        if isinstance(task.rows, str):
-            frame = pd.read_parquet(task.rows)
+        if isinstance(rows, str):
+            frame = pd.read_parquet(rows)
             columns = _new_columns(returned := call(frame.copy()), frame)
             _refuse_lost_labels(returned, frame, call)
             return Outcome(value=columns)
-        return Outcome(value=_measure(call, pd.DataFrame(task.rows), task.replicates))
+        return Outcome(value=_measure(call, pd.DataFrame(rows), replicates))
     except BadReturn as problem:
-        return Outcome(stop=Stop(f"{task.call.name} {problem}"))
+        return Outcome(stop=Stop(f"{step.name} {problem}"))
     except BaseException as error:
-        return Outcome(stop=Stop(f"{task.call.name} failed:\n{values.error_report(error)}"))
+        return Outcome(stop=Stop(f"{step.name} failed:\n{values.error_report(error)}"))
 
 
 def _new_columns(returned: Any, frame: Any) -> dict[str, Any]:

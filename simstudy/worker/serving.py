@@ -4,7 +4,7 @@ import contextlib
 import mmap
 import os
 import sys
-from collections.abc import MutableSequence
+from collections.abc import Iterable, MutableSequence
 from functools import cache
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -13,7 +13,8 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from simstudy.core.errors import InputError
-from simstudy.core.messages import PYTHON, REPLICATE, FrameTask, Job, Loaded, SetupTask
+from simstudy.core.messages import PYTHON, REPLICATE, Job, Loaded
+from simstudy.core.tasks import Errand, Outcome, Task
 from simstudy.languages.foreign import Foreign
 from simstudy.languages.libraries import differing
 from simstudy.languages.python import library_settings
@@ -21,11 +22,9 @@ from simstudy.languages.python.loader import Importer, signature_of
 from simstudy.languages.table import LANGUAGES
 from simstudy.worker import values
 from simstudy.worker.caller import Caller
-from simstudy.worker.finished_rows import apply
-from simstudy.worker.replaying import Replaying
-from simstudy.worker.replicates import TaskRunner
+from simstudy.worker.evaluation import Evaluation
+from simstudy.worker.replaying import Replay, replayed
 from simstudy.worker.scratch import ScratchFiles
-from simstudy.worker.setup import set_up
 from simstudy.worker.watch import Watcher
 
 
@@ -87,15 +86,17 @@ def serve(connection: Connection) -> None:
         caller.collect_warnings()
         connection.send(loaded)
         while True:
-            task = connection.recv()
-            if isinstance(task, SetupTask):
-                outcome = set_up(task, caller)
-            elif isinstance(task, FrameTask):
-                outcome = apply(task, caller)
-            elif task.replayed:
-                outcome = Replaying(task, caller).outcome_to_send()
-            else:
-                outcome = TaskRunner(task, caller, job.timeout).outcome()
-            watcher.end_task()
-            scratch.end_task()
-            connection.send(outcome)
+            for outcome in _outcomes(connection.recv(), caller, connection):
+                watcher.end_task()
+                if outcome.is_last:
+                    scratch.end_task()
+                connection.send(outcome)
+
+
+def _outcomes(work: Task | Errand, caller: Caller, connection: Connection) -> Iterable[Outcome]:
+    if isinstance(work, Errand):
+        caller.start(work.calls)
+        return [work.work(work.call, caller)]
+    if isinstance(work, Replay):
+        return [replayed(work, caller, connection)]
+    return Evaluation(work, caller).outcomes()

@@ -1,87 +1,65 @@
-"""Make each set-up value once, and share it between workers as a read-only mapped file."""
+"""Call a set-up, write its value for the workers, and pick out its numbers for the report."""
 
-import mmap
 import pickle
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from simstudy.core.errors import BadReturn
-from simstudy.core.messages import SETUP_SUFFIX, Outcome, Phase, SetupTask, SetupValue, Stop
+from simstudy.core.messages import SETUP_SUFFIX, SetupValue
 from simstudy.core.rows import GIVEN, Vector
+from simstudy.core.tasks import Call, Outcome, Stop
 from simstudy.languages.foreign import plain
-from simstudy.store.files import FLOATS_SUFFIX, replacing
+from simstudy.store.files import FLOATS_SUFFIX
 from simstudy.worker import values
 from simstudy.worker.caller import Caller
 from simstudy.worker.outputs import as_output
+from simstudy.worker.shared_values import write_value
 
-_ALIGNMENT = 64
 _MOST_LISTED = 100  # elements of a vector that no entry names
 
 
-def set_up(task: SetupTask, call: Caller) -> Outcome:
-    """Call the set-up function, and write its value to a file that all workers can map."""
+def make_value(
+    call: Call, caller: Caller, name: str, folder: str, needed: set[str], floats_folder: str
+) -> Outcome:
+    """Call the set-up function, and write its value to a file that all workers can map.
+
+    Its floats also go in any `floats_folder`, for comparison with another node's.
+    """
     from simstudy.languages.python.objects import Digester, dumps  # most studies do without them
     from simstudy.worker.floats import write_floats
 
     try:
-        value = call(task.call, Phase.data, 0)
+        value = caller(call, 0, {})
     except BaseException as error:
-        return Outcome(stop=Stop(f"the setup function failed:\n{values.error_report(error)}"))
+        return Outcome(stop=Stop(f"{call.name} failed:\n{values.error_report(error)}"))
     buffers: list[pickle.PickleBuffer] = []
     try:
         head, digest = dumps(value, buffers.append), Digester().digest(value)
     except Exception as error:
-        return Outcome(stop=Stop(f"the setup function's value cannot be shared: {error}"))
-    path = Path(task.folder, digest + SETUP_SUFFIX)
+        return Outcome(stop=Stop(f"the value of {call.name} cannot be shared: {error}"))
+    path = Path(folder, digest + SETUP_SUFFIX)
     try:
-        _write(path, head, buffers)
-        if task.floats_folder:
-            write_floats(value, Path(task.floats_folder, digest + FLOATS_SUFFIX))
+        write_value(path, head, buffers)
+        if floats_folder:
+            write_floats(value, Path(floats_folder, digest + FLOATS_SUFFIX))
     except OSError as error:
-        return Outcome(
-            stop=Stop(f"cannot write the set-up value to {task.folder}: {error.strerror}")
-        )
-    return Outcome(value=SetupValue(str(path), digest, _numbers(value, task.needed)))
+        return Outcome(stop=Stop(f"cannot write the set-up value to {folder}: {error.strerror}"))
+    return Outcome(value=SetupValue(str(path), digest, _numbers(value, name, needed)))
 
 
-def value_in(path: str) -> Any:
-    """Load a set-up value from its file.
+def _numbers(value: Any, called: str, needed: set[str]) -> dict[str, float | dict[str, float]]:
+    """Pick out a set-up value's named numbers and vectors. Long ones count only if `needed`.
 
-    Each load puts new containers around the same read-only arrays, so that no step can change
-    another's.
+    A value that is no mapping goes by what its set-up is `called`.
     """
-    head, buffers = _mapped(path)
-    return pickle.loads(head, buffers=buffers)
-
-
-def _write(path: Path, head: bytes, buffers: list[pickle.PickleBuffer]) -> None:
-    """Write the arrays, then the rest of the pickle with their offsets, then where that starts."""
-    with replacing(path) as file:
-        places = []
-        for buffer in buffers:
-            file.write(bytes(-file.tell() % _ALIGNMENT))
-            places.append((file.tell(), file.write(buffer.raw())))
-        start = file.tell()
-        file.write(pickle.dumps((head, places)) + start.to_bytes(8, "little"))
-
-
-@lru_cache(maxsize=4)
-def _mapped(path: str) -> tuple[bytes, list[memoryview]]:
-    with Path(path).open("rb") as file:
-        whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-    head, places = pickle.loads(whole[int.from_bytes(whole[-8:], "little") : -8])
-    return head, [whole[start : start + size] for start, size in places]
-
-
-def _numbers(value: Any, needed: frozenset[str]) -> dict[str, float | dict[str, float]]:
-    """Pick out a set-up value's named numbers and vectors. Long ones count only if `needed`."""
     found: dict[str, float | dict[str, float]] = {}
     with suppress(BadReturn):
         value = plain(value)
-    for name, item in value.items() if isinstance(value, Mapping) else ():
+    if not isinstance(value, Mapping):
+        value = {called: value} if called else {}
+    for name, item in value.items():
         size = getattr(item, "size", None) or (len(item) if isinstance(item, list | dict) else 1)
         if name in needed or (isinstance(size, int) and size <= _MOST_LISTED):
             with suppress(BadReturn):

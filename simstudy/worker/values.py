@@ -11,6 +11,7 @@ import numpy as np
 
 from simstudy.core.errors import BadReturn, home_pattern
 from simstudy.languages.libraries import PACKAGE, is_library
+from simstudy.worker.copies import copied
 
 _LONGEST_MESSAGE = 500
 _OF_THE_PROCESS = (errno.ENOMEM, errno.EMFILE, errno.EAGAIN)
@@ -72,6 +73,19 @@ def unstacked(block: Any, index: int) -> Any:
     if isinstance(block, tuple):
         return getattr(block, "_make", tuple)([unstacked(part, index) for part in block])
     return block[index]
+
+
+def rearranged(block: Any, members: Any) -> Any:
+    """Make a batch of the same structure from the replicates at those positions."""
+    if hasattr(block, "iloc"):
+        return block.iloc[members].set_axis(block.index)
+    if isinstance(block, Mapping):
+        return {name: rearranged(part, members) for name, part in block.items()}
+    if isinstance(block, tuple):
+        return getattr(block, "_make", tuple)([rearranged(part, members) for part in block])
+    if isinstance(block, list):
+        return [copied(block[index]) for index in members]
+    return block[members]
 
 
 def causes_of(error: BaseException | None) -> Iterator[BaseException]:

@@ -1,6 +1,7 @@
 """Run the user's `derive` function and own measures on the stored rows."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +10,17 @@ from simstudy.analysis.estimates import entry_view
 from simstudy.analysis.estimator import Estimator
 from simstudy.analysis.own_measures import cell_columns, measure_key
 from simstudy.config.document import Problem
-from simstudy.config.study import DERIVE, Role, measure_role
+from simstudy.config.steps import DERIVE, Role
+from simstudy.config.study import measure_role
 from simstudy.core import streams
 from simstudy.core.errors import RunError
-from simstudy.core.messages import Call, FrameTask
+from simstudy.core.tasks import Call, Errand
 from simstudy.graph.cells import Graph
 from simstudy.graph.setups import RunAll
 from simstudy.store.derived import Derived
 from simstudy.store.folder import REPLICATES
 from simstudy.store.simulation import read_export
+from simstudy.worker.finished_rows import apply
 
 
 def derived_from(graph: Graph, folder: Path, run_all: RunAll) -> Derived:
@@ -37,7 +40,9 @@ def derived_from(graph: Graph, folder: Path, run_all: RunAll) -> Derived:
             planned = max(
                 (int(own["replicate"].max(initial=0)) for own in cells.values()), default=0
             )
-            tasks = [FrameTask(call, own, planned) for own in cells.values()]
+            tasks = [
+                Errand(call, partial(apply, rows=own, replicates=planned)) for own in cells.values()
+            ]
             found = zip(
                 cells, _values(run_all, tasks, [f"with {name}, " for name in cells]), strict=True
             )
@@ -47,7 +52,9 @@ def derived_from(graph: Graph, folder: Path, run_all: RunAll) -> Derived:
 
 def derived_columns(graph: Graph, rows: Path, run_all: RunAll) -> dict[str, Any]:
     """Return the columns that the `derive` function computes from the file of rows."""
-    return _values(run_all, [FrameTask(_call(graph, DERIVE), str(rows.absolute()))], [""])[0]
+    return _values(
+        run_all, [Errand(_call(graph, DERIVE), partial(apply, rows=str(rows.absolute())))], [""]
+    )[0]
 
 
 def _call(graph: Graph, role: Role) -> Call:
@@ -66,11 +73,17 @@ def _call(graph: Graph, role: Role) -> Call:
     )
     stream = streams.key(graph.study.seed, role.kind)
     return Call(
-        graph.code.steps[role].target, str(role), step.arguments, stream, signature.parameters[:1]
+        graph.code.steps[role].target,
+        role.kind,
+        str(role),
+        step.arguments,
+        stream,
+        signature.parameters[:1],
+        timeout=graph.study.timeout_of(role),
     )
 
 
-def _values(run_all: RunAll, tasks: list[FrameTask], places: list[str]) -> list[Any]:
+def _values(run_all: RunAll, tasks: list[Errand], places: list[str]) -> list[Any]:
     values = []
     for place, outcome in zip(places, run_all(tasks), strict=True):
         if outcome.stop:

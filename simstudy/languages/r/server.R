@@ -201,10 +201,12 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
       list2env(unpack(packed), homes[[file]])
       list()
     },
-    call = function(name, arguments, packed, kept) {
+    call = function(name, arguments, packed, setups) {
       for (key in names(packed)) arguments[key] <- list(unpack(packed[[key]]))
-      if (kept) arguments["setup"] <- setup
-      if (any(names(arguments) == "setup")) setup <<- arguments["setup"]
+      # A set-up's value is sent only when it changes.
+      for (key in unlist(setups)) {
+        if (key %in% names(arguments)) kept[key] <<- arguments[key] else arguments[key] <- kept[key]
+      }
       # By name, so that messages and model objects do not spell out the data.
       if (!identical(names(calls[[name]])[-1], names(arguments)) || is.null(calls[[name]])) {
         calls[[name]] <- as.call(c(as.name(name), sapply(names(arguments), as.name, simplify = FALSE)))
@@ -217,7 +219,7 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
   set.seed(1, "Mersenne-Twister", "Inversion", "Rejection")
   kinds <- get(".Random.seed", globalenv())[1]
 
-  setup <- NULL
+  kept <- list()
   receive <- function(...) {
     size <- readBin(requests, "double")
     list(seed = readBin(requests, "integer", 626), bytes = readBin(requests, "raw", size))

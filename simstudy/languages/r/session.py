@@ -20,7 +20,7 @@ from simstudy.core import streams
 from simstudy.core.errors import InputError, suggest
 from simstudy.core.messages import Job, Target
 from simstudy.core.signature import Signature
-from simstudy.languages.foreign import EMPTIES, REMOVES, Foreign, Packed
+from simstudy.languages.foreign import EMPTIES, REMOVES, Foreign, Packed, Shared
 from simstudy.languages.r.converting import RValue, as_plain
 from simstudy.languages.r.r_files import START_UP
 from simstudy.languages.r.reading import parsed, rehomed
@@ -87,7 +87,7 @@ class Session:
 
     def __init__(self, name: str, seed: int, variables: Mapping[str, str] = {}) -> None:
         self.name, self.adopted = name, set[str]()  # the files whose globals it has a copy of
-        self.setup: object = None  # what gave the set-up value that R has kept
+        self.setups: dict[str, str] = {}  # the key of each set-up value that R has kept
         self.awaited: deque[tuple[Function, bytes]] = deque()  # calls sent ahead, with their bits
         self._unanswered = 0
         (requests, to_r), (from_r, replies) = os.pipe(), os.pipe()
@@ -199,12 +199,11 @@ class Function(Foreign):
         bits: bytes,
         arguments: Mapping[str, Any],
         given: Mapping[str, Any],
-        setup: Callable[[], Any] | None,
+        setups: Mapping[str, Shared],
     ) -> Packed:
         session = self._session
         if not (session.awaited and session.awaited.popleft() == (self, bits)):
-            session.send([self._request(bits, arguments, given, setup)])
-            session.setup = setup or session.setup
+            session.send([self._request(bits, arguments, given, setups)])
         reply = session.receive()
         self.drawn, self.seconds = str(reply["drawn"]), max(reply["seconds"], 0)
         if "remark" in reply:
@@ -220,13 +219,12 @@ class Function(Foreign):
 
     def send_ahead(self, calls: Sequence[Mapping[str, Any]]) -> None:
         session, requests = self._session, []
-        kept = session.setup
+        kept = dict(session.setups)
         try:
             for call in calls:
                 requests.append(self._request(**call))
-                session.setup = call["setup"] or session.setup
         except Exception:  # the call at fault raises it again, when its turn comes
-            session.setup = kept
+            session.setups = kept
             return
         session.send(requests)
         session.awaited.extend((self, call["bits"]) for call in calls)
@@ -236,14 +234,13 @@ class Function(Foreign):
         bits: bytes,
         arguments: Mapping[str, Any],
         given: Mapping[str, Any],
-        setup: Callable[[], Any] | None,
+        setups: Mapping[str, Shared],
     ) -> bytes:
-        is_kept = setup is not None and setup is self._session.setup
+        kept = self._session.setups
         values = _as_typed_in_r(arguments) | dict(given)
-        if setup and not is_kept:
-            values["setup"] = setup()
+        values |= {name: one.value() for name, one in setups.items() if kept.get(name) != one.key}
         # R's partial matching would take n for nsim. Passing nsim's default prevents that.
-        for name in set(self._before_dots) - set(values) - {"setup"}:
+        for name in set(self._before_dots) - set(values) - set(setups):
             if any(name.startswith(one) for one in values.keys() - self.signature.parameters):
                 if name not in self.signature.defaults:
                     raise RError(f'a factor would fill "{name}" in part. Put "{name}" after "..."')
@@ -254,8 +251,15 @@ class Function(Foreign):
             if isinstance(one, RValue)
         }
         values = {key: one for key, one in values.items() if key not in packed}
-        details = {"name": self._name, "arguments": values, "packed": packed, "kept": is_kept}
-        return _request("call", bits, details)
+        details = {
+            "name": self._name,
+            "arguments": values,
+            "packed": packed,
+            "setups": list(setups),
+        }
+        request = _request("call", bits, details)
+        kept |= {name: one.key for name, one in setups.items()}
+        return request
 
 
 def _places(reply: Mapping[str, Any]) -> list[str]:

@@ -1,0 +1,77 @@
+"""Take in the outcomes of a round's tasks: check their rows, and store them."""
+
+from simstudy.audit.again import ComputeAgain
+from simstudy.audit.of_run import RunAudit
+from simstudy.core.tasks import Outcome
+from simstudy.graph.cells import Cell
+from simstudy.graph.failures import EarlyWarning
+from simstudy.pool.turns import Unguarded
+from simstudy.runner.schedule import Group, Schedule
+from simstudy.runner.steering import Outputs
+from simstudy.runner.storing import Storing
+
+
+class Intake:
+    """Passes new rows to those who check them and to the store, and makes the checkpoints.
+
+    `unguarded` is for jobs that cannot take turns with a scratch file.
+    """
+
+    def __init__(
+        self,
+        schedule: Schedule,
+        store: Storing,
+        outputs: Outputs,
+        audit: RunAudit,
+        warning: EarlyWarning,
+        unguarded: Unguarded | None,
+    ) -> None:
+        self._schedule, self._store, self._outputs = schedule, store, outputs
+        self._audit, self._checks, self._unguarded = audit, (outputs, warning, audit), unguarded
+        # Only a later replicate shows whether a scratch file is shared. Until then, the rows that
+        # used it stay out of the cache, where they would outlive a kill.
+        self._in_doubt: dict[Cell, tuple[Group, Outcome]] = {}
+        self._again: ComputeAgain | None = None
+
+    def take(self, group: Group, outcome: Outcome) -> None:
+        self._store.inputs.add(outcome.reads)
+        self._store.add_timings(outcome.timings)
+        for position, rows in outcome.rows.items():
+            for check in self._checks:
+                check.add(group.cells[position], rows)
+        cell = group.cells[0]
+        if self._unguarded and self._unguarded.is_exposed(outcome, cell.data.stream):
+            if cell in self._in_doubt:
+                self._add_to_store(*self._in_doubt[cell])
+            self._in_doubt[cell] = group, outcome
+        else:
+            self._add_to_store(group, outcome)
+
+    def now_and_then(self, has_every_cell: bool, seconds_before: float) -> None:
+        """Store the rows if that is due, and let the audit look at them."""
+        schedule, store = self._schedule, self._store
+        if schedule.is_ending:
+            self._audit.prepare_to_finish()
+        if not (store.has_rows and (store.is_due if store.has_begun else self._outputs.settled())):
+            return
+        if has_every_cell and schedule.has_seen_every_cell:
+            self._outputs.require_plausible()
+        store.checkpoint()
+        try:
+            self._audit.meanwhile(
+                store.new_rows,
+                lambda: seconds_before + schedule.seconds_spent + schedule.seconds_left(),
+            )
+        except ComputeAgain as again:  # the tasks under way still finish
+            self._again = again
+            schedule.close()
+
+    def finish(self) -> None:
+        for group, outcome in self._in_doubt.values():
+            self._add_to_store(group, outcome)
+        if self._again:
+            raise self._again
+
+    def _add_to_store(self, group: Group, outcome: Outcome) -> None:
+        for position, rows in outcome.rows.items():
+            self._store.add(group.cells[position], rows, outcome.processor)

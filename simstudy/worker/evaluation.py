@@ -1,0 +1,195 @@
+"""Evaluate a task's graph of calls, so that within a replicate no call is made twice.
+
+Replicates go in groups, and a group goes through the passes of `passes.py`. A value is kept until
+the last call that needs it has been made. A call that fails gives a `Failure`, which every call
+after it passes on, and which ends as a row.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from simstudy.core.rows import Status
+from simstudy.core.tasks import RESULT_INPUT, Call, Failure, Outcome, Task, block_start
+from simstudy.worker.attempts import Attempts, Done, Stopped, first_warning
+from simstudy.worker.batches import Batches
+from simstudy.worker.caller import Caller
+from simstudy.worker.collected import Collected
+from simstudy.worker.copies import copied, own_copy
+from simstudy.worker.passes import Pass, needed_by, passes_of
+
+_REPORT_SECONDS = 1.0  # between outcomes, so that a kill loses little however slow the calls are
+_GROUP_SECONDS, _LARGEST_GROUP = 0.1, 50  # of replicates whose calls go to R together
+_FIRST_SKETCHED, _SKETCH_EVERY = 32, 128  # replicates; the audit needs only some
+_UNCOPYABLE = object()  # stands for a method's result that cannot be kept for a later score
+
+
+class Evaluation:
+    """Computes one task's rows."""
+
+    def __init__(self, task: Task, caller: Caller, attempts: Attempts | None = None) -> None:
+        self._task, self._caller = task, caller
+        self._attempts, self._collected = attempts or Attempts(task, caller), Collected(task)
+        self._first, self._needed = needed_by(task)
+        calls = [call for call in task.calls if self._needed[call].any()]
+        self._block = max((call.block for call in calls), default=0)
+        # An audit finds out whether sending calls ahead has changed a row.
+        ahead = set() if task.is_audited else set(filter(caller.is_foreign, calls))
+        self._passes, self._kept_results = passes_of(calls, ahead)
+        self._ends = {end: position for position, end in enumerate(task.ends)}
+        self._values: dict[int, dict[Call, Done]] = {}  # by replicate, of the unbatched calls
+        self._batches = Batches(task, self._attempts, self._done)
+        self._started = self._reported = perf_counter()
+
+    def outcomes(self) -> Iterator[Outcome]:
+        """Yield the rows about every second, until all are done or the task's time is up."""
+        stop = None
+        try:
+            for group in self._groups():
+                self._values.clear()
+                self._batches.start_group()
+                for current in self._passes:
+                    yield from self._make(current, group)
+                self._sketch_batched_data(group)
+                if self._is_time_up():
+                    break
+        except Stopped as stopped:
+            stop = stopped.stop
+        yield self._outcome(stop=stop)
+
+    def _groups(self) -> Iterator[Sequence[int]]:
+        """Yield whole blocks, or else as many wanted replicates as take a tenth of a second."""
+        wanted = self._task.first + np.flatnonzero(self._task.wanted.any(axis=0))
+        if self._block:
+            for first in np.unique(wanted - (wanted - 1) % self._block).tolist():
+                yield range(first, first + self._block)
+            return
+        start, size, waiting = 0, 1, wanted.tolist()
+        while group := waiting[start : start + size]:
+            began = perf_counter()
+            yield group
+            start += size
+            size = int(min(_GROUP_SECONDS * size / (perf_counter() - began) + 1, _LARGEST_GROUP))
+
+    def _make(self, current: Pass, group: Sequence[int]) -> Iterator[Outcome]:
+        """Make one pass's calls for a group of replicates."""
+        first_call = current.calls[0]
+        if first_call.batch:
+            self._make_batch(first_call, group[0])
+            if perf_counter() - self._reported > _REPORT_SECONDS:
+                yield self._outcome(is_last=False)
+            return
+        columns = np.array(group) - self._first
+        needed = np.array([self._needed[call][columns] for call in current.calls]).T.tolist()
+        if current.is_sent_ahead:
+            self._send_ahead(
+                first_call, [one for one, (on,) in zip(group, needed, strict=True) if on]
+            )
+        may_stop = len(self._passes) == 1 and not current.is_sent_ahead
+        for replicate, is_needed in zip(group, needed, strict=True):
+            values = self._values.setdefault(replicate, {})
+            for call, is_made, spent in zip(current.calls, is_needed, current.spent, strict=True):
+                if is_made:
+                    done = self._called(call, replicate)
+                    if call in self._ends:
+                        self._add_row(call, replicate, done)
+                        if perf_counter() - self._reported > _REPORT_SECONDS:
+                            yield self._outcome(is_last=False)
+                    else:
+                        values[call] = self._kept(call, replicate, done)
+                for earlier in spent:
+                    values.pop(earlier, None)
+            if may_stop and self._is_time_up():
+                return
+
+    def _make_batch(self, call: Call, first: int) -> None:
+        needed = self._needed[call][first - self._first :][: call.batch]
+        if not needed.any():
+            return
+        block = self._batches.evaluate(call, first, needed, is_end=call in self._ends)
+        if call in self._ends:
+            if (rows := block.rows(needed)) is not None:
+                self._collected.add_rows(self._ends[call], rows)
+            for replicate, done in block.singles.items():
+                if needed[replicate - first]:
+                    self._add_row(call, replicate, done)
+
+    def _done(self, call: Call, replicate: int) -> Done:
+        """Look up a call that has been made."""
+        if call.batch:
+            return self._batches.member(call, replicate)
+        return self._values[replicate][call]
+
+    def _called(self, call: Call, replicate: int) -> Done:
+        """Make an unbatched call, unless one of its inputs has failed."""
+        if self._task.lost and (failure := self._attempts.lost(call, replicate)):
+            return failure, None, 0.0
+        given, warning, seconds, values = {}, None, 0.0, self._values[replicate]
+        for name, source in call.inputs.items():
+            done = values[source] if not source.batch else self._batches.member(source, replicate)
+            value, said, seconds = done
+            if type(value) is Failure:
+                return done
+            if name == RESULT_INPUT and source in self._kept_results:
+                value = (
+                    self._called(source, replicate)[0] if value is _UNCOPYABLE else own_copy(value)
+                )
+            given[name], warning = value, first_warning(warning, said) if said else warning
+        return self._attempts.single(call, replicate, given, warning, seconds)
+
+    def _send_ahead(self, call: Call, replicates: list[int]) -> None:
+        inputs = {}
+        for replicate in replicates:
+            if not self._attempts.lost(call, replicate):
+                given = {name: self._done(one, replicate)[0] for name, one in call.inputs.items()}
+                if not any(type(one) is Failure or one is _UNCOPYABLE for one in given.values()):
+                    inputs[replicate] = given
+        self._caller.send_ahead(call, inputs)
+
+    def _kept(self, call: Call, replicate: int, done: Done) -> Done:
+        """Detach a value from any buffer that its function will reuse, and sketch the data."""
+        if call.kind == "method":
+            if call not in self._kept_results or type(done[0]) is Failure:
+                return done
+            with suppress(Exception):
+                return copied(done[0]), done[1], done[2]
+            return _UNCOPYABLE, done[1], done[2]
+        if call.kind == "data" and (
+            self._task.is_audited or replicate <= _FIRST_SKETCHED or not replicate % _SKETCH_EVERY
+        ):
+            self._collected.sketch(replicate, done[0])
+        return done
+
+    def _sketch_batched_data(self, group: Sequence[int]) -> None:
+        data, task = self._task.calls[0], self._task
+        if data.batch and data in self._batches:
+            start = max(group[0], task.first) - task.first
+            wanted = task.wanted[:, start : group[-1] + 1 - task.first].any(axis=0)
+            replicates = task.first + start + np.flatnonzero(wanted)
+            # Only the block that is still held can be looked at without drawing it again.
+            replicates = replicates[replicates >= block_start(group[-1], data.batch)]
+            count = _LARGEST_GROUP if task.is_audited or group[0] <= _FIRST_SKETCHED else 1
+            for replicate in replicates[:count].tolist():
+                self._collected.sketch(replicate, self._batches.member(data, replicate)[0])
+
+    def _add_row(self, call: Call, replicate: int, done: Done) -> None:
+        value, warning, seconds = done
+        if type(value) is not Failure:
+            value = self._attempts.as_outputs(call, replicate, value, seconds)
+        if type(value) is Failure:
+            self._collected.add(self._ends[call], (replicate, *value, {}))
+        else:
+            self._collected.add(self._ends[call], (replicate, _OK, warning, seconds, value))
+
+    def _is_time_up(self) -> bool:
+        return perf_counter() - self._started > self._task.seconds or self._collected.is_full
+
+    def _outcome(self, **more: Any) -> Outcome:
+        seconds, self._reported = perf_counter() - self._reported, perf_counter()
+        return self._attempts.outcome(rows=self._collected.taken(), seconds=seconds, **more)
+
+
+_OK = Status.ok  # an enum's members are slow to look up
