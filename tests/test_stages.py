@@ -330,3 +330,88 @@ def test_keep_and_verify_work_in_a_fresh_clone(lab):
     assert "Reusing 480 rows. Computing 240" in lab.run("--keep")
     assert_same(lab.rows(), lab.computed())
     assert json.loads((lab.out / "run.json").read_text())["step_seconds"]
+
+
+BATCHED = """
+import os, time
+def many(slow):
+    return {"x": slow[:, 0]}
+"""
+
+
+def before_a_batch(lab, code, **stage):
+    stages = {"slow": {"use": "study.py:slow"} | stage}
+    methods = {"many": {"use": "study.py:many", "batch": True}}
+    lab.study(BATCHED + code, stages=stages, methods=methods, factors={"n": [5]}, replicates=100)
+
+
+def test_a_stage_that_hangs_before_a_batch_costs_each_timeout_once(lab, unaudited):
+    code = """
+def slow(data, replicate):
+    if replicate % 20 == 0:
+        print("hung", file=open("calls.log", "a"), flush=True)
+        time.sleep(30)
+    return data
+"""
+    before_a_batch(lab, code, timeout=0.1)
+    lab.run()
+    rows = lab.rows()
+    assert calls(lab) == {"hung": 5} and rows.status.value_counts().to_dict() == {
+        "ok": 95,
+        "timeout": 5,
+    }
+    assert simstudy.replay(lab.path / "study.yaml", method="many", replicate=3).outputs == {
+        "x": rows.x[2]
+    }
+
+
+@pytest.mark.parametrize("deed", ["os._exit(1)", "raise MemoryError"])
+def test_a_stage_that_wears_its_process_out_fails_no_row_of_a_batch(lab, unaudited, deed):
+    before_a_batch(
+        lab,
+        f"made = []\ndef slow(data):\n    made.append(1)\n    if len(made) > 60:\n        {deed}\n    return data",
+    )
+    lab.run()
+    assert lab.rows().status.tolist() == ["ok"] * 100
+
+
+def test_batched_and_other_methods_share_a_stage_in_a_single_block(lab, unaudited):
+    many = {"many": {"use": "study.py:many", "batch": True}}
+    code = "many = lambda imputed: {'x': imputed[:, 0]}"
+    pipeline(
+        lab,
+        code,
+        replicates=100,
+        factors={"n": [5], "share": [0.5]},
+        methods=PIPELINE["methods"] | many,
+    )
+    lab.run("--workers", 2)
+    assert calls(lab)["zeros"] == 100
+
+
+def test_a_coupled_method_does_not_get_its_batched_stage_accused(lab):
+    code = "less = lambda data: data - 1\ncentred = lambda less: {'x': less[:, 0] - less.mean()}"
+    stages = {"less": {"use": "study.py:less", "batch": True}}
+    lab.study(code, stages=stages, methods={"A": {"use": "study.py:centred", "batch": "coupled"}})
+    assert "All 60 rows are stored" in lab.run()
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_a_score_gets_its_own_methods_result_from_a_reused_buffer_or_a_global(lab, batch):
+    code = """
+    buffer, last = np.zeros(100), []
+    def fill(data, k):
+        buffer[:], last[:] = k, [k]
+        return buffer if data.ndim > 1 else None
+    score = lambda result, cut: {"x": last[0] if result is None else result}
+    """
+    methods = {"A": {"use": "study.py:fill", "grid": {"k": [1, 2]}, "batch": batch}}
+    lab.study(
+        code,
+        methods=methods,
+        score="study.py:score",
+        factors={"n": [5], "cut": [1, 2]},
+        replicates=200,
+    )
+    lab.run()
+    assert lab.rows().groupby("method").x.unique().map(list).tolist() == [[1], [2]]

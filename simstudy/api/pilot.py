@@ -127,7 +127,8 @@ def _sample(
     """Compute and audit rows for a few seconds, and project the whole study's time."""
     memory, size = _Memory(graph), max(_MOST_REPLICATES, *(cell.block for cell in graph.cells))
     cells = [replace(cell, replicates=size) for cell in _in_pilot_order(graph.cells)]
-    schedule = Schedule(cells, {}, lambda: False, n_workers=1)
+    # As if for a worker to each row, so that no condition or method waits for another's calls.
+    schedule = Schedule(cells, {}, lambda: False, n_workers=size * len(cells) + 1)
     with suppress(_TimeIsUp), closing(LocalPool(workers.first, 1)) as pool:
         compute(schedule, pool, messenger, memory.take, memory.look_at_the_time)
     messenger.listener.computed()

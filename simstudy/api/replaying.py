@@ -42,7 +42,6 @@ def replay_row(
         started(code, launcher, lambda _: None, 1) as (graph, workers),
         TemporaryDirectory() as folder,
     ):
-        graph.has_timeouts = False
         number, condition = _condition(graph, wanted)
         set_up(graph, [condition], Path(folder), workers.run_apart)
         (cell,) = [one for one in graph.cells_at(number, condition) if one.label == wanted.method]

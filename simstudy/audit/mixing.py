@@ -12,7 +12,7 @@ import numpy as np
 from simstudy.audit.compare import NOTICEABLY, differ, summary, table
 from simstudy.audit.sample import ROUNDING, Shuffled, rows_of
 from simstudy.core.rows import SKETCH, Rows
-from simstudy.core.tasks import Outcome, Task
+from simstudy.core.tasks import Call, Outcome, Task, in_order
 from simstudy.graph.cells import task_for
 
 _ENOUGH_ROWS = 600  # to see that an output of 0s and 1s has moved
@@ -57,7 +57,7 @@ def _trials(
     firsts = {
         cell: list(dict.fromkeys((cell.rows.replicate - (cell.rows.replicate - 1) % size).tolist()))
         for cell in cells
-        if (size := cell.cell.block) >= _SMALLEST_BLOCK
+        if (size := cell.cell.block) >= _SMALLEST_BLOCK and _tested(cell.cell.end, steps)
     }
     n_rows = 0
     while any(firsts.values()):
@@ -72,9 +72,15 @@ def _trials(
             task = task_for([cell.cell], firsts[cell].pop(0), is_kept[None])
             yield (
                 cell,
-                replace(task, replaced=frozenset(one for one in task.calls if one.name in steps)),
+                replace(task, replaced=_tested(cell.cell.end, steps)),
             )
             n_rows += min(int(is_kept.sum()), len(cell.rows))
+
+
+def _tested(end: Call, steps: Collection[str]) -> frozenset[Call]:
+    """Find the calls of those steps, but for any that a coupled step takes, as that would move."""
+    coupled = [one for one in end.chain if one.batch and one.inputs and one.name not in steps]
+    return frozenset(one for one in end.chain if one.name in steps) - set(in_order(coupled))
 
 
 def _confirmed(cell: Shuffled, task: Task, names: list[str], recompute: Recompute) -> list[str]:

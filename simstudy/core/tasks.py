@@ -106,11 +106,16 @@ class Task:
 
     @cached_property
     def calls(self) -> tuple[Call, ...]:
-        return in_order(self.ends)
+        """All its calls, depth first: those that take a value follow the call that made it."""
+        position = {call: index for index, call in enumerate(in_order(self.ends))}
+        return in_order(sorted(self.ends, key=lambda end: [position[one] for one in end.chain]))
 
     @property
     def block(self) -> int:
         return max(end.block for end in self.ends)
+
+    def timeout_at(self, spot: Spot) -> float:
+        return spot.call.timeout
 
     def is_alone_at(self, spot: Spot) -> bool:
         """Whether whatever goes wrong in this call must be the function's own doing."""
@@ -153,6 +158,9 @@ class Errand:
     @property
     def calls(self) -> tuple[Call, ...]:
         return (self.call,)
+
+    def timeout_at(self, spot: Spot) -> float:
+        return spot.call.timeout
 
     def without(self, rows: Mapping[int, Rows]) -> "Errand":
         return self

@@ -1,6 +1,5 @@
 """Lay out a study as cells, each with the calls that compute its rows and what identifies them."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -98,7 +97,7 @@ class Graph:
         self.factors_taken = {role: factors_taken(self.study, own) for role, own in steps.items()}
         self.steps_taken = {role: steps_taken(self.study, role, own) for role, own in steps.items()}
         self.conditions, self.cells = self.study.design.conditions, list[Cell]()
-        self.design, self.has_timeouts = self.study.design, True
+        self.design = self.study.design
         self.setups: dict[Call, SetupValue] = {}  # which `setups.set_up` fills in
         self.step_seconds: dict[str, float] = {}  # for one replicate, by name, but for the methods
         self.fingerprints = Fingerprints(code, loaded.versions)
@@ -254,7 +253,7 @@ class Graph:
             setups={name: self.setups[call].path for name, call in setups.items()},
             relies_on=tuple(self.code.steps[one].target for one in self._in_order(relied_on)),
             batch=int(batch or 0),
-            timeout=study.timeout_of(role) if self.has_timeouts else math.inf,
+            timeout=study.timeout_of(role),
             blame=role.blame,
             where=where,
         )

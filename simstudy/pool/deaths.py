@@ -27,11 +27,18 @@ def work_after(death: Death, task: Task) -> list[Task] | Stop:
     """List the work that is left, with the most urgent last, or say why the run must stop.
 
     A crash counts only if it recurs alone, in a new process and on the same stream. The call is
-    then `lost`: the worker makes rows of it, or goes one replicate at a time if it was a block.
+    then `lost`, and the worker makes rows of it. Blocks that need it are lost first, and go on one
+    replicate at a time, or each death would cost the whole block again.
     """
     assert death.spot
-    call, replicate, is_block = death.spot
-    spot = Spot(call, block_start(replicate, call.batch), True) if is_block else death.spot
+    call, replicate, is_block = spot = death.spot
+    size = task.block if call.inputs else call.batch
+    start = block_start(replicate, size)
+    users = (one for one in task.calls if one.batch and one.inputs and call in one.chain)
+    blocks = [Spot(one, start, True) for one in users if is_block or one is not call]
+    blocks = [one for one in blocks if one not in task.lost and task.needing(one).any()]
+    if is_block or (blocks and call.inputs):
+        spot = Spot(call, start, True)
     suspects = []
     if not (death.timed_out or task.is_alone_at(spot)):
         needing = task.needing(spot)
@@ -40,9 +47,11 @@ def work_after(death: Death, task: Task) -> list[Task] | Stop:
     elif call.kind == "data":
         return Stop(f"{call.name} {death.failure(call).message}", replicate)
     else:
-        task = replace(task, lost={**task.lost, spot: death.failure(call)}, suspect=None)
+        is_to_blame = not is_block and (death.timed_out or not blocks)
+        lost = dict.fromkeys([*blocks, death.spot] if is_to_blame else blocks, death.failure(call))
+        task = replace(task, lost={**task.lost, **lost}, suspect=None)
     # What came before is computed again, and must not be again after every later death.
-    return [*reversed(task.cut_at(spot.replicate + (call.batch if is_block else 1))), *suspects]
+    return [*reversed(task.cut_at(start + size if spot.is_block else replicate + 1)), *suspects]
 
 
 def cause_of(exit_code: int) -> str:

@@ -28,7 +28,6 @@ from simstudy.core.messages import (
 )
 from simstudy.core.tasks import (
     RESULT_INPUT,
-    Call,
     Errand,
     Outcome,
     Spot,
@@ -60,7 +59,7 @@ class Supervisor:
         self._process: Process | None = None
         self._loaded: Loaded | None = None
         self._reads: list[FileRead] = []
-        self._calls: tuple[Call, ...] = ()  # of the work under way
+        self._work: Task | Errand | None = None  # that is under way
         self._closed = False
         self._while_waiting: Callable[[], None] = lambda: None
 
@@ -72,7 +71,7 @@ class Supervisor:
 
     def start_loading(self) -> str:
         """Start a worker on its imports, without waiting for them. Return why it failed, or ""."""
-        self._loaded, self._calls = None, ()
+        self._loaded = self._work = None
         try:
             self._start()
         except (EOFError, OSError) as error:
@@ -182,10 +181,10 @@ class Supervisor:
         self._end()
 
     def _spot(self) -> Spot | None:
-        calls, (position, replicate, is_block) = self._calls, self._slot[:STARTED]
-        if not 0 < position <= len(calls):
+        work, (position, replicate, is_block) = self._work, self._slot[:STARTED]
+        if not (work and 0 < position <= len(work.calls)):
             return None
-        return Spot(calls[int(position) - 1], int(replicate), bool(is_block))
+        return Spot(work.calls[int(position) - 1], int(replicate), bool(is_block))
 
     def _start(self) -> None:
         self._process = process = self.launcher.start()
@@ -219,7 +218,7 @@ class Supervisor:
             with self.turns.taken(self._turn):
                 if problems := self.load().problems:
                     raise RunError(f"a worker could not start: {next(iter(problems.values()))}")
-                self._calls, n_uses = work.calls, 0
+                self._work, n_uses = work, 0
                 self._send(work)
                 while isinstance(reply := self._reply(), Outcome) and not self._turn.spoiled():
                     reply.scratch, n_uses = self._turn.uses[n_uses:], len(self._turn.uses)
@@ -266,7 +265,8 @@ class Supervisor:
         """Wait for the reply to a request, or return a `Death` if the worker dies or times out."""
         process, slot, overdue = self._process, self._slot, None
         assert process
-        shortest = min((call.timeout for call in self._calls), default=math.inf)
+        work = self._work
+        shortest = min(call.timeout for call in work.calls) if work else math.inf
         pause = min(LONGEST_POLL, max(shortest / 10, 0.005))
         looked = perf_counter()
         with contextlib.suppress(EOFError, OSError):
@@ -284,7 +284,7 @@ class Supervisor:
                 if now - looked > 2 * LONGEST_POLL and started < looked + 2 * pause:
                     slot[SUSPENDED] += now - max(looked, started)
                 looked = now
-                if spot and now - started - slot[SUSPENDED] > spot.call.timeout:
+                if work and spot and now - started - slot[SUSPENDED] > work.timeout_at(spot):
                     overdue = started
                     break
         exit_code = self._end()

@@ -63,7 +63,7 @@ class Schedule:
             cell: cell.replicates - (int(done[cell.id].sum()) if cell.id in done else 0)
             for cell in longest.values()
         }
-        groups = _sharing_data([cell for cell in left if left[cell]], left, n_workers)
+        groups = _sharing_data({cell: count for cell, count in left.items() if count}, n_workers)
         self.groups = [Group(own, sum(map(left.__getitem__, own))) for own in groups]
         self.rows_left = self.n_rows = sum(group.rows_left for group in self.groups)
         self.seconds_spent, self.timings = 0.0, dict[str, Timing]()
@@ -150,23 +150,23 @@ class Schedule:
         return replace(task, seconds=_HAND_BACK_SECONDS * group.stretch)
 
 
-def _sharing_data(
-    cells: Sequence[Cell], left: Mapping[Cell, int], n_workers: int
-) -> list[list[Cell]]:
+def _sharing_data(left: Mapping[Cell, int], n_workers: int) -> list[list[Cell]]:
     """Group the cells by their data, so that within a replicate no call is made twice.
 
-    With fewer replicates than workers, some would idle. They then take other conditions, or
-    the unbatched methods, and repeat the calls that those share.
+    `left` counts each one's missing rows. With fewer replicates than workers, some would idle. They
+    then take other conditions, and repeat the calls that those share. So they do with too few
+    blocks, if only the data are shared.
     """
     by_data = defaultdict(list)
-    for cell in cells:
+    for cell in left:
         by_data[cell.data].append(cell)
-    n_tasks = sum(
-        math.ceil(max(map(left.__getitem__, own)) / Group(own).block) for own in by_data.values()
-    )
-    if not 0 < n_tasks < n_workers:
+    counts = [(max(map(left.__getitem__, own)), Group(own).block) for own in by_data.values()]
+    n_tasks = sum(math.ceil(replicates / block) for replicates, block in counts)
+    has_few_replicates = sum(replicates for replicates, _ in counts) < n_workers
+    has_stages = any(role.kind == "stage" for cell in left for role in cell.roles)
+    if n_tasks >= n_workers or (has_stages and not has_few_replicates):
         return list(by_data.values())
-    n_parts, parts = math.ceil(n_workers / n_tasks), defaultdict(list)
+    n_parts, parts = math.ceil(n_workers / max(n_tasks, 1)), defaultdict(list)
     for data, own in by_data.items():
         conditions = {number: at for at, number in enumerate({cell.condition: 0 for cell in own})}
         for cell in own:

@@ -55,7 +55,8 @@ class Attempts:
         seconds = caller.seconds if kind == "method" else seconds
         if failure is not None:
             value = self.failed(Spot(call, replicate, False), failure, seconds)
-        if caller.seconds > call.timeout:
+        is_late = caller.seconds > call.timeout
+        if is_late and caller.seconds > self._task.timeout_at(Spot(call, replicate, False)):
             value = self.timed_out(call, replicate)
         return value, first_warning(warning, caller.warning) if warning else caller.warning, seconds
 

@@ -1,6 +1,7 @@
 """Call a batched step on a block of replicates, or one at a time if the block fails."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -191,6 +192,8 @@ class Batches:
         if is_end:
             return batch_outputs(whole, size)
         values.unstacked(whole, size - 1)
+        with suppress(Exception):  # another method may fill the same buffer before the scores
+            whole = copied(whole)
         return whole
 
 

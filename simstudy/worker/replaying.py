@@ -2,6 +2,7 @@
 
 import faulthandler
 import io
+import math
 import sys
 import threading
 from collections.abc import Callable
@@ -35,6 +36,12 @@ class Replay(Task):
     at_terminal: bool = False
     debugs: bool = False
     save_to: str = ""  # a .pkl or .rds file for the data
+
+    def timeout_at(self, spot: Spot) -> float:
+        """The row's own calls may take any time. The rest of its block must end as in a run."""
+        is_own = spot.replicate == self.first and not spot.is_block
+        is_debugged = self.debugs and spot.call.kind == "method"
+        return math.inf if is_own or is_debugged else spot.call.timeout
 
     def is_alone_at(self, spot: Spot) -> bool:
         return True
