@@ -13,7 +13,7 @@ from simstudy.analysis.cell_origins import Key, Origin, lay_out
 from simstudy.analysis.estimands import Computed, Source
 from simstudy.config.entries import Entry
 from simstudy.config.levels import chosen
-from simstudy.core.design import Condition, describe, fits, level_text
+from simstudy.core.design import Condition, Design, describe, fits, level_text
 from simstudy.core.rows import Rows
 from simstudy.store.columns import has_warning
 from simstudy.store.lazy import LazyCells
@@ -191,6 +191,7 @@ class View(Simulation):
 
     cells: Cells
     shown: list[str]  # the methods, less a baseline that `where` leaves out
+    study: Design  # before `where`
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -251,6 +252,7 @@ def view_of(entry: Entry, simulation: Simulation) -> View:
         Cells(entry, simulation, origins, absent),
         {},
         shown,
+        simulation,
         when=simulation.when,
         values=simulation.values,
         data_of=[simulation.data_of[sources.get(new, 0)] for new in numbers.values()]

@@ -26,6 +26,7 @@ class Plot(Model):
     type: str | None = None
     x: str | None = None
     y: str | None = None
+    color: str | None = None
     panels: Names | None = None
     log: bool | None = None
     limits: _Numbers = []
@@ -37,8 +38,9 @@ class Plot(Model):
 
     @property
     def factors(self) -> list[str]:
-        """The factors on the plot's axes. A scatter plot has outputs there instead."""
-        return [] if self.type == "scatter" else [name for name in (self.x, self.y) if name]
+        """The factors on the plot's axes and in its colours. A scatter plot has outputs instead."""
+        names = () if self.type == "scatter" else (self.x, self.y, self.color)
+        return [name for name in names if name]
 
     @property
     def outputs(self) -> list[str]:
@@ -49,6 +51,7 @@ class Plot(Model):
         takers = {
             "x": (None, "curves", "lollipop", "heat", "box", "violin", "scatter"),
             "y": ("heat", "scatter"),
+            "color": (None, "curves", "lollipop", "nested", "box", "violin", "qq"),
         }
         for key, types in takers.items():
             if getattr(self, key) and self.type not in types:
@@ -60,6 +63,9 @@ class Plot(Model):
             yield Problem(("log",), "a zip plot is centred on 0, so it has no log scale")
         if self.x and self.x == self.y:
             yield Problem(("y",), '"x" and "y" are the same')
+        if self.color and self.color in (self.x, *(self.panels or [])):
+            other = "x" if self.color == self.x else "panels"
+            yield Problem(("color",), f'"{self.color}" is in both "color" and "{other}". Keep one')
         if self.limits and not (len(self.limits) == 2 and self.limits[0] < self.limits[1]):
             yield Problem(("limits",), '"limits" takes two numbers, the lower one first')
         elif self.log and min([*self.limits, *self.reference, 1]) <= 0:

@@ -54,7 +54,8 @@ def drawn(kind: PlotType) -> Drawn:
     letters = () if METHOD in facets.down else kind.letter_keys()
     legend = [*letters, *kind.legend(values), *_line_keys(slots)]
     page = Page(figure, kind, slots, columns, legend)
-    caption = kind.caption() + subject.selection + facets.note + subject.left_out + page.arrange()
+    caption = kind.caption() + subject.selection + facets.note + subject.left_out
+    caption += subject.infinite_note + page.arrange()
     notice = ""
     if lacking := panels_lacking(subject, values):
         notice = (

@@ -73,10 +73,8 @@ def plots_of_estimates(subject: Subject) -> Iterator[PlotType]:
     has_many_names = len(subject.levels[longest]) > _MOST_STEPS and not subject.numbers(longest)
     is_factorial = subject.share_crossed(loops) >= 0.5  # a half fraction counts
     can_nest = is_factorial and not (nested.NestedLoop.obstacle(subject) or has_many_names)
-    is_small = len(subject.conditions) <= lollipop.most_rows(subject) and not subject.panels
-    is_curve = (
-        ESTIMAND in subject.varying and ESTIMAND not in subject.panels and subject.numbers(ESTIMAND)
-    )
+    is_small = subject.count(subject.free) <= lollipop.most_rows(subject) and not subject.panels
+    is_curve = ESTIMAND in subject.free and subject.numbers(ESTIMAND)
     if factor := subject.x or (ESTIMAND if is_curve else _curve_factor(subject, loops)):
         yield curves.Curves(subject, factor)
     elif can_nest and not is_small:
@@ -89,7 +87,7 @@ def plots_of_estimates(subject: Subject) -> Iterator[PlotType]:
     elif has_many_names and not is_small and longest != METHOD:
         yield lollipop.Lollipops(subject, longest)
     elif subject.panels or (not is_small and len(loops) == 1 and subject.count(loops) <= 24):
-        yield curves.Curves(subject, loops[-1] if loops else METHOD)
+        yield curves.Curves(subject, loops[-1] if loops else subject.color)
     else:
         yield lollipop.Lollipops(subject)
     if is_curve and "draws" in subject.entry.plot_types:
@@ -106,8 +104,9 @@ def _curve_factor(subject: Subject, factors: list[str]) -> str | None:
     """
 
     def panels(factor: str) -> int:
-        return subject.count([name for name in subject.varying if name != factor])
+        return subject.count([name for name in others if name != factor])
 
-    most = min({1: 12, 2: 8}.get(len(subject.blocks), 4), len(subject.conditions) / 3)
+    others = [name for name in (*subject.varying, METHOD) if name != subject.color]
+    most = min({1: 12, 2: 8}.get(len(subject.blocks), 4), subject.count(others) / 3)
     numeric = [name for name in factors if subject.numbers(name) and panels(name) <= most]
     return min(reversed(numeric), key=panels, default=None)

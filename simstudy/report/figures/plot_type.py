@@ -27,11 +27,10 @@ class Panel(NamedTuple):
     block: Block
     values: list[Measured]
 
-    @property
-    def by_method(self) -> dict[str, list[Measured]]:
+    def by_series(self, subject: Subject) -> dict[str, list[Measured]]:
         groups: dict[str, list[Measured]] = {}
         for one in self.values:
-            groups.setdefault(one.method, []).append(one)
+            groups.setdefault(subject.series_of(one), []).append(one)
         return groups
 
 
@@ -69,10 +68,12 @@ class PlotType:
         raise NotImplementedError
 
     def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
-        """Yield the legend's labels and styles: by default, the methods not named elsewhere."""
-        present = () if self._names_methods else {one.method for one in drawn}
-        for label in filter(present.__contains__, self.subject.methods):
-            yield self.subject.word(label, METHOD), self.look(label)
+        """Yield the legend's labels and styles: by default, the series not named elsewhere."""
+        subject = self.subject
+        present = () if self._is_named(subject.color) else set(map(subject.series_of, drawn))
+        for label in filter(present.__contains__, subject.series):
+            name = subject.name({subject.color: label}) or subject.word(label, subject.color)
+            yield name, self.look(label)
 
     def letter_keys(self) -> Iterator[tuple[str, Look]]:
         """Yield the legend's lines that spell out the methods' letters."""
@@ -91,10 +92,9 @@ class PlotType:
     def y_names(self) -> list[str]:
         return self.names_of(self.y_factor) if self.y_factor else []
 
-    @property
-    def _names_methods(self) -> bool:
-        """Whether the methods are named on an axis or in the panels' titles."""
-        return METHOD in (self.x_factor, self.y_factor) or METHOD not in self.inside
+    def _is_named(self, factor: str) -> bool:
+        """Whether a factor's levels are named on an axis or in the panels' titles."""
+        return factor in (self.x_factor, self.y_factor) or factor not in self.inside
 
     @cached_property
     def _letters(self) -> dict[str, str]:
@@ -103,13 +103,13 @@ class PlotType:
         longest = _LONGEST_UNDER if self.x_factor == METHOD else _LONGEST_BESIDE
         is_long = max(len(self.subject.word(label, METHOD)) for label in methods) > longest
         titles_once = len(self.subject.blocks) == 1 and {*self.subject.varying} <= {*self.inside}
-        is_cramped = self._names_methods and (METHOD in self.inside or not titles_once)
+        is_cramped = self._is_named(METHOD) and (METHOD in self.inside or not titles_once)
         if not (is_cramped and is_long and len(methods) > 2):
             return {}
         return {label: chr(ord("A") + at % 26) * (1 + at // 26) for at, label in enumerate(methods)}
 
-    def look(self, method: str) -> Look:
-        return self.subject.look(method)
+    def look(self, series: str) -> Look:
+        return self.subject.look(series)
 
     def write_in(self, panel: Panel, width: float, height: float) -> None:
         """Add any text that must know the panel's size in inches."""

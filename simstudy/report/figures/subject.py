@@ -10,6 +10,7 @@ import numpy as np
 
 from simstudy.analysis.estimator import Estimator, Measured
 from simstudy.core.design import ESTIMAND, OUTPUT, Condition, is_number, level_text, numbers_named
+from simstudy.core.errors import InputError, counted
 from simstudy.report.display import Display, with_unit
 from simstudy.report.figures.scales import Line, number_text
 from simstudy.report.table_cells import by_output
@@ -24,8 +25,10 @@ _COLOURS = (
 )
 _MARKERS = "os^DvPX<>p*hd"
 _DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5)), (0, (8, 2)))
-_MOST_METHODS = 36
+_MOST_METHODS = 36  # or levels of the factor that has the colours
 _MOST_BLOCKS = 4
+_INFINITE = 1e300  # an axis that reaches further overflows
+_MOST_NAMED = 4  # of the infinite values, in a caption
 
 
 class Block(NamedTuple):
@@ -66,6 +69,7 @@ class Subject:
     conditions: list[Condition]  # those with something to draw
     levels: dict[str, list[Any]]  # of each factor, and of `method`
     left_out: str  # the caption's sentences on methods and measures that are not shown
+    infinite: list[Measured]  # the estimates that no axis can hold
     is_leading: bool = True  # the entry's `plot` is for its leading figure only
 
     @property
@@ -90,6 +94,34 @@ class Subject:
     def x(self) -> str | None:
         """The factor that the entry asks for on the x axis, if these estimates have it."""
         return self.plot.x if self.plot.x in self.levels else None
+
+    @property
+    def color(self) -> str:
+        """What the colours tell apart: the methods, unless the entry asks for a factor."""
+        return self.plot.color if self.plot.color in self.levels else METHOD
+
+    @cached_property
+    def series(self) -> list[str]:
+        """The levels of `color`, as text. Each has its own colour, marker and line style."""
+        levels = self.levels[self.color]
+        if len(levels) > _MOST_METHODS:
+            raise InputError(
+                f'the entry "{self.entry.name}": "color" can tell {_MOST_METHODS} levels apart, '
+                f'and "{self.color}" has {len(levels):,}. Choose fewer with "where"'
+            )
+        return [level_text(level) for level in levels]
+
+    def series_of(self, one: Measured) -> str:
+        return level_text(one.place[self.color])
+
+    @property
+    def free(self) -> list[str]:
+        """The varying factors that the entry has given neither panels nor the colours."""
+        return [name for name in self.varying if name not in (*self.panels, self.color)]
+
+    def with_color(self, factors: Sequence[str]) -> list[str]:
+        """List what one panel shows: these factors, and `color` unless it makes panels."""
+        return [*factors] if self.color in self.panels else [*factors, self.color]
 
     @property
     def panels(self) -> list[str]:
@@ -119,6 +151,28 @@ class Subject:
         }
         return f" For {self.display.labels.of_levels(held)}." if held else ""
 
+    @property
+    def infinite_note(self) -> str:
+        """The caption's sentence on infinite estimates, whose gaps would pass for missing ones."""
+        if not self.infinite:
+            return ""
+        places = [
+            f"{self.display.measures[one.measure].title} for {self._place_of(one)}"
+            for one in self.infinite[:_MOST_NAMED]
+        ]
+        if more := len(self.infinite) - len(places):
+            places.append(f"and {counted(more, 'other')}")
+        return f" Infinite, and so not drawn: {'; '.join(places)}."
+
+    def _place_of(self, one: Measured) -> str:
+        labels, design = self.display.labels, self.display.estimates.design
+        levels = {
+            name: level
+            for name, level in one.levels.items()
+            if level != "" and len(design.levels(name)) > 1
+        }
+        return ", ".join(filter(None, [labels(one.method, METHOD), labels.of_levels(levels)]))
+
     def of_replicates(self) -> "Subject":
         """Adapt the subject to a plot of single replicates, with an unscaled block per output."""
         labels = self.display.labels
@@ -132,7 +186,7 @@ class Subject:
         ]
         is_cut = len(self.methods) == _MOST_METHODS or len(blocks) == _MOST_BLOCKS
         left_out = self.left_out if is_cut else ""
-        return replace(self, blocks=own, left_out=left_out)
+        return replace(self, blocks=own, left_out=left_out, infinite=[])
 
     def numbers(self, factor: str, even_if_positions: bool = False) -> list[float] | None:
         """Return a factor's levels as places on an axis, or None if they are not numbers."""
@@ -142,22 +196,31 @@ class Subject:
         is_numeric = all(is_number(level) and math.isfinite(level) for level in levels)
         return [float(level) for level in levels] if is_numeric else None
 
-    def look(self, method: str) -> dict[str, Any]:
-        """Return a method's colour, marker and line style."""
-        index = self.display.estimates.view.methods.index(method)
+    def look(self, series: str) -> dict[str, Any]:
+        """Return the colour, marker and line style of a method, or of a level of `color`."""
+        index = self._styled.index(series)
         return {
             "color": _COLOURS[index % len(_COLOURS)],
             "marker": _MARKERS[index % len(_MARKERS)],
             "linestyle": _DASHES[index % len(_DASHES)],
         }
 
-    def marks(self, method: str) -> dict[str, Any]:
-        """Return a method's colour and marker, with no line."""
-        return self.look(method) | {"linestyle": "none"}
+    @cached_property
+    def _styled(self) -> list[str]:
+        """Each series that the study has, so that an entry which shows a few keeps their styles."""
+        view = self.display.estimates.view
+        if self.color == METHOD:
+            return view.methods
+        levels = view.study.levels(self.color) if self.color in view.study.factors else []
+        return [*map(level_text, levels), *self.series]
 
-    def dodge(self, method: str) -> float:
-        """Return a method's offset among those that share a tick."""
-        return 0.8 * ((self.methods.index(method) + 0.5) / len(self.methods) - 0.5)
+    def marks(self, series: str) -> dict[str, Any]:
+        """Return a series' colour and marker, with no line."""
+        return self.look(series) | {"linestyle": "none"}
+
+    def dodge(self, series: str) -> float:
+        """Return a series' offset among those that share a tick."""
+        return 0.8 * ((self.series.index(series) + 0.5) / len(self.series) - 0.5)
 
     def word(self, name: object, of: str = "") -> str:
         """Return the label of a factor, or of a level `of` one, for an axis or a legend."""
@@ -220,14 +283,15 @@ def subject_of(
     `with_undefined` keeps estimates that are not finite, such as a search's with no solution.
     """
     estimates = display.estimates
-    is_output_an_axis = OUTPUT in (estimates.entry.plot.x, estimates.entry.plot.y)
+    plot = estimates.entry.plot
+    is_output_an_axis = OUTPUT in (plot.x, plot.y, plot.color)
     found = {
         (name, output): values
         for name in measures
         for output, own in (
             {"": display.values(name)} if is_output_an_axis else by_output(display, name)
         ).items()
-        if (values := [one for one in own if with_undefined or abs(one.estimate.value) < 1e300])
+        if (values := [one for one in own if with_undefined or abs(one.estimate.value) < _INFINITE])
     }
     if not found:
         return None
@@ -251,7 +315,13 @@ def subject_of(
     ordered = {
         key_of(conditions[number], factors): conditions[number] for number in sorted(conditions)
     }
-    return Subject(display, blocks, methods, list(ordered.values()), levels, left_out)
+    infinite = [
+        one
+        for name in measures
+        for one in display.values(name)
+        if abs(one.estimate.value) >= _INFINITE
+    ]
+    return Subject(display, blocks, methods, list(ordered.values()), levels, left_out, infinite)
 
 
 def _block(

@@ -25,26 +25,27 @@ class Boxes(OfReplicates):
 
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject)
-        self.factor = subject.x or METHOD
-        self.inside = [self.factor] if METHOD in subject.panels else [self.factor, METHOD]
-        self.is_dodged = self.factor != METHOD and METHOD in self.inside
-        slots = len(subject.levels[self.factor]) * (len(subject.methods) if self.is_dodged else 1)
+        self.factor = subject.x or subject.color
+        self.inside = subject.with_color([self.factor])
+        self.is_dodged = self.factor != subject.color and subject.color in self.inside
+        slots = len(subject.levels[self.factor]) * (len(subject.series) if self.is_dodged else 1)
         self.least_width = max(1.15, 0.09 * slots)
         self.x_factor = self.factor
         self.boxes: dict[str, list[dict[str, Any]]] = defaultdict(list)
         self.has_truth = False
 
-    def look(self, method: str) -> Look:
-        return self.subject.marks(method)
+    def look(self, series: str) -> Look:
+        return self.subject.marks(series)
 
     def draw(self, panel: Panel) -> None:
-        width = 0.7 / (len(self.subject.methods) if self.is_dodged else 1)
+        width = 0.7 / (len(self.subject.series) if self.is_dodged else 1)
         for one in panel.values:
             if not (values := self.column(one)).size:
                 continue
             (rank,) = self.subject.rank(one.place, [self.factor])
-            at = rank + (self.subject.dodge(one.method) if self.is_dodged else 0.0)
-            box, look = boxplot_stats(values)[0], self.look(one.method)
+            series = self.subject.series_of(one)
+            at = rank + (self.subject.dodge(series) if self.is_dodged else 0.0)
+            box, look = boxplot_stats(values)[0], self.look(series)
             box["fliers"] = spread(np.sort(box["fliers"]).tolist(), _MOST_OUTLIERS)
             self.boxes[panel.block.output].append(box)
             self._draw_one(panel.axes, values, box, at, width, look)

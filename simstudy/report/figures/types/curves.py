@@ -24,25 +24,26 @@ class Curves(OfEstimates):
 
     def __init__(self, subject: Subject, factor: str = "") -> None:
         super().__init__(subject)
-        free = [name for name in subject.varying if name not in subject.panels]
-        numeric = [name for name in free if subject.numbers(name)]
+        numeric = [name for name in subject.free if subject.numbers(name)]
         longest = max(
-            reversed(numeric or free), key=lambda name: len(subject.levels[name]), default=METHOD
+            reversed(numeric or subject.free),
+            key=lambda name: len(subject.levels[name]),
+            default=subject.color,
         )
         self.factor = factor or subject.x or longest
         self.numbers = subject.numbers(self.factor, even_if_positions=self.factor == subject.x)
         self.x_factor = "" if self.numbers else self.factor
-        self.inside = [self.factor] if METHOD in subject.panels else [self.factor, METHOD]
+        self.inside = subject.with_color([self.factor])
 
-    def look(self, method: str) -> Look:
-        return self.subject.look(method) if self.numbers else self.subject.marks(method)
+    def look(self, series: str) -> Look:
+        return self.subject.look(series) if self.numbers else self.subject.marks(series)
 
     def draw(self, panel: Panel) -> None:
         subject, axes = self.subject, panel.axes
-        for label, own in panel.by_method.items():
+        for label, own in panel.by_series(self.subject).items():
             own.sort(key=self._x)
             x, look = np.array([*map(self._x, own)]), self.look(label)
-            if self.factor != METHOD and METHOD in self.inside:
+            if self.factor != subject.color and subject.color in self.inside:
                 x = self._set_apart(x, subject.dodge(label))
             value, lower, upper = panel.block.limits(own)
             every = len(x) // 8 if self.numbers and len(x) > _MOST_BARS else 1
@@ -50,7 +51,7 @@ class Curves(OfEstimates):
                 axes.fill_between(x, lower, upper, color=look["color"], alpha=0.15, linewidth=0)
             else:
                 axes.vlines(x, lower, upper, look["color"], linewidth=0.9, alpha=0.7)
-            first = subject.methods.index(label) * every // len(subject.methods)
+            first = subject.series.index(label) * every // len(subject.series)
             axes.plot(x, value, **look, markevery=(first, every))
             if subject.shows_expected and any(one.expected for one in own):
                 axes.plot(x, panel.block.expectations(own), **subject.marks(label), **HOLLOW)
@@ -67,14 +68,14 @@ class Curves(OfEstimates):
         return f"{self.subject.measures} by {factor}, with 95% Monte Carlo intervals."
 
     def _set_apart(self, x: Floats, dodge: float) -> Floats:
-        """Shift a method's points, so that its intervals do not hide the others' at each level."""
+        """Shift a series' points, so that its intervals do not hide the others' at each level."""
         if not self.numbers:
             return x + dodge
         scale = self.scales(self.subject.blocks[0])[0]
         if not 1 < len(scale.levels) <= MOST_LEVELS_TICKED:  # the true places could not be read
             return x
         places = np.log(scale.levels) if scale.is_log else np.array(scale.levels)
-        share = min(0.012 * len(self.subject.methods), 0.08)
+        share = min(0.012 * len(self.subject.series), 0.08)
         shift = dodge * min(share * np.ptp(places), np.diff(places).min() / 3)
         return x * np.exp(shift) if scale.is_log else x + shift
 
@@ -122,9 +123,9 @@ class LogLog(Curves):
     def draw(self, panel: Panel) -> None:
         super().draw(panel)
         theory, axes, scale = self.theory, panel.axes, panel.block.scale
-        for label, own in panel.by_method.items() if theory.averages else ():
+        for label, own in panel.by_series(self.subject).items() if theory.averages else ():
             own.sort(key=self._x)
-            exact = [scale * theory.averages[one.condition, label] for one in own]
+            exact = [scale * theory.averages[one.condition, one.method] for one in own]
             axes.plot([*map(self._x, own)], exact, color=self.look(label)["color"], **_EXACT)
         if theory.guide is not None and (
             points := [one for one in panel.values if one.estimate.value > 0]

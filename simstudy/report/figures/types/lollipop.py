@@ -16,7 +16,7 @@ from simstudy.report.figures.subject import (
 
 def most_rows(subject: Subject) -> int:
     """Return how many conditions fit on a page."""
-    return max(1, min(40, 96 // len(subject.methods)))
+    return max(1, min(40, 96 // len(subject.series)))
 
 
 class Lollipops(OfEstimates):
@@ -27,25 +27,21 @@ class Lollipops(OfEstimates):
     def __init__(self, subject: Subject, factor: str | None = None) -> None:
         super().__init__(subject)
         factor = factor or subject.x
-        self.factors = (
-            [factor]
-            if factor
-            else [name for name in subject.varying if name not in subject.panels] or [METHOD]
-        )
-        self.inside = [*self.factors] if METHOD in subject.panels else [*self.factors, METHOD]
-        self.is_dodged = METHOD in self.inside and METHOD not in self.factors
+        self.factors = [factor] if factor else subject.free or [subject.color]
+        self.inside = subject.with_color(self.factors)
+        self.is_dodged = subject.color in self.inside and subject.color not in self.factors
         self.y_factor = self.factors[0]
         self.all_rows = subject.combinations(self.factors)
         self.rows = spread(self.all_rows, most_rows(subject) if self.is_dodged else 40)
-        self.row_height = 0.08 + 0.075 * (len(subject.methods) if self.is_dodged else 1)
+        self.row_height = 0.08 + 0.075 * (len(subject.series) if self.is_dodged else 1)
 
-    def look(self, method: str) -> Look:
-        return self.subject.marks(method)
+    def look(self, series: str) -> Look:
+        return self.subject.marks(series)
 
     def draw(self, panel: Panel) -> None:
         axes, block = panel.axes, panel.block
         rows = {key_of(levels, self.factors): row for row, levels in enumerate(self.rows)}
-        for label, values in panel.by_method.items():
+        for label, values in panel.by_series(self.subject).items():
             own = [one for one in values if key_of(one.place, self.factors) in rows]
             y = np.array([rows[key_of(one.place, self.factors)] for one in own], float)
             if self.is_dodged:

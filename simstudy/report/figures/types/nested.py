@@ -12,7 +12,7 @@ from simstudy.report.drawing import WIDTH
 from simstudy.report.figures.lettering import SMALL, fitted, height_of
 from simstudy.report.figures.plot_type import GREY, Look, OfEstimates, Panel, PlotType
 from simstudy.report.figures.scales import Scale
-from simstudy.report.figures.subject import METHOD, Block, Subject
+from simstudy.report.figures.subject import Block, Subject
 
 _MOST_CONDITIONS = 500
 _FEW_METHODS = 4  # whose Monte Carlo bands can be told apart
@@ -22,7 +22,7 @@ _STEPS = 0.17  # inches, for a factor's steps in the key
 
 def loops_of(subject: Subject) -> list[str]:
     """List the factors that a nested loop runs through. The others make panels."""
-    return [name for name in subject.varying if name not in (subject.panels or [ESTIMAND])]
+    return [name for name in subject.free if subject.panels or name != ESTIMAND]
 
 
 class NestedLoop(OfEstimates):
@@ -41,10 +41,10 @@ class NestedLoop(OfEstimates):
         # Many methods' narrow steps would tangle, so each gets a panel, if there is room for that.
         step = (subject.plot.size or [WIDTH])[0] / len(self.ranks)
         is_lone = len(subject.blocks) == 1 and self.loops == subject.varying
-        is_tangled = is_lone and _FEW_METHODS < len(subject.methods) <= 8 and step < _LEAST_STEP
-        is_apart = METHOD in subject.panels or is_tangled
-        self.inside = [*self.loops] if is_apart else [*self.loops, METHOD]
-        self.has_bands = is_apart or len(subject.methods) <= _FEW_METHODS
+        is_tangled = is_lone and _FEW_METHODS < len(subject.series) <= 8 and step < _LEAST_STEP
+        is_apart = subject.color in subject.panels or is_tangled
+        self.inside = [*self.loops] if is_apart else [*self.loops, subject.color]
+        self.has_bands = is_apart or len(subject.series) <= _FEW_METHODS
 
     def foot_height(self, width: float) -> float:
         return sum(height_of(text, SMALL) + _STEPS for text in self._keys(width))
@@ -59,7 +59,7 @@ class NestedLoop(OfEstimates):
         subject, axes = self.subject, panel.axes
         position = {rank: at for at, rank in enumerate(self.ranks)}
         every = max(1, len(self.ranks) // 12)
-        for label, own in panel.by_method.items():
+        for label, own in panel.by_series(subject).items():
             found, look = np.full((3, len(position)), np.nan), subject.look(label)
             at = [position[subject.rank(one.levels, self.loops)] for one in own]
             found[:, at] = panel.block.limits(own)
@@ -68,10 +68,10 @@ class NestedLoop(OfEstimates):
                 axes.fill_between(
                     self.steps, lower, upper, color=look["color"], alpha=0.13, linewidth=0
                 )
-            style = look["linestyle"] if METHOD in self.inside else "-"
+            style = look["linestyle"] if subject.color in self.inside else "-"
             axes.plot(self.steps, value, color=look["color"], linestyle=style, linewidth=0.8)
-            if METHOD in self.inside:
-                marked = np.sort(at)[subject.methods.index(label) % every :: every]
+            if subject.color in self.inside:
+                marked = np.sort(at)[subject.series.index(label) % every :: every]
                 axes.plot(marked + 0.5, found[0, marked], **subject.marks(label), markersize=3)
 
     def scales(self, block: Block) -> tuple[Scale, Scale]:

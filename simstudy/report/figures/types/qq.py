@@ -21,7 +21,7 @@ class AgainstUniform(OfReplicates):
 
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject)
-        self.inside = [] if METHOD in subject.panels else [METHOD]
+        self.inside = subject.with_color([])
         self.key = "p" if getattr(subject.entry, "p", None) else ""
 
     @classmethod
@@ -41,11 +41,12 @@ class AgainstUniform(OfReplicates):
             if values.size:
                 sizes.append(values.size)
                 ranks = ranks_shown(values.size)
-                first = self.subject.methods.index(one.method) / len(self.subject.methods)
+                series = self.subject.series_of(one)
+                first = self.subject.series.index(series) / len(self.subject.series)
                 panel.axes.plot(
                     ranks / (values.size + 1),
                     values[ranks - 1],
-                    **self.look(one.method),
+                    **self.look(series),
                     linewidth=0.6 if is_crowded else 1.1,
                     markersize=2.2 if is_crowded else 3,
                     markevery=(0.2 * first, 0.2),
@@ -73,9 +74,10 @@ class AgainstUniform(OfReplicates):
         yield "95% band", {"color": _BAND, "linewidth": 6}
 
     def caption(self) -> str:
+        noun = "method" if self.subject.color == METHOD else "curve"
         return (
             "The p-values against uniform ones. Uniform p-values stay wholly inside the "
             "band 95% of "
             "the time, and a curve below it rejects more often than the nominal level. The band is "
-            "for the panel's method with fewest replicates."
+            f"for the panel's {noun} with fewest replicates."
         )
