@@ -194,3 +194,11 @@ def test_results_folders_are_no_data_however_they_came(lab):
     assert_same(first, lab.rows())
     lab.write("results/pilot/a.txt", "1")
     assert "stale because the list of" in lab.run()
+
+
+def test_a_variable_does_not_make_a_fresh_report_stale(lab, monkeypatch):
+    monkeypatch.setenv("K", "1")
+    code = "import os\nfit = lambda data: {'x': data[0] + int(os.environ['K'])}"
+    lab.study(code, methods={"A": "study.py:fit"})
+    lab.run()
+    assert "stale" not in lab.cli("report", "study.yaml").stderr

@@ -228,7 +228,11 @@ def test_many_outputs_share_a_table_but_keep_their_rows_in_the_summary(lab):
     )
     lab.cli("run", "study.yaml")
     assert lab.summary().entry.nunique() == 30
-    assert sorted(path.stem for path in lab.out.glob("tables/*.csv")) == ["failures", "means"]
+    assert sorted(path.stem for path in lab.out.glob("tables/*.csv")) == [
+        "failures",
+        "means",
+        "steps",
+    ]
     assert len(pd.read_csv(lab.out / "tables" / "means.csv")) == 60
 
 

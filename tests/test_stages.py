@@ -277,7 +277,7 @@ def test_a_mistake_in_the_graph_is_an_error_with_its_line(lab, case):
 def test_check_and_the_report_name_each_step(lab):
     pipeline(lab)
     shown = " ".join(lab.cli("check", "study.yaml").stdout.split())
-    assert "study.py:mask share " in shown and "stage imputed (Random)" in shown
+    assert "study.py:mask share, data" in shown and "stage imputed (Random)" in shown
     lab.cli("run", "study.yaml")
     page = (lab.out / "report.md").read_text()
     assert "Stage imputed = Random: " in page and "| stage imputed (Zeros) |" in page
@@ -415,3 +415,18 @@ def test_a_score_gets_its_own_methods_result_from_a_reused_buffer_or_a_global(la
     )
     lab.run()
     assert lab.rows().groupby("method").x.unique().map(list).tolist() == [[1], [2]]
+
+
+def test_stages_and_named_set_ups_may_be_functions_in_a_script(tmp_path):
+    study = {
+        "seed": 1,
+        "replicates": 5,
+        "setup": {"offset": lambda: 3},
+        "data": lambda rng: rng.random(),
+        "stages": {
+            "moved": {"up": lambda data, offset: data + offset},
+            "whole": lambda moved: int(moved),
+        },
+        "methods": {"A": lambda whole, rng: {"x": whole, "u": rng.random()}},
+    }
+    assert simstudy.run(study, out=tmp_path, report=False).replicates.x.tolist() == [3] * 5

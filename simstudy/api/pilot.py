@@ -49,7 +49,7 @@ class Pilot:
     """
 
     simulation: Simulation
-    taken: dict[Role, list[str]]  # the factors, set-ups and stages of each step
+    taken: dict[Role, list[str]]  # the factors and the other steps that each step takes
     seconds: dict[str, float]  # of the whole study on one core, by where the time goes
     cores: int
     broken: str
@@ -70,7 +70,15 @@ def run_pilot(code: StudyCode, launcher: Launcher, listener: Listener) -> Pilot:
     tally = tally_of(simulation.cells)
     for paragraph in messenger.summary(tally, graph.design):
         listener.notify(paragraph)
-    taken = {role: own + graph.steps_taken[role] for role, own in graph.factors_taken.items()}
+    taken = {
+        role: own
+        + [
+            one
+            for one in graph.study.supplied(role)
+            if one != "rng" and one in graph.signatures[role].parameters
+        ]
+        for role, own in graph.factors_taken.items()
+    }
     return Pilot(simulation, taken, once | seconds, workers.count, always_failed(tally, []))
 
 

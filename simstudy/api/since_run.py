@@ -10,7 +10,7 @@ from simstudy.config.study import Study
 from simstudy.core.design import describe
 from simstudy.core.errors import listing, without_home
 from simstudy.graph.code import StudyCode, find_code
-from simstudy.inputs.names import input_digest, is_source
+from simstudy.inputs.names import VARIABLE, input_digest, is_source
 from simstudy.store.files import digest, file_digest
 from simstudy.store.record import Record
 
@@ -93,6 +93,8 @@ def _changed_data(record: Record, code: StudyCode) -> Iterator[str]:
     """Yield the data files that differ. An absent one may just not have been published."""
     folder = code.config.folder
     for name, then in (record.inputs | record.named_files).items():
+        if name.startswith(VARIABLE):  # whose value is not published
+            continue
         counts_whole = is_source(name) and name not in record.named_files
         now = file_digest(folder / name) if counts_whole else input_digest(folder, name)
         if now not in (None, then):

@@ -10,7 +10,6 @@ import math
 from collections.abc import Callable, Sequence
 from enum import Enum
 from functools import partial
-from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -56,15 +55,17 @@ def causes(
     """Find why each of `names` differed in the task `lead`, which ran after the tasks `before`.
 
     The first try takes the fewest calls that can show an output not to repeat. Each further round
-    is made only if it fits in what is left of the `budget`, in seconds.
+    is made only if it fits in what is left of the `budget`, in seconds of calls. Starting the
+    processes does not count, or a slow import would leave every difference unexplained.
     """
-    deadline, trial = monotonic() + budget, _Trial(lead, names, [*before, lead], recompute)
+    spent, trial = 0.0, _Trial(lead, names, [*before, lead], recompute)
     suspects = lead.replicates_differing_in(names)[:_MOST_SUSPECTS]
     trial.once_more(suspects[:1])
     for width, repeats in _ROUNDS:
         replicates = list(dict.fromkeys([*suspects[:width], *lead.shuffled.replicates(0, width)]))
         plan = [replicates] * 2 + [suspects] * (repeats - 2)
-        if trial.is_settled(names) or monotonic() + trial.seconds_for(plan) > deadline:
+        spent += trial.seconds_for(plan)
+        if trial.is_settled(names) or spent > budget:
             break
         trial.in_two_processes(plan)
         suspects = list(dict.fromkeys([*suspects, *trial.odd_replicates]))[:_MOST_SUSPECTS]

@@ -1,4 +1,4 @@
-"""Say what comparing one method's rows showed, for the audit, `--keep` and `verify` alike."""
+"""Say what comparing one method's rows showed, for the audit, `keep` and `verify` alike."""
 
 from collections import Counter
 from dataclasses import dataclass, field

@@ -23,7 +23,9 @@ def _takes_a_function(place: Place) -> bool:
     step = place[:-1] if place[-1:] == ("use",) else place
     is_measure = step[-2:-1] == ("measures",) and place[-1] == "use"
     is_method = len(step) == 2 and step[0] == "methods"
-    return is_method or is_measure or step in (("setup",), ("data",), ("score",), ("derive",))
+    is_named = len(step) > 1 and len(step) <= {"setup": 2, "stages": 3}.get(str(step[0]), 0)
+    is_single = step in (("setup",), ("data",), ("score",), ("derive",))
+    return is_method or is_named or is_measure or is_single
 
 
 class _Converter:

@@ -115,7 +115,7 @@ class Storing:
         self.earlier.add(shards)
 
     def accounts_of_kept_rows(self) -> list[str]:
-        """Say what `--keep` kept, for the methods whose kept rows are still in use."""
+        """Say which stale rows were kept, for the methods whose kept rows are still in use."""
         in_use = {
             (self._graph.note_key(cell.label), shard.path.name)
             for cell in (self._graph.cells if self.notes.kept else ())

@@ -27,7 +27,7 @@ def steps(quick):
 
         def call():
             for _ in range(calls):
-                outputs(idle(bytes(48), {}, {"data": frame}, None))
+                outputs(idle(bytes(48), {}, {"data": frame}, {}))
 
         spent = 1000 * fastest([call], 5)[0][0] / calls
         yield at_most("A call to R with a frame of 300 × 5", spent, 0.5, " ms")

@@ -34,7 +34,10 @@ def test_an_average_over_independent_levels():
         True,
         False,
     )
-    assert (found.design.conditions, found.averaged_levels.words(str)) == ([{}], "k = 0, 1")
+    assert (found.design.conditions, found.averaged_levels.words(lambda text, *_: text)) == (
+        [{}],
+        "k = 0, 1",
+    )
 
 
 def test_an_average_over_levels_that_share_their_data():
@@ -62,7 +65,7 @@ def test_each_remaining_condition_has_its_own_average():
     found = analysed(study(cells, conditions), average_over="k")
     assert by_place(found) == close({(5, "A"): X[:2].mean(), (9, "A"): X[2].mean()})
     assert [(one.condition, one.marked) for one in found] == [(0, True), (1, False)]
-    assert found.averaged_levels.words(str.upper) == (
+    assert found.averaged_levels.words(lambda text, *_: text.upper()) == (
         "K = 0, 1, as far as a row has them for every method"
     )
 
@@ -139,7 +142,7 @@ def test_an_average_over_two_factors():
     cells = {(at, "A"): [at, at] for at in range(4)}
     found = analysed(study(cells, conditions), average_over=["n", "k"])
     assert by_place(found) == {("A",): 1.5}
-    assert found.averaged_levels.words(str) == "n = 5, 9; k = 0, 1"
+    assert found.averaged_levels.words(lambda text, *_: text) == "n = 5, 9; k = 0, 1"
 
 
 def test_the_null_condition_is_shown_only_if_it_is_chosen_but_can_be_the_reference():

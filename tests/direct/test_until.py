@@ -63,7 +63,7 @@ def _needed(*found, target=0.125, measure="bias"):
 
 def test_a_pilot_gives_the_replicates_of_its_neediest_cell():
     assert _needed(estimate(0, 0.25, 30), undefined(5), estimate(0, 0.5, 10)) == 160
-    assert _needed(estimate(0, 50, 10), measure="relerror") == 160
+    assert _needed(estimate(0, 0.5, 10), measure="relerror") == 160
     assert _needed(estimate(0, 0.5, 10), measure="my own") == 160
     assert _needed(estimate(0, 0, 10)) == 2
     assert _needed(estimate(0, 1e200, 10)) == 10**18
