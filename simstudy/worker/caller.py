@@ -4,7 +4,7 @@ import contextvars
 import os
 import warnings
 from collections.abc import Callable, Mapping, MutableSequence, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from time import perf_counter, sleep
 from typing import Any, NoReturn
@@ -34,9 +34,12 @@ from simstudy.worker.shared_values import value_in
 class _Prepared:
     """Holds what the caller knows of one call of a task, which it makes for many replicates."""
 
-    function: Callable[..., Any]
-    position: int  # in the task, from 1
-    settings: tuple[int, Filters, contextvars.Context] | None = None  # after their version
+    function: Any
+    position: float  # in the task, from 1
+    is_foreign: bool
+    version: int = -1  # of the settings, which follow
+    filters: Filters = field(default_factory=list)
+    context: contextvars.Context = field(default_factory=contextvars.Context)
     calls: int = 0
     seconds: float = 0.0
 
@@ -67,7 +70,7 @@ class Caller:
     def start(self, calls: Sequence[Call]) -> None:
         """Get ready for the calls of a task, or the one call of an errand."""
         self._prepared = {
-            call: _Prepared(self.functions[call.target], position)
+            call: _Prepared(self.functions[call.target], float(position), self.is_foreign(call))
             for position, call in enumerate(calls, 1)
         }
 
@@ -106,18 +109,17 @@ class Caller:
         """
         prepared, bits = self._prepared[call], streams.entropy(call.stream, replicate)
         function, self.warning, self.seconds = prepared.function, None, 0.0
-        if isinstance(function, Foreign):
+        if prepared.is_foreign:
             arguments = self._for_foreign(call, bits, replicate, given)
             function.seconds = None
         else:
             arguments = self._for_python(call, bits, replicate, given)
             streams.seed_globals(bits)
             self._generators.seed(bits, function)
-        if not prepared.settings or prepared.settings[0] != self._settings.version:
-            prepared.settings = self._settings_of(
-                call.relies_on or (call.target,), self._settings.version
-            )
-        _, filters, context = prepared.settings
+        if prepared.version != self._settings.version:
+            found = self._settings_of(call.relies_on or (call.target,), self._settings.version)
+            prepared.version, prepared.filters, prepared.context = found
+        filters = prepared.filters
         if warnings.filters != filters:
             use_filters(filters)
         slot, self.current = self._slot, call
@@ -125,13 +127,13 @@ class Caller:
         slot[STARTED] = started = perf_counter()
         slot[CALL] = prepared.position
         try:
-            return context.copy().run(
-                partial(through, function) if through else function, **arguments
-            )
+            if through:
+                return prepared.context.copy().run(through, function, **arguments)
+            return prepared.context.copy().run(function, **arguments)
         finally:
             slot[CALL], self.current = 0, None
             seconds = perf_counter() - started
-            if isinstance(function, Foreign) and function.seconds is not None:
+            if prepared.is_foreign and function.seconds is not None:
                 seconds = function.seconds  # since it may have started before it was called
             if seconds > call.timeout:
                 sleep(1.5 * LONGEST_POLL)  # in which the supervisor can tell of a suspension
@@ -162,8 +164,11 @@ class Caller:
         arguments = call.arguments.copy() if call.has_only_scalars else copied(call.arguments)
         for name in call.supplied:
             if name in given:
-                is_shared = name != RESULT_INPUT and (name in call.inputs or name == "replicate")
-                arguments[name] = own_copy(given[name]) if is_shared else native(given[name])
+                is_shared = name in call.inputs and name != RESULT_INPUT
+                value = given[name]
+                arguments[name] = (
+                    own_copy(value) if is_shared or name == "replicate" else native(value)
+                )
             elif name == "rng" and call.batch and call.inputs:
                 seeds = (streams.entropy(call.stream, one) for one in given["replicate"].tolist())
                 arguments[name] = list(map(streams.generator, seeds))

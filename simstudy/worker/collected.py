@@ -20,11 +20,7 @@ class Collected:
         self._first, self._sketches = task.first, np.full(task.wanted.shape[1], np.nan)
         self._singles: dict[int, list[Row]] = defaultdict(list)
         self._blocks: dict[int, list[Rows]] = defaultdict(list)
-        self._names, self._weight = set[object](), 0
-
-    @property
-    def is_full(self) -> bool:
-        return self._weight > _MOST_WEIGHT
+        self._names, self._weight, self.is_full = set[object](), 0, False
 
     def add(self, end: int, row: Row) -> None:
         """Add a row. Each takes room for every name, so names that vary fill a task quickly."""
@@ -36,10 +32,12 @@ class Collected:
                 self._names.add((name, value.names))
                 self._names.update((name, estimand) for estimand in value.names)
         self._weight += len(self._names)
+        self.is_full = self._weight > _MOST_WEIGHT
 
     def add_rows(self, end: int, rows: Rows) -> None:
         self._blocks[end].append(rows)
         self._weight += rows.weight
+        self.is_full = self._weight > _MOST_WEIGHT
 
     def sketch(self, replicate: int, data: Any) -> None:
         if 0 <= replicate - self._first < len(self._sketches):

@@ -23,7 +23,9 @@ from simstudy.worker.passes import Pass, needed_by, passes_of
 
 _REPORT_SECONDS = 1.0  # between outcomes, so that a kill loses little however slow the calls are
 _GROUP_SECONDS, _LARGEST_GROUP = 0.1, 50  # of replicates whose calls go to R together
+_LARGEST_PLAIN_GROUP = 1000
 _FIRST_SKETCHED, _SKETCH_EVERY = 32, 128  # replicates; the audit needs only some
+_OK = Status.ok  # an enum's members are slow to look up
 _UNCOPYABLE = object()  # stands for a method's result that cannot be kept for a later score
 
 
@@ -39,10 +41,13 @@ class Evaluation:
         # An audit finds out whether sending calls ahead has changed a row.
         ahead = set() if task.is_audited else set(filter(caller.is_foreign, calls))
         self._passes, self._kept_results = passes_of(calls, ahead)
+        # Otherwise a replicate's values are dropped as soon as it is done.
+        self._holds_groups = bool(ahead or self._block or task.calls[0].batch)
         self._ends = {end: position for position, end in enumerate(task.ends)}
         self._values: dict[int, dict[Call, Done]] = {}  # by replicate, of the unbatched calls
         self._batches = Batches(task, self._attempts, self._done)
-        self._started = self._reported = perf_counter()
+        self._reported = now = perf_counter()
+        self._report_at, self._deadline = now + _REPORT_SECONDS, now + task.seconds
 
     def outcomes(self) -> Iterator[Outcome]:
         """Yield the rows about every second, until all are done or the task's time is up."""
@@ -54,7 +59,7 @@ class Evaluation:
                 for current in self._passes:
                     yield from self._make(current, group)
                 self._sketch_batched_data(group)
-                if self._is_time_up():
+                if perf_counter() > self._deadline or self._collected.is_full:
                     break
         except Stopped as stopped:
             stop = stopped.stop
@@ -72,14 +77,15 @@ class Evaluation:
             began = perf_counter()
             yield group
             start += size
-            size = int(min(_GROUP_SECONDS * size / (perf_counter() - began) + 1, _LARGEST_GROUP))
+            largest = _LARGEST_GROUP if self._holds_groups else _LARGEST_PLAIN_GROUP
+            size = int(min(_GROUP_SECONDS * size / (perf_counter() - began) + 1, largest))
 
     def _make(self, current: Pass, group: Sequence[int]) -> Iterator[Outcome]:
         """Make one pass's calls for a group of replicates."""
         first_call = current.calls[0]
         if first_call.batch:
             self._make_batch(first_call, group[0])
-            if perf_counter() - self._reported > _REPORT_SECONDS:
+            if perf_counter() > self._report_at:
                 yield self._outcome(is_last=False)
             return
         columns = np.array(group) - self._first
@@ -88,21 +94,25 @@ class Evaluation:
             self._send_ahead(
                 first_call, [one for one, (on,) in zip(group, needed, strict=True) if on]
             )
-        may_stop = len(self._passes) == 1 and not current.is_sent_ahead
+        steps = [
+            (call, self._ends.get(call), spent)
+            for call, spent in zip(current.calls, current.spent, strict=True)
+        ]
+        is_all = not self._holds_groups
         for replicate, is_needed in zip(group, needed, strict=True):
-            values = self._values.setdefault(replicate, {})
-            for call, is_made, spent in zip(current.calls, is_needed, current.spent, strict=True):
-                if is_made:
-                    done = self._called(call, replicate)
-                    if call in self._ends:
-                        self._add_row(call, replicate, done)
-                        if perf_counter() - self._reported > _REPORT_SECONDS:
-                            yield self._outcome(is_last=False)
-                    else:
+            values, now = {} if is_all else self._values.setdefault(replicate, {}), 0.0
+            for place, (call, end, spent) in enumerate(steps):
+                if is_needed[place]:
+                    done = self._called(call, replicate, values)
+                    if end is None:
                         values[call] = self._kept(call, replicate, done)
+                    else:
+                        self._add_row(call, end, replicate, done)
+                        if (now := perf_counter()) > self._report_at:
+                            yield self._outcome(is_last=False)
                 for earlier in spent:
                     values.pop(earlier, None)
-            if may_stop and self._is_time_up():
+            if is_all and (now > self._deadline or self._collected.is_full):
                 return
 
     def _make_batch(self, call: Call, first: int) -> None:
@@ -115,7 +125,7 @@ class Evaluation:
                 self._collected.add_rows(self._ends[call], rows)
             for replicate, done in block.singles.items():
                 if needed[replicate - first]:
-                    self._add_row(call, replicate, done)
+                    self._add_row(call, self._ends[call], replicate, done)
 
     def _done(self, call: Call, replicate: int) -> Done:
         """Look up a call that has been made."""
@@ -123,11 +133,11 @@ class Evaluation:
             return self._batches.member(call, replicate)
         return self._values[replicate][call]
 
-    def _called(self, call: Call, replicate: int) -> Done:
+    def _called(self, call: Call, replicate: int, values: dict[Call, Done]) -> Done:
         """Make an unbatched call, unless one of its inputs has failed."""
         if self._task.lost and (failure := self._attempts.lost(call, replicate)):
             return failure, None, 0.0
-        given, warning, seconds, values = {}, None, 0.0, self._values[replicate]
+        given, warning, seconds = {}, None, 0.0
         for name, source in call.inputs.items():
             done = values[source] if not source.batch else self._batches.member(source, replicate)
             value, said, seconds = done
@@ -135,7 +145,9 @@ class Evaluation:
                 return done
             if name == RESULT_INPUT and source in self._kept_results:
                 value = (
-                    self._called(source, replicate)[0] if value is _UNCOPYABLE else own_copy(value)
+                    self._called(source, replicate, values)[0]
+                    if value is _UNCOPYABLE
+                    else own_copy(value)
                 )
             given[name], warning = value, first_warning(warning, said) if said else warning
         return self._attempts.single(call, replicate, given, warning, seconds)
@@ -175,21 +187,16 @@ class Evaluation:
             for replicate in replicates[:count].tolist():
                 self._collected.sketch(replicate, self._batches.member(data, replicate)[0])
 
-    def _add_row(self, call: Call, replicate: int, done: Done) -> None:
+    def _add_row(self, call: Call, end: int, replicate: int, done: Done) -> None:
         value, warning, seconds = done
         if type(value) is not Failure:
             value = self._attempts.as_outputs(call, replicate, value, seconds)
         if type(value) is Failure:
-            self._collected.add(self._ends[call], (replicate, *value, {}))
+            self._collected.add(end, (replicate, *value, {}))
         else:
-            self._collected.add(self._ends[call], (replicate, _OK, warning, seconds, value))
-
-    def _is_time_up(self) -> bool:
-        return perf_counter() - self._started > self._task.seconds or self._collected.is_full
+            self._collected.add(end, (replicate, _OK, warning, seconds, value))
 
     def _outcome(self, **more: Any) -> Outcome:
         seconds, self._reported = perf_counter() - self._reported, perf_counter()
+        self._report_at = self._reported + _REPORT_SECONDS
         return self._attempts.outcome(rows=self._collected.taken(), seconds=seconds, **more)
-
-
-_OK = Status.ok  # an enum's members are slow to look up
