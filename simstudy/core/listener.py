@@ -4,12 +4,9 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from time import monotonic
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 from simstudy.core.errors import duration, printable
-
-if TYPE_CHECKING:
-    from simstudy.report.content import Report
 
 _FIRST_LINE, _LONGEST_SILENCE = 5.0, 300.0  # seconds
 _TOO_SHORT_TO_SHOW, _BETWEEN_NEWS = 2.0, 0.1  # seconds
@@ -62,7 +59,7 @@ class Listener:
     def computed(self) -> None:
         """Hear that the work reported through `progress` has ended."""
 
-    def reported(self, report: "Report") -> None:
+    def reported(self, report: Any) -> None:
         """Receive each report once its files are written."""
 
     def command(

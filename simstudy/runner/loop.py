@@ -71,13 +71,13 @@ def compute(
             if monotonic() - looked > 1:
                 looked, long_call = monotonic(), _long_call(schedule, pool)
                 if schedule.seconds_spent:
-                    pace = (looked - started) / max(schedule.n_rows - schedule.rows_left, 1)
+                    pace = (looked - started) / max(schedule.n_shown - schedule.shown_left, 1)
                     seconds_left = (
                         schedule.seconds_left() * (looked - started) / schedule.seconds_spent
                     )
-            (before, after), left = outside, schedule.rows_left
+            (before, after), left = outside, schedule.shown_left
             done, whole = (
-                before + schedule.n_rows - left,
+                before + schedule.n_shown - left,
                 seconds_left and seconds_left + after * pace,
             )
             listener.progress(Progress(done, done + left + after, whole, long_call))

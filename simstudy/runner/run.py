@@ -216,7 +216,7 @@ class Run:
                 self._mention_turns()
                 intake.now_and_then(has_every_cell, self._seconds_spent)
 
-            outside = planned - schedule.n_rows, max(current.rows_expected - planned, 0)
+            outside = planned - schedule.n_shown, max(current.rows_expected - planned, 0)
             outside = outside if current.counts else (0, 0)
             compute(schedule, pool, self._messenger, intake.take, between, outside)
             self._seconds_spent += schedule.seconds_spent

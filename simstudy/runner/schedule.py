@@ -1,7 +1,7 @@
 """Cut the missing rows into tasks, sized by how long earlier ones took."""
 
 import math
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -65,6 +65,9 @@ class Schedule:
         }
         groups = _sharing_data({cell: count for cell, count in left.items() if count}, n_workers)
         self.groups = [Group(own, sum(map(left.__getitem__, own))) for own in groups]
+        # Progress counts a row once for each cell that shows it, as the run's messages do.
+        self._copies = Counter(cell.id for cell in cells if cell.n_rows)
+        self.n_shown = self.shown_left = sum(left[cell] * self._copies[cell.id] for cell in left)
         self.rows_left = self.n_rows = sum(group.rows_left for group in self.groups)
         self.seconds_spent, self.timings = 0.0, dict[str, Timing]()
         self._again: deque[tuple[Group, Task]] = deque()
@@ -85,6 +88,8 @@ class Schedule:
         group.seen.update(outcome.rows)
         group.rows_left -= rows
         self.rows_left -= rows
+        for position, done in outcome.rows.items():
+            self.shown_left -= len(done) * self._copies[group.cells[position].id]
         self.seconds_spent += outcome.seconds
         # Older timings fade, and with them the first call's imports and compilation.
         group.rows_timed = group.rows_timed // 2 + rows

@@ -93,6 +93,9 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
   # A variable is an input if the user's own code asks for it, and has not set it before.
   set_by_study <- character()
   owned <- list()
+  is_loading_a_package <- function() {
+    any(vapply(seq_len(sys.nframe()), function(at) identical(sys.function(at), loadNamespace), NA))
+  }
   note_variables <- function(names, verb) {
     if (!length(names)) return()
     depth <- 2
@@ -101,6 +104,8 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
     if (isNamespace(top <- topenv(parent.frame(depth)))) {
       if (is.null(owned[[package <- environmentName(top)]])) owned[[package]] <<- is_own(package)
       if (!owned[[package]]) return()
+    } else if (is_loading_a_package()) { # whose hooks may be evaluated outside its namespace
+      return()
     }
     if (verb == "set") set_by_study <<- union(set_by_study, names)
     for (name in setdiff(as.character(names), c(set_by_study, NA, ""))) tell(name, verb)
