@@ -18,7 +18,9 @@ from tests.lab import CONFIGS, ROOT
 def test_check_shows_bindings_time_and_replicates_needed_and_stores_nothing(lab):
     lab.study(factors={"n": [4], "scale": [0]})
     shown = lab.cli("check", "study.yaml", "--mcse", 0.005).stdout
-    assert re.search(r"study.py:sample +n\n.*study.py:mean +none\n.*study.py:noisy +scale\n", shown)
+    assert re.search(
+        r"study.py:sample +n\n.*study.py:mean +data\n.*study.py:noisy +scale, data\n", shown
+    )
     assert "Estimated time" in shown
     needed = int(re.search(r"mean-x +Mean +([\d,]+)", shown)[1].replace(",", ""))
     assert needed == pytest.approx(0.25 / 0.005**2, rel=0.3)  # 3 SEs of a variance from 200

@@ -16,7 +16,7 @@ import numpy as np
 
 from simstudy.audit.compare import Compared, differ, summary, table
 from simstudy.audit.sample import LAST_BITS, rows_of, tasks_for
-from simstudy.core.rows import SKETCH
+from simstudy.core.rows import SKETCH, Status
 from simstudy.core.tasks import Errand, Outcome, Task
 from simstudy.worker import probes
 
@@ -106,7 +106,9 @@ class _Trial:
 
         of_lead = lead.outcome.seconds
         sample = sum(one.outcome.seconds for one in self._sample)
-        a_call = min(of_lead / calls(lead.replicates), 0.001 + 10 * lead.shuffled.seconds_a_call)
+        a_call = of_lead / calls(lead.replicates)
+        if not (rows_of(lead.outcome).status == Status.crash).any():  # it may include lazy imports
+            a_call = min(a_call, 0.001 + 10 * lead.shuffled.seconds_a_call)
         return 2 * (sample + a_call * sum(map(calls, plan)))
 
     def once_more(self, replicates: list[int]) -> None:

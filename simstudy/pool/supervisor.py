@@ -113,9 +113,10 @@ class Supervisor:
                 whole.add(outcome)
 
         while waiting and not whole.stop:
+            began = perf_counter()
             left, death = self._attempt(waiting.pop(), take)
-            if death:
-                whole.seconds += death.seconds
+            if death:  # which also costs the start of a process
+                whole.seconds += perf_counter() - began
                 if isinstance(after := work_after(death, left), Stop):
                     whole.stop = after
                     break
