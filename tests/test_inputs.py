@@ -151,7 +151,7 @@ def test_an_own_r_package_counts_by_its_code(lab, monkeypatch, tmp_path_factory)
     install(0.5)
     lab.run()
     packages = json.loads((lab.out / "run.json").read_text())["packages"]
-    assert list(json.loads((lab.out / "run.json").read_text())["inputs"]) == ["fit.R"]
+    assert not json.loads((lab.out / "run.json").read_text())["inputs"]
     assert packages["R MASS"][0].isdigit() and "R stats" not in packages
     install(0.5, version="1.1", comment="# Elsewhere, later, and with another version")
     assert REUSED in lab.run()

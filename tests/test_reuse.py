@@ -284,7 +284,7 @@ def test_comments_and_layout_do_not_count_in_r(lab):
     assert NOTHING in lab.run()
     for edited in ('k <- 1\n- 2\nc(x = k + nchar("#  a"))', 'k <- 1 - 2\nc(x = k + nchar("# a"))'):
         lab.write("f.R", f"f <- function(data) {{\n{edited}\n}}")
-        assert "stale because f.R changed" in lab.run()
+        assert "stale because f.R:f changed" in lab.run()
 
 
 def test_writing_beside_the_data_hides_no_new_or_edited_file(lab, no_audit):

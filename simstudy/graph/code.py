@@ -26,6 +26,14 @@ from simstudy.languages.python.library_settings import LibrarySettings
 from simstudy.languages.sources import Sources
 from simstudy.languages.table import LANGUAGES, locate
 
+_MAY_FOLLOW = {
+    "setup": ("setup",),
+    "data": ("setup",),
+    "stage": ("setup", "data", "stage"),
+    "method": ("setup", "data", "stage"),
+    "score": ("setup", "data", "stage", "method"),
+}
+
 
 @dataclass(frozen=True)
 class StepCode:
@@ -120,6 +128,12 @@ def find_code(config: Config, packages: Mapping[str, str] = {}) -> StudyCode:
             continue
         declared = _declared([*study.inputs, *step.inputs], folder)
         steps[role] = StepCode(target, sources, declared, named)
+    for role, code in steps.items():
+        if code.target.language != PYTHON:
+            own = _strings_given_to((study.steps | study.report_steps)[role], study)
+            strings = _names_handed_to(role, steps) | own
+            parts = reader(code.target.language).sources(code.target, strings).parts
+            steps[role] = replace(code, sources=replace(code.sources, parts=parts))
     digests = {
         step.use: steps[role].digest for role, step in study.report_steps.items() if role in steps
     }
@@ -150,6 +164,14 @@ def _strings_given_to(step: Step, study: Study) -> frozenset[str]:
         for _, value in named
     ]
     return frozenset(within([*step.arguments.values(), *levels]))
+
+
+def _names_handed_to(role: Role, steps: Mapping[Role, StepCode]) -> set[str]:
+    """Collect the strings of the steps that may come before one, as R calls a function by one."""
+    earlier = [
+        code for other, code in steps.items() if other.kind in _MAY_FOLLOW.get(role.kind, ())
+    ]
+    return {text for code in earlier for text in code.sources.strings}
 
 
 def _with_files_loaded_by_name(steps: dict[Role, StepCode], folder: Path) -> dict[Role, StepCode]:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from simstudy.core.errors import InputError
 
+ORDER = "the order of the statements"  # the name of one of the `parts`
+
 
 @dataclass(frozen=True)
 class Sources:

@@ -37,7 +37,7 @@ LANGUAGES = {
     ".r": Language(
         function_name=r"(?!\d)[\w.]+",
         reader="r.r_files:RFiles",
-        essence="r.r_files:essence",
+        essence="r.statements:essence",
         loader="r.session:Sessions",
     ),
 }

@@ -10,7 +10,7 @@ from simstudy.core.errors import listing
 from simstudy.graph.cells import Cell, Graph
 from simstudy.graph.fingerprints import RULE
 from simstudy.inputs.names import in_words, input_digest
-from simstudy.languages.python.rule import ORDER
+from simstudy.languages.sources import ORDER
 from simstudy.store.cache import Index
 from simstudy.store.notes import Notes, piece_name
 from simstudy.store.shard import SETUP_VALUE, CellId, Code, Piece, Shard

@@ -32,6 +32,8 @@ from simstudy.languages.foreign import (
 )
 from simstudy.languages.libraries import is_library, prefixes
 from simstudy.languages.modules import relative_name
+from simstudy.languages.table import LANGUAGES
+from simstudy.store.files import digest
 from simstudy.worker.scratch import ScratchFiles
 
 _WRITING = os.O_WRONLY | os.O_APPEND | os.O_TRUNC | os.O_EXCL
@@ -214,9 +216,25 @@ class Watcher:
             return
         # A module is imported once, whichever steps then use it.
         is_module = asker.is_importer or path.suffix == PYTHON
-        self._count(self._name(path), _Asker(()) if is_module else asker)
+        if not self._is_fingerprinted(path, asker):
+            self._count(self._name(path), _Asker(()) if is_module else asker)
         if not is_module:
             self._count_listings_around(path, asker)
+
+    def _is_fingerprinted(self, path: Path, asker: _Asker) -> bool:
+        """Whether another language opens its step's own code, which counts by its definitions.
+
+        It reads the disk, so code that was edited since the run began must stop the run.
+        """
+        name, language = relative_name(path, self._folder), LANGUAGES.get(path.suffix.lower())
+        loaded = [files for files in self._job.files_of.values() if files[:1] == asker.files]
+        if not language or not any(
+            name in files and not files[0].endswith(PYTHON) for files in loaded
+        ):
+            return False
+        expected = digest(language.part("essence")(self._job.files[name]))
+        self._digests[self._name(path)] = expected
+        return inputs.input_digest(self._folder, name) == expected
 
     def _sought(self, path: Path, asker: _Asker) -> None:
         is_present = os.path.exists(path)  # noqa: PTH110

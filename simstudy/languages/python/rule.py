@@ -13,9 +13,9 @@ from functools import cache
 from typing import Protocol
 
 from simstudy.languages.python.statements import Dotted, Import, Statement
+from simstudy.languages.sources import ORDER
 from simstudy.store.files import digest
 
-ORDER = "the order of the statements"
 _WORD = re.compile(r"[^\W\d]\w*(?:\.[^\W\d]\w*)*")
 _MOST_HOPS = 20  # of a name from one file to another, which ends a circle of imports
 # Stands among the statements for a module that is handed on whole, as to `getattr`.
@@ -34,6 +34,14 @@ def names_in(strings: Iterable[str]) -> set[Dotted]:
     """Find the dotted names in some strings, and each attribute in them on its own."""
     words = {tuple(word.split(".")) for text in strings for word in _WORD.findall(text)}
     return words | {(part,) for word in words for part in word[1:]}
+
+
+def _annotations_in_reach(statements: list[Statement], counted: set[Statement]) -> set[Statement]:
+    """Find the annotations that the counted code may read, or may let a library read."""
+    functions = {name for statement in counted for name in statement.binds}
+    if not any(statement.reads_annotations for statement in counted):
+        functions &= {name for statement in counted for name in statement.hands_on}
+    return {statement for statement in statements if statement.annotates in functions}
 
 
 class Rule:
@@ -60,6 +68,7 @@ class Rule:
             else:
                 found = {statement for statement in in_order if not self._is_plain(statement)}
                 found = found.union(*map(self._named_by, counted))
+                found |= _annotations_in_reach(in_order, counted)
                 for name in names_in(strings.union(*(one.strings for one in counted))):
                     found = found.union(*(self._lookup(file, name) for file in loaded))
             if found <= counted:
@@ -70,7 +79,8 @@ class Rule:
         """Digest each name and the rest of each file separately, so that a change can be named."""
         parts: dict[str, list[str]] = defaultdict(list)
         for statement, file in counted.items():
-            name = f"{file}:{statement.binds[0]}" if statement.binds else file
+            defined = statement.binds[0] if statement.binds else statement.annotates
+            name = f"{file}:{defined}" if defined else file
             if statement.is_import and parts[name][-1:] == [statement.digest]:
                 continue  # `import a.b` and `import a.c` bind the same module
             parts[name].append(statement.digest)

@@ -1,6 +1,7 @@
 """Find what each top-level Python statement defines and uses, and whether it is plain.
 
 A plain statement defines a function, a class or a constant, or imports, and does nothing else.
+The annotations of a plain function are a statement of their own, since they seldom take effect.
 """
 
 import ast
@@ -17,6 +18,11 @@ _LOADS_BY_NAME = {
 _REACHES_BY_NAME = {
     *("globals", "locals", "vars", "eval", "__globals__", "f_globals", "__subclasses__"),
     *("pickle", "cloudpickle", "dill", "read_pickle", "unpickle"),
+}
+# With one of these, code can read the annotations of a function that is only ever called.
+_READS_ANNOTATIONS = {
+    *("__annotations__", "get_type_hints", "get_annotations", "signature", "getsource"),
+    *("script", "script_method", "beartype", "typeguard", "jaxtyping", "install_import_hook"),
 }
 # Calling one of these, decorating with it or inheriting from it registers nothing anywhere.
 _HARMLESS = {
@@ -68,6 +74,9 @@ class Statement:
     reads_on_import: bool = False  # so that its place in the file can matter
     reaches_by_name: bool = False
     loads_by_name: bool = False
+    annotates: str = ""  # the function, if it holds the annotations of one
+    hands_on: set[str] = field(default_factory=set)  # the names that it uses without calling them
+    reads_annotations: bool = False
 
 
 def statements_of(text: bytes, name: str) -> list[Statement]:
@@ -78,6 +87,8 @@ def statements_of(text: bytes, name: str) -> list[Statement]:
             statements += map(_import_statement, _imports(node))
         elif isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'":
             statements += map(_statement, node.orelse)
+        elif isinstance(node, ast.FunctionDef) and _has_plain_annotations(node):
+            statements += _annotations_and_function(node)
         else:
             statements.append(_statement(node))
     return statements
@@ -130,7 +141,38 @@ def _import_statement(imported: Import) -> Statement:
         is_import=True,
         reaches_by_name=not words.isdisjoint(_REACHES_BY_NAME),
         loads_by_name=not words.isdisjoint(_LOADS_BY_NAME - {"modules"}),
+        hands_on={imported.attribute} - {imported.name},
+        reads_annotations=not words.isdisjoint(_READS_ANNOTATIONS),
     )
+
+
+def _annotations(function: ast.FunctionDef) -> dict[str, ast.expr]:
+    parameters = [one for one in ast.iter_child_nodes(function.args) if isinstance(one, ast.arg)]
+    found = {one.arg: one.annotation for one in parameters} | {"return": function.returns}
+    return {name: annotation for name, annotation in found.items() if annotation}
+
+
+def _has_plain_annotations(function: ast.FunctionDef) -> bool:
+    parts = [part for one in _annotations(function).values() for part in ast.walk(one)]
+    if not parts or function.decorator_list or function.name == "__getattr__":
+        return False
+    return all(isinstance(part, _PLAIN_SYNTAX) and not isinstance(part, ast.Call) for part in parts)
+
+
+def _annotations_and_function(function: ast.FunctionDef) -> list[Statement]:
+    """Take the annotations off a function, and make a statement of each of the two."""
+    found = _annotations(function)
+    table = ast.Dict([ast.Constant(f"{function.name} {name}") for name in found], [*found.values()])
+    annotations = _statement(ast.Expr(table))
+    annotations.annotates = function.name
+    annotations.strings -= {f"{function.name} {name}" for name in found}
+    indexed = [part.value for part in ast.walk(table) if isinstance(part, ast.Subscript)]
+    annotations.plain_unless_own = {_dotted(one)[0] for one in indexed}  # indexing can run code
+    function.returns = None
+    for parameter in ast.iter_child_nodes(function.args):
+        if isinstance(parameter, ast.arg):
+            parameter.annotation = None
+    return [annotations, _statement(function)]
 
 
 def _statement(node: ast.stmt) -> Statement:
@@ -141,6 +183,9 @@ def _statement(node: ast.stmt) -> Statement:
     extends_path = isinstance(node, _DEFINITIONS) and any(
         name[:2] == ("sys", "path") for name in uses
     )
+    called = {part.func for part in inside if isinstance(part, ast.Call)}
+    values = {_dotted(part) for part in inside if part not in called}
+    global_names = {name[0] for name in uses}
     return Statement(
         _digest(ast.dump(node)),
         list(_bound(node)),
@@ -154,6 +199,8 @@ def _statement(node: ast.stmt) -> Statement:
         ),
         reaches_by_name=not words.isdisjoint(_REACHES_BY_NAME),
         loads_by_name=extends_path or not words.isdisjoint(_LOADS_BY_NAME),
+        hands_on={name[-1] for name in values if name[0] in global_names},
+        reads_annotations=not words.isdisjoint(_READS_ANNOTATIONS),
     )
 
 
