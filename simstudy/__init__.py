@@ -2,7 +2,7 @@
 
 `run` computes a study, `load` opens stored results, and `summarise` reports on a table made
 elsewhere. Each returns `Results`. `replay` computes one replicate again, to look inside it,
-and `verify` checks stored results.
+`verify` checks stored results, and `diff` compares those of two runs.
 """
 
 import importlib
@@ -12,6 +12,7 @@ from simstudy.core.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from simstudy.api.calls import load, replay, run, verify
+    from simstudy.api.differences import diff
     from simstudy.api.replicate import Replicate
     from simstudy.api.results import Results
     from simstudy.api.summarising import summarise
@@ -23,6 +24,7 @@ __all__ = [
     "Replicate",
     "Results",
     "RunError",
+    "diff",
     "load",
     "replay",
     "run",
@@ -32,6 +34,7 @@ __all__ = [
 
 _MODULES = {
     **dict.fromkeys(("load", "replay", "run", "verify"), "api.calls"),
+    "diff": "api.differences",
     "summarise": "api.summarising",
     "Replicate": "api.replicate",
     "Listener": "core.listener",

@@ -16,6 +16,7 @@ from simstudy.analysis.claims import HOLDS, Judged, judged_claims
 from simstudy.analysis.estimates import Estimates, estimates_of
 from simstudy.analysis.kinds import entries_for
 from simstudy.analysis.own_measures import StoredMeasures
+from simstudy.analysis.sides import Side
 from simstudy.analysis.summary import summary_rows
 from simstudy.analysis.verdict import AGREES, Verdict, judge
 from simstudy.config.document import Problem
@@ -253,6 +254,12 @@ class Results:
 
         return html.fragment(self._report)
 
+    @property
+    def _side(self) -> Side:
+        """These results as one of the two that `diff` compares."""
+        solve = self._origin.study.solve if isinstance(self._origin, about.StoredRun) else None
+        return Side(self._simulation, self._measures, solve, bool(self._origin.partial))
+
     @cached_property
     def _judged(self) -> tuple[list[Estimates[Kind]], Verdict | None]:
         estimates = []
@@ -306,9 +313,8 @@ class Results:
             if name not in named:
                 raise InputError(f'give a "kind", or the "name" of an entry.{suggest(name, named)}')
             keys, kinds = named[name].model_dump(by_alias=True) | keys, KINDS | {"solve": Solution}
-        solve = self._origin.study.solve if isinstance(self._origin, about.StoredRun) else None
         (entry,) = entries_for(
-            [checked_entry(keys, kinds).with_search(solve)], self._simulation, KINDS
+            [checked_entry(keys, kinds).with_search(self._side.solve)], self._simulation, KINDS
         )
         problems = problems_in(self._simulation, [entry])
         problems += label_problems(labels.given, self._simulation)

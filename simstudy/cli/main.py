@@ -187,6 +187,26 @@ def verify(**options: Any) -> int:
 
 
 @simstudy.command()
+@click.argument("old", type=_PATH)
+@click.argument("new", type=_PATH)
+def diff(old: Path, new: Path) -> int:
+    """Show how the estimates differ between two runs. It changes nothing.
+
+    OLD and NEW are results folders or configs. Both are summarised with the entries of NEW.
+    """
+    from simstudy.api.differences import compare, opened
+    from simstudy.report.changes import headline, tables
+    from simstudy.report.formats import terminal
+
+    before, after = opened(old, new, Terminal())
+    changes = compare(before, after, Terminal())
+    click.echo(headline(changes))
+    for table in tables(changes, after._labels):
+        terminal.show_table(table, terminal.new_console())
+    return 0
+
+
+@simstudy.command()
 @_config
 @_replicates
 @_seed

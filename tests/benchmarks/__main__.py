@@ -25,6 +25,7 @@ BENCHMARKS = {
     "growth": reports.growth,
     "huge": reports.huge,
     "outputs": reports.outputs,
+    "diff": reports.diff,
     "audit": commands.audit,
     "shards": commands.shards,
     "help": commands.start_up,

@@ -1,9 +1,10 @@
 """Runs with their reports, as the rows and the outputs grow."""
 
 import json
+import os
 from functools import partial
 
-from tests.benchmarks.commands import new_folder, run_command
+from tests.benchmarks.commands import SIMSTUDY, new_folder, run_command
 from tests.benchmarks.measure import at_most, fastest, peak_megabytes, run
 
 CODE = """
@@ -63,17 +64,38 @@ def growth(quick):
     return _tenfold(10**7, 600, quick)
 
 
+def _in_blocks(folder, conditions, scales):
+    """Write the study of all four entries with steps that take whole blocks."""
+    arguments = [{"scale": scale} for scale in scales]
+    config = _study(folder, "rows", conditions, "estimate_all", arguments, ENTRIES)
+    study = json.loads((folder / config).read_text())
+    study["data"] = {"use": "steps.py:block", "batch": 10_000}
+    study["methods"] = {label: own | {"batch": True} for label, own in study["methods"].items()}
+    (folder / config).write_text(json.dumps(study))
+    return config
+
+
+def diff(quick):
+    """10⁶ rows on each side, in 100 cells, after an edit that changed every row."""
+    conditions, replicates = (2, 20) if quick else (50, 10**4)
+    with new_folder() as folder:
+        for side, scales in {"old": (1, 2), "new": (1.1, 1.9)}.items():
+            config = _in_blocks(folder, conditions, scales)
+            run(run_command(config, replicates, "--no-report", "--out", side), folder)
+        rounds, before = 1 if quick else 3, os.times()
+        ((seconds, _),) = fastest([partial(run, [SIMSTUDY, "diff", "old", "new"], folder)], rounds)
+        after = os.times()
+    cpu = after.children_user + after.children_system
+    cpu -= before.children_user + before.children_system
+    what = f"diff of {2 * conditions * replicates:,} rows, with four entries"
+    yield at_most(what, seconds, 5, " s", f"{cpu / rounds:.1f} s of CPU")
+
+
 def huge(quick):
     """10⁸ rows in 100 cells, in whole blocks. It needs 6 GB of disk, so it runs only when it is named."""
     conditions, replicates = (2, 20) if quick else (50, 10**6)
     with new_folder() as folder:
-        config = _study(
-            folder, "rows", conditions, "estimate_all", [{"scale": 1}, {"scale": 2}], ENTRIES
-        )
-        study = json.loads((folder / config).read_text())
-        study["data"] = {"use": "steps.py:block", "batch": 10_000}
-        study["methods"] = {label: own | {"batch": True} for label, own in study["methods"].items()}
-        (folder / config).write_text(json.dumps(study))
+        config = _in_blocks(folder, conditions, (1, 2))
         ((seconds, peak),) = fastest(
             [partial(peak_megabytes, run_command(config, replicates), folder)], 1
         )
