@@ -283,15 +283,17 @@ def test_keep_takes_the_largest_version_that_holds(lab):
     assert_same(lab.rows(), lab.computed())
 
 
-def test_the_reason_for_stale_rows_is_the_last_edit(lab):
-    def run(f, g):
-        fit(lab, "return {'x': f() + g() + data[0]}", f"f = lambda: {f}\ng = lambda: {g}")
+def test_the_reason_for_stale_rows_is_the_edit_since_the_last_run(lab):
+    def run(*values):
+        helpers = [f"{name} = lambda: {value}" for name, value in zip("fgh", values, strict=True)]
+        fit(lab, "return {'x': f() + g() + h() + data[0]}", "\n".join(helpers))
         return lab.run()
 
-    run(0, 0), run(1, 0), run(1, 1)
-    assert "stale because study.py:f changed" in run(0, 1)
-    assert "Nothing to compute" in run(1, 0)
-    assert "stale because study.py:g changed" in run(1, 2)
+    run(0, 0, 0)
+    run(1, 1, 1)
+    assert "stale because study.py:g, study.py:h changed" in run(1, 0, 0)
+    assert "Nothing to compute" in run(1, 1, 1)
+    assert "stale because study.py:g changed" in run(1, 2, 1)
 
 
 def test_kept_rows_are_no_longer_mentioned_once_they_are_recomputed(lab):
