@@ -76,6 +76,12 @@ class StudyCode:
     def imports(self) -> set[str]:
         return {name for step in self.steps.values() for name in step.sources.imports}
 
+    @property
+    def defined_names(self) -> frozenset[str]:
+        """The top-level names in the study's own files."""
+        names = {name for step in self.steps.values() for name in step.sources.defined}
+        return frozenset(names - {""})
+
     def with_packages(self, packages: Mapping[str, str]) -> "StudyCode":
         """Gather the code again, now that a worker has found which imports are the user's own."""
         found = find_code(self.config, self.packages | dict(packages))

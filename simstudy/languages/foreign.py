@@ -26,6 +26,10 @@ class Packed:
         """
         raise NotImplementedError
 
+    def as_data(self) -> tuple[bytes, list[str]] | None:
+        """Give the value's bytes and its texts, or None if it holds code or an environment."""
+        raise NotImplementedError
+
     def without_floats(self) -> tuple[bytearray, list[Any]]:
         """Split the value into its bytes with the floats zeroed, and arrays of those floats."""
         raise NotImplementedError

@@ -20,6 +20,7 @@ class Sources:
     strings: set[str] = field(default_factory=set)
     files: dict[str, bytes] = field(default_factory=dict)  # all that it loads, by their names
     imports: set[str] = field(default_factory=set)  # the libraries of those, counted or not
+    defined: set[str] = field(default_factory=set)  # their top-level names, counted or not
     loads_by_name: bool = False  # as `import_module` does, so that it may load any file
 
 

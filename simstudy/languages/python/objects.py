@@ -60,7 +60,11 @@ def sources_of(name: str, function: Callable[..., Any], strings: Collection[str]
     digests += [digester.digest(values) for _, values in _named_in_strings(digester, strings)]
     libraries = digester.imports
     return Sources(
-        {name: " ".join(digests)}, libraries, digester.strings | set(strings), imports=libraries
+        {name: " ".join(digests)},
+        libraries,
+        digester.strings | set(strings),
+        imports=libraries,
+        defined={name for function in digester.functions for name in function.__globals__},
     )
 
 

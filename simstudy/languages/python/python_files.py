@@ -44,6 +44,7 @@ class PythonFiles:
             strings.union(*(statement.strings for statement in counted)),
             {file: self.read(file)[0] for file in loaded},
             imports.libraries({one: file for file in loaded for one in self.read(file)[1]}),
+            {name for file in loaded for one in self.read(file)[1] for name in one.binds},
             any(statement.loads_by_name for statement in counted),
         )
 

@@ -29,6 +29,15 @@ class RValue(Packed):
     def native(self) -> Any:
         return _native(parsed(self.serialised))
 
+    def as_data(self) -> tuple[bytes, list[str]] | None:
+        nodes = [parsed(self.serialised)]
+        for node in nodes:  # which grows as it goes
+            if node.kind not in (*_ATOMIC, Type.list, Type.raw, Type.null):
+                return None
+            nodes += [*node.attributes.values(), *(node.content if node.kind == Type.list else ())]
+        vectors = (node.content for node in nodes if node.kind == Type.strings)
+        return self.serialised, [text for vector in vectors for text in vector if text]
+
     def without_floats(self) -> tuple[bytearray, list[Any]]:
         return without_floats(self.serialised)
 

@@ -50,6 +50,7 @@ class RFiles:
             rule.parts(counted) | parts,
             strings=strings.union(*(statement.strings for statement in counted)),
             files=texts,
+            defined={statement.binds for statement in rule.statements},
         )
 
     def _named_files(self, statement: Statement) -> list[Path]:
