@@ -5,7 +5,7 @@ This module is light enough to run before the slow imports.
 
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -26,7 +26,7 @@ from simstudy.languages.python.library_settings import LibrarySettings
 from simstudy.languages.sources import Sources
 from simstudy.languages.table import LANGUAGES, locate
 
-_MAY_FOLLOW = {
+MAY_FOLLOW = {
     "setup": ("setup",),
     "data": ("setup",),
     "stage": ("setup", "data", "stage"),
@@ -82,6 +82,12 @@ class StudyCode:
         names = {name for step in self.steps.values() for name in step.sources.defined}
         return frozenset(names - {""})
 
+    def may_spare(self, role: Role, later: Iterable[Role]) -> bool:
+        """Whether a step can reach the `later` ones only through its value, or through a file."""
+        own = self.steps[role].sources.outline.state
+        others = (self.steps[one].sources.outline.state for one in later)
+        return own is not None and all(one is not None and not own.keys() & one for one in others)
+
     def with_packages(self, packages: Mapping[str, str]) -> "StudyCode":
         """Gather the code again, now that a worker has found which imports are the user's own."""
         found = find_code(self.config, self.packages | dict(packages))
@@ -135,11 +141,10 @@ def find_code(config: Config, packages: Mapping[str, str] = {}) -> StudyCode:
         declared = _declared([*study.inputs, *step.inputs], folder)
         steps[role] = StepCode(target, sources, declared, named)
     for role, code in steps.items():
-        if code.target.language != PYTHON:
+        if code.target.module and (handed := _names_handed_to(role, steps)):
             own = _strings_given_to((study.steps | study.report_steps)[role], study)
-            strings = _names_handed_to(role, steps) | own
-            parts = reader(code.target.language).sources(code.target, strings).parts
-            steps[role] = replace(code, sources=replace(code.sources, parts=parts))
+            found = reader(code.target.language).sources(code.target, handed | own)
+            steps[role] = replace(code, sources=replace(found, strings=code.sources.strings))
     digests = {
         step.use: steps[role].digest for role, step in study.report_steps.items() if role in steps
     }
@@ -173,11 +178,14 @@ def _strings_given_to(step: Step, study: Study) -> frozenset[str]:
 
 
 def _names_handed_to(role: Role, steps: Mapping[Role, StepCode]) -> set[str]:
-    """Collect the strings of the steps that may come before one, as R calls a function by one."""
-    earlier = [
-        code for other, code in steps.items() if other.kind in _MAY_FOLLOW.get(role.kind, ())
-    ]
-    return {text for code in earlier for text in code.sources.strings}
+    """Collect the strings of the steps that may come before one, and that may name its code.
+
+    R calls a function by any string, and Python by a formula.
+    """
+    earlier = [code for other, code in steps.items() if other.kind in MAY_FOLLOW.get(role.kind, ())]
+    is_python = steps[role].target.language == PYTHON
+    strings = {text for code in earlier for text in code.sources.strings}
+    return {text for text in strings if "~" in text or not is_python}
 
 
 def _with_files_loaded_by_name(steps: dict[Role, StepCode], folder: Path) -> dict[Role, StepCode]:

@@ -1,29 +1,50 @@
 """Digest the code, declared inputs and library versions behind a method's rows."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 
 from simstudy.config.steps import Role
 from simstudy.core import streams
 from simstudy.core.messages import Target
-from simstudy.graph.code import StudyCode
-from simstudy.inputs.names import input_digest
+from simstudy.graph.code import MAY_FOLLOW, StudyCode
+from simstudy.inputs.names import in_words, input_digest
 from simstudy.languages import libraries
+from simstudy.languages.sources import ORDER
 from simstudy.store.shard import SETUP_VALUE, Code, Inputs
 
 # Raise the number when the rule comes to see more, so that rows stored before are not trusted.
-RULE = {"simstudy's rule": "4"}
+RULE = {"simstudy's rule": "5"}
+_SHARED = "what the steps share"
+# The parts of one step, other than its definitions. No definition can have such a name.
+_FUNCTION, _PLACE, _ON_IMPORT = "its function", "its place", "its files"
+_WHOLE, _SPARES = "all of it", "may spare"
+_OF_STEP = " | "  # stands between a step and one of its parts
+
+
+def _key(role: Role, part: str) -> str:
+    """Name a step's part in a `Code`, without a method's label, which is free to change."""
+    names = () if role.kind == "method" else (role.family, role.label)
+    return " ".join(filter(None, (role.kind, *names))) + _OF_STEP + part
+
+
+def _reaching(role: Role, roles: Iterable[Role]) -> list[Role]:
+    """List the steps whose files and libraries may take effect in a step."""
+    kinds = {role.kind, *MAY_FOLLOW[role.kind], *(["score"] if role.kind == "method" else [])}
+    return [one for one in roles if one.kind in kinds]
 
 
 class Fingerprints:
     """Makes the fingerprints under which a study's rows are stored.
 
-    `codes` has what went into each fingerprint, so that a later run can say what changed.
+    `codes` has what went into each fingerprint, so that a later run can say what changed. It holds
+    a file's path or a step's own name only where they can take effect.
     """
 
     def __init__(self, code: StudyCode, foreign_versions: Mapping[Target, dict[str, str]]) -> None:
         self._code, self._foreign_versions = code, foreign_versions
-        self._versions = cache(libraries.versions)
+        self._versions, self._parts = cache(libraries.versions), cache(self._find_parts)
+        self._roles: dict[tuple[str, str], Role] = {}  # by the key and the digest of a whole step
         self.codes: dict[str, Code] = {}
         names = sorted({name for step in code.steps.values() for name in step.declared})
         self.declared: Inputs = {name: input_digest(code.config.folder, name) for name in names}
@@ -38,18 +59,18 @@ class Fingerprints:
 
     def of_steps(self, roles: Iterable[Role]) -> str:
         """Digest those steps' code, declared inputs, and library versions and settings."""
-        code, imports = dict(RULE), set()
-        for step in map(self._code.steps.__getitem__, roles):
-            for name, part in step.sources.parts.items():
-                code[name] = part if code.get(name, part) == part else f"{code[name]} {part}"
-            code |= self._foreign_versions.get(step.target, {})
-            code |= {name: str(self.declared[name]) for name in step.declared}
-            imports |= step.sources.libraries
-        code |= self._versions(frozenset(imports))
-        for name, settings in self._code.library_settings.items():
-            if name in code:
-                code[f"the settings of {name}"] = repr(sorted(settings.items()))
-        self.codes[fingerprint := streams.key(code).hex()] = code
+        steps = {role: self._code.steps[role] for role in roles}
+        code = RULE | {_SHARED: self._shared(list(steps))}
+        for role, step in steps.items():
+            own = self._libraries(role) | {name: str(self.declared[name]) for name in step.declared}
+            for part, digests in self._parts(role).items():
+                own[_key(role, part)] = " ".join(sorted(set(digests.values())))
+            imported = {steps[one].sources.outline.on_import for one in _reaching(role, steps)}
+            whole = streams.key(RULE, sorted(own.items()), sorted(imported - {""})).hex()
+            may_spare = self._code.may_spare(role, steps.keys() - {role})
+            code |= own | {_key(role, _WHOLE): whole, _key(role, _SPARES): str(may_spare)}
+            self._roles.setdefault((_key(role, _WHOLE), whole), role)
+        self.codes[fingerprint := streams.key(sorted(code.items())).hex()] = code
         return fingerprint
 
     def with_setup(self, fingerprint: str, name: str, value_digest: str) -> str:
@@ -59,3 +80,89 @@ class Fingerprints:
             new, self.codes[fingerprint] | {f"{SETUP_VALUE} {name}".strip(): value_digest}
         )
         return new
+
+    def unchanged_steps(self, old: Code, new: Code, roles: Iterable[Role]) -> set[Role]:
+        """Find the steps that give the same value as before, if their inputs are the same."""
+        roles = list(roles)
+        if old.get(_SHARED) != new[_SHARED]:
+            return set()
+        # A step can use a library that it never imports, through a value such as a DataFrame.
+        updated = {
+            role
+            for role in roles
+            if any(old.get(name, now) != now for name, now in self._libraries(role).items())
+        }
+        return {
+            role
+            for role in roles
+            if old.get(_key(role, _WHOLE)) == new[_key(role, _WHOLE)]
+            and updated.isdisjoint(_reaching(role, roles))
+        }
+
+    def sparing_steps(self, old: Code, new: Code, roles: Iterable[Role]) -> set[Role]:
+        """Find the steps that reach the others only through their values, both then and now."""
+        keys = {role: _key(role, _SPARES) for role in roles}
+        return {role for role, key in keys.items() if old.get(key) == new[key] == str(True)}
+
+    def changes(self, old: Code, new: Code) -> list[str]:
+        """Name what has changed, by its present name. A change of `RULE` is named alone."""
+        if earlier := [name for name in RULE if old.get(name) != RULE[name]]:
+            return earlier
+        differing = {key for key in old.keys() | new.keys() if old.get(key) != new.get(key)}
+        parts = {key: key.rpartition(_OF_STEP)[2] for key in differing}
+        vague = {key for key in differing if parts[key] in (_PLACE, ORDER, _SHARED)}
+        exact = {key for key in differing - vague if parts[key] not in (_WHOLE, _SPARES)}
+        # What came and went follows from what was edited, and the rest from both.
+        edited, moved = exact & old.keys() & new.keys(), {k for k in vague if parts[k] == _PLACE}
+        keys = edited or exact or moved or vague or differing
+        return sorted({word for key in keys for word in self._words(key, new)})
+
+    def _words(self, key: str, code: Code) -> list[str]:
+        step, _, part = key.rpartition(_OF_STEP)
+        whole = step + _OF_STEP + _WHOLE
+        if not (role := self._roles.get((whole, code.get(whole, "")))):
+            return [in_words(part)]
+        use = self._code.config.study.steps[role].use
+        if part == _PLACE:
+            return [f"the name or the file of {use}"]
+        if part == _ON_IMPORT and key not in code:
+            return [f"the file of {use}"]
+        return (
+            [use]
+            if part in (_FUNCTION, _WHOLE, _SPARES)
+            else [*self._parts(role).get(part, [part])]
+        )
+
+    def _find_parts(self, role: Role) -> dict[str, dict[str, str]]:
+        """Group a step's digests, each under its present name, by a name that a move leaves."""
+        step = self._code.steps[role]
+        outline, parts = step.sources.outline, defaultdict[str, dict[str, str]](dict)
+        for name, digest in step.sources.parts.items():
+            if name in (outline.function, ORDER) or (outline.wiring and name in outline.passed_on):
+                continue
+            rest = _ON_IMPORT if outline.wiring else name
+            parts[name.rpartition(":")[2] if ":" in name else rest][name] = digest
+        parts[_FUNCTION] = {"": outline.function_digest or str(step.target)}
+        parts[ORDER] = {ORDER: outline.wiring or step.digest}
+        if not outline.wiring:
+            parts[_PLACE] = {"": repr(tuple(step.target))}
+        return parts
+
+    def _libraries(self, role: Role) -> dict[str, str]:
+        step = self._code.steps[role]
+        found = self._versions(frozenset(step.sources.libraries)).copy()
+        for name, settings in self._code.library_settings.items():
+            if name in found:
+                found[f"the settings of {name}"] = repr(sorted(settings.items()))
+        return self._foreign_versions.get(step.target, {}) | found
+
+    def _shared(self, roles: list[Role]) -> str:
+        """Digest which steps share which globals, since a copy in another file is not shared."""
+        steps = {_key(role, ""): self._code.steps[role] for role in roles}
+        users = defaultdict(list)
+        for key, step in sorted(steps.items()):
+            if (state := step.sources.outline.state) is None:  # so any step's file may matter
+                return streams.key({key: one.target[:2] for key, one in steps.items()}).hex()
+            for name, number in state.items():
+                users[name].append((key, number))
+        return streams.key(sorted(one for one in users.values() if len(one) > 1)).hex()

@@ -9,6 +9,19 @@ ORDER = "the order of the statements"  # the name of one of the `parts`
 
 
 @dataclass(frozen=True)
+class Outline:
+    """Describes a step's code apart from where it stands. The defaults claim nothing."""
+
+    function: str = ""  # the name, among the `parts`, of the step's own definition
+    function_digest: str = ""  # which leaves out that name, unless something uses it
+    wiring: str = ""  # a digest of all that counts, without paths, or "" if they may matter
+    passed_on: set[str] = field(default_factory=set)  # the parts that only import the user's own
+    on_import: str = ""  # a digest of what its files do on import, which other steps may feel
+    # The mutable globals that it reaches, each with its label in the wiring. None means any.
+    state: dict[str, str] | None = None
+
+
+@dataclass(frozen=True)
 class Sources:
     """Holds what is known of one step's code.
 
@@ -22,6 +35,7 @@ class Sources:
     imports: set[str] = field(default_factory=set)  # the libraries of those, counted or not
     defined: set[str] = field(default_factory=set)  # their top-level names, counted or not
     loads_by_name: bool = False  # as `import_module` does, so that it may load any file
+    outline: Outline = field(default_factory=Outline)
 
 
 def read_source(folder: Path, name: str) -> bytes:

@@ -10,7 +10,6 @@ from simstudy.core.errors import listing
 from simstudy.graph.cells import Cell, Graph
 from simstudy.graph.fingerprints import RULE
 from simstudy.inputs.names import in_words, input_digest
-from simstudy.languages.sources import ORDER
 from simstudy.store.cache import Index
 from simstudy.store.notes import Notes, piece_name
 from simstudy.store.shard import SETUP_VALUE, CellId, Code, Piece, Shard
@@ -119,8 +118,5 @@ class Stored:
     def _changes(self, shard: Shard, piece: Piece, cell: CellId) -> list[str]:
         """Name the code, versions and files that have changed since a piece was stored."""
         old, new = shard.codes[piece.code], self._graph.fingerprints.codes[cell.code]
-        edited = {name for name in old.keys() & new.keys() if old[name] != new[name]}
-        # What came and went follows from what was edited, and the order from both.
-        names = edited - {ORDER} or old.keys() ^ new.keys() or edited
-        names |= {name for name in RULE if old.get(name) != RULE[name]}
-        return sorted(map(in_words, names.union(self._changed[shard][piece.reads])))
+        files = map(in_words, self._changed[shard][piece.reads])
+        return sorted({*self._graph.fingerprints.changes(old, new), *files})

@@ -26,7 +26,7 @@ from numpy.random import Generator, RandomState
 from simstudy.core.errors import InputError
 from simstudy.languages.libraries import is_library
 from simstudy.languages.python.rule import names_in
-from simstudy.languages.sources import Sources
+from simstudy.languages.sources import Outline, Sources
 
 _CACHED = type(functools.cache(len))
 _CLASS_DETAILS = {
@@ -58,13 +58,14 @@ def sources_of(name: str, function: Callable[..., Any], strings: Collection[str]
     except Exception as error:
         raise _cannot_travel(name, error) from None
     digests += [digester.digest(values) for _, values in _named_in_strings(digester, strings)]
-    libraries = digester.imports
+    libraries, whole = digester.imports, " ".join(digests)
     return Sources(
-        {name: " ".join(digests)},
+        {name: whole},
         libraries,
         digester.strings | set(strings),
         imports=libraries,
         defined={name for function in digester.functions for name in function.__globals__},
+        outline=Outline(name, whole, wiring=whole),
     )
 
 

@@ -9,9 +9,10 @@ from pathlib import Path
 from simstudy.core.errors import InputError
 from simstudy.core.messages import PYTHON, Target
 from simstudy.languages.modules import is_sibling, module_file, relative_name
+from simstudy.languages.python.outline import Outliner
 from simstudy.languages.python.rule import Rule
 from simstudy.languages.python.statements import Import, Statement, statements_of
-from simstudy.languages.sources import Sources, read_source
+from simstudy.languages.sources import Outline, Sources, read_source
 
 
 class PythonFiles:
@@ -36,7 +37,8 @@ class PythonFiles:
         else:
             start = imports.loaded_by("", Import("", 0, "", "", target.module))
         if not start:
-            return Sources({}, {target.module}, strings, imports={target.module})
+            outline = Outline(wiring=str(target), state={})
+            return Sources({}, {target.module}, strings, imports={target.module}, outline=outline)
         loaded, counted = imports.rule.apply(start, target.function, strings)
         return Sources(
             imports.rule.parts(counted),
@@ -46,6 +48,7 @@ class PythonFiles:
             imports.libraries({one: file for file in loaded for one in self.read(file)[1]}),
             {name for file in loaded for one in self.read(file)[1] for name in one.binds},
             any(statement.loads_by_name for statement in counted),
+            Outliner(imports.rule, loaded, counted).outline(start[-1], target.function, strings),
         )
 
     def _read(self, name: str) -> tuple[bytes, list[Statement]]:

@@ -19,7 +19,7 @@ from simstudy.store.files import digest
 _WORD = re.compile(r"[^\W\d]\w*(?:\.[^\W\d]\w*)*")
 _MOST_HOPS = 20  # of a name from one file to another, which ends a circle of imports
 # Stands among the statements for a module that is handed on whole, as to `getattr`.
-_ANY_NAME = Statement("", [], [], reaches_by_name=True)
+ANY_NAME = Statement("", [], [], reaches_by_name=True)
 
 
 class Files(Protocol):
@@ -50,7 +50,7 @@ class Rule:
     def __init__(self, files: Files) -> None:
         self._files = files
         self._file_of: dict[Statement, str] = {}
-        self._bindings, self._named_by = cache(self._find_bindings), cache(self._find_named)
+        self._bindings, self.named_by = cache(self._find_bindings), cache(self._find_named)
 
     def apply(
         self, start: list[str], function: str, strings: set[str]
@@ -59,18 +59,18 @@ class Rule:
 
         Importing the step runs the files in `start`, and its arguments hold `strings`.
         """
-        counted = self._lookup(start[-1], (function,)) or {_ANY_NAME}
+        counted = self.lookup(start[-1], (function,)) or {ANY_NAME}
         while True:
             loaded: list[str] = []
             in_order = list(self._run(start, counted, loaded))
             if any(statement.reaches_by_name or statement.loads_by_name for statement in counted):
                 found = set(in_order)
             else:
-                found = {statement for statement in in_order if not self._is_plain(statement)}
-                found = found.union(*map(self._named_by, counted))
+                found = {statement for statement in in_order if not self.is_plain(statement)}
+                found = found.union(*map(self.named_by, counted))
                 found |= _annotations_in_reach(in_order, counted)
                 for name in names_in(strings.union(*(one.strings for one in counted))):
-                    found = found.union(*(self._lookup(file, name) for file in loaded))
+                    found = found.union(*(self.lookup(file, name) for file in loaded))
             if found <= counted:
                 return loaded, {one: self._file_of[one] for one in in_order if one in counted}
             counted = counted | found
@@ -84,7 +84,7 @@ class Rule:
             if statement.is_import and parts[name][-1:] == [statement.digest]:
                 continue  # `import a.b` and `import a.c` bind the same module
             parts[name].append(statement.digest)
-            if self._has_a_place(statement, file):
+            if self.has_a_place(statement, file):
                 parts[ORDER].append(name)
         return {name: digest(" ".join(digests).encode()) for name, digests in parts.items()}
 
@@ -103,19 +103,23 @@ class Rule:
                         yield from self._run(self._files.loaded_by(file, imported), counted, loaded)
                 yield statement
 
-    def _is_plain(self, statement: Statement) -> bool:
-        if statement.plain_unless_own is None:
-            return False
-        file = self._file_of[statement]
-        return all(
-            binder.is_import and not self._files.loaded_by(file, binder.imports[0])
-            for name in statement.plain_unless_own
-            for binder in self._binders(file, name)
+    def is_plain(self, statement: Statement) -> bool:
+        names = statement.plain_unless_own
+        return names is not None and self.are_libraries(self._file_of[statement], names)
+
+    def are_libraries(self, file: str, names: set[str]) -> bool:
+        """Whether none of those globals of a file is the user's own."""
+        binders = (binder for name in names for binder in self._binders(file, name))
+        return all(binder.is_import and not self.is_own_import(binder) for binder in binders)
+
+    def is_own_import(self, statement: Statement) -> bool:
+        return statement.is_import and bool(
+            self._files.loaded_by(self._file_of[statement], statement.imports[0])
         )
 
-    def _has_a_place(self, statement: Statement, file: str) -> bool:
+    def has_a_place(self, statement: Statement, file: str) -> bool:
         """Whether moving the statement could change what another one sees."""
-        if statement.reads_on_import or not self._is_plain(statement):
+        if statement.reads_on_import or not self.is_plain(statement):
             return True
         binders = [binder for name in statement.binds for binder in self._binders(file, name)]
         return any(binder.digest != statement.digest for binder in binders)
@@ -133,12 +137,19 @@ class Rule:
         return bindings.get(name, []) + bindings.get("*", [])
 
     def _find_named(self, statement: Statement) -> set[Statement]:
-        file, found = self._file_of[statement], set()
-        for name in statement.uses | names_in(statement.strings):
-            found |= self._lookup(file, name) | self._imported(file, statement, name, 0)
-        return found
+        return set[Statement]().union(*(found for _, found in self.meanings(statement, set())))
 
-    def _lookup(self, file: str, name: Dotted, hops: int = 0) -> set[Statement]:
+    def meanings(
+        self, statement: Statement, words: set[Dotted]
+    ) -> Iterator[tuple[Dotted, set[Statement]]]:
+        """Yield the statement's names and some other `words`, each with what it stands for."""
+        file, own = self._file_of[statement], statement.uses | names_in(statement.strings)
+        own |= {(statement.annotates,)} if statement.annotates else set()
+        for name in sorted(own | words):
+            imported = self._imported(file, statement, name, 0) if name in own else set()
+            yield name, self.lookup(file, name) | imported
+
+    def lookup(self, file: str, name: Dotted, hops: int = 0) -> set[Statement]:
         """The statements that give a global of `file` its value, also in other files."""
         binders = self._binders(file, name[0])
         if hops > _MOST_HOPS:
@@ -163,7 +174,7 @@ class Rule:
         while True:
             module_file = self._files.file_of(file, imported.level, module)
             if not rest or rest[0] == "__dict__":
-                return {_ANY_NAME} if module_file else found
+                return {ANY_NAME} if module_file else found
             if module_file:
-                found |= self._lookup(module_file, rest, hops)
+                found |= self.lookup(module_file, rest, hops)
             module, rest = f"{module}.{rest[0]}".lstrip("."), rest[1:]

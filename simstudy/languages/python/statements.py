@@ -25,7 +25,7 @@ _READS_ANNOTATIONS = {
     *("script", "script_method", "beartype", "typeguard", "jaxtyping", "install_import_hook"),
 }
 # Calling one of these, decorating with it or inheriting from it registers nothing anywhere.
-_HARMLESS = {
+HARMLESS = {
     *("array", "arange", "linspace", "dict", "float", "frozenset", "range", "set"),
     *("dataclass", "field", "cache", "lru_cache", "cached_property", "wraps"),
     *("property", "staticmethod", "classmethod", "abstractmethod"),
@@ -77,6 +77,7 @@ class Statement:
     annotates: str = ""  # the function, if it holds the annotations of one
     hands_on: set[str] = field(default_factory=set)  # the names that it uses without calling them
     reads_annotations: bool = False
+    node: ast.stmt = field(default_factory=ast.Pass)  # its syntax, unless it is an import
 
 
 def statements_of(text: bytes, name: str) -> list[Statement]:
@@ -167,7 +168,7 @@ def _annotations_and_function(function: ast.FunctionDef) -> list[Statement]:
     annotations.annotates = function.name
     annotations.strings -= {f"{function.name} {name}" for name in found}
     indexed = [part.value for part in ast.walk(table) if isinstance(part, ast.Subscript)]
-    annotations.plain_unless_own = {_dotted(one)[0] for one in indexed}  # indexing can run code
+    annotations.plain_unless_own = {dotted(one)[0] for one in indexed}  # indexing can run code
     function.returns = None
     for parameter in ast.iter_child_nodes(function.args):
         if isinstance(parameter, ast.arg):
@@ -184,7 +185,7 @@ def _statement(node: ast.stmt) -> Statement:
         name[:2] == ("sys", "path") for name in uses
     )
     called = {part.func for part in inside if isinstance(part, ast.Call)}
-    values = {_dotted(part) for part in inside if part not in called}
+    values = {dotted(part) for part in inside if part not in called}
     global_names = {name[0] for name in uses}
     return Statement(
         _digest(ast.dump(node)),
@@ -195,10 +196,11 @@ def _statement(node: ast.stmt) -> Statement:
         plain_unless_own=_plain_unless_own(node),
         reads_on_import=any(
             isinstance(part, ast.Name) and isinstance(part.ctx, ast.Load)
-            for part in _run_on_import(node)
+            for part in run_on_import(node)
         ),
         reaches_by_name=not words.isdisjoint(_REACHES_BY_NAME),
         loads_by_name=extends_path or not words.isdisjoint(_LOADS_BY_NAME),
+        node=node,
         hands_on={name[-1] for name in values if name[0] in global_names},
         reads_annotations=not words.isdisjoint(_READS_ANNOTATIONS),
     )
@@ -209,15 +211,15 @@ def _plain_unless_own(node: ast.stmt) -> set[str] | None:
     if "__getattr__" in _bound(node):  # it answers for any name that the module lacks
         return None
     names = set()
-    for part in _run_on_import(node):
+    for part in run_on_import(node):
         alters = isinstance(part, ast.Attribute | ast.Subscript) and isinstance(part.ctx, ast.Store)
         has_metaclass = isinstance(part, ast.ClassDef) and part.keywords
         if alters or has_metaclass or not isinstance(part, _PLAIN_SYNTAX):
             return None
         run = [*getattr(part, "decorator_list", []), *getattr(part, "bases", [])]
         for function in [part.func] if isinstance(part, ast.Call) else run:
-            name = _dotted(function.func if isinstance(function, ast.Call) else function)
-            if name[-1] not in _HARMLESS:
+            name = dotted(function.func if isinstance(function, ast.Call) else function)
+            if name[-1] not in HARMLESS:
                 return None
             names.add(name[0])
     if isinstance(node, ast.Assign | ast.AnnAssign) and not isinstance(node.value, ast.Lambda):
@@ -225,11 +227,11 @@ def _plain_unless_own(node: ast.stmt) -> set[str] | None:
     return names
 
 
-def _run_on_import(node: ast.AST) -> Iterator[ast.AST]:
+def run_on_import(node: ast.AST) -> Iterator[ast.AST]:
     """All that is under `node`, but for the bodies of functions."""
     yield node
     for child in _header(node) if isinstance(node, _FUNCTIONS) else ast.iter_child_nodes(node):
-        yield from _run_on_import(child)
+        yield from run_on_import(child)
 
 
 def _header(function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> list[ast.AST]:
@@ -252,16 +254,16 @@ def _bound(node: ast.AST) -> Iterator[str]:
                 yield from _bound(child)
 
 
-def _dotted(node: ast.AST) -> Dotted:
+def dotted(node: ast.AST) -> Dotted:
     """The name that `node` spells. It starts with "" if `node` is no chain of attributes."""
     if isinstance(node, ast.Attribute):
-        return (*_dotted(node.value), node.attr)
+        return (*dotted(node.value), node.attr)
     return (node.id if isinstance(node, ast.Name) else "",)
 
 
 def _uses(node: ast.AST) -> set[Dotted]:
     """The names that `node` reads, less the variables of the functions in it."""
-    if (name := _dotted(node))[0]:
+    if (name := dotted(node))[0]:
         is_assigned = isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)
         return set() if is_assigned else {name}
     if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):

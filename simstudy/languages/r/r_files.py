@@ -46,11 +46,19 @@ class RFiles:
             waiting += (file for one in code[part] for file in self._named_files(one))
         rule = Rule(code)
         counted = rule.apply(target.function, strings)
+        sourced = {
+            one: relative_name(file, folder)
+            for one in counted
+            for file in self._named_files(one)
+            if one.sourced
+        }
+        outline = rule.outline(target.function, counted, strings, sourced)
         return Sources(
             rule.parts(counted) | parts,
             strings=strings.union(*(statement.strings for statement in counted)),
             files=texts,
             defined={statement.binds for statement in rule.statements},
+            outline=outline,
         )
 
     def _named_files(self, statement: Statement) -> list[Path]:

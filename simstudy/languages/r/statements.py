@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from simstudy.store.files import digest
 
@@ -22,6 +23,7 @@ _TOKEN = re.compile(
 _CAN_END = re.compile(rb"""[\w.\x80-\xff"'`)\]}]\Z""")
 _STRING = re.compile(r"""[rR]?["'].*["']""", re.DOTALL)
 _NUMBER = re.compile(r"\.?\d[\w.]*")
+_NAME = re.compile(r"""[\w.`"')\]}]""")  # or the end of anything else that can be called
 _FUNCTION = {"function", "\\"}
 _HAS_A_HEADER = {*_FUNCTION, "if", "for", "while"}
 _IN_A_CONSTANT = {
@@ -70,6 +72,9 @@ class Statement:
     sourced: str  # the file, if the statement is `source("file")` and no more
     reaches_by_name: bool
     alters_the_process: bool
+    value_digest: str  # which leaves out the name that it binds
+    calls: set[str]
+    is_recursive: bool
 
 
 def statements_of(text: bytes) -> list[Statement]:
@@ -128,6 +133,10 @@ def _statement(tokens: list[str]) -> Statement:
         sourced=_text_of(tokens[2]) if only_sources else "",
         reaches_by_name=not only_sources and _reaches_by_name(tokens),
         alters_the_process=has_a_function and not _ALTERS_THE_PROCESS.isdisjoint(names | strings),
+        value_digest=digest(os.fsencode(" ".join(tokens[2:]))),
+        calls={name for name, after in pairwise(tokens) if after == "(" and _NAME.match(name)}
+        | {token for token in tokens if token.startswith("%")},
+        is_recursive=tokens[0].strip("`\"'") in {token.strip("`") for token in tokens[1:]},
     )
 
 
