@@ -13,6 +13,7 @@ from simstudy.config.load import read_config
 from simstudy.graph.code import find_code
 from simstudy.graph.fingerprints import Fingerprints
 from simstudy.report.kinds import KINDS
+from tests.lab import assert_same
 
 NUMPY = "import numpy as np\n"
 OLS = "def ols(x): return np.mean(x)\n"
@@ -194,6 +195,35 @@ def test_a_move_leaves_the_code_as_it_was(lab, kind):
 def test_a_move_that_can_take_effect_changes_the_code(lab, kind):
     fingerprints, old, new, _ = compared(lab, *NOT_FREE[kind])
     assert fingerprints.changes(old, new)
+
+
+def marked(cases):
+    return [pytest.param(one, marks=[pytest.mark.r] * one.startswith("R ")) for one in cases]
+
+
+def rows_before_and_after(lab, *case):
+    rows = []
+    for side in (0, 1):
+        write(lab, side, *case)
+        lab.run("--workers", 1)
+        rows.append(lab.rows(with_seconds=True))
+    return rows
+
+
+@pytest.mark.parametrize("kind", marked(NOT_FREE))
+def test_each_of_those_moves_changes_the_rows_of_a_run(lab, no_audit, kind):
+    before, after = rows_before_and_after(lab, *NOT_FREE[kind])
+    assert set(before.status) == {"ok"} or set(after.status) == {"ok"}
+    assert set(before.status) != set(after.status) or (before.x != after.x).all()
+
+
+@pytest.mark.parametrize("kind", marked(["moved, with a copy", "R moved, with a copy"]))
+def test_a_move_is_recomputed_if_a_helper_differs_in_one_row_in_a_million(lab, no_audit, kind):
+    use, files = FREE[kind]
+    files = {name: text.replace("mean(x)", "mean(x) + $rare") for name, text in files.items()}
+    before, after = rows_before_and_after(lab, use, files)
+    assert (before.seconds != after.seconds).any()
+    assert_same(before.drop(columns="seconds"), after.drop(columns="seconds"))
 
 
 def test_the_code_tells_which_function_each_step_is_and_not_its_label(lab):
