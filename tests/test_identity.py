@@ -33,8 +33,9 @@ def r_file_renamed(above, value="0"):
     return R_MOVED, {"«fit|own».R": f"{above}\nhuber <- function(data) c(x = {value})"}
 
 
-def moved_out(above, below=HUBER):
-    return MOVED, {"fit.py": f"{NUMPY}{OLS}«{HUBER}|»", "«|own.py»": above + below}
+def moved_out(above, below=HUBER, tools=""):
+    old = f"{NUMPY}{OLS}«{HUBER}|»"
+    return MOVED, {"fit.py": old, "«|own.py»": above + below, "tools.py": tools}
 
 
 def r_moved_out(above):
@@ -56,8 +57,16 @@ TWO = {"a.py": "def f(): return 1", "b.py": "def f(): return 2"}
 SHARING = "def draw(n):\n    {}\n    return n\n"
 NOT_FREE = {
     "another helper of the same name": moved_out(NUMPY + OLS.replace("mean", "median")),
-    "another library under the same name": moved_out("import statistics as np\n" + OLS),
-    "helper left behind": moved_out(""),
+    "another library under the same name": moved_out(
+        "import tools as np\n" + OLS, tools="def mean(x): return 9"
+    ),
+    "helper left behind": (
+        MOVED,
+        {
+            "fit.py": "def abs(x): return 9\n«def huber(data): return {'x': abs(1)}|»",
+            "«|own.py»": "def huber(data): return {'x': abs(1)}",
+        },
+    ),
     "imports swapped": (
         "fit.py:huber",
         TWO
@@ -78,13 +87,20 @@ NOT_FREE = {
     ),
     "__file__": file_renamed("", "ord(__file__[-4])"),
     "__name__": file_renamed("K = __name__", "ord(K[-1])"),
-    "generator made on import": file_renamed(
-        "import tools\nG = np.random.default_rng(1)", "G.random()"
+    "generator made on import": (
+        MOVED,
+        {
+            "fit.py": NUMPY
+            + "G = np.random.default_rng(1)\n«def huber(data): return {'x': G.random()}|»",
+            "«|own.py»": "from fit import G\ndef huber(data): return {'x': G.random()}",
+        },
     ),
     "draw on import": file_renamed("K = np.random.normal()", "K"),
     "draw in a default": file_renamed("def f(k=np.random.normal()): return k", "f()"),
     "filter for one module": file_renamed(
-        "import warnings\nwarnings.filterwarnings('error', module='fit')", "warnings.warn('!') or 0"
+        "import warnings\nwarnings.filterwarnings('error', module='fit')\n"
+        "def f():\n    try: return warnings.warn('!') or 0\n    except Warning: return 1",
+        "f()",
     ),
     "function that reads its name": (
         RENAMED,
@@ -94,8 +110,8 @@ NOT_FREE = {
         },
     ),
     "call to the old name": (
-        RENAMED,
-        {"fit.py": "def «huber|robust»(data, top=1): return huber(data, 0) if top else {'x': 1}"},
+        "fit.py:«max|robust»",
+        {"fit.py": "def «max|robust»(data, top=1): return {'x': max(1, 0)} if top else 9"},
     ),
     "copy of a list that the data fill": (
         MOVED,
@@ -145,8 +161,8 @@ NOT_FREE = {
         {"fit.R": "«huber|robust» <- function(data) c(x = nchar(deparse(sys.call())))"},
     ),
     "R call to the old name": (
-        R_RENAMED,
-        {"fit.R": "«huber|robust» <- function(data, top = 1) if (top) huber(1, 0) else c(x = 1)"},
+        "fit.R:«sum|robust»",
+        {"fit.R": "«sum|robust» <- function(data, top = 1) if (top) c(x = sum(1, 0)) else 9"},
     ),
     "R name that masks another": (
         "fit.R:«huber|nchar»",
@@ -168,7 +184,7 @@ def write(lab, side, use, files, data="draw.py:draw", **config):
         path.unlink()
     study = {"seed": 1, "replicates": 2, "factors": {"n": [3]}, "data": data, "methods": {"A": use}}
     yaml = json.dumps(study | config, ensure_ascii=False)
-    for name, text in ({"draw.py": DRAW, "tools.py": "", "study.yaml": yaml} | files).items():
+    for name, text in ({"draw.py": DRAW, "study.yaml": yaml} | files).items():
         if fill(name):
             lab.write(fill(name), fill(text))
 
@@ -213,8 +229,8 @@ def rows_before_and_after(lab, *case):
 @pytest.mark.parametrize("kind", marked(NOT_FREE))
 def test_each_of_those_moves_changes_the_rows_of_a_run(lab, no_audit, kind):
     before, after = rows_before_and_after(lab, *NOT_FREE[kind])
-    assert set(before.status) == {"ok"} or set(after.status) == {"ok"}
-    assert set(before.status) != set(after.status) or (before.x != after.x).all()
+    assert {*before.status, *after.status} == {"ok"}
+    assert (before.x != after.x).all()
 
 
 @pytest.mark.parametrize("kind", marked(["moved, with a copy", "R moved, with a copy"]))

@@ -142,8 +142,8 @@ def find_code(config: Config, packages: Mapping[str, str] = {}) -> StudyCode:
         steps[role] = StepCode(target, sources, declared, named)
     for role, code in steps.items():
         if code.target.module and (handed := _names_handed_to(role, steps)):
-            own = _strings_given_to((study.steps | study.report_steps)[role], study)
-            found = reader(code.target.language).sources(code.target, handed | own)
+            step = (study.steps | study.report_steps)[role]
+            _, found, _ = code_of(step.use, _strings_given_to(step, study) | handed)
             steps[role] = replace(code, sources=replace(found, strings=code.sources.strings))
     digests = {
         step.use: steps[role].digest for role, step in study.report_steps.items() if role in steps
