@@ -5,7 +5,14 @@ import copy
 import re
 from collections.abc import Iterator
 
-from simstudy.languages.python.statements import HARMLESS, Dotted, Statement, dotted, run_on_import
+from simstudy.languages.python.statements import (
+    HARMLESS,
+    Dotted,
+    Statement,
+    called_by,
+    dotted,
+    run_on_import,
+)
 from simstudy.store.files import digest
 
 # With one of these, code can learn the name of its file or of its function.
@@ -51,9 +58,7 @@ def movable_unless_own(statement: Statement) -> set[str] | None:
     """The names that must be a library's for it to do the same in any file, or else None."""
     names = set()
     for part in run_on_import(statement.node):
-        run = [*getattr(part, "decorator_list", []), *getattr(part, "bases", [])]
-        for function in [part.func] if isinstance(part, ast.Call) else run:
-            name = dotted(function.func if isinstance(function, ast.Call) else function)
+        for name in called_by(part):
             if name[-1] not in _DRAWS_NOTHING:
                 return None
             names.add(name[0])

@@ -216,15 +216,21 @@ def _plain_unless_own(node: ast.stmt) -> set[str] | None:
         has_metaclass = isinstance(part, ast.ClassDef) and part.keywords
         if alters or has_metaclass or not isinstance(part, _PLAIN_SYNTAX):
             return None
-        run = [*getattr(part, "decorator_list", []), *getattr(part, "bases", [])]
-        for function in [part.func] if isinstance(part, ast.Call) else run:
-            name = dotted(function.func if isinstance(function, ast.Call) else function)
+        for name in called_by(part):
             if name[-1] not in HARMLESS:
                 return None
             names.add(name[0])
     if isinstance(node, ast.Assign | ast.AnnAssign) and not isinstance(node.value, ast.Lambda):
         names |= {name[0] for name in _uses(node)}  # a constant may mention np.pi, and no more
     return names
+
+
+def called_by(node: ast.AST) -> list[Dotted]:
+    """The function of a call, or the decorators and base classes of a definition."""
+    if isinstance(node, ast.Call):
+        return [dotted(node.func)]
+    run = [*getattr(node, "decorator_list", []), *getattr(node, "bases", [])]
+    return [dotted(one.func if isinstance(one, ast.Call) else one) for one in run]
 
 
 def run_on_import(node: ast.AST) -> Iterator[ast.AST]:
