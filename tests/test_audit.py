@@ -85,7 +85,7 @@ def test_dependent_rows_stop_the_run_and_are_not_reported(lab, case, workers):
     study(lab, code, "mean", *["other"] * ("other" in code), data="draw", replicates=100)
     assert re.search(message, lab.run("--workers", workers, status=2))
     assert "holds no results" in lab.refused("report", lab.out)
-    assert list(lab.out.glob(".cache/*.parquet"))
+    assert list(lab.out.glob(".cache/log/*/*.parquet"))
     if workers == 1:
         assert re.search(message, lab.refused("check", "study.yaml"))
 

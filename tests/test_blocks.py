@@ -58,7 +58,7 @@ def test_each_method_gets_the_same_replicates_on_any_workers_in_shards_and_as_it
 
 def test_a_killed_run_resumes_to_the_same_rows(lab, rows):
     process = lab.start("--workers", "1", PAUSE="0.4")
-    wait_until(lambda: list(lab.out.glob(".cache/*.parquet")))
+    wait_until(lambda: list(lab.out.glob(".cache/log/*/*.parquet")))
     process.send_signal(signal.SIGKILL)
     process.wait()
     lab.run()

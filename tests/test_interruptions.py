@@ -32,7 +32,7 @@ def slow(lab):
 
 def stored_bytes(lab):
     with contextlib.suppress(FileNotFoundError):
-        return sum(path.stat().st_size for path in lab.out.glob(".cache/*.parquet"))
+        return sum(path.stat().st_size for path in lab.out.glob(".cache/log/*/*.parquet"))
     return 0
 
 

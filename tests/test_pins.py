@@ -84,6 +84,6 @@ def test_every_stream_and_key_is_the_released_one(lab):
     assert {label: row.dropna().map(int).to_dict() for label, row in rows.iterrows()} == DRAWS
     headers = [
         json.loads(pq.read_metadata(path).metadata[b"simstudy"])
-        for path in lab.out.glob(".cache/*.parquet")
+        for path in lab.out.glob(".cache/log/*/*.parquet")
     ]
     assert {piece[0] for header in headers for piece in header["pieces"]} == KEYS

@@ -73,7 +73,7 @@ def test_a_file_that_changes_during_the_run_stops_it(lab):
 
         def read(data):
             if next(calls) == 20:
-                while not os.popen("ls results/study/.cache | grep parquet").read():
+                while not os.popen("ls -R results/study/.cache | grep parquet").read():
                     time.sleep(0.01)
                 subprocess.run("echo 2 > k.txt", shell=True)
             return {"x": np.loadtxt("k.txt")}

@@ -95,7 +95,7 @@ def test_no_spoilt_row_is_ever_stored(lab):
     step = {"use": "study.py:by_program", "with": {"pause": 0.1}}
     write_study(lab, step, data="study.py:when_two_are_up", replicates=10)
     process = lab.start("--workers", "2")
-    wait_until(lambda: any(lab.out.glob(".cache/*.parquet")))
+    wait_until(lambda: any(lab.out.glob(".cache/log/*/*.parquet")))
     process.kill()
     process.communicate()
     assert "stale" not in lab.run("--workers", 1)

@@ -71,7 +71,7 @@ def test_a_report_so_far_names_the_killed_and_missing_shards_and_the_run_fills_i
     report = [{"kind": "mean", "of": "x"}, {"kind": "mean", "of": "y"}]
     lab.study(code, methods={"A": "study.py:waits"}, derive="study.py:extra", report=report)
     killed = lab.start("--shard", "2/5", "--workers", "1", HANG="1")
-    wait_until(lambda: any(lab.out.glob("shards/2-of-5/*.parquet")))
+    wait_until(lambda: any(lab.out.glob("shards/2-of-5/*/*.parquet")))
     killed.kill()
     killed.wait()
     run_shards(lab, [1, 4], 5)

@@ -20,7 +20,7 @@ def contents(folder):
 def test_a_damaged_shard_is_computed_again(lab):
     lab.study()
     lab.run()
-    rows, (shard,) = lab.rows(), lab.out.glob(".cache/*.parquet")
+    rows, (shard,) = lab.rows(), lab.out.glob(".cache/log/*/*.parquet")
     content = bytearray(shard.read_bytes())
     content[len(content) // 3] ^= 1
     shard.write_bytes(content)
@@ -163,7 +163,7 @@ def test_stored_rows_outlive_a_killed_rerun_and_the_run_after_it(lab):
     """
     lab.study(code, methods={"A": "study.py:waits"})
     process = lab.start("--fresh", "--workers", "1", HANG="1")
-    wait_until(lambda: any(lab.out.glob(".cache/*.parquet")))
+    wait_until(lambda: any(lab.out.glob(".cache/log/*/*.parquet")))
     process.kill()
     process.wait()
     assert (lab.out / "replicates.parquet").read_bytes() == stored

@@ -46,7 +46,7 @@ def results_in(
     origin = about.StoredRun(record, retitled, tuple(changes))
     if if_stale and changes:
         if_stale(origin.staleness)
-    if record.live and shown.report_steps:  # these are applied only once all rows are there
+    if record.is_live and shown.report_steps:  # these are applied only once all rows are there
         entries = [
             one for one in shown.report if not (one.own_measures or unknown_in([one], simulation))
         ]

@@ -99,6 +99,6 @@ def _changed_data(record: Record, code: StudyCode) -> Iterator[str]:
         now = file_digest(folder / name) if counts_whole else input_digest(folder, name)
         if now not in (None, then):
             yield name
-    if record.steps and not record.live:
+    if record.steps and not record.is_live:
         for role in code.config.study.steps.keys() & code.steps.keys():
             yield from code.steps[role].declared - record.inputs.keys()

@@ -219,7 +219,7 @@ class RunAudit:
             ):
                 self.auditor.look_for_mixing(finding, terms.seconds)
                 if finding.mixed == []:
-                    self._notes.unmixed.append(key)
+                    self._notes.unmixed[key] = True
             yield finding
 
     def _dependence(self, finding: Finding) -> Untrustworthy | None:

@@ -14,6 +14,8 @@ from simstudy.core.design import element
 
 # The cached column that summarises each row's data. No user's output can have this name.
 SKETCH = ""
+HIDDEN = "\1"  # starts the name of a column that only a later run reads, such as a digest
+VALUE = f"{HIDDEN}value"  # the one such column that holds bytes: a step's stored value
 GIVEN = "\0"  # the estimand that marks a text or a set: see `categories`
 REMARK = "Message: "  # starts a message that is not a warning, as from R's `message`
 
@@ -21,6 +23,10 @@ REMARK = "Message: "  # starts a message that is not a warning, as from R's `mes
 # The timeout of each step of a method's rows, by how its failures' messages start. The method's own
 # start with nothing.
 Limits = dict[str, float]
+
+
+def is_output(column: str) -> bool:
+    return column != SKETCH and not column.startswith(HIDDEN)
 
 
 def is_remark(message: str) -> bool:
@@ -69,7 +75,8 @@ class Rows:
     @property
     def weight(self) -> int:
         """Roughly how many numbers the rows hold, which is the unit of the limits on memory."""
-        return len(self) * (len(self.outputs) + 8)
+        n_bytes = sum(len(one) for one in self.outputs.get(VALUE, ()) if type(one) is bytes)
+        return len(self) * (len(self.outputs) + 8) + n_bytes // 8
 
     def __getitem__(self, which: slice | NDArray[Any]) -> "Rows":
         return Rows(
@@ -85,8 +92,13 @@ class Rows:
     def ok(self) -> NDArray[np.bool_]:
         return self.status == Status.ok
 
+    def without_hidden(self) -> "Rows":
+        shown = {k: v for k, v in self.outputs.items() if not k.startswith(HIDDEN)}
+        return replace(self, outputs=shown)
+
     def without_sketch(self) -> "Rows":
-        return replace(self, outputs={k: v for k, v in self.outputs.items() if k != SKETCH})
+        """Leave only the user's outputs."""
+        return replace(self, outputs={k: v for k, v in self.outputs.items() if is_output(k)})
 
     def unfit_for(self, limits: Limits) -> NDArray[np.bool_]:
         """Mark the rows that would end otherwise under these timeouts than they did under theirs.

@@ -46,7 +46,8 @@ def key(*parts: Any) -> bytes:
     return hashlib.blake2b(spelled(parts).encode(), digest_size=16).digest()
 
 
-def _essential(arguments: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+def essential(arguments: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    """Return the arguments as far as they decide a stream."""
     return without_defaults(_canonical(arguments), _canonical(defaults))
 
 
@@ -59,7 +60,7 @@ def setup_key(
 ) -> bytes:
     """Return the key of a set-up's stream. `setups` has the keys of those that it takes."""
     named = [name, [one.hex() for one in setups]] if name else []
-    return key(seed, "setup", _essential(arguments, defaults), *named)
+    return key(seed, "setup", essential(arguments, defaults), *named)
 
 
 def data_key(
@@ -69,7 +70,7 @@ def data_key(
 
     `setups` are the keys of the set-ups that the data function takes, in order of name.
     """
-    return key(seed, _essential(arguments, defaults), *(one.hex() for one in setups))
+    return key(seed, essential(arguments, defaults), *(one.hex() for one in setups))
 
 
 def stage_key(data: bytes, name: str, label: str) -> bytes:

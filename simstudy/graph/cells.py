@@ -1,5 +1,6 @@
 """Lay out a study as cells, each with the calls that compute its rows and what identifies them."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -17,9 +18,11 @@ from simstudy.core.messages import Loaded, SetupValue, Target
 from simstudy.core.tasks import BLOCK, DATA_INPUT, RESULT_INPUT, Call, Task
 from simstudy.graph.code import StudyCode
 from simstudy.graph.fingerprints import Fingerprints
+from simstudy.store import older
 from simstudy.store.shard import CellId
 
 _KINDS = ("setup", "data", "stage", "method", "score")
+SPELLING = "the spelling of the arguments"  # its name in a `Code`
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +41,7 @@ class Cell:
     end: Call
     roles: tuple[Role, ...]  # the steps that are called for each row
     first: int = 1  # the first replicate, which is above 1 only for a job of an array
+    older_key: str = ""  # under which formats 1 and 2 stored its rows
 
     @property
     def data(self) -> Call:
@@ -71,6 +75,17 @@ class Node(NamedTuple):
     call: Call
     identity: tuple[str, str]  # its `use`, and its arguments as spelled
     behind: dict[Role, "Node"]  # every step that it takes, however indirectly
+    asked: dict[str, object]  # its arguments, as the streams see them
+    spelling: str  # what else a function could tell of them, if anything
+
+
+def _types(value: object) -> str:
+    """Describe an argument's types and order of keys, which levels mostly have in common."""
+    if isinstance(value, dict):
+        return repr({name: _types(item) for name, item in value.items()})
+    if isinstance(value, list):
+        return " ".join(map(_types, value))
+    return repr(value) if value == 0 else type(value).__name__  # as 0.0 and -0.0 differ
 
 
 class Graph:
@@ -98,6 +113,7 @@ class Graph:
         self.steps_taken = {role: steps_taken(self.study, role, own) for role, own in steps.items()}
         self.conditions, self.cells = self.study.design.conditions, list[Cell]()
         self.design = self.study.design
+        self.values: list[Cell] = []  # of the steps with `store`, whose values are logged as rows
         self.setups: dict[Call, SetupValue] = {}  # which `setups.set_up` fills in
         self.step_seconds: dict[str, float] = {}  # for one replicate, by name, but for the methods
         self.fingerprints = Fingerprints(code, loaded.versions)
@@ -146,11 +162,11 @@ class Graph:
                 end = self._node(SCORE, condition, known, {RESULT_INPUT: (role, method)})
             nodes = end.behind | {SCORE if study.score else role: end}
             roles = self._in_order(nodes)
-            cell_id = self._cell_id(role, {one: nodes[one] for one in roles})
+            nodes = {one: nodes[one] for one in roles}
+            cell_id, older_key = self._cell_id(nodes), self._older_key(role, nodes)
             called = tuple(one for one in roles if one.kind != "setup")
-            cells.append(
-                Cell(number, condition, study.replicates, role.label, cell_id, end.call, called)
-            )
+            place = number, condition, study.replicates, role.label
+            cells.append(Cell(*place, cell_id, end.call, called, older_key=older_key))
         return cells
 
     def node(self, role: Role, condition: Condition, known: dict[Role, Node]) -> Node:
@@ -217,7 +233,12 @@ class Graph:
                 behind |= node.behind | {source: node}
             inputs = {name: node.call for name, (_, node) in taken.items()}
             call = self._call(role, arguments, inputs, tuple(behind), describe(condition))
-            self._nodes[key] = Node(call, identity, behind)
+            asked = streams.essential(arguments, signature.defaults)
+            given = streams.without_defaults(arguments, signature.defaults)
+            is_plain = repr(given) == repr(json.loads(streams.spelled(asked)))
+            self._nodes[key] = Node(
+                call, identity, behind, asked, "" if is_plain else _types(given)
+            )
         return self._nodes[key]
 
     def _arguments(self, role: Role, condition: Condition) -> dict[str, object]:
@@ -270,22 +291,34 @@ class Graph:
             return streams.stage_key(data, role.family, role.label)
         return streams.score_key(data) if role == SCORE else streams.method_key(data, role.family)
 
-    def _cell_id(self, method: Role, nodes: Mapping[Role, Node]) -> CellId:
-        """Identify a cell's rows by what was asked of each step, their code and set-up values."""
-        size, score = self.study.data.batch, nodes.get(SCORE)
-        data = [nodes[DATA].identity, size] if size else nodes[DATA].identity
-        parts: list[object] = [self.study.seed, method.family, bool(nodes[method].call.batch)]
-        parts += [data, nodes[method].identity, score and score.identity]
+    def _cell_id(self, nodes: Mapping[Role, Node]) -> CellId:
+        """Identify a cell's rows by the streams and arguments, and by the code and set-up values.
+
+        The key takes 1 and 1.0 as one argument, as the streams do. A function can tell them apart,
+        so how the arguments are spelled counts with the code.
+        """
+        asked = [
+            [role.name, node.call.stream.hex(), node.call.batch, node.asked]
+            for role, node in nodes.items()
+        ]
         code = self._code_of(tuple(nodes))
         for role, node in nodes.items():
             if role.kind == "setup":
-                code = self.fingerprints.with_setup(
-                    code, role.family, self.setups[node.call].digest
-                )
-            if role.kind in ("setup", "stage"):
-                named = [role.family, role.label, bool(node.call.batch), node.identity]
-                parts.append(named if role.family else node.identity)
-        return CellId(streams.key(*parts).hex(), code)
+                digest = self.setups[node.call].digest
+                code = self.fingerprints.with_setup(code, role.family, digest)
+        if spelling := [
+            [role.name, node.spelling] for role, node in nodes.items() if node.spelling
+        ]:
+            spelled = self.fingerprints.codes[code] | {SPELLING: repr(spelling)}
+            self.fingerprints.codes[code := streams.key(code, spelling).hex()] = spelled
+        return CellId(streams.key(*asked).hex(), code)
+
+    def _older_key(self, method: Role, nodes: Mapping[Role, Node]) -> str:
+        steps = [nodes[DATA], nodes[method], nodes.get(SCORE)]
+        steps += [node for role, node in nodes.items() if role.kind in ("setup", "stage")]
+        identities = [node.identity if node else None for node in steps]
+        is_batched, size = bool(nodes[method].call.batch), self.study.data.batch
+        return older.key_of(self.study.seed, method.family, is_batched, size, identities)
 
     def _numbers_at(self, condition: Condition) -> dict[str, float | dict[str, float]]:
         """Gather the numbers of all set-ups, and refuse a name that an entry needs and two give."""

@@ -14,6 +14,7 @@ from simstudy.config.amount import Until
 from simstudy.config.load import stored_study
 from simstudy.config.steps import DATA, Role
 from simstudy.config.study import Study
+from simstudy.core import streams
 from simstudy.core.design import Condition, describe, without
 from simstudy.core.errors import InputError
 from simstudy.core.rows import Rows
@@ -58,10 +59,9 @@ def candidates(graph: Graph, stored: Stored, exported: "Exported | None") -> lis
 
 
 def _in_cache(cell: Cell, stored: Stored) -> Iterator[Candidate]:
-    for version in stored.stale_versions(cell.id, cell.replicates):
-        index = stored.index.with_only(version.pieces)
-        inputs = {name for shard, piece in version.pieces for name in shard.inputs[piece.reads]}
-        yield Candidate(StoredCell.in_cache(cell, index, version.cell_id), inputs, False)
+    for version in stored.stale_versions(cell):
+        rows = StoredCell.in_cache(cell, version.index, version.cell_id)
+        yield Candidate(rows, version.inputs, False)
 
 
 class Exported:
@@ -118,12 +118,15 @@ def _identity(study: Study, levels: Condition, label: str) -> str:
     """Describe a cell by its seed, levels and method, so that it can be found in another study."""
     values = sorted((name, study.design.value_of(name, level)) for name, level in levels.items())
     method = study.roles[label]
-    return repr([study.seed, method.family, _spelled(study, method), values, bool(study.score)])
+    asked = streams.essential(dict(values), {})
+    return repr([study.seed, method.family, _spelled(study, method), asked, bool(study.score)])
 
 
 def _spelled(study: Study, role: Role) -> str:
-    """Describe all that the config says of a step's value."""
+    """Describe all that the config says of a step's value, but for where its function is."""
     if not (step := study.steps.get(role)):
         return ""
     batch = getattr(step, "batch", None)
-    return repr([step.use, sorted(step.arguments.items()), batch if role == DATA else bool(batch)])
+    return streams.spelled(
+        [streams.essential(step.arguments, {}), batch if role == DATA else bool(batch)]
+    )

@@ -11,7 +11,6 @@ from simstudy.graph.cells import Cell, Graph
 from simstudy.runner.plan import Plan
 from simstudy.runner.stored import Stored
 from simstudy.store.jobs import JobFolder, Part, as_array
-from simstudy.store.notes import piece_name
 from simstudy.store.shard import CellId
 
 
@@ -60,19 +59,13 @@ def refuse_stale_jobs(graph: Graph, jobs: Sequence[JobFolder], stored: Stored, p
     lacking = {
         (describe(cell.levels), cell.label): cell for cell in graph.cells if plan.lacks(cell)
     }
-    valid = {
-        (piece.key, piece.code, shard.path.name) for shard in stored.valid for piece in shard.pieces
-    }
+    valid = {(piece.cell, shard.path) for shard in stored.valid for piece in shard.pieces}
     stale: dict[int, str] = {}
     for job in (job for job in jobs if job.part.total == jobs[-1].part.total):
+        # Rows from before the job's latest run are as stale there as here, and do not count.
+        files = {piece.cell: shard.path for shard in job.shards for piece in shard.pieces}
         for cell, stored_as in _cells_in(job, lacking):
-            # Rows from before the job's latest run are as stale there as here, and do not count.
-            pieces = [
-                (one, piece) for one in job.shards for piece in one.pieces if piece[:2] == stored_as
-            ]
-            if not pieces or piece_name(*pieces[-1]) in job.set_aside:
-                continue
-            if (*cell.id, pieces[-1][0].path.name) not in valid:
+            if stored_as in files and (cell.id, files[stored_as]) not in valid:
                 stale.setdefault(job.part.number, stored.why_not_reused(cell, stored_as))
     if stale:
         raise InputError(
@@ -84,8 +77,10 @@ def refuse_stale_jobs(graph: Graph, jobs: Sequence[JobFolder], stored: Stored, p
 
 def _cells_in(job: JobFolder, cells: dict[tuple[str, str], Cell]) -> list[tuple[Cell, CellId]]:
     """List the `cells` that the job's study also had, each with its id in that job."""
-    if not (record := job.record()):
+    if not (record := job.latest.record()):
         return []
     names = [describe(levels) for levels in record.design.conditions]
     keys = ((names[number], label) for number, label in record.design.cell_keys())
-    return [(cells[key], own) for key, own in zip(keys, job.cells, strict=True) if key in cells]
+    return [
+        (cells[key], own) for key, own in zip(keys, job.view.cells, strict=True) if key in cells
+    ]

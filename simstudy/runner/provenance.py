@@ -2,6 +2,7 @@
 
 import os
 import platform
+import subprocess
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
@@ -13,6 +14,8 @@ from simstudy.inputs.names import input_digest, is_source
 from simstudy.store.files import digest
 from simstudy.store.record import Record
 
+_GIT_SECONDS = 5
+
 
 def describe_run(graph: Graph, out: Path, listener: Listener) -> Record:
     """Build the record of a run's config, command, code and software versions."""
@@ -23,6 +26,7 @@ def describe_run(graph: Graph, out: Path, listener: Listener) -> Record:
         config_path=_path_from(out, path) if path else None,
         command=listener.command("run", str(path) if path else None, code.config.overrides),
         started=datetime.now(UTC).isoformat(timespec="seconds"),
+        commit=_commit_of(code),
         platform=f"{platform.system()} {platform.machine()}",
         packages={"simstudy": metadata.version("simstudy")} | graph.fingerprints.versions,
         code={name: digest(text) for name, text in sorted(code.files.items())}
@@ -54,6 +58,26 @@ def with_cells(record: Record, graph: Graph, in_rounds: bool, is_a_part: bool) -
         "firsts": [cell.first for cell in graph.cells if is_a_part],
     }
     return record.model_copy(update=layout)
+
+
+def _commit_of(code: StudyCode) -> str:
+    """Name the git commit of the study, with a + if its files differ from that commit's."""
+    path = code.config.document.path
+    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--"]
+    names = [name for name in code.files if not name.startswith(("..", "/"))]
+    try:
+        lines = subprocess.run(
+            [*command, *names, path.name if path else "."],
+            cwd=code.config.folder,
+            capture_output=True,
+            timeout=_GIT_SECONDS,
+            check=True,
+        ).stdout.splitlines()
+    except (OSError, subprocess.SubprocessError):  # there is no git, or no repository
+        return ""
+    commit = lines[0].decode().removeprefix("# branch.oid ")
+    is_edited = any(not line.startswith(b"#") for line in lines)
+    return "" if commit == "(initial)" else commit[:10] + ("+" if is_edited else "")
 
 
 def _named_files(code: StudyCode) -> dict[str, str | None]:

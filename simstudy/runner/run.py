@@ -1,14 +1,13 @@
 """Run a study: check the stored rows, compute and store the missing ones, and export them all."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from simstudy.audit.again import ComputeAgain
 from simstudy.audit.of_run import RunAudit
-from simstudy.audit.sample import StoredCell
+from simstudy.audit.sample import Failures, StoredCell
 from simstudy.audit.wording import Untrustworthy
 from simstudy.core.design import Condition
 from simstudy.core.errors import InputError, RunError
@@ -20,10 +19,11 @@ from simstudy.pool.turns import SharedScratch, Unguarded
 from simstudy.pool.workers import Workers
 from simstudy.runner import keep, origins, parts
 from simstudy.runner.intake import Intake
+from simstudy.runner.last_run import renamings
 from simstudy.runner.loop import compute
 from simstudy.runner.plan import Plan
 from simstudy.runner.provenance import describe_run
-from simstudy.runner.reads import InputChanged, InputsRead
+from simstudy.runner.reads import InputsRead
 from simstudy.runner.schedule import Schedule
 from simstudy.runner.steering import Course, Outputs, Round
 from simstudy.runner.storing import Storing
@@ -58,12 +58,14 @@ class Run:
     ) -> None:
         self._graph, self._workers, self._folder = graph, workers, folder
         self._options, self._listener = options, listener
+        if options.fresh:
+            folder.start_afresh()
         self._set_up(graph.conditions)  # before any data file is looked at, as it may write one
         self._messenger = Messenger(graph.code.config, listener)
         self._early_warning = EarlyWarning(self._messenger)
         inputs = InputsRead(graph, workers.first.written)
         record = describe_run(graph, folder.path, listener)
-        self.store = Storing(graph, folder, record, inputs, options.fresh)
+        self.store = Storing(graph, folder, record, inputs)
         self._audit = RunAudit(graph, workers, self._messenger, self.store.notes)
         self._unguarded = Unguarded(bool(options.part)) if options.part or options.cluster else None
         self._may_mention_turns = workers.count > 1 and not self._unguarded
@@ -89,13 +91,11 @@ class Run:
             self._end_work()
             is_worth_storing = not (self._options.fresh or isinstance(error, InputError))
             if self.store.has_begun or (self.store.has_rows and is_worth_storing):
-                with suppress(InputChanged):
-                    self.store.checkpoint()
-                self._export(is_stopped=True)
+                self._stop()
             raise
         finally:
             self._end_work()
-        return self._export(is_stopped=False)
+        return self._finish()
 
     def _completed(self) -> bool:
         """Go through the rounds and the last audit. Return False if some rows must be redone."""
@@ -116,13 +116,15 @@ class Run:
         floats = folder.floats if self._options.part or folder.new_jobs else None
         set_up(self._graph, conditions, folder.scratch, self._workers.run_apart, floats)
 
-    def _lay_out(self, conditions: list[Condition], counts: dict[tuple[int, str], int]) -> None:
+    def _lay_out(
+        self, conditions: list[Condition], counts: dict[tuple[int, str], int], to_keep: bool = False
+    ) -> None:
         graph, part = self._graph, self._options.part
         self._set_up(conditions)
         graph.lay_out(conditions, counts)
         if part:
             graph.cells = parts.cells_of(part, graph.cells, graph.study.replicates)
-        self.store.start_round(in_rounds=bool(counts), is_a_part=bool(part))
+        self.store.start_round(in_rounds=bool(counts), with_every_version=to_keep)
 
     def _candidates(self) -> list[list[origins.Candidate]]:
         exported = origins.Exported.at(self._folder.path, self._folder.record_without_cache())
@@ -130,7 +132,7 @@ class Run:
 
     def _keep_stale_rows(self) -> None:
         """Keep a method's stale rows, as the user asked, if a recomputed sample agrees."""
-        self._lay_out(origins.conditions_to_keep(self._graph, self._folder.record()), {})
+        self._lay_out(origins.conditions_to_keep(self._graph, self._folder.record()), {}, True)
         store, n_exported = self.store, 0
         with self._audit.showing_progress():
             findings = list(keep.checked(self._candidates(), self._audit.auditor))
@@ -141,19 +143,16 @@ class Run:
             store.inputs.add(finding.reads)
             for one in kept:
                 store.inputs.add_for(one.rows.cell.roles, one.inputs)
-            shards = store.add_as_earlier(
+            parts = (
                 (one.rows.cell, rows, " and ".join(sorted(one.rows.processors)))
                 for one in kept
                 for rows in keep.rows_to_add(one.rows, store.earlier.index)
             )
+            store.add_kept(parts, account)
             if not any(one.rows.cell.block for one in kept):  # or its blocks are checked next
                 self._audited.add(finding.label)
-            if shards:
-                key = self._graph.note_key(finding.label)
-                store.notes.kept[key] = account
-                store.notes.kept_in[key] = [shard.path.name for shard in shards]
             n_exported += sum(one.rows.n_rows for one in kept if one.is_exported)
-        self._folder.adopt_export(n_exported, store.earlier.valid)
+        self._folder.adopt_export(n_exported)
 
     def _mention_keep(self) -> None:
         if hint := keep.hint(versions[0] for versions in self._candidates()):
@@ -174,11 +173,14 @@ class Run:
             growing = {cell.label for cell in cells if plan.lacks(cell)}
             share = plan.n_reused / (plan.n_reused + plan.n_missing)
             seconds = plan.seconds + share * sum(graph.total_step_seconds().values())
-            stale, mended = self._audit.of_stored(stored, plan.failures, seconds, growing)
+            failures = Failures()
+            for cell in (cell for cell in plan.with_failures if cell.label not in self._retried):
+                for rows in earlier.index.rows(cell.id, cell.replicates, cell.first):
+                    failures.add(cell, rows[plan.done[cell.id][rows.replicate - 1]])
+            stale, mended = self._audit.of_stored(stored, failures, seconds, growing)
             self._retried |= mended
             if stale:
-                earlier.set_aside(stale)
-                self._folder.disown_export()
+                self.store.condemn(stale)
             if stale or mended:
                 plan = look_up()
         is_fresh = self._options.fresh and not self._has_restarted
@@ -194,6 +196,9 @@ class Run:
             and not (self._options.keep or self._options.fresh or self._has_restarted)
         ):
             self._mention_keep()
+            for hint in renamings(graph, self._folder, earlier.last_run):
+                self._listener.notify(hint)
+        self.store.work.follow(plan)
         self.store.inputs.know(plan.inputs)
         if not self._has_restarted:
             self._n_reused = plan.n_reused
@@ -235,23 +240,30 @@ class Run:
         self._audit.close()
         self._listener.computed()
 
-    def _export(self, is_stopped: bool) -> str:
+    def _stop(self) -> None:
+        """Store the rows of a run that cannot finish, and leave the last finished files alone."""
+        self._audit.note_unrepeatable()
+        tally, record = self.store.stop(), self.store.record
+        done = f"{tally.rows.total():,} of {record.rows_planned:,} rows"
+        closing = f"{done} are stored in {self._place}. Run again to go on from there."
+        for paragraph in [*self._messenger.summary(tally, record.design), closing]:
+            self._listener.notify(paragraph)
+
+    def _finish(self) -> str:
         """Export the rows, sum up the run for the user, and return what fell short."""
         store, unmet, notices = self.store, self._rounds.unmet, self._audit.notices()
         checks = [*store.accounts_of_kept_rows(), *self._audit.gaps()]
         self._audit.note_unrepeatable()
-        tally = store.export([*notices, f"A{unmet[1:]}."] if unmet else notices, checks, is_stopped)
-        record, part = store.record, self._options.part
-        path = self._folder.cache if part else self._folder.path
-        if is_stopped:
-            done = f"{record.rows_done:,} of {record.rows_planned:,} rows"
-            closing = f"{done} are stored in {path}. Run again to go on from there."
-        else:
-            reused = (
-                f", {self._n_reused:,} of them reused" if record.counts and self._n_reused else ""
-            )
-            closing = f"All {record.rows_done:,} rows are stored in {path}{reused}."
-        for paragraph in [*self._messenger.summary(tally, record.design), *notices, closing]:
+        tally = store.finish([*notices, f"A{unmet[1:]}."] if unmet else notices, checks)
+        record = store.record
+        reused = f", {self._n_reused:,} of them reused" if record.counts and self._n_reused else ""
+        closing = f"All {record.rows_done:,} rows are stored in {self._place}{reused}."
+        said = [*self._messenger.summary(tally, record.design), *notices, *store.work.summary()]
+        for paragraph in [*said, closing]:
             self._listener.notify(paragraph)
         silent = [label for label, names in record.outputs.items() if not names]
-        return "" if part else always_failed(tally, silent) or unmet
+        return "" if self._options.part else always_failed(tally, silent) or unmet
+
+    @property
+    def _place(self) -> Path:
+        return self._folder.cache if self._options.part else self._folder.path

@@ -1,26 +1,40 @@
-"""Sort the cache's rows from earlier runs into those that still hold and those that are stale."""
+"""Sort the log's rows from earlier runs into those that still hold and those that are stale."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import NamedTuple
 
-from simstudy.core.errors import listing
+from simstudy.core.errors import listing, option
 from simstudy.graph.cells import Cell, Graph
 from simstudy.graph.fingerprints import RULE
 from simstudy.inputs.names import in_words, input_digest
+from simstudy.runner.last_run import LastRun
 from simstudy.store.cache import Index
-from simstudy.store.notes import Notes, piece_name
-from simstudy.store.shard import SETUP_VALUE, CellId, Code, Piece, Shard
+from simstudy.store.log import Log
+from simstudy.store.shard import SETUP_VALUE, CellId, Code, Inputs, Piece, Shard
+from simstudy.store.writer import SHORT, Writer
 
 
-class Version(NamedTuple):
+@dataclass(frozen=True)
+class Version:
     """Holds a cell's stale rows, which other code, files or library versions made."""
 
     why_stale: str
     cell_id: CellId
     pieces: list[tuple[Shard, Piece]]
+    index: Index
+    changed_inputs: list[str]
+    may_spare: bool  # they are for this cell's key, and `--fresh` has not set them aside
+
+    @property
+    def code(self) -> Code:
+        return self.pieces[0][0].codes[self.cell_id.code]
+
+    @property
+    def inputs(self) -> set[str]:
+        """The data files and variables that its rows read."""
+        return {name for shard, piece in self.pieces for name in shard.inputs[piece.reads]}
 
 
 def _is_same_code(one: Code, other: Code) -> bool:
@@ -29,94 +43,146 @@ def _is_same_code(one: Code, other: Code) -> bool:
 
 
 class Stored:
-    """Sorts the stored rows into those that this run may reuse and those that are stale.
+    """Finds the rows that a run may reuse, and the latest that it may not.
 
-    `valid` has the shards, cut to the pieces whose data files are unchanged, and `stale` names the
-    other pieces. Changed code is caught later, since a cell looks its rows up by its code's digest.
+    It reads only the writers that hold those, so that its cost does not grow with the log. `valid`
+    has their shards, cut to the pieces of the present code whose data files are unchanged.
     """
 
-    def __init__(self, graph: Graph, shards: Sequence[Shard], notes: Notes) -> None:
-        self._graph, self._shards, self._notes = graph, list(shards), notes
+    def __init__(self, graph: Graph, log: Log) -> None:
+        self._graph, self._log = graph, log
         self._digest_now = cache(lambda name: input_digest(graph.code.config.folder, name))
+        self.last_run = LastRun(graph, log)
+        self._writers = {one for one in log.writers if one.name in self.last_run.holders}
+        self._added: list[Shard] = []  # by this run
+        self._wanted: set[CellId] = set()
         self.doubted: dict[str, str] = {}  # by method, why the audit found its rows stale
-        self._changed: dict[Shard, list[list[str]]] = {}  # for each of a shard's sets of inputs
-        self.valid, self.stale = list[Shard](), list[str]()
+        self.condemned: list[str] = []  # the pieces that this run found so
+        self.valid: list[Shard] = []
         self.index = self._everything = Index([])
-        self.sort()
+
+    def follow(self, cells: Iterable[Cell], with_every_version: bool = False) -> None:
+        """Look up these cells' rows from now on, and the latest stale version of each."""
+        new = [cell for cell in cells if with_every_version or cell.id not in self._wanted]
+        self._wanted.update(cell.id for cell in new)
+        keys, codes = {cell.id.key[:SHORT] for cell in new}, {cell.id.code for cell in new}
+        unseen = keys | {cell.older_key[:SHORT] for cell in new}
+        for writer in reversed(self._log.writers if new else []):
+            is_retired, seen = writer.name in self._log.retired, set[str]()
+            for inputs, by_code in writer.manifest.holds:
+                for code, held in by_code.items():
+                    if code in codes and not is_retired and not self._changed(inputs):
+                        is_needed = not keys.isdisjoint(held.split())
+                    else:
+                        seen |= unseen.intersection(held.split())
+                        is_needed = bool(seen)
+                    if is_needed:
+                        self._writers.add(writer)
+            if not with_every_version:
+                unseen -= seen
+        if new:
+            self._sort()
 
     def add(self, shards: Sequence[Shard]) -> None:
-        self._shards += shards
-        self.sort()
+        """Let rows that this run has stored count as an earlier run's."""
+        self._added += shards
+        self._sort()
 
-    def set_aside(self, reasons: Mapping[str, str]) -> None:
-        """Stop reusing the rows that some methods' current code made.
+    def condemn(self, reasons: Mapping[str, str]) -> None:
+        """Never again use the rows that some methods' current code made.
 
-        `reasons` says why, by method. Cells that this run lacks are set aside too.
+        `reasons` says why, by label. Cells that this run lacks are condemned too.
         """
         graph = self._graph
-        cells = {cell.id for cell in graph.cells if cell.label in reasons}
-        codes = {
-            (cell.label, cell.roles): graph.fingerprints.codes[cell.id.code]
-            for cell in graph.cells
-            if cell.label in reasons
-        }
-        self._notes.set_aside += [
-            piece_name(shard, piece)
-            for shard in self.valid
+        cells = [cell for cell in (*graph.cells, *graph.values) if cell.label in reasons]
+        ids = {cell.id for cell in cells}
+        codes = {(cell.label, cell.roles): graph.fingerprints.codes[cell.id.code] for cell in cells}
+        self._writers.update(self._log.writers)
+        self.condemn_pieces(
+            shard.name_of(piece)
+            for shard in map(self._standing, self._shards())
             for piece in shard.pieces
-            if (piece.key, piece.code) in cells
+            if piece.cell in ids
             or any(
                 label == piece.method and _is_same_code(code, shard.codes[piece.code])
                 for (label, _), code in codes.items()
             )
-        ]
+        )
         self.doubted |= reasons
-        self.sort()
 
-    def stale_versions(self, cell: CellId, replicates: int) -> list[Version]:
+    def condemn_pieces(self, names: Iterable[str]) -> None:
+        self.condemned += list(names)
+        self._log.condemned.update(self.condemned)
+        self._sort()
+
+    def stale_versions(self, cell: Cell) -> list[Version]:
         """List the cell's stale versions: that of the last finished run, then the latest first."""
-        found = defaultdict(list)
-        for shard, piece in reversed(self._everything.versions(cell.key)):
-            changed, read = self._changed[shard][piece.reads], shard.inputs[piece.reads]
-            if (piece.code != cell.code or changed) and piece.first <= replicates:
-                found[piece.code, tuple(map(read.get, changed))].append((shard, piece))
-        versions = []
-        for (code, _), pieces in found.items():
-            changes = self._changes(*pieces[0], cell)
-            why = f"{listing(changes, most=4)} changed"
-            if not RULE.keys().isdisjoint(changes):
-                why = "an earlier version of simstudy stored them"
-            versions.append(Version(why, CellId(cell.key, code), pieces[::-1]))
-        return sorted(versions, key=lambda one: one.cell_id.code not in self._notes.last_codes)
+        return [*self._versions(cell, cell.id.key), *self._versions(cell, cell.older_key)]
 
-    def last_stale(self, cell: CellId, replicates: int) -> Version | None:
-        return next(iter(self.stale_versions(cell, replicates)), None)
+    def last_stale(self, cell: Cell) -> Version | None:
+        """Find the rows that the cell last had, also under another seed or other arguments."""
+        before = self.last_run.id_of(cell)
+        if before and before.key != cell.id.key:
+            for version in self._versions(cell, before.key):
+                return replace(version, why_stale=self.last_run.why(cell), may_spare=False)
+        return next(iter(self.stale_versions(cell)), None)
 
     def why_not_reused(self, cell: Cell, stored_as: CellId) -> str:
         """Explain why the rows that were stored as `stored_as` do not serve for the cell."""
-        if stored_as.key != cell.id.key:
+        if stored_as.key not in (cell.id.key, cell.older_key):
             return f'the seed or the arguments of "{cell.label}" changed'
-        version = self.last_stale(cell.id, cell.replicates)
+        versions = self.stale_versions(cell)
         return self.doubted.get(cell.label) or (
-            version.why_stale if version else "an audit doubted them"
+            versions[0].why_stale if versions else "an audit doubted them"
         )
 
-    def sort(self) -> None:
-        """Sort the pieces into valid and stale. Call it again whenever the notes change."""
-        shards = self._notes.applied(self._shards)
-        self._changed, self.valid, self.stale = {}, [], []
-        for shard in shards:
-            changed = self._changed[shard] = [
-                [name for name, digest in read.items() if self._digest_now(name) != digest]
-                for read in shard.inputs
-            ]
-            sound = [piece for piece in shard.pieces if not changed[piece.reads]]
-            self.valid.append(replace(shard, pieces=sound))
-            self.stale += [piece_name(shard, one) for one in shard.pieces if changed[one.reads]]
+    def _versions(self, cell: Cell, key: str) -> list[Version]:
+        found = defaultdict(list)
+        for shard, piece in reversed(self._everything.versions(key)):
+            read, retired_by = shard.inputs[piece.reads], self._log.retired_by(shard)
+            changed = tuple((name, read[name]) for name in self._changed(read))
+            is_stale = piece.cell != cell.id or changed or retired_by
+            if is_stale and piece.first <= cell.replicates and self._log.sound([shard]):
+                found[piece.code, changed, retired_by].append((shard, piece))
+        versions = []
+        for (code, changed, retired_by), pieces in found.items():
+            names = [name for name, _ in changed]
+            why = self._why(pieces[0][0].codes[code], cell, names)
+            index, may_spare = self.index.with_only(pieces[::-1]), not retired_by
+            versions.append(Version(why, CellId(key, code), pieces[::-1], index, names, may_spare))
+        used = self.last_run.pieces
+        return sorted(versions, key=lambda one: Shard.name_of(*one.pieces[0]) not in used)
+
+    def _why(self, old: Code, cell: Cell, changed_inputs: list[str]) -> str:
+        """Name the code, versions and files that have changed since some rows were stored."""
+        new = self._graph.fingerprints.codes[cell.id.code]
+        if any(old.get(name) != RULE[name] for name in RULE):
+            return "an earlier version of simstudy stored them"
+        edits = self._graph.fingerprints.changes(old, new)
+        if changes := sorted({*edits, *map(in_words, changed_inputs)}):
+            return f"{listing(changes, most=4)} changed"
+        return f"{option('fresh')} set them aside"
+
+    def _shards(self) -> Iterator[Shard]:
+        log = self._log
+        writers: list[Writer] = sorted(self._writers, key=lambda writer: writer.name)
+        shards = [shard for writer in writers for shard in log.shards_of(writer)]
+        return map(log.uncondemned, [*sorted(shards, key=lambda shard: shard.name), *self._added])
+
+    def _sort(self) -> None:
+        shards = list(self._shards())
+        self.valid = self._log.sound(
+            replace(shard, pieces=[piece for piece in shard.pieces if piece.cell in self._wanted])
+            for shard in map(self._standing, shards)
+        )
         self.index, self._everything = Index(self.valid), Index(shards)
 
-    def _changes(self, shard: Shard, piece: Piece, cell: CellId) -> list[str]:
-        """Name the code, versions and files that have changed since a piece was stored."""
-        old, new = shard.codes[piece.code], self._graph.fingerprints.codes[cell.code]
-        files = map(in_words, self._changed[shard][piece.reads])
-        return sorted({*self._graph.fingerprints.changes(old, new), *files})
+    def _standing(self, shard: Shard) -> Shard:
+        """Cut a shard to the pieces that would serve if their code were the present one."""
+        if self._log.retired_by(shard):
+            return replace(shard, pieces=[])
+        is_changed = [bool(self._changed(read)) for read in shard.inputs]
+        return replace(shard, pieces=[one for one in shard.pieces if not is_changed[one.reads]])
+
+    def _changed(self, read: Inputs) -> list[str]:
+        return [name for name, digest in read.items() if self._digest_now(name) != digest]

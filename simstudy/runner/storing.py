@@ -1,26 +1,32 @@
-"""Store a run's rows as they come, and export them at its end."""
+"""Append a run's rows to the log as they come, and export them at its end."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 
-from simstudy.core.rows import Rows
+from simstudy.core import streams
+from simstudy.core.errors import counted
+from simstudy.core.rows import VALUE, Rows
 from simstudy.core.tasks import Timing
 from simstudy.graph.cells import Cell, Graph
+from simstudy.runner import learnt
 from simstudy.runner.provenance import with_cells
 from simstudy.runner.reads import InputChanged, InputsRead
 from simstudy.runner.stored import Stored
+from simstudy.runner.work import Work
 from simstudy.store import files
-from simstudy.store.cache import Index, Writer
+from simstudy.store.appending import Buffer
+from simstudy.store.cache import Index
 from simstudy.store.export import export
 from simstudy.store.folder import Folder
+from simstudy.store.history import revisions
 from simstudy.store.jobs import match_setups
-from simstudy.store.notes import Notes, piece_name
-from simstudy.store.record import Live, Record
+from simstudy.store.record import Record
 from simstudy.store.shard import CellId, Shard
 from simstudy.store.simulation import Simulation, cached_simulation
 from simstudy.store.tally import Tally
+from simstudy.store.writer import State, View
 
 _CHECKPOINT_SECONDS = 1.0
 
@@ -28,35 +34,34 @@ _CHECKPOINT_SECONDS = 1.0
 class Storing:
     """This writes a run's rows to its folder, and knows the rows that earlier runs left there.
 
-    The folder is left alone until the first checkpoint, so that a refused run harms nothing.
+    The folder is left alone until there is something to store, so that a refused run harms nothing.
     """
 
-    def __init__(
-        self, graph: Graph, folder: Folder, record: Record, inputs: InputsRead, fresh: bool
-    ) -> None:
-        self._graph, self._folder, self.inputs, self._fresh = graph, folder, inputs, fresh
-        self.record = record
-        self.notes = Notes() if fresh else folder.read_notes()
-        self.earlier = Stored(graph, [] if fresh else folder.shards, self.notes)
-        self._writer = Writer(folder.cache, folder.next_shard_number, graph.fingerprints.codes)
-        self.has_begun = self.has_rows = self._is_announced = False
-        self._saved = 0.0
-        self._timing_keys = {
-            str(role): f"{graph.code.steps[role].digest} {role}"
-            for role in graph.study.steps
-            if role.kind not in ("setup", "method")
-        }
-        self.add_timings(dict.fromkeys(self._timing_keys, Timing()))
+    def __init__(self, graph: Graph, folder: Folder, record: Record, inputs: InputsRead) -> None:
+        self._graph, self._folder, self.inputs, self.record = graph, folder, inputs, record
+        self._own, log = folder.own, folder.log
+        self._own.manifest.started = record.started
+        self.notes = log.notes(log.writers)
+        learnt.recall_timings(graph, self.notes)
+        self._timing_keys = learnt.timing_keys(graph)
+        self.earlier, self.work = Stored(graph, log), Work(graph)
+        # Values have shards of their own, so that reading rows never loads one.
+        self._buffers = [Buffer(self._own, graph.fingerprints.codes) for _ in range(3)]
+        self._new, self._spared, self._values = self._buffers
+        self._spared_labels: set[str] = set()
         self._first_rows: list[Shard] = []  # that this run stored before it started again
+        self.has_begun = self.has_rows = self._is_announced = False
+        self._saved, self._n_damaged = 0.0, 0
 
     @property
     def is_due(self) -> bool:
         """Say whether it is time for another checkpoint."""
-        return monotonic() - self._saved > _CHECKPOINT_SECONDS or self._writer.is_full
+        is_full = any(buffer.is_full for buffer in self._buffers)
+        return is_full or monotonic() - self._saved > _CHECKPOINT_SECONDS
 
     def new_rows(self) -> Index:
         """Return the rows that this run had stored at its last checkpoint."""
-        return Index(self._writer.shards)
+        return Index(self._new.shards)
 
     def all_rows(self) -> Index:
         return Index(self._shards())
@@ -69,79 +74,103 @@ class Storing:
         with files.explained(self._folder.path), files.replacing(path) as file:
             return export(file, self.record, self._cell_ids(), self._shards())[0]
 
-    def start_round(self, in_rounds: bool, is_a_part: bool) -> None:
-        """Bring the record up to date with the graph's cells, and match any jobs' set-up values."""
-        self.record = with_cells(self.record, self._graph, in_rounds, is_a_part)
+    def start_round(self, in_rounds: bool, with_every_version: bool = False) -> None:
+        """Bring the record up to date with the graph's cells, and look up their rows."""
+        graph, folder = self._graph, self._folder
+        self.record = with_cells(self.record, graph, in_rounds, bool(folder.part))
         self._is_announced = False
-        self.inputs.follow(self._graph.cells)
-        if self._folder.new_jobs and self._graph.study.setups:
-            jobs, codes = self._folder.new_jobs, self._graph.fingerprints.codes
-            self.notes.update(match_setups(jobs, self._cell_ids(), codes, self._folder.floats))
-            self.earlier.sort()
+        self.inputs.follow([*graph.cells, *graph.values])
+        if folder.new_jobs and graph.study.setups:
+            ids = [cell.id for cell in (*graph.cells, *graph.values)]
+            match_setups(folder.log, folder.new_jobs, ids, graph.fingerprints.codes, folder.floats)
+        self.earlier.follow([*graph.cells, *graph.values], with_every_version)
+        self._mention_damage()
 
     def add(self, cell: Cell, rows: Rows, processor: str) -> None:
-        self._writer.add(cell.id, rows, cell.label, processor, cell.roles)
-        self.has_rows = True
+        self._add(self._values if VALUE in rows.outputs else self._new, cell, rows, processor)
+        self.work.add(cell, rows)
+
+    def add_spared(self, cell: Cell, rows: Rows, processor: str) -> None:
+        """Store earlier rows under the present code, since none of their inputs has changed."""
+        self._add(self._values if VALUE in rows.outputs else self._spared, cell, rows, processor)
+        if VALUE not in rows.outputs:
+            self._spared_labels.add(cell.label)
+            self.work.add_spared(cell, rows)
+
+    def settle_spared(self) -> set[str]:
+        """Let the spared rows and new values count as an earlier run's. Return the rows' labels."""
+        self.checkpoint()
+        labels, self._spared_labels = self._spared_labels, set()
+        if shards := self._spared.handed_over() + self._values.handed_over():
+            self._first_rows += shards
+            self.earlier.add(shards)
+        return labels
 
     def add_timings(self, timings: Mapping[str, Timing]) -> None:
-        """Count the seconds of the steps other than methods, whose own are in their rows."""
-        for name, (calls, seconds) in timings.items():
-            if key := self._timing_keys.get(name):
-                before = Timing(*self.notes.timings.get(key, ()))
-                total = Timing(before.calls + calls, before.seconds + seconds)
-                self.notes.timings[key] = total.calls, total.seconds
-                self._graph.step_seconds[name] = total.mean
+        learnt.add_timings(self._graph, self.notes, timings, self._timing_keys)
+        self.work.seconds += sum(timing.seconds for timing in timings.values())
 
-    def add_as_earlier(self, parts: Iterable[tuple[Cell, Rows, str]]) -> list[Shard]:
+    def add_kept(self, parts: Iterable[tuple[Cell, Rows, str]], account: str) -> None:
         """Store rows that this run did not compute, as if the current code had made them earlier.
 
         Each part has a cell, its rows and the processor that computed them.
         """
-        self._begin()
         for cell, rows, processor in parts:
-            self._writer.add(cell.id, rows, cell.label, processor, cell.roles)
-            if self._writer.is_full:
-                self._writer.checkpoint(self.inputs.by_steps())
-        self._writer.checkpoint(self.inputs.by_steps())
-        self.earlier.add(shards := self._writer.handed_over())
-        return shards
+            self._add(self._new, cell, rows, processor)
+            if self._new.is_full:
+                self.checkpoint()
+        self.checkpoint()
+        self.earlier.add(shards := self._new.handed_over())
+        self._own.manifest.kept |= {shard.name: account for shard in shards}
+        if shards:
+            self._announce()
+
+    def condemn(self, reasons: Mapping[str, str]) -> None:
+        """Never again use the stored rows of those methods. `reasons` says why, by label."""
+        self.earlier.condemn(reasons)
+        self._folder.disown_export()
+        self._announce()
 
     def start_again(self, reasons: Mapping[str, str]) -> None:
         """Let this run's rows count as earlier ones, but for those of the methods in `reasons`."""
         self.checkpoint()
-        self._set_aside(reasons.keys())
-        self._first_rows += (shards := self._writer.handed_over())
-        self.earlier.doubted |= reasons
+        self._first_rows += (
+            shards := [s for buffer in self._buffers for s in buffer.handed_over()]
+        )
         self.earlier.add(shards)
+        self._condemn_new(reasons.keys())
+        self.earlier.doubted |= reasons
+        self._announce()
 
     def accounts_of_kept_rows(self) -> list[str]:
         """Say which stale rows were kept, for the methods whose kept rows are still in use."""
-        in_use = {
-            (self._graph.note_key(cell.label), shard.path.name)
-            for cell in (self._graph.cells if self.notes.kept else ())
-            for shard, _ in self.earlier.index.pieces(cell.id)
-        }
-        return [
-            account
-            for key, account in self.notes.kept.items()
-            if any((key, name) in in_use for name in self.notes.kept_in.get(key, ()))
-        ]
+        manifests = [*(writer.manifest for writer in self._folder.log.writers), self._own.manifest]
+        accounts = {name: account for one in manifests for name, account in one.kept.items()}
+        in_use = (shard.name for shard in self.earlier.valid if shard.name in accounts)
+        return list(dict.fromkeys(map(accounts.__getitem__, in_use)))
 
     def checkpoint(self) -> None:
-        """Write the pending rows to the cache, or drop them and raise if an input has changed."""
+        """Append the pending rows to the log, or drop them and raise if an input has changed."""
         try:
             inputs = self.inputs.by_steps()
         except InputChanged:
-            self._writer.drop_unstored()
+            for buffer in self._buffers:
+                buffer.drop_unstored()
             raise
-        self._begin()
-        if not self._is_announced:
-            self._is_announced = True
-            codes = self._graph.fingerprints.codes if self.record.firsts else {}
-            live = Live(cells=[*self._cell_ids()], stale=[*self.earlier.stale], codes=codes)
-            self._folder.announce(self.record, live, self.notes)
-        self._writer.checkpoint(inputs)
+        if any(buffer.has_unstored for buffer in self._buffers):
+            if not self._is_announced:
+                self._announce()
+            with files.explained(self._folder.path):
+                for buffer in self._buffers:
+                    buffer.checkpoint(inputs)
         self._saved = monotonic()
+
+    def stop(self) -> Tally:
+        """Store what there is of a run that cannot finish, and count the rows that it has."""
+        with suppress(InputChanged):
+            self.checkpoint()
+        self._announce()
+        return self._tally()
 
     def end_untrusted(self, labels: Collection[str] | None) -> None:
         """End a run without results. The new rows of those methods, or of all, are never reported.
@@ -152,45 +181,118 @@ class Storing:
             with suppress(InputChanged):
                 self.checkpoint()
         if self.has_begun:
-            self._set_aside(self._graph.study.methods if labels is None else labels)
-            self._folder.abandon(self.notes)
+            self._condemn_new(self._graph.study.methods if labels is None else labels)
+            self._own.manifest.state = State.abandoned
+            self._announce()
 
-    def _set_aside(self, labels: Collection[str]) -> None:
-        self.notes.set_aside += [
-            piece_name(shard, piece)
-            for shard in (*self._first_rows, *self._writer.shards)
-            for piece in shard.pieces
-            if piece.method in labels
-        ]
-
-    def export(self, notices: Sequence[str], checks: Sequence[str], is_stopped: bool) -> Tally:
+    def finish(self, notices: Sequence[str], checks: Sequence[str]) -> Tally:
         """Write the results and their record, and return the tally of failures and warnings."""
-        self._begin()
-        self.notes.last_codes = sorted({cell.id.code for cell in self._graph.cells})
-        learnt = {
+        graph, manifest = self._graph, self._own.manifest
+        found = {
             "inputs": self.inputs.files(),
             "step_seconds": {
-                name: (self._graph.step_seconds[name], total)
-                for name, total in self._graph.total_step_seconds().items()
+                name: (graph.step_seconds[name], total)
+                for name, total in graph.total_step_seconds().items()
                 if total
             },
             "notices": list(notices),
             "checks": list(checks),
-            "may_grow": self.record.may_grow and is_stopped,
+            "may_grow": False,
         }
-        record = self.record.model_copy(update=learnt)
-        self.record, tally = self._folder.finish(
-            record, self._cell_ids(), self._shards(), self.notes
-        )
+        self.record = self.record.model_copy(update=found)
+        self.work.compare(self.all_rows())
+        with files.explained(self._folder.path):
+            tally = self._finish_job() if self._folder.part else self._export()
+            if self.has_begun:
+                manifest.state = State.finished
+                self._own.save()
         return tally
 
-    def _begin(self) -> None:
-        if not self.has_begun:
-            self._folder.begin(self._fresh)
-            self.has_begun = True
+    def _export(self) -> Tally:
+        """Publish the rows. A run that found nothing new leaves no trace in the log."""
+        folder, manifest, log = self._folder, self._own.manifest, self._folder.log
+        last, code = log.last_finished, self._graph.code
+        with folder.exporting(self.record, self._cell_ids(), self._shards()) as written:
+            self.record, tally, manifest.export = written
+            derive = code.config.study.derive
+            result = streams.key(manifest.export, code.report_digests, derive and derive.arguments)
+            is_another = not last or last.manifest.result != result.hex()
+            has_news = self.has_begun or folder.new_jobs or log.damaged or self._news()
+            if is_another or has_news or last is not log.runs[-1]:
+                self._announce()
+        manifest.result = result.hex()
+        if is_another:
+            manifest.revision = self.work.revision(max(revisions(log), default=0) + 1, self.record)
+        return tally
+
+    def _finish_job(self) -> Tally:
+        tally, folder = self._tally(), self._folder
+        self.record = self.record.model_copy(update={"rows_done": tally.rows.total()})
+        own = [shard for shard in self._shards() if shard.path.is_relative_to(folder.cache)]
+        self._own.manifest.files = [shard.path.name for shard in own]
+        self._announce()
+        return tally
+
+    def _tally(self) -> Tally:
+        index, tally = self.all_rows(), Tally()
+        for cell in self._graph.cells:
+            for rows in index.rows(cell.id, cell.replicates, cell.first):
+                unfit = rows.unfit_for(self._graph.study.limits[cell.label])
+                tally.add(cell.condition, cell.label, rows[~unfit])
+        return tally
+
+    def _add(self, buffer: Buffer, cell: Cell, rows: Rows, processor: str) -> None:
+        buffer.add(cell.id, rows, cell.label, processor, cell.roles)
+        self.has_rows = True
+
+    def _announce(self) -> None:
+        """Write down what the run is, where its rows are, and what it has learnt and condemned."""
+        graph, record, manifest = self._graph, self.record, self._own.manifest
+        wanted = {cell.id for cell in (*graph.cells, *graph.values)}
+        shards = [*self._shards(), *self._values.shards]
+        view = View(
+            self._cell_ids(),
+            [shard.name_of(one) for shard in shards for one in shard.pieces if one.cell in wanted],
+            sorted({self._folder.log.holder_of(shard) for shard in shards}),
+            graph.fingerprints.codes if self._folder.part else {},
+        )
+        if self._folder.part:  # as the whole study's, for a report of all the jobs
+            whole = record.replicates * len(record.counts)
+            record = record.model_copy(update={"counts": [], "firsts": [], "rows_planned": whole})
+        with files.explained(self._folder.path):
+            if not self.has_begun:
+                self._folder.begin()
+            manifest.condemns = list(dict.fromkeys([*manifest.condemns, *self.earlier.condemned]))
+            manifest.notes = self._news()
+            self._own.announce(record.to_bytes(), view)
+        self.has_begun = self._is_announced = True
+
+    def _news(self) -> dict[str, dict[str, object]]:
+        learnt.note_setups(self._graph, self.notes)
+        log = self._folder.log
+        return self.notes.since(log.notes(log.writers if self._folder.part else log.runs))
+
+    def _condemn_new(self, labels: Collection[str]) -> None:
+        """Condemn this run's rows of those methods, and every stored value that they may use."""
+        roles = {str(role) for label in labels for role in self._graph.roles_of(label)}
+        self.earlier.condemn_pieces(
+            shard.name_of(piece)
+            for shard in (*self._first_rows, *(s for one in self._buffers for s in one.shards))
+            for piece in shard.pieces
+            if piece.method in labels or piece.method in roles
+        )
+
+    def _mention_damage(self) -> None:
+        log = self._folder.log
+        if n_new := len(log.damaged) + len(log.damaged_manifests) - self._n_damaged:
+            self._n_damaged += n_new
+            self._folder.notify(
+                f"Found {counted(n_new, 'damaged file')} in {self._folder.cache}. "
+                "The rows that depend on that will be computed again."
+            )
 
     def _shards(self) -> list[Shard]:
-        return self.earlier.valid + self._writer.shards
+        return self.earlier.valid + self._spared.shards + self._new.shards
 
     def _cell_ids(self) -> list[CellId]:
         return [cell.id for cell in self._graph.cells]

@@ -1,53 +1,18 @@
-"""Store every finished row in `.cache/`, and find it again by its cell."""
+"""Find stored rows by their cell, reading a bounded number at a time."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from simstudy.core.design import element
-from simstudy.core.rows import GIVEN, SKETCH, Limits, Rows, concatenate, merged_vectors
-from simstudy.store import files
+from simstudy.core.rows import GIVEN, Limits, Rows, concatenate, is_output, merged_vectors
 from simstudy.store.categories import categories_in, completed, completed_names, marked
 from simstudy.store.record import Record
-from simstudy.store.shard import (
-    FULL,
-    NAME,
-    CellId,
-    Code,
-    Inputs,
-    Piece,
-    Shard,
-    Source,
-    read_shard,
-    write_shard,
-)
+from simstudy.store.shard import CellId, Piece, Shard, rows_of
 
 _WINDOW = 2_500_000  # the weight that is read at a time, which bounds memory
 _HELD = 12_000_000  # the weight of the shards that are kept once read
-
-
-def read_shards(folder: Path, known: Mapping[str, Shard] = {}) -> tuple[list[Shard], list[Path]]:
-    """Read a folder's intact shards, oldest first, and list the paths of the damaged ones.
-
-    A file that has the name of a `known` shard is a copy of it.
-    """
-    found: dict[Path, Shard | None] = {}
-    while True:
-        paths = sorted(path for path in folder.glob("*.parquet") if NAME.fullmatch(path.name))
-        try:
-            for path in paths:
-                if path not in found:
-                    found[path] = known.get(path.name) or read_shard(path)
-        except FileNotFoundError:  # a live run has just replaced it
-            if not path.is_symlink():
-                continue
-            raise
-        sound = [shard for path in paths if (shard := found[path])]
-        return sound, [path for path in paths if not found[path]]
 
 
 class Index:
@@ -78,21 +43,24 @@ class Index:
 
     def outputs(self, cell: CellId) -> list[str]:
         pieces = sorted((piece for _, piece in self.pieces(cell)), key=lambda piece: piece.first)
-        return list({name: None for piece in pieces for name in piece.outputs if name != SKETCH})
+        return list({name: None for piece in pieces for name in piece.outputs if is_output(name)})
 
     def vectors(self, cell: CellId) -> dict[str, tuple[str, ...]]:
         return merged_vectors(piece.vectors for _, piece in self.pieces(cell))
 
     def rows(self, cell: CellId, replicates: int, start: int = 1) -> Iterator[Rows]:
         """Yield a cell's stored rows from replicate `start` to `replicates`, in order."""
-        return map(Rows.without_sketch, self.rows_with_sketches(cell, replicates, start))
+        return map(Rows.without_sketch, self.whole_rows(cell, replicates, start))
 
     def rows_with_sketches(self, cell: CellId, replicates: int, start: int = 1) -> Iterator[Rows]:
         """Yield the same as `rows`, with the column that summarises each row's data."""
+        return map(Rows.without_hidden, self.whole_rows(cell, replicates, start))
+
+    def whole_rows(self, cell: CellId, replicates: int, start: int = 1) -> Iterator[Rows]:
+        """Yield the same as `rows`, with every column that was stored."""
         end = self._last(cell, replicates)
-        size = _WINDOW // (
-            8 + max((len(piece.outputs) for _, piece in self.pieces(cell)), default=0)
-        )
+        widest = max((piece.weight // piece.size for _, piece in self.pieces(cell)), default=1)
+        size = max(_WINDOW // widest, 1)
         for first in range(start, end + 1, size):
             yield self._between(cell, first, min(first + size - 1, end))
 
@@ -106,19 +74,15 @@ class Index:
             end, weight, ahead = start, 0, defaultdict(list)
             while end < len(cells) and weight <= _HELD:
                 pieces = self.pieces(cells[end])
-                weight += sum(piece.size * (len(piece.outputs) + 8) for _, piece in pieces)
+                weight += sum(piece.weight for _, piece in pieces)
                 for shard, piece in pieces if weight <= _HELD else ():
                     ahead[shard].append(piece)
                 end += weight <= _HELD or end == start
             self._ahead = {}
             for shard, own in ahead.items():
                 rows = self._loaded.get(shard) or shard.load()
-                # An array of positions makes a copy, which lets go of the rest of the shard.
                 self._ahead |= {
-                    (shard, piece.offset): _of_piece(
-                        rows, piece, np.arange(piece.size) + piece.offset
-                    )
-                    for piece in own
+                    (shard, piece.offset): rows_of(rows, piece, as_a_copy=True) for piece in own
                 }
             yield from cells[start:end]
             start = end
@@ -154,12 +118,7 @@ class Index:
     def _piece_rows(self, shard: Shard, piece: Piece) -> Rows:
         if (rows := self._ahead.get((shard, piece.offset))) is not None:
             return rows
-        return _of_piece(self._load(shard), piece, slice(piece.offset, piece.offset + piece.size))
-
-
-def _of_piece(rows: Rows, piece: Piece, positions: Any) -> Rows:
-    outputs = {name: rows.outputs[name] for name in piece.outputs}
-    return replace(rows, outputs=outputs, vectors=merged_vectors([piece.vectors]))[positions]
+        return rows_of(self._load(shard), piece)
 
 
 class StudyIndex(Index):
@@ -186,49 +145,3 @@ class StudyIndex(Index):
         for rows in self.rows(cell, replicates):
             unfit = rows.unfit_for(limits)
             yield completed(rows[~unfit] if unfit.any() else rows, self.categories)
-
-
-class Writer:
-    """Collects new rows, and stores them at each checkpoint."""
-
-    def __init__(self, folder: Path, number: int, codes: Mapping[str, Code]) -> None:
-        self.shards: list[Shard] = []
-        self._folder, self._number, self._codes = folder, number, codes
-        self._open: dict[Source, list[Rows]] = defaultdict(list)
-        self._stored = self._added = 0
-
-    def add(self, cell: CellId, rows: Rows, method: str, processor: str, steps: Hashable) -> None:
-        self._open[Source(cell, method, processor, steps)].append(rows)
-        self._added += rows.weight
-
-    @property
-    def is_full(self) -> bool:
-        return self._added >= 4 * FULL
-
-    def checkpoint(self, inputs: Mapping[Any, Inputs]) -> None:
-        """Write the rows collected so far. `inputs` has the files that each set of steps read."""
-        if self._added == self._stored:
-            return
-        with files.explained(self._folder.parent):
-            shard = write_shard(self._folder, self._number, self._open, self._codes, inputs)
-            if self._stored:
-                self.shards.pop().path.unlink(missing_ok=True)
-        self.shards.append(shard)
-        self._stored = self._added
-        if shard.content is None:  # it is full
-            self._start_a_shard()
-
-    def drop_unstored(self) -> None:
-        """Forget the rows that came after the last checkpoint."""
-        self._start_a_shard()
-
-    def handed_over(self) -> list[Shard]:
-        """Return the shards written so far, and forget them."""
-        self._start_a_shard()
-        shards, self.shards = self.shards, []
-        return shards
-
-    def _start_a_shard(self) -> None:
-        self._open.clear()
-        self._number += 1
-        self._stored = self._added = 0

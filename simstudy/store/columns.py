@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from simstudy.core.design import Level, is_number, level_text
-from simstudy.core.rows import Rows, Status, is_remark
+from simstudy.core.rows import VALUE, Rows, Status, is_remark
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -93,7 +93,21 @@ def to_arrow(rows: Rows, outputs: Iterable[str]) -> dict[str, pa.Array]:
         "status": texts([status.name for status in Status]).take(numbers(rows.status)),
         "message": texts([None, *distinct]).take(numbers(message_codes)),
         "seconds": numbers(rows.seconds),
-    } | {name: numbers(rows.column(name)) for name in outputs}
+    } | {name: (_blobs if name == VALUE else numbers)(rows.column(name)) for name in outputs}
+
+
+def _blobs(values: NDArray[Any]) -> pa.Array:
+    """Make an Arrow array of bytes, in which a row that has none is empty."""
+    own = [one if type(one) is bytes else b"" for one in values]
+    offsets = np.cumsum([0, *map(len, own)], dtype=np.int64)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(own))]
+    return pa.Array.from_buffers(pa.large_binary(), len(own), buffers)
+
+
+def _column(table: pa.Table, name: str) -> NDArray[Any]:
+    if name == VALUE:
+        return np.array([one or None for one in table[name].to_pylist()], object)
+    return to_numpy(table[name])
 
 
 def from_arrow(table: pa.Table, outputs: Iterable[str]) -> Rows:
@@ -108,5 +122,5 @@ def from_arrow(table: pa.Table, outputs: Iterable[str]) -> Rows:
         np.array([Status[name] for name in statuses], np.int8)[status_codes],
         message,
         to_numpy(table["seconds"]),
-        {name: to_numpy(table[name]) for name in outputs},
+        {name: _column(table, name) for name in outputs},
     )

@@ -41,14 +41,14 @@ class Derived:
         files.publish(folder, content, notify, files.DERIVED)
 
     @classmethod
-    def read(cls, folder: Path, rows: Path) -> "Derived":
-        """Read what was derived from the file `rows`. It is empty if that file has changed."""
+    def read(cls, folder: Path, rows: Path | None) -> "Derived":
+        """Read what was derived. It is empty if `rows` is given, and is not the file behind it."""
         try:
             with pq.ParquetFile(folder / DERIVED, page_checksum_verification=True) as file:
                 table, header = file.read(), json.loads(file.metadata.metadata[b"simstudy"])
         except (OSError, KeyError, TypeError, ValueError, pa.ArrowException):
             return cls()
-        if header["rows"] != files.file_digest(rows):
+        if rows and header["rows"] != files.file_digest(rows):
             return cls()
         found = {name: columns.to_numpy(table[name]) for name in table.column_names}
         return cls(found, header["measures"], header["code"])

@@ -1,173 +1,150 @@
-"""Lock a results folder for one run, and make that run's changes to it."""
+"""Open a results folder for one run or one job, and publish the rows of a finished run."""
 
 import errno
-import itertools
-import json
 import os
 import shutil
+import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from simstudy.core.errors import InputError, Notify, RunError, counted, option
+from simstudy.core.errors import InputError, Notify, RunError, option
 from simstudy.store import files
-from simstudy.store.cache import read_shards
+from simstudy.store.appending import Appender
 from simstudy.store.export import export, same_rows
-from simstudy.store.jobs import JOBS, read_jobs
-from simstudy.store.notes import Notes
-from simstudy.store.record import RECORD, Live, Record, read_record
+from simstudy.store.jobs import Part, read_jobs
+from simstudy.store.log import CACHE, LOG, Log
+from simstudy.store.older import read_any_record
+from simstudy.store.record import RECORD, Record
 from simstudy.store.shard import CellId, Shard
 from simstudy.store.tally import Tally
 
-REPLICATES, CACHE = "replicates.parquet", ".cache"
-# While a run is under way, or after it was killed, this lets `report` read the cache.
-LIVE_RECORD = "live-run.json"
+REPLICATES = "replicates.parquet"
 SCRATCH = "scratch"  # in the cache, for the length of one run
-_EXPORTED = "exported.json"
 
 
 class Folder:
-    """Manages a results folder for the run that holds its lock.
+    """Gives a run the log of its results folder, and a place of its own in it.
 
-    `new_jobs` are the jobs of an array whose rows the cache lacks. `shards` includes theirs.
+    A job of an array sees the runs' rows and its own, so that a study can grow. Any other run sees
+    all, and `new_jobs` are the jobs whose rows it is to collect.
     """
 
-    def __init__(self, path: Path, notify: Notify, with_jobs: bool = True) -> None:
-        self.path, self.cache, self._notify = path, path / CACHE, notify
-        self.shards, self._damaged = read_shards(self.cache)
-        self.scratch = self.floats = self.cache / SCRATCH  # the second is for set-up values' floats
-        collected = set(self.shards)
-        jobs = read_jobs(path, collected) if with_jobs else []
-        self.new_jobs = [job for job in jobs if not collected.issuperset(job.shards)]
-        collected.update(shard for job in self.new_jobs for shard in job.shards)
-        self.shards = sorted(collected, key=lambda shard: (shard.number, shard.path.name))
-        self._disowned = False
-        if self._damaged:
-            notify(
-                f"Found {counted(len(self._damaged), 'damaged file')} in {self.cache}. "
-                "The rows that were there will be computed again."
-            )
+    def __init__(
+        self, path: Path, notify: Notify, part: Part | None = None, checks_files: bool = True
+    ) -> None:
+        self.path, self.part, self.notify = path, part, notify
+        if part:
+            self.cache = self.floats = part.folder_in(path)  # the second is for set-up values
+            self.log = Log(path / CACHE, [self.cache])
+            self.scratch = self.cache / f"scratch-{uuid.uuid4().hex}"  # it may run twice at once
+        else:
+            self.cache, self.log = path / CACHE, Log.of(path, checks_files)
+            self.scratch = self.floats = self.cache / SCRATCH
+        self.new_jobs = [] if part else read_jobs(self.log, only_new=True)
+        self.own = Appender(self.cache if part else self.cache / LOG, self.log.next_rank)
+        self._may_replace_export: bool | None = None  # None leaves it to what the log holds
 
-    @property
-    def next_shard_number(self) -> int:
-        return 1 + max((shard.number for shard in self.shards), default=0)
+    def start_afresh(self) -> None:
+        """Set aside all earlier rows, the jobs' included, once this run stores any of its own."""
+        self.own.manifest.retires = self.log.retire_all(self.own.name)
+        self.new_jobs = []
 
-    def read_notes(self) -> Notes:
-        notes = Notes.read(self.cache)
-        for job in self.new_jobs:
-            notes.update(Notes.read(job.path))
-        return notes
-
-    def begin(self, fresh: bool) -> None:
-        """Prepare the cache: delete damaged shards, and copy in those of an array's jobs.
-
-        With `fresh`, delete the cache's shards and set the jobs' folders aside instead.
-        """
-        with files.explained(self.path):
-            if not self._cache_holds_export():
-                # It stays in place until `finish` can compare it. A new shard could take the
-                # name of a lost one, and make the note seem true again.
-                (self.cache / _EXPORTED).unlink(missing_ok=True)
-            elif fresh:
-                self._note_export([files.file_digest(self.path / REPLICATES)], [])
-            for path in self._damaged:
-                path.unlink()
-            for shard in self.shards:
-                if fresh:
-                    (self.cache / shard.path.name).unlink(missing_ok=True)
-                elif shard.path.parent != self.cache:  # so that the jobs' folders can be deleted
-                    files.write(
-                        self.cache / shard.path.name, shard.content or shard.path.read_bytes()
-                    )
-            if fresh:
-                files.set_aside(self.path, [JOBS], "this run starts afresh", self._notify)
-
-    def announce(self, record: Record, live: Live, notes: Notes) -> None:
-        """Record where the unfinished run's rows are, so that a report can read them."""
-        record = record.model_copy(update={"live": live})
-        with files.explained(self.path):
-            notes.write(self.cache)
-            files.write(self.cache / LIVE_RECORD, record.to_bytes())
+    def begin(self) -> None:
+        """Delete the shards that proved damaged, and copy in those of an array's jobs."""
+        log, manifest = self.log, self.own.manifest
+        jobs = [writer for job in self.new_jobs for writer in job.writers]
+        of_jobs = [log.uncondemned(shard) for job in jobs for shard in log.shards_of(job)]
+        log.sound(of_jobs)
+        damaged = set(log.damaged)
+        for path in damaged:
+            if not self.part or path.is_relative_to(self.cache):
+                path.unlink(missing_ok=True)
+        if self.part:
+            files.write(self.cache / ".gitignore", b"*\n")
+        if of_jobs:
+            manifest.condemns += [name for job in jobs for name in job.manifest.condemns]
+            self.own.collect([shard for shard in of_jobs if shard.path not in damaged])
 
     def record(self) -> Record | None:
         """Read the record of the last run that wrote `replicates.parquet`."""
-        return read_record(self.path / RECORD)
+        return read_any_record(self.path / RECORD)
 
     def record_without_cache(self) -> Record | None:
-        """Read that record only if the cache lacks rows of its export."""
-        return None if self._cache_holds_export() else self.record()
+        """Read that record only if the log lacks rows of its export."""
+        return None if self._log_holds(files.file_digest(self.path / REPLICATES)) else self.record()
 
-    def adopt_export(self, n_rows: int, shards: Sequence[Shard]) -> None:
-        """Note that `shards` hold `n_rows` of the export. If that is all, it may be replaced."""
+    def adopt_export(self, n_rows: int) -> None:
+        """Note that the log now has `n_rows` of the export. If that is all, it may be replaced."""
         if n_rows and (record := self.record()) and n_rows >= record.rows_done:
-            self.shards = list(shards)
-            with files.explained(self.path):
-                self._note_export([files.file_digest(self.path / REPLICATES)], shards)
+            self._may_replace_export = True
 
     def disown_export(self) -> None:
-        """Note that the export's rows are no longer the cache's, so must not be overwritten."""
-        self._disowned = True
+        """Note that the export's rows cannot be computed again, so must not be overwritten."""
+        self._may_replace_export = False
 
-    def abandon(self, notes: Notes) -> None:
-        """End a run whose rows are not to be reported."""
-        with files.explained(self.path):
-            notes.write(self.cache)
-            (self.cache / LIVE_RECORD).unlink(missing_ok=True)
+    @contextmanager
+    def exporting(
+        self, record: Record, cells: Sequence[CellId], shards: Sequence[Shard]
+    ) -> Iterator[tuple[Record, Tally, str]]:
+        """Write `replicates.parquet` and `run.json`, which take their places after the block.
 
-    def finish(
-        self, record: Record, cells: Sequence[CellId], shards: Sequence[Shard], notes: Notes
-    ) -> tuple[Record, Tally]:
-        """Write `replicates.parquet` and `run.json` from `shards`."""
+        Yields the record, a tally of the rows and the new file's digest.
+        """
         before = files.file_digest(self.path / REPLICATES)
         with (
-            files.explained(self.path),
             files.replacing(self.path / RECORD) as record_file,
             files.replacing(self.path / REPLICATES) as file,
         ):
-            notes.write(self.cache)
             record, tally = export(file, record, cells, shards)
             record_file.write(record.to_bytes())
             files.sync(record_file)
             files.sync(file)
-            if not self._replaceable_by(Path(file.name)):
+            after = str(files.file_digest(Path(file.name)))
+            yield record, tally, after
+            if not self._loses_nothing(before, after, Path(file.name)):
                 why = "this run does not give the same rows, and the cache does not hold them"
-                files.set_aside(self.path, [REPLICATES, RECORD], why, self._notify)
-            after = files.file_digest(Path(file.name))
-            self._note_export([before, after], shards)
-        (self.cache / LIVE_RECORD).unlink(missing_ok=True)
+                files.set_aside(self.path, [REPLICATES, RECORD], why, self.notify)
         if before != after:  # what was made from the old rows no longer describes the folder
             for kind in (files.REPORT, files.EXPORTS):
-                files.publish(self.path, {}, self._notify, kind)
-        return record, tally
+                files.publish(self.path, {}, self.notify, kind)
 
-    def _replaceable_by(self, new: Path) -> bool:
-        return (not self._disowned and self._cache_holds_export()) or (
-            read_record(self.path / RECORD) is not None and same_rows(self.path / REPLICATES, new)
-        )
-
-    def _note_export(self, digests: list[str | None], shards: Sequence[Shard]) -> None:
-        note = {"digests": digests, "shards": [shard.path.name for shard in shards]}
-        files.write(self.cache / _EXPORTED, json.dumps(note).encode())
-
-    def _cache_holds_export(self) -> bool:
-        """Whether the cache has all the exported rows, so that replacing them loses nothing."""
-        if not (self.path / REPLICATES).exists():
-            return read_record(self.path / RECORD) is not None
-        try:
-            note = json.loads((self.cache / _EXPORTED).read_bytes())
-            digests, needed = list(note["digests"]), set(note["shards"])
-        except (OSError, ValueError, TypeError, KeyError):
+    def _loses_nothing(self, before: str | None, after: str, new: Path) -> bool:
+        if self.record() is None:  # it is damaged, or another program's
             return False
-        intact = {shard.path.name for shard in self.shards}
-        return files.file_digest(self.path / REPLICATES) in digests and needed <= intact
+        if before in (None, after) or self._may_replace_export:
+            return True
+        if self._may_replace_export is None and self._log_holds(before):
+            return True
+        return same_rows(self.path / REPLICATES, new)
+
+    def _log_holds(self, digest: str | None) -> bool:
+        """Whether the log has all the rows of the export with that digest."""
+        authors = [run for run in self.log.runs if run.manifest.export == digest]
+        return bool(authors) and self.log.holds_all_of(authors[-1])
 
 
 @contextmanager
-def locked(path: Path, config: Path | None, notify: Notify) -> Iterator[Folder]:
-    """Lock and open the results folder for a run of `config`, which is None for a mapping."""
-    refuse_unless_ours(path, config, *itertools.islice((path / JOBS).glob(f"*/{RECORD}"), 1))
+def opened(path: Path, config: Path | None, notify: Notify, part: Part | None) -> Iterator[Folder]:
+    """Open the results folder for a run of `config`, which is None for a mapping.
+
+    A job takes no lock, since many cluster file systems have none.
+    """
+    refuse_unless_ours(path, config, part)
+    with nullcontext() if part else locked(path):
+        with files.explained(path):
+            folder = Folder(path, notify, part)
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder.scratch, ignore_errors=True)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep other runs out of a results folder, and clear away what a killed one left half done."""
     # A marker file in place of a lock would outlive a killed run.
     lock = FileLock(path / CACHE / "lock", blocking=False, fallback_to_soft=False)
     elsewhere = f"choose another folder with {option('out')}"
@@ -188,24 +165,25 @@ def locked(path: Path, config: Path | None, notify: Notify) -> Iterator[Folder]:
             ) from None
     try:
         with files.explained(path):
-            for place in (CACHE, ".", "figures", "tables"):
-                files.remove_unfinished(path / place)
+            latest = sorted((path / CACHE / LOG).glob("*"))[-1:]
+            for place in (path, path / CACHE, path / "figures", path / "tables", *latest):
+                files.remove_unfinished(place)
             shutil.rmtree(path / CACHE / SCRATCH, ignore_errors=True)
             if not (path / CACHE / ".gitignore").exists():
                 files.write(path / CACHE / ".gitignore", b"*\n")
-            folder = Folder(path, notify)
-        yield folder
+        yield
     finally:
-        shutil.rmtree(path / CACHE / SCRATCH, ignore_errors=True)
         lock.release()
 
 
-def refuse_unless_ours(path: Path, config: Path | None, *records_of_jobs: Path) -> None:
+def refuse_unless_ours(path: Path, config: Path | None, part: Part | None = None) -> None:
     """Refuse a path that is a file, or holds results of another study or a newer format."""
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file, so it cannot be the results folder")
-    for record in (path / RECORD, path / CACHE / LIVE_RECORD, *records_of_jobs):
-        _refuse_another_study(path, read_record(record), config)  # or a newer format
+    _refuse_another_study(path, read_any_record(path / RECORD), config)
+    log = Log(path / CACHE, [part.folder_in(path)]) if part else Log.of(path)
+    if log.writers and not log.writers[-1].manifest.result:
+        _refuse_another_study(path, log.writers[-1].record(), config)
 
 
 def _refuse_another_study(path: Path, record: Record | None, config: Path | None) -> None:
@@ -213,11 +191,15 @@ def _refuse_another_study(path: Path, record: Record | None, config: Path | None
 
     A config that no longer exists may have been moved or renamed, so it has no claim.
     """
-    if not (record and record.config_path):
-        return
-    owner = Path(os.path.normpath(path.resolve() / record.config_path))
-    if owner.is_file() and not (config and owner.samefile(config)):
+    owner = config_of(path, record)
+    if owner and owner.is_file() and not (config and owner.samefile(config)):
         raise InputError(
             f"{path} holds the results of {owner}, which this run would replace. "
             f"Choose another folder with {option('out')}, or rename this study"
         )
+
+
+def config_of(results: Path, record: Record | None) -> Path | None:
+    if not (record and record.config_path):
+        return None
+    return Path(os.path.normpath(results.resolve() / record.config_path))

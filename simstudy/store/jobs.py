@@ -4,23 +4,21 @@ Users know these as shards. In the code a `Shard` is one file of rows, so a fold
 """
 
 import itertools
-import json
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from simstudy.core.errors import InputError, option
-from simstudy.store.cache import read_shards
 from simstudy.store.files import FLOATS_SUFFIX
-from simstudy.store.notes import Notes, piece_name
-from simstudy.store.record import RECORD, Record, read_record, refuse_newer
+from simstudy.store.log import JOBS, Log
 from simstudy.store.shard import SETUP_VALUE, CellId, Code, Shard
+from simstudy.store.writer import View, Writer, holdings_of
 
-JOBS = "shards"
 MOST_JOBS = 100_000
 _FOLDER = re.compile(r"(\d+)-of-(\d+)")
 _LAST_BITS = 1e-9
@@ -52,40 +50,53 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class JobFolder:
-    """Describes what a job had stored when its folder was read."""
+    """Describes a job, which has a writer for each time that it was submitted."""
 
     part: Part
     path: Path
-    started: str
-    cells: list[CellId]  # of the whole study, as the job's latest run laid it out
-    is_finished: bool
-    shards: list[Shard]
-    set_aside: list[str]
+    writers: list[Writer]
+    log: Log
 
-    def record(self) -> Record | None:
-        return read_record(self.path / RECORD)
+    @property
+    def latest(self) -> Writer:
+        return self.writers[-1]
+
+    @property
+    def view(self) -> View:
+        """Its cells are those of the whole study, as the job's latest run laid it out."""
+        return self.latest.view or View([], [], [])
+
+    @property
+    def shards(self) -> list[Shard]:
+        """Its shards that no run has collected."""
+        log = self.log
+        return [log.uncondemned(shard) for one in self.writers for shard in log.shards_of(one)]
+
+    @property
+    def has_new_rows(self) -> bool:
+        return any(map(self.log.has_uncollected, self.writers))
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether it computed all its rows, and they have all been copied here."""
+        present = {path.name for writer in self.writers for path in writer.files()}
+        return self.latest.is_finished and present.issuperset(self.latest.manifest.files)
 
 
-def has_jobs(results: Path) -> bool:
-    return any((results / JOBS).glob(f"*-of-*/{RECORD}"))
+def is_a_jobs_folder(path: Path) -> bool:
+    return path.parent.name == JOBS and bool(_FOLDER.fullmatch(path.name))
 
 
-def read_jobs(results: Path, collected: Iterable[Shard]) -> list[JobFolder]:
-    """Read the jobs' folders, the latest last. Files already `collected` are not read again."""
-    known, jobs = {shard.path.name: shard for shard in collected}, []
-    for path in (results / JOBS).glob("*-of-*"):
-        try:
-            content: Any = json.loads((path / RECORD).read_bytes())
-            refuse_newer(content["format_version"], path / RECORD)
-            part = Part(*map(int, _FOLDER.findall(path.name)[0]))
-            cells, expected = [CellId(*one) for one in content["live"]["cells"]], content["files"]
-        except (OSError, ValueError, LookupError, TypeError):  # it has not begun, or is no job's
-            continue
-        shards = read_shards(path, known)[0]
-        is_whole = expected is not None and {one.path.name for one in shards} >= set(expected)
-        set_aside = Notes.read(path).set_aside
-        jobs.append(JobFolder(part, path, content["started"], cells, is_whole, shards, set_aside))
-    return sorted(jobs, key=lambda job: (job.started, job.part))
+def read_jobs(log: Log, only_new: bool = False) -> list[JobFolder]:
+    """List the jobs that `--fresh` has not set aside, the latest to start last."""
+    jobs = []
+    for path, writers in log.jobs.items():
+        writers = [writer for writer in writers if writer.name not in log.retired]
+        if writers and (numbers := _FOLDER.fullmatch(path.name)):
+            job = JobFolder(Part(*map(int, numbers.groups())), path, writers, log)
+            if (job.has_new_rows or not only_new) and job.latest.view:
+                jobs.append(job)
+    return sorted(jobs, key=lambda job: (job.latest.manifest.started, job.latest.name))
 
 
 def as_array(numbers: Iterable[int]) -> str:
@@ -96,31 +107,38 @@ def as_array(numbers: Iterable[int]) -> str:
 
 
 def match_setups(
-    jobs: Sequence[JobFolder], cells: Iterable[CellId], codes: dict[str, Code], floats: Path
-) -> Notes:
-    """Make notes that let the `cells` use jobs' rows whose set-up values differ only by rounding.
+    log: Log,
+    jobs: Sequence[JobFolder],
+    cells: Iterable[CellId],
+    codes: Mapping[str, Code],
+    floats: Path,
+) -> None:
+    """Let the `cells` use jobs' rows whose set-up values differ from theirs only by rounding.
 
     Another node may compute the last bits differently. `floats` has the cells' own values.
     """
-    notes, wanted = Notes(), {cell.key: cell.code for cell in cells}
-    is_near: dict[tuple[str, str], bool] = {}
-    for job, shard in [(one, shard) for one in jobs for shard in one.shards]:
-        for piece in shard.pieces:
-            if (code := wanted.get(piece.key, piece.code)) == piece.code:
-                continue
-            if (pair := (piece.code, code)) not in is_near:
-                theirs, ours = dict(shard.codes[piece.code]), dict(codes[code])
-                files = [
-                    [one.pop(name, "") + FLOATS_SUFFIX for one in (theirs, ours)]
-                    for name in codes[code]
-                    if name.startswith(SETUP_VALUE)
-                ]
-                is_near[pair] = theirs == ours and all(
-                    _are_near(job.path / one, floats / other) for one, other in files
-                )
-            if is_near[pair]:
-                notes.recoded[piece_name(shard, piece)], notes.codes[code] = code, codes[code]
-    return notes
+    wanted, are_near = {cell.key: cell.code for cell in cells}, cache(_are_near)
+
+    def matches(job: JobFolder, theirs: Code, ours: Code) -> bool:
+        return theirs.keys() == ours.keys() and all(
+            name.startswith(SETUP_VALUE)
+            and are_near(job.path / (theirs[name] + FLOATS_SUFFIX), floats / (own + FLOATS_SUFFIX))
+            for name, own in ours.items()
+            if theirs[name] != own
+        )
+
+    def recoded(job: JobFolder, shard: Shard) -> Shard:
+        pieces = []
+        for piece in log.uncondemned(shard).pieces:
+            code = wanted.get(piece.key, piece.code)
+            is_near = code != piece.code and matches(job, shard.codes[piece.code], codes[code])
+            pieces.append(piece._replace(code=code) if is_near else piece)
+        return replace(shard, pieces=pieces, codes={**codes, **shard.codes})
+
+    for job in jobs:
+        for writer in job.writers:
+            writer.shards = [recoded(job, shard) for shard in writer.shards]
+            writer.manifest.holds = holdings_of(writer.shards)
 
 
 def _are_near(first: Path, second: Path) -> bool:

@@ -1,32 +1,22 @@
 """Define and read `run.json`, which says what was run, with what, and how far it got."""
 
-import itertools
 import json
 import math
 import os
 import re
-import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from simstudy.core.design import Design
 from simstudy.core.errors import InputError, without_home
 from simstudy.core.rows import Limits
 
-FORMAT = 2
+FORMAT = 3
 RECORD = "run.json"
 _ABBREVIATED = "abbreviated"  # lists the texts in which `~` stands for the home folder
-
-
-class Live(BaseModel, defer_build=True):
-    """Says where an unfinished run's rows are in the cache."""
-
-    cells: list[tuple[str, str]]  # the key and the code of each
-    stale: list[str | int]  # pieces or, in format 1, whole shards
-    codes: dict[str, dict[str, str]] = {}  # what went into the codes of a job's cells
 
 
 class Record(BaseModel):
@@ -42,6 +32,7 @@ class Record(BaseModel):
     config: dict[str, Any]
     command: str
     started: str
+    commit: str = ""  # of the git repository that holds the study
     platform: str
     packages: dict[str, str]
     code: dict[str, str]  # digests of the source files
@@ -64,7 +55,6 @@ class Record(BaseModel):
     replicates: int
     counts: list[int] = []  # the replicates of each cell, where they differ
     firsts: list[int] = []  # for a job of an array, where its replicates of each cell start
-    files: list[str] | None = None  # for a job that has finished, the names of its files of rows
     may_grow: bool = False  # a later round may add rows
     timeout: float | None
     limits: dict[str, Limits] = {}  # by method, in case a step has a timeout of its own
@@ -72,7 +62,7 @@ class Record(BaseModel):
     step_seconds: dict[str, tuple[float, float]] = {}
     rows_planned: int
     rows_done: int = 0
-    live: Live | None = None
+    is_live: bool = Field(False, exclude=True)  # its rows are read from the log, and may be partial
 
     def limits_of(self, label: str) -> Limits:
         return self.limits.get(label) or {"": self.timeout or math.inf}
@@ -101,8 +91,7 @@ class Record(BaseModel):
             abbreviated.add(short)
             return short
 
-        whole = json.loads(self.model_dump_json())
-        content = _with_texts(whole, abbreviate) | {"live": whole["live"]}  # which is the cache's
+        content = _with_texts(json.loads(self.model_dump_json()), abbreviate)
         if abbreviated:
             content[_ABBREVIATED] = sorted(abbreviated)
         return json.dumps(content, indent=1, ensure_ascii=False).encode() + b"\n"
@@ -135,34 +124,13 @@ def refuse_newer(version: object, path: Path) -> None:
         )
 
 
-def read_record(path: Path) -> Record | None:
+def read_record(path: Path, migrate: Callable[[Any], Any] | None = None) -> Record | None:
     """Read a record, or return None if the file is missing, damaged or another program's."""
     try:
         content = json.loads(path.read_bytes())
         refuse_newer(content.get("format_version"), path)
         if _ABBREVIATED in content:
             content = _with_home(content)
-        if content["format_version"] == 1:
-            content = _from_format_1(content)
-            if path.name == "live-run.json":
-                content["live"] = json.loads(path.with_name("live-cells.json").read_bytes())
-        return Record.model_validate(content)
+        return Record.model_validate(migrate(content) if migrate else content)
     except (OSError, ValueError, AttributeError, LookupError, TypeError, ValidationError):
         return None
-
-
-def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
-    """Migrate a record from format 1, which left the design to be worked out from the config."""
-    config = content["config"]
-    crossed = itertools.product(config["conditions"] or [{}], *config["factors"].values())
-    rows = [row | dict(zip(config["factors"], levels, strict=True)) for row, *levels in crossed]
-    factors = list(rows[0])
-    conditions = [{name: row[name] for name in factors} for row in rows]
-    return content | {
-        "format_version": FORMAT,
-        # Its command ran where results/NAME is, unless it chose another folder.
-        "config_path": str(Path("..", "..", shlex.split(content["command"])[2])),
-        "design": Design(factors, conditions, list(config["methods"])),
-        "replicates": config["replicates"],
-        "timeout": config["timeout"],
-    }

@@ -1,22 +1,23 @@
-"""Write and read a shard: one cache file, with rows of several cells and what made them."""
+"""Write and read a shard: one file of the log, with rows of several cells and what made them."""
 
 import io
 import json
 import re
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from simstudy.core.rows import Rows, concatenate
+from simstudy.core.rows import Rows, Status, concatenate, merged_vectors
 from simstudy.store import columns, files
 from simstudy.store.record import FORMAT, refuse_newer
 
-# The name carries a digest of the whole file, so damage to the footer shows as well.
-NAME = re.compile(r"(\d{6,})-([0-9a-f]{32})\.parquet")
+# Its writer, its number, and a digest of the whole file, so that damage to the footer shows too.
+NAME = re.compile(r"(\d{6,}-[0-9a-f]{8})-(\d{6,})-[0-9a-f]{32}\.parquet")
 FULL = 400_000  # in weight; a smaller shard is rewritten at each checkpoint, to keep shards few
 
 # A digest for each definition and declared input, and a version for each library.
@@ -28,12 +29,12 @@ Inputs = dict[str, str | None]
 class CellId(NamedTuple):
     """Identifies a cell's rows by what was asked for and by the code that computed it."""
 
-    key: str  # digest of the seed, the functions' names and their arguments
+    key: str  # digest of the seed, the labels and the arguments
     code: str  # digest of a `Code`
 
 
 class Piece(NamedTuple):
-    """Describes one cell's consecutive rows within a shard."""
+    """Describes one cell's rows within a shard, well enough to plan a run without reading them."""
 
     key: str
     code: str
@@ -46,6 +47,16 @@ class Piece(NamedTuple):
     processor: str = ""
     method: str = ""
     vectors: Mapping[str, Sequence[str]] = {}
+    gaps: Sequence[Sequence[int]] = ()  # the first and last replicate of each stretch that it lacks
+    n_failed: int = 0
+    n_timeouts: int = 0
+    seconds: float = 0.0  # of all its rows
+    slowest: float = 0.0
+    weight: int = 0
+
+    @property
+    def cell(self) -> CellId:
+        return CellId(self.key, self.code)
 
 
 class Source(NamedTuple):
@@ -59,9 +70,13 @@ class Source(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Shard:
-    """Describes one file of the cache, whose rows `load` reads."""
+    """Describes one file of the log, whose rows `load` reads.
+
+    It keeps the name of the `writer` that computed it, wherever it is copied.
+    """
 
     path: Path
+    writer: str
     number: int
     codes: dict[str, Code]
     inputs: list[Inputs]
@@ -69,77 +84,124 @@ class Shard:
     # Kept if small, because a live run may replace this file while a report is reading.
     content: bytes | None = field(repr=False)
 
+    @property
+    def name(self) -> str:
+        """Shards sort by this, the oldest first."""
+        return f"{self.writer}-{self.number:06d}"
+
+    @property
+    def is_full(self) -> bool:
+        return sum(piece.weight for piece in self.pieces) >= FULL
+
+    def name_of(self, piece: Piece) -> str:
+        """Name a piece as manifests do. The name outlasts a copy or a pruning of the file."""
+        return f"{self.name}:{piece.key[:12]}{piece.code[:12]}"
+
     def load(self) -> Rows:
         source = self.path if self.content is None else pa.BufferReader(self.content)
-        table = pq.ParquetFile(source, page_checksum_verification=True).read(use_threads=False)
+        with pq.ParquetFile(source, page_checksum_verification=True) as file:
+            table = file.read(use_threads=False)
         return columns.from_arrow(table, {name for piece in self.pieces for name in piece.outputs})
 
+    def is_intact(self) -> bool:
+        found = files.digest(self.content) if self.content else files.file_digest(self.path)
+        return self.path.stem.endswith(f"-{found}")
 
-def write_shard(
+    def repacked(self, folder: Path) -> "Shard":
+        """Make the file that holds just these pieces, as they are now described."""
+        rows = self.load()
+        parts = [(piece, rows_of(rows, piece)) for piece in self.pieces]
+        return _packed(folder, self.writer, self.number, parts, self.codes, self.inputs)
+
+    def written(self) -> "Shard":
+        assert self.content
+        files.write(self.path, self.content)
+        return replace(self, content=None) if self.is_full else self
+
+
+def rows_of(rows: Rows, piece: Piece, as_a_copy: bool = False) -> Rows:
+    """Take a piece's rows from its shard's. A copy lets go of the rest of the shard."""
+    outputs = {name: rows.outputs[name] for name in piece.outputs}
+    start, end = piece.offset, piece.offset + piece.size
+    own = replace(rows, outputs=outputs, vectors=merged_vectors([piece.vectors]))
+    return own[np.arange(start, end) if as_a_copy else slice(start, end)]
+
+
+def new_shard(
     folder: Path,
     number: int,
     cells: Mapping[Source, Sequence[Rows]],
     codes: Mapping[str, Code],
     inputs: Mapping[Any, Inputs],
 ) -> Shard:
-    """Write the cells' rows as one shard. `inputs` has the files that each set of steps read."""
+    """Make a shard for a writer's folder. `inputs` has the files that each set of steps read."""
     read = [dict(one) for one in {json.dumps(one): one for one in inputs.values()}.values()]
-    pieces, parts, offset = [], [], 0
-    for (cell, method, processor, steps), cell_parts in cells.items():
-        rows = concatenate(sorted(cell_parts, key=lambda part: part.replicate[0]))
-        first, last = int(rows.replicate.min()), int(rows.replicate.max())
-        pieces.append(
-            Piece(
-                *cell,
-                offset,
-                len(rows),
-                first,
-                last,
-                list(rows.outputs),
-                read.index(inputs[steps]),
-                processor,
-                method,
-                dict(rows.vectors),
-            )
-        )
-        parts.append(rows)
+    parts = []
+    for (cell, method, processor, steps), own in cells.items():
+        piece = Piece(*cell, 0, 0, 0, 0, [], read.index(inputs[steps]), processor, method)
+        parts.append((piece, concatenate(sorted(own, key=lambda part: part.replicate[0]))))
+    return _packed(folder, folder.name, number, parts, codes, read)
+
+
+def _packed(
+    folder: Path,
+    writer: str,
+    number: int,
+    parts: Sequence[tuple[Piece, Rows]],
+    codes: Mapping[str, Code],
+    inputs: list[Inputs],
+) -> Shard:
+    pieces, offset = [], 0
+    for piece, rows in parts:
+        pieces.append(_described(piece, offset, rows))
         offset += len(rows)
-    used = {source.cell.code: codes[source.cell.code] for source in cells}
-    header = {"format_version": FORMAT, "codes": used, "inputs": read, "pieces": pieces}
-    rows = concatenate(parts)
-    table = pa.Table.from_arrays(
-        list((arrays := columns.to_arrow(rows, rows.outputs)).values()),
-        list(arrays),
-        metadata={"simstudy": json.dumps(header)},
-    )
-    sink = io.BytesIO()
+    used = {piece.code: codes[piece.code] for piece in pieces}
+    header = {"format_version": FORMAT, "codes": used, "inputs": inputs, "pieces": pieces}
+    rows = concatenate([rows for _, rows in parts])
+    arrays = columns.to_arrow(rows, rows.outputs)
+    metadata = {"simstudy": json.dumps(header)}
     pq.write_table(
-        table,
-        sink,
+        pa.Table.from_arrays(list(arrays.values()), list(arrays), metadata=metadata),
+        sink := io.BytesIO(),
         write_page_checksum=True,
         use_dictionary=["status", "message"],
         write_statistics=False,
     )
     content = sink.getvalue()
-    path = folder / f"{number:06d}-{files.digest(content)}.parquet"
-    files.write(path, content)
-    return Shard(path, number, used, read, pieces, _if_small(content, pieces))
+    path = folder / f"{writer}-{number:06d}-{files.digest(content)}.parquet"
+    return Shard(path, writer, number, used, inputs, pieces, content)
 
 
-def _if_small(content: bytes, pieces: list[Piece]) -> bytes | None:
-    return (
-        content if sum(piece.size * (len(piece.outputs) + 8) for piece in pieces) < FULL else None
+def _described(piece: Piece, offset: int, rows: Rows) -> Piece:
+    numbers = np.sort(rows.replicate)
+    first, last = int(numbers[0]), int(numbers[-1])
+    breaks = np.flatnonzero(np.diff(numbers) > 1).tolist() if last - first >= len(rows) else []
+    n_failed = int(np.count_nonzero(rows.status))
+    return piece._replace(
+        offset=offset,
+        size=len(rows),
+        first=first,
+        last=last,
+        outputs=list(rows.outputs),
+        vectors=dict(rows.vectors),
+        gaps=[(int(numbers[at]) + 1, int(numbers[at + 1]) - 1) for at in breaks],
+        n_failed=n_failed,
+        n_timeouts=n_failed and int(np.count_nonzero(rows.status == Status.timeout)),
+        seconds=float(rows.seconds.sum()),
+        slowest=float(rows.seconds.max()),
+        weight=rows.weight,
     )
 
 
-def read_shard(path: Path) -> Shard | None:
-    """Read a shard's description, or return None if the file is damaged."""
-    number, digest = path.stem.split("-")
-    content = path.read_bytes()
-    if files.digest(content) != digest:
-        return None
-    header = json.loads(pq.read_metadata(pa.BufferReader(content)).metadata[b"simstudy"])
+def read_header(path: Path) -> dict[str, Any]:
+    header: dict[str, Any] = json.loads(pq.read_metadata(path).metadata[b"simstudy"])
     refuse_newer(header["format_version"], path)
-    pieces = [Piece(*piece[: len(Piece._fields)]) for piece in header["pieces"]]
-    inputs = [header["inputs"]] if header["format_version"] == 1 else header["inputs"]
-    return Shard(path, int(number), header["codes"], inputs, pieces, _if_small(content, pieces))
+    return header
+
+
+def read_shard(path: Path) -> Shard:
+    """Read a shard's description from its footer."""
+    header, (writer, number) = read_header(path), NAME.findall(path.name)[0]
+    pieces = [Piece(*piece) for piece in header["pieces"]]
+    shard = Shard(path, writer, int(number), header["codes"], header["inputs"], pieces, None)
+    return shard if shard.is_full else replace(shard, content=path.read_bytes())

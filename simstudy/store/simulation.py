@@ -8,17 +8,19 @@ from typing import Any
 from simstudy.core.design import Design, element, elements_of
 from simstudy.core.errors import InputError, option
 from simstudy.core.rows import Rows
-from simstudy.store.cache import StudyIndex, read_shards
+from simstudy.store.cache import StudyIndex
 from simstudy.store.cache_reader import CachedCells
 from simstudy.store.derived import Derived
 from simstudy.store.export import described
 from simstudy.store.export_reader import Export
-from simstudy.store.folder import CACHE, LIVE_RECORD, REPLICATES
-from simstudy.store.jobs import has_jobs
-from simstudy.store.notes import Notes
-from simstudy.store.record import RECORD, Record, read_record
+from simstudy.store.folder import REPLICATES
+from simstudy.store.jobs import is_a_jobs_folder
+from simstudy.store.log import Log
+from simstudy.store.older import read_any_record
+from simstudy.store.record import RECORD, Record
 from simstudy.store.shard import CellId, Shard
 from simstudy.store.so_far import rows_so_far
+from simstudy.store.writer import State
 
 Cells = Mapping[tuple[int, str], Rows]
 
@@ -71,7 +73,10 @@ class Simulation(Design):
 
 
 def holds_results(path: Path) -> bool:
-    return (path / RECORD).is_file() or (path / CACHE / LIVE_RECORD).is_file() or has_jobs(path)
+    if (path / RECORD).is_file():
+        return True
+    log = Log(None, [path]) if is_a_jobs_folder(path) else Log.of(path)
+    return any(writer.manifest.state != State.abandoned for writer in log.writers)
 
 
 def refuse_study_folder(folder: Path) -> None:
@@ -88,22 +93,25 @@ def read_simulation(path: Path, derived: Derived) -> tuple[Record, Simulation]:
 
     Only the export's outputs include the `derived` columns.
     """
-    record = read_record(path / RECORD)
-    if live := _from_cache(path, record):  # the folder of one job
-        return live
-    if so_far := rows_so_far(path):
+    if is_a_jobs_folder(path):
+        log = Log(None, [path])
+        unfinished = log.writers[-1:]
+    elif so_far := rows_so_far(log := Log.of(path)):
         return cached_simulation(*so_far)
-    if live := _from_cache(path / CACHE, read_record(path / CACHE / LIVE_RECORD)):
-        return live
+    else:
+        unfinished = [run for run in log.runs[-1:] if run.manifest.state == State.unfinished]
+    for run in unfinished:
+        if run.view and (record := run.record()):
+            return cached_simulation(record, run.view.cells, log.viewed_by(run))
     return read_export(path, derived)
 
 
 def read_export(path: Path, derived: Derived) -> tuple[Record, Simulation]:
     """Read the rows of the last run that came to its end, whatever has been computed since."""
-    if (record := read_record(path / RECORD)) is None:
+    if (record := read_any_record(path / RECORD)) is None:
         cause = "is damaged, or not simstudy's" if (path / RECORD).exists() else "does not exist"
         cure = "`simstudy run` writes it"
-        if has_jobs(path):
+        if any(Log.of(path).jobs.values()):
             cure = f"A run without {option('shard')} collects the job array's rows, and writes it"
         raise InputError(f"{path / RECORD} {cause}. {cure}")
     return exported_simulation(path / REPLICATES, record, derived.columns)
@@ -139,15 +147,6 @@ def _vectors_among(derived: Mapping[str, Any], record: Record) -> dict[str, tupl
     }
 
 
-def _from_cache(cache: Path, record: Record | None) -> tuple[Record, Simulation] | None:
-    if not (record and (live := record.live)):
-        return None
-    ids, notes = [CellId(*cell) for cell in live.cells], Notes.read(cache)
-    notes.set_aside += map(str, live.stale)
-    shards = [shard for shard in read_shards(cache)[0] if shard.number not in live.stale]
-    return cached_simulation(record, ids, notes.applied(shards))
-
-
 def cached_simulation(
     record: Record, ids: list[CellId], shards: list[Shard]
 ) -> tuple[Record, Simulation]:
@@ -155,4 +154,5 @@ def cached_simulation(
     index = StudyIndex(shards, ids, record)
     cells = CachedCells(record, ids, index)
     simulation = replace(Simulation.of(record.design, cells.shapes), cells=cells)
-    return described(record, ids, index).model_copy(update={"rows_done": cells.n_rows}), simulation
+    found = {"rows_done": cells.n_rows, "is_live": True}
+    return described(record, ids, index).model_copy(update=found), simulation

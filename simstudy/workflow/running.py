@@ -11,8 +11,8 @@ from simstudy.pool.launcher import Launcher
 from simstudy.pool.workers import Workers
 from simstudy.runner import parts
 from simstudy.runner.run import Run, RunOptions
-from simstudy.store.folder import REPLICATES, Folder, locked
-from simstudy.store.job_folder import for_a_job
+from simstudy.store.folder import REPLICATES, Folder, opened
+from simstudy.store.history import keep_derived
 from simstudy.store.simulation import Simulation, exported_simulation
 from simstudy.workflow.derive import derived_columns, derived_from
 from simstudy.workflow.output_check import OutputCheck
@@ -31,17 +31,13 @@ def running(
     with started(code, launcher, notify, options.workers, options.cluster) as (graph, workers):
         if options.part:
             parts.refuse_rounds(graph.study)
-        opened = (
-            for_a_job(out, options.part, config, notify)
-            if options.part
-            else locked(out, config, notify)
-        )
-        with opened as folder:
+        with opened(out, config, notify, options.part) as folder:
             run = Run(graph, workers, folder, options, listener)
             rounds = Rounds(graph.study, lambda: _rows_so_far(graph, run, workers, folder))
             shortcoming = run.execute(rounds, OutputCheck)
             if not options.part:
                 derived_from(graph, out, workers.run_apart).write(out, out / REPLICATES, notify)
+                keep_derived(out)
             yield shortcoming
 
 

@@ -1,0 +1,104 @@
+"""Append a run's rows to the log, in a folder of its own."""
+
+import itertools
+import json
+import uuid
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from simstudy.core.rows import Rows
+from simstudy.store import files
+from simstudy.store.record import RECORD
+from simstudy.store.shard import FULL, CellId, Code, Inputs, Shard, Source, new_shard
+from simstudy.store.writer import MANIFEST, VIEW, Manifest, View, holdings_of
+
+
+class Appender:
+    """Writes one writer's files. The manifest always comes before the rows that it describes."""
+
+    def __init__(self, place: Path, rank: int) -> None:
+        self.name = f"{rank:06d}-{uuid.uuid4().hex[:8]}"
+        self.path, self.manifest = place / self.name, Manifest()
+        self.numbers = itertools.count(1)
+        self.has_begun = False
+
+    def save(self) -> None:
+        write_manifest(self.path, self.manifest)
+        self.has_begun = True
+
+    def announce(self, record: bytes, view: View) -> None:
+        """Say what the run is and where its earlier rows are, so that a report can read them."""
+        files.write(self.path / VIEW, json.dumps(view).encode())
+        files.write(self.path / RECORD, record)
+        self.save()
+
+    def append(self, shard: Shard) -> Shard:
+        self._hold([shard])
+        return shard.written()
+
+    def collect(self, shards: Sequence[Shard]) -> None:
+        """Copy in the shards of an array's jobs, so that their folders can be deleted."""
+        self._hold(shards)
+        for shard in shards:
+            if shard.pieces:
+                shard.repacked(self.path).written()
+        self.manifest.collected += [shard.path.name for shard in shards]
+        self.save()
+
+    def _hold(self, shards: Sequence[Shard]) -> None:
+        if (holds := holdings_of(shards, self.manifest.holds)) != self.manifest.holds:
+            self.manifest.holds = holds
+            self.save()
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    files.write(folder / MANIFEST, json.dumps(vars(manifest)).encode())
+
+
+class Buffer:
+    """Collects rows, and appends them at each checkpoint."""
+
+    def __init__(self, appender: Appender, codes: Mapping[str, Code]) -> None:
+        self.shards: list[Shard] = []
+        self._appender, self._codes = appender, codes
+        self._open: dict[Source, list[Rows]] = defaultdict(list)
+        self._stored = self._added = 0
+
+    def add(self, cell: CellId, rows: Rows, method: str, processor: str, steps: Hashable) -> None:
+        self._open[Source(cell, method, processor, steps)].append(rows)
+        self._added += rows.weight
+
+    @property
+    def has_unstored(self) -> bool:
+        return self._added > self._stored
+
+    @property
+    def is_full(self) -> bool:
+        return self._added >= 4 * FULL
+
+    def checkpoint(self, inputs: Mapping[Any, Inputs]) -> None:
+        """Write the rows collected so far. `inputs` has the files that each set of steps read."""
+        if not self.has_unstored:
+            return
+        appender = self._appender
+        number = self.shards[-1].number if self._stored else next(appender.numbers)
+        shard = appender.append(new_shard(appender.path, number, self._open, self._codes, inputs))
+        if self._stored:
+            self.shards.pop().path.unlink(missing_ok=True)
+        self.shards.append(shard)
+        self._stored = self._added
+        if shard.is_full:
+            self.drop_unstored()
+
+    def drop_unstored(self) -> None:
+        """Forget the rows that came after the last checkpoint, and start a new shard."""
+        self._open.clear()
+        self._stored = self._added = 0
+
+    def handed_over(self) -> list[Shard]:
+        """Return the shards written so far, and forget them."""
+        self.drop_unstored()
+        shards, self.shards = self.shards, []
+        return shards

@@ -1,0 +1,143 @@
+"""Bring back an earlier run's results from the log, and delete what no run needs any more."""
+
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from simstudy.core.errors import InputError, counted
+from simstudy.store import files
+from simstudy.store.appending import write_manifest
+from simstudy.store.derived import DERIVED
+from simstudy.store.export import export
+from simstudy.store.folder import REPLICATES
+from simstudy.store.jobs import read_jobs
+from simstudy.store.log import Log
+from simstudy.store.older import OlderWriter
+from simstudy.store.record import RECORD
+from simstudy.store.shard import Shard
+from simstudy.store.writer import VIEW, State, Writer, holdings_of
+
+
+def revisions(log: Log) -> dict[int, Writer]:
+    """Return the finished runs that changed the results, by their numbers."""
+    return {run.manifest.revision.number: run for run in log.runs if run.manifest.revision}
+
+
+def keep_derived(results: Path) -> None:
+    """Copy the derived values of the run that has just finished into the log."""
+    if not (digest := files.file_digest(results / DERIVED)):
+        return
+    for run in list(revisions(Log.of(results)).values())[-1:]:
+        if files.file_digest(run.path / DERIVED) != digest:
+            with files.explained(results):
+                files.write(run.path / DERIVED, (results / DERIVED).read_bytes())
+
+
+def restore(results: Path, number: int, target: Path) -> Path:
+    """Return a folder with the results of a numbered run: `target`, unless they are the last."""
+    log = Log.of(results)
+    if not (run := (runs := revisions(log)).get(number)):
+        known = counted(len(runs), "finished run")
+        raise InputError(f"{results} has no run {number}. `simstudy log` lists its {known}")
+    if number == max(runs) and run.manifest.export == files.file_digest(results / REPLICATES):
+        return results
+    if not (run.view and (record := run.record()) and log.holds_all_of(run)):
+        raise InputError(f"the rows of run {number} of {results} have been pruned or are damaged")
+    with files.explained(target), files.replacing(target / REPLICATES) as file:
+        record = export(file, record, run.view.cells, log.viewed_by(run))[0]
+        files.write(target / RECORD, record.to_bytes())
+        if (run.path / DERIVED).exists():
+            shutil.copyfile(run.path / DERIVED, target / DERIVED)
+    return target
+
+
+@dataclass
+class Pruning:
+    """Lists what `prune` would delete, so that the user can be asked first."""
+
+    n_bytes: int = 0
+    rows: dict[str, tuple[int, float]] = field(default_factory=dict)  # and seconds, by method
+    revisions: list[int] = field(default_factory=list)  # that `diff` could no longer show
+    n_spared: int = 0  # unfinished runs and uncollected jobs
+    cut: dict[Writer, list[tuple[Shard, Shard]]] = field(default_factory=dict)  # before and after
+    paths: list[Path] = field(default_factory=list)  # other files, and folders
+
+    def carry_out(self) -> None:
+        """Each file's remaining rows are written anew before it goes, so a kill loses nothing."""
+        for run, pairs in self.cut.items():
+            for before, after in pairs:
+                if after.pieces:
+                    after.repacked(run.path).written()
+                before.path.unlink()
+            if not isinstance(run, OlderWriter):
+                left = Writer(run.path, run.manifest).shards
+                write_manifest(run.path, replace(run.manifest, holds=holdings_of(left)))
+        for path in self.paths:
+            if path.is_dir():
+                shutil.rmtree(path)
+                with suppress(OSError):  # shards/ goes with the last of its folders
+                    path.parent.rmdir()
+            else:
+                path.unlink()
+
+
+def pruning_of(results: Path) -> Pruning:
+    """Find what neither the last finished run, nor an unfinished run or array, uses."""
+    log, pruning = Log.of(results), Pruning()
+    if not ((last := log.last_finished) and last.view):
+        raise InputError(f"{results} has no finished run in its cache, so nothing is pruned")
+    unfinished = [run for run in log.runs if _is_still_open(run, log)]
+    jobs = read_jobs(log)
+    waiting = [job for job in jobs if not job.is_finished or job.has_new_rows]
+    needed = [last, *unfinished, *(job.latest for job in waiting)]
+    pruning.n_spared = len(needed) - 1
+    used = {
+        shard.name_of(one) for run in needed for shard in log.viewed_by(run) for one in shard.pieces
+    }
+    pruning.paths += [job.path for job in jobs if job not in waiting]
+    for run in (run for run in log.runs if run not in unfinished):
+        for shard in run.shards:
+            _cut(pruning, run, shard, used)
+        if isinstance(run, OlderWriter):
+            pruning.paths += filter(Path.exists, run.leftovers())
+        elif run.manifest.result != last.manifest.result or not used >= _pieces_of(run):
+            pruning.paths += filter(
+                Path.exists, (run.path / one for one in (VIEW, RECORD, DERIVED))
+            )
+            if run.view and run.manifest.revision:
+                pruning.revisions.append(run.manifest.revision.number)
+    for path in pruning.paths:
+        pruning.n_bytes += sum(
+            one.stat().st_size for one in [path, *path.rglob("*")] if one.is_file()
+        )
+    return pruning
+
+
+def _pieces_of(run: Writer) -> set[str]:
+    return set(run.view.pieces) if run.view else set()
+
+
+def _cut(pruning: Pruning, run: Writer, shard: Shard, used: set[str]) -> None:
+    left = [piece for piece in shard.pieces if shard.name_of(piece) in used]
+    if left and (len(left) == len(shard.pieces) or not shard.is_intact()):
+        return
+    pruning.cut.setdefault(run, []).append((shard, replace(shard, pieces=left)))
+    share_left = sum(one.weight for one in left) / max(sum(one.weight for one in shard.pieces), 1)
+    pruning.n_bytes += round(shard.path.stat().st_size * (1 - share_left))
+    for piece in shard.pieces:
+        if shard.name_of(piece) not in used:
+            n_rows, seconds = pruning.rows.get(piece.method, (0, 0.0))
+            pruning.rows[piece.method] = n_rows + piece.size, seconds + piece.seconds
+
+
+def _is_still_open(run: Writer, log: Log) -> bool:
+    """Whether a run is unfinished, and no later one finished as many rows of all its cells."""
+    if run.manifest.state != State.unfinished or not (run.view and (record := run.record())):
+        return False
+    keys = {cell.key for cell in run.view.cells}
+    for later in (one for one in log.runs if one.name > run.name and one.is_finished):
+        has_the_cells = later.view and keys <= {cell.key for cell in later.view.cells}
+        if has_the_cells and (done := later.record()) and done.rows_done >= record.rows_planned:
+            return False
+    return True

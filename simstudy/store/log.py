@@ -1,0 +1,153 @@
+"""Read the log: every row that was ever stored for a study, as the union of its writers' folders.
+
+Runs write under `.cache/log/`, and the jobs of an array under `shards/K-of-N/`. No writer changes
+another's files, so a kill loses nothing and jobs need no lock. Only `prune` deletes.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from simstudy.store import older
+from simstudy.store.notes import Notes
+from simstudy.store.shard import Shard
+from simstudy.store.writer import (
+    MANIFEST,
+    NAME,
+    Manifest,
+    State,
+    Writer,
+    holdings_of,
+    read_manifest,
+)
+
+CACHE, LOG, JOBS = ".cache", "log", "shards"
+
+
+class Log:
+    """Reads the manifests of a folder's runs and of some jobs, and their shards when asked.
+
+    `cache` is None to read the jobs alone. Without `checks_files`, only footers are ever read.
+    """
+
+    def __init__(
+        self, cache: Path | None, job_folders: Iterable[Path] = (), checks_files: bool = True
+    ) -> None:
+        self._checks_files, self._is_intact = checks_files, dict[Path, bool]()
+        self.next_rank, self.damaged_manifests = 1, list[Path]()
+        self.runs = self._writers_in(cache, cache / LOG, False) if cache else []
+        self.jobs = {folder: self._writers_in(folder, folder, True) for folder in job_folders}
+        of_jobs = [writer for own in self.jobs.values() for writer in own]
+        self.writers = sorted([*self.runs, *of_jobs], key=lambda writer: writer.name)
+        self._of_jobs = set(of_jobs)
+        self.collected = {name for run in self.runs for name in run.manifest.collected}
+        self.condemned = {name for writer in self.writers for name in writer.manifest.condemns}
+        # For each writer that `--fresh` set aside, the run that did so.
+        self.retired = {name: run.name for run in self.runs[::-1] for name in run.manifest.retires}
+
+    @classmethod
+    def of(cls, results: Path, checks_files: bool = True) -> "Log":
+        return cls(results / CACHE, sorted((results / JOBS).glob("*-of-*")), checks_files)
+
+    @property
+    def last_finished(self) -> Writer | None:
+        return next((run for run in reversed(self.runs) if run.manifest.result), None)
+
+    @property
+    def damaged(self) -> list[Path]:
+        """The shards that have been found damaged so far."""
+        unreadable = [path for writer in self.writers for path in writer.damaged]
+        return [
+            *unreadable,
+            *(path for path, is_intact in self._is_intact.items() if not is_intact),
+        ]
+
+    def notes(self, writers: Iterable[Writer]) -> Notes:
+        notes = Notes()
+        for writer in writers:
+            if writer.name not in self.retired:
+                notes.update(writer.manifest.notes)
+        return notes
+
+    def retire_all(self, by: str) -> list[str]:
+        """Set aside every writer that is not yet, and return their names."""
+        names = [writer.name for writer in self.writers if writer.name not in self.retired]
+        self.retired |= dict.fromkeys(names, by)
+        return names
+
+    def retired_by(self, shard: Shard) -> str:
+        """Name the run that set a shard aside, if any did."""
+        return self.retired.get(shard.writer) or self.retired.get(self.holder_of(shard), "")
+
+    @staticmethod
+    def holder_of(shard: Shard) -> str:
+        """Name the writer whose folder has a shard. That of a collected one did not compute it."""
+        return shard.path.parent.name if NAME.fullmatch(shard.path.parent.name) else shard.writer
+
+    def has_uncollected(self, job: Writer) -> bool:
+        if job.name in self.retired:
+            return False
+        return any(path.name not in self.collected for path in job.files())
+
+    def shards_of(self, writer: Writer) -> list[Shard]:
+        """List a writer's shards, less a job's that a run has copied."""
+        if writer not in self._of_jobs:
+            return writer.shards
+        if all(path.name in self.collected for path in writer.files()):
+            return []
+        return [shard for shard in writer.shards if shard.path.name not in self.collected]
+
+    def uncondemned(self, shard: Shard) -> Shard:
+        if not self.condemned:
+            return shard
+        pieces = [piece for piece in shard.pieces if shard.name_of(piece) not in self.condemned]
+        return replace(shard, pieces=pieces)
+
+    def sound(self, shards: Iterable[Shard]) -> list[Shard]:
+        """Sort shards from the oldest, leaving out those that are empty or damaged."""
+        found = [shard for shard in shards if shard.pieces]
+        for shard in found if self._checks_files else ():
+            if shard.path not in self._is_intact:
+                self._is_intact[shard.path] = shard.is_intact()
+        intact = (shard for shard in found if self._is_intact.get(shard.path, True))
+        return sorted(intact, key=lambda shard: shard.name)
+
+    def viewed_by(self, writer: Writer) -> list[Shard]:
+        """List the shards that hold a run's rows, each cut down to the pieces that the run used."""
+        assert writer.view
+        names, holders, found = set(writer.view.pieces), {*writer.view.holders, writer.name}, []
+        grows = not (writer.is_finished or isinstance(writer, older.OlderWriter))
+        for holder in (one for one in self.writers if one.name in holders):
+            for shard in self.shards_of(holder):
+                if not (grows and shard.writer == writer.name):
+                    pieces = [piece for piece in shard.pieces if shard.name_of(piece) in names]
+                    shard = replace(shard, pieces=pieces)
+                found.append(shard if writer.is_finished else self.uncondemned(shard))
+        return self.sound(found)
+
+    def holds_all_of(self, writer: Writer) -> bool:
+        """Whether the log still has every row that a run used."""
+        if not writer.view:
+            return False
+        held = {shard.name_of(one) for shard in self.viewed_by(writer) for one in shard.pieces}
+        return held.issuperset(writer.view.pieces)
+
+    def _writers_in(self, top: Path, place: Path, is_a_job: bool) -> list[Writer]:
+        writers: list[Writer] = list(filter(None, [older.writer_in(top, is_a_job)]))
+        for folder in sorted(one for one in place.glob("*-*") if NAME.fullmatch(one.name)):
+            self.next_rank = max(self.next_rank, int(folder.name.partition("-")[0]) + 1)
+            try:
+                manifest = read_manifest(folder / MANIFEST)
+            except (FileNotFoundError, NotADirectoryError):  # it has stored nothing yet
+                continue
+            writers.append(Writer(folder, manifest) if manifest else self._mended(folder, writers))
+        return writers
+
+    def _mended(self, folder: Path, earlier: Sequence[Writer]) -> Writer:
+        """Stand in for a damaged manifest, which may have condemned any earlier row."""
+        self.damaged_manifests.append(folder / MANIFEST)
+        writer = Writer(folder, Manifest(state=State.abandoned))
+        if folder.parent.name == LOG:  # a job's rows are simply lost
+            writer.manifest.holds = holdings_of(writer.shards)
+            writer.manifest.retires = [one.name for one in (*earlier, writer)]
+        return writer

@@ -1,0 +1,135 @@
+"""Read the folders of formats 1 and 2, whose cache and jobs each count as one writer of the log.
+
+Those kept their shards loose in a folder, with corrections in `notes.json`. Nothing here writes.
+"""
+
+import itertools
+import json
+import re
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from simstudy.core import streams
+from simstudy.core.design import Design
+from simstudy.store import files
+from simstudy.store.record import RECORD, Record, read_record
+from simstudy.store.shard import CellId, Piece, Shard, read_header
+from simstudy.store.writer import Manifest, State, View, Writer, holdings_of
+
+_SHARD = re.compile(r"(\d{6,})-[0-9a-f]{32}\.parquet")
+_LIVE_RECORD, _LIVE_CELLS, _NOTES = "live-run.json", "live-cells.json", "notes.json"
+_LEFTOVERS = (_LIVE_RECORD, _LIVE_CELLS, _NOTES, "exported.json")
+_PIECE_FIELDS = 11  # which those formats share with this one
+
+Identity = tuple[str, str]  # a step's `use`, and its arguments as Python spells them
+
+
+def read_any_record(path: Path) -> Record | None:
+    """Read a `run.json` of any format, or return None if it is missing or damaged."""
+    return read_record(path, _migrated)
+
+
+def _migrated(content: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 left the design to be worked out from the config."""
+    if content["format_version"] != 1:
+        return content
+    config = content["config"]
+    crossed = itertools.product(config["conditions"] or [{}], *config["factors"].values())
+    rows = [row | dict(zip(config["factors"], levels, strict=True)) for row, *levels in crossed]
+    factors = list(rows[0])
+    conditions = [{name: row[name] for name in factors} for row in rows]
+    return content | {
+        # Its command ran where results/NAME is, unless it chose another folder.
+        "config_path": str(Path("..", "..", shlex.split(content["command"])[2])),
+        "design": Design(factors, conditions, list(config["methods"])),
+        "replicates": config["replicates"],
+        "timeout": config["timeout"],
+    }
+
+
+def key_of(
+    seed: int,
+    family: str,
+    is_batched: bool,
+    data_batch: int | None,
+    steps: Sequence[Identity | None],
+) -> str:
+    """Return a cell's key in those formats, from its data, method, score and any set-up."""
+    data, *others = steps
+    drawn = [data, data_batch] if data_batch else data
+    return streams.key(seed, family, is_batched, drawn, *others).hex()
+
+
+def writer_in(folder: Path, is_a_job: bool) -> "OlderWriter | None":
+    """Present a cache or a job's folder as a writer, if an older version has used it."""
+    record = folder / (RECORD if is_a_job else _LIVE_RECORD)
+    if record.is_file() or any(_SHARD.fullmatch(one.name) for one in folder.glob("*.parquet")):
+        return OlderWriter(folder, record, is_a_job)
+    return None
+
+
+class OlderWriter(Writer):
+    """Its rank is 0, below that of every writer of this format."""
+
+    def __init__(self, folder: Path, record: Path, is_a_job: bool) -> None:
+        super().__init__(folder, Manifest(), f"000000-{files.digest(folder.name.encode())[:8]}")
+        self._record, self._notes, content = record, _json_in(folder / _NOTES), _json_in(record)
+        self._live = content.get("live") or (content and _json_in(folder / _LIVE_CELLS))
+        is_finished = content.get("files") is not None if is_a_job else not content
+        self.manifest = Manifest(
+            started=content.get("started", ""),
+            state=State.finished if is_finished else State.unfinished,
+            holds=holdings_of(self.shards),
+            files=content.get("files") or [],
+        )
+
+    def files(self) -> list[Path]:
+        return sorted(one for one in self.path.glob("*.parquet") if _SHARD.fullmatch(one.name))
+
+    def leftovers(self) -> list[Path]:
+        return [self.path / name for name in _LEFTOVERS]
+
+    def record(self) -> Record | None:
+        return read_any_record(self._record)
+
+    @cached_property
+    def view(self) -> View | None:
+        if not self._live:
+            return None
+        stale = self._live["stale"]  # pieces or, in format 1, the numbers of whole shards
+        pieces = [
+            shard.name_of(piece)
+            for shard in self.shards
+            for piece in shard.pieces
+            if shard.number not in stale and _piece_name(shard.path, piece) not in stale
+        ]
+        cells = [CellId(*cell) for cell in self._live["cells"]]
+        return View(cells, pieces, [self.name], self._live.get("codes", {}))
+
+    def _read_shard(self, path: Path) -> Shard:
+        header, pieces = read_header(path), []
+        set_aside, recoded = self._notes.get("set_aside", []), self._notes.get("recoded", {})
+        for piece in (Piece(*fields[:_PIECE_FIELDS]) for fields in header["pieces"]):
+            if (name := _piece_name(path, piece)) not in set_aside:
+                weight = piece.size * (len(piece.outputs) + 8)
+                pieces.append(piece._replace(code=recoded.get(name, piece.code), weight=weight))
+        inputs = [header["inputs"]] if header["format_version"] == 1 else header["inputs"]
+        codes = self._notes.get("codes", {}) | header["codes"]
+        shard = Shard(path, self.name, int(path.name.split("-")[0]), codes, inputs, pieces, None)
+        return shard if shard.is_full else replace(shard, content=path.read_bytes())
+
+
+def _piece_name(path: Path, piece: Piece) -> str:
+    return f"{path.stem}:{piece.offset}"
+
+
+def _json_in(path: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError):
+        if isinstance(content := json.loads(path.read_bytes()), dict):
+            return content
+    return {}

@@ -1,0 +1,144 @@
+"""Read one writer's folder in the log. A writer is a run, or a job of an array.
+
+The folder holds shards of rows, a manifest, and the record and the view of the run. Its name starts
+with a rank above that of every writer that it saw, so that no order depends on a clock.
+"""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from simstudy.store import shard
+from simstudy.store.record import FORMAT, RECORD, Record, read_record, refuse_newer
+from simstudy.store.shard import CellId, Code, Inputs, Shard
+
+NAME = re.compile(r"\d{6,}-[0-9a-f]{8}")
+MANIFEST, VIEW = "manifest.json", "view.json"
+SHORT = 8  # characters of a key in a manifest, where a chance match costs only a look at a footer
+
+# For each set of inputs and each code, the short keys of the cells that have rows, as one text.
+Holdings = list[tuple[Inputs, dict[str, str]]]
+
+
+class State(StrEnum):
+    unfinished = "unfinished"  # it is under way, or was stopped or killed
+    finished = "finished"
+    abandoned = "abandoned"  # its rows could not be trusted
+
+
+class Revision(NamedTuple):
+    """Describes a finished run that changed the results, as `simstudy log` shows it."""
+
+    number: int
+    commit: str
+    reason: str
+    n_rows: int
+    n_computed: int
+    n_changed: int | None  # of the computed rows that had an earlier version, if any had
+    seconds: float
+
+
+@dataclass
+class Manifest:
+    """Says what a writer holds and what it did to earlier rows. Every run reads all manifests."""
+
+    started: str = ""
+    state: str = State.unfinished
+    holds: Holdings = field(default_factory=list)
+    condemns: list[str] = field(default_factory=list)  # pieces that are never to be used again
+    retires: list[str] = field(default_factory=list)  # writers whose rows need `--keep` from now on
+    collected: list[str] = field(default_factory=list)  # the files that it copied from jobs
+    kept: dict[str, str] = field(default_factory=dict)  # by shard, an account of its kept rows
+    notes: dict[str, dict[str, Any]] = field(default_factory=dict)
+    export: str = ""  # the digest of the replicates.parquet that it wrote
+    result: str = ""  # a digest of that and of the functions that derive more from it
+    revision: Revision | None = None
+    files: list[str] = field(default_factory=list)  # that a finished job's folder must have
+    format_version: int = FORMAT
+
+
+class View(NamedTuple):
+    """Says where a run's rows are. An unfinished run also has all that it computed since."""
+
+    cells: list[CellId]  # in the design's order
+    pieces: list[str]
+    holders: list[str]  # the writers whose folders have those pieces
+    codes: Mapping[str, Code] = {}  # what went into the codes of a job's cells
+
+
+class Writer:
+    """Reads a writer's files, each only when it is first needed."""
+
+    def __init__(self, path: Path, manifest: Manifest, name: str = "") -> None:
+        self.path, self.manifest, self.name = path, manifest, name or path.name
+        self.damaged: list[Path] = []
+
+    @property
+    def is_finished(self) -> bool:
+        return self.manifest.state == State.finished
+
+    def files(self) -> list[Path]:
+        return sorted(one for one in self.path.glob("*.parquet") if shard.NAME.fullmatch(one.name))
+
+    @cached_property
+    def shards(self) -> list[Shard]:
+        found: dict[Path, Shard | None] = {}
+        while unread := [path for path in self.files() if path not in found]:
+            for path in unread:
+                try:
+                    found[path] = self._read_shard(path)
+                except (OSError, ValueError, LookupError, TypeError, pa.ArrowException) as error:
+                    if isinstance(error, OSError) and error.errno and path.exists():
+                        raise  # the disk is at fault, and the file may be sound
+                    found[path] = None  # a live run may just have replaced it
+                    self.damaged += [path] if path.exists() else []
+        return list(filter(None, found.values()))
+
+    def record(self) -> Record | None:
+        return read_record(self.path / RECORD)
+
+    @cached_property
+    def view(self) -> View | None:
+        try:
+            cells, *rest = json.loads((self.path / VIEW).read_bytes())
+            return View([CellId(*cell) for cell in cells], *rest)
+        except (OSError, ValueError, TypeError):
+            return None
+
+    def _read_shard(self, path: Path) -> Shard:
+        return shard.read_shard(path)
+
+
+def read_manifest(path: Path) -> Manifest | None:
+    """Read a manifest, or return None if it is damaged."""
+    try:
+        content = json.loads(path.read_bytes())
+        refuse_newer(content["format_version"], path)
+        manifest = Manifest(**content)
+        manifest.revision = manifest.revision and Revision(*manifest.revision)
+    except (ValueError, LookupError, TypeError):
+        return None
+    return manifest
+
+
+def holdings_of(shards: Iterable[Shard], earlier: Holdings | None = None) -> Holdings:
+    """Sum up which cells have rows in those shards or in the `earlier` holdings."""
+    keys: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for inputs, by_code in earlier or ():
+        keys[json.dumps(inputs)] |= {code: set(text.split()) for code, text in by_code.items()}
+    for one in shards:
+        spelled = list(map(json.dumps, one.inputs))
+        for piece in one.pieces:
+            keys[spelled[piece.reads]][piece.code].add(piece.key[:SHORT])
+    return [
+        (json.loads(inputs), {code: " ".join(sorted(own)) for code, own in by_code.items()})
+        for inputs, by_code in keys.items()
+    ]
