@@ -226,6 +226,14 @@ def rows_before_and_after(lab, *case):
     return rows
 
 
+@pytest.mark.parametrize("kind", marked(FREE))
+def test_a_run_after_a_move_reuses_every_row(lab, no_audit, kind):
+    before, after = rows_before_and_after(lab, *FREE[kind])
+    assert set(before.status) == {"ok"}
+    assert_same(before, after)
+    assert_same(lab.rows(), lab.computed("--workers", 1))
+
+
 @pytest.mark.parametrize("kind", marked(NOT_FREE))
 def test_each_of_those_moves_changes_the_rows_of_a_run(lab, no_audit, kind):
     before, after = rows_before_and_after(lab, *NOT_FREE[kind])
