@@ -14,6 +14,7 @@ import psutil
 import pytest
 
 import simstudy
+from tests.counted import Counted
 from tests.lab import Lab, assert_same, wait_until
 from tests.test_failures import STATUSES, TROUBLE, assert_exactly_the_troubled_rows_failed, methods
 from tests.test_scratch import assert_right, write_study
@@ -423,3 +424,17 @@ distributed.Client._gather_remote = dropped
     address, _, add_worker = bare_cluster
     add_worker()
     assert "failed (CommClosedError: dropped)" in last_words(impatient(address, drop))
+
+
+def test_a_cluster_spares_rows_and_uses_stored_values(lab, cluster):
+    study, flags = Counted(lab, stored=["fill", "fit", "whole"]), ("--scheduler", cluster[0])
+    lab.config(**study.config)
+    lab.run(*flags)
+    before = lab.rows(with_seconds=True)
+    study.edit("    return x\n", "    return x + (replicate == 9)\n")
+    lab.run(*flags)
+    study.edit('{"x": result', '{"x": 1 + result')
+    lab.run(*flags)
+    is_refitted = lab.rows(with_seconds=True).seconds != before.seconds
+    assert is_refitted.equals(before.replicate == 9)
+    assert_same(lab.rows(), lab.computed())

@@ -108,7 +108,7 @@ def test_an_edit_to_one_alternative_makes_only_its_rows_stale(lab, unaudited):
     pipeline(lab)
     lab.run()
     calls(lab)
-    lab.study(CODE.replace("nan_to_num(masked)", "nan_to_num(masked, nan=1)"), **PIPELINE)
+    lab.study(CODE.replace("nan_to_num(masked)", "nan_to_num(masked) + 1"), **PIPELINE)
     assert "Computing 240: 240 stale because study.py:zeros changed" in lab.run()
     assert calls(lab) == {"draw": 60, "mask": 120, "zeros": 120, "average": 120, "largest": 120}
     assert_same(lab.rows(), lab.computed())

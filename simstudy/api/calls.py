@@ -299,7 +299,7 @@ def check(
     study = code.config.study
     tables = [
         shown.bindings(study, pilot.taken),
-        shown.times(study, pilot.simulation, pilot.seconds, pilot.cores),
+        shown.times(study, pilot.simulation, pilot.seconds, pilot.cores, pilot.worth_storing),
     ]
     needed = [shown.replicates_needed(study, pilot.simulation, mcse)] if mcse else []
     return tables + needed, pilot.broken

@@ -14,11 +14,11 @@ import numpy as np
 from simstudy.audit.of_run import RunAudit
 from simstudy.audit.sameness import ENOUGH
 from simstudy.audit.sample import StoredCell
-from simstudy.config.steps import Role, part_name
+from simstudy.config.steps import Role, Storable, part_name
 from simstudy.core.listener import Listener
 from simstudy.core.rows import Rows, concatenate
 from simstudy.core.tasks import Call, Outcome, Timing, add_timings
-from simstudy.graph.cells import Cell, Graph, times_called
+from simstudy.graph.cells import Cell, Graph, task_for_values, times_called
 from simstudy.graph.code import StudyCode
 from simstudy.graph.failures import Messenger, always_failed
 from simstudy.graph.loading import started
@@ -38,6 +38,7 @@ from simstudy.workflow.output_check import OutputCheck
 
 _SECONDS = 3.0
 _MOST_REPLICATES = 200
+_WORTH_STORING = 600.0  # seconds of a step, in the whole study
 _OURS = "simstudy itself"
 
 
@@ -53,6 +54,7 @@ class Pilot:
     seconds: dict[str, float]  # of the whole study on one core, by where the time goes
     cores: int
     broken: str
+    worth_storing: dict[str, float]  # steps, with the bytes that their values would take
 
 
 def run_pilot(code: StudyCode, launcher: Launcher, listener: Listener) -> Pilot:
@@ -67,6 +69,7 @@ def run_pilot(code: StudyCode, launcher: Launcher, listener: Listener) -> Pilot:
         graph.lay_out(graph.conditions, {})
         once = {"setup": monotonic() - start} if graph.study.setups else {}
         simulation, seconds = _sample(graph, workers, messenger)
+        worth_storing = _worth_storing(graph, workers, seconds)
     tally = tally_of(simulation.cells)
     for paragraph in messenger.summary(tally, graph.design):
         listener.notify(paragraph)
@@ -79,7 +82,33 @@ def run_pilot(code: StudyCode, launcher: Launcher, listener: Listener) -> Pilot:
         ]
         for role, own in graph.factors_taken.items()
     }
-    return Pilot(simulation, taken, once | seconds, workers.count, always_failed(tally, []))
+    broken = always_failed(tally, [])
+    return Pilot(simulation, taken, once | seconds, workers.count, broken, worth_storing)
+
+
+def _worth_storing(graph: Graph, workers: Workers, seconds: dict[str, float]) -> dict[str, float]:
+    """Find the slow steps that could have `store`, and weigh a few of their values."""
+    found, counts, study = {}, times_called(graph.cells), graph.study
+    for role, step in study.steps.items():
+        if (
+            not isinstance(step, Storable)
+            or step.store
+            or (role.kind == "method" and not study.score)
+        ):
+            continue
+        name = str(role)
+        if role.kind == "setup":
+            values = [value for call, value in graph.setups.items() if call.name == name]
+            if sum(value.seconds for value in values) > _WORTH_STORING:
+                found[name] = float(sum(Path(value.path).stat().st_size for value in values))
+        elif seconds.get(part_name(name), 0) > _WORTH_STORING and graph.can_store(role):
+            calls = [call for call in counts if call.name == name]
+            tasks = [task_for_values(call, 1, np.ones((1, 1), bool)) for call in calls]
+            np.random.default_rng(0).shuffle(tasks)
+            outcomes = workers.recompute(tasks, calls[0].relies_on, _SECONDS, lambda _: None)
+            if sizes := [8 * one.rows[0].weight for one in outcomes if one.rows]:
+                found[name] = float(np.mean(sizes)) * sum(map(counts.__getitem__, calls))
+    return found
 
 
 class _TimeIsUp(Exception):

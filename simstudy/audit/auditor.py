@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache, partial
 from time import monotonic
 
@@ -41,13 +41,15 @@ class Auditor:
     """An auditor recomputes samples of stored rows, and looks for the cause of any difference.
 
     `meter` counts the recomputed rows. `unrepeatable` lists, by method, the outputs that are known
-    to differ from call to call.
+    to differ from call to call. `with_values` gives a task any stored values that are too slow to
+    compute again.
     """
 
     def __init__(self, graph: Graph, workers: Workers, messenger: Messenger) -> None:
         self._graph, self._workers, self._messenger = graph, workers, messenger
         self._rng, self.meter = np.random.default_rng(), Meter()
         self.unrepeatable: dict[str, list[str]] = defaultdict(list)
+        self.with_values: Callable[[Task], Task] = lambda task: task
 
     def check(
         self, cells: Sequence[StoredCell], terms: Terms, failures: Failures | None = None
@@ -111,6 +113,7 @@ class Auditor:
     ) -> list[Outcome]:
         """Do the work in order for about `seconds`, in a new process with only `targets`."""
         self.meter.expect(sum(int(task.wanted.sum()) for task in work if isinstance(task, Task)))
+        work = [self.with_values(task) if isinstance(task, Task) else task for task in work]
         found = self._workers.recompute(work, targets, seconds, self.meter.advance)
         if stop := found[-1].stop:
             last = work[len(found) - 1].calls[-1]

@@ -15,6 +15,7 @@ from simstudy.audit.finding import Finding
 from simstudy.audit.sameness import Sameness
 from simstudy.audit.sample import Failures, StoredCell, Terms, usual_size
 from simstudy.audit.wording import Untrustworthy
+from simstudy.core.errors import listing
 from simstudy.core.rows import SKETCH, Rows
 from simstudy.graph.cells import Cell, Graph
 from simstudy.graph.failures import Messenger
@@ -46,6 +47,10 @@ class RunAudit:
         self._shared_data: list[str] | None = None
         self._failures = Failures()  # among the new rows
         self._retried: set[str] = set()  # the methods whose new failures were tried again
+        self._of_values = Auditor(graph, workers, messenger)
+        self._of_values.meter = self.auditor.meter
+        self.unchecked: set[str] = set()  # the steps whose stored values are used unchecked
+        self.built_on_values: set[str] = set()  # the methods that were given stored values
 
     def data_vary(self) -> bool:
         return self._sameness.data_vary
@@ -64,7 +69,7 @@ class RunAudit:
         """
         stale, mended = dict[str, str](), set[str]()
         with self.showing_progress():
-            for finding in self._findings(cells, failures, _budget(seconds), growing, stale):
+            for finding in self._findings(cells, failures, budget_for(seconds), growing, stale):
                 if error := self._dependence(finding):
                     raise error
                 if finding.causes and not self._has_recurred(finding):
@@ -79,6 +84,19 @@ class RunAudit:
             if not self.data_vary() and stored.cell.label not in stale:
                 self._sameness.add(stored.cell, next(iter(stored.read())))
         return stale, mended
+
+    def of_values(self, cells: list[StoredCell], seconds: float) -> dict[str, str]:
+        """Audit the stored values that are about to be used, and say why any are stale."""
+        steps, stale = by_method(cells), dict[str, str]()
+        with self.showing_progress():
+            for name, own in steps.items():
+                terms = Terms(_FEWEST_ROWS, budget_for(seconds) / len(steps), at_least_one=False)
+                finding = self._of_values.check(own, terms)
+                if finding.causes:
+                    stale[name] = f"{name} came out differently when recomputed"
+                elif not finding.holds:
+                    self.unchecked.add(name)
+        return stale
 
     def add(self, cell: Cell, rows: Rows) -> None:
         """Note a cell's new rows, so that later audits include it."""
@@ -127,7 +145,11 @@ class RunAudit:
 
     def notices(self) -> list[str]:
         """List the findings that a reader of the results should know."""
-        return [*wording.unrepeatable(self.auditor.unrepeatable), *(self._shared_data or [])]
+        notices = [*wording.unrepeatable(self.auditor.unrepeatable), *(self._shared_data or [])]
+        if self.unchecked:
+            steps = listing(sorted(self.unchecked))
+            notices.append(f"The audit could not check the stored values of {steps}.")
+        return notices
 
     def gaps(self) -> list[str]:
         """Name the cells that the audit had no time for, if there are any, for the provenance."""
@@ -144,6 +166,7 @@ class RunAudit:
         """Forget the new rows so far, which from now on count as those of an earlier run."""
         wait([self._early] if self._early else [])
         self._early, self._new, self._failures = None, {}, Failures()
+        self.built_on_values.clear()
 
     def close(self) -> None:
         self._thread.shutdown()
@@ -161,7 +184,7 @@ class RunAudit:
         }
         if self._workers.cluster:  # its rows were computed on many cores, but are checked on one
             seconds = min(seconds, monotonic() - self._started)
-        unchecked, budget = self._graph.study.methods.keys() - checked, share * _budget(seconds)
+        unchecked, budget = self._graph.study.methods.keys() - checked, share * budget_for(seconds)
         errors, again = list[Untrustworthy](), ComputeAgain({})
         for finding in self._findings(cells, self._failures, budget, unchecked, ()):
             if finding.mended and is_last and not finding.causes:
@@ -170,7 +193,10 @@ class RunAudit:
                     again.mended.add(finding.label)
                 elif not lead.is_from_elsewhere:  # so it was no passing trouble of the machine's
                     finding.causes, finding.lead = {STATUS: cause}, lead
-            if error := self._dependence(finding) or self._fault_in_new_rows(finding):
+            if finding.causes and finding.label in self.built_on_values:  # which may be at fault
+                why = f"{wording.what_differs(finding)} came out differently without stored values"
+                again.reasons[finding.label] = why
+            elif error := self._dependence(finding) or self._fault_in_new_rows(finding):
                 if error.labels is None:
                     raise error
                 errors.append(error)
@@ -256,5 +282,5 @@ class RunAudit:
             self._shared_data = self._sameness.judge(self.auditor)
 
 
-def _budget(rows_seconds: float) -> float:
+def budget_for(rows_seconds: float) -> float:
     return max(_LEAST_SECONDS, _SHARE * rows_seconds)

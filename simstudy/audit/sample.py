@@ -13,7 +13,7 @@ from numpy.random import Generator
 from simstudy.core.design import level_text
 from simstudy.core.rows import SKETCH, Rows, Status, concatenate
 from simstudy.core.tasks import Outcome, Task
-from simstudy.graph.cells import Cell, Graph, task_for
+from simstudy.graph.cells import Cell, Graph, task_for, task_for_values
 from simstudy.store.cache import Index
 from simstudy.store.shard import CellId
 from simstudy.store.tally import pattern
@@ -212,9 +212,13 @@ def tasks_for(cell: Cell, replicates: Sequence[int]) -> list[Task]:
         near = np.array(list(group))
         first = (near.min() - 1) // block * block + 1
         wanted = np.isin(np.arange(first, near.max() + 1), near)[None]
-        tasks.append(replace(task_for([cell], int(first), wanted), is_audited=True))
+        task = task_for([cell], int(first), wanted)
+        if cell.holds_values:
+            task = task_for_values(cell.end, int(first), wanted)
+        tasks.append(replace(task, is_audited=True))
     return tasks
 
 
 def rows_of(*outcomes: Outcome) -> Rows:
-    return concatenate([rows for outcome in outcomes for rows in outcome.rows.values()])
+    parts = [rows for outcome in outcomes for rows in outcome.rows.values()]
+    return concatenate([rows.without_hidden() for rows in parts])

@@ -13,7 +13,7 @@ from simstudy.config.document import Document, Place, Problem
 from simstudy.config.entries import Entry, Expected, ExpectedValue
 from simstudy.config.mapping import read_mapping
 from simstudy.config.plot import Plot
-from simstudy.config.steps import Data, Method, Stage, Step, is_one_step
+from simstudy.config.steps import Data, Method, Stage, Step, Storable, is_one_step
 from simstudy.config.study import Study
 from simstudy.core.design import is_number
 from simstudy.core.errors import InputError, nearest, suggest
@@ -65,7 +65,7 @@ def validate(
         if content.get(key, "") is None:  # a heading whose lines are all commented out
             del content[key]
     problems += _unknown_keys(content, Study, ())
-    problems += _unknown_in_steps(content.get("setup"), Step, ("setup",))
+    problems += _unknown_in_steps(content.get("setup"), Storable, ("setup",))
     for name, stage in stages.items() if isinstance(stages := content.get("stages"), dict) else ():
         problems += _unknown_in_steps(stage, Stage, ("stages", name))
     for key in ("data", "score", "derive"):

@@ -60,13 +60,19 @@ class Step(Model):
     timeout: Seconds | None = None
 
 
-class Data(Step):
+class Storable(Step):
+    """This step's values are kept in the cache, if `store` is true."""
+
+    store: bool = False
+
+
+class Data(Storable):
     """This step draws the data sets."""
 
     batch: Annotated[Whole, Field(ge=1, le=1_000_000)] | None = None  # replicates drawn at once
 
 
-class Stage(Step):
+class Stage(Storable):
     """This step turns the data, or other stages' values, into a value that later steps share."""
 
     batch: bool | Literal["coupled"] = False  # "coupled" lets a block's rows depend on each other
@@ -93,8 +99,8 @@ SHORTHAND = BeforeValidator(lambda step: {"use": step} if isinstance(step, str) 
 _ONE_OR_SEVERAL = Discriminator(lambda given: "<one>" if is_one_step(given) else "<several>")
 _ONE, _SEVERAL, _SOME = Tag("<one>"), Tag("<several>"), Field(min_length=1)
 Setups = Annotated[
-    Annotated[Step, SHORTHAND, _ONE]
-    | Annotated[dict[str, Annotated[Step, SHORTHAND]], _SOME, _SEVERAL],
+    Annotated[Storable, SHORTHAND, _ONE]
+    | Annotated[dict[str, Annotated[Storable, SHORTHAND]], _SOME, _SEVERAL],
     _ONE_OR_SEVERAL,
 ]
 Stages = Annotated[

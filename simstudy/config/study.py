@@ -25,6 +25,7 @@ from simstudy.config.steps import (
     Stage,
     Stages,
     Step,
+    Storable,
 )
 from simstudy.core.design import Condition, Design, Level, fits, level_text
 from simstudy.core.rows import Limits
@@ -84,7 +85,7 @@ class Study(Model):
         return {name: list(own) for name, own in self.stages.items() if isinstance(own, dict)}
 
     @cached_property
-    def setups(self) -> dict[Role, Step]:
+    def setups(self) -> dict[Role, Storable]:
         if isinstance(self.setup, dict):
             return {Role("setup", family=name): step for name, step in self.setup.items()}
         return {SETUP: self.setup} if self.setup else {}

@@ -126,3 +126,4 @@ class SetupValue(NamedTuple):
     path: str
     digest: str
     numbers: dict[str, float | dict[str, float]]
+    seconds: float

@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.core.messages import FileRead, ScratchUse, Target
-from simstudy.core.rows import Rows, Status, concatenate
+from simstudy.core.rows import HIDDEN, Rows, Status, concatenate
 
 # Replicates in a batch, unless the data step sets `batch`. Changing it changes rows by rounding.
 BLOCK = 100
 DATA_INPUT, RESULT_INPUT = "data", "result"
+SPARED = f"{HIDDEN}spared"  # a column that is 1 in the stale rows that a worker sends back as sound
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,7 @@ class Call:
     arguments: dict[str, Any]
     stream: bytes
     supplied: tuple[str, ...]  # which of its inputs, set-ups, rng and replicate the function takes
-    inputs: dict[str, "Call"] = field(default_factory=dict)  # by parameter, and always the data
+    inputs: dict[str, "Call"] = field(default_factory=dict)  # by parameter, or else the data
     setups: dict[str, str] = field(default_factory=dict)  # the file of each value, by parameter
     relies_on: tuple[Target, ...] = ()  # the steps whose files' settings hold for it
     batch: int = 0  # replicates that it takes at once, or 0 if it is not batched
@@ -86,6 +87,26 @@ class Failure(NamedTuple):
         return cls(Status.timeout, message, call.timeout)
 
 
+class Earlier(NamedTuple):
+    """This holds stale rows or values, and the calls behind them that have been edited since."""
+
+    rows: Rows
+    edited: frozenset[Call]
+
+
+@dataclass(frozen=True)
+class Memory:
+    """A memory tells a task what earlier runs have left, and what to leave for later ones."""
+
+    # The calls to digest, each with the most bytes that are worth it, and the study's own names.
+    digested: Mapping[Call, float] = field(default_factory=dict)
+    names: frozenset[str] = frozenset()
+    values: Mapping[Call, Rows] = field(default_factory=dict)  # so far, of each call to be stored
+    stale_values: Mapping[Call, Earlier] = field(default_factory=dict)
+    stale_rows: Mapping[Call, Earlier] = field(default_factory=dict)  # by their last call
+    gives_values: bool = False  # for an audit: the task's rows are the values of its one end
+
+
 @dataclass(frozen=True)
 class Task:
     """A task asks a worker for rows of some cells that share their data.
@@ -103,6 +124,7 @@ class Task:
     is_audited: bool = False  # each replicate goes by itself, and gets a sketch of its data
     # To test batched calls: in these, the replicates that are not wanted get another's data.
     replaced: frozenset[Call] | None = None
+    memory: Memory | None = None
 
     @cached_property
     def calls(self) -> tuple[Call, ...]:
@@ -196,6 +218,8 @@ class Outcome:
     """An outcome holds what a worker has computed. A long task sends one about every second."""
 
     rows: dict[int, Rows] = field(default_factory=dict)  # by the position of the cell in the task
+    values: dict[int, Rows] = field(default_factory=dict)  # by the call's place in `in_order(ends)`
+    unstored: dict[str, str] = field(default_factory=dict)  # why, by the name of the call
     is_last: bool = True
     unfinished: list[Task] = field(default_factory=list)
     seconds: float = 0.0
@@ -213,8 +237,10 @@ class Outcome:
 
     def add(self, later: "Outcome") -> None:
         """Take in a later outcome of the same task."""
-        for end, rows in later.rows.items():
-            self.rows[end] = concatenate([self.rows[end], rows]) if end in self.rows else rows
+        for ours, theirs in ((self.rows, later.rows), (self.values, later.values)):
+            for place, rows in theirs.items():
+                ours[place] = concatenate([ours[place], rows]) if place in ours else rows
+        self.unstored |= later.unstored
         add_timings(self.timings, later.timings)
         self.seconds += later.seconds
         self.scratch += later.scratch

@@ -15,7 +15,8 @@ from simstudy.config.steps import DATA, SCORE, Role
 from simstudy.core import streams
 from simstudy.core.design import Condition, describe, fits
 from simstudy.core.messages import Loaded, SetupValue, Target
-from simstudy.core.tasks import BLOCK, DATA_INPUT, RESULT_INPUT, Call, Task
+from simstudy.core.rows import concatenate
+from simstudy.core.tasks import BLOCK, DATA_INPUT, RESULT_INPUT, Call, Memory, Task
 from simstudy.graph.code import StudyCode
 from simstudy.graph.fingerprints import Fingerprints
 from simstudy.store import older
@@ -23,6 +24,8 @@ from simstudy.store.shard import CellId
 
 _KINDS = ("setup", "data", "stage", "method", "score")
 SPELLING = "the spelling of the arguments"  # its name in a `Code`
+_SCORES_FILES = "what the score's files do on import"
+BESIDE_STEPS = (SPELLING, _SCORES_FILES)  # the parts of a `Code` that are no one step's
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +45,7 @@ class Cell:
     roles: tuple[Role, ...]  # the steps that are called for each row
     first: int = 1  # the first replicate, which is above 1 only for a job of an array
     older_key: str = ""  # under which formats 1 and 2 stored its rows
+    holds_values: bool = False  # its rows are the values of a step with `store`, which is its label
 
     @property
     def data(self) -> Call:
@@ -58,6 +62,12 @@ class Cell:
 
 def task_for(cells: Sequence[Cell], first: int, wanted: NDArray[np.bool_]) -> Task:
     return Task(tuple(cell.end for cell in cells), first, wanted)
+
+
+def task_for_values(call: Call, first: int, wanted: NDArray[np.bool_]) -> Task:
+    """Ask for a step's values, as the rows that would be stored."""
+    memory = Memory(values={call: concatenate([])}, gives_values=True)
+    return Task((call,), first, wanted, memory=memory)
 
 
 def times_called(cells: Iterable[Cell]) -> dict[Call, int]:
@@ -117,6 +127,9 @@ class Graph:
         self.setups: dict[Call, SetupValue] = {}  # which `setups.set_up` fills in
         self.step_seconds: dict[str, float] = {}  # for one replicate, by name, but for the methods
         self.fingerprints = Fingerprints(code, loaded.versions)
+        self.to_store = {
+            str(role): role for role, step in self.study.steps.items() if getattr(step, "store", 0)
+        }
         self._nodes: dict[object, Node] = {}
         self._cells_by_levels: dict[str, list[Cell]] = {}
         self._code_of, self.roles_of = cache(self.fingerprints.of_steps), cache(self._roles_of)
@@ -144,6 +157,7 @@ class Graph:
             cell.condition: first.setdefault(cell.data.stream, cell.condition) for cell in cells
         }
         self.conditions, self.cells = conditions, cells
+        self.values = self._value_cells()
         self.design = replace(
             self.study.design,
             conditions=conditions,
@@ -168,6 +182,50 @@ class Graph:
             place = number, condition, study.replicates, role.label
             cells.append(Cell(*place, cell_id, end.call, called, older_key=older_key))
         return cells
+
+    def value_cell(self, role: Role, condition: Condition) -> Cell:
+        """Build the cell whose rows are a step's values. A set-up has one row."""
+        end = self.node(role, condition, {})
+        nodes = end.behind | {role: end}
+        roles = self._in_order(nodes)
+        key, code = self._cell_id({one: nodes[one] for one in roles}, but=role)
+        if role.kind == "method" and self.study.score:
+            on_import = self.code.steps[SCORE].sources.outline.on_import
+            code = self._with_part(code, _SCORES_FILES, on_import)
+        called = (*(one for one in roles if one.kind != "setup" and one != role), role)
+        cell_id = CellId(streams.key(key, "values").hex(), code)
+        return Cell(0, condition, 1, str(role), cell_id, end.call, called, holds_values=True)
+
+    def can_store(self, role: Role) -> bool:
+        """Say whether later steps can do without the call of a step, and of those before it."""
+        for roles in map(self.roles_of, self.study.methods):
+            for step in self.roles_of(str(role)) if role in roles else ():
+                others = [one for one in roles if one.kind != "setup" and one.name != step.name]
+                if step.kind not in ("setup", "score") and not self.code.may_spare(step, others):
+                    return False
+        return True
+
+    def _value_cells(self) -> list[Cell]:
+        roles = {name: role for name, role in self.to_store.items() if self.can_store(role)}
+        last_users = {
+            call: cell
+            for cell in (sorted(self.cells, key=lambda cell: cell.replicates) if roles else ())
+            for call in cell.end.chain
+            if call.name in roles
+        }
+        setups = {
+            self.node(role, condition, {}).call: (role, condition)
+            for role in roles.values()
+            for condition in (self.conditions if role.kind == "setup" else ())
+        }
+        return [self.value_cell(*place) for place in setups.values()] + [
+            replace(
+                self.value_cell(roles[call.name], cell.levels),
+                condition=cell.condition,
+                replicates=cell.replicates,
+            )
+            for call, cell in last_users.items()
+        ]
 
     def node(self, role: Role, condition: Condition, known: dict[Role, Node]) -> Node:
         """Return a step's node under a condition. `known` holds those found so far for it."""
@@ -195,8 +253,13 @@ class Graph:
         return tuple(self.code.steps[role].target for role in self.roles_of(label))
 
     def _roles_of(self, label: str) -> tuple[Role, ...]:
-        """List the steps that a method's rows may need, with every alternative of a stage."""
-        found = {DATA, self.study.roles[label], *([SCORE] if self.study.score else [])}
+        """List the steps that a method's rows may need, with every alternative of a stage.
+
+        A step's name in place of the label gives those that its values need.
+        """
+        last = self.study.roles.get(label) or {str(role): role for role in self.study.steps}[label]
+        found = {last} if last.kind == "setup" else {DATA, last}
+        found |= {SCORE} if self.study.score and last.kind == "method" else set()
         while True:
             names = {name for role in found for name in self.steps_taken[role]}
             if not (more := {role for role in self.study.steps if role.name in names} - found):
@@ -259,6 +322,9 @@ class Graph:
         supplied = [name for name in study.supplied(role) if name in signature.parameters]
         supplied += ["replicate"] if takes_replicate(role, step, signature) else []
         setups = {name: call for name, call in taken.items() if call.kind == "setup"}
+        inputs = {name: call for name, call in taken.items() if name not in setups}
+        if len(inputs) > 1 and DATA_INPUT not in supplied:
+            del inputs[DATA_INPUT]  # they are behind the others, and needless if those are stored
         # A file's settings hold for the steps after it, and the score's for every method.
         relied_on = {role, *(one for one in behind if one.kind != "method")}
         relied_on |= {SCORE} if role.kind == "method" and study.score else set()
@@ -270,7 +336,7 @@ class Graph:
             arguments,
             self._stream(role, arguments, taken),
             tuple(supplied),
-            inputs={name: call for name, call in taken.items() if name not in setups},
+            inputs=inputs,
             setups={name: self.setups[call].path for name, call in setups.items()},
             relies_on=tuple(self.code.steps[one].target for one in self._in_order(relied_on)),
             batch=int(batch or 0),
@@ -291,7 +357,7 @@ class Graph:
             return streams.stage_key(data, role.family, role.label)
         return streams.score_key(data) if role == SCORE else streams.method_key(data, role.family)
 
-    def _cell_id(self, nodes: Mapping[Role, Node]) -> CellId:
+    def _cell_id(self, nodes: Mapping[Role, Node], but: Role | None = None) -> CellId:
         """Identify a cell's rows by the streams and arguments, and by the code and set-up values.
 
         The key takes 1 and 1.0 as one argument, as the streams do. A function can tell them apart,
@@ -303,15 +369,19 @@ class Graph:
         ]
         code = self._code_of(tuple(nodes))
         for role, node in nodes.items():
-            if role.kind == "setup":
+            if role.kind == "setup" and role != but:  # whose own value is yet to be found
                 digest = self.setups[node.call].digest
                 code = self.fingerprints.with_setup(code, role.family, digest)
         if spelling := [
             [role.name, node.spelling] for role, node in nodes.items() if node.spelling
         ]:
-            spelled = self.fingerprints.codes[code] | {SPELLING: repr(spelling)}
-            self.fingerprints.codes[code := streams.key(code, spelling).hex()] = spelled
+            code = self._with_part(code, SPELLING, repr(spelling))
         return CellId(streams.key(*asked).hex(), code)
+
+    def _with_part(self, code: str, name: str, part: str) -> str:
+        codes, extended = self.fingerprints.codes, streams.key(code, part).hex()
+        codes[extended] = codes[code] | {name: part}
+        return extended
 
     def _older_key(self, method: Role, nodes: Mapping[Role, Node]) -> str:
         steps = [nodes[DATA], nodes[method], nodes.get(SCORE)]

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from simstudy.core.design import Condition, describe
 from simstudy.core.errors import RunError
+from simstudy.core.rows import Rows
 from simstudy.core.tasks import Errand, Outcome
-from simstudy.graph.cells import Graph
+from simstudy.graph.cells import Cell, Graph
 from simstudy.worker.setup import make_value
 
 RunAll = Callable[[Sequence[Errand]], Iterable[Outcome]]
@@ -20,12 +21,15 @@ def set_up(
     folder: Path,
     run_all: RunAll,
     floats: Path | None = None,
-) -> None:
+    stored: Callable[[Cell], Rows] | None = None,
+) -> dict[Cell, Outcome]:
     """Compute the set-up values that the graph lacks for these conditions, and add them to it.
 
     Their files go in `folder`. If `floats` is given, their floats are written there too, for
-    comparison with another node's.
+    comparison with another node's. `stored` looks up the values of set-ups with `store`, whose
+    outcomes are returned.
     """
+    kept: dict[Cell, Outcome] = {}
     roles = {role.name: role for role in graph.study.setups}
     order = TopologicalSorter({name: graph.steps_taken[role] for name, role in roles.items()})
     for role in map(roles.__getitem__, order.static_order()):
@@ -36,10 +40,19 @@ def set_up(
             needed={name for entry in graph.study.report for name in entry.names_read},
             floats_folder=str(floats.absolute()) if floats else "",
         )
-        calls = {graph.node(role, condition, {}).call: None for condition in conditions}
-        errands = [Errand(call, work) for call in calls if call not in graph.setups]
+        calls = {graph.node(role, condition, {}).call: condition for condition in conditions}
+        errands, cells = [], {}
+        for call in [call for call in calls if call not in graph.setups]:
+            rows = None
+            if stored and graph.study.setups[role].store:
+                cells[call] = graph.value_cell(role, calls[call])
+                rows = stored(cells[call])
+            errands.append(Errand(call, partial(work, stored=rows)))
         for errand, outcome in zip(errands, run_all(errands), strict=True):
             if outcome.stop:
                 arguments = describe(errand.call.arguments)
                 raise RunError((arguments and f"with {arguments}, ") + outcome.stop.message)
             graph.setups[errand.call] = outcome.value
+            if errand.call in cells:
+                kept[cells[errand.call]] = outcome
+    return kept

@@ -9,6 +9,7 @@ from simstudy.core.signature import Signature
 READ, WROTE, SOUGHT, LISTED = (f"simstudy.{verb}" for verb in ("read", "wrote", "sought", "listed"))
 # These two come before the deed, and are kinds of writing. The third has no path.
 EMPTIES, REMOVES, RAN = (f"simstudy.{verb}" for verb in ("empties", "removes", "ran"))
+LEFT = "simstudy.left"  # a call has left a temporary file behind
 LOOKED_UP = "simstudy.looked up"  # with an environment variable's name in place of the path
 
 

@@ -138,6 +138,7 @@ class Supervisor:
         outcome = Outcome()
         if death := self._attempt(errand, outcome.add)[1]:
             outcome.stop = Stop(f"{errand.call.name} {death.failure(errand.call).message}")
+        outcome.reads, self._reads = self._reads, []
         return outcome
 
     def run_in_order(

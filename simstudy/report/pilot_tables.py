@@ -1,5 +1,6 @@
 """Build the tables that `simstudy check` prints."""
 
+import math
 from collections.abc import Mapping
 
 from simstudy.analysis.estimates import estimates_of
@@ -33,8 +34,14 @@ def bindings(study: Study, taken: Mapping[Role, list[str]]) -> Table:
     return Table("bindings", title, ["Step", "Function"], plain_columns("Takes"), rows, size)
 
 
-def times(study: Study, pilot: Simulation, seconds: Mapping[str, float], cores: int) -> Table:
-    """Tabulate the estimated run time of each part of the study."""
+def times(
+    study: Study,
+    pilot: Simulation,
+    seconds: Mapping[str, float],
+    cores: int,
+    worth_storing: Mapping[str, float],
+) -> Table:
+    """Tabulate the estimated run time of each part of the study, and suggest how to save some."""
     total = sum(seconds.values())
     rows: list[list[CellText]] = [
         [part, duration(spent), f"{spent / total:.0%}"]
@@ -47,6 +54,11 @@ def times(study: Study, pilot: Simulation, seconds: Mapping[str, float], cores: 
     unbatched = [label for label, method in study.methods.items() if not method.batch]
     if sum(seconds.get(f"method {label}", 0) for label in unbatched) > 0.8 * total:
         note += " If a method can take many data sets at once, try `batch: true`."
+    for step, size in worth_storing.items():
+        disk = f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{math.ceil(size / 1e6)} MB"
+        note += (
+            f" `store: true` on {step} would save its time in later runs, for about {disk} of disk."
+        )
     columns = plain_columns("On one core", "Share")
     return Table("time", "Where the time goes", ["Part"], columns, rows, note)
 

@@ -1,11 +1,15 @@
 """Take in the outcomes of a round's tasks: check their rows, and store them."""
 
+from dataclasses import replace
+
 from simstudy.audit.again import ComputeAgain
 from simstudy.audit.of_run import RunAudit
-from simstudy.core.tasks import Outcome
+from simstudy.core.rows import Rows
+from simstudy.core.tasks import SPARED, Outcome
 from simstudy.graph.cells import Cell
 from simstudy.graph.failures import EarlyWarning
 from simstudy.pool.turns import Unguarded
+from simstudy.runner.recall import Recall
 from simstudy.runner.schedule import Group, Schedule
 from simstudy.runner.steering import Outputs
 from simstudy.runner.storing import Storing
@@ -25,9 +29,12 @@ class Intake:
         audit: RunAudit,
         warning: EarlyWarning,
         unguarded: Unguarded | None,
+        recall: Recall,
     ) -> None:
         self._schedule, self._store, self._outputs = schedule, store, outputs
-        self._audit, self._checks, self._unguarded = audit, (outputs, warning, audit), unguarded
+        self._audit, self._warning, self._unguarded = audit, warning, unguarded
+        self._recall = recall
+        self.unstored: dict[str, str] = {}  # why steps' values could not be stored
         # Only a later replicate shows whether a scratch file is shared. Until then, the rows that
         # used it stay out of the cache, where they would outlive a kill.
         self._in_doubt: dict[Cell, tuple[Group, Outcome]] = {}
@@ -36,9 +43,12 @@ class Intake:
     def take(self, group: Group, outcome: Outcome) -> None:
         self._store.inputs.add(outcome.reads)
         self._store.add_timings(outcome.timings)
+        self.unstored |= outcome.unstored
         for position, rows in outcome.rows.items():
-            for check in self._checks:
-                check.add(group.cells[position], rows)
+            self._outputs.add(group.cells[position], rows.without_hidden())
+            if len(computed := _split(rows)[0].without_hidden()):
+                self._warning.add(group.cells[position], computed)
+                self._audit.add(group.cells[position], computed)
         cell = group.cells[0]
         if self._unguarded and self._unguarded.is_exposed(outcome, cell.data.stream):
             if cell in self._in_doubt:
@@ -74,4 +84,22 @@ class Intake:
 
     def _add_to_store(self, group: Group, outcome: Outcome) -> None:
         for position, rows in outcome.rows.items():
-            self._store.add(group.cells[position], rows, outcome.processor)
+            cell, (computed, spared) = group.cells[position], _split(rows)
+            if len(computed):
+                self._store.add(cell, computed, outcome.processor)
+            if len(spared):
+                self._store.add_spared(cell, spared, self._recall.processors_of(cell))
+        for position, rows in outcome.values.items():
+            cell = self._recall.value_cells[group.calls[position]]
+            self._store.add(cell, rows, outcome.processor)
+
+
+def _split(rows: Rows) -> tuple[Rows, Rows]:
+    """Separate the rows that a worker has computed from those that it has spared."""
+    if SPARED not in rows.outputs:
+        return rows, rows[:0]
+    is_spared = rows.outputs[SPARED] == 1
+    rows = replace(
+        rows, outputs={name: own for name, own in rows.outputs.items() if name != SPARED}
+    )
+    return rows[~is_spared], rows[is_spared]

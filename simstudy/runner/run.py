@@ -24,6 +24,8 @@ from simstudy.runner.loop import compute
 from simstudy.runner.plan import Plan
 from simstudy.runner.provenance import describe_run
 from simstudy.runner.reads import InputsRead
+from simstudy.runner.recall import Recall
+from simstudy.runner.reuse import SHARES_A_GLOBAL, StoredSetups, audit_values, values_behind
 from simstudy.runner.schedule import Schedule
 from simstudy.runner.steering import Course, Outputs, Round
 from simstudy.runner.storing import Storing
@@ -60,6 +62,12 @@ class Run:
         self._options, self._listener = options, listener
         if options.fresh:
             folder.start_afresh()
+        self._setups = StoredSetups(graph, folder.log)
+        self._unstored = {  # why steps with `store` are not stored
+            name: SHARES_A_GLOBAL
+            for name, role in graph.to_store.items()
+            if not graph.can_store(role)
+        }
         self._set_up(graph.conditions)  # before any data file is looked at, as it may write one
         self._messenger = Messenger(graph.code.config, listener)
         self._early_warning = EarlyWarning(self._messenger)
@@ -107,6 +115,8 @@ class Run:
         except ComputeAgain as again:
             self._audit.start_again()
             self.store.start_again(again.reasons)
+            if values := values_behind(self._graph, again.reasons):
+                self.store.condemn(values)
             self._retried, self._audited = again.mended | self._retried, set(again.mended)
             return False
         return True
@@ -114,7 +124,14 @@ class Run:
     def _set_up(self, conditions: list[Condition]) -> None:
         folder = self._folder
         floats = folder.floats if self._options.part or folder.new_jobs else None
-        set_up(self._graph, conditions, folder.scratch, self._workers.run_apart, floats)
+        self._setups.outcomes |= set_up(
+            self._graph,
+            conditions,
+            folder.scratch,
+            self._workers.run_apart,
+            floats,
+            self._setups.look_up,
+        )
 
     def _lay_out(
         self, conditions: list[Condition], counts: dict[tuple[int, str], int], to_keep: bool = False
@@ -125,6 +142,7 @@ class Run:
         if part:
             graph.cells = parts.cells_of(part, graph.cells, graph.study.replicates)
         self.store.start_round(in_rounds=bool(counts), with_every_version=to_keep)
+        self._setups.log(self.store, self._audit, self._unstored)
 
     def _candidates(self) -> list[list[origins.Candidate]]:
         exported = origins.Exported.at(self._folder.path, self._folder.record_without_cache())
@@ -166,6 +184,12 @@ class Run:
             return Plan(graph, earlier, self.store.new_rows(), self._retried)
 
         plan = look_up()
+        given = self._audit.built_on_values
+        self._recall = Recall(graph, earlier, self.store.inputs, self._retried, given)
+        lacking = [cell for cell in graph.cells if graph.values and plan.lacks(cell)]
+        if stale := audit_values(graph, earlier, self._audit, self._recall, lacking, self._audited):
+            self.store.condemn(stale)
+            plan = look_up()
         cells = [cell for cell in graph.cells if cell.label not in self._audited]
         stored = [one for cell in cells if (one := StoredCell.in_cache(cell, earlier.index)).n_rows]
         if stored and plan.n_reused:
@@ -180,7 +204,7 @@ class Run:
             stale, mended = self._audit.of_stored(stored, failures, seconds, growing)
             self._retried |= mended
             if stale:
-                self.store.condemn(stale)
+                self.store.condemn(stale | values_behind(graph, stale))
             if stale or mended:
                 plan = look_up()
         is_fresh = self._options.fresh and not self._has_restarted
@@ -204,6 +228,19 @@ class Run:
             self._n_reused = plan.n_reused
         return plan
 
+    def _audit_spared_rows(self) -> None:
+        """Audit spared rows as old ones. If they differ, they are computed again."""
+        labels, index = self.store.settle_spared(), self.store.earlier.index
+        cells = [
+            StoredCell.in_cache(cell, index) for cell in self._graph.cells if cell.label in labels
+        ]
+        if not cells:
+            return
+        self._audited |= labels
+        if stale := self._audit.of_stored(cells, Failures(), self._seconds_spent, ())[0]:
+            self.store.condemn(stale)
+            raise ComputeAgain(stale)
+
     def _compute(self, current: Round, plan: Plan) -> None:
         """Compute the round's missing rows, checking and storing them as they arrive."""
         graph, store = self._graph, self.store
@@ -211,9 +248,17 @@ class Run:
         self._early_warning.know_to_work(graph.study.methods.keys() - outputs.silent_methods())
         if plan.n_missing:
             pool, planned = self._workers.pool, store.record.rows_planned
-            schedule = Schedule(graph.cells, plan.done, self._audit.data_vary, pool.size)
+            schedule = Schedule(
+                graph.cells, plan.done, self._audit.data_vary, pool.size, self._recall.prepared
+            )
             intake = Intake(
-                schedule, store, outputs, self._audit, self._early_warning, self._unguarded
+                schedule,
+                store,
+                outputs,
+                self._audit,
+                self._early_warning,
+                self._unguarded,
+                self._recall,
             )
             has_every_cell = all(cell.n_rows for cell in graph.cells) or not self._options.part
 
@@ -225,10 +270,12 @@ class Run:
             outside = outside if current.counts else (0, 0)
             compute(schedule, pool, self._messenger, intake.take, between, outside)
             self._seconds_spent += schedule.seconds_spent
+            self._unstored |= intake.unstored
             intake.finish()
         if not self._options.part:  # one job of an array may not have met a rare output
             outputs.require_all()
         store.checkpoint()
+        self._audit_spared_rows()
 
     def _mention_turns(self) -> None:
         if self._may_mention_turns and (turns := self._workers.first.turns).shared:
@@ -259,6 +306,7 @@ class Run:
         reused = f", {self._n_reused:,} of them reused" if record.counts and self._n_reused else ""
         closing = f"All {record.rows_done:,} rows are stored in {self._place}{reused}."
         said = [*self._messenger.summary(tally, record.design), *notices, *store.work.summary()]
+        said += [f"T{name[1:]} is not stored: {why}." for name, why in self._unstored.items()]
         for paragraph in [*said, closing]:
             self._listener.notify(paragraph)
         silent = [label for label, names in record.outputs.items() if not names]

@@ -4,12 +4,13 @@ import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.audit.sameness import ENOUGH
-from simstudy.core.tasks import Outcome, Task, Timing, add_timings, block_start
+from simstudy.core.tasks import Call, Outcome, Task, Timing, add_timings, block_start, in_order
 from simstudy.graph.cells import Cell, task_for
 from simstudy.store.shard import CellId
 
@@ -18,6 +19,7 @@ _TASKS_TO_TIME = 2  # of a quick group, before any group is finished
 _MOST_ROWS = 20_000
 _HAND_BACK_SECONDS = 1.0
 _MANY_CELLS = 50  # above which a group's tasks are longer, as each cell adds overhead
+_MANY_LOOKED_UP, _LONGEST_STRETCH = 4, 4.0  # the same for cells that are looked up in the log
 
 
 @dataclass(eq=False)
@@ -30,6 +32,13 @@ class Group:
     rows_timed: int = 0
     seconds: float = 0.0
     seen: set[int] = field(default_factory=set)  # the positions of the cells that have new rows
+    timings: dict[str, Timing] = field(default_factory=dict)
+    n_looked_up: int = 0  # cells of stored values or of stale rows, in its last task
+    widest: float = math.inf  # the most replicates whose stored values fit in one task
+
+    @cached_property
+    def calls(self) -> tuple[Call, ...]:
+        return in_order(cell.end for cell in self.cells)
 
     @property
     def block(self) -> int:
@@ -37,13 +46,15 @@ class Group:
 
     @property
     def stretch(self) -> float:
-        return max(1.0, len(self.cells) / _MANY_CELLS)
+        for_looking_up = min(self.n_looked_up / _MANY_LOOKED_UP, _LONGEST_STRETCH)
+        return max(1.0, len(self.cells) / _MANY_CELLS, for_looking_up)
 
 
 class Schedule:
     """A schedule hands out the tasks that compute the missing rows.
 
-    One replicate of every group comes first, so that trouble shows early.
+    One replicate of every group comes first, so that trouble shows early. `prepared` may add to
+    each new task.
     """
 
     def __init__(
@@ -52,8 +63,9 @@ class Schedule:
         done: Mapping[CellId, NDArray[np.bool_]],
         data_vary: Callable[[], bool],
         n_workers: int,
+        prepared: Callable[[Group, Task], Task] = lambda group, task: task,
     ) -> None:
-        self._data_vary = data_vary
+        self._data_vary, self._prepared = data_vary, prepared
         self._done = done
         longest: dict[CellId, Cell] = {}
         for cell in cells:
@@ -85,6 +97,7 @@ class Schedule:
         """Count an outcome's rows and time, and queue again whatever it left unfinished."""
         rows = outcome.n_rows
         add_timings(self.timings, outcome.timings)
+        add_timings(group.timings, outcome.timings)
         group.seen.update(outcome.rows)
         group.rows_left -= rows
         self.rows_left -= rows
@@ -134,7 +147,8 @@ class Schedule:
 
     def _size(self, group: Group) -> int:
         rows = _TASK_SECONDS * group.rows_timed / max(group.seconds, 1e-9)
-        return max(1, int(min(rows, _MOST_ROWS) * group.stretch / len(group.cells)))
+        size = min(rows, _MOST_ROWS) * group.stretch / len(group.cells)
+        return max(1, int(min(size, group.widest)))
 
     def _cut(self, group: Group, size: int) -> Task | None:
         """Take a group's next task of about `size` replicates, or None if none is missing."""
@@ -152,7 +166,7 @@ class Schedule:
             if mask is not None:
                 row[: len(mask[start:end])] &= ~mask[start:end]
         task = task_for(group.cells, start + 1, wanted)
-        return replace(task, seconds=_HAND_BACK_SECONDS * group.stretch)
+        return self._prepared(group, replace(task, seconds=_HAND_BACK_SECONDS * group.stretch))
 
 
 def _sharing_data(left: Mapping[Cell, int], n_workers: int) -> list[list[Cell]]:

@@ -63,7 +63,7 @@ class Batches:
         self._blocks = {call: block for call, block in self._blocks.items() if not call.inputs}
 
     def member(self, call: Call, replicate: int) -> Done:
-        return self._block_with(call, replicate).member(replicate)
+        return self.block_with(call, replicate).member(replicate)
 
     def evaluate(self, call: Call, first: int, needed: NDArray[np.bool_], is_end: bool) -> Block:
         """Call a batched stage or method. One replicate's failure fails no other."""
@@ -74,10 +74,13 @@ class Batches:
             block = Block(first, np.zeros(0, int))
             for replicate in (first + np.flatnonzero(needed)).tolist():
                 block.singles[replicate] = self._single(call, replicate, is_end)
+        return self.hold(call, block)
+
+    def hold(self, call: Call, block: Block) -> Block:
         self._blocks[call] = block
         return block
 
-    def _block_with(self, call: Call, replicate: int) -> Block:
+    def block_with(self, call: Call, replicate: int) -> Block:
         block = self._blocks.get(call)
         if not (block and block.first <= replicate < block.first + call.batch):
             self._blocks.pop(call, None)
@@ -131,7 +134,7 @@ class Batches:
         block, replicates = Block(first, np.arange(first, first + call.batch)), None
         given, separate = {}, {}
         for name, source in call.inputs.items():
-            if source.batch and not (earlier := self._block_with(source, first)).singles:
+            if source.batch and not (earlier := self.block_with(source, first)).singles:
                 given[name], warnings = earlier.whole, earlier.warnings
             else:
                 replicates = replicates or block.members.tolist()

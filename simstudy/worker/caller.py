@@ -27,6 +27,7 @@ from simstudy.languages.python.loader import Importer
 from simstudy.languages.python.settings import Filters, use_filters
 from simstudy.worker import values
 from simstudy.worker.copies import copied, own_copy
+from simstudy.worker.effects import Effects
 from simstudy.worker.shared_values import value_in
 
 
@@ -60,7 +61,7 @@ class Caller:
         self.functions, self.importer, self._slot = functions, importer, slot
         self._generators, self._settings = importer.generators, importer.settings
         self.current: Call | None = None
-        self.seconds = 0.0
+        self.seconds, self.effects = 0.0, Effects()
         self.warning: str | None = None
         self.last_block: tuple[Any, Any] = None, None  # a key, and its block of batched data
         self._prepared: dict[Call, _Prepared] = {}

@@ -11,11 +11,12 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simstudy.core.rows import Status
 from simstudy.core.tasks import RESULT_INPUT, Call, Failure, Outcome, Task, block_start
 from simstudy.worker.attempts import Attempts, Done, Stopped, first_warning
-from simstudy.worker.batches import Batches
+from simstudy.worker.batches import Batches, Block
 from simstudy.worker.caller import Caller
 from simstudy.worker.collected import Collected
 from simstudy.worker.copies import copied, own_copy
@@ -58,7 +59,7 @@ class Evaluation:
                 self._batches.start_group()
                 for current in self._passes:
                     yield from self._make(current, group)
-                self._sketch_batched_data(group)
+                self._end_group(group)
                 if perf_counter() > self._deadline or self._collected.is_full:
                     break
         except Stopped as stopped:
@@ -121,11 +122,14 @@ class Evaluation:
             return
         block = self._batches.evaluate(call, first, needed, is_end=call in self._ends)
         if call in self._ends:
-            if (rows := block.rows(needed)) is not None:
-                self._collected.add_rows(self._ends[call], rows)
-            for replicate, done in block.singles.items():
-                if needed[replicate - first]:
-                    self._add_row(call, self._ends[call], replicate, done)
+            self._add_block(call, block, needed)
+
+    def _add_block(self, call: Call, block: Block, wanted: NDArray[np.bool_]) -> None:
+        if (rows := block.rows(wanted)) is not None:
+            self._collected.add_rows(self._ends[call], rows)
+        for replicate, done in block.singles.items():
+            if wanted[replicate - block.first]:
+                self._add_row(call, self._ends[call], replicate, done)
 
     def _done(self, call: Call, replicate: int) -> Done:
         """Look up a call that has been made."""
@@ -175,7 +179,8 @@ class Evaluation:
             self._collected.sketch(replicate, done[0])
         return done
 
-    def _sketch_batched_data(self, group: Sequence[int]) -> None:
+    def _end_group(self, group: Sequence[int]) -> None:
+        """Sketch batched data, which have no turn in the passes."""
         data, task = self._task.calls[0], self._task
         if data.batch and data in self._batches:
             start = max(group[0], task.first) - task.first

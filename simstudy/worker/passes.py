@@ -1,7 +1,7 @@
 """Put a task's calls in order, and find the replicates for which each is needed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -56,10 +56,13 @@ def passes_of(calls: Sequence[Call], ahead: Collection[Call]) -> tuple[list[Pass
     return passes, kept
 
 
-def needed_by(task: Task) -> tuple[int, dict[Call, NDArray[np.bool_]]]:
+def needed_by(
+    task: Task, given: Mapping[Call, NDArray[np.int64]] = {}
+) -> tuple[int, dict[Call, NDArray[np.bool_]]]:
     """Mark for each call the replicates that need it, counted from the replicate that is returned.
 
-    A block is always computed whole, so that no row depends on what else was wanted.
+    A block is always computed whole, so that no row depends on what else was wanted. A call is not
+    needed for the replicates in which its value is `given`.
     """
     size = task.block or 1
     first = block_start(task.first, size)
@@ -68,6 +71,8 @@ def needed_by(task: Task) -> tuple[int, dict[Call, NDArray[np.bool_]]]:
     for call, wanted in zip(task.ends, task.wanted, strict=True):
         needed[call][start:end] |= wanted
     for call in reversed(task.calls):
+        if call in given:
+            needed[call] &= ~np.isin(first + np.arange(len(needed[call])), given[call])
         lost = [spot for spot in task.lost if spot.call is call and spot.replicate >= first]
         made = needed[call].copy()
         for spot in lost:

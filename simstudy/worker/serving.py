@@ -24,6 +24,7 @@ from simstudy.worker import values
 from simstudy.worker.caller import Caller
 from simstudy.worker.evaluation import Evaluation
 from simstudy.worker.replaying import Replay, replayed
+from simstudy.worker.reusing import Reusing
 from simstudy.worker.scratch import ScratchFiles
 from simstudy.worker.watch import Watcher
 
@@ -81,6 +82,7 @@ def serve(connection: Connection) -> None:
         watcher = Watcher(job, connection.send, scratch)
         caller, loaded = load(job, slot)
         watcher.step = lambda: caller.current.name if caller.current else ""
+        watcher.effects = caller.effects
         scratch.replicate = lambda: int(slot[REPLICATE]) if caller.current else None
         threadpool_limits(1)
         caller.collect_warnings()
@@ -99,4 +101,6 @@ def _outcomes(work: Task | Errand, caller: Caller, connection: Connection) -> It
         return [work.work(work.call, caller)]
     if isinstance(work, Replay):
         return [replayed(work, caller, connection)]
+    if work.memory:
+        return Reusing(work, caller, work.memory).outcomes()
     return Evaluation(work, caller).outcomes()

@@ -8,32 +8,51 @@ from typing import Any
 
 from simstudy.core.errors import BadReturn
 from simstudy.core.messages import SETUP_SUFFIX, SetupValue
-from simstudy.core.rows import GIVEN, Vector
+from simstudy.core.rows import GIVEN, Rows, Vector, from_tuples
 from simstudy.core.tasks import Call, Outcome, Stop
 from simstudy.languages.foreign import plain
 from simstudy.store.files import FLOATS_SUFFIX
 from simstudy.worker import values
 from simstudy.worker.caller import Caller
 from simstudy.worker.outputs import as_output
+from simstudy.worker.processor import processor
 from simstudy.worker.shared_values import write_value
+from simstudy.worker.stored_values import WRITES_A_FILE, StoredValues
 
 _MOST_LISTED = 100  # elements of a vector that no entry names
 
 
 def make_value(
-    call: Call, caller: Caller, name: str, folder: str, needed: set[str], floats_folder: str
+    call: Call,
+    caller: Caller,
+    name: str,
+    folder: str,
+    needed: set[str],
+    floats_folder: str,
+    stored: Rows | None,
 ) -> Outcome:
     """Call the set-up function, and write its value to a file that all workers can map.
 
-    Its floats also go in any `floats_folder`, for comparison with another node's.
+    Its floats also go in any `floats_folder`, for comparison with another node's. A set-up with
+    `store` has its `stored` rows, and the outcome has the new one if it had to be called.
     """
     from simstudy.languages.python.objects import Digester, dumps  # most studies do without them
     from simstudy.worker.floats import write_floats
 
-    try:
-        value = caller(call, 0, {})
-    except BaseException as error:
-        return Outcome(stop=Stop(f"{call.name} failed:\n{values.error_report(error)}"))
+    outcome, kept = Outcome(processor=processor()), StoredValues(stored or from_tuples([]))
+    if done := kept.loaded(1):
+        value, _, seconds = done
+    else:
+        try:
+            value, seconds = caller(call, 0, {}), caller.seconds
+        except BaseException as error:
+            return Outcome(stop=Stop(f"{call.name} failed:\n{values.error_report(error)}"))
+        caller.effects.settle()
+        if stored is not None and caller.effects.wrote([call]):
+            outcome.unstored[call.name] = WRITES_A_FILE
+        elif stored is not None:
+            kept.add(1, (value, None, seconds))
+            outcome.values[0] = kept.taken()
     buffers: list[pickle.PickleBuffer] = []
     try:
         head, digest = dumps(value, buffers.append), Digester().digest(value)
@@ -46,7 +65,8 @@ def make_value(
             write_floats(value, Path(floats_folder, digest + FLOATS_SUFFIX))
     except OSError as error:
         return Outcome(stop=Stop(f"cannot write the set-up value to {folder}: {error.strerror}"))
-    return Outcome(value=SetupValue(str(path), digest, _numbers(value, name, needed)))
+    outcome.value = SetupValue(str(path), digest, _numbers(value, name, needed), seconds)
+    return outcome
 
 
 def _numbers(value: Any, called: str, needed: set[str]) -> dict[str, float | dict[str, float]]:

@@ -22,6 +22,7 @@ from simstudy.inputs import names as inputs
 from simstudy.inputs.variables import Variables
 from simstudy.languages.foreign import (
     EMPTIES,
+    LEFT,
     LISTED,
     LOOKED_UP,
     RAN,
@@ -34,6 +35,7 @@ from simstudy.languages.libraries import is_library, prefixes
 from simstudy.languages.modules import relative_name
 from simstudy.languages.table import LANGUAGES
 from simstudy.store.files import digest
+from simstudy.worker.effects import Effects
 from simstudy.worker.scratch import ScratchFiles
 
 _WRITING = os.O_WRONLY | os.O_APPEND | os.O_TRUNC | os.O_EXCL
@@ -68,7 +70,7 @@ class Watcher:
     def __init__(
         self, job: Job, report: Callable[[FileRead | FileWritten], None], scratch: ScratchFiles
     ) -> None:
-        self._scratch = scratch
+        self._scratch, self.effects = scratch, Effects()
         self._job, self._folder, self._report = job, Path(job.folder), report
         self.step: Callable[[], str] = lambda: ""  # the name of the call under way
         self._source = {
@@ -102,6 +104,7 @@ class Watcher:
             for folder, (step, asker) in self._unused.items():
                 self._count_listing(folder, inputs.ALL, asker, step)
             self._unused.clear()
+            self.effects.settle()
 
     @contextmanager
     def _busy(self) -> Iterator[None]:
@@ -115,7 +118,10 @@ class Watcher:
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == LOOKED_UP:
             self._looked_up(arguments[0], _Asker(arguments[1:]))
-        if event in _SUBPROCESSES and self._scratch.has_unused() and not _is_by_a_keeper():
+        if event == LEFT:
+            self.effects.writers.add(self.step())
+        if event in _SUBPROCESSES and self.step() and not _is_by_a_keeper():
+            self.effects.starters.add(self.step())
             self._scratch.using()
         if event not in _ACTIONS or self._is_busy:
             return
@@ -127,6 +133,8 @@ class Watcher:
             path = _whole_path(event, os.fsdecode(given))
             if action == "temporary":
                 self._temporary |= {path, os.path.realpath(path)}
+            if _overwrites(event, arguments) and self._is_for_the_study(path):
+                self.effects.writing(self.step(), path)
             if self._is_never_data(path):
                 return
             self._hear_of_scratch(event, arguments, path)
@@ -282,6 +290,13 @@ class Watcher:
 
     def _name(self, path: str | Path) -> str:
         return inputs.input_name(path, self._folder, self._job.mirror)
+
+
+def _overwrites(event: str, arguments: tuple[Any, ...]) -> bool:
+    """Whether an event may change a file other than by appending. R renames by `REMOVES`."""
+    if event == "open":
+        return bool(arguments[2] & (os.O_WRONLY | os.O_RDWR)) and not arguments[2] & os.O_APPEND
+    return event in (EMPTIES, REMOVES, "os.rename")
 
 
 def _is_by_a_keeper() -> bool:

@@ -8,7 +8,7 @@ from simstudy.pool.launcher import ENVIRONMENT
 
 os.environ.update(ENVIRONMENT)  # one BLAS thread, before NumPy loads
 
-from tests.benchmarks import blocks, commands, optimisers, r, rbf, reports
+from tests.benchmarks import blocks, commands, optimisers, r, rbf, reports, revisions
 
 BENCHMARKS = {
     "bfgs": optimisers.bfgs,
@@ -26,6 +26,7 @@ BENCHMARKS = {
     "huge": reports.huge,
     "outputs": reports.outputs,
     "diff": reports.diff,
+    "revisions": revisions.revisions,
     "audit": commands.audit,
     "shards": commands.shards,
     "help": commands.start_up,

@@ -37,7 +37,7 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
 
   # Nearly all reading goes through these. A package that loads late counts by its metadata.
   is_loaded <- FALSE
-  sourced <- unused <- character()
+  sourced <- unused <- temporaries <- character()
   noted <- new.env()
   tell <- function(subject, verb) {
     # To find scratch files, the worker must hear each time of one that is emptied and then used.
@@ -51,7 +51,7 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
     if (verb == "empties") unused <<- union(unused, subject)
     if (verb == "removes" || is_use) unused <<- setdiff(unused, subject)
   }
-  note_subprocess <- function(...) if (length(unused)) {
+  note_subprocess <- function(...) {
     send(list(file = "", verb = "ran"))
     unused <<- character()
   }
@@ -63,6 +63,9 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
     is_package <- any(startsWith(paste0(path, "/"), paste0(c(R.home(), .libPaths()), "/")))
     is_late <- is_loaded && verb == "read" && endsWith(path, "/Meta/package.rds") &&
       file.exists(path) && !startsWith(path, paste0(.Library, "/base/"))
+    if (startsWith(path, temporary()) && verb %in% c("empties", "removes")) {
+      temporaries <<- union(temporaries, path)
+    }
     if (startsWith(path, temporary()) || (is_package && !is_late)) next
     if (!startsWith(path, "/") && !startsWith(path, "~")) path <- file.path(getwd(), path)
     if (!is_loaded && verb == "read" && grepl("[.][rR]$", path)) sourced <<- c(sourced, path)
@@ -236,6 +239,9 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
     one$seed[1] <- kinds
     assign(".Random.seed", one$seed, globalenv())
     reply <- attempt(do.call(actions[[request[[1]]]], request[-1]))
+    # A temporary file is no input, but one that a call leaves behind may reach a later step.
+    if (length(temporaries) && any(file.exists(temporaries))) send(list(file = "", verb = "left"))
+    temporaries <- character()
     state <- get0(".Random.seed", globalenv())
     drawn <- if (identical(state, one$seed)) NaN else sum(as.double(state))
     send(reply, drawn, unclass(Sys.time()) - started)

@@ -1,0 +1,69 @@
+"""Decide which stale rows an unchanged value may spare, and which values are worth a digest."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from simstudy.config.steps import Role
+from simstudy.core.rows import Rows
+from simstudy.core.tasks import Call, Earlier, Timing
+from simstudy.graph.cells import BESIDE_STEPS, Cell, Graph
+from simstudy.runner.stored import Version
+from simstudy.store.shard import SETUP_VALUE
+from simstudy.worker.sparing import digest_column
+
+# A digest is not worth taking if the later steps need less than this, plus so much for each byte.
+_LEAST_SECONDS, _SECONDS_A_BYTE = 1e-3, 50e-9
+_DIGESTED = ("data", "stage")
+
+
+def may_spare(graph: Graph, cell: Cell, version: Version) -> bool:
+    """Say whether stale rows still stand wherever the edited steps' values are unchanged."""
+    if not version.may_spare or version.changed_inputs:
+        return False
+    edited, sparing = _edited_and_sparing(graph, cell, version)
+    is_before_the_end = all(
+        role.kind in _DIGESTED and str(role) != cell.end.name for role in edited
+    )
+    return bool(edited) and is_before_the_end and edited <= sparing
+
+
+def as_earlier(graph: Graph, cell: Cell, version: Version, rows: Rows) -> Earlier | None:
+    """Prepare stale rows for a worker, with only those digests that can vouch for them."""
+    edited, sparing = (set(map(str, roles)) for roles in _edited_and_sparing(graph, cell, version))
+    outputs, has_a_digest = dict(rows.outputs), False
+    for call in cell.end.chain:
+        names = {earlier.name for earlier in call.chain}
+        if not names <= sparing:
+            outputs.pop(digest_column(call), None)
+        elif names & edited and digest_column(call) in outputs:
+            has_a_digest = True
+    if not (has_a_digest and len(rows)):
+        return None
+    calls = frozenset(call for call in cell.end.chain if call.name in edited)
+    return Earlier(replace(rows, outputs=outputs), calls)
+
+
+def worth_digesting(calls: Iterable[Call], timings: Mapping[str, Timing]) -> dict[Call, float]:
+    """Give the most bytes of each call's value that the time of the later calls is worth."""
+    later: dict[Call, float] = defaultdict(float)
+    for call in calls:
+        for earlier in call.chain[:-1]:
+            later[earlier] += timings[call.name].mean if call.name in timings else math.inf
+    return {
+        call: (seconds - _LEAST_SECONDS) / _SECONDS_A_BYTE
+        for call, seconds in later.items()
+        if call.kind in _DIGESTED and seconds > _LEAST_SECONDS
+    }
+
+
+def _edited_and_sparing(graph: Graph, cell: Cell, version: Version) -> tuple[set[Role], set[Role]]:
+    fingerprints = graph.fingerprints
+    old, new = version.code, fingerprints.codes[cell.id.code]
+    beside_the_steps = [key for key in old | new if key.startswith((SETUP_VALUE, *BESIDE_STEPS))]
+    if any(old.get(key) != new.get(key) for key in beside_the_steps):
+        return set(cell.roles), set()
+    setups = [role for role in graph.study.setups if f"{SETUP_VALUE} {role.family}".strip() in new]
+    edited = set(cell.roles) - fingerprints.unchanged_steps(old, new, [*setups, *cell.roles])
+    return edited, fingerprints.sparing_steps(old, new, cell.roles)

@@ -1,0 +1,119 @@
+"""Tell whether an edit has changed what a call is given, by the digests of the values before it."""
+
+import hashlib
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from simstudy.core.rows import HIDDEN, VALUE, Rows
+from simstudy.core.tasks import Call, Earlier, Failure, Memory, block_start
+from simstudy.worker.attempts import Done
+from simstudy.worker.caller import Caller
+from simstudy.worker.digests import digest_of, size_of
+
+_BITS = 52  # that a float holds exactly
+
+
+def digest_column(call: Call) -> str:
+    return f"{HIDDEN}digest of {call.name}"
+
+
+class Digests:
+    """Holds the digests of a task's data and stage values, by call and replicate.
+
+    A digest covers the call's stream and its warning too, since those also reach the rows.
+    """
+
+    def __init__(self, memory: Memory, caller: Caller) -> None:
+        self._memory, self._caller = memory, caller
+        self.known: dict[tuple[Call, int], float] = {}  # NaN where a value can have none
+
+    def take(self, call: Call, replicate: int, done: Done) -> None:
+        """Digest a value that has just been made, if that is worth the time."""
+        if (most := self._memory.digested.get(call)) and size_of(done[0]) <= most:
+            self.of(call, replicate, done)
+
+    def of(self, call: Call, replicate: int, done: Done) -> float:
+        (value, warning, _), caller, found = done, self._caller, math.nan
+        is_alone = type(value) is not Failure and not caller.effects.may_have_written(call.chain)
+        if is_alone and (own := digest_of(value, self._memory.names, caller.importer.job.folder)):
+            whole = hashlib.sha256(call.stream + own + ascii(warning).encode()).digest()
+            found = float(int.from_bytes(whole) >> (256 - _BITS))
+        self.known[call, replicate] = found
+        return found
+
+    def inherit(self, call: Call, rows: Rows) -> None:
+        """Take over the digests that were logged with a call's stored values."""
+        for earlier in call.chain:
+            digests = rows.column(digest_column(earlier)).tolist()
+            for replicate, digest in zip(rows.replicate.tolist(), digests, strict=True):
+                if not math.isnan(digest):
+                    self.known[earlier, replicate] = digest
+
+    def added_to(self, rows: Rows, end: Call) -> Rows:
+        """Give rows a column for each call behind them that has digests."""
+        columns, replicates = {}, rows.replicate.tolist()
+        for call in end.chain:
+            column = np.array([self.known.get((call, one), math.nan) for one in replicates])
+            if not np.isnan(column).all():
+                columns[digest_column(call)] = column
+        return replace(rows, outputs=rows.outputs | columns)
+
+
+class Candidate:
+    """Holds stale rows, or stale values, that still stand wherever their inputs are the same.
+
+    `done` gives a call's value, and makes the call if need be.
+    """
+
+    def __init__(
+        self, end: Call, earlier: Earlier, digests: Digests, done: Callable[[Call, int], Done]
+    ) -> None:
+        self.end, self._earlier, self._digests, self._done = end, earlier, digests, done
+        replicates = earlier.rows.replicate.tolist()
+        self.places = {replicate: place for place, replicate in enumerate(replicates)}
+        self._old = {call: earlier.rows.column(digest_column(call)) for call in end.chain}
+        self._reached: dict[tuple[Call, int], bool] = {}
+        self.spared: list[int] = []  # replicates that are yet to be reported
+
+    def is_reached(self, call: Call, replicate: int) -> bool:
+        """Say whether a call must be made again: it is edited, or one of its inputs differs."""
+        if call in self._earlier.edited or self._earlier.edited.isdisjoint(call.chain):
+            return call in self._earlier.edited
+        size = call.batch or 1
+        if (key := (call, first := block_start(replicate, size))) not in self._reached:
+            self._reached[key] = any(
+                self._differs(source, member)
+                for member in range(first, first + size)
+                for source in call.inputs.values()
+            )
+        return self._reached[key]
+
+    def inherit_digests(self, replicate: int) -> None:
+        """Let the values that the edit did not reach keep their digests."""
+        for call, old in self._old.items():
+            digest = old[self.places[replicate]]
+            if not (math.isnan(digest) or self.is_reached(call, replicate)):
+                self._digests.known.setdefault((call, replicate), digest)
+
+    def rows_at(self, replicates: list[int]) -> Rows:
+        return self._earlier.rows[np.array([self.places[one] for one in replicates], int)]
+
+    def taken(self) -> Rows:
+        """Return the rows spared since this was last asked, without their old digests."""
+        rows, self.spared = self.rows_at(self.spared), []
+        value = {VALUE: rows.outputs[VALUE]} if VALUE in rows.outputs else {}
+        return replace(rows, outputs=rows.without_sketch().outputs | value)
+
+    def _differs(self, call: Call, replicate: int) -> bool:
+        if not self.is_reached(call, replicate):
+            return False
+        if replicate not in self.places or math.isnan(self._old[call][self.places[replicate]]):
+            return True
+        if (new := self._digests.known.get((call, replicate))) is None:
+            done = self._done(call, replicate)
+            if (new := self._digests.known.get((call, replicate))) is None:
+                new = self._digests.of(call, replicate, done)
+        return bool(new != self._old[call][self.places[replicate]])
