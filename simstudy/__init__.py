@@ -2,7 +2,7 @@
 
 `run` computes a study, `load` opens stored results, and `summarise` reports on a table made
 elsewhere. Each returns `Results`. `replay` computes one replicate again, to look inside it,
-`verify` checks stored results, and `diff` compares those of two runs.
+and `verify` checks stored results. `status` says what a run would compute, and `diff` compares two.
 """
 
 import importlib
@@ -13,6 +13,7 @@ from simstudy.core.errors import InputError, RunError
 if TYPE_CHECKING:
     from simstudy.api.calls import load, replay, run, verify
     from simstudy.api.differences import diff
+    from simstudy.api.planning import status
     from simstudy.api.replicate import Replicate
     from simstudy.api.results import Results
     from simstudy.api.summarising import summarise
@@ -28,6 +29,7 @@ __all__ = [
     "load",
     "replay",
     "run",
+    "status",
     "summarise",
     "verify",
 ]
@@ -35,6 +37,7 @@ __all__ = [
 _MODULES = {
     **dict.fromkeys(("load", "replay", "run", "verify"), "api.calls"),
     "diff": "api.differences",
+    "status": "api.planning",
     "summarise": "api.summarising",
     "Replicate": "api.replicate",
     "Listener": "core.listener",

@@ -26,5 +26,6 @@ def lab(tmp_path):
 
 @pytest.fixture
 def no_audit(monkeypatch):
-    """The audit would hide a fault in the fingerprints."""
+    """The audit would hide a fault in the fingerprints. Each run must then be as `status` said."""
+    monkeypatch.setattr(Lab, "checks_status", True)
     monkeypatch.setattr("simstudy.audit.of_run.RunAudit.of_stored", lambda *_: ({}, set()))

@@ -44,6 +44,8 @@ STUDY = {
 
 
 class Lab:
+    checks_status = False
+
     def __init__(self, path):
         self.path, self.out = path, path / "results" / "study"
 
@@ -89,7 +91,19 @@ class Lab:
 
     def run(self, *flags, status=0):
         """Run study.yaml without a report, and return what it said."""
-        return self.cli("run", "study.yaml", "--no-report", *flags, status=status).stderr
+        forecast = self._forecast(flags) if self.checks_status and not status else ""
+        said = self.cli("run", "study.yaml", "--no-report", *flags, status=status).stderr
+        assert forecast in said or "the set-up value" in said, "status and the run disagree"
+        return said
+
+    def _forecast(self, flags):
+        """The sentence with which `status` says that a run with these flags will open."""
+        pairs = dict(zip(flags[::2], flags[1::2], strict=False))
+        pairs.pop("--workers", None)
+        if len(flags) % 2 or pairs.keys() - {"--replicates", "--seed"} or not self.out.exists():
+            return ""
+        words = [word for pair in pairs.items() for word in pair]
+        return self.cli("status", "study.yaml", *words).stderr.splitlines()[0]
 
     def start(self, *flags, **variables):
         command = [SIMSTUDY, "run", "study.yaml", "--no-report", *flags]
@@ -114,7 +128,12 @@ class Lab:
 def frozen_study(lab, name):
     """Copy in a study with the results and the cache that a release stored for it."""
     shutil.copytree(DATA / name, lab.path, dirs_exist_ok=True)
-    (lab.out / "cache").rename(lab.out / ".cache")
+    if (lab.out / "cache").exists():
+        (lab.out / "cache").rename(lab.out / ".cache")
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def as_another_processor(monkeypatch):

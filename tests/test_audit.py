@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 
 import simstudy
+from simstudy.store.notes import Notes
 from tests.lab import as_another_processor, assert_same
 
 NOTHING = "Nothing to compute"
@@ -308,7 +309,7 @@ def test_an_unseeded_output_that_seldom_differs_survives_50_runs_and_resumes(lab
     for number in range(25):
         options = {"out": lab.path / str(number), "report": False, "workers": 1}
         first = simstudy.run(lab.path / "study.yaml", **options).replicates
-        (options["out"] / ".cache" / "notes.json").unlink(missing_ok=True)  # so it must judge anew
+        monkeypatch.setattr("simstudy.store.log.Log.notes", lambda *_: Notes())  # so it judges anew
         second = simstudy.run(lab.path / "study.yaml", replicates=40, **options).replicates
         assert_same(second.query("replicate <= 30"), first)
 

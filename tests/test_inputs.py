@@ -85,7 +85,7 @@ def test_a_value_is_never_stored_and_its_digest_is_salted_and_unpublished(lab, m
     digests = []
     for seed in (1, 2):
         lab.cli("run", "study.yaml", "--seed", seed, "--out", f"out{seed}")
-        shard = next((lab.path / f"out{seed}" / ".cache").glob("*.parquet"))
+        shard = next((lab.path / f"out{seed}" / ".cache").rglob("*.parquet"))
         digests += filter(None, read_shard(shard).inputs[0].values())
     assert len(set(digests)) == 2
     plain = hashlib.sha256(secret.encode()).hexdigest()[:16]

@@ -1,7 +1,6 @@
 """Killed, stopped and concurrent runs."""
 
 import contextlib
-import json
 import random
 import re
 import signal
@@ -10,6 +9,7 @@ import time
 import psutil
 import pytest
 
+import simstudy
 from tests.lab import assert_same, wait_until
 from tests.soak import SLOW, soak
 
@@ -30,9 +30,9 @@ def slow(lab):
         process.kill()
 
 
-def stored_bytes(lab):
-    with contextlib.suppress(FileNotFoundError):
-        return sum(path.stat().st_size for path in lab.out.glob(".cache/log/*/*.parquet"))
+def stored_rows(lab):
+    with contextlib.suppress(simstudy.InputError):
+        return len(simstudy.load(lab.out).replicates)
     return 0
 
 
@@ -48,8 +48,8 @@ def gone(processes):
 def test_a_stopped_run_keeps_its_work_and_resumes_to_the_same_rows(lab, slow, how, status):
     moments = random.Random(how)
     for _ in range(1 + (how == "SIGKILL")):
-        enough, process = stored_bytes(lab) + 4000, slow()
-        wait_until(lambda enough=enough: stored_bytes(lab) > enough)
+        enough, process = stored_rows(lab) + 100, slow()
+        wait_until(lambda enough=enough: stored_rows(lab) > enough)
         time.sleep(moments.uniform(0, 1))
         family = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(getattr(signal, how))
@@ -83,7 +83,7 @@ def test_a_worker_stuck_in_compiled_code_dies_with_its_parent(lab):
 
 def test_a_live_run_can_be_reported_but_not_run_again(lab, slow):
     process = slow()
-    wait_until(lambda: stored_bytes(lab) > 4000)
+    wait_until(lambda: stored_rows(lab) > 100)
     assert "another simstudy run is using" in lab.refused("run", "study.yaml")
     done = re.search(r"partial: ([\d,]+) of 8,000 rows", lab.cli("report").stdout)[1]
     assert lab.summary().replicates.sum() == int(done.replace(",", ""))
@@ -91,9 +91,8 @@ def test_a_live_run_can_be_reported_but_not_run_again(lab, slow):
 
     process.terminate()
     process.wait()
-    record = json.loads((lab.out / "run.json").read_text())
-    partial = lab.rows()
-    assert record["rows_done"] == len(partial) < record["rows_planned"]
+    partial = simstudy.load(lab.out).replicates.drop(columns="seconds")
+    assert f"{len(partial):,} of 8,000 rows are stored" in process.stderr.read()
     whole = lab.computed()
     assert_same(whole.merge(partial[["n", "method", "replicate"]]), partial)
 

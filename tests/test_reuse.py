@@ -1,5 +1,6 @@
 """What a second run keeps, and what it computes again."""
 
+import re
 import shutil
 
 import pandas as pd
@@ -145,7 +146,7 @@ def test_the_seed_and_each_steps_arguments_key_the_rows(lab, change):
     lab.run()
     before = lab.rows()
     lab.config(**SCORED | change)
-    assert "4 not stored yet" in lab.run()
+    assert re.search("4 stale because the (seed|arguments of the .*) changed", lab.run())
     assert not (lab.rows().x == before.x).any()
 
 

@@ -118,7 +118,9 @@ def test_stale_shards_can_be_kept_or_put_aside(lab):
     lab.study("print(end='')")
     assert "Nothing to compute" in lab.run("--keep")
     assert "Computing 120 rows afresh" in lab.run("--fresh", "--out", "results/other")
-    assert len(list(lab.path.glob("results/other/earlier/*/shards/*"))) == 2
+    assert len(list(lab.path.glob("results/other/shards/*"))) == 2
+    assert "Nothing to compute" in lab.run("--out", "results/other")
+    assert "shard" not in lab.cli("report", "results/other").stdout
 
 
 def test_an_array_for_a_grown_study_computes_only_the_new_rows(lab):

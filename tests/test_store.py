@@ -8,13 +8,9 @@ import pandas as pd
 import pytest
 
 import simstudy
-from tests.lab import DATA, frozen_study, wait_until
+from tests.lab import DATA, assert_same, contents, frozen_study, wait_until
 
 PR_CAPBSET_DROP, CAP_DAC_OVERRIDE = 24, 1
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_a_damaged_shard_is_computed_again(lab):
@@ -118,6 +114,20 @@ def test_a_search_of_format_2_opens_whole(lab):
         pd.testing.assert_frame_equal(pd.read_csv(lab.out / name)[then.columns], then)
 
 
+def test_the_uncollected_shards_of_format_2_open_whole_and_can_be_kept(lab):
+    frozen_study(lab, "format-2-shards")
+    then = pd.read_csv(lab.path / "replicates.csv", float_precision="round_trip")
+    columns = ["n", "method", "replicate", "x", "seconds"]
+    assert_same(simstudy.load(lab.out).replicates[columns], then[columns])
+    assert "Unfinished shards, 1 of 3: 2" in lab.cli("report").stdout
+    assert "an earlier version of simstudy stored them" in lab.run(status=2)
+    assert "Reusing 32 rows. Computing 16" in lab.run("--keep")
+    assert_same(lab.rows(with_seconds=True).merge(then[columns])[columns], then[columns])
+    lab.cli("prune", "study.yaml", "--yes")
+    assert not (lab.out / "shards").exists()
+    assert "Nothing to compute" in lab.run()
+
+
 def cloned(lab):
     """Results as a repository holds them: rows and their record, but no cache."""
     code = """
@@ -148,7 +158,7 @@ def test_a_damaged_note_of_the_export_loses_nothing(lab):
     lab.study()
     lab.run()
     stored = (lab.out / "replicates.parquet").read_bytes()
-    (lab.out / ".cache" / "exported.json").write_text("[]")
+    next(lab.out.glob(".cache/log/*/view.json")).write_text("[]")
     lab.run("--seed", 2)
     assert [path.read_bytes() for path in lab.out.glob("earlier/*/*.parquet")] == [stored]
 

@@ -3,7 +3,6 @@
 Slow imports wait inside the functions, so that a run can start its workers' own first.
 """
 
-import os
 from collections.abc import Mapping
 from contextlib import closing
 from importlib.util import find_spec
@@ -11,10 +10,18 @@ from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from simstudy.api.locating import (
+    Location,
+    code_of,
+    folder_of,
+    is_config,
+    read_study,
+    results_folder,
+    started_launcher,
+)
 from simstudy.core.errors import InputError, RunError, option
 from simstudy.core.listener import Listener
-from simstudy.pool.guess import likely_imports
-from simstudy.pool.launcher import Launcher, new_launcher
+from simstudy.pool.launcher import new_launcher
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -22,12 +29,7 @@ if TYPE_CHECKING:
     from simstudy.api.replicate import Replicate
     from simstudy.api.results import Results
     from simstudy.api.verifying import Verification
-    from simstudy.config.load import Config
-    from simstudy.graph.code import StudyCode
     from simstudy.report.content import Table
-
-Location = str | os.PathLike[str]
-RESULTS = Path("results")
 
 
 def run(
@@ -62,7 +64,7 @@ def run(
     replicates, seed
         Override the config.
     fresh
-        Discard the stored rows and compute all again.
+        Compute all rows again. The stored ones are set aside, for `keep` to bring back.
     keep
         Keep rows that are stale only by code, files or versions, if a sample is the same again.
     retry_failed
@@ -110,10 +112,7 @@ def run(
             f"{name} is for the whole study. Give it to a run without {option('shard')}"
         )
     report = report and shard is None
-    with closing(new_launcher()) as launcher:
-        if isinstance(config, str | os.PathLike):
-            launcher.preload(likely_imports(Path(config)))
-
+    with closing(started_launcher(config)) as launcher:
         code = code_of(config, launcher, seed=seed, replicates=replicates)
 
         from concurrent.futures import ThreadPoolExecutor
@@ -126,7 +125,7 @@ def run(
         from simstudy.store.jobs import Part
         from simstudy.workflow.running import running
 
-        folder = Path(out) if out is not None else RESULTS / code.config.name
+        folder = results_folder(out, code.config.name)
         part = None if shard is None else Part.of(shard)
         options = RunOptions(folder, workers, fresh, keep, retry_failed, part, scheduler or client)
         with ThreadPoolExecutor(1) as beside:  # this process mostly waits for its workers
@@ -168,16 +167,12 @@ def load(
     """
     from simstudy.api.opening import results_in
 
-    if is_config(Path(path)):
-        from simstudy.graph.code import find_code
+    folder = folder_of(Path(path), out)
+    if not is_config(Path(path)):
+        return results_in(folder)
+    from simstudy.graph.code import find_code
 
-        folder = Path(out) if out is not None else RESULTS / Path(path).stem
-        notify = (listener or Listener()).notify
-        return results_in(studies_at(folder)[0], find_code(_read(path)), if_stale=notify)
-    found = studies_at(Path(path))
-    if len(found) > 1:
-        raise InputError(f"{path} holds several studies. Name one, such as {found[0]}")
-    return results_in(found[0])
+    return results_in(folder, find_code(read_study(path)), if_stale=(listener or Listener()).notify)
 
 
 def replay(
@@ -266,7 +261,7 @@ def verify(
         from simstudy.store.derived import Derived
         from simstudy.store.simulation import read_export
 
-        folder = Path(out) if out is not None else RESULTS / _read(config).name
+        folder = results_folder(out, read_study(config).name)
         record = read_export(folder, Derived())[0]
         code = code_of(config, launcher, **record.overrides)
         found, derived = verify_rows(code, launcher, folder, record, rows, listener)
@@ -303,56 +298,6 @@ def check(
     ]
     needed = [shown.replicates_needed(study, pilot.simulation, mcse)] if mcse else []
     return tables + needed, pilot.broken
-
-
-def code_of(
-    config: Location | Mapping[str, Any], launcher: Launcher, **overrides: int | None
-) -> "StudyCode":
-    """Read a config and its code, and have the launcher start on the code's imports."""
-    from simstudy.graph.code import find_code
-
-    code = find_code(_read(config, **overrides))
-    launcher.preload(code.imports)
-    return code
-
-
-def is_config(path: Path) -> bool:
-    return path.suffix.lower() in (".yaml", ".yml")
-
-
-def studies_at(path: Path) -> list[Path]:
-    """The results folder that a path stands for, or all those directly under it."""
-    from simstudy.store.record import RECORD
-    from simstudy.store.simulation import holds_results
-
-    if path.name == RECORD:
-        path = path.parent
-    if path.is_file():
-        cure = f"to summarise a table, say which column has the {option('estimate')}"
-        raise InputError(f"{path}: {cure}")
-    found = [path] if holds_results(path) else sorted(filter(holds_results, path.glob("*")))
-    if not found:
-        cause = "holds no results" if path.exists() else "does not exist"
-        raise InputError(f"{path} {cause}. `simstudy run CONFIG` makes them")
-    return found
-
-
-def _read(config: Location | Mapping[str, Any], **overrides: int | None) -> "Config":
-    """Read a config with its overrides, and any published tables that it names."""
-    from simstudy.config.load import read_config
-    from simstudy.report.kinds import KINDS
-
-    if not isinstance(config, Mapping):  # a recorded command has `~` for the home folder
-        config = os.path.expanduser(config)  # noqa: PTH111 - never raises
-    read = read_config(
-        config, KINDS, {name: one for name, one in overrides.items() if one is not None}
-    )
-    holders = [read.study.solve, *read.study.report]
-    if not any(one and one.expected and one.expected.file for one in holders):
-        return read
-    from simstudy.readers.published.expected import with_published_values
-
-    return with_published_values(read)
 
 
 def _check_run_arguments(

@@ -1,22 +1,36 @@
 """Compare the stored results of two runs."""
 
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from simstudy.analysis.changes import Changes, changes_between
 from simstudy.analysis.kinds import entries_for
-from simstudy.api.calls import RESULTS, Location, is_config, load
+from simstudy.api.locating import Location, folder_of, is_config, read_study
+from simstudy.api.opening import results_in
 from simstudy.api.results import Results
 from simstudy.core.design import OUTPUT, SUMMARY_LEAD
-from simstudy.core.errors import InputError
+from simstudy.core.errors import InputError, counted
 from simstudy.core.listener import Listener
+from simstudy.graph.code import find_code
 from simstudy.report.kinds import KINDS
+from simstudy.store.derived import Derived
+from simstudy.store.folder import REPLICATES
+from simstudy.store.history import restore, revisions
+from simstudy.store.log import Log
+from simstudy.store.record import RECORD
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def diff(old: Location, new: Location, *, listener: Listener | None = None) -> "pd.DataFrame":
+def diff(
+    old: Location, new: Location | None = None, *, listener: Listener | None = None
+) -> "pd.DataFrame":
     """Compare every estimate of two runs, by the newer one's entries. No user code runs.
 
     The result has the identifying columns of summary.csv, then `old`, `new`, `difference` and its
@@ -25,8 +39,9 @@ def diff(old: Location, new: Location, *, listener: Listener | None = None) -> "
     Parameters
     ----------
     old, new
-        A results folder, or a config, which stands for results/NAME. If `new` is a config, its
-        `report` counts as it is now.
+        A results folder, or a config, which stands for results/NAME. "@N" after either picks that
+        run of `simstudy log`. If `new` is a config, its `report` counts as it is now. Without
+        `new`, the last run is compared with the one before, or with run N.
     listener
         Hears what could not be compared, and why. Default: it goes to stderr.
 
@@ -37,7 +52,8 @@ def diff(old: Location, new: Location, *, listener: Listener | None = None) -> "
     import pandas as pd
 
     listener = listener or Listener()
-    changes = compare(*opened(old, new, listener), listener).estimates
+    with opened(old, new, listener) as sides:
+        changes = compare(*sides, listener).estimates
     factors = list({name: None for change in changes for name in change.place if name != "method"})
     names = pd.DataFrame(
         [
@@ -60,13 +76,46 @@ def diff(old: Location, new: Location, *, listener: Listener | None = None) -> "
     return names.rename(columns=clashes).join(values)
 
 
-def opened(old: Location, new: Location, listener: Listener) -> tuple[Results, Results]:
-    """Open both sides. An old config only names its folder, since its entries play no part."""
-    if is_config(Path(old)):
-        if not Path(old).is_file():
-            raise InputError(f"{old} does not exist")
-        old = RESULTS / Path(old).stem
-    return load(old, listener=listener), load(new, listener=listener)
+@contextmanager
+def opened(
+    old: Location, new: Location | None, listener: Listener
+) -> Iterator[tuple[Results, Results]]:
+    """Open both sides, each at its last finished run unless `@N` names another."""
+    path, number = _split(old)
+    if new is None:
+        new, runs = path, list(revisions(Log.of(folder := folder_of(path))))
+        if number is None and len(runs) < 2:
+            raise InputError(
+                f"the log of {folder} has {counted(len(runs), 'finished run')}, so there is "
+                "nothing to compare. Give a second results folder"
+            )
+        number = runs[-2] if number is None else number
+    with TemporaryDirectory(prefix="simstudy-") as scratch:
+        before = _side(path, number, Path(scratch, "old"), None)
+        yield before, _side(*_split(new), Path(scratch, "new"), listener)
+
+
+def _split(given: Location) -> tuple[Path, int | None]:
+    """Take `@N` from the end of a path, unless the path exists as it is."""
+    found = re.fullmatch(r"(.+)@(\d{1,9})", os.fspath(given))
+    path, number = Path(given), None
+    if found and not path.exists():
+        path, number = Path(found[1]), int(found[2])
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    return path, number
+
+
+def _side(path: Path, number: int | None, scratch: Path, listener: Listener | None) -> Results:
+    """Open one side. With a `listener`, a config's entries count as they are now."""
+    folder = folder_of(path)
+    if number is not None and restore(folder, number, scratch) == scratch:
+        return results_in(scratch, None, Derived.read(scratch, None))
+    is_finished = (folder / RECORD).exists()
+    derived = Derived.read(folder, folder / REPLICATES) if is_finished else None
+    if listener and is_config(path):
+        return results_in(folder, find_code(read_study(path)), derived, listener.notify)
+    return results_in(folder, None, derived)
 
 
 def compare(old: Results, new: Results, listener: Listener) -> Changes:

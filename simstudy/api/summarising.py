@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from simstudy.api.calls import Location
+from simstudy.api.locating import Location
 from simstudy.api.results import Results
 from simstudy.config.entry_checks import problems_of
 from simstudy.config.schema import checked_entry

@@ -4,74 +4,15 @@ import gc
 import io
 import signal
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
 import click
 
+from simstudy.cli import options, revising
 from simstudy.cli.console import Terminal, notify
-from simstudy.cli.options import Command, Count, Real, levels, single_levels, truths
+from simstudy.cli.options import PATH, Command, Real, single_levels, truths
 from simstudy.core.errors import InputError, RunError
-
-_Option = Callable[[Callable[..., int]], Callable[..., int]]
-
-
-def _number(flag: str, least: int, help: str, most: int | None = None, **more: Any) -> _Option:
-    return click.option(flag, type=Count(least, most), metavar="N", help=help, **more)
-
-
-def _flag(flag: str, help: str) -> _Option:
-    return click.option(flag, is_flag=True, help=help)
-
-
-def _column(flag: str, help: str, **more: Any) -> _Option:
-    return click.option(flag, metavar="COLUMN", help=help, **more)
-
-
-def _columns(flag: str, help: str) -> _Option:
-    return _column(flag, help, multiple=True)
-
-
-def _reading(command: Callable[..., int]) -> Callable[..., int]:
-    """The flags of every command that reads a table."""
-    flags = (
-        click.option(
-            "--where",
-            multiple=True,
-            metavar="COLUMN=LEVEL",
-            callback=levels,
-            help="Keep only such rows. Can repeat.",
-        ),
-        click.option(
-            "--sheet", metavar="NAME", help="A workbook's sheet, or an .RData file's frame."
-        ),
-        click.option(
-            "--header",
-            type=Count(0, 500),
-            metavar="LINE",
-            help="The line that names the columns, or 0 for none.",
-        ),
-        click.option("--na", multiple=True, metavar="CODE", help="A code for a gap. Can repeat."),
-        click.option(
-            "--decimal",
-            type=click.Choice(["point", "comma"]),
-            help="The table's decimal mark, where its numbers leave that open.",
-        ),
-    )
-    for flag in reversed(flags):
-        command = flag(command)
-    return command
-
-
-_PATH = click.Path(path_type=Path, readable=False)
-_config = click.argument("config", type=_PATH)
-_out = click.option("--out", type=_PATH, metavar="DIR", help="Folder. Default: results/NAME.")
-_seed = _number("--seed", 0, "Use this seed instead of the config's.")
-_replicates = _number("--replicates", 1, "Use this many instead of the config's.")
-_strict = _flag("--strict", 'Exit with 1 unless the verdict is "agrees" and every claim holds.')
-_csv = _flag("--csv", "Also write replicates.csv, for R and Stata.")
-_docx = _flag("--docx", "Also write report.docx, for Word.")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -84,39 +25,43 @@ def simstudy() -> None:
 
 
 simstudy.command_class = Command
+for _command in (revising.status, revising.log, revising.diff, revising.prune):
+    simstudy.add_command(_command)
 
 
 @simstudy.command()
-@_config
-@_out
-@_number("--workers", 1, "Processes on this machine. Default: the usable cores.", 4096)
-@_replicates
-@_seed
-@_flag("--fresh", "Discard the stored rows and compute all again.")
-@_flag("--keep", "Keep stale rows if a recomputed sample of them is the same.")
-@_flag("--retry-failed", "Compute the failed rows again, on the same streams.")
-@_flag("--no-report", "Store the rows and stop.")
-@_strict
-@_csv
-@_docx
+@options.config
+@options.out
+@options.number("--workers", 1, "Processes on this machine. Default: the usable cores.", 4096)
+@options.replicates
+@options.seed
+@options.flag("--fresh", "Set the stored rows aside and compute all again.")
+@options.flag("--keep", "Keep stale rows if a recomputed sample of them is the same.")
+@options.flag("--retry-failed", "Compute the failed rows again, on the same streams.")
+@options.flag("--no-report", "Store the rows and stop.")
+@options.strict
+@options.csv
+@options.docx
 @click.option("--shard", metavar="K/N", help="Compute the Kth of N parts, as one job of an array.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
-def run(no_report: bool, **options: Any) -> int:
+def run(no_report: bool, **given: Any) -> int:
     """Compute a study's missing rows and write its report."""
     from simstudy.api import calls as api
 
-    api.run(**options, report=not no_report, listener=Terminal())
+    api.run(**given, report=not no_report, listener=Terminal())
     return 0
 
 
 @simstudy.command()
-@click.argument("paths", nargs=-1, type=_PATH, metavar="[PATH]...")
-@_out
-@_strict
-@_csv
-@_docx
-@_columns("--estimate", "For a table made elsewhere: the estimates. In a wide one, each method's.")
-@_columns("--se", "Their standard errors.")
+@click.argument("paths", nargs=-1, type=PATH, metavar="[PATH]...")
+@options.out
+@options.strict
+@options.csv
+@options.docx
+@options.columns(
+    "--estimate", "For a table made elsewhere: the estimates. In a wide one, each method's."
+)
+@options.columns("--se", "Their standard errors.")
 @click.option(
     "--truth",
     multiple=True,
@@ -127,15 +72,15 @@ def run(no_report: bool, **options: Any) -> int:
 @click.option(
     "--df", multiple=True, metavar="NUMBER|COLUMN", help="Degrees of freedom, for t intervals."
 )
-@_columns("--lower", "Lower confidence limits.")
-@_columns("--upper", "Upper confidence limits.")
-@_columns("--p", "p-values, which need no --estimate.")
-@_columns("--converged", "False or 0 for a row to count and leave out.")
-@_columns("--method", 'The method. Can repeat. Default: a column called "method".')
-@_columns("--by", "A factor. Can repeat.")
-@_column("--estimand", "What each row estimates.")
-@_columns("--ignore", "Pool its levels, though it looks like a factor. Can repeat.")
-@_column("--replicate", 'The replicate. Default: a column called "replicate" or "rep".')
+@options.columns("--lower", "Lower confidence limits.")
+@options.columns("--upper", "Upper confidence limits.")
+@options.columns("--p", "p-values, which need no --estimate.")
+@options.columns("--converged", "False or 0 for a row to count and leave out.")
+@options.columns("--method", 'The method. Can repeat. Default: a column called "method".')
+@options.columns("--by", "A factor. Can repeat.")
+@options.column("--estimand", "What each row estimates.")
+@options.columns("--ignore", "Pool its levels, though it looks like a factor. Can repeat.")
+@options.column("--replicate", 'The replicate. Default: a column called "replicate" or "rep".')
 @click.option("--baseline", metavar="METHOD", help="The method to compare precision with.")
 @click.option(
     "--common", is_flag=True, default=None, help="Use only the replicates that all methods have."
@@ -153,7 +98,7 @@ def run(no_report: bool, **options: Any) -> int:
     help="Confidence level. Default: 0.95.",
 )
 @click.option("--mcse", type=click.Choice(["robust", "normal"]), help="Default: robust.")
-@_reading
+@options.reading
 def report(
     paths: tuple[Path, ...], out: Path | None, strict: bool, csv: bool, docx: bool, **table: Any
 ) -> int:
@@ -175,79 +120,59 @@ def report(
 
 
 @simstudy.command()
-@_config
-@_out
-@_number("--rows", 1, "Recompute this many, and not a sample that takes about a minute.")
-def verify(**options: Any) -> int:
+@options.config
+@options.out
+@options.number("--rows", 1, "Recompute this many, and not a sample that takes about a minute.")
+def verify(**given: Any) -> int:
     """Check stored results by recomputing a sample. It changes nothing."""
     from simstudy.api import calls as api
 
-    api.verify(**options, listener=Terminal())
+    api.verify(**given, listener=Terminal())
     return 0
 
 
 @simstudy.command()
-@click.argument("old", type=_PATH)
-@click.argument("new", type=_PATH)
-def diff(old: Path, new: Path) -> int:
-    """Show how the estimates differ between two runs. It changes nothing.
-
-    OLD and NEW are results folders or configs. Both are summarised with the entries of NEW.
-    """
-    from simstudy.api.differences import compare, opened
-    from simstudy.report.changes import headline, tables
-    from simstudy.report.formats import terminal
-
-    before, after = opened(old, new, Terminal())
-    changes = compare(before, after, Terminal())
-    click.echo(headline(changes))
-    for table in tables(changes, after._labels):
-        terminal.show_table(table, terminal.new_console())
-    return 0
-
-
-@simstudy.command()
-@_config
-@_replicates
-@_seed
+@options.config
+@options.replicates
+@options.seed
 @click.option(
     "--mcse",
     type=Real(1e-100, 1e100),
     metavar="X",
     help="Estimate the replicates needed for this Monte Carlo standard error.",
 )
-def check(**options: Any) -> int:
+def check(**given: Any) -> int:
     """Validate a study, and time a short pilot."""
     from simstudy.api import calls as api
     from simstudy.report.formats import terminal
 
-    tables, broken = api.check(**options, listener=Terminal())
+    tables, broken = api.check(**given, listener=Terminal())
     for table in tables:
         terminal.show_table(table, terminal.new_console())
     if broken:
         raise RunError(f"{broken} of the pilot")
-    notify(f"{options['config']} is valid.")
+    notify(f"{given['config']} is valid.")
     return 0
 
 
 @simstudy.command()
-@_config
+@options.config
 @click.argument("more_levels", nargs=-1, metavar="")
 @click.option("--method", required=True, metavar="NAME", help="The method's label.")
-@_number("--replicate", 1, "The replicate, counted from 1.", 10**15, required=True)
+@options.number("--replicate", 1, "The replicate, counted from 1.", 10**15, required=True)
 @click.option("--at", multiple=True, metavar="FACTOR=LEVEL ...", help="The condition.")
-@_seed
-@_flag("--pdb", "Open the debugger at the method's first line, and where it raises.")
-@click.option("--save", type=_PATH, metavar="FILE", help="Write the data to a .pkl or .rds file.")
-def replay(at: tuple[str, ...], more_levels: tuple[str, ...], **options: Any) -> int:
+@options.seed
+@options.flag("--pdb", "Open the debugger at the method's first line, and where it raises.")
+@click.option("--save", type=PATH, metavar="FILE", help="Write the data to a .pkl or .rds file.")
+def replay(at: tuple[str, ...], more_levels: tuple[str, ...], **given: Any) -> int:
     """Run one replicate here, with the full traceback."""
     from simstudy.cli.replay_command import replay_one
 
-    return replay_one(levels=at + more_levels, **options)
+    return replay_one(levels=at + more_levels, **given)
 
 
 @simstudy.command()
-@click.argument("name", type=_PATH)
+@click.argument("name", type=PATH)
 @click.option("--from", "example", default="ttest", metavar="EXAMPLE", help="Default: ttest.")
 def new(name: Path, example: str) -> int:
     """Write a working study to edit."""
@@ -257,36 +182,36 @@ def new(name: Path, example: str) -> int:
 
 
 @simstudy.command()
-@click.argument("file", type=_PATH)
-@_columns(
+@click.argument("file", type=PATH)
+@options.columns(
     "--time", "Numbers or dates. Repeat it for a date in parts, or for a time of day or an hour."
 )
-@_column("--value", "The values. Needed if several columns could be.")
-@_columns("--ignore", "Pool the series that it tells apart. Can repeat.")
+@options.column("--value", "The values. Needed if several columns could be.")
+@options.columns("--ignore", "Pool the series that it tells apart. Can repeat.")
 @click.option(
     "--period",
     type=Real(0, 1e300),
     metavar="X",
     help="The length of a season, or 0 for none. Default: the calendar's.",
 )
-@_out
-@_number("--m", 1, "Use this many neurons, instead of averaging over 1 to --max-m.", 50)
-@_number("--max-m", 1, "The most neurons to try. Default: 10.", 50, default=10)
-@_number("--starts", 1, "Starts for each m. Default: 4.", 1000, default=4)
+@options.out
+@options.number("--m", 1, "Use this many neurons, instead of averaging over 1 to --max-m.", 50)
+@options.number("--max-m", 1, "The most neurons to try. Default: 10.", 50, default=10)
+@options.number("--starts", 1, "Starts for each m. Default: 4.", 1000, default=4)
 @click.option("--biases/--no-biases", default=True, help="Without them, it is the paper's network.")
 @click.option("--optimiser", default="lm", metavar="NAME", help="lm (default), varpro or bfgs.")
-@_number("--seed", 0, "Seed of the starts. Default: 0.", default=0)
-@_reading
+@options.number("--seed", 0, "Seed of the starts. Default: 0.", default=0)
+@options.reading
 @click.option(
     "--dates",
     type=click.Choice(["day-first", "month-first"]),
     help="How to read 01/02/2020, where the column leaves that open.",
 )
-def fit(**options: Any) -> int:
+def fit(**given: Any) -> int:
     """Estimate the trend of a series in a CSV, TSV, Parquet, Excel, Stata or R file."""
     from simstudy.cli.fit import fit_file
 
-    return fit_file(**options)
+    return fit_file(**given)
 
 
 def _terminated(*_: object) -> NoReturn:

@@ -1,7 +1,8 @@
-"""How the commands read their flags' values."""
+"""The flags that commands share, and how they read their values."""
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,9 @@ class Command(click.Command):
     """Refuses a repeated flag, of which click would keep the last value."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        for flag, times in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
-            if times > 1 and isinstance(flag, click.Option) and not flag.multiple:
-                names = " or ".join(flag.opts + flag.secondary_opts)
+        for given, times in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
+            if times > 1 and isinstance(given, click.Option) and not given.multiple:
+                names = " or ".join(given.opts + given.secondary_opts)
                 raise click.UsageError(f"{names} can be given only once.", ctx)
         return super().parse_args(ctx, args)
 
@@ -74,3 +75,63 @@ def truths(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Any
 def table_name(path: Path) -> str:
     """Return a file's name without its suffixes, to name its results folder."""
     return Path(path.stem).stem if path.suffix.lower() in (".gz", ".bz2", ".xz") else path.stem
+
+
+_Option = Callable[[Callable[..., int]], Callable[..., int]]
+
+
+def number(name: str, least: int, help: str, most: int | None = None, **more: Any) -> _Option:
+    return click.option(name, type=Count(least, most), metavar="N", help=help, **more)
+
+
+def flag(name: str, help: str) -> _Option:
+    return click.option(name, is_flag=True, help=help)
+
+
+def column(name: str, help: str, **more: Any) -> _Option:
+    return click.option(name, metavar="COLUMN", help=help, **more)
+
+
+def columns(name: str, help: str) -> _Option:
+    return column(name, help, multiple=True)
+
+
+def reading(command: Callable[..., int]) -> Callable[..., int]:
+    """The flags of every command that reads a table."""
+    flags = (
+        click.option(
+            "--where",
+            multiple=True,
+            metavar="COLUMN=LEVEL",
+            callback=levels,
+            help="Keep only such rows. Can repeat.",
+        ),
+        click.option(
+            "--sheet", metavar="NAME", help="A workbook's sheet, or an .RData file's frame."
+        ),
+        click.option(
+            "--header",
+            type=Count(0, 500),
+            metavar="LINE",
+            help="The line that names the columns, or 0 for none.",
+        ),
+        click.option("--na", multiple=True, metavar="CODE", help="A code for a gap. Can repeat."),
+        click.option(
+            "--decimal",
+            type=click.Choice(["point", "comma"]),
+            help="The table's decimal mark, where its numbers leave that open.",
+        ),
+    )
+    for option in reversed(flags):
+        command = option(command)
+    return command
+
+
+PATH = click.Path(path_type=Path, readable=False)
+config = click.argument("config", type=PATH)
+out = click.option("--out", type=PATH, metavar="DIR", help="Folder. Default: results/NAME.")
+seed = number("--seed", 0, "Use this seed instead of the config's.")
+replicates = number("--replicates", 1, "Use this many instead of the config's.")
+strict = flag("--strict", 'Exit with 1 unless the verdict is "agrees" and every claim holds.')
+csv = flag("--csv", "Also write replicates.csv, for R and Stata.")
+docx = flag("--docx", "Also write report.docx, for Word.")

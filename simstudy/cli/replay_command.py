@@ -27,7 +27,7 @@ def replay_one(
     if save and os.path.lexists(save):
         raise InputError(f"{save} already exists. Choose another name")
     with closing(new_launcher()) as launcher:
-        from simstudy.api.calls import code_of
+        from simstudy.api.locating import code_of
         from simstudy.api.replaying import Wanted, replay_row
 
         code, wanted = code_of(config, launcher, seed=seed), Wanted(method, replicate, at)

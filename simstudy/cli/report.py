@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.api import calls as api
+from simstudy.api.locating import RESULTS, is_config, studies_at
 from simstudy.cli.console import Terminal
 from simstudy.cli.options import table_name
 from simstudy.core.errors import InputError, RunError
@@ -16,7 +17,7 @@ def report_table(
     """Summarise results that another tool made, and write their report."""
     if not paths:
         raise InputError("to summarise a table, give a FILE")
-    out = out or api.RESULTS / table_name(paths[0])
+    out = out or RESULTS / table_name(paths[0])
     from simstudy.api.summarising import summarise  # its readers are slow to import
 
     results = summarise(paths, listener=Terminal(), **columns)
@@ -33,8 +34,8 @@ def report_studies(
     """
     studies = [
         one
-        for path in paths or [api.RESULTS]
-        for one in ([path] if api.is_config(path) else api.studies_at(path))
+        for path in paths or [RESULTS]
+        for one in ([path] if is_config(path) else studies_at(path))
     ]
     errors: list[InputError | RunError] = []
     for study in studies:

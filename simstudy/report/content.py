@@ -51,6 +51,7 @@ class Column(NamedTuple):
 
     name: str
     headings: tuple[str, ...]
+    is_prose: bool = False  # which a terminal sets flush left
 
 
 def plain_columns(*names: str) -> list[Column]:

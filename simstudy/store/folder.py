@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from simstudy.core.errors import InputError, Notify, RunError, option
 from simstudy.store import files
-from simstudy.store.appending import Appender
+from simstudy.store.appending import Appender, write_manifest
 from simstudy.store.export import export, same_rows
 from simstudy.store.jobs import Part, read_jobs
 from simstudy.store.log import CACHE, LOG, Log
@@ -20,6 +20,7 @@ from simstudy.store.older import read_any_record
 from simstudy.store.record import RECORD, Record
 from simstudy.store.shard import CellId, Shard
 from simstudy.store.tally import Tally
+from simstudy.store.writer import MANIFEST
 
 REPLICATES = "replicates.parquet"
 SCRATCH = "scratch"  # in the cache, for the length of one run
@@ -53,7 +54,7 @@ class Folder:
         self.new_jobs = []
 
     def begin(self) -> None:
-        """Delete the shards that proved damaged, and copy in those of an array's jobs."""
+        """Clear away the files that proved damaged, and copy in the shards of an array's jobs."""
         log, manifest = self.log, self.own.manifest
         jobs = [writer for job in self.new_jobs for writer in job.writers]
         of_jobs = [log.uncondemned(shard) for job in jobs for shard in log.shards_of(job)]
@@ -62,6 +63,9 @@ class Folder:
         for path in damaged:
             if not self.part or path.is_relative_to(self.cache):
                 path.unlink(missing_ok=True)
+        for run in log.runs if not self.part else ():
+            if run.path / MANIFEST in log.damaged_manifests:
+                write_manifest(run.path, run.manifest)
         if self.part:
             files.write(self.cache / ".gitignore", b"*\n")
         if of_jobs:

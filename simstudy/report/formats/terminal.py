@@ -81,7 +81,10 @@ def _laid_out(table: Table, console: Console) -> Iterator[RenderableType]:
         above = [{span.start: span.text for span in row} for row in part.upper_headings]
         for at, column in enumerate(part.columns, len(part.keys)):
             lines = [*(_text(row.get(at, "")) for row in above), _text(column.headings[-1])]
-            columns.append(Column(Text("\n").join(lines), justify="right", overflow="fold"))
+            heading = Text("\n").join(lines)
+            columns.append(
+                Column(heading, justify="left" if column.is_prose else "right", overflow="fold")
+            )
         for shown, width in zip(columns, part.widths(_WIDEST_TEXT), strict=True):
             shown.max_width = max(2 * width, _WIDEST_TEXT // 2)
         grid = Grid(*columns, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))
