@@ -100,7 +100,9 @@ class Lab:
         """The sentence with which `status` says that a run with these flags will open."""
         pairs = dict(zip(flags[::2], flags[1::2], strict=False))
         pairs.pop("--workers", None)
-        if len(flags) % 2 or pairs.keys() - {"--replicates", "--seed"} or not self.out.exists():
+        if len(flags) % 2 or pairs.keys() - {"--replicates", "--seed", "--out"}:
+            return ""
+        if not (self.path / pairs.get("--out", self.out)).exists():
             return ""
         words = [word for pair in pairs.items() for word in pair]
         return self.cli("status", "study.yaml", *words).stderr.splitlines()[0]

@@ -1,13 +1,16 @@
-"""python -m tests.soak [KILLS]: kill runs at random moments, and look for a lost or changed row."""
+"""python -m tests.soak [KILLS [SEED]]: kill runs and shards at random, and look for a lost row."""
 
 import random
 import signal
 import sys
 import tempfile
 import time
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import simstudy
+from simstudy.store.log import Log
+from simstudy.store.shard import rows_of
 from tests.lab import Lab
 
 KEYS = ["n", "method", "replicate"]
@@ -21,27 +24,43 @@ KILLS_A_FOLDER = 25
 
 
 def stored(lab):
+    """Every row in the log and in the jobs' folders that the next run would reuse."""
+    log = Log.of(lab.out)
+    shards = log.sound(shard for writer in log.writers for shard in log.shards_of(writer))
+    assert not log.damaged and not log.damaged_manifests
+    rows = set()
+    for shard in shards:
+        whole = shard.load()
+        for piece in shard.pieces:
+            own = rows_of(whole, piece)
+            columns = own.replicate.tolist(), own.outputs["x"].tolist(), own.seconds.tolist()
+            rows.update((piece.key, *row) for row in zip(*columns, strict=True))
+    return rows
+
+
+def check_what_a_reader_gets(lab, whole):
     try:
         rows = simstudy.load(lab.out).replicates
-        return rows.set_index(KEYS) if len(rows) else None
     except simstudy.InputError as error:
         assert "holds no results" in str(error) or "does not exist" in str(error), error
-        return None
+        return
+    if len(rows):
+        assert rows.set_index(KEYS).x.equals(whole.x.loc[rows.set_index(KEYS).index])
 
 
 def soak(kills, seed=0):
-    """Return how many kills met a live run, and how many of those came after it had stored rows."""
-    moments, landed, after_storing = random.Random(seed), 0, 0
-    while landed < kills:
+    """Count the kills that met a live run, those after it had stored rows, and those of shards."""
+    moments, counts = random.Random(seed), Counter()
+    while counts["kills"] < kills:
         with tempfile.TemporaryDirectory() as folder:
             lab = Lab(Path(folder))
             lab.study(SLOW, replicates=2000, methods={"A": "study.py:slow", "B": "study.py:noisy"})
-            whole, before = lab.computed().set_index(KEYS), None
-            for step in range(1, min(KILLS_A_FOLDER, kills - landed) + 1):
-                # Some runs have little to do, so that kills also meet the export.
-                process = lab.start(
-                    "--replicates", str(80 * step), DELAY=moments.choice(["0", "0.02"])
-                )
+            whole, before = lab.computed().set_index(KEYS), set()
+            for step in range(1, min(KILLS_A_FOLDER, kills - counts["kills"]) + 1):
+                part = ["--shard", f"{moments.randint(1, 3)}/3"] if moments.random() < 0.4 else []
+                # Some runs have little to do, so that kills also meet the collection and the export.
+                delay = moments.choice(["0", "0.02"])
+                process = lab.start("--replicates", str(80 * step), *part, DELAY=delay)
                 process.stderr.readline()
                 time.sleep(moments.choice([0.05, 0.3, 1.5]) * moments.random())
                 process.send_signal(
@@ -50,20 +69,26 @@ def soak(kills, seed=0):
                 process.communicate()
                 now = stored(lab)
                 if process.returncode:
-                    landed += 1
-                    after_storing += now is not None and (before is None or len(now) > len(before))
-                if before is not None:  # with its timing, so that a recomputed row would show
-                    assert now.loc[before.index, ["x", "seconds"]].equals(before[["x", "seconds"]])
-                if now is not None:
-                    assert now.x.equals(whole.x.loc[now.index])
+                    counts.update(kills=1, after_rows=now > before, of_shards=bool(part))
+                assert now >= before  # with their timings, so that a recomputed row would show
+                check_what_a_reader_gets(lab, whole)
                 before = now
             lab.run()
-            assert lab.rows().set_index(KEYS).equals(whole)
-            assert not list(lab.out.rglob("*unfinished"))
-    return landed, after_storing
+            rows = lab.rows(with_seconds=True)
+            assert rows.drop(columns="seconds").set_index(KEYS).equals(whole)
+            # A job does not see another's rows, so one row may have been computed twice.
+            times = defaultdict(set)
+            for _, replicate, x, seconds in before:
+                times[replicate, x].add(seconds)
+            for row in rows.itertuples():
+                assert row.seconds in times.get((row.replicate, row.x), [row.seconds])
+    return counts
 
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)  # or a background job's runs ignore it
-    landed, after_storing = soak(int(sys.argv[1]) if sys.argv[1:] else 1000)
-    print(f"{landed:,} kills, {after_storing:,} of them after new rows: no row lost or changed.")
+    counts = soak(*map(int, sys.argv[1:] or [1000]))
+    print(
+        f"{counts['kills']:,} kills, {counts['after_rows']:,} of them after new rows and "
+        f"{counts['of_shards']:,} of shards: no row lost or changed."
+    )

@@ -297,7 +297,7 @@ def test_honest_code_runs_and_resumes_and_its_report_says_what_to_know(lab, case
         assert notice in lab.cli("check", "study.yaml").stderr
 
 
-def test_an_unseeded_output_that_seldom_differs_survives_50_runs_and_resumes(lab):
+def test_an_unseeded_output_that_seldom_differs_survives_50_runs_and_resumes(lab, monkeypatch):
     """Each call is seeded by the count of calls so far. So no row repeats, but the test does."""
     code = """
     def flaky(data):

@@ -98,4 +98,4 @@ def test_a_live_run_can_be_reported_but_not_run_again(lab, slow):
 
 
 def test_the_soak_in_brief():
-    assert soak(3)[0] == 3
+    assert soak(3)["kills"] == 3

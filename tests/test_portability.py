@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from simstudy.api import calls as api
+from simstudy.api import calls, locating
 from simstudy.cli.console import Terminal
 from simstudy.config.load import read_config
 from simstudy.graph.code import find_code
@@ -31,7 +31,8 @@ def test_workers_that_are_not_forked_give_the_same_rows(lab, monkeypatch):
     )
     usual = lab.computed()
     assert set(usual.status) == {"ok", "crash", "timeout"}
-    monkeypatch.setattr(api, "new_launcher", SpawnLauncher)
+    for module in (calls, locating):
+        monkeypatch.setattr(module, "new_launcher", SpawnLauncher)
     assert_same(lab.computed(), usual)
 
 

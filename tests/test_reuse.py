@@ -6,6 +6,7 @@ import shutil
 import pandas as pd
 import pytest
 
+import simstudy
 from tests.lab import STUDY, Lab, assert_same, wait_until
 
 NOTHING = "Nothing to compute"
@@ -83,7 +84,7 @@ def test_a_file_that_changes_during_the_run_stops_it(lab):
     )
     lab.write("k.txt", "1")
     assert "k.txt changed during the run" in lab.run("--workers", 1, status=1)
-    assert set(lab.rows().x) == {1}
+    assert set(simstudy.load(lab.out).replicates.x) == {1}
     lab.run("--workers", 1)
     assert set(lab.rows().x) == {2}
 

@@ -57,7 +57,9 @@ def refuse_stale_jobs(graph: Graph, jobs: Sequence[JobFolder], stored: Stored, p
     if not (jobs and plan.n_missing):
         return
     lacking = {
-        (describe(cell.levels), cell.label): cell for cell in graph.cells if plan.lacks(cell)
+        (describe(cell.levels), cell.label): cell
+        for cell in graph.cells
+        if plan.lacks(cell) and cell.label not in stored.kept
     }
     valid = {(piece.cell, shard.path) for shard in stored.valid for piece in shard.pieces}
     stale: dict[int, str] = {}

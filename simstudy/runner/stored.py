@@ -57,6 +57,7 @@ class Stored:
         self._added: list[Shard] = []  # by this run
         self._wanted: set[CellId] = set()
         self.doubted: dict[str, str] = {}  # by method, why the audit found its rows stale
+        self.kept: set[str] = set()  # the methods whose stale rows this run has kept
         self.condemned: list[str] = []  # the pieces that this run found so
         self.valid: list[Shard] = []
         self.index = self._everything = Index([])

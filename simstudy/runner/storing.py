@@ -117,6 +117,7 @@ class Storing:
         """
         for cell, rows, processor in parts:
             self._add(self._new, cell, rows, processor)
+            self.earlier.kept.add(cell.label)
             if self._new.is_full:
                 self.checkpoint()
         self.checkpoint()
