@@ -91,16 +91,17 @@ class Reusing(Evaluation):
         old = candidates.get(call)
         if not old or replicate not in old.places:
             return None
-        is_spared = not old.is_reached(call, replicate)
+        if old.is_reached(call, replicate):
+            return None
         old.inherit_digests(replicate)
-        return old if is_spared else None
+        return old
 
     def _is_stored(self, call: Call, replicate: int) -> bool:
         if (stored := self._stored.get(call)) is None:
             return False
         if replicate not in stored and (old := self._standing(self._old_values, call, replicate)):
             old.spared.append(replicate)
-            stored.admit(old.rows_at([replicate]))
+            stored.admit(replicate, old.rows, old.places[replicate])
         return replicate in stored
 
     def _is_due(self, call: Call, replicate: int) -> bool:

@@ -28,7 +28,8 @@ def sketch(data: Any) -> float:
             for place, values in zip(
                 range(_MOST_PARTS), _arrays(plain(data, batch=True), 0), strict=False
             ):
-                values = np.nan_to_num(values, nan=0.37, posinf=1e9, neginf=-1e9)
+                if not np.isfinite(values).all():
+                    values = np.nan_to_num(values, nan=0.37, posinf=1e9, neginf=-1e9)
                 terms = np.log1p(np.abs(values) + values / 2)
                 total += float((terms * _WEIGHTS[place : place + terms.size]).sum())
     except Exception:  # of an object that will not be looked into

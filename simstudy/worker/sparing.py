@@ -72,15 +72,17 @@ class Candidate:
         self, end: Call, earlier: Earlier, digests: Digests, done: Callable[[Call, int], Done]
     ) -> None:
         self.end, self._earlier, self._digests, self._done = end, earlier, digests, done
-        replicates = earlier.rows.replicate.tolist()
+        self.rows, replicates = earlier.rows, earlier.rows.replicate.tolist()
         self.places = {replicate: place for place, replicate in enumerate(replicates)}
-        self._old = {call: earlier.rows.column(digest_column(call)) for call in end.chain}
+        self._old = {call: earlier.rows.column(digest_column(call)).tolist() for call in end.chain}
+        after = {call for call in end.chain if not earlier.edited.isdisjoint(call.chain)}
+        self._after_an_edit = after - earlier.edited
         self._reached: dict[tuple[Call, int], bool] = {}
         self.spared: list[int] = []  # replicates that are yet to be reported
 
     def is_reached(self, call: Call, replicate: int) -> bool:
         """Say whether a call must be made again: it is edited, or one of its inputs differs."""
-        if call in self._earlier.edited or self._earlier.edited.isdisjoint(call.chain):
+        if call not in self._after_an_edit:
             return call in self._earlier.edited
         size = call.batch or 1
         if (key := (call, first := block_start(replicate, size))) not in self._reached:
@@ -98,12 +100,10 @@ class Candidate:
             if not (math.isnan(digest) or self.is_reached(call, replicate)):
                 self._digests.known.setdefault((call, replicate), digest)
 
-    def rows_at(self, replicates: list[int]) -> Rows:
-        return self._earlier.rows[np.array([self.places[one] for one in replicates], int)]
-
     def taken(self) -> Rows:
         """Return the rows spared since this was last asked, without their old digests."""
-        rows, self.spared = self.rows_at(self.spared), []
+        rows = self.rows[np.array([self.places[replicate] for replicate in self.spared], int)]
+        self.spared = []
         value = {VALUE: rows.outputs[VALUE]} if VALUE in rows.outputs else {}
         return replace(rows, outputs=rows.without_sketch().outputs | value)
 

@@ -22,14 +22,14 @@ class StoredValues:
         self._logged: dict[int, tuple[Rows, int]] = {}
         self._new: list[tuple[Row, bytes | None]] = []
         self.trouble = ""  # why a value could not be stored
-        self.admit(logged)
+        for place, replicate in enumerate(logged.replicate.tolist()):
+            self.admit(replicate, logged, place)
 
     def __contains__(self, replicate: int) -> bool:
         return replicate in self._logged
 
-    def admit(self, rows: Rows) -> None:
-        for place, replicate in enumerate(rows.replicate.tolist()):
-            self._logged[replicate] = rows, place
+    def admit(self, replicate: int, rows: Rows, place: int) -> None:
+        self._logged[replicate] = rows, place
 
     def loaded(self, replicate: int) -> Done | None:
         """Return a value or its failure, or None if the log has none that can be read."""
