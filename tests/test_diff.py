@@ -128,7 +128,7 @@ def test_an_added_factor_whose_old_level_is_unknown_compares_nothing(lab):
     assert found.difference.isna().all()
     assert "nothing was compared" in printed
     assert "does not exist" in lab.refused("diff", "typo.yaml", "new")
-    assert "NEW" in lab.refused("diff", "old")
+    assert "nothing to compare" in lab.refused("diff", "old")
 
 
 @pytest.mark.parametrize("name", ["format-1", "format-2"])
