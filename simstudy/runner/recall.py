@@ -102,7 +102,7 @@ class Recall:
                 rows = self._fit(cell, version.index, version.cell_id, task, retries)
                 if cell.end in current:
                     rows = rows[~np.isin(rows.replicate, current[cell.end].replicate)]
-                if earlier := as_earlier(self._graph, cell, version, rows):
+                if earlier := as_earlier(self._graph, cell, version.code, rows):
                     found[cell.end] = earlier
         return found
 
@@ -110,7 +110,7 @@ class Recall:
         version = self._earlier.last_stale(cell)
         if not version or cell.label in self._earlier.doubted:
             return None
-        if not may_spare(self._graph, cell, version):
+        if not version.may_spare or not may_spare(self._graph, cell, version.code):
             return None
         self._inputs.add_for(cell.roles[-1:] if cell.holds_values else cell.roles, version.inputs)
         return version

@@ -5,9 +5,11 @@ from functools import partial
 
 from simstudy.audit.of_run import RunAudit, budget_for
 from simstudy.audit.sample import StoredCell
+from simstudy.core.messages import FileRead
 from simstudy.core.rows import VALUE, Rows, concatenate
 from simstudy.core.tasks import Outcome
 from simstudy.graph.cells import Cell, Graph
+from simstudy.inputs.names import VARIABLE, in_words, input_digest
 from simstudy.runner.recall import Recall
 from simstudy.runner.stored import Stored
 from simstudy.runner.storing import Storing
@@ -24,7 +26,7 @@ class StoredSetups:
     """
 
     def __init__(self, graph: Graph, log: Log) -> None:
-        self._graph, self._read = graph, set[str]()
+        self._graph, self._read = graph, set[FileRead]()
         self._earlier, self._seconds_left = Stored(graph, log), budget_for(0)
         self._found: dict[Cell, Rows] = {}
         self.outcomes: dict[Cell, Outcome] = {}  # that are yet to be logged
@@ -42,19 +44,33 @@ class StoredSetups:
         has_new, graph = False, self._graph
         spelled = {str(role): graph.code.steps[role].spelled for role in graph.study.setups}
         # A process may keep what it has read for the next set-up that it runs.
-        self._read.update(read.name for one in self.outcomes.values() for read in one.reads)
+        self._read.update(read for one in self.outcomes.values() for read in one.reads)
+        names, changed = {read.name for read in self._read}, self._changed_since_read()
         while self.outcomes:
             cell, outcome = self.outcomes.popitem()
             unstored |= outcome.unstored
             if not (outcome.values or outcome.unstored):
                 audit.unchecked.add(cell.label)
             old, new = self._found.pop(cell), outcome.values.get(0)
-            if new and list(new.outputs[VALUE]) != list(old.outputs.get(VALUE, [])):
-                store.inputs.add_for(cell.roles, self._read | spelled[cell.label])
+            if new and changed:
+                unstored[cell.label] = f"{changed} changed after it was read"
+            elif new and list(new.outputs[VALUE]) != list(old.outputs.get(VALUE, [])):
+                store.inputs.add_for(cell.roles, names | spelled[cell.label])
                 store.add(cell, new, outcome.processor)
                 has_new = True
         if has_new:
             store.checkpoint()
+
+    def _changed_since_read(self) -> str:
+        """Name a file whose present version a new value would be wrongly filed under, if any."""
+        folder = self._graph.code.config.folder
+        for read in self._read if self.outcomes else ():
+            if (
+                not read.name.startswith(VARIABLE)
+                and input_digest(folder, read.name) != read.digest
+            ):
+                return in_words(read.name)
+        return ""
 
 
 def audit_values(

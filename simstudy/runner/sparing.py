@@ -9,8 +9,7 @@ from simstudy.config.steps import Role
 from simstudy.core.rows import Rows
 from simstudy.core.tasks import Call, Earlier, Timing
 from simstudy.graph.cells import BESIDE_STEPS, Cell, Graph
-from simstudy.runner.stored import Version
-from simstudy.store.shard import SETUP_VALUE
+from simstudy.store.shard import SETUP_VALUE, Code
 from simstudy.worker.sparing import digest_column
 
 # A digest is not worth taking if the later steps need less than this, plus so much for each byte.
@@ -18,20 +17,18 @@ _LEAST_SECONDS, _SECONDS_A_BYTE = 1e-3, 50e-9
 _DIGESTED = ("data", "stage")
 
 
-def may_spare(graph: Graph, cell: Cell, version: Version) -> bool:
-    """Say whether stale rows still stand wherever the edited steps' values are unchanged."""
-    if not version.may_spare or version.changed_inputs:
-        return False
-    edited, sparing = _edited_and_sparing(graph, cell, version)
+def may_spare(graph: Graph, cell: Cell, old: Code) -> bool:
+    """Say whether the `old` code's rows stand wherever the edited steps' values are unchanged."""
+    edited, sparing = _edited_and_sparing(graph, cell, old)
     is_before_the_end = all(
         role.kind in _DIGESTED and str(role) != cell.end.name for role in edited
     )
     return bool(edited) and is_before_the_end and edited <= sparing
 
 
-def as_earlier(graph: Graph, cell: Cell, version: Version, rows: Rows) -> Earlier | None:
+def as_earlier(graph: Graph, cell: Cell, old: Code, rows: Rows) -> Earlier | None:
     """Prepare stale rows for a worker, with only those digests that can vouch for them."""
-    edited, sparing = (set(map(str, roles)) for roles in _edited_and_sparing(graph, cell, version))
+    edited, sparing = (set(map(str, roles)) for roles in _edited_and_sparing(graph, cell, old))
     outputs, has_a_digest = dict(rows.outputs), False
     for call in cell.end.chain:
         names = {earlier.name for earlier in call.chain}
@@ -58,9 +55,9 @@ def worth_digesting(calls: Iterable[Call], timings: Mapping[str, Timing]) -> dic
     }
 
 
-def _edited_and_sparing(graph: Graph, cell: Cell, version: Version) -> tuple[set[Role], set[Role]]:
+def _edited_and_sparing(graph: Graph, cell: Cell, old: Code) -> tuple[set[Role], set[Role]]:
     fingerprints = graph.fingerprints
-    old, new = version.code, fingerprints.codes[cell.id.code]
+    new = fingerprints.codes[cell.id.code]
     beside_the_steps = [key for key in old | new if key.startswith((SETUP_VALUE, *BESIDE_STEPS))]
     if any(old.get(key) != new.get(key) for key in beside_the_steps):
         return set(cell.roles), set()

@@ -10,6 +10,7 @@ from simstudy.graph.cells import Cell, Graph
 from simstudy.graph.fingerprints import RULE
 from simstudy.inputs.names import in_words, input_digest
 from simstudy.runner.last_run import LastRun
+from simstudy.runner.sparing import may_spare
 from simstudy.store.cache import Index
 from simstudy.store.log import Log
 from simstudy.store.shard import SETUP_VALUE, CellId, Code, Inputs, Piece, Shard
@@ -24,8 +25,7 @@ class Version:
     cell_id: CellId
     pieces: list[tuple[Shard, Piece]]
     index: Index
-    changed_inputs: list[str]
-    may_spare: bool  # they are for this cell's key, and `--fresh` has not set them aside
+    may_spare: bool  # they have this cell's key and files, and `--fresh` has not set them aside
 
     @property
     def code(self) -> Code:
@@ -37,9 +37,11 @@ class Version:
         return {name for shard, piece in self.pieces for name in shard.inputs[piece.reads]}
 
 
-def _is_same_code(one: Code, other: Code) -> bool:
-    """Compare two fingerprints' parts, apart from set-up values, which vary with the condition."""
-    return all(other.get(name) == one[name] for name in one if not name.startswith(SETUP_VALUE))
+def _may_serve(graph: Graph, cell: Cell, old: Code) -> bool:
+    """Whether the rows of some code would be reused or spared, given the cell's set-up values."""
+    new = graph.fingerprints.codes[cell.id.code]
+    old = old | {name: new[name] for name in new if name.startswith(SETUP_VALUE)}
+    return old.items() >= new.items() or may_spare(graph, cell, old)
 
 
 class Stored:
@@ -90,24 +92,31 @@ class Stored:
         self._sort()
 
     def condemn(self, reasons: Mapping[str, str]) -> None:
-        """Never again use the rows that some methods' current code made.
+        """Never again use the rows that some methods' current code made, or would spare.
 
         `reasons` says why, by label. Cells that this run lacks are condemned too.
         """
         graph = self._graph
         cells = [cell for cell in (*graph.cells, *graph.values) if cell.label in reasons]
         ids = {cell.id for cell in cells}
-        codes = {(cell.label, cell.roles): graph.fingerprints.codes[cell.id.code] for cell in cells}
+        kinds = {(cell.label, cell.roles): cell for cell in cells}.values()
         self._writers.update(self._log.writers)
+        shards = list(map(self._standing, self._shards()))
+        codes = {
+            (one.method, one.code): shard.codes[one.code]
+            for shard in shards
+            for one in shard.pieces
+        }
+        doubted = {
+            (label, code)
+            for (label, code), parts in codes.items()
+            if any(cell.label == label and _may_serve(graph, cell, parts) for cell in kinds)
+        }
         self.condemn_pieces(
             shard.name_of(piece)
-            for shard in map(self._standing, self._shards())
+            for shard in shards
             for piece in shard.pieces
-            if piece.cell in ids
-            or any(
-                label == piece.method and _is_same_code(code, shard.codes[piece.code])
-                for (label, _), code in codes.items()
-            )
+            if piece.cell in ids or (piece.method, piece.code) in doubted
         )
         self.doubted |= reasons
 
@@ -147,10 +156,9 @@ class Stored:
                 found[piece.code, changed, retired_by].append((shard, piece))
         versions = []
         for (code, changed, retired_by), pieces in found.items():
-            names = [name for name, _ in changed]
-            why = self._why(pieces[0][0].codes[code], cell, names)
-            index, may_spare = self.index.with_only(pieces[::-1]), not retired_by
-            versions.append(Version(why, CellId(key, code), pieces[::-1], index, names, may_spare))
+            why = self._why(pieces[0][0].codes[code], cell, [name for name, _ in changed])
+            index, stands = self.index.with_only(pieces[::-1]), not (retired_by or changed)
+            versions.append(Version(why, CellId(key, code), pieces[::-1], index, stands))
         used = self.last_run.pieces
         return sorted(versions, key=lambda one: Shard.name_of(*one.pieces[0]) not in used)
 

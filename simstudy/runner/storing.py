@@ -92,10 +92,9 @@ class Storing:
 
     def add_spared(self, cell: Cell, rows: Rows, processor: str) -> None:
         """Store earlier rows under the present code, since none of their inputs has changed."""
-        self._add(self._values if VALUE in rows.outputs else self._spared, cell, rows, processor)
-        if VALUE not in rows.outputs:
-            self._spared_labels.add(cell.label)
-            self.work.add_spared(cell, rows)
+        self._add(self._spared, cell, rows, processor)
+        self._spared_labels.add(cell.label)
+        self.work.add_spared(cell, rows)
 
     def settle_spared(self) -> set[str]:
         """Let the spared rows and new values count as an earlier run's. Return the rows' labels."""
@@ -219,7 +218,9 @@ class Storing:
             result = streams.key(manifest.export, code.report_digests, derive and derive.arguments)
             is_another = not last or last.manifest.result != result.hex()
             has_news = self.has_begun or folder.new_jobs or log.damaged or self._news()
-            if is_another or has_news or last is not log.runs[-1]:
+            # Other code may give the very same export, and `prune` must know whose rows are in use.
+            uses_others = not self.earlier.last_run.pieces.issuperset(self._view().pieces)
+            if is_another or has_news or uses_others or last is not log.runs[-1]:
                 self._announce()
         manifest.result = result.hex()
         if is_another:
@@ -246,17 +247,20 @@ class Storing:
         buffer.add(cell.id, rows, cell.label, processor, cell.roles)
         self.has_rows = True
 
-    def _announce(self) -> None:
-        """Write down what the run is, where its rows are, and what it has learnt and condemned."""
-        graph, record, manifest = self._graph, self.record, self._own.manifest
+    def _view(self) -> View:
+        graph = self._graph
         wanted = {cell.id for cell in (*graph.cells, *graph.values)}
         shards = [*self._shards(), *self._values.shards]
-        view = View(
+        return View(
             self._cell_ids(),
             [shard.name_of(one) for shard in shards for one in shard.pieces if one.cell in wanted],
             sorted({self._folder.log.holder_of(shard) for shard in shards}),
             graph.fingerprints.codes if self._folder.part else {},
         )
+
+    def _announce(self) -> None:
+        """Write down what the run is, where its rows are, and what it has learnt and condemned."""
+        record, manifest, view = self.record, self._own.manifest, self._view()
         if self._folder.part:  # as the whole study's, for a report of all the jobs
             whole = record.replicates * len(record.counts)
             record = record.model_copy(update={"counts": [], "firsts": [], "rows_planned": whole})

@@ -16,7 +16,7 @@ from simstudy.store.log import Log
 from simstudy.store.older import OlderWriter
 from simstudy.store.record import RECORD
 from simstudy.store.shard import Shard
-from simstudy.store.writer import VIEW, State, Writer, holdings_of
+from simstudy.store.writer import VIEW, Writer, holdings_of
 
 
 def revisions(log: Log) -> dict[int, Writer]:
@@ -56,6 +56,8 @@ def restore(results: Path, number: int, target: Path) -> Path:
 class Pruning:
     """Lists what `prune` would delete, so that the user can be asked first."""
 
+    results: Path
+    writers: list[str]  # that the log had when this was worked out
     n_bytes: int = 0
     rows: dict[str, tuple[int, float]] = field(default_factory=dict)  # and seconds, by method
     revisions: list[int] = field(default_factory=list)  # that `diff` could no longer show
@@ -65,6 +67,8 @@ class Pruning:
 
     def carry_out(self) -> None:
         """Each file's remaining rows are written anew before it goes, so a kill loses nothing."""
+        if _names_in(Log.of(self.results)) != self.writers:  # jobs take no lock
+            raise InputError("nothing was deleted, as a shard has run meanwhile. Prune again")
         for run, pairs in self.cut.items():
             for before, after in pairs:
                 if after.pieces:
@@ -84,7 +88,8 @@ class Pruning:
 
 def pruning_of(results: Path) -> Pruning:
     """Find what neither the last finished run, nor an unfinished run or array, uses."""
-    log, pruning = Log.of(results), Pruning()
+    log = Log.of(results)
+    pruning = Pruning(results, _names_in(log))
     if not ((last := log.last_finished) and last.view):
         raise InputError(f"{results} has no finished run in its cache, so nothing is pruned")
     unfinished = [run for run in log.runs if _is_still_open(run, log)]
@@ -92,9 +97,8 @@ def pruning_of(results: Path) -> Pruning:
     waiting = [job for job in jobs if not job.is_finished or job.has_new_rows]
     needed = [last, *unfinished, *(job.latest for job in waiting)]
     pruning.n_spared = len(needed) - 1
-    used = {
-        shard.name_of(one) for run in needed for shard in log.viewed_by(run) for one in shard.pieces
-    }
+    viewed = (shard for run in needed if run.view for shard in log.viewed_by(run))
+    used = {shard.name_of(piece) for shard in viewed for piece in shard.pieces}
     pruning.paths += [job.path for job in jobs if job not in waiting]
     for run in (run for run in log.runs if run not in unfinished):
         for shard in run.shards:
@@ -112,6 +116,10 @@ def pruning_of(results: Path) -> Pruning:
             one.stat().st_size for one in [path, *path.rglob("*")] if one.is_file()
         )
     return pruning
+
+
+def _names_in(log: Log) -> list[str]:
+    return [writer.name for writer in log.writers]
 
 
 def _pieces_of(run: Writer) -> set[str]:
@@ -132,11 +140,14 @@ def _cut(pruning: Pruning, run: Writer, shard: Shard, used: set[str]) -> None:
 
 
 def _is_still_open(run: Writer, log: Log) -> bool:
-    """Whether a run is unfinished, and no later one finished as many rows of all its cells."""
-    if run.manifest.state != State.unfinished or not (run.view and (record := run.record())):
+    """Whether a run did not finish, and no later one finished as many rows of all its cells."""
+    if run.is_finished:
         return False
+    later_runs = [one for one in log.runs if one.name > run.name and one.is_finished]
+    if not (run.view and (record := run.record())):  # it was killed before it said what it is
+        return not later_runs
     keys = {cell.key for cell in run.view.cells}
-    for later in (one for one in log.runs if one.name > run.name and one.is_finished):
+    for later in later_runs:
         has_the_cells = later.view and keys <= {cell.key for cell in later.view.cells}
         if has_the_cells and (done := later.record()) and done.rows_done >= record.rows_planned:
             return False

@@ -4,7 +4,7 @@ Runs write under `.cache/log/`, and the jobs of an array under `shards/K-of-N/`.
 another's files, so a kill loses nothing and jobs need no lock. Only `prune` deletes.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -40,6 +40,9 @@ class Log:
         of_jobs = [writer for own in self.jobs.values() for writer in own]
         self.writers = sorted([*self.runs, *of_jobs], key=lambda writer: writer.name)
         self._of_jobs = set(of_jobs)
+        for run in self.runs:
+            if run.path / MANIFEST in self.damaged_manifests:  # which may have condemned any row
+                run.manifest.retires = [one.name for one in self.writers if one.name <= run.name]
         self.collected = {name for run in self.runs for name in run.manifest.collected}
         self.condemned = {name for writer in self.writers for name in writer.manifest.condemns}
         # For each writer that `--fresh` set aside, the run that did so.
@@ -140,14 +143,13 @@ class Log:
                 manifest = read_manifest(folder / MANIFEST)
             except (FileNotFoundError, NotADirectoryError):  # it has stored nothing yet
                 continue
-            writers.append(Writer(folder, manifest) if manifest else self._mended(folder, writers))
+            writers.append(Writer(folder, manifest) if manifest else self._mended(folder))
         return writers
 
-    def _mended(self, folder: Path, earlier: Sequence[Writer]) -> Writer:
-        """Stand in for a damaged manifest, which may have condemned any earlier row."""
+    def _mended(self, folder: Path) -> Writer:
+        """Stand in for a damaged manifest."""
         self.damaged_manifests.append(folder / MANIFEST)
         writer = Writer(folder, Manifest(state=State.abandoned))
         if folder.parent.name == LOG:  # a job's rows are simply lost
             writer.manifest.holds = holdings_of(writer.shards)
-            writer.manifest.retires = [one.name for one in (*earlier, writer)]
         return writer

@@ -25,7 +25,7 @@ def rows_so_far(log: Log) -> tuple[Record, list[CellId], list[Shard]] | None:
         (shard.path, *map(shard.name_of, shard.pieces)): shard
         for job in jobs
         if job.view.cells == view.cells
-        for shard in log.viewed_by(job.latest)
+        for shard in map(log.uncondemned, log.viewed_by(job.latest))  # perhaps by another job
         if not shard.path.is_relative_to(job.path)
     }
     shards = _from_the_same_files(own, log.sound([*reused.values(), *own]))
