@@ -105,13 +105,33 @@ def test_a_folder_of_format_2_opens_whole(lab):
     assert simstudy.load(lab.out).replicates.equals(finished.drop(columns="twice"))
 
 
-def test_a_search_of_format_2_opens_whole(lab):
-    """It has vectors, a set-up value and derived columns, and its cache."""
-    frozen_study(lab, "format-2-study")
+@pytest.mark.parametrize("frozen", ["format-2-study", "format-3-study"])
+def test_the_finished_run_of_a_frozen_study_opens_whole(lab, frozen):
+    """Each has vectors, a set-up value and derived columns, and its cache. One is a search."""
+    frozen_study(lab, frozen)
+    shutil.rmtree(lab.out / "shards", ignore_errors=True)
     lab.cli("report", "--csv")
     for name in ("replicates.csv", "summary.csv"):
         then = pd.read_csv(lab.path / name)
         pd.testing.assert_frame_equal(pd.read_csv(lab.out / name)[then.columns], then)
+
+
+def test_the_log_of_format_3_opens_whole(lab):
+    """It has stored values, two runs between which Middle gained 1, and an uncollected shard."""
+    frozen_study(lab, "format-3-study")
+    then = pd.read_csv(lab.path / "replicates.csv", float_precision="round_trip")
+    columns = ["n", "method", "replicate", "status", "x", "ends[0]", "ends[1]", "seconds"]
+    so_far = simstudy.load(lab.out).replicates[columns].astype({"method": str, "status": str})
+    assert len(so_far) == 32
+    assert_same(so_far.query("replicate <= 6"), then[columns])
+    assert "study.py:middle changed" in lab.cli("log", "study.yaml").stdout
+    moved = simstudy.diff(f"{lab.out}@1", f"{lab.out}@2").query("difference != 0")
+    first_run = then.assign(square=(then.x - 1) ** 2).query("method == 'Middle'")
+    assert moved.old.tolist() == pytest.approx(first_run.groupby("n").square.mean().tolist())
+    lab.run("--keep", "--replicates", 8)
+    assert_same(
+        lab.rows(with_seconds=True)[["x", "seconds"]].dropna(), so_far[["x", "seconds"]].dropna()
+    )
 
 
 def test_the_uncollected_shards_of_format_2_open_whole_and_can_be_kept(lab):
