@@ -57,7 +57,8 @@ def assume_setups(graph: Graph, conditions: Sequence[Condition], notes: Notes) -
     for role in map(roles.__getitem__, order.static_order()):
         for call in {graph.node(role, condition, {}).call for condition in conditions}:
             known = filter(None, map(notes.setups.get, _setup_keys(graph, role, call)))
-            graph.setups[call] = SetupValue("", *next(known, ["unknown", {}]))
+            digest, numbers = next(known, ("unknown", {}))
+            graph.setups[call] = SetupValue("", digest, numbers, seconds=0.0)
 
 
 def _setup_keys(graph: Graph, role: Role, call: Call) -> list[str]:
