@@ -186,7 +186,7 @@ def test_prune_asks_first_and_leaves_what_the_last_run_uses(lab):
         lab.run()
     before = contents(lab.out)
     asked = lab.cli("prune", "study.yaml", status=2, stdin=subprocess.DEVNULL)
-    assert re.search(r"B +120 ", asked.stdout) and "reach run 1, 2" in asked.stderr
+    assert re.search(r"B +120 ", asked.stdout) and "2 runs of the log: 1, 2" in asked.stderr
     assert contents(lab.out) == before
     lab.cli("prune", "study.yaml", "--yes")
     assert (

@@ -112,7 +112,11 @@ def _notes_on(name: str, side: Side, other: Side, implied: Condition) -> Iterato
     if implied:
         yield f"The {name} results lack {listing(lacking)}, and are taken as {describe(implied)}."
     elif lacking:
-        yield f"The {name} results lack {listing(lacking)}, and match no one level in the others."
+        yield (
+            f"The {name} results lack {listing(lacking)}. No single level repeats their values, "
+            "so the level at which they stood is unknown, and those cells are not compared. "
+            "Make such an edit and add the factor in two runs."
+        )
 
 
 def _compared(entry: Estimator, old: _Placed, new: _Placed) -> Iterator[Change]:

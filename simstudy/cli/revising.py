@@ -129,9 +129,10 @@ def prune(config: Path, out: Path | None, yes: bool) -> int:
             return 0
         if pruning.rows:
             rows = [[name, f"{n:,}", _time(spent)] for name, (n, spent) in pruning.rows.items()]
-            _show("Stored rows that will go", ["Step"], ["Rows", "Took"], rows)
+            _show("Stored rows and values that will go", ["Step"], ["Number", "Took"], rows)
         if pruning.revisions:
-            notify(f"`simstudy diff` will no longer reach run {listing(pruning.revisions)}.")
+            runs = f"{counted(len(pruning.revisions), 'run')} of the log"
+            notify(f"`simstudy diff` will no longer reach {runs}: {listing(pruning.revisions)}.")
         size = f"{pruning.n_bytes / 1e6:,.1f} MB"
         if not (yes or sys.stdin.isatty()):
             raise InputError(f"nothing was deleted. To free {size} without being asked, give --yes")

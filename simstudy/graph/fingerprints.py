@@ -115,7 +115,12 @@ class Fingerprints:
         # What came and went follows from what was edited, and the rest from both.
         edited, moved = exact & old.keys() & new.keys(), {k for k in vague if parts[k] == _PLACE}
         keys = edited or exact or moved or vague or differing
-        return sorted({word for key in keys for word in self._words(key, new)})
+        roles = self._code.config.study.steps.keys() & self._code.steps.keys()
+        newly_loaded = {name for role in roles for name in self._libraries(role)} - old.keys()
+        return sorted(
+            {f"the use of {key}" for key in keys & newly_loaded}
+            | {word for key in keys - newly_loaded for word in self._words(key, new)}
+        )
 
     def _words(self, key: str, code: Code) -> list[str]:
         step, _, part = key.rpartition(_OF_STEP)
@@ -125,6 +130,8 @@ class Fingerprints:
         use = self._code.config.study.steps[role].use
         if part == _PLACE:
             return [f"the name or the file of {use}"]
+        if part == ORDER:
+            return [f"what the files of {use} do as they load"]
         if part == _ON_IMPORT and key not in code:
             return [f"the file of {use}"]
         return (

@@ -8,7 +8,7 @@ from simstudy.pool.launcher import ENVIRONMENT
 
 os.environ.update(ENVIRONMENT)  # one BLAS thread, before NumPy loads
 
-from tests.benchmarks import blocks, commands, optimisers, r, rbf, reports, revisions
+from tests.benchmarks import blocks, commands, history, optimisers, r, rbf, reports, revisions
 
 BENCHMARKS = {
     "bfgs": optimisers.bfgs,
@@ -27,6 +27,8 @@ BENCHMARKS = {
     "outputs": reports.outputs,
     "diff": reports.diff,
     "revisions": revisions.revisions,
+    "status": history.status,
+    "history": history.history,
     "audit": commands.audit,
     "shards": commands.shards,
     "help": commands.start_up,
