@@ -176,8 +176,33 @@ def test_keep_takes_one_and_its_float_as_one_argument_and_a_plain_run_does_not(l
     lab.study(methods=methods(2))
     lab.run()
     lab.config(methods=methods(2.0))
-    assert status(lab).reason.tolist() == ["the spelling of the arguments changed"]
+    assert status(lab).reason.tolist() == ["the spelling of the arguments of the method changed"]
     assert "Nothing to compute" in lab.run("--keep")
+
+
+def test_a_reason_names_a_new_score_and_no_default_that_was_written_out(lab):
+    lab.study("def score(result):\n    return result")
+    lab.run()
+    methods = STUDY["methods"] | {"B": {"use": "study.py:noisy", "with": {"scale": 1}}}
+    lab.config(methods=methods, score="study.py:score")
+    assert status(lab).reason.tolist() == ["the score function is new"] * 2
+
+
+def test_a_run_names_the_outputs_that_recomputed_rows_gained(lab):
+    code = "def fit(data):\n    return {{'x': data[0], {}}}"
+    for more in ("", "'y': 1"):
+        lab.study(code.format(more), methods={"A": "study.py:fit"})
+        said = lab.run()
+    assert "Of 60 recomputed rows, none changed, apart from gaining y." in said
+
+
+@pytest.mark.r
+def test_a_reason_tells_a_newly_used_r_package_from_an_updated_one(lab):
+    lab.study(methods={"A": "fit.R:fit"})
+    lab.write("fit.R", fit := "fit <- function(data) list(x = data[1])\n")
+    lab.run()
+    lab.write("fit.R", fit + "later <- function(data) lattice::dotplot(data)")
+    assert status(lab).reason.tolist() == ["the use of R lattice changed"]
 
 
 def test_prune_asks_first_and_leaves_what_the_last_run_uses(lab):

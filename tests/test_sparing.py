@@ -38,6 +38,15 @@ def test_the_same_holds_in_r(in_r):
     assert in_r.calls_to_revise() == {"draw": N, "fill": N, "fit": 1, "score": 1}
 
 
+def test_an_argument_that_is_spelled_otherwise_is_an_edit_of_its_step_alone(study):
+    study.calls()
+    study.edit("def draw(rng, replicate):", "def draw(rng, replicate, shift=0.0):")
+    study.edit("    return x\n", "    return x + shift + (replicate == 5) * (type(shift) is int)\n")
+    assert study.calls() == {"draw": N}
+    study.config["factors"] = {"shift": [0]}
+    assert study.calls_to_revise() == {"draw": N, "fill": 1, "fit": 1, "whole": 1, "score": 2}
+
+
 def test_a_spared_row_is_later_compared_with_its_new_data(study):
     study.calls()
     study.edit("    return x\n", "    return x + 1\n")

@@ -119,6 +119,7 @@ def test_what_the_scores_file_does_on_import_reaches_stored_fits(study):
     [
         ("HELD['k'] = y[0]", "HELD['k']", "global"),
         ("open('k.txt', 'w').write(str(y[0]))", "float(open('k.txt').read())", "writes a file"),
+        ("os.system(f'echo {y[0]} > k.out')", "len(os.popen('echo').read())", "starts a program"),
     ],
 )
 def test_a_step_that_hands_on_more_than_its_value_is_not_stored(study, giving, taking, why):

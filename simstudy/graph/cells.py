@@ -23,9 +23,12 @@ from simstudy.store import older
 from simstudy.store.shard import CellId
 
 _KINDS = ("setup", "data", "stage", "method", "score")
-SPELLING = "the spelling of the arguments"  # its name in a `Code`
-_SCORES_FILES = "what the score's files do on import"
-BESIDE_STEPS = (SPELLING, _SCORES_FILES)  # the parts of a `Code` that are no one step's
+SCORES_FILES = "what the score's files do on import"  # its name in a `Code`
+
+
+def spelling_part(role: Role) -> str:
+    """Name the part of a `Code` that tells a step's 1 from 1.0. It has no method's label."""
+    return f"the spelling of the arguments of {'the method' if role.kind == 'method' else role}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,7 +194,7 @@ class Graph:
         key, code = self._cell_id({one: nodes[one] for one in roles}, but=role)
         if role.kind == "method" and self.study.score:
             on_import = self.code.steps[SCORE].sources.outline.on_import
-            code = self._with_part(code, _SCORES_FILES, on_import)
+            code = self._with_part(code, SCORES_FILES, on_import)
         called = (*(one for one in roles if one.kind != "setup" and one != role), role)
         cell_id = CellId(streams.key(key, "values").hex(), code)
         return Cell(0, condition, 1, str(role), cell_id, end.call, called, holds_values=True)
@@ -372,10 +375,8 @@ class Graph:
             if role.kind == "setup" and role != but:  # whose own value is yet to be found
                 digest = self.setups[node.call].digest
                 code = self.fingerprints.with_setup(code, role.family, digest)
-        if spelling := [
-            [role.name, node.spelling] for role, node in nodes.items() if node.spelling
-        ]:
-            code = self._with_part(code, SPELLING, repr(spelling))
+            if node.spelling:
+                code = self._with_part(code, spelling_part(role), f"{role.name} {node.spelling}")
         return CellId(streams.key(*asked).hex(), code)
 
     def _with_part(self, code: str, name: str, part: str) -> str:

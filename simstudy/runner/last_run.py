@@ -5,8 +5,9 @@ from functools import cached_property
 from pathlib import Path
 
 from simstudy.config.load import stored_study
-from simstudy.config.steps import Step
+from simstudy.config.steps import Role, Step
 from simstudy.config.study import Study
+from simstudy.core import streams
 from simstudy.core.design import describe, level_text
 from simstudy.core.errors import InputError, listing, option
 from simstudy.graph.cells import Cell, Graph
@@ -35,12 +36,19 @@ class LastRun:
         then, now = self._study, self._graph.study
         if then and then.seed != now.seed:
             return "the seed changed"
+        before, roles = then.steps if then else now.steps, (*now.setups, *cell.roles)
+        if new := [str(role) for role in roles if role not in before]:
+            return f"{listing(new)} {'are' if new[1:] else 'is'} new"
         edited = [
             str(role)
-            for role in (*now.setups, *cell.roles)
-            if then and _given(then.steps.get(role)) != _given(now.steps[role])
+            for role in roles
+            if self._given(role, before[role]) != self._given(role, now.steps[role])
         ]
         return f"the arguments of {listing(edited) if edited else 'their steps'} changed"
+
+    def _given(self, role: Role, step: Step) -> object:
+        defaults = self._graph.signatures[role].defaults
+        return streams.without_defaults(step.arguments, defaults), getattr(step, "batch", None)
 
     def renamed(self) -> Iterator[str]:
         """Point out the methods and factors that seem only to have a new name."""
@@ -79,10 +87,6 @@ class LastRun:
         names = [describe(dict(sorted(levels.items()))) for levels in design.conditions]
         places = ((names[number], label) for number, label in design.cell_keys())
         return dict(zip(places, self._view.cells, strict=True))
-
-
-def _given(step: Step | None) -> object:
-    return step and (step.arguments, getattr(step, "batch", None))
 
 
 def _labelled(study: Study) -> dict[str, Step]:

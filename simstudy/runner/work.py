@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.core.errors import counted
-from simstudy.core.rows import Rows, concatenate
+from simstudy.core.errors import counted, listing
+from simstudy.core.rows import HIDDEN, Rows, concatenate
 from simstudy.graph.cells import Cell, Graph
 from simstudy.runner.plan import Plan
 from simstudy.runner.stored import Version
@@ -24,6 +24,7 @@ class Work:
         self.computed, self.spared = Counter[CellId](), Counter[CellId]()
         self.seconds = 0.0
         self._n_recomputed = self._n_changed = 0
+        self._gained: set[str] = set()  # outputs that the stale rows lacked
         self._numbers: dict[CellId, NDArray[np.bool_]] = {}  # marks the recomputed replicates
 
     def follow(self, plan: Plan) -> None:
@@ -52,6 +53,7 @@ class Work:
                 span = int(new.replicate[-1]), int(new.replicate[0])
                 old = concatenate(list(version.index.rows(version.cell_id, *span)))
                 n_recomputed, n_changed = _differences(old[was_computed[old.replicate]], new)
+                self._gained |= new.outputs.keys() - old.outputs.keys() if n_recomputed else set()
                 self._n_recomputed += n_recomputed * copies[cell.id]
                 self._n_changed += n_changed * copies[cell.id]
 
@@ -61,7 +63,10 @@ class Work:
             said.append(f"Spared {counted(n_spared, 'stale row')}, whose inputs are unchanged.")
         if self._n_recomputed:
             n_changed = f"{self._n_changed:,}" if self._n_changed else "none"
-            said.append(f"Of {counted(self._n_recomputed, 'recomputed row')}, {n_changed} changed.")
+            gained = sorted(name for name in self._gained if not name.startswith(HIDDEN))
+            but = f", apart from gaining {listing(gained)}" if gained else ""
+            rows = counted(self._n_recomputed, "recomputed row")
+            said.append(f"Of {rows}, {n_changed} changed{but}.")
         return [" ".join(said)] if said else []
 
     def revision(self, number: int, record: Record) -> Revision:

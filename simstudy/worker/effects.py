@@ -13,7 +13,7 @@ class Effects:
     """
 
     def __init__(self) -> None:
-        self.writers, self.starters = set[str](), set[str]()
+        self.writers: set[str] = set()
         self._written: list[tuple[str, str]] = []  # steps and paths
 
     def writing(self, step: str, path: str) -> None:
@@ -28,6 +28,3 @@ class Effects:
 
     def wrote(self, calls: Iterable[Call]) -> bool:
         return bool(self.writers) and any(call.name in self.writers for call in calls)
-
-    def may_have_written(self, calls: Iterable[Call]) -> bool:
-        return any(call.name in self.writers or call.name in self.starters for call in calls)

@@ -111,7 +111,7 @@ class Reusing(Evaluation):
         if self._sure[call][place]:
             return True
         # A file that an earlier step wrote must be read before it is written again.
-        return self._caller.effects.may_have_written(call.chain) or any(
+        return self._caller.effects.wrote(call.chain) or any(
             old.is_reached(call, replicate) for old in self._behind[call] if replicate in old.places
         )
 

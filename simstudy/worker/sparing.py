@@ -37,7 +37,7 @@ class Digests:
 
     def of(self, call: Call, replicate: int, done: Done) -> float:
         (value, warning, _), caller, found = done, self._caller, math.nan
-        is_alone = type(value) is not Failure and not caller.effects.may_have_written(call.chain)
+        is_alone = type(value) is not Failure and not caller.effects.wrote(call.chain)
         if is_alone and (own := digest_of(value, self._memory.names, caller.importer.job.folder)):
             whole = hashlib.sha256(call.stream + own + ascii(warning).encode()).digest()
             found = float(int.from_bytes(whole) >> (256 - _BITS))

@@ -11,7 +11,7 @@ from simstudy.core.tasks import Failure
 from simstudy.worker.attempts import Done
 from simstudy.worker.sketch import sketch
 
-WRITES_A_FILE = "it or a step before it writes a file, which a later step may read"
+WRITES_A_FILE = "it or a step before it writes a file, or starts a program that may write one"
 _SUMMARY = "its value"  # the output by which the audit compares values
 
 

@@ -121,7 +121,7 @@ class Watcher:
         if event == LEFT:
             self.effects.writers.add(self.step())
         if event in _SUBPROCESSES and self.step() and not _is_by_a_keeper():
-            self.effects.starters.add(self.step())
+            self.effects.writers.add(self.step())
             self._scratch.using()
         if event not in _ACTIONS or self._is_busy:
             return
