@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from tests.lab import Lab
+from tests.shared_launcher import SharedLauncher
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -17,6 +18,13 @@ def pytest_runtest_setup(item):
         pytest.skip("needs Linux's signals, limits or C library")
     if item.get_closest_marker("r") and (sys.platform == "win32" or not shutil.which("Rscript")):
         pytest.skip("needs R, with its survival package")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def shared_servers():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("simstudy.pool.launcher.ForkLauncher", SharedLauncher)
+        yield
 
 
 @pytest.fixture

@@ -59,6 +59,11 @@ def new_launcher() -> Launcher:
     return SpawnLauncher() if sys.platform == "win32" else ForkLauncher()
 
 
+def safe_to_fork(imports: Iterable[str]) -> list[str]:
+    """Pick out the modules whose import starts no thread and opens no device."""
+    return sorted(name for name in imports if name.partition(".")[0] in _SAFE_TO_FORK)
+
+
 def _python(function: str, *arguments: object, **options: Any) -> "subprocess.Popen[bytes]":
     path = [str(Path(entry).absolute()) for entry in sys.path]
     command = [sys.executable, "-P", "-c", _START.format(function), json.dumps([path, arguments])]
@@ -77,7 +82,7 @@ class ForkLauncher:
 
     def preload(self, imports: Iterable[str]) -> None:
         """Have the server import the libraries that are safe to fork, without waiting for it."""
-        safe = sorted(name for name in imports if name.partition(".")[0] in _SAFE_TO_FORK)
+        safe = safe_to_fork(imports)
         self._imports += safe
         with self._lock, contextlib.suppress(OSError):
             self._requests.send(("import", safe))
