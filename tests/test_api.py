@@ -199,7 +199,9 @@ def test_a_new_kind_and_a_new_measure_each_need_one_entry(lab, monkeypatch):
 def test_only_the_command_line_spells_flags():
     sources = [path for path in (ROOT / "simstudy").rglob("*.py") if path.parent.name != "cli"]
     assert len(sources) > 50
-    assert [p.name for p in sources if re.search(r"(?<![\w}-])--[a-z]", p.read_text("utf-8"))] == []
+    lines = [line for path in sources for line in path.read_text("utf-8").splitlines()]
+    ours = [line for line in lines if '["git", ' not in line]
+    assert [line for line in ours if re.search(r"(?<![\w}-])--[a-z]", line)] == []
 
 
 @pytest.mark.parametrize("page", ["api.md", "networks.md"])

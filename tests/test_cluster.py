@@ -389,7 +389,7 @@ def test_a_lost_cluster_ends_the_run_and_its_rows_are_kept(
     # On a busy machine, Dask may drop its connection to a frozen scheduler before the run gives up.
     dask_was_first = mishap == "the scheduler freezes" and "lost the connection" in said
     assert f"the Dask cluster at {address} {'failed' if dask_was_first else message}" in said
-    assert "rows are stored" in said and 0 < len(lab.rows()) < 60
+    assert "rows are stored" in said and 0 < len(simstudy.load(lab.out).replicates) < 60
 
 
 @pytest.mark.linux

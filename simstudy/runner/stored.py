@@ -25,7 +25,7 @@ class Version:
     cell_id: CellId
     pieces: list[tuple[Shard, Piece]]
     index: Index
-    may_spare: bool  # they have this cell's key and files, and `--fresh` has not set them aside
+    may_spare: bool  # they have this cell's key and files, and `fresh` has not set them aside
 
     @property
     def code(self) -> Code:

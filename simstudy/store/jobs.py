@@ -88,7 +88,7 @@ def is_a_jobs_folder(path: Path) -> bool:
 
 
 def read_jobs(log: Log, only_new: bool = False) -> list[JobFolder]:
-    """List the jobs that `--fresh` has not set aside, the latest to start last."""
+    """List the jobs that `fresh` has not set aside, the latest to start last."""
     jobs = []
     for path, writers in log.jobs.items():
         writers = [writer for writer in writers if writer.name not in log.retired]

@@ -45,7 +45,7 @@ class Log:
                 run.manifest.retires = [one.name for one in self.writers if one.name <= run.name]
         self.collected = {name for run in self.runs for name in run.manifest.collected}
         self.condemned = {name for writer in self.writers for name in writer.manifest.condemns}
-        # For each writer that `--fresh` set aside, the run that did so.
+        # For each writer that `fresh` set aside, the run that did so.
         self.retired = {name: run.name for run in self.runs[::-1] for name in run.manifest.retires}
 
     @classmethod

@@ -54,7 +54,7 @@ class Manifest:
     state: str = State.unfinished
     holds: Holdings = field(default_factory=list)
     condemns: list[str] = field(default_factory=list)  # pieces that are never to be used again
-    retires: list[str] = field(default_factory=list)  # writers whose rows need `--keep` from now on
+    retires: list[str] = field(default_factory=list)  # writers whose rows need `keep` from now on
     collected: list[str] = field(default_factory=list)  # the files that it copied from jobs
     kept: dict[str, str] = field(default_factory=dict)  # by shard, an account of its kept rows
     notes: dict[str, dict[str, Any]] = field(default_factory=dict)
