@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import simstudy
 from tests.lab import assert_same
 
 TROUBLE = """
@@ -136,7 +137,7 @@ def test_a_failing_data_function_stops_the_run_and_keeps_finished_work(lab):
     said = lab.run(status=1)
     assert "in rare\n    assert rng.random()" in said
     assert "simstudy replay" in said
-    assert set(lab.rows().status) == {"ok"}
+    assert set(simstudy.load(lab.out).replicates.status) == {"ok"}
 
 
 def test_a_method_that_always_fails_is_noticed_at_once_and_fails_the_run(lab):

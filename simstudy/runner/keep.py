@@ -23,12 +23,14 @@ def checked(
 ) -> Iterator[tuple[Finding, list[Candidate]]]:
     """For each method, try its versions in turn, and yield a finding with the rows to keep, if any.
 
+    Each alternative of a stage is judged apart, since an edit to one leaves the others' rows alone.
     Only outputs are compared, as the data may have gained a part that a new method needs. Another
     processor excuses no difference, since it could not be told from the effect of an edit.
     """
     by_method = defaultdict(list)
     for versions in cells:
-        by_method[versions[0].rows.cell.label].append(versions)
+        cell = versions[0].rows.cell
+        by_method[cell.label, cell.roles].append(versions)
     for own in by_method.values():
         findings = []
         for turn in range(_MOST_VERSIONS):

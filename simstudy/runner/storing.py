@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from time import monotonic
 
@@ -40,7 +41,8 @@ class Storing:
     def __init__(self, graph: Graph, folder: Folder, record: Record, inputs: InputsRead) -> None:
         self._graph, self._folder, self.inputs, self.record = graph, folder, inputs, record
         self._own, log = folder.own, folder.log
-        self._own.manifest.started = record.started
+        # More finely than the record, since jobs that see no other are put in order by it.
+        self._own.manifest.started = datetime.now(UTC).isoformat()
         self.notes = log.notes(log.writers)
         learnt.recall_timings(graph, self.notes)
         self._timing_keys = learnt.timing_keys(graph)

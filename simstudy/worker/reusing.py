@@ -74,7 +74,7 @@ class Reusing(Evaluation):
     def _take_turn(self, call: Call, replicate: int) -> bool:
         """Make a call if it is due, and say whether its value is to become a row."""
         if self._is_due(call, replicate):
-            self._done(call, replicate)
+            (self._block_with if call.batch else self._done)(call, replicate)
         end, column = self._ends.get(call), replicate - self._task.first
         if end is None or not self._gives_rows or not 0 <= column < self._task.wanted.shape[1]:
             return False
