@@ -6,13 +6,14 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 
 import numpy as np
 import pytest
 
 import simstudy
 from simstudy.store import shard
-from tests.lab import STUDY, assert_same, contents, wait_until
+from tests.lab import STUDY, assert_same, contents
 
 SCALED = """
 import os, time
@@ -32,11 +33,18 @@ def status(lab, **options):
     return simstudy.status(lab.path / "study.yaml", out=lab.out, **options).set_index("method")
 
 
-def stopped(lab, how, *flags, after=5):
-    """Start a run that hangs in a replicate, and stop it once it has stored a row."""
+def stopped(lab, how, *flags, after=5, patience=50):
+    """Start a run that hangs in a replicate, and stop it once it has stored a row.
+
+    One that needs no earlier replicate stores none, and is stopped when its `patience` ends.
+    """
     before = set(lab.out.rglob("0*.parquet"))
     process = lab.start("--workers", "1", *flags, HANG_AFTER=str(after))
-    wait_until(lambda: set(lab.out.rglob("0*.parquet")) - before or process.poll() is not None)
+    deadline = time.monotonic() + patience
+    while process.poll() is None and time.monotonic() < deadline:
+        if set(lab.out.rglob("0*.parquet")) - before:
+            break
+        time.sleep(0.03)
     process.send_signal(how)
     process.communicate()
 
@@ -328,7 +336,9 @@ def revise(lab, choose, steps):
         match choose.choice(["run", "run", "kill", "fresh", "shard", "prune"]):
             case "kill":
                 flags = choose.choice([[], ["--fresh"]])
-                stopped(lab, choose.choice([signal.SIGKILL, signal.SIGINT]), *flags, after=2)
+                stopped(
+                    lab, choose.choice([signal.SIGKILL, signal.SIGINT]), *flags, after=2, patience=4
+                )
                 continue
             case "fresh":
                 lab.run("--fresh", "--replicates", 2)
