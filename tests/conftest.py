@@ -3,13 +3,16 @@ import signal
 import sys
 
 import pytest
+import scipy.linalg  # noqa: F401 - loads the BLAS libraries, so that they can be limited
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from tests.lab import Lab
 from tests.shared_launcher import SharedLauncher
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+threadpool_limits(1)  # each core has a process of tests already
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell ignores it for a background job
 
 
