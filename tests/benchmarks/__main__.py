@@ -33,6 +33,7 @@ BENCHMARKS = {
     "shards": commands.shards,
     "help": commands.start_up,
 }
+ONLY_IF_NAMED = ("huge", "revisions")
 
 parser = argparse.ArgumentParser()
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
@@ -42,7 +43,7 @@ if unknown := set(arguments.names) - set(BENCHMARKS):
     parser.error(f"no benchmark {unknown.pop()}: choose from {', '.join(BENCHMARKS)}")
 
 missed = False
-for name in arguments.names or [name for name in BENCHMARKS if name != "huge"]:
+for name in arguments.names or [name for name in BENCHMARKS if name not in ONLY_IF_NAMED]:
     for row in BENCHMARKS[name](arguments.quick):
         verdict = "" if arguments.quick else {True: "holds", False: "MISSED", None: ""}[row.holds]
         missed |= verdict == "MISSED"
