@@ -9,6 +9,7 @@ from simstudy.analysis.averaging import cancels
 from simstudy.analysis.contest import Aim, beats, error_rate_of
 from simstudy.analysis.estimator import Estimator, Measured, Obstacle
 from simstudy.analysis.view import View
+from simstudy.core.design import fits
 from simstudy.stats.agreement import FEWEST
 
 _LEVEL = 0.05
@@ -21,6 +22,8 @@ def with_best_marked(
     marked = list(values)
     by_condition: dict[int, list[int]] = defaultdict(list)
     for at, one in enumerate(values):
+        if entry.best_among and not fits(one.place, {"method": entry.best_among}):
+            continue
         if one.estimate.unbounded:
             marked[at] = replace(one, is_best=False)
         elif not one.applies or math.isnan(one.estimate.mcse) or one.estimate.replicates < FEWEST:

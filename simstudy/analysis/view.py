@@ -1,5 +1,6 @@
 """This module gives an entry its view of the rows: its own columns, and the rows that count."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -76,6 +77,7 @@ class Cells(LazyCells):
         self._counts: dict[Key, Counts] = {}
         self._used: dict[Key, int] = {}  # a hash of the replicates' numbers
         self._gaps: dict[Key, dict[str, int]] = {}
+        self._digests: dict[Key, bytes] = {}
 
     def __getitem__(self, key: Key) -> Rows:
         rows, kept = self._screened(key).rows, self._kept(key)
@@ -134,6 +136,18 @@ class Cells(LazyCells):
             for output, count in own.items()
         }
 
+    def digest(self) -> str:
+        """Digest the rows that the entry's figures may show."""
+        whole = hashlib.sha256()
+        for key in self:
+            self.counts(key)
+            whole.update(self._digests[key])
+            if self._entry.plot.outputs:
+                rows = self.with_all_outputs(key)
+                timed = [rows.seconds] if "seconds" in self._entry.plot.outputs else []
+                whole.update(_digest([*rows.outputs.values(), *timed]))
+        return whole.hexdigest()
+
     def _kept(self, key: Key) -> Any:
         own = self._screened(key)
         kept, used = own.kept, own.usable
@@ -147,6 +161,8 @@ class Cells(LazyCells):
             kept = used = np.isin(own.rows.replicate, shared)
         self._counts[key] = own.counts._replace(used=int(used.sum()))
         self._used[key], self._gaps[key] = hash(own.rows.replicate[used].tobytes()), own.gaps
+        if key not in self._digests:  # while the rows are at hand
+            self._digests[key] = _digest([own.rows.replicate, kept, *own.rows.outputs.values()])
         return kept
 
     def _screen(self, key: Key) -> _Screened:
@@ -169,6 +185,13 @@ class Cells(LazyCells):
             if count := int((kept & is_lacking).sum()):
                 gaps[source if isinstance(source, str) else name] = count
         return _Screened(rows, kept, usable, counts, gaps)
+
+
+def _digest(columns: list[Any]) -> bytes:
+    whole = hashlib.sha256()
+    for column in columns:
+        whole.update(np.ascontiguousarray(column).data)
+    return whole.digest()
 
 
 def _column(rows: Rows, source: Source) -> Any:

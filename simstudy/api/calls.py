@@ -119,6 +119,7 @@ def run(
 
         from simstudy.api.opening import results_in
         from simstudy.api.results import prepare_to_report
+        from simstudy.report.pictures import Pictures
         from simstudy.runner.run import RunOptions
         from simstudy.store.derived import Derived
         from simstudy.store.folder import REPLICATES
@@ -130,16 +131,23 @@ def run(
         options = RunOptions(folder, workers, fresh, keep, retry_failed, part, scheduler or client)
         with ThreadPoolExecutor(1) as beside:  # this process mostly waits for its workers
             prepared = beside.submit(prepare_to_report) if report else None
-            with running(code, launcher, options, listener) as broken:
+            earlier = Pictures()  # a run whose rows are new removes the report that has them
+            if report:
+                earlier.read(folder)
+            with running(code, launcher, options, listener) as (broken, workers_of_run):
                 if prepared:
                     prepared.result()
                 # Jobs may still be adding rows, which this run has not seen.
                 derived = None if part else Derived.read(folder, folder / REPLICATES)
                 results = results_in(part.folder_in(folder) if part else folder, None, derived)
+                results._pictures.known |= earlier.known
+                undrawn = results._draw_own(code, workers_of_run.first) if report else []
                 if not part:
                     results.write(folder, report=report, csv=csv, docx=docx, listener=listener)
-    if broken:
-        raise RunError(broken)
+    if broken or undrawn:
+        raise RunError(
+            *filter(None, [broken]), *(f"the rows are stored, but {one}" for one in undrawn)
+        )
     if report:
         results.check_verdict(strict)
     return results

@@ -14,8 +14,9 @@ from simstudy.core.errors import Notify
 from simstudy.report import about
 from simstudy.report.kinds import KINDS
 from simstudy.report.kinds.solution import Solution
+from simstudy.report.pictures import Pictures
 from simstudy.store import files
-from simstudy.store.derived import Derived
+from simstudy.store.derived import DERIVED, Derived
 from simstudy.store.folder import REPLICATES
 from simstudy.store.record import Record
 from simstudy.store.simulation import Simulation, read_export, read_simulation
@@ -42,7 +43,9 @@ def results_in(
     study = stored_study(record.config, KINDS, folder)
     shown = code.config.study if code else study
     changes = changes_since(record, study, code) if code and if_stale else []
-    retitled = study.model_copy(update={"title": shown.title, "aim": shown.aim})
+    retitled = study.model_copy(
+        update={"title": shown.title, "aim": shown.aim, "numbers": shown.numbers}
+    )
     origin = about.StoredRun(record, retitled, tuple(changes))
     if if_stale and changes:
         if_stale(origin.staleness)
@@ -58,7 +61,10 @@ def results_in(
     expected = shown.solve.expected if shown.solve else None
     if study.solve and (expected or not any(isinstance(one, Solution) for one in entries)):
         entries.insert(0, Solution.of_search(study.solve.model_copy(update={"expected": expected})))
-    return Results(simulation, origin, entries, shown.labels, derived.measures, folder)
+    pictures = Pictures(code.figure_digests if code else None)
+    if shown.figure_steps:
+        pictures.rows = repr([files.file_digest(folder / one) for one in (REPLICATES, DERIVED)])
+    return Results(simulation, origin, entries, shown.labels, derived.measures, folder, pictures)
 
 
 def _check_against_rows(
@@ -84,7 +90,7 @@ def _check_against_rows(
     own = [
         problem
         for problem in config.problems
-        if problem.place[:1] in (("report",), ("labels",))
+        if problem.place[:1] in (("report",), ("labels",), ("numbers",))
         or problem.place[:2] == ("solve", "expected")
     ]
     entries = [entry.with_search(stored.solve) for entry in config.study.report]

@@ -35,6 +35,7 @@ from simstudy.store.shard import CellId
 from simstudy.store.simulation import Simulation
 from simstudy.store.tally import tally_of
 from simstudy.workflow.output_check import OutputCheck
+from simstudy.workflow.own_figures import check_own
 
 _SECONDS = 3.0
 _MOST_REPLICATES = 200
@@ -64,6 +65,7 @@ def run_pilot(code: StudyCode, launcher: Launcher, listener: Listener) -> Pilot:
         started(code, launcher, listener.notify) as (graph, workers),
         TemporaryDirectory(prefix="simstudy-") as folder,
     ):
+        check_own(graph.code, workers.first)
         start = monotonic()
         set_up(graph, graph.conditions, Path(folder), workers.run_apart)
         graph.lay_out(graph.conditions, {})

@@ -9,6 +9,7 @@ import numpy as np
 from simstudy.api.results import CSV, Results
 from simstudy.core.errors import counted, listing
 from simstudy.report import same_files
+from simstudy.report.pictures import INDEX
 from simstudy.report.same_files import Text
 from simstudy.report.stamp import STAMP, Stamp
 from simstudy.stats.joint import Bootstrapped
@@ -17,7 +18,7 @@ from simstudy.store.derived import DERIVED, Derived
 from simstudy.store.folder import REPLICATES
 
 _SUMMARY, _WORD = "summary.csv", "report.docx"
-_NOT_COMPARED = (".png", ".pdf", STAMP)
+_NOT_COMPARED = (".png", ".pdf", STAMP, INDEX)
 _MOST_SHOWN = 3  # differences in the summary, and files that differ
 
 
@@ -73,6 +74,7 @@ def check_published(folder: Path, results: Results, derived: Derived) -> Checked
     if (folder / CSV).is_file():
         checked.add(CSV, same_files.rows_difference(folder / CSV, results.rows_as_csv()))
 
+    results._pictures.read(folder, needs_pdf=False)  # a file that is absent is no failure
     rebuilt = results.report_files(docx=(folder / _WORD).is_file())
     ledger = files.read_ledger(folder, files.REPORT)
     stored = {

@@ -33,6 +33,7 @@ from simstudy.report.formats import spreadsheet
 from simstudy.report.kinds import KINDS
 from simstudy.report.kinds.base import Kind
 from simstudy.report.kinds.solution import Solution
+from simstudy.report.pictures import INDEX, Pictures
 from simstudy.report.stamp import STAMP, Stamp, this_simstudy
 from simstudy.store import files
 from simstudy.store.columns import to_frame
@@ -44,6 +45,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+    from simstudy.graph.code import StudyCode
+    from simstudy.pool.supervisor import Supervisor
     from simstudy.report.content import Report
 
 CSV = "replicates.csv"
@@ -88,10 +91,11 @@ class Results:
         labels: GivenLabels,
         measures: StoredMeasures,
         folder: Path | None,
+        pictures: Pictures,
     ) -> None:
         self._simulation, self._origin, self._entries = simulation, origin, entries
         self._labels = Labels.for_study(labels, simulation)
-        self._measures, self.folder = measures, folder
+        self._measures, self.folder, self._pictures = measures, folder, pictures
         self._meter, self._listener = Meter(), Listener()
 
     @cached_property
@@ -157,13 +161,18 @@ class Results:
         from simstudy.report.drawing import styled
 
         display = self._display(entry)
+        if use := display.estimates.entry.plot.use:
+            raise InputError(
+                f"results run none of your code, so `simstudy.run` draws {use}, into figures/. "
+                "For a built-in figure, give plot=True"
+            )
         with (
             styled(texts_of(self._simulation, [display.estimates.entry], display.labels)),
             np.errstate(all="ignore"),
         ):
             drawn = next(figures_of(display), None)
         if drawn is None:
-            raise InputError("this entry has no finite estimate to draw")
+            raise InputError("this entry has no finite estimate to draw, or asks for no figure")
         if drawn.notice:
             warnings.warn(drawn.notice, stacklevel=2)
         return drawn.figure
@@ -199,6 +208,7 @@ class Results:
                 files.publish(out, {CSV: self.rows_as_csv()}, listener.notify, files.EXPORTS)
             listener.notify(f"The replicates are in {out / CSV}")
         if report:
+            self._pictures.read(out)
             # Each entry is estimated and then shown, and the closing sections come last.
             steps = 2 * len(entries_for(self._entries, self._simulation, KINDS)) + 1
             with self._meter.heard_by(listener, steps, "steps of the report"):
@@ -212,6 +222,7 @@ class Results:
         from simstudy.report.build import files_of
 
         built = files_of(self._report, summary_rows(self._judged[0]), docx)
+        built[INDEX] = self._pictures.index()
         return built | {STAMP: self.stamp().to_bytes()} if self.folder else built
 
     def rows_as_csv(self) -> Iterator[bytes]:
@@ -221,7 +232,8 @@ class Results:
     def stamp(self) -> Stamp:
         """Identify this simstudy, and the rows and the parts of the config that a report shows."""
         assert self.folder and isinstance(self._origin, about.StoredRun)
-        shown = [self._origin.title, self._origin.study.aim, dict(self._labels.given)]
+        shown: list[object] = [self._origin.title, self._origin.study.aim, dict(self._labels.given)]
+        shown.append(self._origin.study.numbers)
         entries = [entry.model_dump_json() for entry in self._entries]
         sources = repr([files.file_digest(self.folder / REPLICATES), shown, entries])
         return Stamp(this_simstudy(), files.digest(sources.encode()))
@@ -254,6 +266,14 @@ class Results:
 
         return html.fragment(self._report)
 
+    def _draw_own(self, code: "StudyCode", worker: "Supervisor") -> list[str]:
+        """Have the user's functions draw their figures, and say why any could not."""
+        if not code.config.study.figure_steps:
+            return []
+        from simstudy.workflow.own_figures import draw_own
+
+        return draw_own(code, worker, self._judged[0], self._labels, self._pictures)
+
     @property
     def _side(self) -> Side:
         """These results as one of the two that `diff` compares."""
@@ -276,6 +296,8 @@ class Results:
     def _report(self) -> "Report":
         from simstudy.report.build import report_of
 
+        if self.folder:
+            self._pictures.read(self.folder)
         return report_of(
             self._simulation,
             *self._judged,
@@ -285,6 +307,7 @@ class Results:
             not self._entries,
             self._meter.advance,
             self._replay,
+            self._pictures,
         )
 
     def _replay(self, levels: Condition, label: str, replicate: int) -> str:

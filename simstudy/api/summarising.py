@@ -17,6 +17,7 @@ from simstudy.readers.read import read_table
 from simstudy.readers.selection import selected
 from simstudy.report import about
 from simstudy.report.kinds import KINDS
+from simstudy.report.pictures import Pictures
 from simstudy.store.simulation import Simulation, refuse_study_folder
 
 if TYPE_CHECKING:
@@ -143,7 +144,9 @@ def _results_of(
         raise InputError(*problems)
     if entry.conditions_needed and "adjusted_power" not in entry.offered:
         raise InputError(f"{option('null_at')} is for a test, so it needs {option('p')}")
-    return Results(simulation, about.OutsideTable(paths, command), [entry], {}, {}, None)
+    return Results(
+        simulation, about.OutsideTable(paths, command), [entry], {}, {}, None, Pictures()
+    )
 
 
 def _given(**options: Any) -> dict[str, Any]:

@@ -27,10 +27,15 @@ def conclusion_problems(entry: Entry, design: Design) -> Iterator[Problem]:
         )
         return
     yield from under(("best",), _best_problems(entry))
+    if entry.best_among and not entry.best:
+        yield Problem(
+            ("best_among",), '"best_among" lists the rivals for "best", so it needs "best"'
+        )
+    yield from under(("best_among",), _method_problems(entry.best_among, design))
     yield from under(("relative_to",), _reference_problems(entry, design))
     for index, claim in enumerate(entry.claims):
         problems = list(_claim_problems(claim, entry, design))
-        if not problems and not _covers_a_cell(claim, entry, design):
+        if not problems and not covers_a_cell(claim, entry, design):
             problems = [Problem((), "this claim covers no cell of the entry")]
         yield from under(("claims", index), problems)
 
@@ -89,24 +94,33 @@ def _reference_problems(entry: Entry, design: Design) -> Iterator[Problem]:
         )
 
 
-def _claim_problems(claim: Claim, entry: Entry, design: Design) -> Iterator[Problem]:
-    yield from under(("measure",), _unreported(claim.measure, entry))
-    measure = MEASURES[
-        claim.measure if claim.measure in entry.built_in and claim.measure in MEASURES else "mean"
-    ]
-    if not measure.has_mcse:
-        yield Problem(
-            ("measure",), f'"{claim.measure}" has no MCSE, so a claim about it cannot be tested'
-        )
-    for name in claim.method:
+def _method_problems(names: list[str], design: Design) -> Iterator[Problem]:
+    for name in names:
         if not any(is_of_family(label, name) for label in design.methods):
-            yield from unknown("method", name, design.methods, "method")
+            yield from unknown("method", name, design.methods)
+
+
+def selection_problems(claim: Claim, entry: Entry, design: Design) -> Iterator[Problem]:
+    """Check the keys that choose some of an entry's cells: `measure`, `method` and `at`."""
+    yield from under(("measure",), _unreported(claim.measure, entry))
+    yield from under(("method",), _method_problems(claim.method, design))
     if "method" in claim.at:
         yield Problem(("at", "method"), 'name the method beside "at", and not in it')
     yield from under(("at",), _level_problems(claim.at, entry, design))
     for name in claim.at.keys() & entry.spanned_by(claim.measure):
         yield Problem(
             ("at", name), f'"{claim.measure}" spans all of "{name}": leave it out of "at"'
+        )
+
+
+def _claim_problems(claim: Claim, entry: Entry, design: Design) -> Iterator[Problem]:
+    yield from selection_problems(claim, entry, design)
+    measure = MEASURES[
+        claim.measure if claim.measure in entry.built_in and claim.measure in MEASURES else "mean"
+    ]
+    if not measure.has_mcse:
+        yield Problem(
+            ("measure",), f'"{claim.measure}" has no MCSE, so a claim about it cannot be tested'
         )
     bounds = list(claim.bounds(design.methods))
     numbers = {side: bound for side, bound in bounds if not isinstance(bound, str)}
@@ -123,7 +137,7 @@ def _claim_problems(claim: Claim, entry: Entry, design: Design) -> Iterator[Prob
             yield Problem((), not_a_share(f'"{claim.measure}"', level_text(bound)))
 
 
-def _covers_a_cell(claim: Claim, entry: Entry, design: Design) -> bool:
+def covers_a_cell(claim: Claim, entry: Entry, design: Design) -> bool:
     shown = [label for label in design.methods if entry.keeps({"method": label})]
     if claim.measure in MEASURES and MEASURES[claim.measure].family == "pairs":
         shown = [label for label in shown if label != entry.compared_with]

@@ -12,7 +12,7 @@ from simstudy.config.arithmetic import arithmetic_in
 from simstudy.config.claim_keys import Claim
 from simstudy.config.document import Problem
 from simstudy.config.keys import ONE_OR_MORE, Model, Names, Number, Whole
-from simstudy.config.plot import OF_ESTIMATES, OF_REPLICATES, Plot
+from simstudy.config.plot import OF_ESTIMATES, OF_REPLICATES, GivenPlot, Plot
 from simstudy.config.printed import Printed, PrintedNumber
 from simstudy.core.design import ESTIMAND, Design, fits, level_text
 from simstudy.stats.measures import MEASURES, RATIO
@@ -75,8 +75,10 @@ class Entry(Model):
     scale: dict[str, Annotated[Number, Field(gt=0)]] = {}
     digits: _Digits | dict[str, _Digits] | None = None
     hide: Annotated[list[Literal["mcse", "expected"]], ONE_OR_MORE] = []
-    plot: Plot = Plot()
+    latex: Literal["table", "tabular"] = "table"
+    plot: GivenPlot = Plot()
     best: Names = []
+    best_among: Names = []
     better: Literal["lower", "higher"] | None = None
     relative_to: dict[str, Any] = {}
     claims: list[Claim] = []

@@ -8,7 +8,7 @@ from simstudy.config.document import Problem, under
 from simstudy.config.entries import Entry, ExpectedValue
 from simstudy.config.keys import unknown
 from simstudy.config.levels import choice_problems
-from simstudy.config.plot import WITH_NEEDS
+from simstudy.config.plot import NO_FIGURE, WITH_NEEDS
 from simstudy.config.printed import is_power_of_ten
 from simstudy.core.design import ESTIMAND, OUTPUT, Design, describe, fits, is_of_family, level_text
 from simstudy.core.errors import listing, nearest, suggest
@@ -114,7 +114,7 @@ def _layout_problems(entry: Entry, design: Design) -> Iterator[Problem]:
         for name in names or []:
             yield from unknown("factor", name, valid, key)
     yield from under(("plot",), entry.plot.problems())
-    if entry.plot.type not in (None, *entry.plot_types):
+    if entry.plot.type not in (None, NO_FIGURE, *entry.plot_types):
         cure = ' For "scatter", name an output as "x".' if entry.plot.type == "scatter" else ""
         if meant := nearest(entry.plot.type, entry.plot_types):
             cure += f' Did you mean "{meant}"?'

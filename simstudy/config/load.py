@@ -14,6 +14,7 @@ from simstudy.config.document import Document, Problem, under
 from simstudy.config.entry_checks import entry_problems, problems_of
 from simstudy.config.labels import label_problems
 from simstudy.config.mapping import Functions, read_mapping
+from simstudy.config.quoted import number_problems
 from simstudy.config.study import Study
 from simstudy.config.yaml_file import read_yaml
 from simstudy.core.errors import InputError
@@ -64,6 +65,8 @@ def read_config(
     problems += [*name_problems(study), *(of_design or entry_problems(study.report, study.design))]
     if not of_design:
         problems += label_problems(study.labels, study.design)
+    if not problems:  # or a number would be blamed for its entry's mistake
+        problems += number_problems(study.numbers, study.report, study.design)
     if study.solve and not of_design:
         problems += under(
             ("solve",), problems_of(SolutionEntry.of_search(study.solve), study.design)

@@ -25,7 +25,8 @@ def _takes_a_function(place: Place) -> bool:
     is_method = len(step) == 2 and step[0] == "methods"
     is_named = len(step) > 1 and len(step) <= {"setup": 2, "stages": 3}.get(str(step[0]), 0)
     is_single = step in (("setup",), ("data",), ("score",), ("derive",))
-    return is_method or is_named or is_measure or is_single
+    is_figure = step[:1] == ("report",) and place[2:] == ("plot", "use")
+    return is_method or is_named or is_measure or is_single or is_figure
 
 
 class _Converter:

@@ -1,17 +1,21 @@
 """This module defines the keys of an entry's `plot`."""
 
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from simstudy.config.document import Problem
 from simstudy.config.keys import Model, Names, Number
+from simstudy.config.steps import Seconds, Step
 
 OF_ESTIMATES = ("curves", "lollipop", "nested", "heat")
 OF_REPLICATES = ("box", "violin", "histogram", "qq", "scatter", "zip", "draws")
 # Only the rows show whether these can be drawn, so a check of the config does not offer them.
 WITH_NEEDS = ("nested", "heat", "qq", "draws")
+NO_FIGURE = "none"  # the type that `plot: false` stands for
+_OF_A_FUNCTION = {"use", "arguments", "timeout", "size"}
+_USUAL_TIMEOUT = 60.0  # seconds
 _Numbers = Annotated[
     list[Number],
     BeforeValidator(
@@ -21,20 +25,36 @@ _Numbers = Annotated[
 
 
 class Plot(Model):
-    """`plot` chooses the type, axes and labels of an entry's leading figure."""
+    """`plot` chooses the type, axes and labels of an entry's figure, or a function to draw it."""
 
+    use: str | None = None
+    arguments: dict[str, Any] = Field({}, alias="with")
+    timeout: Seconds | None = None
     type: str | None = None
     x: str | None = None
     y: str | None = None
     color: str | None = None
     panels: Names | None = None
     log: bool | None = None
+    x_log: bool | None = None
+    free_y: bool | None = None
     limits: _Numbers = []
     reference: _Numbers = []
     size: _Numbers = []  # the width in inches, and perhaps the height
     title: str = ""
     x_label: str | None = None
     y_label: str | None = None
+
+    @property
+    def is_given(self) -> bool:
+        """Whether the entry asks for a figure, and so gets no other."""
+        return bool(self.model_dump(exclude_defaults=True))
+
+    @property
+    def step(self) -> Step | None:
+        """The user's function that draws the figure, if there is one."""
+        keys = {"use": self.use, "with": self.arguments, "timeout": self.timeout or _USUAL_TIMEOUT}
+        return Step.model_validate(keys) if self.use else None
 
     @property
     def factors(self) -> list[str]:
@@ -48,6 +68,14 @@ class Plot(Model):
 
     def problems(self) -> Iterator[Problem]:
         """Check that the keys suit the type of plot and each other."""
+        for key in self.model_dump(exclude_defaults=True):
+            name = Plot.model_fields[key].alias or key
+            if self.use and key not in _OF_A_FUNCTION:
+                yield Problem((name,), f'with "use" your function draws, so "{name}" has no effect')
+            elif not self.use and key in _OF_A_FUNCTION - {"size"}:
+                yield Problem((name,), f'"{name}" is for a function of your own, named by "use"')
+        if self.x_log is not None and self.type not in (None, "curves", "draws"):
+            yield Problem(("x_log",), '"x_log" is for a plot of these types: curves, draws')
         takers = {
             "x": (None, "curves", "lollipop", "heat", "box", "violin", "scatter"),
             "y": ("heat", "scatter"),
@@ -74,3 +102,15 @@ class Plot(Model):
             yield Problem(
                 ("size",), '"size" is a width, or a width and a height, of 1.5 to 30 inches'
             )
+
+
+def _spelled_out(given: object) -> object:
+    """Read `plot: box` as a type, `plot: file.py:f` as a function, and `plot: false` as none."""
+    if isinstance(given, str):
+        return {"use" if ":" in given else "type": given}
+    if given is False:
+        return {"type": NO_FIGURE}
+    return {} if given is True or given is None else given
+
+
+GivenPlot = Annotated[Plot, BeforeValidator(_spelled_out)]

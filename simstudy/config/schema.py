@@ -13,6 +13,7 @@ from simstudy.config.document import Document, Place, Problem
 from simstudy.config.entries import Entry, Expected, ExpectedValue
 from simstudy.config.mapping import read_mapping
 from simstudy.config.plot import Plot
+from simstudy.config.quoted import Quoted
 from simstudy.config.steps import Data, Method, Stage, Step, Storable, is_one_step
 from simstudy.config.study import Study
 from simstudy.core.design import is_number
@@ -61,6 +62,7 @@ def validate(
         "inputs",
         "stages",
         "report",
+        "numbers",
     ):
         if content.get(key, "") is None:  # a heading whose lines are all commented out
             del content[key]
@@ -76,12 +78,14 @@ def validate(
     if isinstance(methods := content.get("methods"), dict):
         for label, method in methods.items():
             problems += _unknown_keys(method, Method, ("methods", label))
+    for name, quoted in own.items() if isinstance(own := content.get("numbers"), dict) else ():
+        problems += _unknown_keys(quoted, Quoted, ("numbers", name))
     for index, given in enumerate(content["report"] if _has_list(content, "report") else ()):
-        entry, own = _entry(given, kinds, document, ("report", index))
+        entry, wrong = _entry(given, kinds, document, ("report", index))
         content["report"][index] = entry or kinds["mean"].model_validate(
             {"kind": "mean", "of": "seconds"}
         )
-        problems += own
+        problems += wrong
     try:
         return Study.model_validate(content), problems
     except ValidationError as error:

@@ -11,6 +11,7 @@ from simstudy.config.amount import Solve, Until
 from simstudy.config.entries import Entry, OwnMeasure
 from simstudy.config.keys import Model, Whole
 from simstudy.config.levels import chosen, named_levels, shown
+from simstudy.config.quoted import Quoted
 from simstudy.config.steps import (
     DATA,
     DERIVE,
@@ -60,6 +61,7 @@ class Study(Model):
     derive: Annotated[Step, SHORTHAND] | None = None
     labels: dict[str, str | dict[str, str]] = {}
     report: list[SerializeAsAny[Entry]] = []
+    numbers: dict[str, Quoted] = {}
 
     @model_validator(mode="after")
     def _with_search(self) -> Self:
@@ -136,6 +138,15 @@ class Study(Model):
             for measure in entry.own_measures
         }
         return ({DERIVE: self.derive} if self.derive else {}) | measures
+
+    @cached_property
+    def figure_steps(self) -> dict[Role, Step]:
+        """The functions that draw the entries' figures."""
+        return {
+            Role("figure", at=("report", index, "plot")): step
+            for index, entry in enumerate(self.report)
+            if (step := entry.plot.step)
+        }
 
     def supplied(self, role: Role) -> tuple[str, ...]:
         """The arguments that the runner can give to a step."""

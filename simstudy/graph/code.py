@@ -66,6 +66,7 @@ class StudyCode:
     # By `use`, of `derive` and users' measures. `report` must find the same without a worker, so
     # they leave out the packages.
     report_digests: dict[str, str] = field(default_factory=dict)
+    figure_digests: dict[str, str] = field(default_factory=dict)  # likewise
     gathered_at: float = field(default_factory=time.time)
 
     @property
@@ -74,7 +75,12 @@ class StudyCode:
 
     @property
     def imports(self) -> set[str]:
-        return {name for step in self.steps.values() for name in step.sources.imports}
+        return {name for step in self._without_figures for name in step.sources.imports}
+
+    @property
+    def _without_figures(self) -> list[StepCode]:
+        """Rows need no library for drawing, which is slow to load and may not be on a cluster."""
+        return [step for role, step in self.steps.items() if role.kind != "figure"]
 
     @property
     def defined_names(self) -> frozenset[str]:
@@ -91,7 +97,9 @@ class StudyCode:
     def with_packages(self, packages: Mapping[str, str]) -> "StudyCode":
         """Gather the code again, now that a worker has found which imports are the user's own."""
         found = find_code(self.config, self.packages | dict(packages))
-        return replace(found, report_digests=self.report_digests)
+        return replace(
+            found, report_digests=self.report_digests, figure_digests=self.figure_digests
+        )
 
     def job(self, scratch: str) -> Job:
         """Build the job from which a worker loads the study."""
@@ -110,6 +118,7 @@ class StudyCode:
             spelled_names=frozenset(spelled.base_names(strings)),
             spelled_suffixes=frozenset(spelled.suffixes(strings)),
             seed=study.seed,
+            only=frozenset(step.target for step in self._without_figures),
         )
 
 
@@ -130,7 +139,8 @@ def find_code(config: Config, packages: Mapping[str, str] = {}) -> StudyCode:
         return target, sources, frozenset(files.named_by(sources.strings) - sources.files.keys())
 
     steps, problems = {}, [*config.problems, *_missing_inputs(study.inputs, ("inputs",), folder)]
-    for role, step in (study.steps | study.report_steps).items():
+    every_step = study.steps | study.report_steps | study.figure_steps
+    for role, step in every_step.items():
         problems += _missing_inputs(step.inputs, (*role.place, "inputs"), folder)
         try:
             target, sources, named = code_of(step.use, _strings_given_to(step, study))
@@ -142,12 +152,13 @@ def find_code(config: Config, packages: Mapping[str, str] = {}) -> StudyCode:
         steps[role] = StepCode(target, sources, declared, named)
     for role, code in steps.items():
         if code.target.module and (handed := _names_handed_to(role, steps)):
-            step = (study.steps | study.report_steps)[role]
+            step = every_step[role]
             _, found, _ = code_of(step.use, _strings_given_to(step, study) | handed)
             steps[role] = replace(code, sources=replace(found, strings=code.sources.strings))
-    digests = {
-        step.use: steps[role].digest for role, step in study.report_steps.items() if role in steps
-    }
+    digests = [
+        {step.use: steps[role].digest for role, step in own.items() if role in steps}
+        for own in (study.report_steps, study.figure_steps)
+    ]
     given = [step for step in steps.values() if not step.target.module]
     functions = {step.target.function: config.functions[step.target.function] for step in given}
     strings = set[str]().union(*(_strings_given_to(step, study) for step in study.steps.values()))
@@ -155,7 +166,9 @@ def find_code(config: Config, packages: Mapping[str, str] = {}) -> StudyCode:
     steps = _with_files_loaded_by_name(steps, folder)
     imports = {name for step in steps.values() for name in step.sources.imports}
     settings = library_settings.of_this_process(imports) if given else {}
-    return StudyCode(config, steps, pickled, tuple(problems), dict(packages), settings, digests)
+    return StudyCode(
+        config, steps, pickled, tuple(problems), dict(packages), settings, digests[0], digests[1]
+    )
 
 
 def _strings_given_to(step: Step, study: Study) -> frozenset[str]:

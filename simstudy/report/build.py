@@ -13,15 +13,17 @@ from simstudy.analysis.verdict import Verdict
 from simstudy.config.entries import Entry
 from simstudy.core.design import ESTIMAND, describe, level_text, numbers_named
 from simstudy.core.errors import Notify
-from simstudy.report import about, findings
+from simstudy.report import about, findings, numbers
 from simstudy.report.content import Block, Picture, Report, Section, Table
 from simstudy.report.counts import counts_table
 from simstudy.report.display import Display, Labels
-from simstudy.report.drawing import render, styled
+from simstudy.report.drawing import render, styled, tools_in_use
 from simstudy.report.figures.canvas import Drawn
 from simstudy.report.figures.subject import spread
 from simstudy.report.formats import html, latex, markdown, spreadsheet
 from simstudy.report.kinds.base import Kind
+from simstudy.report.pictures import Pictures, Rendered, key_of
+from simstudy.report.stamp import this_simstudy
 from simstudy.report.tables import table_of
 from simstudy.store.simulation import Simulation
 
@@ -38,6 +40,7 @@ def report_of(
     is_default: bool,
     advance: Callable[[int], None],
     replay: findings.Replay,
+    pictures: Pictures,
 ) -> Report:
     """Build the report: the findings, a section for each entry, and the closing sections.
 
@@ -49,6 +52,8 @@ def report_of(
     for estimates in entries:
         with estimates.view.cells.reading():
             displays.append(estimates.entry.display(estimates, labels))
+    quoted = origin.study.numbers if isinstance(origin, about.StoredRun) else {}
+    texts = numbers.texts_of(quoted, displays, origin.partial)
     if is_default:
         displays = _sharing_a_table(displays)
         advance(len(entries) - len(displays))
@@ -56,14 +61,14 @@ def report_of(
     with styled(texts_of(simulation, kinds, labels)), np.errstate(all="ignore"):
         for display, stem in zip(displays, stems, strict=True):
             with display.estimates.view.cells.reading():
-                sections.append(_section(display, stem, lacking.append))
+                sections.append(_section(display, stem, pictures, lacking.append))
             advance(1)
     notices, closing = origin.describe(simulation, kinds, labels)
     advance(1)
     found = findings.conclusions(displays, verdict, claims)
     doubts = findings.gaps(entries, labels) + findings.doubts(displays, replay)
     opening = [*filter(None, [origin.staleness]), *found, *notices, *doubts, *lacking]
-    return Report(origin.title, opening, sections + about.verdicts(displays) + closing)
+    return Report(origin.title, opening, sections + about.verdicts(displays) + closing, texts)
 
 
 def texts_of(simulation: Simulation, entries: Sequence[Entry], labels: Labels) -> list[str]:
@@ -92,6 +97,7 @@ def files_of(report: Report, summary: list[list[object]], docx: bool) -> dict[st
         "summary.csv": spreadsheet.summary(summary),
         "report.html": html.page(report),
         "report.md": markdown.page(report),
+        **numbers.files_of(report.numbers),
     }
     files = {}
     if docx:
@@ -108,7 +114,7 @@ def files_of(report: Report, summary: list[list[object]], docx: bool) -> dict[st
     return files | {name: text.encode(errors="replace") for name, text in texts.items()}
 
 
-def _section(display: Display, stem: str, notify: Notify) -> Section:
+def _section(display: Display, stem: str, kept: Pictures, notify: Notify) -> Section:
     """Build an entry's section, which leads with one figure and a table of the main measures.
 
     Other figures and tables are folded away. `notify` is told of panels that a figure lacks.
@@ -116,11 +122,11 @@ def _section(display: Display, stem: str, notify: Notify) -> Section:
     if not display.measures:
         return Section(display.heading, ["No rows."])
     pictures: list[Block] = []
-    for drawn in figures_of(display):
-        pictures.append(Picture(f"{stem}--{drawn.suffix}", drawn.caption, *render(drawn.figure)))
-        if drawn.notice:
-            notify(drawn.notice)
     title = display.estimates.entry.caption or display.heading
+    for one in _figures(display, stem, kept, notify):
+        pictures.append(Picture(f"{stem}--{one.suffix}", one.caption or title, one.png, one.pdf))
+        if one.notice:
+            notify(one.notice)
     tables = [table_of(display, display.main, stem, title)]
     if few := _at_few_points(display):
         tables.insert(
@@ -130,9 +136,32 @@ def _section(display: Display, stem: str, notify: Notify) -> Section:
         tables.append(
             table_of(display, others, f"{stem}--more", f"{display.heading}: more measures")
         )
+    tables = [replace(one, is_bare=display.estimates.entry.latex == "tabular") for one in tables]
     lead = [*pictures[:1], replace(tables[0], main=True)]
     lead += filter(None, [counts_table(display, f"{stem}--replicates")])
     return Section(display.heading, lead, [*tables[1:], *pictures[1:]])
+
+
+def _figures(display: Display, stem: str, kept: Pictures, notify: Notify) -> list[Rendered]:
+    """Find an entry's figures among those that are kept, or else draw them if they are ours."""
+    estimates = display.estimates
+    if use := estimates.entry.plot.use:
+        if not kept.own(key := kept.own_key(estimates, display.labels), use):
+            notify(
+                f"{display.heading}: the figure is left out, since {use} has not drawn it for "
+                "these rows, this entry and this code. `simstudy run` draws it."
+            )
+            return []
+    else:
+        shown = display.heading, display.main, estimates.view.cells.digest()
+        key = key_of(estimates, display.labels, shown, this_simstudy(), tools_in_use())
+        if key not in kept.known:
+            kept.known[key] = [
+                Rendered(one.suffix, one.caption, one.notice, *render(one.figure))
+                for one in figures_of(display)
+            ]
+    kept.use(key, stem)
+    return kept.known[key]
 
 
 def _at_few_points(display: Display) -> Display | None:

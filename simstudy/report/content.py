@@ -82,6 +82,7 @@ class Table:
     note: str = ""
     main: bool = False  # printed in the terminal
     measure: str = ""  # what all the cells hold, with its scale, if no heading says so
+    is_bare: bool = False  # in LaTeX it is only a `tabular`
 
     @property
     def upper_headings(self) -> list[list[Span]]:
@@ -214,6 +215,7 @@ class Report:
     title: str
     notices: list[str] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
+    numbers: dict[str, str] = field(default_factory=dict)  # that a manuscript quotes, by name
 
     @property
     def blocks(self) -> list[Block]:

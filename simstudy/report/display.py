@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.estimator import Estimator, Measured
@@ -126,6 +126,11 @@ class Display:
 
     def values(self, measure: str) -> list[Measured]:
         return [one for one in self.estimates.values[measure] if one.applies]
+
+    def with_entry(self, **keys: object) -> "Display":
+        """Show the same estimates with other values for some of the entry's keys."""
+        entry = self.estimates.entry.model_copy(update=keys)
+        return replace(self, estimates=replace(self.estimates, entry=entry))
 
     def output_of(self, one: Measured) -> str:
         """Name the output that a value belongs to, or return "" if the entry has only one."""

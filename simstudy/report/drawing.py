@@ -75,6 +75,11 @@ def styled(texts: Iterable[str]) -> Iterator[None]:
         yield
 
 
+def tools_in_use() -> list[str]:
+    """Name matplotlib's version and the fonts of the present style, which shape a figure too."""
+    return [matplotlib.__version__, *matplotlib.rcParams["font.family"]]
+
+
 def _fallback_fonts(letters: set[str]) -> list[str]:
     """Find and register installed fonts for the letters that the usual font lacks."""
 

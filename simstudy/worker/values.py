@@ -16,7 +16,7 @@ from simstudy.worker.copies import copied
 _LONGEST_MESSAGE = 500
 _OF_THE_PROCESS = (errno.ENOMEM, errno.EMFILE, errno.EAGAIN)
 _OF_THE_MACHINE = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE, errno.ENFILE)
-_OUR_CALLERS = (str(PACKAGE / "worker"), str(PACKAGE / "languages"))
+_OUR_CALLERS = tuple(str(PACKAGE / folder) for folder in ("worker", "languages", "report"))
 _HOME = home_pattern()  # found now, so that it does not count as a look by the user's code
 
 

@@ -22,10 +22,11 @@ from simstudy.workflow.rounds import Rounds
 @contextmanager
 def running(
     code: StudyCode, launcher: Launcher, options: RunOptions, listener: Listener
-) -> Iterator[str]:
+) -> Iterator[tuple[str, Workers]]:
     """Complete the study's rows, and keep its folder locked while the caller uses them.
 
-    Yields a message about what fell short, such as a missed target MCSE, or else "".
+    Yields a message about what fell short, such as a missed target MCSE, or else "", and
+    the workers.
     """
     config, out, notify = code.config.document.path, options.out, listener.notify
     with started(code, launcher, notify, options.workers, options.cluster) as (graph, workers):
@@ -38,7 +39,7 @@ def running(
             if not options.part:
                 derived_from(graph, out, workers.run_apart).write(out, out / REPLICATES, notify)
                 keep_derived(out)
-            yield shortcoming
+            yield shortcoming, workers
 
 
 def _rows_so_far(graph: Graph, run: Run, workers: Workers, folder: Folder) -> Simulation:

@@ -5,7 +5,9 @@
 # A call that had nothing to report gets the bare value, which spares the worker a layer of parsing.
 # It looks past the global environment, where the user's file may define an `eval` of its own.
 base::local(envir = base::new.env(parent = base::baseenv()), {
-  sys.source(file.path(commandArgs(trailingOnly = TRUE)[1], "packages.R"), environment())
+  for (part in c("packages.R", "figure.R")) {
+    sys.source(file.path(commandArgs(trailingOnly = TRUE)[1], part), environment())
+  }
   pipes <- commandArgs(trailingOnly = TRUE)[-1]
   requests <- file(pipes[1], "rb", raw = TRUE)
   replies <- file(pipes[2], "wb", raw = TRUE)
@@ -215,11 +217,14 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
       for (key in unlist(setups)) {
         if (key %in% names(arguments)) kept[key] <<- arguments[key] else arguments[key] <- kept[key]
       }
+      size <- arguments[[".size"]] # which only the function for a figure is given
+      arguments[[".size"]] <- NULL
       # By name, so that messages and model objects do not spell out the data.
       if (!identical(names(calls[[name]])[-1], names(arguments)) || is.null(calls[[name]])) {
         calls[[name]] <- as.call(c(as.name(name), sapply(names(arguments), as.name, simplify = FALSE)))
       }
-      list(value = pack(eval(calls[[name]], arguments, globalenv())))
+      value <- function() eval(calls[[name]], arguments, globalenv())
+      list(value = pack(if (is.null(size)) value() else figure_files(value(), size)))
     }
   )
 

@@ -46,7 +46,8 @@ def drawn(kind: PlotType) -> Drawn:
         for panel in panels.values():
             kind.draw(panel)
         x, y = _as_asked(kind, block, block is chosen)
-        is_shared = [_set_scale(list(panels.values()), *one) for one in (("x", x), ("y", y))]
+        own = list(panels.values())
+        is_shared = _set_scale(own, "x", x), _set_scale(own, "y", y, plot.free_y)
         for at, panel in panels.items():
             slot = Slot(panel, titles[at], ", ".join(filter(None, headings[at])), x, y, *is_shared)
             slots[number * len(facets.panels) + at] = slot
@@ -139,10 +140,10 @@ def _as_asked(kind: PlotType, block: Block, is_chosen: bool) -> tuple[Scale, Sca
     return scales["x"], scales["y"]
 
 
-def _set_scale(panels: list[Panel], name: str, scale: Scale) -> bool:
+def _set_scale(panels: list[Panel], name: str, scale: Scale, is_free: bool | None = None) -> bool:
     """Give one axis of a block's panels its scale, lines and limits.
 
-    Return whether they share it.
+    Return whether they share it. They do unless that would flatten one, or `is_free` decides.
     """
     for axes in (panel.axes for panel in panels):
         for line in scale.lines:
@@ -157,7 +158,10 @@ def _set_scale(panels: list[Panel], name: str, scale: Scale) -> bool:
     if panels and not limits:
         own = np.array([getattr(panel.axes, f"get_{name}lim")() for panel in panels])
         spans = np.log(own) if scale.is_log else own
-        if scale.always_shared or np.ptp(spans) < _FLATTENED * np.ptp(spans, axis=1).min():
+        if is_free is None:
+            flattens = np.ptp(spans) >= _FLATTENED * np.ptp(spans, axis=1).min()
+            is_free = flattens and not scale.always_shared
+        if not is_free:
             limits = own.min(), own.max()
     for panel in panels if limits else ():
         getattr(panel.axes, f"set_{name}lim")(limits)

@@ -68,7 +68,7 @@ def plots_of_estimates(subject: Subject) -> Iterator[PlotType]:
 
     The first has the main measures together. A nested loop or the replicates' curves may follow.
     """
-    loops, folded = nested.loops_of(subject), replace(subject, is_leading=False)
+    loops = nested.loops_of(subject)
     longest = max(loops, key=lambda name: len(subject.levels[name]), default=METHOD)
     has_many_names = len(subject.levels[longest]) > _MOST_STEPS and not subject.numbers(longest)
     is_factorial = subject.share_crossed(loops) >= 0.5  # a half fraction counts
@@ -80,7 +80,7 @@ def plots_of_estimates(subject: Subject) -> Iterator[PlotType]:
     elif can_nest and not is_small:
         yield nested.NestedLoop(subject)
         if len(subject.blocks) > 1 and len(loops) < len(subject.varying):  # its panels are narrow
-            wide = nested.NestedLoop(replace(folded, blocks=subject.blocks[:1]))
+            wide = nested.NestedLoop(replace(subject, blocks=subject.blocks[:1]))
             wide.suffix += "-wide"
             yield wide
         return
@@ -91,9 +91,9 @@ def plots_of_estimates(subject: Subject) -> Iterator[PlotType]:
     else:
         yield lollipop.Lollipops(subject)
     if is_curve and "draws" in subject.entry.plot_types:
-        yield draws.Draws(folded)
-    elif can_nest and len(loops) > 2 and not nested.NestedLoop.obstacle(folded):
-        yield nested.NestedLoop(folded)
+        yield draws.Draws(subject)
+    elif can_nest and len(loops) > 2 and not nested.NestedLoop.obstacle(subject):
+        yield nested.NestedLoop(subject)
 
 
 def _curve_factor(subject: Subject, factors: list[str]) -> str | None:

@@ -13,18 +13,12 @@ from simstudy.core.design import ESTIMAND, OUTPUT, Condition, is_number, level_t
 from simstudy.core.errors import InputError, counted
 from simstudy.report.display import Display, with_unit
 from simstudy.report.figures.scales import Line, number_text
+from simstudy.report.styles import style_of
 from simstudy.report.table_cells import by_output
 
 Item = TypeVar("Item")
 METHOD = "method"
 
-# Okabe and Ito's colours, then Paul Tol's. Marker and dashes tell methods apart in greyscale.
-_COLOURS = (
-    *("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00"),
-    *("#56B4E9", "#882255", "#999933", "#332288", "#888888", "#44AA99"),
-)
-_MARKERS = "os^DvPX<>p*hd"
-_DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5)), (0, (8, 2)))
 _MOST_METHODS = 36  # or levels of the factor that has the colours
 _MOST_BLOCKS = 4
 _INFINITE = 1e300  # an axis that reaches further overflows
@@ -70,7 +64,6 @@ class Subject:
     levels: dict[str, list[Any]]  # of each factor, and of `method`
     left_out: str  # the caption's sentences on methods and measures that are not shown
     infinite: list[Measured]  # the estimates that no axis can hold
-    is_leading: bool = True  # the entry's `plot` is for its leading figure only
 
     @property
     def entry(self) -> Estimator:
@@ -78,12 +71,7 @@ class Subject:
 
     @property
     def plot(self) -> Any:
-        """The entry's `plot` settings. A figure that does not lead takes only the width."""
-        return (
-            self.entry.plot
-            if self.is_leading
-            else type(self.entry.plot)(size=self.entry.plot.size[:1])
-        )
+        return self.entry.plot
 
     @cached_property
     def varying(self) -> list[str]:
@@ -198,12 +186,7 @@ class Subject:
 
     def look(self, series: str) -> dict[str, Any]:
         """Return the colour, marker and line style of a method, or of a level of `color`."""
-        index = self._styled.index(series)
-        return {
-            "color": _COLOURS[index % len(_COLOURS)],
-            "marker": _MARKERS[index % len(_MARKERS)],
-            "linestyle": _DASHES[index % len(_DASHES)],
-        }
+        return style_of(self._styled.index(series))
 
     @cached_property
     def _styled(self) -> list[str]:

@@ -37,8 +37,12 @@ _SETTINGS = [
 def table(content: Table) -> str:
     """Write a table as LaTeX, in the first setting that needs fewest floats.
 
-    So a table is set smaller or turned on its side before it is cut.
+    So a table is set smaller or turned on its side before it is cut. A bare one is left whole.
     """
+    if content.is_bare:
+        body = "\n".join(_tabular(content))
+        definition = f"{FALLBACK_DEFINITION}%\n" if FALLBACK in body else ""
+        return f"% Needs \\usepackage{{booktabs}}\n{definition}{body}%\n"
     pages, setting = min(
         ((_pages(content, setting), setting) for setting in _SETTINGS), key=lambda one: len(one[0])
     )
@@ -66,23 +70,29 @@ def _pages(content: Table, setting: _Setting) -> list[Table]:
 def _float(page: Table, setting: _Setting, number: int, parts: int) -> str:
     title = f"{page.title} ({number} of {parts})" if parts > 1 else page.title
     label = f"tab:{page.name}:{number}" if number > 1 else f"tab:{page.name}"
-    aligns = "l" * len(page.keys) + "r" * len(page.columns)
-    body = [
-        _row([_cell(cell, _WIDEST_TEXT, align) for cell, align in zip(row, aligns, strict=True)])
-        for row in page.sparse_rows
-    ]
     lines = [
         rf"\caption{{{escape(title)}}}\label{{{label}}}\smallskip",
         rf"{setting.size}\setlength{{\tabcolsep}}{{3pt}}",
-        rf"\begin{{tabular}}{{{aligns}}}",
-        *(r"\toprule", *_header(page, aligns), r"\midrule", *body, r"\bottomrule"),
-        r"\end{tabular}",
+        *_tabular(page),
         rf"\par\smallskip\parbox{{\linewidth}}{{{escape(page.note)}}}",
     ]
     if setting.is_turned:
         lines = [f"{_TURNED}{{%", *lines, "}"]
     opening = rf"\begin{{table}}[{'p' if setting.is_turned else 'htbp'}]"
     return "\n".join([opening, r"\centering", *lines, r"\end{table}"]) + "\n"
+
+
+def _tabular(page: Table) -> list[str]:
+    aligns = "l" * len(page.keys) + "r" * len(page.columns)
+    body = [
+        _row([_cell(cell, _WIDEST_TEXT, align) for cell, align in zip(row, aligns, strict=True)])
+        for row in page.sparse_rows
+    ]
+    return [
+        rf"\begin{{tabular}}{{{aligns}}}",
+        *(r"\toprule", *_header(page, aligns), r"\midrule", *body, r"\bottomrule"),
+        r"\end{tabular}",
+    ]
 
 
 def _header(page: Table, aligns: str) -> list[str]:

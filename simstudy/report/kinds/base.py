@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from simstudy.analysis.estimates import Estimates
 from simstudy.analysis.estimator import Estimator
+from simstudy.config.plot import NO_FIGURE
 from simstudy.core.errors import listing
 from simstudy.report.display import Display, Labels, Shown, in_a_sentence, with_unit
 from simstudy.stats.measures import MEASURES, RATIO
@@ -118,7 +120,7 @@ class Kind(Estimator):
         )
 
     def plots(self, subject: "Subject") -> Iterator["PlotType"]:
-        """Yield the kind's usual plots. The first leads, unless the entry asks for a type."""
+        """Yield the kind's usual plots. An entry with `plot` gets only the first."""
         from simstudy.report.figures.choose import plots_of_estimates
 
         return plots_of_estimates(subject)
@@ -128,10 +130,7 @@ class Kind(Estimator):
         from simstudy.report.figures.canvas import drawn
         from simstudy.report.figures.choose import main_subject, of_type
 
-        if not (subject := main_subject(display, bool(self.spans))):
+        if self.plot.type == NO_FIGURE or not (subject := main_subject(display, bool(self.spans))):
             return
-        asked = [of_type(self.plot.type, subject)] if self.plot.type else []
-        yield from map(drawn, asked)
-        for plot in self.plots(replace(subject, is_leading=not asked)):
-            if not (asked and plot.suffix == asked[0].suffix):
-                yield drawn(plot)
+        plots = [of_type(self.plot.type, subject)] if self.plot.type else self.plots(subject)
+        yield from map(drawn, islice(plots, 1 if self.plot.is_given else None))

@@ -96,23 +96,22 @@ class Performance(performance.Performance, Kind):
         from simstudy.report.figures.types.zip import Zip
 
         yield from super().plots(subject)
-        folded = replace(subject, is_leading=False)
         if self.average_over or len(subject.levels.get(ESTIMAND, ())) > _MOST_ESTIMANDS:
             return
         if self.estimate is None:
-            if not qq.AgainstUniform.obstacle(folded):
-                yield qq.AgainstUniform(folded)
+            if not qq.AgainstUniform.obstacle(subject):
+                yield qq.AgainstUniform(subject)
             return
         if "cover" in subject.display.measures and (
             found := subject_of(subject.display, ["cover"])
         ):
-            yield Zip(replace(found, is_leading=False))
+            yield Zip(found)
         if "modelse" in subject.display.measures and (
             found := subject_of(subject.display, ["modelse"])
         ):
-            yield scatter.Scatter(replace(found, is_leading=False))
-        if len(subject.methods) > 1 and scatter.are_paired(folded):
-            yield scatter.AgainstBaseline(folded, self.baseline)
+            yield scatter.Scatter(found)
+        if len(subject.methods) > 1 and scatter.are_paired(subject):
+            yield scatter.AgainstBaseline(subject, self.baseline)
 
     def _is_a_test(self) -> bool:
         """Whether the entry says what is tested. For a variance or a ratio, 0 is no null."""

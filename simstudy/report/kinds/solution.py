@@ -46,11 +46,9 @@ class Solution(solution.Solution, Kind):
 
         display = subject.display
         is_solved = any(math.isfinite(one.estimate.value) for one in display.estimates)
-        leads = (subject.varying and is_solved) or self.average_over
-        if leads:
+        if (subject.varying and is_solved) or self.average_over:
             yield from super().plots(subject)
         if not self.average_over and (
             every := subject_of(display, display.main[:1], with_undefined=True)
         ):
-            every = replace(every, is_leading=subject.is_leading and not leads)
             yield Search(every, self.solve, self.titled("Mean", display.labels))

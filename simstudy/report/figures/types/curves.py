@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simstudy.analysis.estimator import Measured
+from simstudy.core.errors import InputError
 from simstudy.report.figures.plot_type import HOLLOW, Look, OfEstimates, Panel
 from simstudy.report.figures.scales import MOST_LEVELS_TICKED, Scale, number_text
 from simstudy.report.figures.subject import METHOD, Block, Subject
@@ -60,7 +61,7 @@ class Curves(OfEstimates):
         subject = self.subject
         label = "" if self.factor == METHOD else subject.word(self.factor)
         if self.numbers:
-            return numeric_scale(label, self.numbers), self.value_scale(block)
+            return numeric_scale(subject, label, self.numbers), self.value_scale(block)
         return Scale(label, self.names_of(self.factor)), self.value_scale(block)
 
     def caption(self) -> str:
@@ -84,7 +85,7 @@ class Curves(OfEstimates):
         return self.numbers[rank] if self.numbers else float(rank)
 
 
-def numeric_scale(label: str, numbers: list[float]) -> Scale:
+def numeric_scale(subject: Subject, label: str, numbers: list[float]) -> Scale:
     """Make a numeric factor's axis, logarithmic if its levels are spaced more like powers."""
 
     def unevenness(positions: Any) -> float:
@@ -93,6 +94,9 @@ def numeric_scale(label: str, numbers: list[float]) -> Scale:
     levels = np.unique(numbers)
     is_wide = len(levels) > 2 and 0 < 8 * levels[0] <= levels[-1]
     is_log = is_wide and unevenness(np.log(levels)) < unevenness(levels)
+    if subject.plot.x_log and levels[0] <= 0:
+        raise InputError(f'the entry "{subject.entry.name}": "x_log" needs levels above 0')
+    is_log = is_log if subject.plot.x_log is None else subject.plot.x_log
     return Scale(label, levels=levels.tolist(), is_log=bool(is_log), always_shared=True)
 
 
@@ -139,7 +143,7 @@ class LogLog(Curves):
 
     def scales(self, block: Block) -> tuple[Scale, Scale]:
         x, y = super().scales(block)
-        return replace(x, is_log=True), y
+        return replace(x, is_log=self.subject.plot.x_log is not False), y
 
     def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
         yield from super().legend(drawn)

@@ -54,7 +54,7 @@ class Draws(OfReplicates):
         self.has_truth |= bool(np.isfinite(truth).any())
 
     def scales(self, block: Block) -> tuple[Scale, Scale]:
-        return numeric_scale(self.subject.word(ESTIMAND), self.numbers), Scale(
+        return numeric_scale(self.subject, self.subject.word(ESTIMAND), self.numbers), Scale(
             block.label, is_log=block.is_log
         )
 

@@ -1,0 +1,72 @@
+"""Inside a worker: call the user's function for a figure, with the report's style in force."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from simstudy.core.errors import BadReturn
+from simstudy.core.tasks import Call, Outcome, Stop
+from simstudy.languages.foreign import plain
+from simstudy.report.styles import COLOURS
+from simstudy.worker import values
+from simstudy.worker.caller import Caller
+
+_WIDTH, _ASPECT = 5.4, 0.6  # inches, as a built-in figure of one panel has
+
+
+def draw(
+    call: Call, caller: Caller, given: dict[str, Any], size: list[float], texts: list[str]
+) -> Outcome:
+    """Return an outcome whose value is the figure as PNG and as PDF.
+
+    `summary` and `rows` come as columns. `texts` are the words for which fonts must be found.
+    """
+    import pandas as pd
+
+    frames = {
+        name: pd.DataFrame(given[name]).infer_objects()
+        for name in ("summary", "rows")
+        if name in given
+    }
+    width = size[0] if size else _WIDTH
+    whole_size = width, size[1] if size[1:] else _ASPECT * width
+    try:
+        if caller.is_foreign(call):  # figure.R takes this argument away again
+            caller.start([call := replace(call, arguments=call.arguments | {".size": whole_size})])
+            files = plain(caller(call, 0, given | frames))
+            return Outcome(value=(bytes(files["png"]), bytes(files["pdf"])))
+
+        def in_style(function: Callable[..., Any], /, **arguments: Any) -> tuple[bytes, bytes]:
+            return _drawn(lambda: function(**arguments), whole_size, bool(size), texts)
+
+        return Outcome(value=caller(call, 0, given | frames, through=in_style))
+    except BadReturn as problem:
+        return Outcome(stop=Stop(f"{call.name} {problem}"))
+    except BaseException as error:
+        report = str(error) if caller.is_foreign(call) else values.error_report(error)
+        return Outcome(stop=Stop(f"{call.name} failed:\n{report}"))
+
+
+def _drawn(
+    make: Callable[[], Any], size: tuple[float, float], is_fixed: bool, texts: list[str]
+) -> tuple[bytes, bytes]:
+    import matplotlib
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+
+    from simstudy.report.drawing import render, styled
+
+    matplotlib.use("agg")  # so that `plt.show()` opens no window
+    with styled(texts):
+        matplotlib.rcParams["figure.figsize"] = size
+        matplotlib.rcParams["figure.constrained_layout.use"] = True
+        matplotlib.rcParams["axes.prop_cycle"] = f"cycler(color={list(COLOURS)})"
+        matplotlib.rcParams["axes.grid"], matplotlib.rcParams["axes.grid.axis"] = True, "y"
+        matplotlib.rcParams["text.parse_math"] = True  # their own code may well write $\beta$
+        if not isinstance(figure := make(), Figure):
+            cure = "return the figure, as in `return ax.figure`"
+            raise BadReturn(f"returned {type(figure).__name__}, not a matplotlib Figure: {cure}")
+        if is_fixed:
+            figure.set_size_inches(size)
+        FigureCanvasAgg(figure)
+        return render(figure)
