@@ -118,6 +118,10 @@ class Estimator(Entry):
         """Build the argument that each measure's `compute` takes for a cell."""
         return cell.rows.column(self.output)
 
+    def argument(self, measure: str, sample: Any) -> Any:
+        """Take from a cell's sample what one measure's functions need, which is usually all."""
+        return sample
+
     def by_replicate(self, simulation: Simulation, number: int, label: str) -> Floats:
         """Give the values in which `until` looks for rare events, which make MCSEs unreliable."""
         return simulation.cells[number, label].column(self.output)
@@ -130,7 +134,7 @@ class Estimator(Entry):
         """Mark the rows of a sample that a built-in measure uses."""
         terms = MEASURES[measure].terms
         assert terms
-        return np.isfinite(terms(sample))
+        return np.isfinite(terms(self.argument(measure, sample)))
 
     def replicates_used(self, measure: str, simulation: Simulation, key: tuple[int, str]) -> Any:
         """List the numbers of a cell's replicates that a measure uses."""
@@ -158,7 +162,7 @@ class Estimator(Entry):
             for name, compute in computes.items():
                 if "baseline" in MEASURES[name].needs and not is_paired:
                     continue
-                found, wild = compute(sample), None
+                found, wild = compute(self.argument(name, sample)), None
                 if isinstance(found, Quantile):  # or the estimates would hold every row
                     found = replace(found, sample=partial(self._ranked, name, simulation, key))
                 if MEASURES[name].moments_of not in checked and not (is_timed or found.unbounded):
@@ -188,7 +192,7 @@ class Estimator(Entry):
         compute = MEASURES[measure].compute
         assert compute
         with np.errstate(all="ignore"):
-            found = compute(self.sample(self._cell(simulation, key)))
+            found = compute(self.argument(measure, self.sample(self._cell(simulation, key))))
         assert isinstance(found, Quantile)
         return found.sample()
 
@@ -202,7 +206,7 @@ class Estimator(Entry):
             return JointError.of_terms(
                 simulation.series_of(key[0]),
                 cell.behind(measure).replicate,
-                terms(self.sample(cell)),
+                terms(self.argument(measure, self.sample(cell))),
                 mcse,
             )
 
@@ -210,11 +214,13 @@ class Estimator(Entry):
         """Find a cell's wild rows, if it has any, and compute the measure without them."""
         moments_of, compute = MEASURES[measure].moments_of, MEASURES[measure].compute
         assert moments_of and compute
-        if not (positions := wild_rows(values := moments_of(sample))).size:
+        values = moments_of(self.argument(measure, sample))
+        if not (positions := wild_rows(values)).size:
             return None
         numbers = cell.behind(measure).replicate[positions]
         rest = cell.rows[~np.isin(cell.rows.replicate, numbers)]
-        without = compute(self.sample(CellRows(rest, cell.pair and joined(rest, cell.pair[1]))))
+        tame = self.sample(CellRows(rest, cell.pair and joined(rest, cell.pair[1])))
+        without = compute(self.argument(measure, tame))
         return Wild(numbers.tolist(), float(values[positions[0]]), without.value)
 
 

@@ -1,6 +1,5 @@
-"""Write the sections that follow the results: verdicts, design, failures and time, provenance."""
+"""Write the sections that follow the results: verdicts, failures and time, and provenance."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import metadata
@@ -9,11 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from simstudy.analysis.verdict import AGREES, DISAGREES, INCONCLUSIVE
-from simstudy.config.amount import Until
-from simstudy.config.steps import Step, part_name
+from simstudy.config.steps import part_name
 from simstudy.config.study import Study
-from simstudy.core import digits
-from simstudy.core.design import element, level_text
 from simstudy.core.errors import counted, duration, listing, without_home
 from simstudy.core.rows import Rows
 from simstudy.report.content import (
@@ -23,9 +19,9 @@ from simstudy.report.content import (
     Facts,
     Section,
     Table,
-    Value,
     plain_columns,
 )
+from simstudy.report.design_section import design_of_study, design_of_table
 from simstudy.report.display import Display, Labels
 from simstudy.report.kinds.base import Kind
 from simstudy.store.files import file_digest
@@ -37,7 +33,6 @@ from simstudy.store.timings import median_and_total
 PROVENANCE = "Provenance"
 STALE = "These rows are stale"
 
-_ELEMENTS_SHOWN = 12  # of a set-up vector
 _KINDS_SHOWN = 10  # kinds of message, for each method
 
 
@@ -84,7 +79,7 @@ class StoredRun:
         if len(record.processors) > 1:
             kinds = listing(record.processors)
             notices.append(f"The rows come from processors that may round differently: {kinds}.")
-        design = _design(simulation, entries, labels, self)
+        design = design_of_study(simulation, entries, labels, self.study, record.summaries)
         return notices, [
             design,
             _failures_and_time(simulation, tally, labels, self.record),
@@ -112,7 +107,7 @@ class OutsideTable:
         facts = {"Files": files} if files else {}
         facts["Packages"] = [f"simstudy {metadata.version('simstudy')}"]
         provenance = _to_reproduce(self.command, facts)
-        return [], [_design(simulation, entries, labels, None), provenance]
+        return [], [design_of_table(simulation, entries, labels), provenance]
 
 
 Origin = StoredRun | OutsideTable
@@ -134,121 +129,6 @@ def verdicts(displays: list[Display]) -> list[Section]:
     columns = plain_columns("Agree", "Disagree", "Inconclusive")
     table = Table("verdicts", "Expected values, by verdict", ["Entry", "Source"], columns, rows)
     return [Section("Verdicts", [table])] if rows else []
-
-
-def _design(
-    simulation: Simulation, entries: list[Kind], labels: Labels, run: StoredRun | None
-) -> Section:
-    """Describe the study in the ADEMP form of Morris, White and Crowther (2019)."""
-    solve = run.study.solve if run else None
-    design = simulation.without(solve.argument) if solve else simulation
-    data = [f"{counted(len(design.conditions), 'condition')}."]
-    for name in design.factors:
-        values = design.values.get(name, {})
-        texts = [
-            f"{labels(level, name)} = {level_text(values[level])[:200]}"
-            if level_text(values.get(level, level)) != level
-            else labels(level, name)
-            for level in map(level_text, design.levels(name))
-        ]
-        data.append(f"{labels(name)}: {listing(texts, most=30)}")
-    if solve:
-        low, high = map(level_text, solve.between)
-        data.append(f"{labels(solve.argument)}: searched from {low} to {high}")
-    methods, aims = [labels(label, "method") for label in simulation.methods], ""
-    if run:
-        study, aims, record = run.study, run.study.aim, run.record
-        size = f"{counted(study.replicates, 'replicate')} of each"
-        if isinstance(study.amount, Until):
-            targets = ", ".join(
-                f"{name} is {digits.given(mcse)}" for name, mcse in study.amount.until.items()
-            )
-            size = (
-                f"run until the MCSE of {targets}, up to {counted(study.replicates, 'replicate')}"
-            )
-        elif study.solve:
-            size = f"with {counted(study.replicates, 'replicate')} for each search"
-        data[0] = f"{data[0][:-1]}, {size}."
-        for role, step in study.setups.items():
-            named = f"{labels(role.family)} is set" if role.family else "Set"
-            data.append(f"{named} up by {_step(step, record)}")
-        data.append(_step(study.data, record))
-        for role, step in study.stage_steps.items():
-            level = role.label and f" = {labels(role.label, role.family)}"
-            data.append(f"Stage {labels(role.family)}{level}: {_step(step, record)}")
-        methods = [
-            f"{labels(label, 'method')}: {_step(step, record)}"
-            + (f" Only where {labels.of_levels(step.when)}." if step.when else "")
-            for label, step in study.methods.items()
-        ]
-        methods += [f"Scored by {_step(study.score, record)}"] if study.score else []
-    estimands = list(dict.fromkeys(filter(None, (entry.estimand(labels) for entry in entries))))
-    targets = ", ".join(dict.fromkeys(labels(name) for entry in entries for name in entry.subjects))
-    measures = [
-        f"{entry.subject(labels)}: {', '.join(labels(x, 'measure') for x in entry.reported)}."
-        for entry in entries[:50]
-    ]
-    compared = listing([labels(label, "method") for label in simulation.methods], most=20)
-    facts = {
-        "Aims": [aims or f"Not stated. The study compares {compared}."],
-        "Data": data,
-        "Estimands": estimands or [f"None is named. The targets are the outputs: {targets}."],
-        "Methods": methods,
-        "Measures": measures,
-    }
-    return Section("Design", [_facts(facts), *_setup_table(simulation, labels)])
-
-
-def _setup_table(simulation: Simulation, labels: Labels) -> list[Table]:
-    """Tabulate the set-up's values, by only those factors that they depend on."""
-    rows = [
-        {
-            name if key is None else element(name, key): number
-            for name, value in values.items()
-            for key, number in (
-                list(value.items())[:_ELEMENTS_SHOWN]
-                if isinstance(value, dict)
-                else [(None, value)]
-            )
-        }
-        for values in simulation.setup
-    ]
-    if not (names := list(dict.fromkeys(name for row in rows for name in row))):
-        return []
-    factors = list(simulation.factors)
-    texts = [[digits.plain(row.get(name, np.nan), 6) for name in names] for row in rows]
-
-    def lines(kept: list[str]) -> list[tuple[str, ...]]:
-        pairs = zip(simulation.conditions, texts, strict=True)
-        return list(
-            {(*(level_text(levels[name]) for name in kept), *own): None for levels, own in pairs}
-        )
-
-    for name in simulation.factors:
-        others = [other for other in factors if other != name]
-        if len({line[: len(others)] for line in lines(others)}) == len(lines(others)):
-            factors = others
-    body: list[list[CellText]] = [
-        [*map(labels, line, factors), *map(Value, line[len(factors) :])] for line in lines(factors)
-    ]
-    return [
-        Table(
-            "setup",
-            "Set-up values",
-            [*map(labels, factors)],
-            plain_columns(*map(labels, names)),
-            body,
-        )
-    ]
-
-
-def _step(step: Step, record: Record) -> str:
-    arguments = ", ".join(
-        f"{name} = {json.dumps(value, ensure_ascii=False)[:200]}"
-        for name, value in step.arguments.items()
-    )
-    call = f"{step.use} with {arguments}." if arguments else f"{step.use}."
-    return f"{call} {record.summaries.get(step.use, '')}".strip()
 
 
 def _outcomes(simulation: Simulation, *names: str) -> Iterator[tuple[tuple[int, str], Rows]]:
@@ -313,15 +193,29 @@ def _provenance(run: StoredRun) -> Section:
     files = record.code | {name: digest for name, digest in record.inputs.items() if digest}
     facts = {
         "Run": [f"Started {record.started} on {record.platform}, with seed {run.study.seed}."],
+        "Generator": _generators(record),
         "Processor": record.processors or ["Not recorded"],
         "Rows": [f"{record.rows_done:,} of {record.rows_planned:,}"],
         "Packages": [", ".join(f"{name} {version}" for name, version in record.packages.items())],
     }
+    if record.commit:
+        edits = ", with changes that were not committed" if record.commit.endswith("+") else ""
+        facts["Git commit"] = [record.commit.removesuffix("+") + edits]
     if record.checks:
         facts["Checks"] = record.checks
     if files:
         facts["Files"] = [f"{name}: SHA-256 {digest}…" for name, digest in files.items()][:100]
     return _to_reproduce(record.command, facts)
+
+
+def _generators(record: Record) -> list[str]:
+    lines = ["NumPy's PCG64, seeded afresh for each call of a step."]
+    if "R" in record.packages:
+        lines.append(
+            "In R, the Mersenne Twister, with inversion for normal draws and rejection for "
+            "`sample`. PCG64 fills its state before each call."
+        )
+    return lines
 
 
 def _to_reproduce(command: str, facts: dict[str, list[str]]) -> Section:

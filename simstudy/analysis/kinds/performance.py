@@ -1,6 +1,7 @@
 """Check the keys of a `performance` entry, and compute its estimates."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -16,7 +17,7 @@ from simstudy.config.levels import choice_problems
 from simstudy.core.design import ESTIMAND, Design, describe
 from simstudy.core.rows import Rows
 from simstudy.stats.error_rate import ErrorRate, error_rate
-from simstudy.stats.estimate import Floats
+from simstudy.stats.estimate import Floats, not_a_proportion
 from simstudy.stats.estimator_measures import Sample, covered, rejected, wald_limits, widths
 from simstudy.stats.measures import MEASURES, family
 from simstudy.store.simulation import Simulation
@@ -86,8 +87,13 @@ class Performance(Estimator):
             "null_at": bool(self.null_at),
             "baseline": self.baseline is not None,
         }
-        names = family("performance") if self.estimate else ("power", "adjusted_power")
+        names = (*family("performance"), "mean") if self.estimate else ("power", "adjusted_power")
         return tuple(name for name in names if all(has[need] for need in MEASURES[name].needs))
+
+    @property
+    def computed(self) -> tuple[str, ...]:
+        # The mean is usual for other kinds of entry, so its `on_request` cannot say this.
+        return tuple(name for name in super().computed if name != "mean" or self.measures)
 
     @property
     def compared_with(self) -> str | None:
@@ -115,6 +121,9 @@ class Performance(Estimator):
     def sample(self, cell: CellRows) -> Sample:
         sides = [self._sample(rows).centred for rows in cell.pair or ()]
         return self._sample(cell.rows, (sides[0], sides[1]) if sides else None)
+
+    def argument(self, measure: str, sample: Sample) -> Sample | Floats:
+        return sample.estimate if measure == "mean" else sample
 
     def has_needs(self, measure: str, given: Collection[str]) -> bool:
         needs = MEASURES[measure].needs if measure in self.built_in else ()
@@ -153,7 +162,10 @@ class Performance(Estimator):
         return {ESTIMAND} if measure == "cover_all" else set()
 
     def measure(self, simulation: Simulation, methods: list[str]) -> Iterator[Measured]:
-        yield from super().measure(simulation, methods)
+        for one in super().measure(simulation, methods):
+            if one.measure == "mean":  # like the bias, even if the estimates are all 0 or 1
+                one = replace(one, estimate=not_a_proportion(one.estimate))
+            yield one
         if "adjusted_power" in self.built_in:
             yield from adjusted_powers(self, self.level, simulation, methods)
         if "cover_all" in self.built_in:

@@ -24,6 +24,7 @@ from simstudy.languages.foreign import EMPTIES, REMOVES, Foreign, Packed, Shared
 from simstudy.languages.r.converting import RValue, as_plain
 from simstudy.languages.r.r_files import START_UP
 from simstudy.languages.r.reading import parsed, rehomed
+from simstudy.languages.r.statements import descriptions_in
 from simstudy.languages.r.writing import serialised
 from simstudy.store.files import digest
 
@@ -64,7 +65,15 @@ class Sessions:
                 if self._job.mirror
             }
             self._sessions[name] = Session(name, self._job.seed, variables)
-        return Function(self._sessions[name], target.function, self._packed_for)
+        summary = self._description(target)
+        return Function(self._sessions[name], target.function, summary, self._packed_for)
+
+    def _description(self, target: Target) -> str:
+        """Find the comment above a function, in its own file or else in one that is loaded."""
+        for name in self._job.files_of[target]:
+            if target.function in (found := descriptions_in(self._job.files.get(name, b""))):
+                return found[target.function]
+        return ""
 
     def _packed_for(self, session: "Session", value: RValue) -> bytes:
         """Serialise a value for a session, first copying over any globals that it needs.
@@ -168,7 +177,7 @@ class Function(Foreign):
     """Calls one R function as a step, after checking that it exists and has its packages."""
 
     def __init__(
-        self, session: Session, name: str, pack: Callable[[Session, RValue], bytes]
+        self, session: Session, name: str, summary: str, pack: Callable[[Session, RValue], bytes]
     ) -> None:
         self._pack = pack
         self._session, self._name, self.versions = session, name, session.versions
@@ -191,7 +200,7 @@ class Function(Foreign):
             defaults=defaults,
             types={one: type(value).__name__ for one, value in defaults.items()},
             takes_any="..." in names,
-            summary="",
+            summary=summary,
         )
 
     def __call__(

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import dropwhile, pairwise, takewhile
 
 from simstudy.store.files import digest
 
@@ -24,6 +24,7 @@ _CAN_END = re.compile(rb"""[\w.\x80-\xff"'`)\]}]\Z""")
 _STRING = re.compile(r"""[rR]?["'].*["']""", re.DOTALL)
 _NUMBER = re.compile(r"\.?\d[\w.]*")
 _NAME = re.compile(r"""[\w.`"')\]}]""")  # or the end of anything else that can be called
+_RULE = "-=#*~ "  # the characters of a comment's line that is only drawn
 _FUNCTION = {"function", "\\"}
 _HAS_A_HEADER = {*_FUNCTION, "if", "for", "while"}
 _IN_A_CONSTANT = {
@@ -95,6 +96,31 @@ def statements_of(text: bytes) -> list[Statement]:
             awaits_more = opened_after.pop() in _HAS_A_HEADER
         current.append(token)
     return [_statement(tokens) for tokens in statements if tokens]
+
+
+def descriptions_in(text: bytes) -> dict[str, str]:
+    """Give each name that a file assigns at top level the first paragraph of the comment above."""
+    tokens = ["\n", *(found[0].decode(errors="replace") for found in _TOKEN.finditer(text)), ""]
+    descriptions, comments, depth = {}, list[str](), 0
+    for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
+        if token.startswith("#"):
+            if before == "\n" and not token.startswith("#!"):  # and not at the end of some code
+                comments.append(token)
+        elif token != "\n" or before == "\n":  # code or a blank line, which ends a comment
+            if not depth and before in ("\n", ";") and after in ("<-", "="):
+                descriptions[token.strip("`\"'")] = _first_paragraph(comments)
+            comments = []
+            depth += {"(": 1, "[": 1, "[[": 2, "{": 1, ")": -1, "]": -1, "}": -1}.get(token, 0)
+    return descriptions
+
+
+def _first_paragraph(comments: list[str]) -> str:
+    """Join a comment's lines up to a blank one, a rule of dashes or a roxygen tag."""
+    roxygen = [line for line in comments if line.startswith("#'")]
+    lines = (line.lstrip("#").removeprefix("'").strip() for line in roxygen or comments)
+    from_first_word = dropwhile(lambda line: not line.strip(_RULE), lines)
+    paragraph = takewhile(lambda line: line.strip(_RULE) and line[0] != "@", from_first_word)
+    return " ".join(" ".join(paragraph).split())
 
 
 def essence(text: bytes) -> bytes:
