@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from simstudy.config.printed import Printed
 from simstudy.core.design import OUTPUT, Condition
 from simstudy.core.rows import Rows
 from simstudy.stats.error_rate import ErrorRate
-from simstudy.stats.estimate import Estimate, Floats, Quantile
+from simstudy.stats.estimate import Estimate, Floats, Quantile, not_a_proportion
 from simstudy.stats.joint import JointError
 from simstudy.stats.measures import MEASURES
 from simstudy.stats.wild import wild_rows
@@ -106,6 +106,18 @@ class Estimator(Entry):
     By default each is computed cell by cell, from the values of one output.
     """
 
+    _is_single: bool = False
+
+    @property
+    def is_single(self) -> bool:
+        """Whether the study has one data set by design, so that nothing has a Monte Carlo error."""
+        return self._is_single
+
+    def for_single_data_set(self) -> Self:
+        entry = self.model_copy()
+        entry._is_single = True
+        return entry
+
     @property
     def default_name(self) -> str:
         return "-".join([self.kind, *self.subjects])
@@ -163,6 +175,8 @@ class Estimator(Entry):
                 if "baseline" in MEASURES[name].needs and not is_paired:
                     continue
                 found, wild = compute(self.argument(name, sample)), None
+                if self.is_single and found.is_share:
+                    found = not_a_proportion(found)
                 if isinstance(found, Quantile):  # or the estimates would hold every row
                     found = replace(found, sample=partial(self._ranked, name, simulation, key))
                 if MEASURES[name].moments_of not in checked and not (is_timed or found.unbounded):

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from simstudy.analysis.verdict import AGREES, DISAGREES, INCONCLUSIVE
+from simstudy.config.amount import Until
 from simstudy.config.steps import part_name
 from simstudy.config.study import Study
 from simstudy.core.errors import counted, duration, listing, without_home
@@ -53,6 +54,12 @@ class StoredRun:
         return self.record.replicates
 
     @property
+    def is_single(self) -> bool:
+        """Whether the config asks for one replicate, and not just a trial run's command."""
+        is_fixed = not (isinstance(self.study.amount, Until) or self.study.solve)
+        return is_fixed and self.planned == 1 and "replicates" not in self.record.overrides
+
+    @property
     def partial(self) -> bool:
         return self.record.may_grow or self.record.rows_done < self.record.rows_planned
 
@@ -93,7 +100,7 @@ class OutsideTable:
 
     paths: list[Path]
     command: str
-    planned, partial, staleness = 0, False, ""
+    planned, is_single, partial, staleness = 0, False, False, ""
 
     @property
     def title(self) -> str:

@@ -30,8 +30,9 @@ def counts_table(display: Display, name: str) -> Table | None:
     }
     if not listed:
         return None
+    counted = "Rows" if display.estimates.entry.is_single else "Replicates"
     titles = {
-        "rows": "Replicates",
+        "rows": counted,
         "failed": "Failed",
         "warned": "Warned",
         "unconverged": "Not converged",
@@ -54,7 +55,7 @@ def counts_table(display: Display, name: str) -> Table | None:
     columns = plain_columns(*(titles[field] for field in fields))
     return Table(
         name,
-        f"{display.heading}: replicates by condition and method",
+        f"{display.heading}: {counted.lower()} by condition and method",
         keys,
         columns,
         rows,

@@ -168,6 +168,8 @@ def _meaning(measure: str, entry: Kind, labels: Labels) -> str:
     for own in entry.own_measures:
         if own.name == measure:
             return f"computed from a cell's rows by {own.use}"
+    if measure == "mean" and entry.is_single:
+        return "the value on the one data set"
     if measure in MEASURES:
         return MEANINGS[measure]
     base = labels.quoted(measure.removesuffix(RATIO), "measure")

@@ -49,8 +49,9 @@ def cells_of(display: Display, measure: str, show: str) -> list[tuple[Measured, 
                 mark = f" ({digits.per_cent(one.estimate.unbounded)} unbounded){mark}"
             if one.verdict == DISAGREES:
                 mark += DISAGREES_MARK
-            mcse = "" if "mcse" in entry.hide else text.mcse
-            cells.append((one, Value(text.value, mcse, mark, bool(one.is_best))))
+            mcse = "" if "mcse" in entry.hide or entry.is_single else text.mcse
+            is_bold = bool(one.is_best) and not entry.is_single
+            cells.append((one, Value(text.value, mcse, mark, is_bold)))
     return cells
 
 

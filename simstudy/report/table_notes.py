@@ -40,11 +40,30 @@ def notes_of(display: Display, measures: Sequence[str], dimensions: list[str]) -
         yield f"For {labels.of_levels(fixed)}."
     if estimates.averaged_levels and estimates.averaged_levels.levels:
         yield f"Values are averages over {estimates.averaged_levels.words(labels)}."
-    yield from _monte_carlo_error(display, measures)
+    notes = " ".join(display.measures[name].note for name in measures)
+    definitions = dict.fromkeys(filter(None, re.split(r"(?<=\.) +", notes.strip())))
+    if estimates.entry.is_single:
+        yield from _of_one_data_set(values)
+        yield from (sentence for sentence in definitions if "MCSE" not in sentence)
+    else:
+        yield from _monte_carlo_error(display, measures)
+        yield from _of_many_replicates(display, values)
+        yield from definitions
+    yield from _expected(display, values)
+
+
+def _of_one_data_set(values: list[Measured]) -> Iterator[str]:
+    if any(one.marked for one in values):
+        yield f"{MARK} The method failed, warned, did not converge or gave no finite value."
+    if any(one.is_best is not None for one in values):
+        yield "Nothing is in bold, since one data set cannot show which method is best."
+
+
+def _of_many_replicates(display: Display, values: list[Measured]) -> Iterator[str]:
     yield _replicates(display, values)
     if any(one.marked for one in values):
         yield f"{MARK} Some replicates failed, warned, did not converge or were not finite."
-        if estimates.view.cells.lost_different_replicates():
+        if display.estimates.view.cells.lost_different_replicates():
             yield (
                 "The methods lost different replicates: `common: true` in a config, or "
                 "the option `common` for a table, compares them on the same ones."
@@ -52,9 +71,6 @@ def notes_of(display: Display, measures: Sequence[str], dimensions: list[str]) -
     if any(one.is_best for one in values):
         yield "In bold are the methods that no other beats beyond Monte Carlo error."
     yield from _obstacles(display, values)
-    definitions = " ".join(display.measures[name].note for name in measures)
-    yield from dict.fromkeys(filter(None, re.split(r"(?<=\.) +", definitions.strip())))
-    yield from _expected(display, values)
 
 
 def _obstacles(display: Display, values: list[Measured]) -> Iterator[str]:

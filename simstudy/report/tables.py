@@ -77,8 +77,10 @@ def _left_unsaid(display: Display, measure: str, dimensions: list[str]) -> str:
     names = []
     if OUTPUT not in dimensions and (output := display.output_of(display.values(measure)[0])):
         names.append(_label(display, OUTPUT, output))
-    if "measure" not in dimensions:
-        names.append(_label(display, "measure", measure))
+    title = _label(display, "measure", measure)
+    says_nothing = display.estimates.entry.is_single and title == "Value"
+    if "measure" not in dimensions and not says_nothing:
+        names.append(title)
     return ": ".join(names)
 
 

@@ -23,11 +23,15 @@ ESTIMATORS: dict[str, type[Estimator]] = {
 
 
 def entries_for(
-    given: Sequence[Entry], simulation: Simulation, kinds: Mapping[str, type[EntryT]]
+    given: Sequence[Entry],
+    simulation: Simulation,
+    kinds: Mapping[str, type[EntryT]],
+    is_single: bool = False,
 ) -> list[EntryT]:
     """Return the entries to report, giving each unnamed one a name that no other has.
 
-    With none given, every output gets a mean.
+    With none given, every output gets a mean. `is_single` says that the study has one data set
+    by design, which its rows cannot show.
     """
     entries = cast(list[EntryT], list(given))  # the config was read with those kinds
     if not entries:
@@ -41,4 +45,4 @@ def entries_for(
             name = f"{entry.default_name}-{number}"
         named.append(entry.model_copy(update={"name": name}))
         taken.add(name)
-    return named
+    return [entry.for_single_data_set() for entry in named] if is_single else named

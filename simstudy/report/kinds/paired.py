@@ -15,6 +15,8 @@ class Paired(paired.Paired, Kind):
     def note(self, measure: str, labels: Labels) -> str:
         test = "exact sign" if self.test == "exact" else "z"
         output, baseline = self.named(labels), labels(self.baseline, "method")
+        if self.is_single and measure == "difference":
+            return f"The difference is {output} less that of {baseline}."
         return {
             "win_rate": f"The win rate is the share of replicates in which {output} is "
             f"{self.better} than under {baseline}, with a tie as half.",
