@@ -43,7 +43,7 @@ def notes_of(display: Display, measures: Sequence[str], dimensions: list[str]) -
     notes = " ".join(display.measures[name].note for name in measures)
     definitions = dict.fromkeys(filter(None, re.split(r"(?<=\.) +", notes.strip())))
     if estimates.entry.is_single:
-        yield from _of_one_data_set(values)
+        yield from _of_one_data_set(display, values)
         yield from (sentence for sentence in definitions if "MCSE" not in sentence)
     else:
         yield from _monte_carlo_error(display, measures)
@@ -52,10 +52,10 @@ def notes_of(display: Display, measures: Sequence[str], dimensions: list[str]) -
     yield from _expected(display, values)
 
 
-def _of_one_data_set(values: list[Measured]) -> Iterator[str]:
+def _of_one_data_set(display: Display, values: list[Measured]) -> Iterator[str]:
     if any(one.marked for one in values):
         yield f"{MARK} The method failed, warned, did not converge or gave no finite value."
-    if any(one.is_best is not None for one in values):
+    if any(one.measure in display.estimates.entry.best for one in values):
         yield "Nothing is in bold, since one data set cannot show which method is best."
 
 
