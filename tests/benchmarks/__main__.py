@@ -25,6 +25,7 @@ BENCHMARKS = {
     "growth": reports.growth,
     "huge": reports.huge,
     "outputs": reports.outputs,
+    "caption": reports.caption,
     "diff": reports.diff,
     "revisions": revisions.revisions,
     "status": history.status,

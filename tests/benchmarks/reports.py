@@ -91,6 +91,22 @@ def diff(quick):
     yield at_most(what, seconds, 5, " s", f"{cpu / rounds:.1f} s of CPU")
 
 
+def caption(quick):
+    """Five entries, of 24 cells with 1,000 replicates each. Every round has another caption."""
+    with new_folder() as folder:
+        arguments, entries = [{"scale": 1}, {"scale": 2}], [*ENTRIES, ENTRIES[0] | {"plot": "box"}]
+        config, seconds = (
+            _study(folder, "five", 2 if quick else 12, "estimate", arguments, entries),
+            [],
+        )
+        run(run_command(config, 10 if quick else 1000), folder)
+        for number in range(1 if quick else 5):
+            entries[1] = entries[1] | {"caption": f"Caption {number}"}
+            _study(folder, "five", 2 if quick else 12, "estimate", arguments, entries)
+            seconds.append(fastest([partial(run, [SIMSTUDY, "report", config], folder)], 1)[0][0])
+    yield at_most("a report of five entries, after a new caption", min(seconds), 1.5, " s")
+
+
 def huge(quick):
     """10⁸ rows in 100 cells, in whole blocks. It needs 6 GB of disk, so it runs only when it is named."""
     conditions, replicates = (2, 20) if quick else (50, 10**6)
