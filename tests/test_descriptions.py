@@ -126,3 +126,52 @@ def test_performance_gives_the_mean_of_the_estimates_only_when_asked(lab):
     np.testing.assert_allclose(ratios, by_method.mean() / by_method.mean()["A"])
     assert "Claim holds: the mean of A is above 0" in page
     assert "figures/cells--" in page
+
+
+FITS = """
+def fit(data):
+    return {"x": 0.25, "found": 1}
+
+def once(data, rng):
+    return {"x": 0.25 if rng.random() < 0.5 else 1 / 0}
+"""
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [
+        [],
+        [
+            {"kind": "mean", "of": "x", "best": "mean", "better": "lower", "caption": "Fits"},
+            {"kind": "mean", "of": "found", "relative_to": {"method": "A"}},
+            ESTIMATOR | {"measures": ["mean"]},
+        ],
+    ],
+)
+def test_one_data_set_reads_as_plain_values(lab, no_figures, entries):
+    lab.study(FITS, replicates=1, methods=dict.fromkeys("AB", "study.py:fit"), report=entries)
+    texts = [lab.cli("run", "study.yaml").stdout]
+    texts.append((lab.out / "report.md").read_text("utf-8").split("## Design")[0])
+    page = (lab.out / "report.html").read_text("utf-8")
+    texts.append(page[page.index("<h2") : page.rindex(">Design</h2>")])
+    for suffix in ("tex", "csv"):
+        files = set(lab.out.glob(f"tables/*.{suffix}"))
+        files -= {lab.out / "tables" / f"{stem}.{suffix}" for stem in ("failures", "steps")}
+        texts.append("".join(file.read_text("utf-8") for file in files))
+    for text in texts:
+        assert "0.25" in text
+        for words in ("n/a", "Monte Carlo", "MCSE", "replicate", "Mean", "(value)", "0.25**"):
+            assert words not in text
+    assert ("Nothing is in bold" in texts[0]) == bool(entries)
+    assert lab.summary().query("measure == 'mean'").mc_lower.isna().all()
+
+
+def test_a_simulation_with_one_replicate_left_is_not_read_as_one_data_set(lab, no_figures):
+    lab.study(FITS, replicates=2, factors={"n": [*range(1, 9)]}, methods={"A": "study.py:once"})
+    page = report(lab)
+    assert 1 in set(lab.summary().replicates)
+    assert "0.25 (n/a)" in page
+    lab.config(methods={"A": "study.py:mean"})
+    trial = lab.cli("run", "study.yaml", "--replicates", 1, "--out", "trial").stdout
+    assert "Mean of x" in trial
+    assert "(n/a)" in trial

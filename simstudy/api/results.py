@@ -283,7 +283,7 @@ class Results:
     @cached_property
     def _judged(self) -> tuple[list[Estimates[Kind]], Verdict | None]:
         estimates = []
-        for entry in entries_for(self._entries, self._simulation, KINDS):
+        for entry in entries_for(self._entries, self._simulation, KINDS, self._origin.is_single):
             estimates.append(estimates_of(entry, self._simulation, self._measures))
             self._meter.advance()
         return judge(estimates, self._origin.planned, self._origin.partial)
@@ -337,7 +337,10 @@ class Results:
                 raise InputError(f'give a "kind", or the "name" of an entry.{suggest(name, named)}')
             keys, kinds = named[name].model_dump(by_alias=True) | keys, KINDS | {"solve": Solution}
         (entry,) = entries_for(
-            [checked_entry(keys, kinds).with_search(self._side.solve)], self._simulation, KINDS
+            [checked_entry(keys, kinds).with_search(self._side.solve)],
+            self._simulation,
+            KINDS,
+            self._origin.is_single,
         )
         problems = problems_in(self._simulation, [entry])
         problems += label_problems(labels.given, self._simulation)

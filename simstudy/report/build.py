@@ -207,7 +207,7 @@ def _sharing_a_table(displays: list[Display]) -> list[Display]:
             for one in own.estimates.wild
         ),
     )
-    title = "Mean of each output"
+    title = "Value of each output" if estimates.entry.is_single else "Mean of each output"
     shared = Display(estimates, first.labels, title, title, measures, list(measures), "Output")
     return [shared, *(one for one in displays if all(one is not other for other in scalars))]
 

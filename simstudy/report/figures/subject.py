@@ -130,6 +130,11 @@ class Subject:
         return titles if len(self.blocks) == 1 else f"{self.display.subject}: {titles}"
 
     @property
+    def with_intervals(self) -> str:
+        """The caption's words on the intervals, which one fixed data set does not have."""
+        return "" if self.entry.is_single else ", with 95% Monte Carlo intervals"
+
+    @property
     def selection(self) -> str:
         """The caption's sentence on the factors that `where` holds at one level."""
         held = {

@@ -49,6 +49,8 @@ class Performance(performance.Performance, Kind):
     def shown(self, measure: str, estimates: Estimates[Kind], labels: Labels) -> Shown:
         """Word a measure, calling the rejection rate power only where the null is false."""
         shown = super().shown(measure, estimates, labels)
+        if measure == "mean" and measure in self.built_in and self.is_single:
+            return replace(shown, title="Estimate")
         if measure != "power" or measure not in self.built_in:
             return shown
         true_nulls, null = self._true_nulls(estimates), level_text(self.null_value or 0)

@@ -66,7 +66,7 @@ class Curves(OfEstimates):
 
     def caption(self) -> str:
         factor = self.subject.display.labels.quoted(self.factor)
-        return f"{self.subject.measures} by {factor}, with 95% Monte Carlo intervals."
+        return f"{self.subject.measures} by {factor}{self.subject.with_intervals}."
 
     def _set_apart(self, x: Floats, dodge: float) -> Floats:
         """Shift a series' points, so that its intervals do not hide the others' at each level."""

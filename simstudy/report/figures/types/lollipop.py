@@ -72,4 +72,4 @@ class Lollipops(OfEstimates):
 
     def caption(self) -> str:
         note = selection_note(len(self.rows), len(self.all_rows))
-        return f"{self.subject.measures}, with 95% Monte Carlo intervals.{note}"
+        return f"{self.subject.measures}{self.subject.with_intervals}.{note}"

@@ -100,6 +100,7 @@ class NestedLoop(OfEstimates):
 
     def caption(self) -> str:
         errors = ", with 95% Monte Carlo bands" if self.has_bands else ", without Monte Carlo bands"
+        errors = errors if self.subject.with_intervals else ""
         return (
             f"{self.subject.measures} in {len(self.ranks):,} conditions{errors}. "
             "The steps underneath climb through each factor's levels, in the order listed."
