@@ -10,15 +10,47 @@ from simstudy.core.errors import InputError, suggest
 from simstudy.languages.libraries import PACKAGE
 
 _LOCAL_FILE = re.compile(r'(?<=: )"(\w+(\.py|\.R))(?=:)')
+_MAIN_CONFIG = "study.yaml"
+_SOURCE_SUFFIXES = {".R", ".csv", ".py", ".tex", ".yaml"}
 
 
 def copy_example(name: Path, example: str) -> int:
-    """Copy an example's config and code to files called `name`, overwriting nothing."""
+    """Copy an example to files, or to a folder, called `name`, overwriting nothing."""
     # A wheel carries a copy of the checkout's configs/.
     folder = next(filter(Path.is_dir, (PACKAGE / "examples", PACKAGE.parent / "configs")))
     examples = {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    examples |= {path.parent.name: path.parent for path in sorted(folder.glob(f"*/{_MAIN_CONFIG}"))}
     if not (source := examples.get(Path(example).stem)):
         raise InputError(f'--from: there is no example "{example}".{suggest(example, examples)}')
+    if source.is_dir():
+        files = _folder_files(source, name)
+        advice = (
+            f"Wrote {len(files)} files to {name}. Next, in that folder: simstudy run {_MAIN_CONFIG}"
+        )
+    else:
+        files = _renamed_files(source, name)
+        config = quoted(str(next(iter(files))))
+        advice = f"Wrote {' and '.join(map(str, files))}. Next: simstudy run {config}"
+    if taken := [path for path in files if os.path.lexists(path)]:
+        raise InputError(f"{taken[0]} already exists. Choose another name")
+    try:
+        for path, content in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(content, "utf-8")
+    except OSError as error:
+        raise InputError(f"cannot write {error.filename or name}: {error.strerror}") from None
+    notify(advice)
+    return 0
+
+
+def _folder_files(source: Path, name: Path) -> dict[Path, str]:
+    """The sources of an example that is a folder, without anything that was built there."""
+    sources = [path for path in sorted(source.iterdir()) if path.suffix in _SOURCE_SUFFIXES]
+    return {name / path.name: path.read_text("utf-8") for path in sources}
+
+
+def _renamed_files(source: Path, name: Path) -> dict[Path, str]:
+    """An example's config, and then its code, each called `name`."""
     stem = re.sub(r"\.(ya?ml|py)$", "", name.name)
     if not stem.strip(". "):
         raise InputError(f'"{name}" cannot name a study. Try: simstudy new mine')
@@ -29,14 +61,5 @@ def copy_example(name: Path, example: str) -> int:
         )
     }
     for file, suffix in _LOCAL_FILE.findall(text):
-        files[name.with_name(stem + suffix)] = (folder / file).read_text("utf-8")
-    if taken := [path for path in files if os.path.lexists(path)]:
-        raise InputError(f"{taken[0]} already exists. Choose another name")
-    try:
-        config.parent.mkdir(parents=True, exist_ok=True)
-        for path, content in files.items():
-            path.write_text(content, "utf-8")
-    except OSError as error:
-        raise InputError(f"cannot write {error.filename or config}: {error.strerror}") from None
-    notify(f"Wrote {' and '.join(map(str, files))}. Next: simstudy run {quoted(str(config))}")
-    return 0
+        files[name.with_name(stem + suffix)] = (source.parent / file).read_text("utf-8")
+    return files
