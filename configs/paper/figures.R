@@ -2,12 +2,13 @@ library(ggplot2)
 
 # The density of each method's errors.
 error_densities <- function(rows, styles) {
+  rows$method <- factor(rows$method, names(styles))
   ggplot(rows, aes(estimate - truth, colour = method, linetype = method)) +
     geom_vline(xintercept = 0, colour = "grey70") +
     stat_density(geom = "line", position = "identity") +
     scale_colour_manual(NULL, values = sapply(styles, "[[", "color")) +
     scale_linetype_manual(NULL, values = sapply(styles, "[[", "linestyle")) +
     labs(x = "Error", y = "Density") +
-    theme_classic(base_size = 9) +
-    theme(legend.position = "top", legend.margin = margin())
+    theme_classic(base_size = 8) +
+    theme(legend.position = c(0.8, 0.8))
 }

@@ -19,7 +19,7 @@ methods:
   Augmented: "model.py:augmented"
   Oracle: "model.py:oracle"
 
-labels: {n: Patients, effect: Effect, confounding: Confounding}
+labels: {n: Patients, effect: Effect, confounding: Confounding, cover: Coverage of 95% CI}
 
 report:
   - name: Performance
@@ -36,6 +36,7 @@ report:
     best: [rmse]
     best_among: [Unadjusted, Weighting, Augmented]
     latex: tabular
+    plot: false
     claims:
       - {measure: cover, method: Unadjusted, below: 0.9}
       - {measure: rmse, method: Weighting, below: Unadjusted}
@@ -56,7 +57,7 @@ report:
     kind: performance
     estimate: estimate
     truth: effect
-    measures: [empse, {name: count, use: "builtins:len"}]
+    measures: [empse, {name: count, use: "model.py:count"}]
     digits: {empse: 2, count: 0}
     where: {confounding: 1.5}
     plot: {use: "figures.R:error_densities", size: [3.1, 2.4]}
