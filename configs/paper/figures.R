@@ -10,5 +10,5 @@ error_densities <- function(rows, styles) {
     scale_linetype_manual(NULL, values = sapply(styles, "[[", "linestyle")) +
     labs(x = "Error", y = "Density") +
     theme_classic(base_size = 8) +
-    theme(legend.position = c(0.8, 0.8))
+    theme(legend.margin = margin(), legend.text = element_text(size = 8))
 }

@@ -19,7 +19,7 @@ methods:
   Augmented: "model.py:augmented"
   Oracle: "model.py:oracle"
 
-labels: {n: Patients, effect: Effect, confounding: Confounding, cover: Coverage of 95% CI}
+labels: {n: Patients, effect: Effect, confounding: Confounding, cover: "Coverage of 95% CI, %"}
 
 report:
   - name: Performance
