@@ -41,6 +41,7 @@ def test_the_paper_builds_and_follows_an_edit_to_a_method(lab):
     lab.cli("new", ".", "--from", "paper")
     lab.cli("run", "study.yaml", "--replicates", 20)
     lab.cli("run", "cohort.yaml")
+    assert "n/a" not in (lab.path / "results/cohort/tables/estimates.tex").read_text("utf-8")
     typeset(lab)
     log = typeset(lab)
     assert "undefined" not in log and "Overfull" not in log
