@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+import simstudy
+
 CODE = """
 def known(data, n, replicate):
     assert n == 5 or replicate != 4
@@ -46,7 +48,7 @@ def test_numbers_read_as_their_table_does(lab):
     for part, limit in {"lower": row.mc_lower, "upper": row.mc_upper}.items():
         assert texts[f"one.{part}"] == f"{100 * limit:.2f}".replace("-", "−")
     assert texts["both_β-2"] == "−8.47 to −4.50†" and texts["both_β-2.min"] == "−8.47†"
-    assert "both_β-2.mcse" not in texts
+    assert "both_β-2.mcse" not in texts and texts["both_β-2.replicates"] == "19 to 20"
     assert "−8.47†" in (lab.out / "report.md").read_text("utf-8")
 
     lab.cli("verify", "study.yaml")
@@ -112,3 +114,14 @@ def test_best_among_leaves_the_oracle_out_of_the_contest(lab):
     assert best("run") == ["False", "True", "False"]
     among = best("report", best_among=["A", "Far 100% & $"])
     assert among[::2] == ["True", "False"] and among[1] not in ("True", "False")
+    assert "Only these compete: A, Far" in (lab.out / "report.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("label", "heading"), [("Within 95% limits", "Within 95% limits, %"), ("Size (%)", "Size (%)")]
+)
+def test_a_heading_in_per_cent_says_so_once(lab, label, heading):
+    study(lab)
+    lab.run()
+    keys = {"rows": ["n", "method"], "columns": ["measure"], "labels": {"measure": {"mean": label}}}
+    assert list(simstudy.load(lab.out).table(name="T", **keys)) == [heading]

@@ -70,8 +70,3 @@ def mean_with_interval(terms):
     estimate, se = terms.mean(), terms.std(ddof=1) / np.sqrt(terms.size)
     margin = 1.96 * se
     return {"estimate": estimate, "se": se, "lower": estimate - margin, "upper": estimate + margin}
-
-
-def count(cell):
-    """The number of replicates, as a measure, so that the paper can quote it."""
-    return len(cell)

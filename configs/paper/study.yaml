@@ -19,7 +19,7 @@ methods:
   Augmented: "model.py:augmented"
   Oracle: "model.py:oracle"
 
-labels: {n: Patients, effect: Effect, confounding: Confounding, cover: "Coverage of 95% CI, %"}
+labels: {n: Patients, effect: Effect, confounding: Confounding, cover: "Coverage of 95% CI"}
 
 report:
   - name: Performance
@@ -57,13 +57,12 @@ report:
     kind: performance
     estimate: estimate
     truth: effect
-    measures: [empse, {name: count, use: "model.py:count"}]
-    digits: {empse: 2, count: 0}
+    measures: [empse]
+    digits: 2
     where: {confounding: 1.5}
     plot: {use: "figures.R:error_densities", size: [3.1, 2.4]}
 
 numbers:
-  replicates: {entry: Errors, measure: count, method: Oracle}
   unadjustedBias: {entry: Performance, measure: bias, method: Unadjusted}
   unadjustedCover: {entry: Performance, measure: cover, method: Unadjusted}
   weightingCover: {entry: Performance, measure: cover, method: Weighting}

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from dataclasses import dataclass, field, replace
 
 from simstudy.analysis.estimates import Estimates
@@ -91,7 +92,8 @@ def in_a_sentence(title: str) -> str:
 def with_unit(title: str, entry: Entry, name: str) -> str:
     """Add to the title of a measure or an output how it is scaled, such as ", %" or "× 100"."""
     if name in entry.percent:
-        return title if "%" in title else f"{title}, %"
+        has_the_unit = re.search(r"(?<![\d ])%|(?<!\d) %", title)  # which "95% CI" has not
+        return title if has_the_unit or title.startswith("%") else f"{title}, %"
     power = round(math.log10(entry.scale_of(name)))
     if abs(power) > 3:
         return f"{title} × 10" + str(power).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))

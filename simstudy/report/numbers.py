@@ -77,7 +77,9 @@ def _of_a_range(cells: list[tuple[Measured, Value]]) -> dict[str, str]:
     least, most = known[0][1].value, known[-1][1].value
     mark = MARK if len(known) < len(cells) or any(one.marked for one, _ in cells) else ""
     whole = least if least == most else f"{least} to {most}"
-    return {"": whole + mark, ".min": least + mark, ".max": most + mark}
+    counts = sorted(one.estimate.replicates for one, _ in cells)
+    replicates = " to ".join(f"{count:,}" for count in dict.fromkeys([counts[0], counts[-1]]))
+    return {"": whole + mark, ".min": least + mark, ".max": most + mark, ".replicates": replicates}
 
 
 def _of_one(display: Display, one: Measured, cell: Value) -> dict[str, str]:

@@ -15,11 +15,16 @@ _WIDTH, _ASPECT = 5.4, 0.6  # inches, as a built-in figure of one panel has
 
 
 def draw(
-    call: Call, caller: Caller, given: dict[str, Any], size: list[float], texts: list[str]
+    call: Call,
+    caller: Caller,
+    given: dict[str, Any],
+    size: list[float],
+    methods: list[str],
+    texts: list[str],
 ) -> Outcome:
     """Return an outcome whose value is the figure as PNG and as PDF.
 
-    `summary` and `rows` come as columns. `texts` are the words for which fonts must be found.
+    `summary` and `rows` come as columns. `texts` are further words for which fonts must be found.
     """
     import pandas as pd
 
@@ -32,12 +37,14 @@ def draw(
     whole_size = width, size[1] if size[1:] else _ASPECT * width
     try:
         if caller.is_foreign(call):  # figure.R takes this argument away again
+            for frame in frames.values():  # as a factor, or ggplot would sort them by name
+                frame["method"] = pd.Categorical(frame["method"], methods)
             caller.start([call := replace(call, arguments=call.arguments | {".size": whole_size})])
             files = plain(caller(call, 0, given | frames))
             return Outcome(value=(bytes(files["png"]), bytes(files["pdf"])))
 
         def in_style(function: Callable[..., Any], /, **arguments: Any) -> tuple[bytes, bytes]:
-            return _drawn(lambda: function(**arguments), whole_size, bool(size), texts)
+            return _drawn(lambda: function(**arguments), whole_size, bool(size), [*methods, *texts])
 
         return Outcome(value=caller(call, 0, given | frames, through=in_style))
     except BadReturn as problem:

@@ -70,6 +70,8 @@ def _of_many_replicates(display: Display, values: list[Measured]) -> Iterator[st
             )
     if any(one.is_best for one in values):
         yield "In bold are the methods that no other beats beyond Monte Carlo error."
+        if among := [display.labels(one, "method") for one in display.estimates.entry.best_among]:
+            yield f"Only these compete: {listing(among, most=20)}."
     yield from _obstacles(display, values)
 
 

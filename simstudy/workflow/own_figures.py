@@ -115,9 +115,9 @@ def _errand(
     name = f'the figure of "{estimates.entry.name}", {step.use},'
     stream = streams.key(study.seed, role.kind)
     call = Call(target, role.kind, name, step.arguments, stream, taken, timeout=step.timeout or 0)
-    texts = [*estimates.view.methods, *labels.texts, repr(step.arguments)]
-    given = {name: makers[name]() for name in taken}
-    return Errand(call, partial(draw, given=given, size=estimates.entry.plot.size, texts=texts))
+    texts, size = [*labels.texts, repr(step.arguments)], estimates.entry.plot.size
+    given, methods = {name: makers[name]() for name in taken}, estimates.view.methods
+    return Errand(call, partial(draw, given=given, size=size, methods=methods, texts=texts))
 
 
 def _summary(estimates: Estimates[Estimator]) -> dict[str, Any]:

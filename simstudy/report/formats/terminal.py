@@ -11,7 +11,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from simstudy.core.errors import counted, printable
-from simstudy.report.content import Report, Table, is_bold
+from simstudy.report.content import Picture, Report, Table, is_bold
 
 _SCREEN = 40  # lines
 _LEAST_FOR_TABLES = 20  # lines, however many the notices take
@@ -56,9 +56,9 @@ def show(report: Report) -> None:
         room, shown = room - height(fitting), shown + 1
     if rest := sum(isinstance(block, Table) for block in report.blocks) - shown:
         console.print()
-        console.print(
-            _text(f"report.html has the figures and {counted(rest, 'more table')}.", "dim")
-        )
+        has_figures = any(isinstance(block, Picture) for block in report.blocks)
+        figures = "the figures and " if has_figures else ""
+        console.print(_text(f"report.html has {figures}{counted(rest, 'more table')}.", "dim"))
 
 
 def _main_tables(report: Report) -> Iterator[Table]:
