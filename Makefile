@@ -28,7 +28,7 @@ test: lint
 lint: $(UV)
 	$(RUN) ruff check
 	$(RUN) ruff format --check
-	$(RUN) mypy
+	set -e; for system in linux win32 darwin; do $(RUN) mypy --platform $$system --cache-dir .mypy_cache/$$system; done
 	$(RUN) lint-imports
 
 verify: $(UV)

@@ -8,7 +8,6 @@ from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
 from tests.lab import Lab
-from tests.shared_launcher import SharedLauncher
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -19,14 +18,17 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell ignores it f
 def pytest_runtest_setup(item):
     if item.get_closest_marker("linux") and sys.platform != "linux":
         pytest.skip("needs Linux's signals, limits or C library")
-    if item.get_closest_marker("r") and (sys.platform == "win32" or not shutil.which("Rscript")):
+    if item.get_closest_marker("r") and not shutil.which("Rscript"):
         pytest.skip("needs R, with its survival package")
 
 
 @pytest.fixture(autouse=True, scope="session")
 def shared_servers():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("simstudy.pool.launcher.ForkLauncher", SharedLauncher)
+        if sys.platform == "linux":
+            from tests.shared_launcher import SharedLauncher
+
+            patch.setattr("simstudy.pool.forking.ForkLauncher", SharedLauncher)
         yield
 
 

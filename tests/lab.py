@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import subprocess
-import sys
+import sysconfig
 import textwrap
 import time
 from pathlib import Path
@@ -20,7 +20,7 @@ from simstudy.cli.main import exit_status
 
 ROOT = Path(__file__).parents[1]
 CONFIGS, DATA = ROOT / "configs", ROOT / "tests" / "data"
-SIMSTUDY = str(Path(sys.executable).parent / "simstudy")
+SIMSTUDY = str(Path(sysconfig.get_path("scripts"), "simstudy"))
 
 CODE = """
 import numpy as np

@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 
-from simstudy.pool.launcher import ForkLauncher, safe_to_fork
+from simstudy.pool.forking import ForkLauncher, safe_to_fork
 
 MOST_SERVERS = 6
 servers = {}  # the one used last comes last

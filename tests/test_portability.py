@@ -6,12 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from simstudy.api import calls, locating
 from simstudy.cli.console import Terminal
 from simstudy.config.load import read_config
 from simstudy.graph.code import find_code
 from simstudy.pool import cores, mirror
-from simstudy.pool.launcher import SpawnLauncher
 from simstudy.report.kinds import KINDS
 from tests.lab import assert_same
 
@@ -31,8 +29,7 @@ def test_workers_that_are_not_forked_give_the_same_rows(lab, monkeypatch):
     )
     usual = lab.computed()
     assert set(usual.status) == {"ok", "crash", "timeout"}
-    for module in (calls, locating):
-        monkeypatch.setattr(module, "new_launcher", SpawnLauncher)
+    monkeypatch.setenv("SIMSTUDY_NO_FORK", "1")
     assert_same(lab.computed(), usual)
 
 

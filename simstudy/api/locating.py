@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from simstudy.core.errors import InputError, option
 from simstudy.pool.guess import likely_imports
-from simstudy.pool.launcher import Launcher, new_launcher
+from simstudy.pool.launcher import new_launcher
+from simstudy.pool.process import Launcher
 
 if TYPE_CHECKING:
     from simstudy.config.load import Config

@@ -23,8 +23,8 @@ from simstudy.graph.code import StudyCode
 from simstudy.graph.failures import Messenger, always_failed
 from simstudy.graph.loading import started
 from simstudy.graph.setups import set_up
-from simstudy.pool.launcher import Launcher
 from simstudy.pool.local import LocalPool
+from simstudy.pool.process import Launcher
 from simstudy.pool.workers import Workers
 from simstudy.runner.loop import compute
 from simstudy.runner.schedule import Group, Schedule

@@ -15,7 +15,7 @@ from simstudy.graph.code import StudyCode
 from simstudy.graph.loading import started
 from simstudy.graph.setups import set_up
 from simstudy.languages.python.objects import from_a_worker
-from simstudy.pool.launcher import Launcher
+from simstudy.pool.process import Launcher
 from simstudy.store.categories import categories_in, completed
 from simstudy.worker.replaying import ERROR, Replay
 

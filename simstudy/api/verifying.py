@@ -22,7 +22,7 @@ from simstudy.graph.code import StudyCode
 from simstudy.graph.failures import Messenger
 from simstudy.graph.loading import started
 from simstudy.graph.setups import set_up
-from simstudy.pool.launcher import Launcher
+from simstudy.pool.process import Launcher
 from simstudy.runner.origins import Exported, conditions_to_keep
 from simstudy.runner.provenance import describe_run
 from simstudy.store.derived import Derived

@@ -224,13 +224,13 @@ def main() -> NoReturn:
         sys.stdout.reconfigure(errors="replace")
     gc.set_threshold(50_000)  # the default spends a third of a large table's reading on collecting
     signal.signal(signal.SIGTERM, _terminated)
-    status = exit_status(sys.argv[1:])
+    status = exit_status(None)
     gc.freeze()  # or Python would search all that it has imported for garbage before it ends
     sys.exit(status)
 
 
-def exit_status(arguments: list[str]) -> int:
-    """Run a command, and show any error."""
+def exit_status(arguments: list[str] | None) -> int:
+    """Run a command, and show any error. With None click reads it, and on Windows expands *.csv."""
     try:
         return simstudy.main(arguments, prog_name="simstudy", standalone_mode=False)
     except click.ClickException as error:

@@ -5,6 +5,7 @@ Seeding it costs more than the rest of a row, and few studies draw from it.
 
 import os
 import random
+import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -33,7 +34,8 @@ def intercept() -> None:
         if getattr(original := getattr(random, name), "__self__", None) is random._inst:
             for holder in (random, random._inst):
                 setattr(holder, name, _seeding_first(original, name))
-    os.register_at_fork(after_in_child=_forget)  # a child gets a seed of its own from Python
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=_forget)  # a child gets a seed of its own from Python
 
 
 def _seeding_first(original: Callable[..., Any], name: str) -> Callable[..., Any]:

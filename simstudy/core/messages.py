@@ -1,11 +1,19 @@
 """Define what passes between the runner and a worker, apart from the tasks themselves."""
 
+import sys
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from simstudy.core.signature import Signature
 
 SETUP_SUFFIX = ".simstudy-setup"
+if sys.platform == "win32":
+    from multiprocessing.connection import PipeConnection
+else:
+    from multiprocessing.connection import Connection as PipeConnection
+
+Channel = PipeConnection  # between a worker and its supervisor
+
 PYTHON = ".py"  # a language is known by the suffix of its files
 
 

@@ -12,7 +12,7 @@ from simstudy.core.errors import Notify
 from simstudy.graph.cells import Graph
 from simstudy.graph.code import StudyCode
 from simstudy.pool.cores import usable_cores
-from simstudy.pool.launcher import Launcher
+from simstudy.pool.process import Launcher
 from simstudy.pool.supervisor import Supervisor
 from simstudy.pool.workers import Workers
 

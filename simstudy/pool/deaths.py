@@ -55,6 +55,8 @@ def work_after(death: Death, task: Task) -> list[Task] | Stop:
 
 
 def cause_of(exit_code: int) -> str:
+    if exit_code >= 0xC0000000:  # as Windows numbers its faults
+        return f"crashed with the Windows error 0x{exit_code:X}"
     if exit_code >= 0:
         return f"ended the process with status {exit_code}"
     name = {number.value: number.name for number in signal.Signals}.get(-exit_code, "a signal")

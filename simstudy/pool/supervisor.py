@@ -35,7 +35,7 @@ from simstudy.core.tasks import (
     Task,
 )
 from simstudy.pool.deaths import Death, cause_of, work_after
-from simstudy.pool.launcher import Launcher, Process
+from simstudy.pool.process import Launcher, Process
 from simstudy.pool.turns import Turn, Turns
 from simstudy.worker.serving import shared_slot
 
@@ -197,7 +197,7 @@ class Supervisor:
             process.connection.send(file.name)
             process.connection.recv()
         finally:
-            with contextlib.suppress(PermissionError):  # Windows keeps a file that is mapped
+            with contextlib.suppress(PermissionError):  # a virus scanner may have it open
                 Path(file.name).unlink()
 
     def _end(self) -> int:

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from multiprocessing.connection import Connection
 from pathlib import Path
 from pdb import Pdb, post_mortem
 from typing import Any
@@ -17,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.errors import BadReturn, option
-from simstudy.core.messages import Printed
+from simstudy.core.messages import Channel, Printed
 from simstudy.core.tasks import Call, Failure, Outcome, Spot, Task
 from simstudy.languages.foreign import native, plain
 from simstudy.worker import values
@@ -47,7 +46,7 @@ class Replay(Task):
         return True
 
 
-def replayed(task: Replay, caller: Caller, connection: Connection) -> Outcome:
+def replayed(task: Replay, caller: Caller, connection: Channel) -> Outcome:
     """Compute the row. A value that cannot be pickled comes back as a line that says why."""
     from tblib import pickling_support
 
@@ -147,7 +146,7 @@ class _Debugger(Pdb):
 class _Terminal(io.TextIOBase):
     """Stands for the user's terminal, which only the process that started the worker can reach."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Channel) -> None:
         self._connection, self._thread = connection, threading.get_ident()
 
     def write(self, text: str) -> int:

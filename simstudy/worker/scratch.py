@@ -10,9 +10,8 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.connection import Connection
 
-from simstudy.core.messages import Claim, ScratchUse
+from simstudy.core.messages import Channel, Claim, ScratchUse
 
 
 class ScratchFiles:
@@ -21,7 +20,7 @@ class ScratchFiles:
     `replicate` gives the number of the replicate under way, or None outside the study's calls.
     """
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Channel) -> None:
         self.replicate: Callable[[], int | None] = lambda: None
         self._connection, self._main = connection, (os.getpid(), threading.get_ident())
         self._claimed: set[str] = set()

@@ -6,14 +6,13 @@ import os
 import sys
 from collections.abc import Iterable, MutableSequence
 from functools import cache
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from simstudy.core.errors import InputError
-from simstudy.core.messages import PYTHON, REPLICATE, Job, Loaded
+from simstudy.core.messages import PYTHON, REPLICATE, SLOT_SIZE, Channel, Job, Loaded
 from simstudy.core.tasks import Errand, Outcome, Task
 from simstudy.languages.foreign import Foreign
 from simstudy.languages.libraries import differing
@@ -59,6 +58,8 @@ def load(job: Job, slot: MutableSequence[float]) -> tuple[Caller, Loaded]:
 
 def shared_slot(path: str) -> Any:
     """Map a file of numbers into memory that the worker and its supervisor both see."""
+    if sys.platform == "win32":  # which cannot delete a mapped file, but can name plain memory
+        return memoryview(mmap.mmap(-1, 8 * SLOT_SIZE, Path(path).name)).cast("d")
     with Path(path).open("r+b") as file:
         return memoryview(mmap.mmap(file.fileno(), 0)).cast("d")
 
@@ -71,7 +72,7 @@ def _isolate_numba_cache(job: Job) -> None:
         numba.config.CACHE_DIR = job.scratch
 
 
-def serve(connection: Connection) -> None:
+def serve(connection: Channel) -> None:
     """Receive a job, then answer each task with its outcome until the connection closes."""
     sys.stdout = sys.stderr  # the run's stdout is for its tables
     with contextlib.suppress(EOFError, ConnectionError):
@@ -95,7 +96,7 @@ def serve(connection: Connection) -> None:
                 connection.send(outcome)
 
 
-def _outcomes(work: Task | Errand, caller: Caller, connection: Connection) -> Iterable[Outcome]:
+def _outcomes(work: Task | Errand, caller: Caller, connection: Channel) -> Iterable[Outcome]:
     if isinstance(work, Errand):
         caller.start(work.calls)
         return [work.work(work.call, caller)]

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import wraps
 from importlib.util import source_from_cache
+from inspect import isbuiltin
 from itertools import takewhile
 from pathlib import Path
 from types import CodeType, FrameType
@@ -79,7 +80,7 @@ class Watcher:
         self._digests: dict[str, str | None] = {}
         self._reported: set[tuple[str, str, tuple[str, ...]]] = set()
         self._written: set[str] = set()
-        self._temporary = {job.scratch}
+        self._temporary = {job.scratch, os.path.realpath(job.scratch)}
         self._listings: dict[Path, list[str]] = {}  # as they were when first listed
         self._unused: dict[Path, tuple[str, _Asker]] = {}  # listings that nothing was opened from
         self._standard = prefixes(sysconfig.get_path("stdlib"))
@@ -325,10 +326,10 @@ def _announce_more_events() -> None:
 
     def announcing(original: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(original)
-        def function(path: Any, *arguments: Any, **options: Any) -> Any:
+        def function(*arguments: Any, **options: Any) -> Any:
             if options.get("dir_fd") is None:
-                sys.audit(SOUGHT, path)
-            return original(path, *arguments, **options)
+                sys.audit(SOUGHT, arguments[0] if arguments else options.get("path"))
+            return original(*arguments, **options)
 
         for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
             able.update([function] if original in able else [])
@@ -336,6 +337,9 @@ def _announce_more_events() -> None:
 
     for name in ("stat", "lstat", "access"):
         setattr(os, name, announcing(getattr(os, name)))
+    for name in ("exists", "lexists", "isfile", "isdir", "islink"):
+        if isbuiltin(asks := getattr(os.path, name)):  # as on Windows, where it skips `os.stat`
+            setattr(os.path, name, announcing(asks))
     expand = os.path.expanduser
 
     @wraps(expand)

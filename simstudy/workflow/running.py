@@ -7,7 +7,7 @@ from simstudy.core.listener import Listener
 from simstudy.graph.cells import Graph
 from simstudy.graph.code import StudyCode
 from simstudy.graph.loading import started
-from simstudy.pool.launcher import Launcher
+from simstudy.pool.process import Launcher
 from simstudy.pool.workers import Workers
 from simstudy.runner import parts
 from simstudy.runner.run import Run, RunOptions

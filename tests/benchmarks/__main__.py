@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from simstudy.pool.launcher import ENVIRONMENT
+from simstudy.core.environment import ENVIRONMENT
 
 os.environ.update(ENVIRONMENT)  # one BLAS thread, before NumPy loads
 

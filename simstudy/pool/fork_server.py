@@ -1,0 +1,73 @@
+"""Serve a `ForkLauncher`: import libraries, fork workers and report their exit codes."""
+
+import contextlib
+import gc
+import importlib
+import os
+import signal
+import socket
+import sys
+import traceback
+from multiprocessing.connection import Connection
+
+from simstudy.pool.lifeline import die_with_run, kill_group_on_close, take_stdin
+
+assert sys.platform == "linux"
+
+
+def main(descriptor: int) -> None:
+    lifeline = take_stdin()
+    kill_group_on_close(lifeline)
+    gc.disable()  # imports leave little garbage, and looking for it slows them by a tenth
+    from simstudy.core import global_random
+    from simstudy.worker.serving import serve
+
+    is_first = True
+    channel, requests = socket.socket(fileno=os.dup(descriptor)), Connection(descriptor)
+    with contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            request, argument = requests.recv()
+            if request == "import":
+                # A study that imports `random` will draw from it, and is quicker left alone.
+                if is_first and "random" not in {name.partition(".")[0] for name in argument}:
+                    global_random.intercept()
+                is_first = False
+                for name in argument:
+                    _try_import(name)
+            elif request == "fork":
+                connection, own_lifeline = socket.recv_fds(channel, 1, 2)[1]
+                gc.freeze()
+                if not (pid := os.fork()):
+                    try:
+                        gc.enable()
+                        for end in (channel, requests):
+                            end.close()
+                        os.close(lifeline)
+                        os.setpgid(0, 0)  # so that a kill also takes the processes that it starts
+                        die_with_run(own_lifeline)
+                        serve(Connection(connection))
+                    except BaseException:
+                        traceback.print_exc()
+                    finally:
+                        os._exit(1)
+                with contextlib.suppress(OSError):
+                    os.setpgid(pid, pid)
+                os.close(connection)
+                os.close(own_lifeline)
+                requests.send(pid)
+            else:
+                requests.send(_exit_code(argument, wait=request == "wait"))
+
+
+def _try_import(name: str) -> None:
+    """Import a module if possible. `from a import b` is listed as a.b, which may not be one."""
+    with contextlib.suppress(Exception):  # the worker will meet the error again, and report it
+        importlib.import_module(name)
+
+
+def _exit_code(pid: int, wait: bool) -> int | None:
+    try:
+        ended, status = os.waitpid(pid, 0 if wait else os.WNOHANG)
+    except ChildProcessError:  # an earlier server's
+        return -signal.SIGKILL
+    return os.waitstatus_to_exitcode(status) if ended else None
