@@ -138,6 +138,31 @@ def test_trouble_marks_only_its_own_row(lab):
     assert set(rows["stop"].message.dropna()) == {"RError: no fit (trouble.R:3)"}
 
 
+def test_a_step_that_closes_all_connections_closes_only_its_own(lab):
+    lab.write(
+        "f.R",
+        """
+        closeAllConnections()
+        f <- function(data) {
+          kept <- textConnection("a")
+          before <- nrow(showConnections())
+          closeAllConnections()
+          c(before = before, after = nrow(showConnections()))
+        }
+        """,
+    )
+    lab.study(**ONE, methods={"A": "f.R:f"})
+    lab.run()
+    assert lab.rows()[["status", "before", "after"]].to_numpy().tolist() == [["ok", 1, 0]] * 12
+
+
+def test_an_r_that_ends_as_it_starts_stops_the_run(lab):
+    lab.write(".Rprofile", 'quit("no", 3)\n')
+    lab.write("f.R", "f <- function(data) c(x = 1)")
+    lab.study(methods={"A": "f.R:f"})
+    assert "status 3" in lab.refused("run", "study.yaml")
+
+
 @pytest.mark.parametrize(
     ("code", "cause"),
     [

@@ -40,7 +40,9 @@ figure_files <- function(code, size) {
     stop("it returned ", class(value)[1], " and drew nothing. Return a ggplot, or draw")
   }
   grDevices::dev.off()
-  grDevices::png(files[["png"]], size[1], size[2], "in", pointsize = 8, res = 300, family = font)
+  # Windows' own device would not know the font.
+  type <- if (capabilities("cairo")) "cairo" else getOption("bitmapType")
+  grDevices::png(files[["png"]], size[1], size[2], "in", pointsize = 8, res = 300, family = font, type = type)
   grDevices::replayPlot(picture)
   grDevices::dev.off()
   lapply(files, function(file) readBin(file, "raw", file.size(file)))

@@ -1,10 +1,13 @@
 """Find, without running them, the R files that a step loads."""
 
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+
+import platformdirs
 
 from simstudy.core.messages import Target
 from simstudy.languages.modules import is_file, relative_name
@@ -77,9 +80,15 @@ def start_up_files(folder: Path) -> dict[str, Path]:
     found = {}
     for name, variable in START_UP.items():
         chosen = os.environ.get(variable)
-        paths = (
-            [folder / Path(chosen).expanduser()] if chosen else [folder / name, Path.home() / name]
-        )
+        paths = [folder / _expanded(path) for path in ([chosen] if chosen else [name, f"~/{name}"])]
         if path := next(filter(is_file, paths), None):
             found[name] = path
     return found
+
+
+def _expanded(path: str) -> Path:
+    """Expand "~" as R does, for which it is the user's Documents on Windows."""
+    if sys.platform == "win32" and Path(path).parts[:1] == ("~",):
+        home = os.environ.get("R_USER") or os.environ.get("HOME")
+        return Path(home or platformdirs.user_documents_dir(), *Path(path).parts[1:])
+    return Path(path).expanduser()

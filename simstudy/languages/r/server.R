@@ -32,6 +32,18 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
   }
   for (name in c("quit", "q")) replace_in_base(name, function(...) stop("quit() was called"))
 
+  # What a step cannot list, it does not close, as `closeAllConnections` would.
+  connections <- getAllConnections
+  replace_in_base("getAllConnections", function() setdiff(connections(), c(requests, replies, permits)))
+
+  # Windows takes either slash in a path, and has drives and its own names for devices.
+  is_windows <- .Platform$OS.type == "windows"
+  slashed <- if (is_windows) function(paths) chartr("\\", "/", paths) else identity
+  is_absolute <- function(path) {
+    startsWith(path, "/") || startsWith(path, "~") || (is_windows && grepl("^[A-Za-z]:", path))
+  }
+  devices <- c("", "stdin", "clipboard", if (is_windows) c("nul", "nul:", "NUL", "NUL:"))
+
   # This process ends by a kill, so it has a temporary folder only once one is wanted.
   temporary <- tempdir
   unlink(temporary(), recursive = TRUE)
@@ -59,17 +71,16 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
   }
   opening <- function(mode) switch(substr(mode[1], 1, 1), w = "empties", a = "wrote", "read")
   unopened <- function(con) if (inherits(con, c("file", "gzfile")) && !isOpen(con)) summary(con)$description
-  note <- function(paths, verb) for (path in if (is.character(paths)) paths[!is.na(paths)]) {
+  note <- function(paths, verb) for (path in if (is.character(paths)) slashed(paths[!is.na(paths)])) {
     if (!nzchar(path) && verb != "sought") tempdir()
-    if (path %in% c("", "stdin", "clipboard")) next
-    is_package <- any(startsWith(paste0(path, "/"), paste0(c(R.home(), .libPaths()), "/")))
+    if (path %in% devices) next
+    is_package <- any(startsWith(paste0(path, "/"), paste0(slashed(c(R.home(), .libPaths())), "/")))
     is_late <- is_loaded && verb == "read" && endsWith(path, "/Meta/package.rds") &&
-      file.exists(path) && !startsWith(path, paste0(.Library, "/base/"))
-    if (startsWith(path, temporary()) && verb %in% c("empties", "removes")) {
-      temporaries <<- union(temporaries, path)
-    }
-    if (startsWith(path, temporary()) || (is_package && !is_late)) next
-    if (!startsWith(path, "/") && !startsWith(path, "~")) path <- file.path(getwd(), path)
+      file.exists(path) && !startsWith(path, paste0(slashed(.Library), "/base/"))
+    is_temporary <- startsWith(path, slashed(temporary()))
+    if (is_temporary && verb %in% c("empties", "removes")) temporaries <<- union(temporaries, path)
+    if (is_temporary || (is_package && !is_late)) next
+    if (!is_absolute(path)) path <- file.path(getwd(), path)
     if (!is_loaded && verb == "read" && grepl("[.][rR]$", path)) sourced <<- c(sourced, path)
     tell(path.expand(path), verb)
   }

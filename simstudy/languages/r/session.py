@@ -1,18 +1,15 @@
 """Keep one R process running for each R file, and call its functions as steps."""
 
-import atexit
 import math
 import os
-import shutil
 import struct
-import subprocess
 import sys
 import warnings
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -22,13 +19,13 @@ from simstudy.core.messages import Job, Target
 from simstudy.core.signature import Signature
 from simstudy.languages.foreign import EMPTIES, REMOVES, Foreign, Packed, Shared
 from simstudy.languages.r.converting import RValue, as_plain
+from simstudy.languages.r.process import RProcess
 from simstudy.languages.r.r_files import START_UP
 from simstudy.languages.r.reading import parsed, rehomed
 from simstudy.languages.r.statements import descriptions_in
 from simstudy.languages.r.writing import serialised
 from simstudy.store.files import digest
 
-_SETTING = "SIMSTUDY_RSCRIPT"
 _WORDS = 624  # of the Mersenne Twister
 _SIZE, _REPLY = struct.Struct("d"), struct.Struct("4d")
 
@@ -99,21 +96,7 @@ class Session:
         self.setups: dict[str, str] = {}  # the key of each set-up value that R has kept
         self.awaited: deque[tuple[Function, bytes]] = deque()  # calls sent ahead, with their bits
         self._unanswered = 0
-        (requests, to_r), (from_r, replies) = os.pipe(), os.pipe()
-        permits, self._permits = os.pipe()
-        ends = requests, replies, permits
-        server = Path(__file__).with_name("server.R")
-        self._process = subprocess.Popen(
-            [_rscript(), server, server.parent, *(f"/dev/fd/{end}" for end in ends)],
-            stdin=subprocess.DEVNULL,
-            stdout=2,  # the run's stdout is for its tables
-            pass_fds=ends,
-            env={**os.environ, **variables},
-        )
-        atexit.register(self._process.kill)
-        for end in ends:
-            os.close(end)
-        self._requests, self._replies = os.fdopen(to_r, "wb"), os.fdopen(from_r, "rb")
+        self._process = RProcess(variables)
         bits = streams.entropy(streams.key(seed, "import", Path(name).name), 0)
         reply = self.ask("load", bits, path=name)
         if "error" in reply:
@@ -134,17 +117,16 @@ class Session:
         while self._unanswered:
             self.receive()
         self.awaited.clear()
-        with suppress(BrokenPipeError):  # which `receive` then finds
-            self._requests.write(_SIZE.pack(len(requests)) + b"".join(requests))
-            self._requests.flush()
+        self._process.write(_SIZE.pack(len(requests)) + b"".join(requests))
         self._unanswered = len(requests)
 
     def receive(self) -> dict[str, Any]:
         """Wait for the next reply, and pass on R's news of the files that it touches."""
-        with suppress(struct.error, BrokenPipeError):
+        replies = self._process.replies
+        with suppress(struct.error):
             while True:
-                size, is_bare, drawn, seconds = _REPLY.unpack(self._replies.read(_REPLY.size))
-                if len(content := self._replies.read(int(size))) < size:
+                size, is_bare, drawn, seconds = _REPLY.unpack(replies.read(_REPLY.size))
+                if len(content := replies.read(int(size))) < size:
                     break
                 reply: dict[str, Any] = (
                     {"value": content} if is_bare else dict(as_plain(parsed(content)))
@@ -154,14 +136,8 @@ class Session:
                     return reply | {"drawn": "" if math.isnan(drawn) else drawn, "seconds": seconds}
                 sys.audit(event := f"simstudy.{reply['verb']}", reply["file"], self.name)
                 if event in (EMPTIES, REMOVES):
-                    os.write(self._permits, b".")
-        self._end_likewise()
-
-    def _end_likewise(self) -> NoReturn:
-        """End this worker as R ended, so that the supervisor treats it like any other crash."""
-        if (status := self._process.wait()) < 0:
-            os.kill(os.getpid(), -status)
-        os._exit(abs(status))
+                    self._process.permit()
+        self._process.end_likewise()
 
 
 def _request(action: str, bits: bytes, details: Mapping[str, Any]) -> bytes:
@@ -282,14 +258,3 @@ def _as_typed_in_r(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_as_typed_in_r, value))
     return float(value) if type(value) is int else value
-
-
-def _rscript() -> str:
-    if os.name != "posix":
-        raise InputError("steps in R need Linux or macOS. On Windows, use WSL")
-    if not (path := shutil.which(wanted := os.environ.get(_SETTING) or "Rscript")):
-        raise InputError(
-            f'this step needs R, and "{wanted}" was not found. Install R from r-project.org '
-            f"(Debian: apt install r-base-core), or set {_SETTING} to the path of Rscript"
-        )
-    return path
