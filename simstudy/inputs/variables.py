@@ -19,7 +19,8 @@ EXEMPT = frozenset(
         *("SLURM_JOB_NODELIST", "SLURM_NODELIST", "SLURMD_NODENAME", "SLURM_CLUSTER_NAME"),
         *("SLURM_JOB_PARTITION", "SLURM_SUBMIT_DIR", "SLURM_SUBMIT_HOST"),
         *("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE"),
-        *("PBS_JOBID", "PBS_O_WORKDIR", "PBS_NODEFILE", "LSB_JOBID", "JOB_ID", "NSLOTS"),
+        *("PBS_JOBID", "PBS_O_WORKDIR", "PBS_NODEFILE", "LSB_JOBID", "JOB_ID"),
+        *("NCPUS", "PBS_NUM_PPN", "NSLOTS", "LSB_DJOB_NUMPROC"),
         *ENVIRONMENT,  # which every worker gets with the same values
     )
 )

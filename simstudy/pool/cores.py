@@ -1,25 +1,51 @@
 """Find how many workers this machine has room for."""
 
-import contextlib
 import math
 import os
 import sys
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
 
-# A container's quota and its period, under cgroup v2 and v1.
-_QUOTAS = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
+# The cores of a job under PBS Pro, Torque, SGE and LSF.
+_JOB_CORES = ("NCPUS", "PBS_NUM_PPN", "NSLOTS", "LSB_DJOB_NUMPROC")
+# By controller, the files with a cgroup's quota and its period. Version 2 names no controller.
+_QUOTA_FILES = {"": ["cpu.max"], "cpu": ["cpu.cfs_quota_us", "cpu.cfs_period_us"]}
 
 
-def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
-    """Count the cores that this process may use, within any limit of its container or Slurm job."""
-    limits = [len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1]
-    with contextlib.suppress(KeyError, ValueError):
-        # Slurm sets the first only if the job asked for a number of cores.
-        limits.append(
-            int(os.environ.get("SLURM_CPUS_PER_TASK") or os.environ["SLURM_CPUS_ON_NODE"])
-        )
-    for names in _QUOTAS:
-        with contextlib.suppress(OSError, ValueError):
-            quota, period = " ".join((cgroup / name).read_text() for name in names).split()
-            limits.append(math.ceil(int(quota) / int(period)))
+def usable_cores(
+    cgroups: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")
+) -> int:
+    """Count the cores that this process may use, within any limit of its container or its job."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    limits = [cores, *_scheduler_limits(), *_quotas(cgroups, membership)]
     return min(limit for limit in limits if limit > 0)
+
+
+def _scheduler_limits() -> list[int]:
+    # Slurm sets the first only if the job asked for a number of cores.
+    slurm = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE", "")
+    values = [slurm, *(os.environ.get(name, "") for name in _JOB_CORES)]
+    return [int(value) for value in values if value.strip().isdecimal()]
+
+
+def _quotas(cgroups: Path, membership: Path) -> Iterator[int]:
+    """Yield the quota, in cores, of the process's own cgroup and of each one above it."""
+    own = _own_cgroups(membership)
+    for controller, names in _QUOTA_FILES.items():
+        group = PurePosixPath(own.get(controller, "").lstrip("/"))
+        for level in (group, *group.parents):
+            folder = cgroups / controller / level
+            with suppress(OSError, ValueError):  # this level sets no quota
+                quota, period = " ".join((folder / name).read_text() for name in names).split()
+                yield math.ceil(int(quota) / int(period))
+
+
+def _own_cgroups(membership: Path) -> dict[str, str]:
+    """Read the process's cgroup for each controller, from lines such as `4:cpu,cpuacct:/jobs/7`."""
+    own: dict[str, str] = {}
+    with suppress(OSError, ValueError):
+        for line in membership.read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            own |= dict.fromkeys(controllers.split(","), group)
+    return own

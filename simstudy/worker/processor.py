@@ -1,8 +1,10 @@
 """Name the processor, since another kind may round differently."""
 
+import ctypes
 import os
 import platform
 import re
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -22,12 +24,30 @@ _SETTINGS = (
 def processor() -> str:
     """Name the processor by its model, NumPy's widest vector instructions and any `_SETTINGS`."""
     try:
-        found = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+        model = _model()
     except OSError:
-        found = None
+        model = ""
     extensions = np.show_config(mode="dicts").get("SIMD Extensions", {}).get("found") or [
         "baseline"
     ]
-    model = found[1] if found else platform.processor() or platform.machine()
+    model = model or platform.processor() or platform.machine()
     settings = [f"{name}={os.environ[name]}" for name in _SETTINGS if os.environ.get(name)]
     return f"{model} ({', '.join([extensions[-1], *settings])})"
+
+
+def _model() -> str:
+    """Ask the system for the maker's name of the chip. `platform` calls every Apple chip "arm"."""
+    if sys.platform == "darwin":
+        name = ctypes.create_string_buffer(256)
+        size = ctypes.byref(ctypes.c_size_t(len(name)))
+        system = ctypes.CDLL(None)
+        system.sysctlbyname(b"machdep.cpu.brand_string", name, size, None, ctypes.c_size_t(0))
+        return name.value.decode()
+    if sys.platform == "win32":
+        import winreg
+
+        place = r"HARDWARE\DESCRIPTION\System\CentralProcessor\0"
+        with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, place) as key:
+            return winreg.QueryValueEx(key, "ProcessorNameString")[0].strip()
+    found = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return found[1] if found else ""
