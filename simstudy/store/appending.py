@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.core.rows import Rows
-from simstudy.store import files
+from simstudy.store import access, files
 from simstudy.store.record import RECORD
 from simstudy.store.shard import FULL, CellId, Code, Inputs, Shard, Source, new_shard
 from simstudy.store.writer import MANIFEST, VIEW, Manifest, View, holdings_of
@@ -85,12 +85,13 @@ class Buffer:
         appender = self._appender
         number = self.shards[-1].number if self._stored else next(appender.numbers)
         shard = appender.append(new_shard(appender.path, number, self._open, self._codes, inputs))
-        if self._stored:
-            self.shards.pop().path.unlink(missing_ok=True)
+        superseded = self.shards.pop() if self._stored else None
         self.shards.append(shard)
         self._stored = self._added
         if shard.is_full:
             self.drop_unstored()
+        if superseded:
+            access.remove(superseded.path)
 
     def drop_unstored(self) -> None:
         """Forget the rows that came after the last checkpoint, and start a new shard."""

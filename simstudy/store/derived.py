@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from simstudy.core.errors import Notify
-from simstudy.store import columns, files
+from simstudy.store import access, columns, files
 
 DERIVED = "derived.parquet"
 
@@ -31,7 +31,11 @@ class Derived:
         """Store these with a digest of the file `rows`. If there are none, remove the old file."""
         content = {}
         if self.code:
-            header = {"rows": files.file_digest(rows), "measures": self.measures, "code": self.code}
+            header = {
+                "rows": files.stored_digest(rows),
+                "measures": self.measures,
+                "code": self.code,
+            }
             arrays = list(map(columns.numbers, self.columns.values()))
             table = pa.Table.from_arrays(
                 arrays, list(self.columns), metadata={"simstudy": json.dumps(header)}
@@ -44,11 +48,14 @@ class Derived:
     def read(cls, folder: Path, rows: Path | None) -> "Derived":
         """Read what was derived. It is empty if `rows` is given, and is not the file behind it."""
         try:
-            with pq.ParquetFile(folder / DERIVED, page_checksum_verification=True) as file:
+            with (
+                access.reading(folder / DERIVED),
+                pq.ParquetFile(folder / DERIVED, page_checksum_verification=True) as file,
+            ):
                 table, header = file.read(), json.loads(file.metadata.metadata[b"simstudy"])
         except (OSError, KeyError, TypeError, ValueError, pa.ArrowException):
             return cls()
-        if rows and header["rows"] != files.file_digest(rows):
+        if rows and header["rows"] != files.stored_digest(rows):
             return cls()
         found = {name: columns.to_numpy(table[name]) for name in table.column_names}
         return cls(found, header["measures"], header["code"])

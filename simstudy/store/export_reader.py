@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from simstudy.core.design import level_text
 from simstudy.core.errors import InputError
 from simstudy.core.rows import Rows
-from simstudy.store import columns
+from simstudy.store import access, columns
 from simstudy.store.lazy import Key, LazyCells
 from simstudy.store.record import Record
 
@@ -127,7 +127,8 @@ class Export(LazyCells):
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
-            yield
+            with access.reading(self._path):
+                yield
         except (OSError, KeyError, pa.ArrowException) as error:
             cause = "is damaged" if self._path.exists() else "does not exist"
             raise InputError(

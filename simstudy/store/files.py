@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import json
 import os
-import sys
+import stat
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from simstudy.core.errors import Notify, RunError, listing, option
+from simstudy.store import access
 
 # Each ledger lists a set of files that are replaced together.
 REPORT, EXPORTS, TREND = ".report-files.json", ".exported-files.json", ".trend-files.json"
@@ -28,12 +29,24 @@ def digest(content: bytes) -> str:
 def file_digest(path: Path) -> str | None:
     """Digest a file's content, or return None for anything that is not a readable file."""
     try:
-        if not path.is_file():
-            return None
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:_DIGEST]
-    except OSError:
+        return _digest_of(path)
+    except (OSError, ValueError):  # the second is for a name that no file can have
         return None
+
+
+def stored_digest(path: Path) -> str | None:
+    """Digest a file of the results. Only its absence gives None, and never a failure to read it."""
+    try:
+        return access.read_with(_digest_of, path)
+    except access.ABSENT:
+        return None
+
+
+def _digest_of(path: Path) -> str | None:
+    if not stat.S_ISREG(path.stat().st_mode):
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:_DIGEST]
 
 
 @contextmanager
@@ -59,7 +72,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         with unfinished.open("wb") as file:
             yield file
             sync(file)
-        unfinished.replace(path)
+        access.move(unfinished, path)
     finally:
         with suppress(OSError):
             unfinished.unlink()
@@ -80,20 +93,13 @@ def remove_unfinished(folder: Path) -> None:
 
     Those of a live process stay, since a report may be written during a run.
     """
+    import psutil  # workers use this module too, and must start quickly
+
+    others = set(map(str, psutil.pids())) - {str(os.getpid())}
     for path in folder.glob(f".*{_UNFINISHED}"):
-        if not _is_running(path.stem.rpartition(".")[2]):
+        if path.stem.rpartition(".")[2] not in others:
             with suppress(OSError):
                 path.unlink()
-
-
-def _is_running(pid: str) -> bool:
-    if sys.platform == "win32" or pid == str(os.getpid()):  # Windows protects an open file itself
-        return False
-    try:
-        os.kill(int(pid), 0)
-    except (OSError, ValueError, OverflowError):
-        return False
-    return True
 
 
 def set_aside(folder: Path, names: Iterable[str], why: str, notify: Notify) -> None:
@@ -101,12 +107,13 @@ def set_aside(folder: Path, names: Iterable[str], why: str, notify: Notify) -> N
     present = [name for name in names if (folder / name).exists()]
     if not present:
         return
+    access.require_closed(folder / name for name in present)
     stamp = time.strftime("%Y-%m-%d-%H%M%S")
     choices = (folder / "earlier" / f"{stamp}-{number}" for number in itertools.count(1))
     target = next(choice for choice in choices if not choice.exists())
     for name in present:
         (target / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).rename(target / name)
+        access.move(folder / name, target / name)
     notify(f"Moved {listing(present)} to {target}: {why}.")
 
 
@@ -122,7 +129,7 @@ def publish(
     ledger = read_ledger(folder, kind)
     if not files and not ledger:
         return
-    found = {name: file_digest(folder / name) for name in (*ledger, *files)}
+    found = {name: stored_digest(folder / name) for name in (*ledger, *files)}
     new: dict[str, list[str]] = {}
     with explained(folder):
         with ExitStack() as renames:  # all are written before any is replaced
@@ -133,12 +140,20 @@ def publish(
                     new[name] = [_fill(renames.enter_context(replacing(folder / name)), content)]
             both = {name: ledger.get(name, []) + new.get(name, []) for name in found}
             ours = {name for name in both if found[name] in both[name]}
+            changing = [name for name in new if found[name] not in new[name]]
+            access.require_closed(folder / name for name in (*changing, *(ours - files.keys())))
             write(folder / kind, json.dumps(both).encode())
             why = "simstudy did not write this version"
             set_aside(folder, [name for name in files if name not in ours], why, notify)
         for name in ours - files.keys():
-            (folder / name).unlink()
+            access.remove(folder / name)
         write(folder / kind, json.dumps(new, indent=0).encode())
+
+
+def published(folder: Path, kind: str) -> list[Path]:
+    """List the files of a ledger that are still as simstudy wrote them."""
+    ledger = read_ledger(folder, kind)
+    return [folder / name for name in ledger if stored_digest(folder / name) in ledger[name]]
 
 
 def _fill(file: BinaryIO, content: bytes | Iterator[bytes]) -> str:
@@ -153,7 +168,7 @@ def _fill(file: BinaryIO, content: bytes | Iterator[bytes]) -> str:
 
 def read_ledger(folder: Path, kind: str) -> dict[str, list[str]]:
     try:
-        ledger = json.loads((folder / kind).read_bytes())
+        ledger = json.loads(access.read(folder / kind))
         inside = folder.resolve()
         return {
             name: list(digests)

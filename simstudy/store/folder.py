@@ -1,17 +1,14 @@
 """Open a results folder for one run or one job, and publish the rows of a finished run."""
 
-import errno
 import os
 import shutil
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from simstudy.core.errors import InputError, Notify, RunError, option
-from simstudy.store import files
+from simstudy.store import access, files, locks
 from simstudy.store.appending import Appender, write_manifest
 from simstudy.store.export import export, same_rows
 from simstudy.store.jobs import Part, read_jobs
@@ -26,6 +23,10 @@ REPLICATES = "replicates.parquet"
 SCRATCH = "scratch"  # in the cache, for the length of one run
 
 
+def _always() -> bool:
+    return True
+
+
 class Folder:
     """Gives a run the log of its results folder, and a place of its own in it.
 
@@ -34,8 +35,14 @@ class Folder:
     """
 
     def __init__(
-        self, path: Path, notify: Notify, part: Part | None = None, checks_files: bool = True
+        self,
+        path: Path,
+        notify: Notify,
+        part: Part | None = None,
+        checks_files: bool = True,
+        is_held: Callable[[], bool] = _always,
     ) -> None:
+        self._is_held = is_held
         self.path, self.part, self.notify = path, part, notify
         if part:
             self.cache = self.floats = part.folder_in(path)  # the second is for set-up values
@@ -62,7 +69,7 @@ class Folder:
         damaged = set(log.damaged)
         for path in damaged:
             if not self.part or path.is_relative_to(self.cache):
-                path.unlink(missing_ok=True)
+                access.remove(path)
         for run in log.runs if not self.part else ():
             if run.path / MANIFEST in log.damaged_manifests:
                 write_manifest(run.path, run.manifest)
@@ -78,7 +85,9 @@ class Folder:
 
     def record_without_cache(self) -> Record | None:
         """Read that record only if the log lacks rows of its export."""
-        return None if self._log_holds(files.file_digest(self.path / REPLICATES)) else self.record()
+        return (
+            None if self._log_holds(files.stored_digest(self.path / REPLICATES)) else self.record()
+        )
 
     def adopt_export(self, n_rows: int) -> None:
         """Note that the log now has `n_rows` of the export. If that is all, it may be replaced."""
@@ -97,7 +106,7 @@ class Folder:
 
         Yields the record, a tally of the rows and the new file's digest.
         """
-        before = files.file_digest(self.path / REPLICATES)
+        before = files.stored_digest(self.path / REPLICATES)
         with (
             files.replacing(self.path / RECORD) as record_file,
             files.replacing(self.path / REPLICATES) as file,
@@ -106,14 +115,22 @@ class Folder:
             record_file.write(record.to_bytes())
             files.sync(record_file)
             files.sync(file)
-            after = str(files.file_digest(Path(file.name)))
+            after = str(files.stored_digest(Path(file.name)))
             yield record, tally, after
+            if not self._is_held():
+                raise RunError(
+                    f"this run stalled so long that another may have taken over {self.path}. "
+                    "Its rows are stored. Run it again to publish them"
+                )
+            # What was made from the old rows will no longer describe the folder.
+            outdated = (files.REPORT, files.EXPORTS) if before != after else ()
+            going = [path for kind in outdated for path in files.published(self.path, kind)]
+            access.require_closed([self.path / REPLICATES, self.path / RECORD, *going])
             if not self._loses_nothing(before, after, Path(file.name)):
                 why = "this run does not give the same rows, and the cache does not hold them"
                 files.set_aside(self.path, [REPLICATES, RECORD], why, self.notify)
-        if before != after:  # what was made from the old rows no longer describes the folder
-            for kind in (files.REPORT, files.EXPORTS):
-                files.publish(self.path, {}, self.notify, kind)
+        for kind in outdated:
+            files.publish(self.path, {}, self.notify, kind)
 
     def _loses_nothing(self, before: str | None, after: str, new: Path) -> bool:
         if self.record() is None:  # it is damaged, or another program's
@@ -134,56 +151,38 @@ class Folder:
 def opened(path: Path, config: Path | None, notify: Notify, part: Part | None) -> Iterator[Folder]:
     """Open the results folder for a run of `config`, which is None for a mapping.
 
-    A job takes no lock, since many cluster file systems have none.
+    A job takes no lock, since many run at once, each in a folder of its own.
     """
     refuse_unless_ours(path, config, part)
-    with nullcontext() if part else locked(path):
-        with files.explained(path):
-            folder = Folder(path, notify, part)
+    with nullcontext(_always) if part else locked(path, notify) as is_held:
+        with access.reading(path):
+            folder = Folder(path, notify, part, is_held=is_held)
         try:
             yield folder
         finally:
-            shutil.rmtree(folder.scratch, ignore_errors=True)
+            if is_held():  # or else the scratch folder is another run's by now
+                shutil.rmtree(folder.scratch, ignore_errors=True)
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
+def locked(path: Path, notify: Notify = lambda _: None) -> Iterator[Callable[[], bool]]:
     """Keep other runs out of a results folder, and clear away what a killed one left half done."""
-    # A marker file in place of a lock would outlive a killed run.
-    lock = FileLock(path / CACHE / "lock", blocking=False, fallback_to_soft=False)
-    elsewhere = f"choose another folder with {option('out')}"
-    with files.explained(path):
-        (path / CACHE).mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise InputError(
-                f"another simstudy run is using {path}. Wait for it to end, or {elsewhere}"
-            ) from None
-        except OSError as error:
-            if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
-                raise
-            raise RunError(
-                f"the file system of {path} has no locks, so two runs could mix their rows "
-                f"there. Mount it with locks, or {elsewhere}"
-            ) from None
-    try:
+    with locks.held(path, notify) as is_held:
         with files.explained(path):
-            latest = sorted((path / CACHE / LOG).glob("*"))[-1:]
+            latest = access.listed(path / CACHE / LOG, "*")[-1:]
             for place in (path, path / CACHE, path / "figures", path / "tables", *latest):
                 files.remove_unfinished(place)
             shutil.rmtree(path / CACHE / SCRATCH, ignore_errors=True)
             if not (path / CACHE / ".gitignore").exists():
                 files.write(path / CACHE / ".gitignore", b"*\n")
-        yield
-    finally:
-        lock.release()
+        yield is_held
 
 
 def refuse_unless_ours(path: Path, config: Path | None, part: Part | None = None) -> None:
     """Refuse a path that is a file, or holds results of another study or a newer format."""
-    if path.exists() and not path.is_dir():
-        raise InputError(f"{path} is a file, so it cannot be the results folder")
+    with access.reading(path):
+        if path.exists() and not path.is_dir():
+            raise InputError(f"{path} is a file, so it cannot be the results folder")
     _refuse_another_study(path, read_any_record(path / RECORD), config)
     log = Log(path / CACHE, [part.folder_in(path)]) if part else Log.of(path)
     if log.writers and not log.writers[-1].manifest.result:

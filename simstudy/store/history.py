@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from simstudy.core.errors import InputError, counted
-from simstudy.store import files
+from simstudy.store import access, files
 from simstudy.store.appending import write_manifest
 from simstudy.store.derived import DERIVED
 from simstudy.store.export import export
@@ -26,12 +26,12 @@ def revisions(log: Log) -> dict[int, Writer]:
 
 def keep_derived(results: Path) -> None:
     """Copy the derived values of the run that has just finished into the log."""
-    if not (digest := files.file_digest(results / DERIVED)):
+    if not (digest := files.stored_digest(results / DERIVED)):
         return
     for run in list(revisions(Log.of(results)).values())[-1:]:
-        if files.file_digest(run.path / DERIVED) != digest:
+        if files.stored_digest(run.path / DERIVED) != digest:
             with files.explained(results):
-                files.write(run.path / DERIVED, (results / DERIVED).read_bytes())
+                files.write(run.path / DERIVED, access.read(results / DERIVED))
 
 
 def restore(results: Path, number: int, target: Path) -> Path:
@@ -40,7 +40,7 @@ def restore(results: Path, number: int, target: Path) -> Path:
     if not (run := (runs := revisions(log)).get(number)):
         known = counted(len(runs), "finished run")
         raise InputError(f"{results} has no run {number}. `simstudy log` lists its {known}")
-    if number == max(runs) and run.manifest.export == files.file_digest(results / REPLICATES):
+    if number == max(runs) and run.manifest.export == files.stored_digest(results / REPLICATES):
         return results
     if not (run.view and (record := run.record()) and log.holds_all_of(run)):
         raise InputError(f"the rows of run {number} of {results} have been pruned or are damaged")
@@ -73,7 +73,7 @@ class Pruning:
             for before, after in pairs:
                 if after.pieces:
                     after.repacked(run.path).written()
-                before.path.unlink()
+                access.remove(before.path)
             if not isinstance(run, OlderWriter):
                 left = Writer(run.path, run.manifest).shards
                 write_manifest(run.path, replace(run.manifest, holds=holdings_of(left)))
@@ -83,7 +83,7 @@ class Pruning:
                 with suppress(OSError):  # shards/ goes with the last of its folders
                     path.parent.rmdir()
             else:
-                path.unlink()
+                access.remove(path)
 
 
 def pruning_of(results: Path) -> Pruning:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy.core.errors import InputError, option
+from simstudy.store import access
 from simstudy.store.files import FLOATS_SUFFIX
 from simstudy.store.log import JOBS, Log
 from simstudy.store.shard import SETUP_VALUE, CellId, Code, Shard
@@ -147,7 +148,7 @@ def _are_near(first: Path, second: Path) -> bool:
     Each file has the digest of all but a value's floats, then those floats and their scales.
     """
     try:
-        with np.load(first) as one, np.load(second) as other:
+        with access.reading(first), np.load(first) as one, np.load(second) as other:
             room = _LAST_BITS * one["scales"]
             return bool(one["rest"] == other["rest"]) and bool(
                 np.isclose(one["floats"], other["floats"], _LAST_BITS, room, equal_nan=True).all()

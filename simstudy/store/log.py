@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from simstudy.store import older
+from simstudy.store import access, older
 from simstudy.store.notes import Notes
 from simstudy.store.shard import Shard
 from simstudy.store.writer import (
@@ -50,7 +50,7 @@ class Log:
 
     @classmethod
     def of(cls, results: Path, checks_files: bool = True) -> "Log":
-        return cls(results / CACHE, sorted((results / JOBS).glob("*-of-*")), checks_files)
+        return cls(results / CACHE, access.listed(results / JOBS, "*-of-*"), checks_files)
 
     @property
     def last_finished(self) -> Writer | None:
@@ -137,7 +137,7 @@ class Log:
 
     def _writers_in(self, top: Path, place: Path, is_a_job: bool) -> list[Writer]:
         writers: list[Writer] = list(filter(None, [older.writer_in(top, is_a_job)]))
-        for folder in sorted(one for one in place.glob("*-*") if NAME.fullmatch(one.name)):
+        for folder in (one for one in access.listed(place, "*-*") if NAME.fullmatch(one.name)):
             self.next_rank = max(self.next_rank, int(folder.name.partition("-")[0]) + 1)
             try:
                 manifest = read_manifest(folder / MANIFEST)

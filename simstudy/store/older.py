@@ -16,7 +16,7 @@ from typing import Any
 
 from simstudy.core import streams
 from simstudy.core.design import Design
-from simstudy.store import files
+from simstudy.store import access, files
 from simstudy.store.record import RECORD, Record, read_record
 from simstudy.store.shard import CellId, Piece, Shard, read_header
 from simstudy.store.writer import Manifest, State, View, Writer, holdings_of
@@ -68,7 +68,9 @@ def key_of(
 def writer_in(folder: Path, is_a_job: bool) -> "OlderWriter | None":
     """Present a cache or a job's folder as a writer, if an older version has used it."""
     record = folder / (RECORD if is_a_job else _LIVE_RECORD)
-    if record.is_file() or any(_SHARD.fullmatch(one.name) for one in folder.glob("*.parquet")):
+    if access.read_with(Path.is_file, record) or any(
+        _SHARD.fullmatch(one.name) for one in access.listed(folder, "*.parquet")
+    ):
         return OlderWriter(folder, record, is_a_job)
     return None
 
@@ -89,7 +91,7 @@ class OlderWriter(Writer):
         )
 
     def files(self) -> list[Path]:
-        return sorted(one for one in self.path.glob("*.parquet") if _SHARD.fullmatch(one.name))
+        return [one for one in access.listed(self.path, "*") if _SHARD.fullmatch(one.name)]
 
     def leftovers(self) -> list[Path]:
         return [self.path / name for name in _LEFTOVERS]
@@ -130,6 +132,6 @@ def _piece_name(path: Path, piece: Piece) -> str:
 
 def _json_in(path: Path) -> dict[str, Any]:
     with suppress(OSError, ValueError):
-        if isinstance(content := json.loads(path.read_bytes()), dict):
+        if isinstance(content := json.loads(access.read(path)), dict):
             return content
     return {}

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from simstudy.core.design import Design
 from simstudy.core.errors import InputError, without_home
 from simstudy.core.rows import Limits
+from simstudy.store import access
 
 FORMAT = 3
 RECORD = "run.json"
@@ -127,7 +128,7 @@ def refuse_newer(version: object, path: Path) -> None:
 def read_record(path: Path, migrate: Callable[[Any], Any] | None = None) -> Record | None:
     """Read a record, or return None if the file is missing, damaged or another program's."""
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(access.read(path))
         refuse_newer(content.get("format_version"), path)
         if _ABBREVIATED in content:
             content = _with_home(content)

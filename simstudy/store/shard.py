@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from simstudy.core.rows import Rows, Status, concatenate, merged_vectors
-from simstudy.store import columns, files
+from simstudy.store import access, columns, files
 from simstudy.store.record import FORMAT, refuse_newer
 
 # Its writer, its number, and a digest of the whole file, so that damage to the footer shows too.
@@ -98,13 +98,13 @@ class Shard:
         return f"{self.name}:{piece.key[:12]}{piece.code[:12]}"
 
     def load(self) -> Rows:
-        source = self.path if self.content is None else pa.BufferReader(self.content)
-        with pq.ParquetFile(source, page_checksum_verification=True) as file:
+        content = access.read(self.path) if self.content is None else self.content
+        with pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True) as file:
             table = file.read(use_threads=False)
         return columns.from_arrow(table, {name for piece in self.pieces for name in piece.outputs})
 
     def is_intact(self) -> bool:
-        found = files.digest(self.content) if self.content else files.file_digest(self.path)
+        found = files.digest(self.content) if self.content else files.stored_digest(self.path)
         return self.path.stem.endswith(f"-{found}")
 
     def repacked(self, folder: Path) -> "Shard":

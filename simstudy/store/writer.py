@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from simstudy.store import shard
+from simstudy.store import access, shard
 from simstudy.store.record import FORMAT, RECORD, Record, read_record, refuse_newer
 from simstudy.store.shard import CellId, Code, Inputs, Shard
 
@@ -86,7 +86,7 @@ class Writer:
         return self.manifest.state == State.finished
 
     def files(self) -> list[Path]:
-        return sorted(one for one in self.path.glob("*.parquet") if shard.NAME.fullmatch(one.name))
+        return [one for one in access.listed(self.path, "*") if shard.NAME.fullmatch(one.name)]
 
     @cached_property
     def shards(self) -> list[Shard]:
@@ -94,12 +94,12 @@ class Writer:
         while unread := [path for path in self.files() if path not in found]:
             for path in unread:
                 try:
-                    found[path] = self._read_shard(path)
-                except (OSError, ValueError, LookupError, TypeError, pa.ArrowException) as error:
-                    if isinstance(error, OSError) and error.errno and path.exists():
-                        raise  # the disk is at fault, and the file may be sound
-                    found[path] = None  # a live run may just have replaced it
-                    self.damaged += [path] if path.exists() else []
+                    found[path] = access.read_with(self._read_shard, path)
+                except access.ABSENT:
+                    found[path] = None  # a live run has just replaced it
+                except (OSError, ValueError, LookupError, TypeError, pa.ArrowException):
+                    found[path] = None
+                    self.damaged.append(path)
         return list(filter(None, found.values()))
 
     def record(self) -> Record | None:
@@ -108,7 +108,7 @@ class Writer:
     @cached_property
     def view(self) -> View | None:
         try:
-            cells, *rest = json.loads((self.path / VIEW).read_bytes())
+            cells, *rest = json.loads(access.read(self.path / VIEW))
             return View([CellId(*cell) for cell in cells], *rest)
         except (OSError, ValueError, TypeError):
             return None
@@ -120,7 +120,7 @@ class Writer:
 def read_manifest(path: Path) -> Manifest | None:
     """Read a manifest, or return None if it is damaged."""
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(access.read(path))
         refuse_newer(content["format_version"], path)
         manifest = Manifest(**content)
         manifest.revision = manifest.revision and Revision(*manifest.revision)
