@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sysconfig
 import textwrap
@@ -21,6 +22,9 @@ from simstudy.cli.main import exit_status
 ROOT = Path(__file__).parents[1]
 CONFIGS, DATA = ROOT / "configs", ROOT / "tests" / "data"
 SIMSTUDY = str(Path(sysconfig.get_path("scripts"), "simstudy"))
+# Windows ends a process only by what it calls SIGTERM, which cannot be caught.
+KILL = getattr(signal, "SIGKILL", signal.SIGTERM)
+CTRL_C = signal.SIGINT if os.name == "posix" else KILL
 
 CODE = """
 import numpy as np

@@ -7,7 +7,8 @@ import os
 import sys
 import threading
 
-from simstudy.pool.forking import ForkLauncher, safe_to_fork
+from simstudy.pool.forking import ForkLauncher
+from simstudy.pool.preloading import usual_among
 
 MOST_SERVERS = 6
 servers = {}  # the one used last comes last
@@ -23,7 +24,7 @@ class SharedLauncher:
         self._imports, self._lock = set(), threading.Lock()
 
     def preload(self, imports):
-        self._imports.update(safe_to_fork(imports))
+        self._imports.update(usual_among(imports))
 
     def start(self):
         with self._lock:

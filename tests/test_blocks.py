@@ -1,12 +1,10 @@
 """Data that are drawn a whole block at a time."""
 
-import signal
-
 import numpy as np
 import pytest
 
 import simstudy
-from tests.lab import assert_same, wait_until
+from tests.lab import KILL, assert_same, wait_until
 
 CODE = """
 import os, time
@@ -59,7 +57,7 @@ def test_each_method_gets_the_same_replicates_on_any_workers_in_shards_and_as_it
 def test_a_killed_run_resumes_to_the_same_rows(lab, rows):
     process = lab.start("--workers", "1", PAUSE="0.4")
     wait_until(lambda: list(lab.out.glob(".cache/log/*/*.parquet")))
-    process.send_signal(signal.SIGKILL)
+    process.send_signal(KILL)
     process.wait()
     lab.run()
     assert_same(rows, lab.rows())

@@ -1,6 +1,8 @@
 """Other systems and settings, as far as this one can stand in for them."""
 
 import errno
+import json
+import os
 import sys
 from dataclasses import replace
 
@@ -85,3 +87,63 @@ def test_a_job_from_windows_loads_on_a_dask_worker_here(lab):
         assert (copy.root / "Users" / "me" / "data" / "k.txt").read_text() == "1"
     finally:
         copy.close()
+
+
+@pytest.mark.parametrize("no_fork", ["", "1"])
+def test_a_file_called_coverage_does_not_stand_in_for_the_module_that_numba_seeks(
+    lab, monkeypatch, no_fork
+):
+    monkeypatch.setenv("SIMSTUDY_NO_FORK", no_fork)
+    lab.write("coverage.py", "")
+    lab.study("import numba", replicates=2)
+    lab.run("--workers", 1)
+    assert set(lab.rows().status) == {"ok"}
+
+
+@pytest.mark.parametrize("asks", ["exists", "isfile", "isdir"])
+def test_a_file_that_a_step_only_asks_for_is_an_input(lab, no_audit, asks):
+    code = f"import os\nfit = lambda data: {{'x': os.path.{asks}('swi' + 'tch')}}"
+    lab.study(code, replicates=2, methods={"A": "study.py:fit"})
+    lab.run("--workers", 1)
+    (lab.path / "switch").mkdir() if asks == "isdir" else lab.write("switch", "")
+    lab.run("--workers", 1)
+    assert lab.rows().x.all()
+
+
+def test_workers_leave_nothing_in_the_temporary_folder_and_replay_has_their_hash_seed(lab):
+    (temporary := lab.path / "temporary").mkdir()
+    variables = os.environ | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(temporary))
+    code = "fixed = lambda: np.ones(10**5)\nfit = lambda data, setup: {'x': hash('text') % 1000}"
+    lab.study(code, replicates=2, setup="study.py:fixed", methods={"A": "study.py:fit"})
+    lab.cli("run", "study.yaml", "--no-report", env=variables)
+    words = "replay", "study.yaml", "--method", "A", "--replicate", 1, "--at", "n=5"
+    assert f"x = {lab.rows().x[0]}" in lab.cli(*words, env=variables).stdout
+    assert not list(temporary.iterdir()) and not list(lab.out.rglob("scratch"))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="a link needs privileges on Windows")
+def test_a_temporary_folder_may_be_behind_a_link(lab):
+    (lab.path / "private").mkdir()
+    (lab.path / "linked").symlink_to(lab.path / "private")
+    code = """
+    import pathlib, tempfile
+    def fit(data):
+        with tempfile.TemporaryDirectory() as folder:
+            path = pathlib.Path(folder).resolve() / "input.txt"
+            path.write_text(str(data[0]))
+            return {"x": float(path.read_text())}
+    """
+    lab.study(code, methods={"A": "study.py:fit"})
+    lab.cli(
+        "run", "study.yaml", "--no-report", env=os.environ | {"TMPDIR": str(lab.path / "linked")}
+    )
+    assert set(lab.rows().status) == {"ok"}
+    assert not json.loads((lab.out / "run.json").read_text("utf-8"))["inputs"]
+
+
+@pytest.mark.skipif(os.name == "posix", reason="the shell expands it")
+def test_a_pattern_of_files_is_expanded(lab):
+    for number in (1, 2):
+        lab.write(f"batch{number}.csv", f"rep,b\n{number},{number}\n{number + 2},0\n")
+    lab.cli("report", "batch*.csv", "--estimate", "b", "--truth", 0, "--out", "o", input="")
+    assert lab.summary("o").replicates.max() == 4

@@ -4,7 +4,6 @@ import json
 import random
 import re
 import shutil
-import signal
 import subprocess
 import time
 
@@ -13,7 +12,7 @@ import pytest
 
 import simstudy
 from simstudy.store import shard
-from tests.lab import STUDY, assert_same, contents
+from tests.lab import CTRL_C, KILL, STUDY, assert_same, contents
 
 SCALED = """
 import os, time
@@ -155,7 +154,7 @@ def test_diff_reaches_the_derived_columns_of_an_earlier_run(lab):
     np.testing.assert_allclose(found.new / found.old, 1.5)
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "kill"])
+@pytest.mark.parametrize("how", [CTRL_C, KILL], ids=["Ctrl-C", "kill"])
 def test_an_interrupted_run_leaves_the_last_finished_files(lab, how):
     version(lab, 1)
     lab.cli("run", "study.yaml")
@@ -243,7 +242,7 @@ def test_prune_spares_an_unfinished_run_and_uncollected_shards(lab):
     lab.run("--shard", "1/2")
     lab.run()
     version(lab, 2, methods=METHODS | {"C": "study.py:scaled"})
-    stopped(lab, signal.SIGKILL)
+    stopped(lab, KILL)
     n_reused = status(lab).reused.sum()
     version(lab, 3)
     lab.run()
@@ -336,9 +335,7 @@ def revise(lab, choose, steps):
         match choose.choice(["run", "run", "kill", "fresh", "shard", "prune"]):
             case "kill":
                 flags = choose.choice([[], ["--fresh"]])
-                stopped(
-                    lab, choose.choice([signal.SIGKILL, signal.SIGINT]), *flags, after=2, patience=4
-                )
+                stopped(lab, choose.choice([KILL, CTRL_C]), *flags, after=2, patience=4)
                 continue
             case "fresh":
                 lab.run("--fresh", "--replicates", 2)

@@ -1,10 +1,8 @@
 """Steps that write a file and then use it, as for an outside program."""
 
-import signal
-
 import pytest
 
-from tests.lab import assert_same, wait_until
+from tests.lab import KILL, assert_same, wait_until
 
 pytestmark = pytest.mark.linux
 
@@ -121,7 +119,7 @@ def stalls(data, replicate):
     write_study(lab, "study.py:stalls", code, replicates=4, factors={"n": [5]})
     job = lab.start("--shard", "1/2", "--workers", "1", STALL="1")
     wait_until((lab.path / "stalled").exists)
-    job.send_signal(signal.SIGKILL)
+    job.send_signal(KILL)
     job.communicate()
     assert "Computing 8 rows" in lab.run("--workers", 1)
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import importlib
 import os
 import signal
 import socket
@@ -11,6 +10,7 @@ import traceback
 from multiprocessing.connection import Connection
 
 from simstudy.pool.lifeline import die_with_run, kill_group_on_close, take_stdin
+from simstudy.pool.preloading import preload
 
 assert sys.platform == "linux"
 
@@ -19,7 +19,6 @@ def main(descriptor: int) -> None:
     lifeline = take_stdin()
     kill_group_on_close(lifeline)
     gc.disable()  # imports leave little garbage, and looking for it slows them by a tenth
-    from simstudy.core import global_random
     from simstudy.worker.serving import serve
 
     is_first = True
@@ -28,12 +27,8 @@ def main(descriptor: int) -> None:
         while True:
             request, argument = requests.recv()
             if request == "import":
-                # A study that imports `random` will draw from it, and is quicker left alone.
-                if is_first and "random" not in {name.partition(".")[0] for name in argument}:
-                    global_random.intercept()
+                preload(argument, is_first)
                 is_first = False
-                for name in argument:
-                    _try_import(name)
             elif request == "fork":
                 connection, own_lifeline = socket.recv_fds(channel, 1, 2)[1]
                 gc.freeze()
@@ -57,12 +52,6 @@ def main(descriptor: int) -> None:
                 requests.send(pid)
             else:
                 requests.send(_exit_code(argument, wait=request == "wait"))
-
-
-def _try_import(name: str) -> None:
-    """Import a module if possible. `from a import b` is listed as a.b, which may not be one."""
-    with contextlib.suppress(Exception):  # the worker will meet the error again, and report it
-        importlib.import_module(name)
 
 
 def _exit_code(pid: int, wait: bool) -> int | None:

@@ -9,25 +9,10 @@ import threading
 from collections.abc import Iterable
 from multiprocessing.connection import Connection
 
+from simstudy.pool.preloading import usual_among
 from simstudy.pool.process import Process, start_python
 
 assert sys.platform == "linux"
-
-_SAFE_TO_FORK = {
-    "numba",
-    "numpy",
-    "pandas",
-    "random",
-    "scipy",
-    "simstudy",
-    "sklearn",
-    "statsmodels",
-}
-
-
-def safe_to_fork(imports: Iterable[str]) -> list[str]:
-    """Pick out the modules whose import starts no thread and opens no device."""
-    return sorted(name for name in imports if name.partition(".")[0] in _SAFE_TO_FORK)
 
 
 class ForkLauncher:
@@ -39,7 +24,7 @@ class ForkLauncher:
 
     def preload(self, imports: Iterable[str]) -> None:
         """Have the server import the libraries that are safe to fork, without waiting for it."""
-        safe = safe_to_fork(imports)
+        safe = usual_among(imports)
         self._imports += safe
         with self._lock, contextlib.suppress(OSError):
             self._requests.send(("import", safe))

@@ -1,16 +1,18 @@
 """Start each worker as a new interpreter, where a fork is impossible or unsafe."""
 
 import contextlib
+import gc
 import multiprocessing
 import os
 import signal
 import sys
+import threading
 from collections.abc import Iterable
-from queue import Empty, SimpleQueue
 from typing import NoReturn
 
 from simstudy.core.messages import Channel
 from simstudy.pool import lifeline
+from simstudy.pool.preloading import preload, usual_among
 from simstudy.pool.process import Process, start_python
 
 
@@ -18,23 +20,32 @@ class SpawnLauncher:
     """This launcher starts its first worker at once, so that the run's imports overlap with it."""
 
     def __init__(self) -> None:
-        self._ready = SimpleQueue[Process]()
-        self._ready.put(_spawned())
+        self._lock, self._imports = threading.Lock(), list[str]()
+        self._ready = [_spawned()]
 
     def preload(self, imports: Iterable[str]) -> None:
-        pass
+        with self._lock:
+            self._imports += usual_among(imports)
+            for process in self._ready:
+                _send(process, self._imports)
 
     def start(self) -> Process:
-        try:
-            return self._ready.get_nowait()
-        except Empty:
-            return _spawned()
+        with self._lock:  # also so that no other child inherits this one's channel
+            process = self._ready.pop() if self._ready else _spawned()
+        _send(process, self._imports)
+        _send(process, None)
+        return process
 
     def close(self) -> None:
-        while not self._ready.empty():
-            (unused := self._ready.get()).kill()
+        while self._ready:
+            (unused := self._ready.pop()).kill()
             unused.release()
             unused.connection.close()
+
+
+def _send(process: Process, imports: list[str] | None) -> None:
+    with contextlib.suppress(OSError):  # it is dead, as its supervisor will find
+        process.connection.send(imports)
 
 
 def _spawned() -> Process:
@@ -56,13 +67,20 @@ def _spawned() -> Process:
 
 
 def main(channel: int) -> NoReturn:
-    """Become a worker, and serve the tasks that come through the channel."""
+    """Become a worker, import what is asked for until None comes, and serve the tasks."""
     if sys.platform == "win32":
         os.set_handle_inheritable(channel, False)
     else:
         os.set_inheritable(channel, False)
     lifeline.die_with_run(lifeline.take_stdin())
+    gc.disable()  # imports leave little garbage, and looking for it slows them by a tenth
     from simstudy.worker.serving import serve
 
-    serve(Channel(channel))
+    connection = Channel(channel)
+    with contextlib.suppress(EOFError, ConnectionError):
+        for number, imports in enumerate(iter(connection.recv, None)):
+            preload(imports, is_first=not number)
+        gc.freeze()
+        gc.enable()
+        serve(connection)
     os._exit(0)

@@ -9,7 +9,6 @@ import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 
 from simstudy.core.messages import Channel, Claim, ScratchUse
 
@@ -71,8 +70,9 @@ class ScratchFiles:
 
 def _has_our_process_id(name: str) -> bool:
     """Whether a number in the name is the id of this process, or of one that it started."""
-    for number in map(int, re.findall(r"[1-9]\d{2,}", name)):
-        with suppress(OSError, OverflowError, AttributeError):  # Windows has no process groups
-            if number == os.getpid() or os.getpgid(number) == os.getpid():
-                return True
-    return False
+    numbers = set(map(int, re.findall(r"[1-9]\d{2,}", name)))
+    if not numbers or os.getpid() in numbers:
+        return bool(numbers)
+    import psutil  # few studies come this far
+
+    return any(child.pid in numbers for child in psutil.Process().children(recursive=True))
