@@ -5,7 +5,7 @@ RUN := $(UV) run --locked --extra cluster
 
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: table1 giordano rbf trend test lint verify libraries slurm gallery calibrate soak bench
+.PHONY: table1 giordano rbf trend test lint verify libraries lowest windows slurm gallery calibrate soak bench
 
 table1: $(UV)
 	$(RUN) simstudy run configs/table1.yaml --fresh --strict
@@ -44,6 +44,17 @@ libraries: $(UV)
 	$(UV) venv --quiet --allow-existing .libraries
 	$(UV) pip install --quiet --python .libraries --editable . pymc jax scikit-learn pytest hypothesis
 	.libraries/$(SCRIPTS)/pytest tests/real_libraries.py
+
+# The test tools are current, as far as the lowest versions allow.
+lowest: $(UV)
+	$(UV) venv --quiet --clear .lowest
+	$(UV) pip install --quiet --python .lowest --resolution lowest-direct --only-binary :all: --editable ".[cluster]"
+	$(UV) pip freeze --quiet --python .lowest --exclude-editable > .lowest/versions.txt
+	$(UV) pip install --quiet --python .lowest --constraints .lowest/versions.txt --group dev
+	.lowest/$(SCRIPTS)/pytest --numprocesses 2 --dist worksteal $(TESTS)
+
+windows: $(UV)
+	$(RUN) python -m tests.windows --numprocesses 2 --dist worksteal $(TESTS)
 
 gallery: $(UV)
 	$(RUN) python -m tests.gallery

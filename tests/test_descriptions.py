@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from simstudy.languages.r.statements import descriptions_in
-from simstudy.stats.meanings import MEANINGS
 from simstudy.stats.measures import MEASURES
 
 MARKUP = "<script>a</script> **b** [c](d) & $e$"
@@ -45,7 +44,7 @@ def test_an_r_function_is_described_by_the_comment_just_above_it(source, describ
 
 
 def test_every_measure_has_a_meaning():
-    assert MEANINGS.keys() == MEASURES.keys()
+    assert all(measure.meaning for measure in MEASURES.values())
 
 
 @pytest.mark.r

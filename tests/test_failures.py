@@ -10,7 +10,7 @@ import simstudy
 from tests.lab import assert_same
 
 TROUBLE = """
-import ctypes, sys, warnings
+import faulthandler, sys, warnings
 
 def first(data):
     return {"x": data[0]}
@@ -26,7 +26,7 @@ def trouble(data, how):
         if how == "exit":
             sys.exit(3)
         if how == "segfault":
-            ctypes.string_at(0)
+            faulthandler._sigsegv()
         if how == "hang":
             sum(range(10**15))  # in compiled code, which holds the lock of the interpreter
         if how == "warn":

@@ -1,6 +1,7 @@
 """Killed, stopped and concurrent runs."""
 
 import contextlib
+import os
 import random
 import re
 import signal
@@ -12,8 +13,6 @@ import pytest
 import simstudy
 from tests.lab import assert_same, wait_until
 from tests.soak import SLOW, soak
-
-pytestmark = pytest.mark.linux
 
 
 @pytest.fixture
@@ -44,7 +43,11 @@ def gone(processes):
     return not any(map(alive, processes))
 
 
-@pytest.mark.parametrize(("how", "status"), [("SIGKILL", -9), ("SIGTERM", 1), ("SIGINT", 130)])
+STOPS = [("SIGKILL", -9), ("SIGTERM", 1), ("SIGINT", 130)]
+
+
+# On Windows one process can only kill another, by what it calls SIGTERM.
+@pytest.mark.parametrize(("how", "status"), STOPS if os.name == "posix" else STOPS[1:2])
 def test_a_stopped_run_keeps_its_work_and_resumes_to_the_same_rows(lab, slow, how, status):
     moments = random.Random(how)
     for _ in range(1 + (how == "SIGKILL")):
@@ -62,18 +65,19 @@ def test_a_stopped_run_keeps_its_work_and_resumes_to_the_same_rows(lab, slow, ho
     assert lab.rows().equals(lab.computed())
 
 
-def test_a_worker_stuck_in_compiled_code_dies_with_its_parent(lab):
+@pytest.mark.parametrize("no_fork", ["", "1"])
+def test_a_worker_stuck_in_compiled_code_dies_with_its_parent(lab, no_fork):
     lab.study(
         """
-        import ctypes, pathlib
+        import pathlib
 
         def stuck(data):
             pathlib.Path("stuck").touch()
-            ctypes.PyDLL(None).sleep(1000)
+            sum(range(10**15))  # which holds the interpreter's lock
         """,
         methods={"A": "study.py:stuck"},
     )
-    process = lab.start()
+    process = lab.start(SIMSTUDY_NO_FORK=no_fork)
     wait_until((lab.path / "stuck").exists)
     family = psutil.Process(process.pid).children(recursive=True)
     process.kill()
@@ -81,6 +85,7 @@ def test_a_worker_stuck_in_compiled_code_dies_with_its_parent(lab):
     assert family
 
 
+@pytest.mark.linux
 def test_a_live_run_can_be_reported_but_not_run_again(lab, slow):
     process = slow()
     wait_until(lambda: stored_rows(lab) > 100)
@@ -97,5 +102,6 @@ def test_a_live_run_can_be_reported_but_not_run_again(lab, slow):
     assert_same(whole.merge(partial[["n", "method", "replicate"]]), partial)
 
 
+@pytest.mark.linux
 def test_the_soak_in_brief():
     assert soak(3)["kills"] == 3

@@ -1,6 +1,5 @@
 """Other systems and settings, as far as this one can stand in for them."""
 
-import errno
 import json
 import os
 import sys
@@ -59,16 +58,6 @@ def test_quotas_limit_the_workers(lab, monkeypatch, files, slurm, most):
     for name, text in files.items():
         lab.write(name, text)
     assert cores.usable_cores(lab.path) == most
-
-
-@pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK])
-def test_a_file_system_without_locks_is_named(lab, monkeypatch, number):
-    def refuse(*_):
-        raise OSError(number, "no")
-
-    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
-    lab.study()
-    assert "has no locks" in lab.run(status=1)
 
 
 def test_a_command_for_windows_has_no_single_quotes(monkeypatch):

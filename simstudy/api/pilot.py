@@ -6,7 +6,6 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from time import monotonic
 
 import numpy as np
@@ -61,13 +60,10 @@ class Pilot:
 def run_pilot(code: StudyCode, launcher: Launcher, listener: Listener) -> Pilot:
     """Compute and audit a few seconds' worth of replicates, and report any failures."""
     messenger = Messenger(code.config, listener)
-    with (
-        started(code, launcher, listener.notify) as (graph, workers),
-        TemporaryDirectory(prefix="simstudy-") as folder,
-    ):
+    with started(code, launcher, listener.notify) as (graph, workers):
         check_own(graph.code, workers.first)
         start = monotonic()
-        set_up(graph, graph.conditions, Path(folder), workers.run_apart)
+        set_up(graph, graph.conditions, workers.scratch, workers.run_apart)
         graph.lay_out(graph.conditions, {})
         once = {"setup": monotonic() - start} if graph.study.setups else {}
         simulation, seconds = _sample(graph, workers, messenger)

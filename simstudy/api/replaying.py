@@ -1,8 +1,6 @@
 """Compute one replicate again, to look inside it."""
 
 from collections.abc import Mapping
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,12 +36,9 @@ def replay_row(
     An exception that a step raises is raised again here, unless the worker has shown it at a
     terminal. Return None if the user quits the debugger there.
     """
-    with (
-        started(code, launcher, lambda _: None, 1) as (graph, workers),
-        TemporaryDirectory() as folder,
-    ):
+    with started(code, launcher, lambda _: None, 1) as (graph, workers):
         number, condition = _condition(graph, wanted)
-        set_up(graph, [condition], Path(folder), workers.run_apart)
+        set_up(graph, [condition], workers.scratch, workers.run_apart)
         (cell,) = [one for one in graph.cells_at(number, condition) if one.label == wanted.method]
         task = Replay((cell.end,), wanted.replicate, np.ones((1, 1), bool), **at_a_terminal)
         outcome = workers.first.run(task)

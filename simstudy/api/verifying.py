@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -69,13 +68,10 @@ def verify_rows(
     """
     exported = Exported(folder, record)
     found = Verification(exported.n_rows)
-    with (
-        started(code, launcher, listener.notify) as (graph, workers),
-        TemporaryDirectory() as scratch,
-    ):
+    with started(code, launcher, listener.notify) as (graph, workers):
         graph.step_seconds = {name: mean for name, (mean, _) in record.step_seconds.items()}
         conditions = conditions_to_keep(graph, record)
-        set_up(graph, conditions, Path(scratch), workers.run_apart)
+        set_up(graph, conditions, workers.scratch, workers.run_apart)
         graph.lay_out(conditions, {})
         cells = {cell: exported.named_like(cell) for cell in graph.cells}
         failures = Failures()

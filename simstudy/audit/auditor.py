@@ -90,7 +90,10 @@ class Auditor:
         """Find a step whose file, merely by being imported, changes the differing row in `lead`."""
         cell = lead.shuffled.cell
         needed = self._graph.targets_of(cell.label)
-        others = {(one.root, one.module): one for one in self._workers.first.job.files_of}
+        others = {
+            (one.root, one.module): one
+            for one in sorted(self._workers.first.job.only or (), key=str)
+        }
         for target in needed:
             others.pop((target.root, target.module), None)
         names = [name for name in lead.differing if name not in self.unrepeatable[cell.label]]

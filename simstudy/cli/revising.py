@@ -120,7 +120,7 @@ def prune(config: Path, out: Path | None, yes: bool) -> int:
     folder = folder_of(config, out)
     if is_config(config):
         refuse_unless_ours(folder, config)
-    with locked(folder), files.explained(folder):
+    with locked(folder, notify), files.explained(folder):
         pruning = pruning_of(folder)
         if pruning.n_spared:
             notify(f"Sparing the rows of {counted(pruning.n_spared, 'unfinished run')} or shard.")

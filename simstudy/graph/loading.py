@@ -28,6 +28,7 @@ def started(
     """Yield the study's graph and its workers, which are stopped afterwards."""
     scratch = str(Path(tempfile.gettempdir(), f"simstudy-{uuid.uuid4().hex}"))
     with ExitStack() as opened:
+        # It goes last, since Windows cannot delete a file that a worker has mapped.
         opened.callback(shutil.rmtree, scratch, ignore_errors=True)
         first = opened.enter_context(closing(Supervisor(code.job(scratch), launcher)))
         # Only an import shows where a package lies, since the study may change the search path.

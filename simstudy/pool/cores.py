@@ -17,7 +17,9 @@ def usable_cores(
     cgroups: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")
 ) -> int:
     """Count the cores that this process may use, within any limit of its container or its job."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cores = os.cpu_count() or 1
+    if sys.platform == "linux":
+        cores = len(os.sched_getaffinity(0))
     limits = [cores, *_scheduler_limits(), *_quotas(cgroups, membership)]
     return min(limit for limit in limits if limit > 0)
 

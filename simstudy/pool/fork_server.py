@@ -1,6 +1,7 @@
 """Serve a `ForkLauncher`: import libraries, fork workers and report their exit codes."""
 
 import contextlib
+import fcntl
 import gc
 import os
 import signal
@@ -9,15 +10,14 @@ import sys
 import traceback
 from multiprocessing.connection import Connection
 
-from simstudy.pool.lifeline import die_with_run, kill_group_on_close, take_stdin
 from simstudy.pool.preloading import preload
 
 assert sys.platform == "linux"
 
 
 def main(descriptor: int) -> None:
-    lifeline = take_stdin()
-    kill_group_on_close(lifeline)
+    lifeline = _take_stdin()
+    _kill_group_on_close(lifeline)
     gc.disable()  # imports leave little garbage, and looking for it slows them by a tenth
     from simstudy.worker.serving import serve
 
@@ -39,7 +39,7 @@ def main(descriptor: int) -> None:
                             end.close()
                         os.close(lifeline)
                         os.setpgid(0, 0)  # so that a kill also takes the processes that it starts
-                        die_with_run(own_lifeline)
+                        _kill_group_on_close(own_lifeline)
                         serve(Connection(connection))
                     except BaseException:
                         traceback.print_exc()
@@ -60,3 +60,24 @@ def _exit_code(pid: int, wait: bool) -> int | None:
     except ChildProcessError:  # an earlier server's
         return -signal.SIGKILL
     return os.waitstatus_to_exitcode(status) if ended else None
+
+
+def _take_stdin() -> int:
+    """Keep standard input as a lifeline, a pipe that closes when the run ends.
+
+    Users' code gets an empty standard input instead.
+    """
+    lifeline = os.dup(0)
+    with open(os.devnull) as empty:  # noqa: PTH123
+        os.dup2(empty.fileno(), 0)
+    return lifeline
+
+
+def _kill_group_on_close(lifeline: int) -> None:
+    """Have the kernel kill this process group when the lifeline closes.
+
+    A thread could not do so while compiled code holds the interpreter's lock.
+    """
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)

@@ -4,14 +4,13 @@ import contextlib
 import gc
 import multiprocessing
 import os
-import signal
 import sys
 import threading
 from collections.abc import Iterable
 from typing import NoReturn
 
 from simstudy.core.messages import Channel
-from simstudy.pool import lifeline
+from simstudy.pool.lifeline import Lifeline
 from simstudy.pool.preloading import preload, usual_among
 from simstudy.pool.process import Process, start_python
 
@@ -53,17 +52,15 @@ def _spawned() -> Process:
     with theirs:
         child = start_python(__name__, theirs.fileno())
 
-    def kill() -> None:
-        with contextlib.suppress(OSError):
-            if sys.platform == "win32":
-                child.kill()
-            else:
-                os.killpg(child.pid, signal.SIGKILL)
+    assert child.stdin
+    child.stdin.close()  # users' code gets an empty one
+    lifeline = Lifeline(child)
 
     def release() -> None:
-        child.communicate()
+        child.wait()
+        lifeline.close()
 
-    return Process(ours, child.poll, kill, release)
+    return Process(ours, child.poll, lifeline.kill, release)
 
 
 def main(channel: int) -> NoReturn:
@@ -72,7 +69,6 @@ def main(channel: int) -> NoReturn:
         os.set_handle_inheritable(channel, False)
     else:
         os.set_inheritable(channel, False)
-    lifeline.die_with_run(lifeline.take_stdin())
     gc.disable()  # imports leave little garbage, and looking for it slows them by a tenth
     from simstudy.worker.serving import serve
 

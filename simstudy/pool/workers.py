@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from queue import LifoQueue
 from typing import Any
 
@@ -30,6 +31,11 @@ class Workers:
         self._auditors: set[Supervisor] = set()
         self._prepared: list[Supervisor] = []  # auditors that have not yet been given tasks
         self._lock, self._is_stopped = threading.Lock(), False
+
+    @property
+    def scratch(self) -> Path:
+        """A temporary folder that lasts until every worker has ended."""
+        return Path(self.first.job.scratch)
 
     @cached_property
     def pool(self) -> Pool:

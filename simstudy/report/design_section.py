@@ -14,7 +14,6 @@ from simstudy.core.errors import counted, listing, without_home
 from simstudy.report.content import CellText, Facts, Section, Table, Value, plain_columns
 from simstudy.report.display import Labels
 from simstudy.report.kinds.base import Kind
-from simstudy.stats.meanings import MEANINGS
 from simstudy.stats.measures import MEASURES, RATIO
 from simstudy.store.simulation import Simulation
 
@@ -171,7 +170,7 @@ def _meaning(measure: str, entry: Kind, labels: Labels) -> str:
     if measure == "mean" and entry.is_single:
         return "the value on the one data set"
     if measure in MEASURES:
-        return MEANINGS[measure]
+        return MEASURES[measure].meaning
     base = labels.quoted(measure.removesuffix(RATIO), "measure")
     return f"{base} divided by its value with {labels.of_levels(entry.relative_to)}"
 

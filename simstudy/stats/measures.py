@@ -40,6 +40,7 @@ class Measure:
     has_mcse: bool = True
     is_main: bool = False  # shown first
     on_request: bool = False  # reported only if an entry lists it
+    meaning: str = ""  # in a line, for the report's design section
 
     @property
     def is_size(self) -> bool:
@@ -47,7 +48,7 @@ class Measure:
         return self.aim == "lower" or self.is_spread or self.family in ("average", "distribution")
 
 
-def _quantile(title: str, probability: float) -> Measure:
+def _quantile(title: str, probability: float, meaning: str) -> Measure:
     def compute(values: Floats) -> Estimate:
         return estimate.quantile(values, probability)
 
@@ -57,6 +58,7 @@ def _quantile(title: str, probability: float) -> Measure:
         compute,
         lambda values: estimate.above_quantile(values, probability),
         is_main=True,
+        meaning=meaning,
     )
 
 
@@ -81,6 +83,7 @@ MEASURES = {
         np.asarray,
         np.asarray,
         is_main=True,
+        meaning="the average over the replicates",
     ),
     "rms": Measure(
         "Root mean square",
@@ -91,13 +94,35 @@ MEASURES = {
         is_spread=True,
         is_root=True,
         is_main=True,
+        meaning="the square root of the average square",
     ),
-    "median": _quantile("Median", 0.5),
-    "q1": _quantile("Lower quartile", 0.25),
-    "q3": _quantile("Upper quartile", 0.75),
-    "slope": Measure("Slope", "trend", terms=np.asarray, is_main=True),
-    "solution": Measure("Solution for", "trend", is_main=True),
-    "smallest": Measure("Smallest", "trend", has_mcse=False, is_main=True),
+    "median": _quantile("Median", 0.5, meaning="the value that half of the replicates lie below"),
+    "q1": _quantile(
+        "Lower quartile", 0.25, meaning="the value that a quarter of the replicates lie below"
+    ),
+    "q3": _quantile(
+        "Upper quartile", 0.75, meaning="the value that three quarters of the replicates lie below"
+    ),
+    "slope": Measure(
+        "Slope",
+        "trend",
+        terms=np.asarray,
+        is_main=True,
+        meaning="the least-squares slope of the log average on the log level",
+    ),
+    "solution": Measure(
+        "Solution for",
+        "trend",
+        is_main=True,
+        meaning="the level at which a fitted curve meets the target",
+    ),
+    "smallest": Measure(
+        "Smallest",
+        "trend",
+        has_mcse=False,
+        is_main=True,
+        meaning="the least whole level that meets the target",
+    ),
     "win_rate": _pairs(
         "Win rate",
         pairs.win_rate,
@@ -106,17 +131,38 @@ MEASURES = {
         is_share=True,
         is_main=True,
         nominal=0.5,
+        meaning="the share of replicates in which a method beats the baseline, with a tie as half",
     ),
-    "ties": _pairs("Ties", pairs.ties, has_mcse=False),
-    "p_value": _pairs("p", pairs.p_value, is_share=True, has_mcse=False, is_main=True),
+    "ties": _pairs(
+        "Ties",
+        pairs.ties,
+        has_mcse=False,
+        meaning="the number of replicates in which a method ties with the baseline",
+    ),
+    "p_value": _pairs(
+        "p",
+        pairs.p_value,
+        is_share=True,
+        has_mcse=False,
+        is_main=True,
+        meaning="from a two-sided test that wins and losses are equally likely",
+    ),
     "difference": _pairs(
         "Difference",
         pairs.difference,
         terms=pairs.differences_by_row,
         moments_of=pairs.differences_by_row,
+        meaning="the average of a method's value less the baseline's",
     ),
     "bias": _of(
-        "Bias", estimator_measures.bias, _ERROR, "truth", **_BIAS, moments_of=_CENTRED, is_main=True
+        "Bias",
+        estimator_measures.bias,
+        _ERROR,
+        "truth",
+        **_BIAS,
+        moments_of=_CENTRED,
+        is_main=True,
+        meaning="the average of the estimate less the truth",
     ),
     "rbias": _of(
         "Relative bias",
@@ -126,6 +172,7 @@ MEASURES = {
         "nonzero truth",
         **_BIAS,
         moments_of=_CENTRED,
+        meaning="the average error as a fraction of the truth",
     ),
     "empse": _of(
         "Empirical SE",
@@ -134,10 +181,24 @@ MEASURES = {
         **_SPREAD,
         is_root=True,
         is_main=True,
+        meaning="the standard deviation of the estimates, or of their errors if the truth varies",
     ),
-    "mse": _of("MSE", estimator_measures.mse, lambda one: one.error**2, "truth", **_SPREAD),
+    "mse": _of(
+        "MSE",
+        estimator_measures.mse,
+        lambda one: one.error**2,
+        "truth",
+        **_SPREAD,
+        meaning="the average squared error",
+    ),
     "rmse": _of(
-        "RMSE", estimator_measures.rmse, lambda one: one.error**2, "truth", **_SPREAD, is_root=True
+        "RMSE",
+        estimator_measures.rmse,
+        lambda one: one.error**2,
+        "truth",
+        **_SPREAD,
+        is_root=True,
+        meaning="the square root of the average squared error",
     ),
     "relprec": _of(
         "Precision gain, %",
@@ -146,6 +207,7 @@ MEASURES = {
         "baseline",
         aim="higher",
         is_percentage=True,
+        meaning="the gain in precision over the baseline, in per cent",
     ),
     "modelse": _of(
         "Model SE",
@@ -155,6 +217,7 @@ MEASURES = {
         moments_of=_SE,
         is_spread=True,
         is_root=True,
+        meaning="the square root of the average squared standard error",
     ),
     "relerror": _of(
         "Error of the SE, %",
@@ -164,6 +227,7 @@ MEASURES = {
         aim="nominal",
         moments_of=_SE,
         is_percentage=True,
+        meaning="how far the model SE is above the empirical SE, in per cent",
     ),
     "cover": _of(
         "Coverage",
@@ -173,6 +237,7 @@ MEASURES = {
         "truth",
         **_COVERAGE,
         is_main=True,
+        meaning="the share of intervals that hold the truth",
     ),
     "becover": _of(
         "Bias-eliminated coverage",
@@ -180,6 +245,7 @@ MEASURES = {
         estimator_measures.covered_without_bias,
         "limits",
         **_COVERAGE,
+        meaning="the share of intervals that hold the truth plus the bias",
     ),
     "width": _of(
         "Interval width",
@@ -188,6 +254,7 @@ MEASURES = {
         "limits",
         aim="lower",
         moments_of=estimator_measures.widths,
+        meaning="the average length of the intervals",
     ),
     "power": _of(
         "Power",
@@ -196,6 +263,7 @@ MEASURES = {
         "test",
         is_share=True,
         is_main=True,
+        meaning="the share of replicates in which the null hypothesis is rejected",
     ),
     "adjusted_power": _of(
         "Size-adjusted power",
@@ -206,6 +274,7 @@ MEASURES = {
         aim="higher",
         is_share=True,
         is_main=True,
+        meaning="the power at the critical value that gives the nominal size",
     ),
     "cover_all": _of(
         "Simultaneous coverage",
@@ -215,6 +284,7 @@ MEASURES = {
         "truth",
         **_COVERAGE,
         on_request=True,
+        meaning="the share of replicates in which every estimand's interval holds its truth",
     ),
     "var": _of(
         "Variance",
@@ -222,6 +292,7 @@ MEASURES = {
         estimator_measures.deviations,
         **_SPREAD,
         on_request=True,
+        meaning="the square of the empirical SE",
     ),
     "median_bias": _of(
         "Median bias",
@@ -230,6 +301,7 @@ MEASURES = {
         "truth",
         **_BIAS,
         on_request=True,
+        meaning="the median of the estimate less the truth",
     ),
     "mae": _of(
         "MAE",
@@ -238,6 +310,7 @@ MEASURES = {
         "truth",
         **_SPREAD,
         on_request=True,
+        meaning="the average absolute error",
     ),
 }
 

@@ -165,7 +165,7 @@ def opened(path: Path, config: Path | None, notify: Notify, part: Part | None) -
 
 
 @contextmanager
-def locked(path: Path, notify: Notify = lambda _: None) -> Iterator[Callable[[], bool]]:
+def locked(path: Path, notify: Notify) -> Iterator[Callable[[], bool]]:
     """Keep other runs out of a results folder, and clear away what a killed one left half done."""
     with locks.held(path, notify) as is_held:
         with files.explained(path):

@@ -1,7 +1,7 @@
 """Take a study through its rounds, and then derive its further columns."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from simstudy.core.listener import Listener
 from simstudy.graph.cells import Graph
@@ -32,7 +32,8 @@ def running(
     with started(code, launcher, notify, options.workers, options.cluster) as (graph, workers):
         if options.part:
             parts.refuse_rounds(graph.study)
-        with opened(out, config, notify, options.part) as folder:
+        # Windows can clear the folder's set-up values only once no worker has them mapped.
+        with opened(out, config, notify, options.part) as folder, closing(workers.first):
             run = Run(graph, workers, folder, options, listener)
             rounds = Rounds(graph.study, lambda: _rows_so_far(graph, run, workers, folder))
             shortcoming = run.execute(rounds, OutputCheck)
