@@ -4,6 +4,7 @@ UV := .tools/$(SCRIPTS)/uv$(if $(filter Windows_NT,$(OS)),.exe)
 RUN := $(UV) run --locked --extra cluster
 
 unexport PYTHONDONTWRITEBYTECODE
+test: export PYTHONUTF8 = 1
 
 .PHONY: table1 giordano rbf trend test lint verify libraries lowest windows slurm gallery calibrate soak bench
 

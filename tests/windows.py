@@ -27,6 +27,7 @@ def environment():
     return {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")} | {
         "WINEPREFIX": str(PREFIX),
         "WINEDEBUG": "-all",
+        "PYTHONUTF8": "1",  # for the files that the tests write and read
         "WINEPATH": ";".join(f"Z:{folder}" for folder in folders),
         # No debugger waits after a crash, and Python gets the C library that it came with.
         "WINEDLLOVERRIDES": "winedbg.exe=d;ucrtbase=n,b",

@@ -23,7 +23,7 @@ def steps(quick):
     frame = frame.assign(count=np.arange(300), arm=pd.Categorical(["a", "b"] * 150))
     with commands.new_folder() as folder:
         (folder / "idle.R").write_text("idle <- function(data) c(x = 1)")
-        idle = Function(Session(str(folder / "idle.R"), 0), "idle", None)
+        idle = Function(Session(str(folder / "idle.R"), 0), "idle", "", None)
 
         def call():
             for _ in range(calls):
