@@ -235,7 +235,7 @@ def test_the_relative_measures_have_no_unit(scale):
     ],
 )
 def test_a_measure_is_offered_if_its_formula_has_what_it_needs(keys, names):
-    assert set(entry("performance", **keys).offered) == {"empse", "var", *names.split()}
+    assert set(entry("performance", **keys).offered) == {"mean", "empse", "var", *names.split()}
 
 
 @pytest.mark.parametrize(
