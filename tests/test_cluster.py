@@ -66,6 +66,8 @@ def cluster(bare_cluster):
 @pytest.fixture
 def bare_cluster(tmp_path_factory):
     """A scheduler's address, its process, and a function that starts a worker."""
+    if os.name == "nt" and "WINEPREFIX" in os.environ:
+        pytest.skip("Dask starts only once the clock repeats a reading, and Wine's is too fine")
     folder, processes = tmp_path_factory.mktemp("cluster"), []
     file = folder / "scheduler.json"
 

@@ -153,7 +153,7 @@ def test_one_replicate_constants_and_failed_cells_give_sensible_tables(lab, repl
     done = lab.cli("run", "study.yaml")
     assert "Warning" not in done.stderr
     assert not re.search(r"\b(nan|inf)\b", done.stdout)
-    mcse = "n/a" if replicates == 1 else "0"
+    mcse = "" if replicates == 1 else " (0)"
     table = simstudy.load(lab.out).table(name="performance-x")
-    assert table["Bias"].tolist()[:2] == [f"0.5 ({mcse})", "n/a†"]
+    assert table["Bias"].tolist()[:2] == [f"0.5{mcse}", "n/a†"]
     assert table["Coverage"].tolist()[3] == "", "B has no SE, so coverage does not apply"

@@ -124,7 +124,8 @@ def try_together(lab, features, address=None):
     if "keep" in features:
         for path in (lab.path / "study.py", lab.path / "steps.R"):
             path.write_text(path.read_text().replace("data + effect *", "data + 1 * effect *"))
-        assert lab.run("--keep", *flags).count("recomputed, and are the same") == 2
+        # Each of the two methods is judged at each of the stage's two alternatives.
+        assert lab.run("--keep", *flags).count("recomputed, and are the same") == 4
         pd.testing.assert_frame_equal(lab.rows(), rows)
 
 

@@ -76,6 +76,10 @@ def install_simstudy():
         system = ["--python-platform", "windows", "--python-version", VERSION]
         target = ["--target", VENV / "Lib" / "site-packages"]
         run(UV, "pip", "install", "--quiet", *system, *target, "--requirements", locked)
+        # Wine 8 lacks CopyFile2, and `shutil` does without it if it is gone.
+        (target[1] / "wine.pth").write_text(
+            "import _winapi; vars(_winapi).pop('CopyFile2', None)\n"
+        )
         run(UV, "build", "--quiet", "--wheel", "--out-dir", folder)
         pip = ["-m", "pip", "install", "--quiet", "--no-index", "--no-deps", "--force-reinstall"]
         if wine(VENV / "Scripts" / "python.exe", *pip, f"Z:{next(Path(folder).glob('*.whl'))}"):
