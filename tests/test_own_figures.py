@@ -72,6 +72,14 @@ def test_run_draws_it_and_report_keeps_it_only_while_nothing_behind_it_changes(l
     assert not (lab.path / "seen.json").exists()
 
 
+def test_a_function_that_now_fails_does_not_leave_its_last_figure_in_the_report(lab):
+    lab.write("figures.py", FIGURES)
+    lab.study(report=[ENTRY])
+    lab.cli("run", "study.yaml")
+    lab.write("figures.py", FIGURES.replace("return figure", "return 1 / 0"))
+    assert LEFT_OUT in lab.cli("run", "study.yaml", status=1).stdout and not figures(lab)
+
+
 def test_a_function_that_fails_is_named_and_costs_neither_rows_nor_other_figures(lab):
     code = """
 def raises(summary):

@@ -132,6 +132,8 @@ class Watcher:
             return
         with self._busy():
             path = _whole_path(event, os.fsdecode(given))
+            if event == "ctypes.dlopen" and not os.path.exists(path):  # noqa: PTH110
+                return  # the system finds a library such as "libc.so.6" in its own folders
             if action == "temporary":
                 self._temporary |= {path, os.path.realpath(path)}
             if _overwrites(event, arguments) and self._is_for_the_study(path):

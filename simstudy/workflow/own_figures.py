@@ -44,7 +44,8 @@ def draw_own(
     for own in _by_file(code):
         with _worker_for(code, own, first) as worker:
             for role in own:
-                pictures.known.pop(key := pictures.own_key(drawn[role], labels), None)
+                key = pictures.own_key(drawn[role], labels)
+                pictures.known[key] = []  # so that no earlier figure stands in if this fails
                 try:
                     code.config.document.refuse(_problems(code, own, worker.load()))
                 except InputError as error:
