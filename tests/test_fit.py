@@ -263,7 +263,7 @@ def test_a_long_series_is_binned_without_losing_precision():
 
 
 def test_the_default_beats_the_spline_and_its_band_covers(lab):
-    config = YAML(typ="safe").load(CONFIGS / "trend-estimators.yaml")
+    config = YAML(typ="safe", pure=True).load(CONFIGS / "trend-estimators.yaml")
     config["factors"] = {"ar": [0], "shape": ["wahba", "step", "fanning", "seasonal"]}
     config["methods"]["No biases"]["when"] = {"shape": ["step"]}
     del config["exclude"]
