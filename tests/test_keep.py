@@ -153,7 +153,9 @@ def test_table_1_gains_a_method_in_a_fresh_clone(lab):
 
 
 @pytest.mark.parametrize("clock_is_in", ["the outputs", "the data"])
-def test_a_clock_excuses_no_change_in_another_output(lab, clock_is_in):
+def test_a_clock_excuses_no_change_in_another_output(lab, clock_is_in, monkeypatch):
+    # As on a busy machine, there is too little time to find out why a value differs.
+    monkeypatch.setattr("simstudy.audit.auditor._CONFIRM_SECONDS", 1.5)
     code = """
     import time
     draw = lambda rng: (rng.normal(), time.perf_counter() * {in_data})
@@ -161,10 +163,11 @@ def test_a_clock_excuses_no_change_in_another_output(lab, clock_is_in):
         time.sleep(0.02)
         return {{"x": max(data[0], {least}), "t": time.perf_counter() * (1 - {in_data})}}
     """
-    for least in (-9, 0):
+    for least in (-9, 0.3):
         text = code.format(in_data=int(clock_is_in == "the data"), least=least)
         lab.study(
             text, factors={}, replicates=100, data="study.py:draw", methods={"A": "study.py:fit"}
         )
-        lab.run("--keep")
-    assert lab.rows().x.min() == 0
+        said = lab.run("--keep")
+    assert "Not keeping" in said and "has moved" not in said
+    assert lab.rows().x.min() == 0.3

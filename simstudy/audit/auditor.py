@@ -180,7 +180,8 @@ class Auditor:
             ):
                 continue
             is_mended = name == STATUS and lead.only_failures_differ
-            by_luck = finding.unseeded and (cause is Cause.unknown or is_mended)
+            may_be_luck = cause is Cause.unknown and _has_ties(lead.shuffled, name)
+            by_luck = finding.unseeded and (may_be_luck or is_mended)
             if by_luck or (terms.compares_data and SKETCH in finding.unrepeatable):
                 finding.unrepeatable.append(name)
             elif is_mended and cause in (Cause.stored_differ, Cause.unknown):
@@ -247,6 +248,12 @@ class Auditor:
 def _timings(finding: Finding) -> list[str]:
     outputs = [name for name in finding.unrepeatable if name not in (SKETCH, STATUS)]
     return [name for name in outputs if finding.sample and is_timing(name, finding.sample)]
+
+
+def _has_ties(cell: Shuffled, name: str) -> bool:
+    """Whether an output takes some value twice. Only then can it repeat by luck."""
+    values = cell.rows.status if name == STATUS else cell.rows.column(name)
+    return np.unique(values).size < values.size
 
 
 def _n_differing(compared: Compared, names: Collection[str]) -> int:
