@@ -27,7 +27,7 @@ def points(path, time=(), value=None, where=None):
 
 
 def written(folder, text):
-    (folder / "t.csv").write_text(text)
+    (folder / "t.csv").write_text(text, newline="")
     return folder / "t.csv"
 
 

@@ -196,7 +196,7 @@ def test_the_command_takes_the_flags_and_prints_them_back(lab):
 )
 def test_what_people_add_to_a_table_changes_nothing(tmp_path, change):
     text = ONE.assign(method="m l").to_csv(index=False)
-    (tmp_path / "t.csv").write_text(change(text), "utf-8")
+    (tmp_path / "t.csv").write_text(change(text), "utf-8", newline="")
     assert biases(tmp_path / "t.csv", na=[-99, "failed"]) == pytest.approx({"m l": ONE.est.mean()})
 
 

@@ -82,6 +82,8 @@ def _from_pandas(column: "pd.Series") -> pa.ChunkedArray:
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
+    if pa.types.is_timestamp(column.type) and column.type.tz:  # Arrow knows no zones on Windows
+        column = _from_pandas(column.to_pandas().map(str, na_action="ignore"))
     if pa.types.is_large_string(column.type):
         column = column.cast(pa.string())
     if pa.types.is_string(column.type):

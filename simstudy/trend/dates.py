@@ -120,7 +120,7 @@ def _since_midnight(table: InputTable, column: int) -> NDArray[np.timedelta64] |
         if (unread := np.isnat(clock) & ~table.missing(column)).any():
             raise table.refuse(column, unread.argmax(), "is no time of day")
         return np.where(
-            table.missing(column), np.timedelta64("NaT"), clock - np.datetime64(0, "us")
+            table.missing(column), np.timedelta64("NaT", "us"), clock - np.datetime64(0, "us")
         )
     for unit, (names, most) in _CLOCK_PARTS.items():
         if re.fullmatch(names, table.names[column], re.IGNORECASE):
