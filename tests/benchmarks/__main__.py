@@ -48,6 +48,9 @@ for name in arguments.names or [name for name in BENCHMARKS if name not in ONLY_
     for row in BENCHMARKS[name](arguments.quick):
         verdict = "" if arguments.quick else {True: "holds", False: "MISSED", None: ""}[row.holds]
         missed |= verdict == "MISSED"
-        print(f"{name:11} {row.what:52} {row.result:>9}  {row.target:14} {verdict:7} {row.detail}")
-        sys.stdout.flush()
+        detail = "; ".join(filter(None, (row.aim, row.detail)))
+        print(
+            f"{name:11} {row.what:56} {row.result:>9}  {row.floor:10} {verdict:7} {detail}",
+            flush=True,
+        )
 sys.exit(missed)

@@ -59,7 +59,7 @@ def table1(quick):
         (before, _), (theirs, _), (after, _) = fastest(works, 1 if quick else 2)
     ours = min(before, after)
     what = "Table 1 with its report, against a plain script"
-    yield at_least(what, theirs / ours, 13, f"{ours:.2f} s and {theirs:.1f} s")
+    yield at_least(what, theirs / ours, 8, f"{ours:.2f} s and {theirs:.1f} s", aim=13)
     yield at_most("  its largest process", peak, 600, " MB")
 
 

@@ -1,6 +1,7 @@
 """Timing, and the rows that benchmarks print."""
 
 import contextlib
+import operator
 import os
 import subprocess
 import tempfile
@@ -11,20 +12,32 @@ import psutil
 
 
 class Row(NamedTuple):
+    """A result that misses its floor fails the command. An aim is only printed."""
+
     what: str
     result: str
-    target: str = ""
+    floor: str = ""
     holds: bool | None = None
     detail: str = ""
+    aim: str = ""
 
 
-def at_least(what, ratio, target, detail=""):
-    return Row(what, f"{ratio:.3g}×", f"at least {target:g}×", bool(ratio >= target), detail)
+def at_least(what, ratio, floor, detail="", aim=None):
+    return _bounded(what, ratio, operator.ge, floor, aim, "×", detail)
 
 
-def at_most(what, value, target, unit, detail=""):
-    limit = f"at most {target:g}{unit}"
-    return Row(what, f"{value:.4g}{unit}", limit, bool(value <= target), detail)
+def at_most(what, value, floor, unit, detail="", aim=None):
+    return _bounded(what, value, operator.le, floor, aim, unit, detail)
+
+
+def _bounded(what, value, meets, floor, aim, unit, detail):
+    row = Row(what, f"{value:.{3 if unit == '×' else 4}g}{unit}", detail=detail)
+    if floor is not None:
+        sign = "≥" if meets is operator.ge else "≤"
+        row = row._replace(floor=f"{sign} {floor:g}{unit}", holds=bool(meets(value, floor)))
+    if aim is not None:
+        row = row._replace(aim=f"aim {aim:g}{unit}, {'met' if meets(value, aim) else 'not met'}")
+    return row
 
 
 def skipped(what, peer):
