@@ -16,8 +16,12 @@ from simstudy.config.claim_keys import Claim
 from simstudy.core.design import ESTIMAND, OUTPUT, describe, fits
 from simstudy.stats.agreement import ALPHA, FEWEST
 from simstudy.stats.estimate import undefined
+from simstudy.stats.measures import RATIO
+from simstudy.stats.until import EARLY_LEVEL, LAST_LEVEL
 
 HOLDS, FAILS, UNDECIDED = "holds", "fails", "undecided"
+# The measures that may be a share of the replicates, which no wild row can move far.
+_SHARES = ("cover", "cover_all", "power", "win_rate", "mean")
 
 
 class Inequality(NamedTuple):
@@ -27,6 +31,7 @@ class Inequality(NamedTuple):
     other: Measured | None  # the method that it is compared with, if the bound is no number
     outcome: Outcome  # it wins if the claim is shown there
     is_refuted: bool
+    level: float  # of its test
 
 
 @dataclass(frozen=True)
@@ -37,24 +42,37 @@ class Judged:
     claim: Claim
     methods: list[str]  # of the study, which tell a bound that is a method from a number
     verdict: str
-    cells: int
+    inequalities: list[Inequality]
     weakest: Inequality | None  # the cell that speaks most against the claim
     replicates_needed: int | None  # for an undecided claim, the least that might decide it
     is_partial: bool  # the run, in which no claim can hold
     share: float  # of the rows, in the cell where the verdict rests on fewest
     left_out: list[str]  # the methods that never give an output, and that it does not name
 
+    @property
+    def cells(self) -> int:
+        return len({describe(cell.one.place) for cell in self.inequalities})
 
-def judged_claims(estimates: Estimates[Estimator], is_partial: bool) -> Iterator[Judged]:
+
+def may_stop_early(entry: Estimator, measure: str) -> bool:
+    """Whether claims about a measure may be tested before the last look, if it is a share."""
+    name = measure.removesuffix(RATIO)
+    return name in _SHARES and name in entry.built_in and not entry.is_timed
+
+
+def judged_claims(
+    estimates: Estimates[Estimator], is_partial: bool, last_look: int | None = None
+) -> Iterator[Judged]:
     """Decide whether each of an entry's claims holds, fails or is undecided.
 
     A claim holds if the run is complete and every cell shows it (an intersection-union test). It
-    fails if Holm's procedure refutes it in some cell.
+    fails if Holm's procedure refutes it in some cell. A study that stops on its claims gives its
+    `last_look`, and each cell is then tested at the level of the look at which it stands.
     """
     for claim in estimates.entry.claims:
         bounds, left_out = _bounds_to_test(claim, estimates)
         with np.errstate(all="ignore"), estimates.view.cells.reading():
-            tests = [_tested(estimates, *bound, len(bounds)) for bound in bounds]
+            tests = [_tested(estimates, *bound, len(bounds), last_look) for bound in bounds]
         refuted = [cell for cell in tests if cell.is_refuted]
         blocked = [cell for cell in tests if cell.outcome.obstacle]
         verdict, needed = UNDECIDED, None
@@ -71,7 +89,7 @@ def judged_claims(estimates: Estimates[Estimator], is_partial: bool) -> Iterator
             claim,
             estimates.design.methods,
             verdict,
-            len({describe(cell.one.place) for cell in tests}),
+            tests,
             weakest,
             needed,
             is_partial,
@@ -127,23 +145,41 @@ def _is_the_reference(entry: Estimator, one: Measured) -> bool:
 
 
 def _tested(
-    estimates: Estimates[Estimator], one: Measured, side: str, rival: Measured | float, tests: int
+    estimates: Estimates[Estimator],
+    one: Measured,
+    side: str,
+    rival: Measured | float,
+    tests: int,
+    last_look: int | None,
 ) -> Inequality:
     """Try to show one of a claim's `tests` inequalities, and to refute it."""
     entry, view = estimates.entry, estimates.view
     other = rival if isinstance(rival, Measured) else None
     aim, opposite = ("higher", "lower") if side == "above" else ("lower", "higher")
-    outcome = beats(entry, view, one, rival, aim, ALPHA)
-    if outcome.test.z < 0:
-        against = beats(entry, view, one, rival, opposite, ALPHA / tests)
+    level = _level(estimates, [one, other] if other else [one], last_look) if last_look else ALPHA
+    outcome = beats(entry, view, one, rival, aim, level)
+    if not level and outcome.obstacle is not Obstacle.NO_VALUE:
+        outcome = outcome._replace(wins=False, obstacle=Obstacle.STOPPED_EARLY, culprit=one)
+    elif outcome.test.z < 0:
+        against = beats(entry, view, one, rival, opposite, level / tests)
         if against.wins:
-            return Inequality(one, other, outcome._replace(obstacle=None), True)
+            return Inequality(one, other, outcome._replace(obstacle=None), True, level)
         if against.obstacle:
             outcome = against._replace(test=outcome.test)
     for value in filter(None, (one, other)):
         if not outcome.obstacle and cancels(entry, value):
             outcome = outcome._replace(wins=False, obstacle=Obstacle.CANCELS, culprit=value)
-    return Inequality(one, other, outcome, False)
+    return Inequality(one, other, outcome, False, level)
+
+
+def _level(estimates: Estimates[Estimator], values: list[Measured], last_look: int) -> float:
+    """Give the level of a test in a study that stops on its claims, or 0 if none may be made."""
+    view, cells = estimates.view, [cell for value in values for cell in value.cells]
+    keys = [(number, cell.method) for cell in cells for number in view.spanned(cell.levels)]
+    is_last = all(view.cells.counts(key).rows >= last_look for key in keys if key in view.cells)
+    if may_stop_early(estimates.entry, values[0].measure) and all(cell.is_share for cell in cells):
+        return LAST_LEVEL if is_last else EARLY_LEVEL
+    return ALPHA if is_last else 0.0  # it is tested only once
 
 
 def _support(cell: Inequality) -> float:
@@ -166,7 +202,7 @@ def _replicates_needed(tests: list[Inequality]) -> int | None:
         return max(have + 1, have * (NormalDist().inv_cdf(1 - level) / z) ** 2) / share
 
     if against := [cell for cell in tests if cell.outcome.test.z < 0]:
-        needed = min(enough(cell, ALPHA / len(tests)) for cell in against)
+        needed = min(enough(cell, cell.level / len(tests)) for cell in against)
     else:
-        needed = max(enough(cell, ALPHA) for cell in tests if not cell.outcome.wins)
+        needed = max(enough(cell, cell.level) for cell in tests if not cell.outcome.wins)
     return math.ceil(needed) if needed < 1e12 else None

@@ -36,6 +36,7 @@ class Obstacle(Enum):
     NOT_ON_COMMON_ROWS = auto()  # the measure cannot be computed there
     ERRS_TOO_OFTEN = auto()
     CANCELS = auto()
+    STOPPED_EARLY = auto()  # which only a claim about shares may rest on
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +72,11 @@ class Measured:
     @property
     def is_share(self) -> bool:
         return self.estimate.is_share or self.of_shares
+
+    @property
+    def cells(self) -> list["Measured"]:
+        """The values of single cells from which it is made, as an average or a ratio is."""
+        return [cell for part in self.parts for cell in part.cells] or [self]
 
     @property
     def averaged(self) -> int:

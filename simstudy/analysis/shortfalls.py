@@ -7,7 +7,6 @@ import numpy as np
 
 from simstudy.analysis.estimates import estimates_of
 from simstudy.analysis.estimator import Estimator, Measured
-from simstudy.core.design import describe, fits
 from simstudy.stats.until import shortfall
 from simstudy.store.simulation import Simulation
 
@@ -27,7 +26,6 @@ def shortfalls(
 
     Timings have no target, since they are not reproducible.
     """
-    numbers = {describe(levels): number for number, levels in enumerate(simulation.conditions)}
     for entry in entries:
         if not (names := [name for name in entry.built_in if name in targets]) or entry.is_timed:
             continue
@@ -39,12 +37,8 @@ def shortfalls(
         for one in sorted(estimates, key=lambda one: (one.condition, one.method)):
             if one.estimate.unbounded:  # more replicates cannot make the mean width finite
                 continue
-            levels = {name: one.levels[name] for name in simulation.factors if name in one.levels}
             values = np.empty(0)
-            if len(one.levels) == len(estimates.view.factors):
-                behind = [numbers[describe(levels)]]
+            if len(one.levels) == len(estimates.view.factors):  # it is no slope or average
                 values = entry.by_replicate(estimates.view, one.condition, one.method)
-            else:  # a slope or an average
-                behind = [n for n, other in enumerate(simulation.conditions) if fits(other, levels)]
             if (times := shortfall(one.estimate, values, targets[one.measure])) > 1:
-                yield Shortfall(one, times, behind)
+                yield Shortfall(one, times, estimates.view.in_study(one.levels))

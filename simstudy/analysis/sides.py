@@ -30,6 +30,7 @@ class Side:
     measures: StoredMeasures
     solve: Solve | None = None
     is_partial: bool = False
+    last_look: int | None = None  # if the run stopped on its claims
 
 
 class Summarised(NamedTuple):
@@ -58,7 +59,8 @@ def summarised(entry: Estimator, side: Side) -> Summarised:
         claims = [claim for claim in entry.claims if claim.measure not in absent]
         entry = entry.model_copy(update={"measures": measures, "claims": claims})
         estimates = estimates_of(entry, simulation, side.measures)
-        return Summarised(estimates, list(judged_claims(estimates, side.is_partial)), lacks)
+        judged = judged_claims(estimates, side.is_partial, side.last_look)
+        return Summarised(estimates, list(judged), lacks)
     except InputError as error:
         return Summarised(None, [], lacks or list(error.args))
 

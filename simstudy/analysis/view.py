@@ -221,6 +221,18 @@ class View(Simulation):
         """The number of each condition, by its description."""
         return {describe(levels): number for number, levels in enumerate(self.conditions)}
 
+    @cached_property
+    def _numbers_in_study(self) -> dict[str, int]:
+        return {describe(levels): number for number, levels in enumerate(self.study.conditions)}
+
+    def in_study(self, levels: Condition) -> list[int]:
+        """Find the study's own numbers for the conditions that have these levels."""
+        own = {name: levels[name] for name in self.study.factors if name in levels}
+        if len(own) == len(self.study.factors):
+            number = self._numbers_in_study.get(describe(own))
+            return [] if number is None else [number]
+        return [number for number, other in enumerate(self.study.conditions) if fits(other, own)]
+
     def spanned(self, levels: Condition) -> list[int]:
         """Find the conditions behind an estimate, which are several if it lacks some factor."""
         if len(levels) == len(self.factors):

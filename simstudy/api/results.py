@@ -277,8 +277,10 @@ class Results:
     @property
     def _side(self) -> Side:
         """These results as one of the two that `diff` compares."""
-        solve = self._origin.study.solve if isinstance(self._origin, about.StoredRun) else None
-        return Side(self._simulation, self._measures, solve, bool(self._origin.partial))
+        if not isinstance(self._origin, about.StoredRun):
+            return Side(self._simulation, self._measures)
+        study, is_partial = self._origin.study, self._origin.partial
+        return Side(self._simulation, self._measures, study.solve, is_partial, study.last_look)
 
     @cached_property
     def _judged(self) -> tuple[list[Estimates[Kind]], Verdict | None]:
@@ -290,7 +292,10 @@ class Results:
 
     @cached_property
     def _claims(self) -> list[Judged]:
-        return [one for own in self._judged[0] for one in judged_claims(own, self._origin.partial)]
+        side, claims = self._side, list[Judged]()
+        for estimates in self._judged[0]:
+            claims += judged_claims(estimates, side.is_partial, side.last_look)
+        return claims
 
     @cached_property
     def _report(self) -> "Report":

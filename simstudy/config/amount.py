@@ -1,11 +1,11 @@
-"""These keys let a study decide how much to run: `until` a target MCSE, or to `solve`."""
+"""These keys let a study decide how much to run: `until` it has enough, or to `solve`."""
 
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Self
 
-from pydantic import Field, PrivateAttr
+from pydantic import Field, PrivateAttr, StrictBool
 
-from simstudy.config.document import Problem
+from simstudy.config.document import Problem, under
 from simstudy.config.entries import Entry, Expected
 from simstudy.config.keys import Model, Number, Whole, unknown
 from simstudy.core.design import Design
@@ -15,10 +15,19 @@ FEWEST_FOR_A_SEARCH = 200
 
 
 class Until(Model):
-    """`replicates` in this form runs until each named measure has its target MCSE, or to `max`."""
+    """This form of `replicates` runs until target MCSEs are met or claims settled, or to `max`."""
 
-    until: Annotated[dict[str, Annotated[Number, Field(gt=0)]], Field(min_length=1)]
+    until: Annotated[dict[str, Annotated[Number, Field(gt=0)] | StrictBool], Field(min_length=1)]
     max: Annotated[Whole, Field(ge=1)]
+
+    @property
+    def targets(self) -> dict[str, float]:
+        """The target MCSE of each measure that has one."""
+        return {name: target for name, target in self.until.items() if name != "claims"}
+
+    @property
+    def follows_claims(self) -> bool:
+        return self.until.get("claims") is True
 
 
 class Solve(Model):
@@ -99,7 +108,11 @@ class SolutionEntry(Entry):
 
 
 def target_problems(amount: Until, entries: Sequence[Entry], solves: bool) -> Iterator[Problem]:
-    """Check that each target of `until` is for a measure that has a formula for its MCSE."""
+    """Check that `until` has claims to follow, or measures with a formula for their MCSE."""
+    if "claims" in amount.until:
+        yield from under(
+            ("replicates", "until", "claims"), _claims_problems(amount, entries, solves)
+        )
     offered = [name for entry in entries if not entry.is_timed for name in entry.built_in]
     valid = (
         ["solution"]
@@ -108,11 +121,24 @@ def target_problems(amount: Until, entries: Sequence[Entry], solves: bool) -> It
         if entries
         else ["mean"]
     )
-    for name in amount.until:
+    for name, target in amount.targets.items():
         place = ("replicates", "until", name)
-        if name == "seconds" or (
+        if isinstance(target, bool):
+            yield Problem(place, f'"{name}" takes a target MCSE, such as 0.005')
+        elif name == "seconds" or (
             name not in valid and any(name in one.built_in and one.is_timed for one in entries)
         ):
             yield Problem(place, '"until" cannot follow "seconds", which does not repeat')
         else:
             yield from unknown("measure with a formula for its MCSE called", name, valid, *place)
+
+
+def _claims_problems(amount: Until, entries: Sequence[Entry], solves: bool) -> Iterator[Problem]:
+    if not isinstance(amount.until["claims"], bool):
+        yield Problem((), '"claims" must be true or false')
+    elif not amount.follows_claims and not amount.targets:
+        yield Problem((), 'nothing is left to stop the study. Give "replicates" a number')
+    elif amount.follows_claims and solves:
+        yield Problem((), 'a search cannot stop on claims. Give "until" an MCSE for "solution"')
+    elif amount.follows_claims and not any(entry.claims for entry in entries):
+        yield Problem((), 'no entry of "report" has "claims" to settle')

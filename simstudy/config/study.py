@@ -73,6 +73,12 @@ class Study(Model):
         """The most replicates that a cell, or a search, may get."""
         return self.amount.max if isinstance(self.amount, Until) else self.amount
 
+    @property
+    def last_look(self) -> int | None:
+        """The replicates at which claims are last tested, if they are tested as the study runs."""
+        stops_on_claims = isinstance(self.amount, Until) and self.amount.follows_claims
+        return self.replicates if stops_on_claims else None
+
     @cached_property
     def crossed(self) -> dict[str, Any]:
         """The crossed factors and stages, and any argument solved for, at its two bounds."""

@@ -14,6 +14,7 @@ from simstudy.core.errors import counted, listing, without_home
 from simstudy.report.content import CellText, Facts, Section, Table, Value, plain_columns
 from simstudy.report.display import Labels
 from simstudy.report.kinds.base import Kind
+from simstudy.stats import until
 from simstudy.stats.measures import MEASURES, RATIO
 from simstudy.store.simulation import Simulation
 
@@ -91,9 +92,14 @@ def _amount(study: Study) -> str:
     replicates = counted(study.replicates, "replicate")
     if isinstance(study.amount, Until):
         targets = ", ".join(
-            f"{name} is {digits.given(mcse)}" for name, mcse in study.amount.until.items()
+            f"{name} is {digits.given(mcse)}" for name, mcse in study.amount.targets.items()
         )
-        return f"run until the MCSE of {targets}, up to {replicates}"
+        goals = [f"the MCSE of {targets}"] if targets else []
+        if not study.last_look:
+            return f"run until {goals[0]}, up to {replicates}"
+        looks = listing([f"{count:,}" for count in until.looks(study.last_look)])
+        goals.insert(0, "its claims are settled")
+        return f"each run until {' and '.join(goals)}, with looks after {looks} replicates"
     return f"with {replicates} for each search" if study.solve else f"{replicates} of each"
 
 

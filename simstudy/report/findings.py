@@ -18,7 +18,7 @@ from simstudy.stats.measures import MEASURES, RATIO
 
 TO_SEE_THE_WORST = "To see the worst: "
 _MOST_LISTED = 10
-# Why a claim is undecided, where more replicates would not help.
+# Why a claim is undecided, other than by Monte Carlo error.
 _OBSTACLES = {
     Obstacle.ROWS_DISAGREE: "But the two methods lost different replicates, and their own "
     "replicates disagree with those that they have in common.",
@@ -28,6 +28,8 @@ _OBSTACLES = {
     Obstacle.ERRS_TOO_OFTEN: "But {method} errs over 1.5 times as often as it should, by missing "
     "the truth or rejecting a true null, so its lead shows nothing.",
     Obstacle.CANCELS: "But the average of {method} is of errors of opposite sign, which cancel.",
+    Obstacle.STOPPED_EARLY: "But it has not run to `max`, which a claim needs unless it is about "
+    "a share.",
 }
 # The command that computes a row again, given its levels, method and replicate. It is empty if
 # there is none.

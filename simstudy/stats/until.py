@@ -1,6 +1,7 @@
-"""This module decides when a study has run enough for a target MCSE, by a rule of our own.
+"""This module decides when a study has run enough, for a target MCSE or for its claims.
 
-A rule that trusts the running MCSE stops early on luck, when a rare event has not yet happened.
+A rule that trusts the running MCSE stops early on luck, when a rare event has not yet happened. So
+does one that tests a claim again and again at its usual level.
 """
 
 import math
@@ -12,6 +13,8 @@ from simstudy.stats.estimate import Estimate, Floats, finite
 START = 100  # replicates
 _MOST_GROWTH, _LEAST_GROWTH = 4, 1.05  # from one round to the next
 _FEWEST_UNUSUAL = 10
+# The levels of a claim's tests at each of up to four early looks, and at the last. They add to 1%.
+EARLY_LEVEL, LAST_LEVEL = 0.0005, 0.008
 
 
 def shortfall(found: Estimate, values: Floats, target: float) -> float:
@@ -39,3 +42,9 @@ def next_count(count: int, times: float, most: int) -> int:
     if times <= 1:
         return count
     return min(most, 10 * math.ceil(count * min(max(times, _LEAST_GROWTH), _MOST_GROWTH) / 10))
+
+
+def looks(most: int) -> list[int]:
+    """List the numbers of replicates at which claims are tested, of which `most` is the last."""
+    early = (math.ceil(most / parts) for parts in (16, 8, 4, 2))
+    return [*(count for count in early if count >= START), most]

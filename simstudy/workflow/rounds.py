@@ -4,9 +4,11 @@ A round depends only on the rows of the earlier ones. A study of fixed size has 
 """
 
 from collections.abc import Callable, Generator, Iterator
+from itertools import pairwise
 
 from simstudy.analysis.kinds import ESTIMATORS, entries_for
 from simstudy.analysis.shortfalls import Shortfall, shortfalls
+from simstudy.analysis.unsettled import unsettled
 from simstudy.config.amount import Solve, Until
 from simstudy.config.study import Study
 from simstudy.core import digits
@@ -32,6 +34,8 @@ class Rounds:
         study = self._study
         if study.solve:
             yield from _search(study, study.solve, self._rows_so_far)
+        elif isinstance(study.amount, Until) and study.amount.follows_claims:
+            self.unmet = yield from _until_settled(study, study.amount, self._rows_so_far)
         elif isinstance(study.amount, Until):
             self.unmet = yield from _until(study, study.amount, self._rows_so_far)
         else:
@@ -49,7 +53,9 @@ def _until(
         yield Round(conditions, {key: counts[key[0]] for key in keys}, expected)
         simulation, times = rows_so_far(), [1.0] * len(conditions)
         missed = list(
-            shortfalls(entries_for(study.report, simulation, ESTIMATORS), simulation, amount.until)
+            shortfalls(
+                entries_for(study.report, simulation, ESTIMATORS), simulation, amount.targets
+            )
         )
         for shortfall in missed:
             for number in shortfall.conditions:
@@ -63,12 +69,35 @@ def _until(
         counts = following
 
 
+def _until_settled(
+    study: Study, amount: Until, rows_so_far: Callable[[], Simulation]
+) -> Generator[Round, None, str]:
+    """Take each condition from look to look while it needs more, and return what is unmet.
+
+    Each round judges all conditions afresh, as the report will. One that had stopped therefore goes
+    on if the refutation that settled its claim does not last.
+    """
+    conditions, keys = study.design.conditions, list(study.design.cell_keys())
+    looks = until.looks(amount.max)
+    after, counts = dict(pairwise([*looks, amount.max])), [looks[0]] * len(conditions)
+    while True:
+        yield Round(conditions, {key: counts[key[0]] for key in keys})
+        simulation = rows_so_far()
+        entries = entries_for(study.report, simulation, ESTIMATORS)
+        missed = list(shortfalls(entries, simulation, amount.targets))
+        going = unsettled(entries, simulation, amount, missed)
+        following = [after[count] if n in going else count for n, count in enumerate(counts)]
+        if following == counts:
+            return _unmet(missed, amount)
+        counts = following
+
+
 def _unmet(missed: list[Shortfall], amount: Until) -> str:
     lines = [
         f"{one.measure} at {describe(one.levels | {'method': one.method})} has an MCSE of "
         f"{digits.short(one.estimate.mcse, 2)}, and needs about "
         f"{float(digits.short(min(amount.max * times, 1e18), 2)):,.0f} replicates to be sure of "
-        f"{digits.given(amount.until[one.measure])}"
+        f"{digits.given(amount.targets[one.measure])}"
         f"{' percentage points' if MEASURES[one.measure].is_percentage else ''}"
         for one, times, _ in sorted(missed, key=lambda shortfall: -shortfall.times)[:_UNMET_SHOWN]
     ]
@@ -103,7 +132,7 @@ def _search(
         (describe(without(design.conditions[number], solve.argument)), label): first
         for number, label in design.cell_keys()
     }
-    target = study.amount.until["solution"] if isinstance(study.amount, Until) else None
+    target = study.amount.targets["solution"] if isinstance(study.amount, Until) else None
     going = set(wanted)
     while going:
         tried = {name: set[float]() for name in others}

@@ -8,7 +8,17 @@ from simstudy.core.environment import ENVIRONMENT
 
 os.environ.update(ENVIRONMENT)  # one BLAS thread, before NumPy loads
 
-from tests.benchmarks import blocks, commands, history, optimisers, r, rbf, reports, revisions
+from tests.benchmarks import (
+    blocks,
+    commands,
+    history,
+    optimisers,
+    r,
+    rbf,
+    reports,
+    revisions,
+    stopping,
+)
 
 BENCHMARKS = {
     "bfgs": optimisers.bfgs,
@@ -21,6 +31,7 @@ BENCHMARKS = {
     "blocks": blocks.t_tests,
     "idle-blocks": blocks.idle,
     "solve": commands.solve,
+    "claims": stopping.claims,
     "r": r.steps,
     "growth": reports.growth,
     "huge": reports.huge,

@@ -70,6 +70,17 @@ def run(command, folder):
     return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
 
 
+def cpu_seconds(command, folder):
+    """Run a command, and return the CPU time of all its processes."""
+    before = os.times()
+    run(command, folder)
+    after = os.times()
+    return sum(
+        getattr(after, kind) - getattr(before, kind)
+        for kind in ("children_user", "children_system")
+    )
+
+
 def peak_megabytes(command, folder):
     """Run a command, and return the most memory that any one of its processes held."""
     peak = 0

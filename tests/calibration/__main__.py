@@ -2,7 +2,7 @@
 
 import sys
 
-from tests.calibration import changes, comparison, conclusions, safeguards, sizes
+from tests.calibration import changes, comparison, conclusions, safeguards, settling, sizes
 from tests.calibration.amounts import CURVES, OUTPUTS, searching, stopping
 from tests.calibration.averages import mcse_over_spread
 from tests.calibration.cases import CASES, TIES, coverage, disagreement
@@ -56,7 +56,7 @@ for replicates in (50, 1049, 20_000):
 for holds, line in (*comparison.checks(4000), *conclusions.checks(1000), *safeguards.checks(1000)):
     held.append(holds)
     print(line)
-for holds, line in changes.checks(1000):
+for holds, line in (*changes.checks(1000), *settling.checks(4000)):
     held.append(holds)
     print(line)
 for shape in ("flat", "line"):
