@@ -9,12 +9,12 @@ factors:
   n2: [10, 40]
   sd2: [1, 3]
 
-data: {use: "ttest.py:two_groups"}
+data: {use: "ttest_batch.py:two_groups"}
 
 # A batched method gets 100 replicates at once, stacked on a new first axis, and returns arrays.
 methods:
-  Student: {use: "ttest.py:t_test", with: {pooled: true}, batch: true}
-  Welch: {use: "ttest.py:t_test", with: {pooled: false}, batch: true}
+  Student: {use: "ttest_batch.py:t_test", with: {pooled: true}, batch: true}
+  Welch: {use: "ttest_batch.py:t_test", with: {pooled: false}, batch: true}
 
 report:
   - kind: mean

@@ -1,6 +1,7 @@
 """Methods that take a block of replicates at once."""
 
 import numpy as np
+import pytest
 
 from tests.lab import CONFIGS, assert_same
 
@@ -63,3 +64,23 @@ def test_data_of_unequal_shapes_is_refused_by_name(lab):
     assert '"draws" has batch: true, but data has unequal shapes' in lab.refused(
         "run", "study.yaml"
     )
+
+
+@pytest.mark.parametrize(
+    ("pause", "replicates", "batch", "helps"),
+    [
+        (0.0005, 10**5, False, True),
+        (0.0005, 10, False, False),
+        (0.0005, 10**7, True, False),
+        (0.01, 10**5, False, False),
+    ],
+    ids=["many short calls", "a short run", "batched already", "long calls"],
+)
+def test_check_says_when_a_batch_would_help(lab, monkeypatch, pause, replicates, batch, helps):
+    monkeypatch.setattr("simstudy.api.pilot._SECONDS", 0.2)
+    code = (
+        f"import time\ndef waits(data):\n    time.sleep({pause})\n    return {{'x': data[..., 0]}}"
+    )
+    lab.study(code, replicates=replicates, methods=methods("waits", batch=batch))
+    said = " ".join(lab.cli("check", "study.yaml").stdout.split())
+    assert ("many short calls, of waits" in said) == helps

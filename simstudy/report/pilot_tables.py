@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping
 
+import numpy as np
+
 from simstudy.analysis.estimates import estimates_of
 from simstudy.analysis.kinds import entries_for
 from simstudy.analysis.needed import replicates_needed as needed_for
@@ -10,11 +12,15 @@ from simstudy.config.amount import Until
 from simstudy.config.steps import Role
 from simstudy.config.study import Study
 from simstudy.core import digits
-from simstudy.core.errors import counted, duration
+from simstudy.core.errors import counted, duration, listing
 from simstudy.report.content import CellText, Table, plain_columns
 from simstudy.report.kinds import KINDS
 from simstudy.stats.measures import MEASURES
 from simstudy.store.simulation import Simulation
+
+# In seconds. Below this, most of a call to NumPy or SciPy is spent before it meets the data.
+_SHORT_CALL = 0.002
+_WORTH_SAVING = 5.0
 
 
 def bindings(study: Study, taken: Mapping[Role, list[str]]) -> Table:
@@ -51,9 +57,12 @@ def times(
         f"Estimated time: {duration(total / cores)} on {counted(cores, 'core')}, "
         f"from a pilot of {counted(sum(map(len, pilot.cells.values())), 'row')}."
     )
-    unbatched = [label for label, method in study.methods.items() if not method.batch]
-    if sum(seconds.get(f"method {label}", 0) for label in unbatched) > 0.8 * total:
-        note += " If a method can take many data sets at once, try `batch: true`."
+    if quick := _worth_batching(study, pilot, seconds):
+        calls = listing([f"{label} ({duration(spent)})" for label, spent in quick.items()])
+        note += (
+            f" Most of the time goes on many short calls, of {calls}. If those can take many data "
+            "sets at once, as with `axis=-1` in NumPy and SciPy, `batch: true` would be faster."
+        )
     for step, size in worth_storing.items():
         disk = f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{math.ceil(size / 1e6)} MB"
         note += (
@@ -61,6 +70,20 @@ def times(
         )
     columns = plain_columns("On one core", "Share")
     return Table("time", "Where the time goes", ["Part"], columns, rows, note)
+
+
+def _worth_batching(
+    study: Study, pilot: Simulation, seconds: Mapping[str, float]
+) -> dict[str, float]:
+    """Give a call's seconds for each method with short calls, if they are most of a long run."""
+    quick: dict[str, float] = {}
+    for label, method in study.methods.items():
+        calls = [rows.seconds for (_, own), rows in pilot.cells.items() if own == label]
+        typical = float(np.median(np.concatenate(calls))) if calls else math.inf
+        if typical < _SHORT_CALL and not method.batch:
+            quick[label] = typical
+    spent = sum(seconds.get(f"method {label}", 0) for label in quick)
+    return quick if spent > max(_WORTH_SAVING, sum(seconds.values()) / 2) else {}
 
 
 def replicates_needed(study: Study, pilot: Simulation, target: float) -> Table:

@@ -27,7 +27,7 @@ BENCHMARKS = {
     "table1": commands.table1,
     "parallel": commands.parallel,
     "overhead": commands.overhead,
-    "batch": commands.batch,
+    "ttest": commands.t_tests,
     "blocks": blocks.t_tests,
     "idle-blocks": blocks.idle,
     "solve": commands.solve,

@@ -36,11 +36,11 @@ def trial(rng, n, risk, odds_ratio):
 
 def likelihood_ratio_test(data):
     def deviance(x):
-        def loss(beta):
-            eta = x @ beta
-            return np.logaddexp(0, eta).sum() - y @ eta, x.T @ (special.expit(eta) - y)
-
-        return 2 * optimize.minimize(loss, np.zeros(x.shape[1]), jac=True, method="L-BFGS-B").fun
+        beta, step = np.zeros(x.shape[1]), 1
+        while np.abs(step).max() > 1e-6:
+            risk = special.expit(x @ beta)
+            beta += (step := np.linalg.solve(x.T * risk * (1 - risk) @ x, x.T @ (y - risk)))
+        return -2 * np.log(np.where(y, risk, 1 - risk)).sum()
 
     x, y = data
     return {"hit": deviance(x[:, ::2]) - deviance(x) > stats.chi2.ppf(0.95, 1)}
@@ -52,10 +52,10 @@ def costs(rng, n, shape):
 
 
 def t_interval(data):
-    low, high = stats.ttest_1samp(data, 1).confidence_interval()
-    return {"hit": low < 1 < high}
+    reach = stats.t.ppf(0.975, data.size - 1) * data.std(ddof=1) / np.sqrt(data.size)
+    return {"hit": abs(data.mean() - 1) < reach}
 
 
 def bootstrap_interval(data, rng):
-    found = stats.bootstrap([data], np.mean, n_resamples=999, method="percentile", rng=rng)
-    return {"hit": found.confidence_interval.low < 1 < found.confidence_interval.high}
+    low, high = np.quantile(rng.choice(data, (999, data.size)).mean(axis=1), [0.025, 0.975])
+    return {"hit": low < 1 < high}

@@ -95,30 +95,46 @@ def overhead(quick):
     yield at_least("  against SimDesign", theirs / ours, 5, f"{theirs:.0f} µs")
 
 
-def batch(quick):
+def _unbatched(folder):
+    """Write the study that calls SciPy's t test once for each row, and return its config."""
+    shutil.copy(CONFIGS / "ttest_batch.py", folder)
+    text = (CONFIGS / "ttest-batch.yaml").read_text().replace(", batch: true", "")
+    (folder / "unbatched.yaml").write_text(text)
+    return folder / "unbatched.yaml"
+
+
+def t_tests(quick):
+    """The starter study, and the same with SciPy's test, in batches and not."""
     replicates, rounds = (3, 1) if quick else (2000, 3)
     with new_folder() as folder:
-        batched, single = (
-            partial(run, run_command(CONFIGS / f"{name}.yaml", replicates, "--no-report"), folder)
-            for name in ("ttest-batch", "ttest")
+        configs = CONFIGS / "ttest.yaml", CONFIGS / "ttest-batch.yaml", _unbatched(folder)
+        works = [
+            partial(run, run_command(one, replicates, "--no-report"), folder) for one in configs
+        ]
+        (starter, _), (batched, _), (unbatched, _) = (
+            *fastest(works[:2], rounds),
+            *fastest(works[2:], 1),
         )
-        ours, unbatched = fastest([batched], rounds)[0][0], fastest([single], 1)[0][0]
-        first, second = (
-            pq.read_table(folder / "results" / name / "replicates.parquet").drop_columns("seconds")
-            for name in ("ttest-batch", "ttest")
+        first, *others = (
+            pq.read_table(folder / "results" / one.stem / "replicates.parquet").drop_columns(
+                "seconds"
+            )
+            for one in configs
         )
-        same = first.equals(second)
-        yield Row("Batched t tests give the unbatched outputs", str(same), "True", same)
+        same = all(map(first.equals, others))
+        yield Row("The three forms of the t tests give the same outputs", str(same), "True", same)
         yield Row(
-            "  against the unbatched study", f"{unbatched / ours:.3g}×", detail=f"{unbatched:.1f} s"
+            "  SciPy's test, batched against not",
+            f"{unbatched / batched:.3g}×",
+            detail=f"{unbatched:.1f} s",
         )
         if not has_simdesign():
             yield skipped("  against SimDesign's CPU time", "SimDesign")
             return
         theirs = min(simdesign("ttest", replicates, folder) for _ in range(rounds))
-    yield at_least(
-        "  against SimDesign's CPU time", theirs / ours, 3, f"{ours:.2f} s and {theirs:.1f} s"
-    )
+    for name, ours, floor in (("the starter study", starter, 1), ("batched", batched, 3)):
+        detail = f"{ours:.2f} s and {theirs:.1f} s"
+        yield at_least(f"  {name}, against SimDesign's CPU time", theirs / ours, floor, detail)
 
 
 def solve(quick):
@@ -161,7 +177,7 @@ def audit(quick):
 
     options = {"report": False, "replicates": 2 if quick else 20_000, "listener": _Silent()}
     with new_folder() as folder, mock.patch.object(Auditor, "check", timed):
-        work = partial(simstudy.run, CONFIGS / "ttest.yaml", out=folder / "out", **options)
+        work = partial(simstudy.run, _unbatched(folder), out=folder / "out", **options)
         whole = fastest([work], 1)[0][0]
     share = 100 * sum(spent) / (whole - sum(spent))
     yield at_most(

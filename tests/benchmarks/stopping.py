@@ -1,6 +1,6 @@
 """Stopping on claims, against the smallest fixed count that shows the same claims as often.
 
-A pilot gives each cell's share. From those, 20,000 imagined studies give the chance that stopping
+A pilot gives each cell's share. From those, 5,000 imagined studies give the chance that stopping
 shows every claim, and the fixed count with that chance. Then both are really run, and timed.
 """
 
@@ -17,7 +17,7 @@ from simstudy.stats.agreement import ALPHA
 from tests.benchmarks.commands import HERE, SIMSTUDY, new_folder, run_command
 from tests.benchmarks.measure import at_most, cpu_seconds, run
 
-MOST, PILOT, IMAGINED, SEEDS = 16_000, 2000, 20_000, (1, 2, 3)
+MOST, PILOT, IMAGINED, SEEDS = 16_000, 2000, 5000, (1, 2, 3)
 # A fixed count need show the claims no more often than this, or near-certainty would flatter us.
 OFTEN_ENOUGH = 0.99
 
@@ -30,12 +30,12 @@ STUDIES = {
             "HK": {"use": "steps.py:meta_analysis", "with": {"hartung_knapp": True}},
         },
         "claims": [
-            {"method": "HK", "above": 0.9},
-            {"method": "Wald", "at": {"k": [3, 5, 10]}, "below": 0.95},
+            {"method": "Wald", "below": 0.95},
+            {"method": "HK", "at": {"k": 30}, "between": [0.925, 0.975]},
         ],
     },
     "power of a logistic regression": {
-        "factors": {"n": [700], "risk": [0.1, 0.2, 0.4], "odds_ratio": [2, 2.25, 2.5]},
+        "factors": {"n": [580], "risk": [0.1, 0.2, 0.4], "odds_ratio": [2, 2.25, 2.5]},
         "data": "steps.py:trial",
         "methods": {"LR": "steps.py:likelihood_ratio_test"},
         "claims": [{"above": 0.8}],

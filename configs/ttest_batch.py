@@ -1,0 +1,12 @@
+from scipy.stats import ttest_ind
+
+
+def two_groups(rng, n1, n2, sd2):
+    """Two normal samples with equal means. The first has SD 1."""
+    return rng.normal(0, 1, n1), rng.normal(0, sd2, n2)
+
+
+def t_test(data, pooled):
+    """A two-sided t test at the 5% level."""
+    # With axis=-1 this takes one replicate or a whole batch.
+    return {"rejected": ttest_ind(*data, equal_var=pooled, axis=-1).pvalue < 0.05}
