@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,14 @@ class RValue(Packed):
     def native(self) -> Any:
         return _native(parsed(self.serialised))
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {"serialised": self.serialised, "file": self.file}  # and nothing that is cached
+
     def as_data(self) -> tuple[bytes, list[str]] | None:
+        return self._data
+
+    @cached_property
+    def _data(self) -> tuple[bytes, list[str]] | None:
         nodes = [parsed(self.serialised)]
         for node in nodes:  # which grows as it goes
             if node.kind not in (*_ATOMIC, Type.list, Type.raw, Type.null):
@@ -68,9 +76,10 @@ def as_plain(node: Node, batch: bool = False) -> Any:
         return items if names is None else _named(names, items)
     if node.kind not in _ATOMIC:
         return _neither(node)
-    array, (rows, columns) = _numbers(node), _margins(node)
+    array = _numbers(node)
     if array.size == 1 and not batch:
         return array.item()
+    rows, columns = _margins(node)
     if columns:
         return _named(columns, [one if batch or not rows else _named(rows, one) for one in array.T])
     if batch:

@@ -2,8 +2,7 @@
 
 import struct
 from bisect import bisect_left
-from dataclasses import dataclass, field
-from enum import IntEnum
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,8 @@ import numpy as np
 NA_INTEGER = -(2**31)
 
 
-class Type(IntEnum):
-    """Names the codes that R's serialisation gives to kinds of object."""
+class Type:
+    """Names the codes that R's serialisation gives to kinds of object. An enum would be slow."""
 
     symbol = 1
     pairs = 2
@@ -48,13 +47,13 @@ _LATIN1, _UTF8 = 1 << 14, 1 << 15
 _integer = struct.Struct("i").unpack_from
 
 
-@dataclass
+@dataclass(slots=True)
 class Node:
     """Holds one parsed R object. Code and environments have no `content`."""
 
     kind: int
-    content: Any = None
-    attributes: dict[str, "Node"] = field(default_factory=dict)
+    content: Any
+    attributes: dict[str, "Node"]
 
     def attribute(self, name: str) -> Any:
         return self.attributes[name].content if name in self.attributes else None
@@ -110,7 +109,7 @@ class _Reader:
 
     def item(self) -> Node:
         flags = self._integer()
-        node = Node(kind := flags & 255)
+        node = Node(kind := flags & 255, None, {})
         if kind in _DTYPES:
             node.content = np.frombuffer(self._data, _DTYPES[kind], self._integer(), self._at)
             if kind == Type.real:
@@ -132,7 +131,7 @@ class _Reader:
         elif kind == Type.global_environment:
             self.globals.append((self._at - 4, self._at, len(self._references)))
         elif kind in _LINKED:
-            return Node(kind, attributes=self._linked(flags))
+            return Node(kind, None, self._linked(flags))
         else:
             self._pass_over(node)
         if flags & 512:
@@ -140,8 +139,9 @@ class _Reader:
         return node
 
     def _integer(self) -> int:
+        value: int = _integer(self._data, self._at)[0]
         self._at += 4
-        return int(_integer(self._data, self._at - 4)[0])
+        return value
 
     def _bytes(self, size: int) -> bytes:
         self._at += size
@@ -161,8 +161,9 @@ class _Reader:
             tag = self.item().content if flags & 1024 else None
             tagged[str(tag)] = self.item()
             flags = self._integer()
-        self._at -= 4
-        self.item()
+        if flags != Type.null:  # which ends nearly every chain
+            self._at -= 4
+            self.item()
         return tagged
 
     def _pass_over(self, node: Node) -> None:

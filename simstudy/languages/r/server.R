@@ -1,6 +1,6 @@
 # Rscript server.R FOLDER REQUESTS REPLIES PERMITS: serve a worker's calls to the functions of one file.
-# Only base R is used. A message is a count of requests, and for each its length, the generator's
-# state and a serialised list. Each request gets a reply as soon as it is done: its length, whether it
+# Only base R is used. A message is its length and a serialised list of requests, each of which holds
+# the generator's state, an action and its arguments. Each gets a reply as soon as it is done: its length, whether it
 # is a bare value, a digest of the generator's state, its seconds, and a serialised list.
 # A call that had nothing to report gets the bare value, which spares the worker a layer of parsing.
 # It looks past the global environment, where the user's file may define an `eval` of its own.
@@ -244,17 +244,12 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
   kinds <- get(".Random.seed", globalenv())[1]
 
   kept <- list()
-  receive <- function(...) {
-    size <- readBin(requests, "double")
-    list(seed = readBin(requests, "integer", 626), bytes = readBin(requests, "raw", size))
-  }
   # The whole message is read first, or both ends could wait for room in their pipes.
-  while (length(count <- readBin(requests, "double"))) for (one in lapply(seq_len(count), receive)) {
+  while (length(size <- readBin(requests, "double"))) for (one in unserialize(readBin(requests, "raw", size))) {
     started <- unclass(Sys.time())
-    request <- unserialize(one$bytes)
     one$seed[1] <- kinds
     assign(".Random.seed", one$seed, globalenv())
-    reply <- attempt(do.call(actions[[request[[1]]]], request[-1]))
+    reply <- attempt(do.call(actions[[one$action]], one$details))
     # A temporary file is no input, but one that a call leaves behind may reach a later step.
     if (length(temporaries) && any(file.exists(temporaries))) send(list(file = "", verb = "left"))
     temporaries <- character()

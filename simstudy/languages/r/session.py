@@ -23,7 +23,7 @@ from simstudy.languages.r.process import RProcess
 from simstudy.languages.r.r_files import START_UP
 from simstudy.languages.r.reading import parsed, rehomed
 from simstudy.languages.r.statements import descriptions_in
-from simstudy.languages.r.writing import serialised
+from simstudy.languages.r.writing import serialised_message, serialised_request
 from simstudy.store.files import digest
 
 _WORDS = 624  # of the Mersenne Twister
@@ -117,7 +117,8 @@ class Session:
         while self._unanswered:
             self.receive()
         self.awaited.clear()
-        self._process.write(_SIZE.pack(len(requests)) + b"".join(requests))
+        message = serialised_message(requests)
+        self._process.write(_SIZE.pack(len(message)) + message)
         self._unanswered = len(requests)
 
     def receive(self) -> dict[str, Any]:
@@ -145,8 +146,7 @@ def _request(action: str, bits: bytes, details: Mapping[str, Any]) -> bytes:
     seed = streams.generator(bits).bit_generator.random_raw(_WORDS // 2 + 1).view(np.int32)
     seed[seed == -(2**31)] = 0
     seed[1] = _WORDS  # its position; R itself puts the code of its kinds before that
-    content = serialised({"action": action, **details})
-    return _SIZE.pack(len(content)) + seed.tobytes() + content
+    return serialised_request(seed, action, details)
 
 
 class Function(Foreign):

@@ -22,6 +22,18 @@ def serialised(value: Any) -> bytes:
     return _HEADER + _item(value)
 
 
+def serialised_message(requests: list[bytes]) -> bytes:
+    """Join requests into one list, which R reads in one go."""
+    return b"".join([_HEADER, _pair(Type.list, len(requests)), *requests])
+
+
+def serialised_request(seed: Any, action: str, details: Mapping[str, Any]) -> bytes:
+    """Write one item of a message. `seed` is an array of 32-bit integers."""
+    state = _vector(Type.integer, len(seed), seed.tobytes())
+    head, names = _pair(Type.list | _HAS_ATTRIBUTES, 3), _names(("seed", "action", "details"))
+    return b"".join([head, state, _item(action), _item(details), names])
+
+
 def _item(value: Any) -> bytes:
     if quick := _QUICK.get(type(value)):
         return quick(value)
