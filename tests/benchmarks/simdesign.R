@@ -1,7 +1,9 @@
-# Rscript simdesign.R idle|ttest|cox REPLICATES: the same studies in SimDesign, on one core.
-# Prints the CPU seconds that runSimulation took.
+# Rscript simdesign.R idle|ttest REPLICATES, or cox REPLICATES FILE CORES: the same studies in SimDesign.
+# Prints the CPU seconds that runSimulation took in this process.
 suppressMessages(library(SimDesign))
 arguments <- commandArgs(trailingOnly = TRUE)
+cores <- 1
+packages <- NULL
 
 if (arguments[1] == "idle") {
   design <- createDesign(unused = 1)
@@ -9,6 +11,8 @@ if (arguments[1] == "idle") {
   analyse <- function(condition, dat, fixed_objects) c(x = dat)
 } else if (arguments[1] == "cox") {
   source(arguments[3])
+  cores <- as.integer(arguments[4])
+  packages <- "survival"
   design <- createDesign(shape = c(1, 1.5), n = c(100, 300))
   generate <- function(condition, fixed_objects) {
     treated <- seq_len(condition$n) %% 2
@@ -30,6 +34,7 @@ summarise <- function(condition, results, fixed_objects) colMeans(as.matrix(resu
 
 spent <- system.time(
   runSimulation(design, as.integer(arguments[2]), generate, analyse, summarise,
+                parallel = cores > 1, ncores = cores, packages = packages,
                 save = FALSE, verbose = FALSE, progress = FALSE)
 )
 cat(spent[["user.self"]] + spent[["sys.self"]])
