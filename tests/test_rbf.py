@@ -1,12 +1,14 @@
 """The random RBF network, against quadrature and the exact error."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import yaml
 from scipy import integrate, optimize, special
 
 import simstudy
-from simstudy.networks import exact, rbf
+from simstudy.networks import exact, rbf, ridge
 from simstudy.studies import rbf as study
 from tests.lab import CONFIGS
 
@@ -100,6 +102,32 @@ def test_least_squares_is_ridge_regression(d, omega):
     stacked = np.vstack([layer.design(x), np.sqrt(1500 * 1e-6) * np.eye(80)])
     expected = np.linalg.lstsq(stacked, np.r_[y, np.zeros(80)])[0]
     assert rbf.least_squares(layer, x, y, penalty=1e-6).weights == pytest.approx(expected, rel=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("d", "omega", "penalty", "steps", "needs_qr"),
+    [
+        (2, 100, 1e-18, 12, False),
+        (5, 3, 1e-18, 12, False),
+        (5, 3, 1e-18, 1, True),  # the refinement runs out of steps
+        (2, 100, 1e-24, 12, True),  # Cholesky fails
+    ],
+)
+def test_a_large_ill_conditioned_fit_is_as_good_as_the_svds(
+    monkeypatch, d, omega, penalty, steps, needs_qr
+):
+    by_qr = Mock(wraps=ridge._by_qr)
+    monkeypatch.setattr(ridge, "_by_qr", by_qr)
+    monkeypatch.setattr(ridge, "_MOST_STEPS", steps)
+    rng = np.random.default_rng(6)
+    layer, x = rbf.random_layer(rng, 512, d, omega), rng.random((1100, d))
+    design, y = layer.design(x), CUSP(x)
+    stacked = np.vstack([design, np.sqrt(1100 * penalty) * np.eye(512)])
+    expected = np.linalg.lstsq(stacked, np.r_[y, np.zeros(512)], rcond=0)[0]
+    gap = design @ (rbf.least_squares(layer, x, y, penalty=penalty).weights - expected)
+    rounding = np.finfo(float).eps * np.linalg.norm(design) * np.linalg.norm(expected)
+    assert np.linalg.norm(gap) < rounding
+    assert by_qr.called == needs_qr
 
 
 def test_sobol_draws_come_far_closer_to_the_smoothed_target():

@@ -10,7 +10,6 @@ from scipy.stats import gmean
 from simstudy.networks import rbf
 from simstudy.studies.targets import find_target
 from tests.benchmarks.measure import (
-    Row,
     at_least,
     at_most,
     fastest,
@@ -64,7 +63,8 @@ def least_squares(quick):
         for index, (peer, own) in enumerate(ratios.items(), start=1):
             own.append(timed[index][0] / timed[0][0])
             what = f"Least squares, d = {d}, against {peer}"
-            yield Row(what, f"{own[-1]:.3g}×", detail=f"{notes[0]}; peer {notes[index]}")
+            floor = None if peer == "lstsq" else 1
+            yield at_least(what, own[-1], floor, f"{notes[0]}; peer {notes[index]}")
     yield at_least(f"  against lstsq at n = {n}, geometric mean", gmean(ratios["lstsq"]), 3)
     nodes = 64 if quick else 65_536
     peak = peak_megabytes([sys.executable, "-c", LARGE.format(n=nodes)], ".")
