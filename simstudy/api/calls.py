@@ -3,6 +3,7 @@
 Slow imports wait inside the functions, so that a run can start its workers' own first.
 """
 
+import gc
 from collections.abc import Mapping
 from contextlib import closing
 from importlib.util import find_spec
@@ -273,6 +274,7 @@ def verify(
         record = read_export(folder, Derived())[0]
         code = code_of(config, launcher, **record.overrides)
         found, derived = verify_rows(code, launcher, folder, record, rows, listener)
+    gc.collect()  # the graph's cells are in cycles, and the report needs their memory
     if derived:
         checked = check_published(folder, results_in(folder, code, derived), derived)
         found.differences += checked.differences

@@ -81,29 +81,36 @@ def verify_rows(
             cells = {
                 cell: one and one._replace(processors=frozenset()) for cell, one in cells.items()
             }
+        has_all_rows, skipped, processors = not found.differences, list[Cell](), set[str]()
         auditor = Auditor(graph, workers, Messenger(code.config, listener))
         with auditor.meter.heard_by(listener, 0, "rows"):
-            findings = list(
-                _findings(auditor, list(filter(None, cells.values())), failures, n_rows)
-            )
-        derived = None if found.differences else derived_from(graph, folder, workers.run_apart)
-    for finding in findings:
-        found.rows.update({one.value: count for one, count in finding.counts.items()})
-        if finding.mended and not (finding.causes or finding.mended[0].is_from_elsewhere):
-            finding.lead, finding.causes[STATUS] = finding.mended
-        if finding.mixed:
-            found.differences.append(str(wording.mixing(graph, finding.label, finding.mixed)))
-        elif finding.holds:
-            found.remarks += wording.what_was_tested(finding)
-        else:
-            found.differences.append(wording.why_not_the_same(finding))
-    if skipped := [cell for finding in findings for cell in finding.skipped]:
+            # A finding holds rows of every cell, so each is let go once it is noted.
+            for finding in _findings(auditor, list(filter(None, cells.values())), failures, n_rows):
+                _note(found, finding, graph)
+                skipped += finding.skipped
+                processors.update(one.outcome.processor for one in finding.compared)
+                finding.compared.clear()
+        derived = derived_from(graph, folder, workers.run_apart) if has_all_rows else None
+    if skipped:
         found.remarks.append(f"It skipped {wording.skipped(skipped)}.")
-    changes += _other_surroundings(record, graph, findings)
+    changes += _other_surroundings(record, graph, sorted(processors))
     found.remarks.append(
         f"Then and now differ: {'; '.join(changes)}." if changes else "The environment is the same."
     )
     return found, derived
+
+
+def _note(found: Verification, finding: Finding, graph: Graph) -> None:
+    """Add to a verification what one method's rows showed."""
+    found.rows.update({one.value: count for one, count in finding.counts.items()})
+    if finding.mended and not (finding.causes or finding.mended[0].is_from_elsewhere):
+        finding.lead, finding.causes[STATUS] = finding.mended
+    if finding.mixed:
+        found.differences.append(str(wording.mixing(graph, finding.label, finding.mixed)))
+    elif finding.holds:
+        found.remarks += wording.what_was_tested(finding)
+    else:
+        found.differences.append(wording.why_not_the_same(finding))
 
 
 def _findings(
@@ -168,10 +175,9 @@ def _other_versions(record: Record, graph: Graph) -> list[str]:
     ]
 
 
-def _other_surroundings(record: Record, graph: Graph, findings: list[Finding]) -> list[str]:
+def _other_surroundings(record: Record, graph: Graph, processors: list[str]) -> list[str]:
     """List the changes since the run in simstudy, the system, the processor, code and inputs."""
     here = describe_run(graph, Path(), Listener())
-    processors = sorted({one.outcome.processor for finding in findings for one in finding.compared})
     pairs = {
         "simstudy": (record.packages.get("simstudy"), here.packages["simstudy"]),
         "the system": (record.platform, here.platform),
