@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from simstudy.analysis.claims import Judged
 from simstudy.analysis.estimates import Estimates
@@ -94,7 +95,8 @@ def changes_between(old: Side, new: Side, entries: Sequence[Estimator]) -> Chang
             for lack in found[name].lacks
         ]
         before, after = (_Placed(found[name].estimates, implied[name]) for name in sides)
-        with np.errstate(all="ignore"):
+        # Waking BLAS's threads for each of many short sums takes far longer than the sums.
+        with np.errstate(all="ignore"), threadpool_limits(1):
             changes.estimates += _compared(entry, before, after)
         shared = [place for key, (place, _) in after.found.items() if key in before.found]
         for judged in found["new"].claims:
