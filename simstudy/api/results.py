@@ -54,7 +54,7 @@ CSV = "replicates.csv"
 
 def prepare_to_report() -> None:
     """Do the slow imports that writing any report needs."""
-    for name in ("build", "figures.choose", "formats.terminal"):
+    for name in ("build", "figures.canvas", "figures.choose", "formats.terminal"):
         importlib.import_module(f"simstudy.report.{name}")
     for name in ("matplotlib.backends.backend_pdf", "pyarrow.compute"):
         importlib.import_module(name)
@@ -158,7 +158,7 @@ class Results:
         >>> results.plot(kind="mean", of="rejected", plot={"x": "n1", "reference": 0.05})
         """
         from simstudy.report.build import figures_of, texts_of
-        from simstudy.report.drawing import styled
+        from simstudy.report.figure_style import styled
 
         display = self._display(entry)
         if use := display.estimates.entry.plot.use:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,15 +18,16 @@ from simstudy.report import about, findings, numbers
 from simstudy.report.content import Block, Picture, Report, Section, Table
 from simstudy.report.counts import counts_table
 from simstudy.report.display import Display, Labels
-from simstudy.report.drawing import render, styled, tools_in_use
-from simstudy.report.figures.canvas import Drawn
-from simstudy.report.figures.subject import spread
+from simstudy.report.figure_style import styled, tools_in_use
 from simstudy.report.formats import html, latex, markdown, spreadsheet
 from simstudy.report.kinds.base import Kind
 from simstudy.report.pictures import Pictures, Rendered, key_of
 from simstudy.report.stamp import this_simstudy
 from simstudy.report.tables import table_of
 from simstudy.store.simulation import Simulation
+
+if TYPE_CHECKING:
+    from simstudy.report.figures.canvas import Drawn
 
 _MOST_POINTS = 20  # of a curve whose leading table lists them all
 
@@ -86,7 +88,7 @@ def texts_of(simulation: Simulation, entries: Sequence[Entry], labels: Labels) -
     )
 
 
-def figures_of(display: Display) -> Iterator[Drawn]:
+def figures_of(display: Display) -> Iterator["Drawn"]:
     entry = display.estimates.entry
     return entry.figures(display) if isinstance(entry, Kind) else iter(())
 
@@ -156,6 +158,8 @@ def _figures(display: Display, stem: str, kept: Pictures, notify: Notify) -> lis
         shown = display.heading, display.main, estimates.view.cells.digest()
         key = key_of(estimates, display.labels, shown, this_simstudy(), tools_in_use())
         if key not in kept.known:
+            from simstudy.report.drawing import render  # slow to import
+
             kept.known[key] = [
                 Rendered(one.suffix, one.caption, one.notice, *render(one.figure))
                 for one in figures_of(display)
@@ -175,6 +179,8 @@ def _at_few_points(display: Display) -> Display | None:
     names = [*map(level_text, estimates.design.levels(ESTIMAND))]
     if len(names) <= _MOST_POINTS or not numbers_named(names, even_if_positions=True):
         return None
+    from simstudy.report.figures.subject import spread  # slow to import
+
     shown = {*spread(names, 5), ""}
     values = {
         measure: [one for one in own if level_text(one.levels.get(ESTIMAND, "")) in shown]

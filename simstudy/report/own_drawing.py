@@ -61,7 +61,8 @@ def _drawn(
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
-    from simstudy.report.drawing import render, styled
+    from simstudy.report.drawing import render
+    from simstudy.report.figure_style import styled
 
     matplotlib.use("agg")  # so that `plt.show()` opens no window
     with styled(texts):

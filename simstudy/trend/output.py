@@ -8,7 +8,8 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from simstudy.core.errors import counted, option
 from simstudy.networks.checks import Floats
-from simstudy.report.drawing import new_figure, render, styled, wrapped
+from simstudy.report.drawing import new_figure, render, wrapped
+from simstudy.report.figure_style import styled
 from simstudy.trend.result import Trend
 from simstudy.trend.series import TimeSeries
 
