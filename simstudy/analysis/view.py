@@ -74,6 +74,7 @@ class Cells(LazyCells):
         )
         self._with_all = lru_cache(2)(simulation.cells.__getitem__)
         self._screened = lru_cache(len(self._methods) if entry.common else 2)(self._screen)
+        self._unbounded = [entry.column(name) for name in _MAY_BE_INFINITE]
         self._counts: dict[Key, Counts] = {}
         self._used: dict[Key, int] = {}  # a hash of the replicates' numbers
         self._gaps: dict[Key, dict[str, int]] = {}
@@ -159,9 +160,9 @@ class Cells(LazyCells):
             ]
             shared = reduce(np.intersect1d, [one.rows.replicate[one.usable] for one in others])
             kept = used = np.isin(own.rows.replicate, shared)
-        self._counts[key] = own.counts._replace(used=int(used.sum()))
-        self._used[key], self._gaps[key] = hash(own.rows.replicate[used].tobytes()), own.gaps
-        if key not in self._digests:  # while the rows are at hand
+        if key not in self._digests:  # once, while the rows are at hand
+            self._counts[key] = own.counts._replace(used=int(used.sum()))
+            self._used[key], self._gaps[key] = hash(own.rows.replicate[used].tobytes()), own.gaps
             self._digests[key] = _digest([own.rows.replicate, kept, *own.rows.outputs.values()])
         return kept
 
@@ -177,12 +178,11 @@ class Cells(LazyCells):
         kept = ok & ~unconverged & ~(warned & entry.drop_warned)
         usable = kept & np.isfinite(rows.column(entry.output))
         masks = ~ok, warned, unconverged, kept & ~usable, usable
-        counts, gaps = Counts(len(rows), *(int(mask.sum()) for mask in masks)), {}
-        may_be_infinite = [entry.column(name) for name in _MAY_BE_INFINITE]
+        counts, gaps = Counts(len(rows), *(int(np.count_nonzero(mask)) for mask in masks)), {}
         for name in self.given(key):
             values, source = columns[name], origin.columns[name]
-            is_lacking = np.isnan(values) if name in may_be_infinite else ~np.isfinite(values)
-            if count := int((kept & is_lacking).sum()):
+            is_lacking = np.isnan(values) if name in self._unbounded else ~np.isfinite(values)
+            if count := int(np.count_nonzero(kept & is_lacking)):
                 gaps[source if isinstance(source, str) else name] = count
         return _Screened(rows, kept, usable, counts, gaps)
 

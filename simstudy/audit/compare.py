@@ -98,7 +98,8 @@ class Compared:
         if shuffled.processors != {outcome.processor}:
             tolerance = max(tolerance, ROUNDING)
         known = is_old & is_new
-        apart = differ(new, old, summary(shuffled.rows, names)[1], tolerance) & known
+        if (apart := known & (new != old)).any():  # mostly the rows are identical
+            apart &= differ(new, old, summary(shuffled.rows, names)[1], tolerance)
         return cls(shuffled, task, outcome, replicates, names, old, new, known, tolerance, apart)
 
     @property
@@ -118,10 +119,11 @@ class Compared:
 
     def likeness(self, unrepeatable: Collection[str]) -> list[Likeness]:
         """Give each row the worst outcome among its status and its outputs that repeat."""
-        repeats, status = ~np.isin(self.names, list(unrepeatable)), self.names.index(STATUS)
+        repeats = np.array([name not in unrepeatable for name in self.names])
+        status = self.names.index(STATUS)
         is_missing = np.isnan(self.stored) & np.isnan(self.again)
         moved = self.known & (self.stored != self.again) & ~is_missing
-        has_value = self.known & ~is_missing & ~np.isin(self.names, [STATUS, SKETCH])
+        has_value = self.known & ~is_missing & [name not in (STATUS, SKETCH) for name in self.names]
         has_only_unrepeatable = has_value.any(axis=1) & ~has_value[:, repeats].any(axis=1)
         rules = {
             Likeness.not_compared: ~self.known[:, status],

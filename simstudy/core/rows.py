@@ -90,7 +90,7 @@ class Rows:
 
     @property
     def ok(self) -> NDArray[np.bool_]:
-        return self.status == Status.ok
+        return self.status == int(Status.ok)  # NumPy is slow to convert an enum
 
     def without_hidden(self) -> "Rows":
         shown = {k: v for k, v in self.outputs.items() if not k.startswith(HIDDEN)}

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,7 +77,7 @@ def infinite(unbounded: float, replicates: int) -> Estimate:
 
 def finite(*columns: Floats) -> list[Floats]:
     """Keep the rows in which all the columns are finite. The results need not be copies."""
-    keep = np.logical_and.reduce([np.isfinite(column) for column in columns])
+    keep = reduce(np.logical_and, map(np.isfinite, columns))
     return [np.ascontiguousarray(column) if keep.all() else column[keep] for column in columns]
 
 

@@ -23,17 +23,23 @@ def wild_rows(values: Floats) -> NDArray[np.intp]:
     known = values if (is_known := np.isfinite(values)).all() else values[is_known]
     if known.size < _FEWEST or _has_light_tails(known):
         return none
-    centre = np.median(known)
-    distances = np.abs(known - centre)
-    distances = distances if np.median(distances) else distances[distances > 0]
+    centre = _middle(np.sort(known))
+    distances = np.sort(np.abs(known - centre))
+    distances = distances if _middle(distances) else distances[distances > 0]
     if distances.size < _FEWEST:
         return none
-    tail = np.sort(distances)[-1 - max(5, math.ceil(0.02 * distances.size))]
+    tail = distances[-1 - max(5, math.ceil(0.02 * distances.size))]
     far = np.where(is_known, np.abs(values - centre), 0)
-    wild = far > max(_ROBUST_SDS * 1.4826 * np.median(distances), _BEYOND_THE_TAIL * tail)
+    wild = far > max(_ROBUST_SDS * 1.4826 * _middle(distances), _BEYOND_THE_TAIL * tail)
     if not wild.any() or known.std() < _RAISES_SD * values[is_known & ~wild].std():
         return none
     return np.flatnonzero(wild)[np.argsort(-far[wild])]
+
+
+def _middle(ordered: Floats) -> float:
+    """The median of sorted values. In a small cell, `np.median` takes longer than the estimate."""
+    below, above = ordered[(ordered.size - 1) // 2], ordered[ordered.size // 2]
+    return float(above if ordered.size % 2 else (below + above) / 2)
 
 
 def _has_light_tails(values: Floats) -> bool:
