@@ -16,9 +16,11 @@ from simstudy.stats.joint import Bootstrapped
 from simstudy.store import files
 from simstudy.store.derived import DERIVED, Derived
 from simstudy.store.folder import REPLICATES
+from simstudy.store.record import RECORD
 
 _SUMMARY, _WORD = "summary.csv", "report.docx"
 _NOT_COMPARED = (".png", ".pdf", STAMP, INDEX)
+_NOT_OF_THE_REPORT = (REPLICATES, RECORD, DERIVED, CSV)
 _MOST_SHOWN = 3  # differences in the summary, and files that differ
 
 
@@ -74,6 +76,9 @@ def check_published(folder: Path, results: Results, derived: Derived) -> Checked
     if (folder / CSV).is_file():
         checked.add(CSV, same_files.rows_difference(folder / CSV, results.rows_as_csv()))
 
+    if all(path.name in _NOT_OF_THE_REPORT for path in folder.glob("[!.]*")):
+        return checked  # without building a report, which may take more memory than the run did
+
     results._pictures.read(folder, needs_pdf=False)  # a file that is absent is no failure
     rebuilt = results.report_files(docx=(folder / _WORD).is_file())
     ledger = files.read_ledger(folder, files.REPORT)
@@ -96,6 +101,9 @@ def check_published(folder: Path, results: Results, derived: Derived) -> Checked
             checked.only_numbers += [] if in_summary else [_SUMMARY]
 
     for name, content in stored.items():
+        if content == rebuilt.get(name):
+            checked.following.append(name)
+            continue
         old, new = Text(name, content), Text(name, rebuilt.get(name, b""))
         difference = old.difference_from(new)
         # With the same words around it, another number is not a matter of wording.

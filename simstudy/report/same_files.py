@@ -34,6 +34,8 @@ def summary_differences(
 
     Of the `columns`, one that only one of the two has is ignored.
     """
+    if stored == recomputed:  # as is usual, and parsing takes many times the files' memory
+        return []
     old, new = _parsed(stored), _parsed(recomputed)
     differences = []
     for key in {**old, **new}:
