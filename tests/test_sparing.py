@@ -223,3 +223,14 @@ def test_the_audit_recomputes_spared_rows_that_an_unseen_input_has_changed(lab, 
     assert "came out differently" in study.said
     assert not lab.rows().equals(before)
     assert_same(*(rows[rows.method == "Whole"] for rows in (before, lab.rows())))
+
+
+def test_a_new_file_named_like_a_key_of_the_data_makes_no_row_stale(lab):
+    code = """
+    named = lambda rng: {"time": rng.normal(), "arm": "time"}
+    first = lambda data: {"x": data["time"]}
+    """
+    lab.study(code, factors={}, data="study.py:named", methods={"A": "study.py:first"})
+    lab.run()
+    lab.write("time", "")
+    assert "Computing" not in lab.run()

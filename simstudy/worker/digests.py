@@ -21,6 +21,8 @@ _WORD = re.compile(r"[\w.]+")
 _SPELLED_OUT = {type(None), bool, range, datetime.date, datetime.timedelta}
 _COLLECTIONS = {tuple, list, set, frozenset}
 _NUMPY_SCALARS = set(np.sctypeDict.values())
+# Taken before the watcher wraps it, since it is not the study that looks for these files.
+_access = os.access
 
 
 class _NotData(Exception):
@@ -63,7 +65,7 @@ def _names_something(texts: set[str], names: Collection[str], folder: str) -> bo
         return True
     paths = (os.path.expanduser(text) for text in texts if text and "\0" not in text)  # noqa: PTH111
     try:
-        return any(os.access(os.path.join(folder, path), os.F_OK) for path in paths)  # noqa: PTH118
+        return any(_access(os.path.join(folder, path), os.F_OK) for path in paths)  # noqa: PTH118
     except UnicodeError:
         return True
 
