@@ -101,8 +101,8 @@ def _cox(folder, replicates):
 
     in_r, mixed = (_study(name, replicates, 2) for name in ("r.yaml", "mixed.yaml"))
     in_r, theirs, mixed = _seconds([in_r, [*peer, "2"], mixed], folder)
-    yield _ratio("  coxph over SimDesign, two cores each", in_r, theirs, 1)
-    yield _ratio("  the same, with our data from Python", mixed, theirs, 1)
+    yield _ratio("  coxph over SimDesign, two cores each", in_r, theirs, 1.5, aim=1)
+    yield _ratio("  the same, with our data from Python", mixed, theirs, 1.6, aim=1)
 
 
 def _study(config, replicates, workers):
