@@ -10,7 +10,7 @@ from pathlib import Path
 
 import simstudy
 from simstudy.store.log import Log
-from simstudy.store.shard import rows_of
+from simstudy.store.log_file import rows_of
 from tests.lab import Lab
 
 KEYS = ["n", "method", "replicate"]
@@ -26,12 +26,12 @@ KILLS_A_FOLDER = 25
 def stored(lab):
     """Every row in the log and in the jobs' folders that the next run would reuse."""
     log = Log.of(lab.out)
-    shards = log.sound(shard for writer in log.writers for shard in log.shards_of(writer))
+    log_files = log.sound(file for writer in log.writers for file in log.files_of(writer))
     assert not log.damaged and not log.damaged_manifests
     rows = set()
-    for shard in shards:
-        whole = shard.load()
-        for piece in shard.pieces:
+    for log_file in log_files:
+        whole = log_file.load()
+        for piece in log_file.pieces:
             own = rows_of(whole, piece)
             columns = own.replicate.tolist(), own.outputs["x"].tolist(), own.seconds.tolist()
             rows.update((piece.key, *row) for row in zip(*columns, strict=True))

@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 from simstudy.inputs.variables import EXEMPT
-from simstudy.store.shard import read_shard
+from simstudy.store.log_file import read_log_file
 from tests.lab import ROOT, assert_same
 
 ONE = {"factors": {"n": [5]}, "replicates": 4}
@@ -85,8 +85,8 @@ def test_a_value_is_never_stored_and_its_digest_is_salted_and_unpublished(lab, m
     digests = []
     for seed in (1, 2):
         lab.cli("run", "study.yaml", "--seed", seed, "--out", f"out{seed}")
-        shard = next((lab.path / f"out{seed}" / ".cache").rglob("*.parquet"))
-        digests += filter(None, read_shard(shard).inputs[0].values())
+        path = next((lab.path / f"out{seed}" / ".cache").rglob("*.parquet"))
+        digests += filter(None, read_log_file(path).inputs[0].values())
     assert len(set(digests)) == 2
     plain = hashlib.sha256(secret.encode()).hexdigest()[:16]
     for path in filter(os.path.isfile, lab.path.glob("out*/**/*")):

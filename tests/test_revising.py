@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import simstudy
-from simstudy.store import shard
+from simstudy.store import log_file
 from tests.lab import CTRL_C, KILL, STUDY, assert_same, contents
 
 SCALED = """
@@ -225,7 +225,7 @@ def test_prune_asks_first_and_leaves_what_the_last_run_uses(lab):
         sum(
             piece.size
             for path in lab.out.rglob("0*.parquet")
-            for piece in shard.read_shard(path).pieces
+            for piece in log_file.read_log_file(path).pieces
         )
         == 120
     )
@@ -269,7 +269,9 @@ def test_a_damaged_manifest_brings_back_no_row_that_it_may_have_set_aside(lab):
 def test_a_run_reads_no_more_files_as_its_history_grows(lab, monkeypatch, no_audit, what):
     read, counts = [], []
     monkeypatch.setattr(
-        shard, "read_header", lambda path, real=shard.read_header: read.append(path) or real(path)
+        log_file,
+        "read_header",
+        lambda path, real=log_file.read_header: read.append(path) or real(path),
     )
     for k in range(6):
         changes = {

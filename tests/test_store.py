@@ -13,13 +13,13 @@ from tests.lab import DATA, assert_same, contents, frozen_study, wait_until
 PR_CAPBSET_DROP, CAP_DAC_OVERRIDE = 24, 1
 
 
-def test_a_damaged_shard_is_computed_again(lab):
+def test_a_damaged_log_file_is_computed_again(lab):
     lab.study()
     lab.run()
-    rows, (shard,) = lab.rows(), lab.out.glob(".cache/log/*/*.parquet")
-    content = bytearray(shard.read_bytes())
+    rows, (log_file,) = lab.rows(), lab.out.glob(".cache/log/*/*.parquet")
+    content = bytearray(log_file.read_bytes())
     content[len(content) // 3] ^= 1
-    shard.write_bytes(content)
+    log_file.write_bytes(content)
     assert "1 damaged file" in lab.run()
     assert lab.rows().equals(rows)
 

@@ -29,8 +29,8 @@ from simstudy.runner.loop import compute
 from simstudy.runner.schedule import Group, Schedule
 from simstudy.store.cache import Index
 from simstudy.store.categories import categories_in, completed
+from simstudy.store.cell_id import CellId
 from simstudy.store.notes import Notes
-from simstudy.store.shard import CellId
 from simstudy.store.simulation import Simulation
 from simstudy.store.tally import tally_of
 from simstudy.workflow.output_check import OutputCheck

@@ -21,8 +21,8 @@ from simstudy.graph.cells import Cell, Graph
 from simstudy.graph.failures import Messenger
 from simstudy.pool.workers import Workers
 from simstudy.store.cache import Index
+from simstudy.store.cell_id import CellId
 from simstudy.store.notes import Notes
-from simstudy.store.shard import CellId
 
 _SHARE, _LEAST_SECONDS = 0.01, 1.0  # of the rows' time, for the sample
 _FEWEST_ROWS, _MOST_ROWS = 30, 3000  # of a method, if the time allows

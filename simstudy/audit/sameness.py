@@ -8,7 +8,7 @@ from simstudy.config.steps import DATA
 from simstudy.core.rows import SKETCH, Rows
 from simstudy.core.tasks import Errand
 from simstudy.graph.cells import Cell, Graph
-from simstudy.store.shard import CellId
+from simstudy.store.cell_id import CellId
 from simstudy.worker import probes
 
 ENOUGH = 10  # replicates, to tell that the data never vary

@@ -15,7 +15,7 @@ from simstudy.core.rows import SKETCH, Rows, Status, concatenate
 from simstudy.core.tasks import Outcome, Task
 from simstudy.graph.cells import Cell, Graph, task_for, task_for_values
 from simstudy.store.cache import Index
-from simstudy.store.shard import CellId
+from simstudy.store.cell_id import CellId
 from simstudy.store.tally import pattern
 
 LAST_BITS, ROUNDING = 1e-9, 1e-6  # relative tolerances: on one processor, and across two

@@ -20,7 +20,7 @@ from simstudy.core.tasks import BLOCK, DATA_INPUT, RESULT_INPUT, Call, Memory, T
 from simstudy.graph.code import StudyCode
 from simstudy.graph.fingerprints import Fingerprints
 from simstudy.store import older
-from simstudy.store.shard import CellId
+from simstudy.store.cell_id import CellId
 
 _KINDS = ("setup", "data", "stage", "method", "score")
 SCORES_FILES = "what the score's files do on import"  # its name in a `Code`

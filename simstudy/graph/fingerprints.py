@@ -11,7 +11,7 @@ from simstudy.graph.code import MAY_FOLLOW, StudyCode
 from simstudy.inputs.names import in_words, input_digest
 from simstudy.languages import libraries
 from simstudy.languages.sources import ORDER
-from simstudy.store.shard import SETUP_VALUE, Code, Inputs
+from simstudy.store.cell_id import SETUP_VALUE, Code, Inputs
 
 # Raise the number when the rule comes to see more, so that rows stored before are not trusted.
 RULE = {"simstudy's rule": "5"}

@@ -11,11 +11,11 @@ from simstudy.core import streams
 from simstudy.core.design import describe, level_text
 from simstudy.core.errors import InputError, listing, option
 from simstudy.graph.cells import Cell, Graph
+from simstudy.store.cell_id import CellId
 from simstudy.store.folder import Folder, config_of
 from simstudy.store.log import Log
 from simstudy.store.older import read_any_record
 from simstudy.store.record import RECORD, Record
-from simstudy.store.shard import CellId
 from simstudy.store.writer import View
 
 

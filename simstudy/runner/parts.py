@@ -10,8 +10,8 @@ from simstudy.core.errors import InputError, counted, option
 from simstudy.graph.cells import Cell, Graph
 from simstudy.runner.plan import Plan
 from simstudy.runner.stored import Stored
+from simstudy.store.cell_id import CellId
 from simstudy.store.jobs import JobFolder, Part, as_array
-from simstudy.store.shard import CellId
 
 
 def refuse_rounds(study: Study) -> None:
@@ -61,11 +61,13 @@ def refuse_stale_jobs(graph: Graph, jobs: Sequence[JobFolder], stored: Stored, p
         for cell in graph.cells
         if plan.lacks(cell) and cell.label not in stored.kept
     }
-    valid = {(piece.cell, shard.path) for shard in stored.valid for piece in shard.pieces}
+    valid = {(piece.cell, log_file.path) for log_file in stored.valid for piece in log_file.pieces}
     stale: dict[int, str] = {}
     for job in (job for job in jobs if job.part.total == jobs[-1].part.total):
         # Rows from before the job's latest run are as stale there as here, and do not count.
-        files = {piece.cell: shard.path for shard in job.shards for piece in shard.pieces}
+        files = {
+            piece.cell: log_file.path for log_file in job.log_files for piece in log_file.pieces
+        }
         for cell, stored_as in _cells_in(job, lacking):
             if stored_as in files and (cell.id, files[stored_as]) not in valid:
                 stale.setdefault(job.part.number, stored.why_not_reused(cell, stored_as))

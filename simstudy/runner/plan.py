@@ -16,12 +16,13 @@ from simstudy.core.tasks import Call
 from simstudy.graph.cells import Cell, Graph
 from simstudy.runner.stored import Stored, Version
 from simstudy.store.cache import Index
-from simstudy.store.shard import CellId, Inputs, Piece, Shard
+from simstudy.store.cell_id import CellId, Inputs
+from simstudy.store.log_file import LogFile, Piece
 
 NEW = "not stored yet"
 _WORTH_A_FORECAST = 10.0  # seconds
 
-Pieces = Iterable[tuple[Shard, Piece]]
+Pieces = Iterable[tuple[LogFile, Piece]]
 
 
 class Plan:
@@ -92,7 +93,7 @@ class Plan:
         Methods share the time of the calls that they share.
         """
         graph, index = self._graph, self._stored.index
-        timed: dict[str, list[tuple[Shard, Piece]]] = defaultdict(list)
+        timed: dict[str, list[tuple[LogFile, Piece]]] = defaultdict(list)
         pieces_of = {}
         for cell in graph.cells:
             version = self.versions.get(cell)
@@ -131,8 +132,8 @@ class Plan:
             self.with_failures += [cell] if any(piece.n_failed for _, piece in pieces) else []
         n_done = int(np.count_nonzero(done))
         self.seconds += (n_done - n_before) * _mean_seconds(pieces) if pieces else 0
-        for shard, reads in {(shard, piece.reads) for shard, piece in pieces}:
-            self.inputs |= shard.inputs[reads]
+        for log_file, reads in {(log_file, piece.reads) for log_file, piece in pieces}:
+            self.inputs |= log_file.inputs[reads]
         if n_left := replicates - n_done:
             self._left[cell] = n_left
             if doubt := self._stored.doubted.get(cell.label):
@@ -184,6 +185,6 @@ def _held(pieces: Pieces, replicates: int) -> NDArray[np.bool_]:
     return held
 
 
-def _mean_seconds(pieces: list[tuple[Shard, Piece]]) -> float:
+def _mean_seconds(pieces: list[tuple[LogFile, Piece]]) -> float:
     n_rows = sum(piece.size for _, piece in pieces)
     return sum(piece.seconds for _, piece in pieces) / n_rows if n_rows else math.nan

@@ -11,8 +11,8 @@ from simstudy.core.errors import RunError, listing
 from simstudy.core.messages import FileRead
 from simstudy.graph.cells import Cell, Graph
 from simstudy.inputs import names as inputs
+from simstudy.store.cell_id import Inputs
 from simstudy.store.files import file_digest
-from simstudy.store.shard import Inputs
 
 # A file of another kind that is only named, and that changes, is taken for a log or a plot.
 _DATA_SUFFIXES = (

@@ -15,7 +15,7 @@ from simstudy.runner.schedule import Group
 from simstudy.runner.sparing import as_earlier, may_spare, worth_digesting
 from simstudy.runner.stored import Stored, Version
 from simstudy.store.cache import Index
-from simstudy.store.shard import CellId
+from simstudy.store.cell_id import CellId
 
 _MOST_WEIGHT = 4_000_000  # of the rows and values that one task carries
 _LARGEST_UNTIMED_BLOCK = 1000  # a larger one is taken for quick until it has been timed
@@ -88,9 +88,9 @@ class Recall:
 
     def _inherit_inputs_of_values(self, cell: Cell) -> None:
         """Let the rows that are made from stored values depend on what those values read."""
-        for shard, piece in self._earlier.index.pieces(cell.id):
-            self._inputs.know(shard.inputs[piece.reads])
-            self._inputs.add_for(cell.roles[-1:], shard.inputs[piece.reads])
+        for log_file, piece in self._earlier.index.pieces(cell.id):
+            self._inputs.know(log_file.inputs[piece.reads])
+            self._inputs.add_for(cell.roles[-1:], log_file.inputs[piece.reads])
 
     def _stale(
         self, cells: list[Cell], task: Task, retries: bool, current: Mapping[Call, Rows]

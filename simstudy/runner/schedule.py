@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from simstudy.audit.sameness import ENOUGH
 from simstudy.core.tasks import Call, Outcome, Task, Timing, add_timings, block_start, in_order
 from simstudy.graph.cells import Cell, task_for
-from simstudy.store.shard import CellId
+from simstudy.store.cell_id import CellId
 
 _TASK_SECONDS, _ENDING_SECONDS = 0.2, 3.0
 _TASKS_TO_TIME = 2  # of a quick group, before any group is finished

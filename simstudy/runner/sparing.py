@@ -9,7 +9,7 @@ from simstudy.config.steps import Role
 from simstudy.core.rows import Rows
 from simstudy.core.tasks import Call, Earlier, Timing
 from simstudy.graph.cells import SCORES_FILES, Cell, Graph, spelling_part
-from simstudy.store.shard import SETUP_VALUE, Code
+from simstudy.store.cell_id import SETUP_VALUE, Code
 from simstudy.worker.sparing import digest_column
 
 # A digest is not worth taking if the later steps need less than this, plus so much for each byte.

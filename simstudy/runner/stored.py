@@ -12,8 +12,9 @@ from simstudy.inputs.names import in_words, input_digest
 from simstudy.runner.last_run import LastRun
 from simstudy.runner.sparing import may_spare
 from simstudy.store.cache import Index
+from simstudy.store.cell_id import SETUP_VALUE, CellId, Code, Inputs
 from simstudy.store.log import Log
-from simstudy.store.shard import SETUP_VALUE, CellId, Code, Inputs, Piece, Shard
+from simstudy.store.log_file import LogFile, Piece
 from simstudy.store.writer import SHORT, Writer
 
 
@@ -23,7 +24,7 @@ class Version:
 
     why_stale: str
     cell_id: CellId
-    pieces: list[tuple[Shard, Piece]]
+    pieces: list[tuple[LogFile, Piece]]
     index: Index
     may_spare: bool  # they have this cell's key and files, and `fresh` has not set them aside
 
@@ -34,7 +35,7 @@ class Version:
     @property
     def inputs(self) -> set[str]:
         """The data files and variables that its rows read."""
-        return {name for shard, piece in self.pieces for name in shard.inputs[piece.reads]}
+        return {name for log_file, piece in self.pieces for name in log_file.inputs[piece.reads]}
 
 
 def _may_serve(graph: Graph, cell: Cell, old: Code) -> bool:
@@ -48,7 +49,7 @@ class Stored:
     """Finds the rows that a run may reuse, and the latest that it may not.
 
     It reads only the writers that hold those, so that its cost does not grow with the log. `valid`
-    has their shards, cut to the pieces of the present code whose data files are unchanged.
+    has their log files, cut to the pieces of the present code whose data files are unchanged.
     """
 
     def __init__(self, graph: Graph, log: Log) -> None:
@@ -56,12 +57,12 @@ class Stored:
         self._digest_now = cache(lambda name: input_digest(graph.code.config.folder, name))
         self.last_run = LastRun(graph, log)
         self._writers = {one for one in log.writers if one.name in self.last_run.holders}
-        self._added: list[Shard] = []  # by this run
+        self._added: list[LogFile] = []  # by this run
         self._wanted: set[CellId] = set()
         self.doubted: dict[str, str] = {}  # by method, why the audit found its rows stale
         self.kept: set[str] = set()  # the methods whose stale rows this run has kept
         self.condemned: list[str] = []  # the pieces that this run found so
-        self.valid: list[Shard] = []
+        self.valid: list[LogFile] = []
         self.index = self._everything = Index([])
 
     def follow(self, cells: Iterable[Cell], with_every_version: bool = False) -> None:
@@ -86,9 +87,9 @@ class Stored:
         if new:
             self._sort()
 
-    def add(self, shards: Sequence[Shard]) -> None:
+    def add(self, log_files: Sequence[LogFile]) -> None:
         """Let rows that this run has stored count as an earlier run's."""
-        self._added += shards
+        self._added += log_files
         self._sort()
 
     def condemn(self, reasons: Mapping[str, str]) -> None:
@@ -101,11 +102,11 @@ class Stored:
         ids = {cell.id for cell in cells}
         kinds = {(cell.label, cell.roles): cell for cell in cells}.values()
         self._writers.update(self._log.writers)
-        shards = list(map(self._standing, self._shards()))
+        log_files = list(map(self._standing, self._log_files()))
         codes = {
-            (one.method, one.code): shard.codes[one.code]
-            for shard in shards
-            for one in shard.pieces
+            (one.method, one.code): log_file.codes[one.code]
+            for log_file in log_files
+            for one in log_file.pieces
         }
         doubted = {
             (label, code)
@@ -113,9 +114,9 @@ class Stored:
             if any(cell.label == label and _may_serve(graph, cell, parts) for cell in kinds)
         }
         self.condemn_pieces(
-            shard.name_of(piece)
-            for shard in shards
-            for piece in shard.pieces
+            log_file.name_of(piece)
+            for log_file in log_files
+            for piece in log_file.pieces
             if piece.cell in ids or (piece.method, piece.code) in doubted
         )
         self.doubted |= reasons
@@ -148,19 +149,19 @@ class Stored:
 
     def _versions(self, cell: Cell, key: str) -> list[Version]:
         found = defaultdict(list)
-        for shard, piece in reversed(self._everything.versions(key)):
-            read, retired_by = shard.inputs[piece.reads], self._log.retired_by(shard)
+        for log_file, piece in reversed(self._everything.versions(key)):
+            read, retired_by = log_file.inputs[piece.reads], self._log.retired_by(log_file)
             changed = tuple((name, read[name]) for name in self._changed(read))
             is_stale = piece.cell != cell.id or changed or retired_by
-            if is_stale and piece.first <= cell.replicates and self._log.sound([shard]):
-                found[piece.code, changed, retired_by].append((shard, piece))
+            if is_stale and piece.first <= cell.replicates and self._log.sound([log_file]):
+                found[piece.code, changed, retired_by].append((log_file, piece))
         versions = []
         for (code, changed, retired_by), pieces in found.items():
             why = self._why(pieces[0][0].codes[code], cell, [name for name, _ in changed])
             index, stands = self.index.with_only(pieces[::-1]), not (retired_by or changed)
             versions.append(Version(why, CellId(key, code), pieces[::-1], index, stands))
         used = self.last_run.pieces
-        return sorted(versions, key=lambda one: Shard.name_of(*one.pieces[0]) not in used)
+        return sorted(versions, key=lambda one: LogFile.name_of(*one.pieces[0]) not in used)
 
     def _why(self, old: Code, cell: Cell, changed_inputs: list[str]) -> str:
         """Name the code, versions and files that have changed since some rows were stored."""
@@ -172,26 +173,32 @@ class Stored:
             return f"{listing(changes, most=4)} changed"
         return f"{option('fresh')} set them aside"
 
-    def _shards(self) -> Iterator[Shard]:
+    def _log_files(self) -> Iterator[LogFile]:
         log = self._log
         writers: list[Writer] = sorted(self._writers, key=lambda writer: writer.name)
-        shards = [shard for writer in writers for shard in log.shards_of(writer)]
-        return map(log.uncondemned, [*sorted(shards, key=lambda shard: shard.name), *self._added])
+        log_files = [log_file for writer in writers for log_file in log.files_of(writer)]
+        return map(
+            log.uncondemned, [*sorted(log_files, key=lambda log_file: log_file.name), *self._added]
+        )
 
     def _sort(self) -> None:
-        shards = list(self._shards())
+        log_files = list(self._log_files())
         self.valid = self._log.sound(
-            replace(shard, pieces=[piece for piece in shard.pieces if piece.cell in self._wanted])
-            for shard in map(self._standing, shards)
+            replace(
+                log_file, pieces=[piece for piece in log_file.pieces if piece.cell in self._wanted]
+            )
+            for log_file in map(self._standing, log_files)
         )
-        self.index, self._everything = Index(self.valid), Index(shards)
+        self.index, self._everything = Index(self.valid), Index(log_files)
 
-    def _standing(self, shard: Shard) -> Shard:
-        """Cut a shard to the pieces that would serve if their code were the present one."""
-        if self._log.retired_by(shard):
-            return replace(shard, pieces=[])
-        is_changed = [bool(self._changed(read)) for read in shard.inputs]
-        return replace(shard, pieces=[one for one in shard.pieces if not is_changed[one.reads]])
+    def _standing(self, log_file: LogFile) -> LogFile:
+        """Cut a log file to the pieces that would serve if their code were the present one."""
+        if self._log.retired_by(log_file):
+            return replace(log_file, pieces=[])
+        is_changed = [bool(self._changed(read)) for read in log_file.inputs]
+        return replace(
+            log_file, pieces=[one for one in log_file.pieces if not is_changed[one.reads]]
+        )
 
     def _changed(self, read: Inputs) -> list[str]:
         return [name for name, digest in read.items() if self._digest_now(name) != digest]

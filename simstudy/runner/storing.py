@@ -19,12 +19,13 @@ from simstudy.runner.work import Work
 from simstudy.store import files
 from simstudy.store.appending import Buffer
 from simstudy.store.cache import Index
+from simstudy.store.cell_id import CellId
 from simstudy.store.export import export
 from simstudy.store.folder import Folder
 from simstudy.store.history import revisions
 from simstudy.store.jobs import match_setups
+from simstudy.store.log_file import LogFile
 from simstudy.store.record import Record
-from simstudy.store.shard import CellId, Shard
 from simstudy.store.simulation import Simulation, cached_simulation
 from simstudy.store.tally import Tally
 from simstudy.store.writer import State, View
@@ -47,11 +48,11 @@ class Storing:
         learnt.recall_timings(graph, self.notes)
         self._timing_keys = learnt.timing_keys(graph)
         self.earlier, self.work = Stored(graph, log), Work(graph)
-        # Values have shards of their own, so that reading rows never loads one.
+        # Values have log files of their own, so that reading rows never loads one.
         self._buffers = [Buffer(self._own, graph.fingerprints.codes) for _ in range(3)]
         self._new, self._spared, self._values = self._buffers
         self._spared_labels: set[str] = set()
-        self._first_rows: list[Shard] = []  # that this run stored before it started again
+        self._first_rows: list[LogFile] = []  # that this run stored before it started again
         self.has_begun = self.has_rows = self._is_announced = False
         self._saved, self._n_damaged = 0.0, 0
 
@@ -63,18 +64,18 @@ class Storing:
 
     def new_rows(self) -> Index:
         """Return the rows that this run had stored at its last checkpoint."""
-        return Index(self._new.shards)
+        return Index(self._new.log_files)
 
     def all_rows(self) -> Index:
-        return Index(self._shards())
+        return Index(self._log_files())
 
     def simulation(self) -> Simulation:
-        return cached_simulation(self.record, self._cell_ids(), self._shards())[1]
+        return cached_simulation(self.record, self._cell_ids(), self._log_files())[1]
 
     def export_so_far(self, path: Path) -> Record:
         """Write the rows as they are now to a file of their own."""
         with files.explained(self._folder.path), files.replacing(path) as file:
-            return export(file, self.record, self._cell_ids(), self._shards())[0]
+            return export(file, self.record, self._cell_ids(), self._log_files())[0]
 
     def start_round(self, in_rounds: bool, with_every_version: bool = False) -> None:
         """Bring the record up to date with the graph's cells, and look up their rows."""
@@ -102,9 +103,9 @@ class Storing:
         """Let the spared rows and new values count as an earlier run's. Return the rows' labels."""
         self.checkpoint()
         labels, self._spared_labels = self._spared_labels, set()
-        if shards := self._spared.handed_over() + self._values.handed_over():
-            self._first_rows += shards
-            self.earlier.add(shards)
+        if log_files := self._spared.handed_over() + self._values.handed_over():
+            self._first_rows += log_files
+            self.earlier.add(log_files)
         return labels
 
     def add_timings(self, timings: Mapping[str, Timing]) -> None:
@@ -122,9 +123,9 @@ class Storing:
             if self._new.is_full:
                 self.checkpoint()
         self.checkpoint()
-        self.earlier.add(shards := self._new.handed_over())
-        self._own.manifest.kept |= {shard.name: account for shard in shards}
-        if shards:
+        self.earlier.add(log_files := self._new.handed_over())
+        self._own.manifest.kept |= {log_file.name: account for log_file in log_files}
+        if log_files:
             self._announce()
 
     def condemn(self, reasons: Mapping[str, str]) -> None:
@@ -137,9 +138,9 @@ class Storing:
         """Let this run's rows count as earlier ones, but for those of the methods in `reasons`."""
         self.checkpoint()
         self._first_rows += (
-            shards := [s for buffer in self._buffers for s in buffer.handed_over()]
+            log_files := [s for buffer in self._buffers for s in buffer.handed_over()]
         )
-        self.earlier.add(shards)
+        self.earlier.add(log_files)
         self._condemn_new(reasons.keys())
         self.earlier.doubted |= reasons
         self._announce()
@@ -148,7 +149,7 @@ class Storing:
         """Say which stale rows were kept, for the methods whose kept rows are still in use."""
         manifests = [*(writer.manifest for writer in self._folder.log.writers), self._own.manifest]
         accounts = {name: account for one in manifests for name, account in one.kept.items()}
-        in_use = (shard.name for shard in self.earlier.valid if shard.name in accounts)
+        in_use = (log_file.name for log_file in self.earlier.valid if log_file.name in accounts)
         return list(dict.fromkeys(map(accounts.__getitem__, in_use)))
 
     def checkpoint(self) -> None:
@@ -214,7 +215,7 @@ class Storing:
         """Publish the rows. A run that found nothing new leaves no trace in the log."""
         folder, manifest, log = self._folder, self._own.manifest, self._folder.log
         last, code = log.last_finished, self._graph.code
-        with folder.exporting(self.record, self._cell_ids(), self._shards()) as written:
+        with folder.exporting(self.record, self._cell_ids(), self._log_files()) as written:
             self.record, tally, manifest.export = written
             derive = code.config.study.derive
             result = streams.key(manifest.export, code.report_digests, derive and derive.arguments)
@@ -232,8 +233,10 @@ class Storing:
     def _finish_job(self) -> Tally:
         tally, folder = self._tally(), self._folder
         self.record = self.record.model_copy(update={"rows_done": tally.rows.total()})
-        own = [shard for shard in self._shards() if shard.path.is_relative_to(folder.cache)]
-        self._own.manifest.files = [shard.path.name for shard in own]
+        own = [
+            log_file for log_file in self._log_files() if log_file.path.is_relative_to(folder.cache)
+        ]
+        self._own.manifest.files = [log_file.path.name for log_file in own]
         self._announce()
         return tally
 
@@ -252,11 +255,16 @@ class Storing:
     def _view(self) -> View:
         graph = self._graph
         wanted = {cell.id for cell in (*graph.cells, *graph.values)}
-        shards = [*self._shards(), *self._values.shards]
+        log_files = [*self._log_files(), *self._values.log_files]
         return View(
             self._cell_ids(),
-            [shard.name_of(one) for shard in shards for one in shard.pieces if one.cell in wanted],
-            sorted({self._folder.log.holder_of(shard) for shard in shards}),
+            [
+                log_file.name_of(one)
+                for log_file in log_files
+                for one in log_file.pieces
+                if one.cell in wanted
+            ],
+            sorted({self._folder.log.holder_of(log_file) for log_file in log_files}),
             graph.fingerprints.codes if self._folder.part else {},
         )
 
@@ -283,9 +291,12 @@ class Storing:
         """Condemn this run's rows of those methods, and every stored value that they may use."""
         roles = {str(role) for label in labels for role in self._graph.roles_of(label)}
         self.earlier.condemn_pieces(
-            shard.name_of(piece)
-            for shard in (*self._first_rows, *(s for one in self._buffers for s in one.shards))
-            for piece in shard.pieces
+            log_file.name_of(piece)
+            for log_file in (
+                *self._first_rows,
+                *(s for one in self._buffers for s in one.log_files),
+            )
+            for piece in log_file.pieces
             if piece.method in labels or piece.method in roles
         )
 
@@ -298,8 +309,8 @@ class Storing:
                 "The rows that depend on that will be computed again."
             )
 
-    def _shards(self) -> list[Shard]:
-        return self.earlier.valid + self._spared.shards + self._new.shards
+    def _log_files(self) -> list[LogFile]:
+        return self.earlier.valid + self._spared.log_files + self._new.log_files
 
     def _cell_ids(self) -> list[CellId]:
         return [cell.id for cell in self._graph.cells]

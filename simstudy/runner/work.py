@@ -11,8 +11,8 @@ from simstudy.graph.cells import Cell, Graph
 from simstudy.runner.plan import Plan
 from simstudy.runner.stored import Version
 from simstudy.store.cache import Index
+from simstudy.store.cell_id import CellId
 from simstudy.store.record import Record
-from simstudy.store.shard import CellId
 from simstudy.store.writer import Revision
 
 

@@ -10,8 +10,9 @@ from typing import Any
 
 from simstudy.core.rows import Rows
 from simstudy.store import access, files
+from simstudy.store.cell_id import CellId, Code, Inputs
+from simstudy.store.log_file import FULL, LogFile, Source, new_log_file
 from simstudy.store.record import RECORD
-from simstudy.store.shard import FULL, CellId, Code, Inputs, Shard, Source, new_shard
 from simstudy.store.writer import MANIFEST, VIEW, Manifest, View, holdings_of
 
 
@@ -34,21 +35,21 @@ class Appender:
         files.write(self.path / RECORD, record)
         self.save()
 
-    def append(self, shard: Shard) -> Shard:
-        self._hold([shard])
-        return shard.written()
+    def append(self, log_file: LogFile) -> LogFile:
+        self._hold([log_file])
+        return log_file.written()
 
-    def collect(self, shards: Sequence[Shard]) -> None:
-        """Copy in the shards of an array's jobs, so that their folders can be deleted."""
-        self._hold(shards)
-        for shard in shards:
-            if shard.pieces:
-                shard.repacked(self.path).written()
-        self.manifest.collected += [shard.path.name for shard in shards]
+    def collect(self, log_files: Sequence[LogFile]) -> None:
+        """Copy in the log files of an array's jobs, so that their folders can be deleted."""
+        self._hold(log_files)
+        for log_file in log_files:
+            if log_file.pieces:
+                log_file.repacked(self.path).written()
+        self.manifest.collected += [log_file.path.name for log_file in log_files]
         self.save()
 
-    def _hold(self, shards: Sequence[Shard]) -> None:
-        if (holds := holdings_of(shards, self.manifest.holds)) != self.manifest.holds:
+    def _hold(self, log_files: Sequence[LogFile]) -> None:
+        if (holds := holdings_of(log_files, self.manifest.holds)) != self.manifest.holds:
             self.manifest.holds = holds
             self.save()
 
@@ -61,7 +62,7 @@ class Buffer:
     """Collects rows, and appends them at each checkpoint."""
 
     def __init__(self, appender: Appender, codes: Mapping[str, Code]) -> None:
-        self.shards: list[Shard] = []
+        self.log_files: list[LogFile] = []
         self._appender, self._codes = appender, codes
         self._open: dict[Source, list[Rows]] = defaultdict(list)
         self._stored = self._added = 0
@@ -83,23 +84,25 @@ class Buffer:
         if not self.has_unstored:
             return
         appender = self._appender
-        number = self.shards[-1].number if self._stored else next(appender.numbers)
-        shard = appender.append(new_shard(appender.path, number, self._open, self._codes, inputs))
-        superseded = self.shards.pop() if self._stored else None
-        self.shards.append(shard)
+        number = self.log_files[-1].number if self._stored else next(appender.numbers)
+        log_file = appender.append(
+            new_log_file(appender.path, number, self._open, self._codes, inputs)
+        )
+        superseded = self.log_files.pop() if self._stored else None
+        self.log_files.append(log_file)
         self._stored = self._added
-        if shard.is_full:
+        if log_file.is_full:
             self.drop_unstored()
         if superseded:
             access.remove(superseded.path)
 
     def drop_unstored(self) -> None:
-        """Forget the rows that came after the last checkpoint, and start a new shard."""
+        """Forget the rows that came after the last checkpoint, and start a new log file."""
         self._open.clear()
         self._stored = self._added = 0
 
-    def handed_over(self) -> list[Shard]:
-        """Return the shards written so far, and forget them."""
+    def handed_over(self) -> list[LogFile]:
+        """Return the log files written so far, and forget them."""
         self.drop_unstored()
-        shards, self.shards = self.shards, []
-        return shards
+        log_files, self.log_files = self.log_files, []
+        return log_files

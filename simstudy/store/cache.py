@@ -8,37 +8,38 @@ import numpy as np
 from simstudy.core.design import element
 from simstudy.core.rows import GIVEN, Limits, Rows, concatenate, is_output, merged_vectors
 from simstudy.store.categories import categories_in, completed, completed_names, marked
+from simstudy.store.cell_id import CellId
+from simstudy.store.log_file import LogFile, Piece, rows_of
 from simstudy.store.record import Record
-from simstudy.store.shard import CellId, Piece, Shard, rows_of
 
 _WINDOW = 2_500_000  # the weight that is read at a time, which bounds memory
-_HELD = 12_000_000  # the weight of the shards that are kept once read
+_HELD = 12_000_000  # the weight of the log files that are kept once read
 
 
 class Index:
-    """Looks up rows in a fixed set of shards. Of two rows for one replicate, the later counts."""
+    """Looks up rows in a set of log files. Of two rows for one replicate, the later counts."""
 
-    def __init__(self, shards: Collection[Shard]) -> None:
-        self._loaded: dict[Shard, Rows] = {}  # the most recently used comes last
-        self._ahead: dict[tuple[Shard, int], Rows] = {}  # pieces, by their shard and offset
-        self._pieces: dict[str, list[tuple[Shard, Piece]]] = defaultdict(list)
-        for shard in shards:
-            for piece in shard.pieces:
-                self._pieces[piece.key].append((shard, piece))
+    def __init__(self, log_files: Collection[LogFile]) -> None:
+        self._loaded: dict[LogFile, Rows] = {}  # the most recently used comes last
+        self._ahead: dict[tuple[LogFile, int], Rows] = {}  # pieces, by their log file and offset
+        self._pieces: dict[str, list[tuple[LogFile, Piece]]] = defaultdict(list)
+        for log_file in log_files:
+            for piece in log_file.pieces:
+                self._pieces[piece.key].append((log_file, piece))
 
-    def with_only(self, pieces: Iterable[tuple[Shard, Piece]]) -> "Index":
-        """An index of other pieces, which shares the shards that this one has loaded."""
+    def with_only(self, pieces: Iterable[tuple[LogFile, Piece]]) -> "Index":
+        """An index of other pieces, which shares the log files that this one has loaded."""
         index = Index([])
         index._loaded = self._loaded
-        for shard, piece in pieces:
-            index._pieces[piece.key].append((shard, piece))
+        for log_file, piece in pieces:
+            index._pieces[piece.key].append((log_file, piece))
         return index
 
-    def versions(self, key: str) -> list[tuple[Shard, Piece]]:
+    def versions(self, key: str) -> list[tuple[LogFile, Piece]]:
         """All stored work for a cell's key, whatever code made it."""
         return self._pieces.get(key, [])
 
-    def pieces(self, cell: CellId) -> list[tuple[Shard, Piece]]:
+    def pieces(self, cell: CellId) -> list[tuple[LogFile, Piece]]:
         return [found for found in self.versions(cell.key) if found[1].code == cell.code]
 
     def outputs(self, cell: CellId) -> list[str]:
@@ -67,7 +68,7 @@ class Index:
     def reading(self, cells: Sequence[CellId]) -> Iterator[CellId]:
         """Yield the cells in turn, having read as many ahead as fit in memory.
 
-        Cells that share their data share their shards, which would else be read once for each.
+        Cells that share their data share their log files, which would else be read once for each.
         """
         start = 0
         while start < len(cells):
@@ -75,14 +76,14 @@ class Index:
             while end < len(cells) and weight <= _HELD:
                 pieces = self.pieces(cells[end])
                 weight += sum(piece.weight for _, piece in pieces)
-                for shard, piece in pieces if weight <= _HELD else ():
-                    ahead[shard].append(piece)
+                for log_file, piece in pieces if weight <= _HELD else ():
+                    ahead[log_file].append(piece)
                 end += weight <= _HELD or end == start
             self._ahead = {}
-            for shard, own in ahead.items():
-                rows = self._loaded.get(shard) or shard.load()
+            for log_file, own in ahead.items():
+                rows = self._loaded.get(log_file) or log_file.load()
                 self._ahead |= {
-                    (shard, piece.offset): rows_of(rows, piece, as_a_copy=True) for piece in own
+                    (log_file, piece.offset): rows_of(rows, piece, as_a_copy=True) for piece in own
                 }
             yield from cells[start:end]
             start = end
@@ -94,38 +95,40 @@ class Index:
     def _between(self, cell: CellId, first: int, last: int) -> Rows:
         rows = concatenate(
             [
-                self._piece_rows(shard, piece)
-                for shard, piece in self.pieces(cell)
+                self._piece_rows(log_file, piece)
+                for log_file, piece in self.pieces(cell)
                 if piece.first <= last and piece.last >= first
             ]
         )
         numbers, from_end = np.unique(rows.replicate[::-1], return_index=True)
         return rows[len(rows) - 1 - from_end[(numbers >= first) & (numbers <= last)]]
 
-    def _load(self, shard: Shard) -> Rows:
-        """Load a shard's rows, and keep the most recently used shards in memory.
+    def _load(self, log_file: LogFile) -> Rows:
+        """Load a log file's rows, and keep the most recently used log files in memory.
 
-        A cell may have a piece in each of hundreds of small shards, so many may be held.
+        A cell may have a piece in each of hundreds of small log files, so many may be held.
         """
-        if (rows := self._loaded.pop(shard, None)) is None:
-            rows = shard.load()
+        if (rows := self._loaded.pop(log_file, None)) is None:
+            rows = log_file.load()
             held = rows.weight + sum(one.weight for one in self._loaded.values())
             while held > _HELD and self._loaded:
                 held -= self._loaded.pop(next(iter(self._loaded))).weight
-        self._loaded[shard] = rows
+        self._loaded[log_file] = rows
         return rows
 
-    def _piece_rows(self, shard: Shard, piece: Piece) -> Rows:
-        if (rows := self._ahead.get((shard, piece.offset))) is not None:
+    def _piece_rows(self, log_file: LogFile, piece: Piece) -> Rows:
+        if (rows := self._ahead.get((log_file, piece.offset))) is not None:
             return rows
-        return rows_of(self._load(shard), piece)
+        return rows_of(self._load(log_file), piece)
 
 
 class StudyIndex(Index):
     """Gives a study's cells as its results have them, with every value of each text and set."""
 
-    def __init__(self, shards: Collection[Shard], cells: Sequence[CellId], record: Record) -> None:
-        super().__init__(shards)
+    def __init__(
+        self, log_files: Collection[LogFile], cells: Sequence[CellId], record: Record
+    ) -> None:
+        super().__init__(log_files)
         occurring: dict[str, None] = {}
         for cell, count in zip(cells, record.replicates_by_cell, strict=True):
             if marks := [element(name, GIVEN) for name in marked(super().outputs(cell))]:

@@ -6,9 +6,9 @@ from dataclasses import replace
 from simstudy.core.errors import InputError
 from simstudy.core.rows import Rows, concatenate
 from simstudy.store.cache import StudyIndex
+from simstudy.store.cell_id import CellId
 from simstudy.store.lazy import Key, LazyCells
 from simstudy.store.record import Record
-from simstudy.store.shard import CellId
 
 _HELD_WEIGHT = 8_000_000  # the cells past it are read again when they are asked for
 

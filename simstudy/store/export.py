@@ -14,8 +14,9 @@ from simstudy.core.errors import without_home
 from simstudy.core.rows import Rows, concatenate
 from simstudy.store import columns
 from simstudy.store.cache import StudyIndex
+from simstudy.store.cell_id import CellId
+from simstudy.store.log_file import LogFile
 from simstudy.store.record import Record
-from simstudy.store.shard import CellId, Shard
 from simstudy.store.tally import Tally
 
 _ROW_GROUP = 2_500_000  # in weight
@@ -46,10 +47,10 @@ def described(record: Record, cells: Sequence[CellId], index: StudyIndex) -> Rec
 
 
 def export(
-    file: BinaryIO, record: Record, cells: Sequence[CellId], shards: Sequence[Shard]
+    file: BinaryIO, record: Record, cells: Sequence[CellId], log_files: Sequence[LogFile]
 ) -> tuple[Record, Tally]:
     """Write the study's rows as Parquet, and return their record and a tally of failures."""
-    index, tally, design = StudyIndex(shards, cells, record), Tally(), record.design
+    index, tally, design = StudyIndex(log_files, cells, record), Tally(), record.design
     record = described(record, cells, index)
     outputs = list(dict.fromkeys(name for own in record.outputs.values() for name in own))
 

@@ -10,12 +10,13 @@ from pathlib import Path
 from simstudy.core.errors import InputError, Notify, RunError, option
 from simstudy.store import access, files, locks
 from simstudy.store.appending import Appender, write_manifest
+from simstudy.store.cell_id import CellId
 from simstudy.store.export import export, same_rows
 from simstudy.store.jobs import Part, read_jobs
 from simstudy.store.log import CACHE, LOG, Log
+from simstudy.store.log_file import LogFile
 from simstudy.store.older import read_any_record
 from simstudy.store.record import RECORD, Record
-from simstudy.store.shard import CellId, Shard
 from simstudy.store.tally import Tally
 from simstudy.store.writer import MANIFEST
 
@@ -61,10 +62,10 @@ class Folder:
         self.new_jobs = []
 
     def begin(self) -> None:
-        """Clear away the files that proved damaged, and copy in the shards of an array's jobs."""
+        """Delete the log files that proved damaged, and copy in those of an array's jobs."""
         log, manifest = self.log, self.own.manifest
         jobs = [writer for job in self.new_jobs for writer in job.writers]
-        of_jobs = [log.uncondemned(shard) for job in jobs for shard in log.shards_of(job)]
+        of_jobs = [log.uncondemned(log_file) for job in jobs for log_file in log.files_of(job)]
         log.sound(of_jobs)
         damaged = set(log.damaged)
         for path in damaged:
@@ -77,7 +78,7 @@ class Folder:
             files.write(self.cache / ".gitignore", b"*\n")
         if of_jobs:
             manifest.condemns += [name for job in jobs for name in job.manifest.condemns]
-            self.own.collect([shard for shard in of_jobs if shard.path not in damaged])
+            self.own.collect([log_file for log_file in of_jobs if log_file.path not in damaged])
 
     def record(self) -> Record | None:
         """Read the record of the last run that wrote `replicates.parquet`."""
@@ -100,7 +101,7 @@ class Folder:
 
     @contextmanager
     def exporting(
-        self, record: Record, cells: Sequence[CellId], shards: Sequence[Shard]
+        self, record: Record, cells: Sequence[CellId], log_files: Sequence[LogFile]
     ) -> Iterator[tuple[Record, Tally, str]]:
         """Write `replicates.parquet` and `run.json`, which take their places after the block.
 
@@ -111,7 +112,7 @@ class Folder:
             files.replacing(self.path / RECORD) as record_file,
             files.replacing(self.path / REPLICATES) as file,
         ):
-            record, tally = export(file, record, cells, shards)
+            record, tally = export(file, record, cells, log_files)
             record_file.write(record.to_bytes())
             files.sync(record_file)
             files.sync(file)

@@ -13,9 +13,9 @@ from simstudy.store.export import export
 from simstudy.store.folder import REPLICATES
 from simstudy.store.jobs import read_jobs
 from simstudy.store.log import Log
+from simstudy.store.log_file import LogFile
 from simstudy.store.older import OlderWriter
 from simstudy.store.record import RECORD
-from simstudy.store.shard import Shard
 from simstudy.store.writer import VIEW, Writer, holdings_of
 
 
@@ -62,7 +62,9 @@ class Pruning:
     rows: dict[str, tuple[int, float]] = field(default_factory=dict)  # and seconds, by method
     revisions: list[int] = field(default_factory=list)  # that `diff` could no longer show
     n_spared: int = 0  # unfinished runs and uncollected jobs
-    cut: dict[Writer, list[tuple[Shard, Shard]]] = field(default_factory=dict)  # before and after
+    cut: dict[Writer, list[tuple[LogFile, LogFile]]] = field(
+        default_factory=dict
+    )  # before and after
     paths: list[Path] = field(default_factory=list)  # other files, and folders
 
     def carry_out(self) -> None:
@@ -75,7 +77,7 @@ class Pruning:
                     after.repacked(run.path).written()
                 access.remove(before.path)
             if not isinstance(run, OlderWriter):
-                left = Writer(run.path, run.manifest).shards
+                left = Writer(run.path, run.manifest).log_files
                 write_manifest(run.path, replace(run.manifest, holds=holdings_of(left)))
         for path in self.paths:
             if path.is_dir():
@@ -97,12 +99,12 @@ def pruning_of(results: Path) -> Pruning:
     waiting = [job for job in jobs if not job.is_finished or job.has_new_rows]
     needed = [last, *unfinished, *(job.latest for job in waiting)]
     pruning.n_spared = len(needed) - 1
-    viewed = (shard for run in needed if run.view for shard in log.viewed_by(run))
-    used = {shard.name_of(piece) for shard in viewed for piece in shard.pieces}
+    viewed = (log_file for run in needed if run.view for log_file in log.viewed_by(run))
+    used = {log_file.name_of(piece) for log_file in viewed for piece in log_file.pieces}
     pruning.paths += [job.path for job in jobs if job not in waiting]
     for run in (run for run in log.runs if run not in unfinished):
-        for shard in run.shards:
-            _cut(pruning, run, shard, used)
+        for log_file in run.log_files:
+            _cut(pruning, run, log_file, used)
         if isinstance(run, OlderWriter):
             pruning.paths += filter(Path.exists, run.leftovers())
         elif run.manifest.result != last.manifest.result or not used >= _pieces_of(run):
@@ -126,15 +128,17 @@ def _pieces_of(run: Writer) -> set[str]:
     return set(run.view.pieces) if run.view else set()
 
 
-def _cut(pruning: Pruning, run: Writer, shard: Shard, used: set[str]) -> None:
-    left = [piece for piece in shard.pieces if shard.name_of(piece) in used]
-    if left and (len(left) == len(shard.pieces) or not shard.is_intact()):
+def _cut(pruning: Pruning, run: Writer, log_file: LogFile, used: set[str]) -> None:
+    left = [piece for piece in log_file.pieces if log_file.name_of(piece) in used]
+    if left and (len(left) == len(log_file.pieces) or not log_file.is_intact()):
         return
-    pruning.cut.setdefault(run, []).append((shard, replace(shard, pieces=left)))
-    share_left = sum(one.weight for one in left) / max(sum(one.weight for one in shard.pieces), 1)
-    pruning.n_bytes += round(shard.path.stat().st_size * (1 - share_left))
-    for piece in shard.pieces:
-        if shard.name_of(piece) not in used:
+    pruning.cut.setdefault(run, []).append((log_file, replace(log_file, pieces=left)))
+    share_left = sum(one.weight for one in left) / max(
+        sum(one.weight for one in log_file.pieces), 1
+    )
+    pruning.n_bytes += round(log_file.path.stat().st_size * (1 - share_left))
+    for piece in log_file.pieces:
+        if log_file.name_of(piece) not in used:
             n_rows, seconds = pruning.rows.get(piece.method, (0, 0.0))
             pruning.rows[piece.method] = n_rows + piece.size, seconds + piece.seconds
 

@@ -1,6 +1,6 @@
 """Read `shards/K-of-N/`, the folders in which the jobs of an array keep their parts of a study.
 
-Users know these as shards. In the code a `Shard` is one file of rows, so a folder is a `JobFolder`.
+Users know such a job as a shard.
 """
 
 import itertools
@@ -15,9 +15,10 @@ import numpy as np
 
 from simstudy.core.errors import InputError, option
 from simstudy.store import access
+from simstudy.store.cell_id import SETUP_VALUE, CellId, Code
 from simstudy.store.files import FLOATS_SUFFIX
 from simstudy.store.log import JOBS, Log
-from simstudy.store.shard import SETUP_VALUE, CellId, Code, Shard
+from simstudy.store.log_file import LogFile
 from simstudy.store.writer import View, Writer, holdings_of
 
 MOST_JOBS = 100_000
@@ -68,10 +69,10 @@ class JobFolder:
         return self.latest.view or View([], [], [])
 
     @property
-    def shards(self) -> list[Shard]:
-        """Its shards that no run has collected."""
+    def log_files(self) -> list[LogFile]:
+        """Its log files that no run has collected."""
         log = self.log
-        return [log.uncondemned(shard) for one in self.writers for shard in log.shards_of(one)]
+        return [log.uncondemned(log_file) for one in self.writers for log_file in log.files_of(one)]
 
     @property
     def has_new_rows(self) -> bool:
@@ -128,18 +129,18 @@ def match_setups(
             if theirs[name] != own
         )
 
-    def recoded(job: JobFolder, shard: Shard) -> Shard:
+    def recoded(job: JobFolder, log_file: LogFile) -> LogFile:
         pieces = []
-        for piece in log.uncondemned(shard).pieces:
+        for piece in log.uncondemned(log_file).pieces:
             code = wanted.get(piece.key, piece.code)
-            is_near = code != piece.code and matches(job, shard.codes[piece.code], codes[code])
+            is_near = code != piece.code and matches(job, log_file.codes[piece.code], codes[code])
             pieces.append(piece._replace(code=code) if is_near else piece)
-        return replace(shard, pieces=pieces, codes={**codes, **shard.codes})
+        return replace(log_file, pieces=pieces, codes={**codes, **log_file.codes})
 
     for job in jobs:
         for writer in job.writers:
-            writer.shards = [recoded(job, shard) for shard in writer.shards]
-            writer.manifest.holds = holdings_of(writer.shards)
+            writer.log_files = [recoded(job, log_file) for log_file in writer.log_files]
+            writer.manifest.holds = holdings_of(writer.log_files)
 
 
 def _are_near(first: Path, second: Path) -> bool:

@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from simstudy.store import access, older
+from simstudy.store.log_file import LogFile
 from simstudy.store.notes import Notes
-from simstudy.store.shard import Shard
 from simstudy.store.writer import (
     MANIFEST,
     NAME,
@@ -25,7 +25,7 @@ CACHE, LOG, JOBS = ".cache", "log", "shards"
 
 
 class Log:
-    """Reads the manifests of a folder's runs and of some jobs, and their shards when asked.
+    """Reads the manifests of a folder's runs and of some jobs, and their log files when asked.
 
     `cache` is None to read the jobs alone. Without `checks_files`, only footers are ever read.
     """
@@ -58,7 +58,7 @@ class Log:
 
     @property
     def damaged(self) -> list[Path]:
-        """The shards that have been found damaged so far."""
+        """The log files that have been found damaged so far."""
         unreadable = [path for writer in self.writers for path in writer.damaged]
         return [
             *unreadable,
@@ -78,61 +78,73 @@ class Log:
         self.retired |= dict.fromkeys(names, by)
         return names
 
-    def retired_by(self, shard: Shard) -> str:
-        """Name the run that set a shard aside, if any did."""
-        return self.retired.get(shard.writer) or self.retired.get(self.holder_of(shard), "")
+    def retired_by(self, log_file: LogFile) -> str:
+        """Name the run that set a log file aside, if any did."""
+        return self.retired.get(log_file.writer) or self.retired.get(self.holder_of(log_file), "")
 
     @staticmethod
-    def holder_of(shard: Shard) -> str:
-        """Name the writer whose folder has a shard. That of a collected one did not compute it."""
-        return shard.path.parent.name if NAME.fullmatch(shard.path.parent.name) else shard.writer
+    def holder_of(log_file: LogFile) -> str:
+        """Name the writer whose folder has the file, which it may have collected from a job."""
+        return (
+            log_file.path.parent.name
+            if NAME.fullmatch(log_file.path.parent.name)
+            else log_file.writer
+        )
 
     def has_uncollected(self, job: Writer) -> bool:
         if job.name in self.retired:
             return False
         return any(path.name not in self.collected for path in job.files())
 
-    def shards_of(self, writer: Writer) -> list[Shard]:
-        """List a writer's shards, less a job's that a run has copied."""
+    def files_of(self, writer: Writer) -> list[LogFile]:
+        """List a writer's log files, less a job's that a run has copied."""
         if writer not in self._of_jobs:
-            return writer.shards
+            return writer.log_files
         if all(path.name in self.collected for path in writer.files()):
             return []
-        return [shard for shard in writer.shards if shard.path.name not in self.collected]
+        return [
+            log_file for log_file in writer.log_files if log_file.path.name not in self.collected
+        ]
 
-    def uncondemned(self, shard: Shard) -> Shard:
+    def uncondemned(self, log_file: LogFile) -> LogFile:
         if not self.condemned:
-            return shard
-        pieces = [piece for piece in shard.pieces if shard.name_of(piece) not in self.condemned]
-        return replace(shard, pieces=pieces)
+            return log_file
+        pieces = [
+            piece for piece in log_file.pieces if log_file.name_of(piece) not in self.condemned
+        ]
+        return replace(log_file, pieces=pieces)
 
-    def sound(self, shards: Iterable[Shard]) -> list[Shard]:
-        """Sort shards from the oldest, leaving out those that are empty or damaged."""
-        found = [shard for shard in shards if shard.pieces]
-        for shard in found if self._checks_files else ():
-            if shard.path not in self._is_intact:
-                self._is_intact[shard.path] = shard.is_intact()
-        intact = (shard for shard in found if self._is_intact.get(shard.path, True))
-        return sorted(intact, key=lambda shard: shard.name)
+    def sound(self, log_files: Iterable[LogFile]) -> list[LogFile]:
+        """Sort log files from the oldest, leaving out those that are empty or damaged."""
+        found = [log_file for log_file in log_files if log_file.pieces]
+        for log_file in found if self._checks_files else ():
+            if log_file.path not in self._is_intact:
+                self._is_intact[log_file.path] = log_file.is_intact()
+        intact = (log_file for log_file in found if self._is_intact.get(log_file.path, True))
+        return sorted(intact, key=lambda log_file: log_file.name)
 
-    def viewed_by(self, writer: Writer) -> list[Shard]:
-        """List the shards that hold a run's rows, each cut down to the pieces that the run used."""
+    def viewed_by(self, writer: Writer) -> list[LogFile]:
+        """List the files that hold a run's rows, each cut down to the pieces that the run used."""
         assert writer.view
         names, holders, found = set(writer.view.pieces), {*writer.view.holders, writer.name}, []
         grows = not (writer.is_finished or isinstance(writer, older.OlderWriter))
         for holder in (one for one in self.writers if one.name in holders):
-            for shard in self.shards_of(holder):
-                if not (grows and shard.writer == writer.name):
-                    pieces = [piece for piece in shard.pieces if shard.name_of(piece) in names]
-                    shard = replace(shard, pieces=pieces)
-                found.append(shard if writer.is_finished else self.uncondemned(shard))
+            for log_file in self.files_of(holder):
+                if not (grows and log_file.writer == writer.name):
+                    pieces = [
+                        piece for piece in log_file.pieces if log_file.name_of(piece) in names
+                    ]
+                    log_file = replace(log_file, pieces=pieces)
+                found.append(log_file if writer.is_finished else self.uncondemned(log_file))
         return self.sound(found)
 
     def holds_all_of(self, writer: Writer) -> bool:
         """Whether the log still has every row that a run used."""
         if not writer.view:
             return False
-        held = {shard.name_of(one) for shard in self.viewed_by(writer) for one in shard.pieces}
+        held = {
+            log_file.name_of(one) for log_file in self.viewed_by(writer) for one in log_file.pieces
+        }
         return held.issuperset(writer.view.pieces)
 
     def _writers_in(self, top: Path, place: Path, is_a_job: bool) -> list[Writer]:
@@ -151,5 +163,5 @@ class Log:
         self.damaged_manifests.append(folder / MANIFEST)
         writer = Writer(folder, Manifest(state=State.abandoned))
         if folder.parent.name == LOG:  # a job's rows are simply lost
-            writer.manifest.holds = holdings_of(writer.shards)
+            writer.manifest.holds = holdings_of(writer.log_files)
         return writer

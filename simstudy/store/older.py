@@ -1,6 +1,6 @@
 """Read the folders of formats 1 and 2, whose cache and jobs each count as one writer of the log.
 
-Those kept their shards loose in a folder, with corrections in `notes.json`. Nothing here writes.
+Those kept their log files loose in a folder, with corrections in `notes.json`. Nothing here writes.
 """
 
 import itertools
@@ -17,11 +17,12 @@ from typing import Any
 from simstudy.core import streams
 from simstudy.core.design import Design
 from simstudy.store import access, files
+from simstudy.store.cell_id import CellId
+from simstudy.store.log_file import LogFile, Piece, read_header
 from simstudy.store.record import RECORD, Record, read_record
-from simstudy.store.shard import CellId, Piece, Shard, read_header
 from simstudy.store.writer import Manifest, State, View, Writer, holdings_of
 
-_SHARD = re.compile(r"(\d{6,})-[0-9a-f]{32}\.parquet")
+_LOG_FILE = re.compile(r"(\d{6,})-[0-9a-f]{32}\.parquet")
 _LIVE_RECORD, _LIVE_CELLS, _NOTES = "live-run.json", "live-cells.json", "notes.json"
 _LEFTOVERS = (_LIVE_RECORD, _LIVE_CELLS, _NOTES, "exported.json")
 _PIECE_FIELDS = 11  # which those formats share with this one
@@ -69,7 +70,7 @@ def writer_in(folder: Path, is_a_job: bool) -> "OlderWriter | None":
     """Present a cache or a job's folder as a writer, if an older version has used it."""
     record = folder / (RECORD if is_a_job else _LIVE_RECORD)
     if access.read_with(Path.is_file, record) or any(
-        _SHARD.fullmatch(one.name) for one in access.listed(folder, "*.parquet")
+        _LOG_FILE.fullmatch(one.name) for one in access.listed(folder, "*.parquet")
     ):
         return OlderWriter(folder, record, is_a_job)
     return None
@@ -86,12 +87,12 @@ class OlderWriter(Writer):
         self.manifest = Manifest(
             started=content.get("started", ""),
             state=State.finished if is_finished else State.unfinished,
-            holds=holdings_of(self.shards),
+            holds=holdings_of(self.log_files),
             files=content.get("files") or [],
         )
 
     def files(self) -> list[Path]:
-        return [one for one in access.listed(self.path, "*") if _SHARD.fullmatch(one.name)]
+        return [one for one in access.listed(self.path, "*") if _LOG_FILE.fullmatch(one.name)]
 
     def leftovers(self) -> list[Path]:
         return [self.path / name for name in _LEFTOVERS]
@@ -103,17 +104,17 @@ class OlderWriter(Writer):
     def view(self) -> View | None:
         if not self._live:
             return None
-        stale = self._live["stale"]  # pieces or, in format 1, the numbers of whole shards
+        stale = self._live["stale"]  # pieces or, in format 1, the numbers of whole log files
         pieces = [
-            shard.name_of(piece)
-            for shard in self.shards
-            for piece in shard.pieces
-            if shard.number not in stale and _piece_name(shard.path, piece) not in stale
+            log_file.name_of(piece)
+            for log_file in self.log_files
+            for piece in log_file.pieces
+            if log_file.number not in stale and _piece_name(log_file.path, piece) not in stale
         ]
         cells = [CellId(*cell) for cell in self._live["cells"]]
         return View(cells, pieces, [self.name], self._live.get("codes", {}))
 
-    def _read_shard(self, path: Path) -> Shard:
+    def _read_log_file(self, path: Path) -> LogFile:
         header, pieces = read_header(path), []
         set_aside, recoded = self._notes.get("set_aside", []), self._notes.get("recoded", {})
         for piece in (Piece(*fields[:_PIECE_FIELDS]) for fields in header["pieces"]):
@@ -122,8 +123,10 @@ class OlderWriter(Writer):
                 pieces.append(piece._replace(code=recoded.get(name, piece.code), weight=weight))
         inputs = [header["inputs"]] if header["format_version"] == 1 else header["inputs"]
         codes = self._notes.get("codes", {}) | header["codes"]
-        shard = Shard(path, self.name, int(path.name.split("-")[0]), codes, inputs, pieces, None)
-        return shard if shard.is_full else replace(shard, content=path.read_bytes())
+        log_file = LogFile(
+            path, self.name, int(path.name.split("-")[0]), codes, inputs, pieces, None
+        )
+        return log_file if log_file.is_full else replace(log_file, content=path.read_bytes())
 
 
 def _piece_name(path: Path, piece: Piece) -> str:

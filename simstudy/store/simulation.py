@@ -10,15 +10,16 @@ from simstudy.core.errors import InputError, option
 from simstudy.core.rows import Rows
 from simstudy.store.cache import StudyIndex
 from simstudy.store.cache_reader import CachedCells
+from simstudy.store.cell_id import CellId
 from simstudy.store.derived import Derived
 from simstudy.store.export import described
 from simstudy.store.export_reader import Export
 from simstudy.store.folder import REPLICATES
 from simstudy.store.jobs import is_a_jobs_folder
 from simstudy.store.log import Log
+from simstudy.store.log_file import LogFile
 from simstudy.store.older import read_any_record
 from simstudy.store.record import RECORD, Record
-from simstudy.store.shard import CellId, Shard
 from simstudy.store.so_far import rows_so_far
 from simstudy.store.writer import State
 
@@ -148,10 +149,10 @@ def _vectors_among(derived: Mapping[str, Any], record: Record) -> dict[str, tupl
 
 
 def cached_simulation(
-    record: Record, ids: list[CellId], shards: list[Shard]
+    record: Record, ids: list[CellId], log_files: list[LogFile]
 ) -> tuple[Record, Simulation]:
-    """Open the cache's shards as a simulation, and describe its rows in the record."""
-    index = StudyIndex(shards, ids, record)
+    """Open the cache's log files as a simulation, and describe its rows in the record."""
+    index = StudyIndex(log_files, ids, record)
     cells = CachedCells(record, ids, index)
     simulation = replace(Simulation.of(record.design, cells.shapes), cells=cells)
     found = {"rows_done": cells.n_rows, "is_live": True}

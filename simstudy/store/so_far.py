@@ -3,14 +3,15 @@
 from dataclasses import replace
 from pathlib import Path
 
+from simstudy.store.cell_id import CellId, Inputs
 from simstudy.store.jobs import JobFolder, as_array, match_setups, read_jobs
 from simstudy.store.log import Log
+from simstudy.store.log_file import LogFile
 from simstudy.store.record import Record
-from simstudy.store.shard import CellId, Inputs, Shard
 
 
-def rows_so_far(log: Log) -> tuple[Record, list[CellId], list[Shard]] | None:
-    """Return the record, cells and shards of the study as the latest job saw it.
+def rows_so_far(log: Log) -> tuple[Record, list[CellId], list[LogFile]] | None:
+    """Return the record, cells and log files of the study as the latest job saw it.
 
     Return None if there are no jobs, or a run has collected all their rows.
     """
@@ -20,18 +21,18 @@ def rows_so_far(log: Log) -> tuple[Record, list[CellId], list[Shard]] | None:
         return None
     latest, view = jobs[-1], jobs[-1].view
     match_setups(log, jobs, view.cells, view.codes, latest.path)
-    own = [shard for job in jobs for shard in job.shards]
+    own = [log_file for job in jobs for log_file in job.log_files]
     reused = {
-        (shard.path, *map(shard.name_of, shard.pieces)): shard
+        (log_file.path, *map(log_file.name_of, log_file.pieces)): log_file
         for job in jobs
         if job.view.cells == view.cells
-        for shard in map(log.uncondemned, log.viewed_by(job.latest))  # perhaps by another job
-        if not shard.path.is_relative_to(job.path)
+        for log_file in map(log.uncondemned, log.viewed_by(job.latest))  # perhaps by another job
+        if not log_file.path.is_relative_to(job.path)
     }
-    shards = _from_the_same_files(own, log.sound([*reused.values(), *own]))
+    log_files = _from_the_same_files(own, log.sound([*reused.values(), *own]))
 
     total = latest.part.total
-    valid = {(shard.path, piece.cell) for shard in shards for piece in shard.pieces}
+    valid = {(log_file.path, piece.cell) for log_file in log_files for piece in log_file.pieces}
     done = {
         job.part.number
         for job in jobs
@@ -41,27 +42,27 @@ def rows_so_far(log: Log) -> tuple[Record, list[CellId], list[Shard]] | None:
         notice = f"Unfinished shards, {len(unfinished):,} of {total:,}: {as_array(unfinished)}"
     else:
         notice = "Every shard is finished. `simstudy run` collects and audits their rows."
-    return record.model_copy(update={"notices": [notice], "checks": []}), view.cells, shards
+    return record.model_copy(update={"notices": [notice], "checks": []}), view.cells, log_files
 
 
 def _still_counts(job: JobFolder, cells: list[CellId], valid: set[tuple[Path, CellId]]) -> bool:
     """Whether a job ran the study that has those cells, with the same code and files."""
     if [cell.key for cell in job.view.cells] != [cell.key for cell in cells]:
         return False
-    stored = {piece.key for shard in job.shards for piece in shard.pieces}
+    stored = {piece.key for log_file in job.log_files for piece in log_file.pieces}
     needed = [cell for cell in cells if cell.key in stored]
     if not needed:
         return job.view.cells == cells
-    return all(any((shard.path, cell) in valid for shard in job.shards) for cell in needed)
+    return all(any((log_file.path, cell) in valid for log_file in job.log_files) for cell in needed)
 
 
-def _from_the_same_files(of_jobs: list[Shard], shards: list[Shard]) -> list[Shard]:
+def _from_the_same_files(of_jobs: list[LogFile], log_files: list[LogFile]) -> list[LogFile]:
     """Drop the pieces that read another version of a file than the latest job to read it did."""
     latest: Inputs = {}
-    for inputs in (inputs for shard in of_jobs for inputs in shard.inputs):
+    for inputs in (inputs for log_file in of_jobs for inputs in log_file.inputs):
         latest |= inputs
     found = []
-    for shard in shards:
-        agree = [all(latest.get(k, v) == v for k, v in read.items()) for read in shard.inputs]
-        found.append(replace(shard, pieces=[one for one in shard.pieces if agree[one.reads]]))
+    for log_file in log_files:
+        agree = [all(latest.get(k, v) == v for k, v in read.items()) for read in log_file.inputs]
+        found.append(replace(log_file, pieces=[one for one in log_file.pieces if agree[one.reads]]))
     return found

@@ -1,6 +1,6 @@
 """Read one writer's folder in the log. A writer is a run, or a job of an array.
 
-The folder holds shards of rows, a manifest, and the record and the view of the run. Its name starts
+The folder holds log files, a manifest, and the record and the view of the run. Its name starts
 with a rank above that of every writer that it saw, so that no order depends on a clock.
 """
 
@@ -16,9 +16,10 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from simstudy.store import access, shard
+from simstudy.store import access
+from simstudy.store.cell_id import CellId, Code, Inputs
+from simstudy.store.log_file import FILE_NAME, LogFile, read_log_file
 from simstudy.store.record import FORMAT, RECORD, Record, read_record, refuse_newer
-from simstudy.store.shard import CellId, Code, Inputs, Shard
 
 NAME = re.compile(r"\d{6,}-[0-9a-f]{8}")
 MANIFEST, VIEW = "manifest.json", "view.json"
@@ -56,7 +57,7 @@ class Manifest:
     condemns: list[str] = field(default_factory=list)  # pieces that are never to be used again
     retires: list[str] = field(default_factory=list)  # writers whose rows need `keep` from now on
     collected: list[str] = field(default_factory=list)  # the files that it copied from jobs
-    kept: dict[str, str] = field(default_factory=dict)  # by shard, an account of its kept rows
+    kept: dict[str, str] = field(default_factory=dict)  # by log file, an account of its kept rows
     notes: dict[str, dict[str, Any]] = field(default_factory=dict)
     export: str = ""  # the digest of the replicates.parquet that it wrote
     result: str = ""  # a digest of that and of the functions that derive more from it
@@ -86,15 +87,15 @@ class Writer:
         return self.manifest.state == State.finished
 
     def files(self) -> list[Path]:
-        return [one for one in access.listed(self.path, "*") if shard.NAME.fullmatch(one.name)]
+        return [one for one in access.listed(self.path, "*") if FILE_NAME.fullmatch(one.name)]
 
     @cached_property
-    def shards(self) -> list[Shard]:
-        found: dict[Path, Shard | None] = {}
+    def log_files(self) -> list[LogFile]:
+        found: dict[Path, LogFile | None] = {}
         while unread := [path for path in self.files() if path not in found]:
             for path in unread:
                 try:
-                    found[path] = access.read_with(self._read_shard, path)
+                    found[path] = access.read_with(self._read_log_file, path)
                 except access.ABSENT:
                     found[path] = None  # a live run has just replaced it
                 except (OSError, ValueError, LookupError, TypeError, pa.ArrowException):
@@ -113,8 +114,8 @@ class Writer:
         except (OSError, ValueError, TypeError):
             return None
 
-    def _read_shard(self, path: Path) -> Shard:
-        return shard.read_shard(path)
+    def _read_log_file(self, path: Path) -> LogFile:
+        return read_log_file(path)
 
 
 def read_manifest(path: Path) -> Manifest | None:
@@ -129,12 +130,12 @@ def read_manifest(path: Path) -> Manifest | None:
     return manifest
 
 
-def holdings_of(shards: Iterable[Shard], earlier: Holdings | None = None) -> Holdings:
-    """Sum up which cells have rows in those shards or in the `earlier` holdings."""
+def holdings_of(log_files: Iterable[LogFile], earlier: Holdings | None = None) -> Holdings:
+    """Sum up which cells have rows in those log files or in the `earlier` holdings."""
     keys: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for inputs, by_code in earlier or ():
         keys[json.dumps(inputs)] |= {code: set(text.split()) for code, text in by_code.items()}
-    for one in shards:
+    for one in log_files:
         spelled = list(map(json.dumps, one.inputs))
         for piece in one.pieces:
             keys[spelled[piece.reads]][piece.code].add(piece.key[:SHORT])

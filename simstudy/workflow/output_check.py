@@ -15,7 +15,7 @@ from simstudy.core.rows import GIVEN, SKETCH, Rows, merged_vectors
 from simstudy.graph.cells import Cell, Graph
 from simstudy.store.cache import Index
 from simstudy.store.categories import marked
-from simstudy.store.shard import CellId
+from simstudy.store.cell_id import CellId
 
 _FEWEST_TEXTS = 20  # rows of a cell, to tell that a text does not repeat
 _PATIENCE = 2.0  # seconds to wait for an output that only some conditions return

@@ -1,4 +1,4 @@
-"""Write and read a shard: one file of the log, with rows of several cells and what made them."""
+"""Write and read one Parquet file of the log, with rows of several cells and what made them."""
 
 import io
 import json
@@ -14,27 +14,16 @@ import pyarrow.parquet as pq
 
 from simstudy.core.rows import Rows, Status, concatenate, merged_vectors
 from simstudy.store import access, columns, files
+from simstudy.store.cell_id import CellId, Code, Inputs
 from simstudy.store.record import FORMAT, refuse_newer
 
 # Its writer, its number, and a digest of the whole file, so that damage to the footer shows too.
-NAME = re.compile(r"(\d{6,}-[0-9a-f]{8})-(\d{6,})-[0-9a-f]{32}\.parquet")
-FULL = 400_000  # in weight; a smaller shard is rewritten at each checkpoint, to keep shards few
-
-# A digest for each definition and declared input, and a version for each library.
-Code = dict[str, str]
-SETUP_VALUE = "the set-up value"  # its name in a `Code`
-Inputs = dict[str, str | None]
-
-
-class CellId(NamedTuple):
-    """Identifies a cell's rows by what was asked for and by the code that computed it."""
-
-    key: str  # digest of the seed, the labels and the arguments
-    code: str  # digest of a `Code`
+FILE_NAME = re.compile(r"(\d{6,}-[0-9a-f]{8})-(\d{6,})-[0-9a-f]{32}\.parquet")
+FULL = 400_000  # in weight; a smaller file is rewritten at each checkpoint, to keep them few
 
 
 class Piece(NamedTuple):
-    """Describes one cell's rows within a shard, well enough to plan a run without reading them."""
+    """Describes one cell's rows within a log file, well enough to plan a run without reading them."""
 
     key: str
     code: str
@@ -43,7 +32,7 @@ class Piece(NamedTuple):
     first: int  # replicate
     last: int
     outputs: list[str]
-    reads: int = 0  # which of the shard's `inputs` it depends on
+    reads: int = 0  # which of the log file's `inputs` it depends on
     processor: str = ""
     method: str = ""
     vectors: Mapping[str, Sequence[str]] = {}
@@ -69,7 +58,7 @@ class Source(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Shard:
+class LogFile:
     """Describes one file of the log, whose rows `load` reads.
 
     It keeps the name of the `writer` that computed it, wherever it is copied.
@@ -86,7 +75,7 @@ class Shard:
 
     @property
     def name(self) -> str:
-        """Shards sort by this, the oldest first."""
+        """Log files sort by this, the oldest first."""
         return f"{self.writer}-{self.number:06d}"
 
     @property
@@ -107,34 +96,34 @@ class Shard:
         found = files.digest(self.content) if self.content else files.stored_digest(self.path)
         return self.path.stem.endswith(f"-{found}")
 
-    def repacked(self, folder: Path) -> "Shard":
+    def repacked(self, folder: Path) -> "LogFile":
         """Make the file that holds just these pieces, as they are now described."""
         rows = self.load()
         parts = [(piece, rows_of(rows, piece)) for piece in self.pieces]
         return _packed(folder, self.writer, self.number, parts, self.codes, self.inputs)
 
-    def written(self) -> "Shard":
+    def written(self) -> "LogFile":
         assert self.content
         files.write(self.path, self.content)
         return replace(self, content=None) if self.is_full else self
 
 
 def rows_of(rows: Rows, piece: Piece, as_a_copy: bool = False) -> Rows:
-    """Take a piece's rows from its shard's. A copy lets go of the rest of the shard."""
+    """Take a piece's rows from its log file's. A copy lets go of the rest of the log file."""
     outputs = {name: rows.outputs[name] for name in piece.outputs}
     start, end = piece.offset, piece.offset + piece.size
     own = replace(rows, outputs=outputs, vectors=merged_vectors([piece.vectors]))
     return own[np.arange(start, end) if as_a_copy else slice(start, end)]
 
 
-def new_shard(
+def new_log_file(
     folder: Path,
     number: int,
     cells: Mapping[Source, Sequence[Rows]],
     codes: Mapping[str, Code],
     inputs: Mapping[Any, Inputs],
-) -> Shard:
-    """Make a shard for a writer's folder. `inputs` has the files that each set of steps read."""
+) -> LogFile:
+    """Make a log file for a writer's folder. `inputs` has the files that each set of steps read."""
     read = [dict(one) for one in {json.dumps(one): one for one in inputs.values()}.values()]
     parts = []
     for (cell, method, processor, steps), own in cells.items():
@@ -150,7 +139,7 @@ def _packed(
     parts: Sequence[tuple[Piece, Rows]],
     codes: Mapping[str, Code],
     inputs: list[Inputs],
-) -> Shard:
+) -> LogFile:
     pieces, offset = [], 0
     for piece, rows in parts:
         pieces.append(_described(piece, offset, rows))
@@ -169,7 +158,7 @@ def _packed(
     )
     content = sink.getvalue()
     path = folder / f"{writer}-{number:06d}-{files.digest(content)}.parquet"
-    return Shard(path, writer, number, used, inputs, pieces, content)
+    return LogFile(path, writer, number, used, inputs, pieces, content)
 
 
 def _described(piece: Piece, offset: int, rows: Rows) -> Piece:
@@ -199,9 +188,9 @@ def read_header(path: Path) -> dict[str, Any]:
     return header
 
 
-def read_shard(path: Path) -> Shard:
-    """Read a shard's description from its footer."""
-    header, (writer, number) = read_header(path), NAME.findall(path.name)[0]
+def read_log_file(path: Path) -> LogFile:
+    """Read a log file's description from its footer."""
+    header, (writer, number) = read_header(path), FILE_NAME.findall(path.name)[0]
     pieces = [Piece(*piece) for piece in header["pieces"]]
-    shard = Shard(path, writer, int(number), header["codes"], header["inputs"], pieces, None)
-    return shard if shard.is_full else replace(shard, content=path.read_bytes())
+    log_file = LogFile(path, writer, int(number), header["codes"], header["inputs"], pieces, None)
+    return log_file if log_file.is_full else replace(log_file, content=path.read_bytes())
