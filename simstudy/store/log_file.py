@@ -19,7 +19,8 @@ from simstudy.store.record import FORMAT, refuse_newer
 
 # Its writer, its number, and a digest of the whole file, so that damage to the footer shows too.
 FILE_NAME = re.compile(r"(\d{6,}-[0-9a-f]{8})-(\d{6,})-[0-9a-f]{32}\.parquet")
-FULL = 400_000  # in weight; a smaller file is rewritten at each checkpoint, to keep them few
+# Until its rows weigh this much, a file is rewritten at each checkpoint, so that files stay few.
+FULL = 400_000
 
 
 class Piece(NamedTuple):
