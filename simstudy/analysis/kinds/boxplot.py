@@ -9,6 +9,7 @@ class Boxplot(Estimator):
     """A `boxplot` entry shows the distribution of an output over the replicates."""
 
     of: Outputs
+    """The output whose distribution is shown, `seconds`, or a list of outputs."""
 
     @property
     def offered(self) -> tuple[str, ...]:

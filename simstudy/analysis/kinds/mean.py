@@ -15,7 +15,9 @@ class Mean(Estimator):
     """A `mean` entry reports the mean of an output, or its root mean square."""
 
     of: Outputs
+    """The output to average, `seconds`, or a list of outputs."""
     average: Literal["mean", "rms"] = "mean"
+    """Whether to take the mean or the root mean square."""
 
     @property
     def offered(self) -> tuple[str, ...]:

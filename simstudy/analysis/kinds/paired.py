@@ -18,9 +18,13 @@ class Paired(Estimator):
     """A `paired` entry compares each method with a baseline, on the same replicates."""
 
     of: Outputs
+    """The output on which the methods are compared, `seconds`, or a list of outputs."""
     baseline: str
+    """The method with which each other one is compared, on the same replicates."""
     better: Literal["lower", "higher"]
+    """Whether the lower or the higher value of the output wins."""
     test: Literal["exact", "z"] = "exact"
+    """Whether the sign test of the wins is exact, or uses the normal approximation."""
 
     @property
     def offered(self) -> tuple[str, ...]:

@@ -36,17 +36,29 @@ class Performance(Estimator):
     """A `performance` entry reports an estimator's bias, precision, coverage and power."""
 
     estimate: str | None = None
+    """The output that holds the estimate. Only an entry with `p` can do without it."""
     truth: Number | str | list[Number] | dict[str, Number] | None = None
+    """The true value: numbers, a factor, an output, a set-up value, or arithmetic on those."""
     se: str | None = None
+    """The output that holds the estimate's standard error."""
     df: Annotated[Number, Field(gt=0)] | str | None = None
+    """The degrees of freedom, for t intervals from `se`: a number, a factor or an output."""
     lower: str | None = None
+    """The output that holds the lower confidence limit."""
     upper: str | None = None
+    """The output that holds the upper confidence limit."""
     p: str | None = None
+    """The output that holds the p-value."""
     baseline: str | None = None
+    """The method with which each other one's precision is compared."""
     null_at: dict[str, Any] = Field(default_factory=dict)
+    """The levels at which the null hypothesis holds, such as {effect: 0}, for `adjusted_power`."""
     null_value: Number | None = None
+    """The value that `power` tests against. By default it is 0."""
     level: Annotated[Number, Field(gt=0, lt=1)] = 0.95
+    """The confidence level of the intervals. Tests are at 1 minus this level."""
     mcse: Literal["robust", "normal"] = "robust"
+    """Whether the MCSEs of spreads are robust, or assume that the estimates are normal."""
 
     output_keys = ("estimate", "truth", "se", "df", "lower", "upper", "p")
     factor_keys = ("truth", "df")

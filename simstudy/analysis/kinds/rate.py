@@ -24,10 +24,15 @@ class Rate(Estimator):
     """A `rate` entry reports how fast an average changes with a factor, as a log-log slope."""
 
     of: Outputs
+    """The output whose rate is estimated, `seconds`, or a list of outputs."""
     over: str
+    """The factor against which the log-log slope is fitted. It needs two positive levels."""
     average: Literal["mean", "rms"] = "mean"
+    """Whether the slope is that of the mean or of the root mean square."""
     guide: Number | None = None
+    """A slope to draw for comparison, such as -0.5."""
     exact: str | None = None
+    """An output to draw as a curve, such as the error that theory gives."""
 
     output_keys = ("of", "exact")
 
