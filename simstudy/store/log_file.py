@@ -24,7 +24,7 @@ FULL = 400_000
 
 
 class Piece(NamedTuple):
-    """Describes one cell's rows within a log file, well enough to plan a run without reading them."""
+    """Describes one cell's rows in a log file, well enough to plan a run without reading them."""
 
     key: str
     code: str
