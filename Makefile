@@ -9,13 +9,14 @@ test: export PYTHONUTF8 = 1
 .PHONY: table1 giordano rbf trend test lint verify libraries lowest windows slurm gallery calibrate soak bench
 
 table1: $(UV)
-	$(RUN) simstudy run configs/table1.yaml --fresh --strict
+	$(RUN) simstudy run configs/table1.yaml --out build/table1 --fresh --strict
 
 rbf: $(UV)
 	set -e; for study in convergence growing-omega truncation shrinking-cutoff least-squares rivals-tuning rivals; do \
 		$(RUN) simstudy run configs/rbf-$$study.yaml --fresh; done
 
-giordano: table1
+giordano: $(UV)
+	$(RUN) simstudy run configs/table1.yaml --fresh --strict
 	$(RUN) simstudy run configs/table1-sensitivity.yaml --fresh --replicates 200
 	set -e; for study in table1-converged table1-cost consistency basis; do \
 		$(RUN) simstudy run configs/$$study.yaml --fresh; done
@@ -37,14 +38,14 @@ verify: $(UV)
 		echo $$folder; $(RUN) simstudy verify configs/$$folder.yaml; done
 
 slurm: $(UV)
-	$(RUN) --with dask-jobqueue pytest tests/real_slurm.py
+	$(RUN) --with dask-jobqueue pytest tests/pool/real_slurm.py
 
 # They are kept out of the lock file, since PyMC holds numba and NumPy back.
 libraries: $(UV)
 	Rscript -e 'if (!requireNamespace("lme4")) install.packages("lme4", repos = "https://cloud.r-project.org")'
 	$(UV) venv --quiet --allow-existing .libraries
 	$(UV) pip install --quiet --python .libraries --editable . pymc jax scikit-learn pytest hypothesis
-	.libraries/$(SCRIPTS)/pytest tests/real_libraries.py
+	.libraries/$(SCRIPTS)/pytest tests/worker/real_libraries.py
 
 # The test tools are current, as far as the lowest versions allow.
 lowest: $(UV)
@@ -55,19 +56,19 @@ lowest: $(UV)
 	.lowest/$(SCRIPTS)/pytest --numprocesses 2 --dist worksteal $(TESTS)
 
 windows: $(UV)
-	$(RUN) python -m tests.windows --numprocesses 2 --dist worksteal $(TESTS)
+	$(RUN) python -m tools.windows --numprocesses 2 --dist worksteal $(TESTS)
 
 gallery: $(UV)
-	$(RUN) python -m tests.gallery
+	$(RUN) python -m tools.gallery
 
 calibrate: $(UV)
-	$(RUN) python -m tests.calibration
+	$(RUN) python -m tools.calibration
 
 soak: $(UV)
-	$(RUN) python -m tests.soak $(KILLS)
+	$(RUN) python -m tools.soak $(KILLS)
 
 bench: $(UV)
-	$(RUN) --group bench python -m tests.benchmarks $(ONLY)
+	$(RUN) --group bench python -m tools.benchmarks $(ONLY)
 
 $(UV):
 	$(PYTHON) -m venv .tools

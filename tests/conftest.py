@@ -7,7 +7,8 @@ import scipy.linalg  # noqa: F401 - loads the BLAS libraries, so that they can b
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
-from tests.lab import Lab
+from tests.support.clusters import bare_cluster, cluster  # noqa: F401
+from tests.support.lab import Lab
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -26,7 +27,7 @@ def pytest_runtest_setup(item):
 def shared_servers():
     with pytest.MonkeyPatch.context() as patch:
         if sys.platform == "linux":
-            from tests.shared_launcher import SharedLauncher
+            from tests.support.shared_launcher import SharedLauncher
 
             patch.setattr("simstudy.pool.forking.ForkLauncher", SharedLauncher)
         yield

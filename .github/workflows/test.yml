@@ -24,4 +24,4 @@ jobs:
         if: always()
         with:
           name: table1-report-${{ matrix.os }}-${{ matrix.python }}
-          path: build/table1
+          path: build/table1-tested

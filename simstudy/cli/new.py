@@ -16,10 +16,7 @@ _SOURCE_SUFFIXES = {".R", ".csv", ".py", ".tex", ".yaml"}
 
 def copy_example(name: Path, example: str) -> int:
     """Copy an example to files, or to a folder, called `name`, overwriting nothing."""
-    # A wheel carries a copy of the checkout's configs/.
-    folder = next(filter(Path.is_dir, (PACKAGE / "examples", PACKAGE.parent / "configs")))
-    examples = {path.stem: path for path in sorted(folder.glob("*.yaml"))}
-    examples |= {path.parent.name: path.parent for path in sorted(folder.glob(f"*/{_MAIN_CONFIG}"))}
+    examples = _examples()
     if not (source := examples.get(Path(example).stem)):
         raise InputError(f'--from: there is no example "{example}".{suggest(example, examples)}')
     if source.is_dir():
@@ -41,6 +38,16 @@ def copy_example(name: Path, example: str) -> int:
         raise InputError(f"cannot write {error.filename or name}: {error.strerror}") from None
     notify(advice)
     return 0
+
+
+def _examples() -> dict[str, Path]:
+    """The config or the folder of each teaching example, and then of each paper's study."""
+    # A wheel carries a copy of the checkout's configs/.
+    papers = next(filter(Path.is_dir, (PACKAGE / "configs", PACKAGE.parent / "configs")))
+    teaching = papers / "examples"
+    folders = [config.parent for config in teaching.glob(f"*/{_MAIN_CONFIG}")]
+    paths = sorted([*teaching.glob("*.yaml"), *folders]) + sorted(papers.glob("*.yaml"))
+    return {path.stem: path for path in paths}
 
 
 def _folder_files(source: Path, name: Path) -> dict[Path, str]:

@@ -1,5 +1,0 @@
-"""`stats` and `analysis`, called directly and checked against answers from elsewhere.
-
-No test here starts a worker, writes a report or takes a fixture, so `tests/mutate.py` can run
-them for thousands of mutants.
-"""

@@ -1,0 +1,1 @@
+"""The long checks and the measurements, each behind a target of the Makefile."""
