@@ -1,4 +1,4 @@
-"""Draw the pictures of docs/figures.md from the entries on that page: python -m tools.gallery"""
+"""Draw the pictures of docs/reference/figures.md from the entries on that page: python -m tools.gallery"""
 
 import re
 import tempfile
@@ -12,7 +12,7 @@ from tests.support.lab import CONFIGS, ROOT
 
 def figures(folder, **options):
     """Each type's name and its figure."""
-    page, results = (ROOT / "docs" / "figures.md").read_text("utf-8"), {}
+    page, results = (ROOT / "docs/reference/figures.md").read_text("utf-8"), {}
     for example, text in re.findall(r"```yaml\n# (\S+)\n(.*?)```", page, re.DOTALL):
         if example not in results:
             (config,) = CONFIGS.rglob(f"{example}.yaml")
@@ -24,4 +24,4 @@ def figures(folder, **options):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         for name, figure in figures(Path(scratch)):
-            figure.savefig(ROOT / "docs" / "figures" / f"{name}.png", dpi=120)
+            figure.savefig(ROOT / "docs/reference/figures" / f"{name}.png", dpi=120)

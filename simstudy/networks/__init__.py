@@ -1,1 +1,1 @@
-"""The two papers' networks, on arrays alone. `docs/networks.md` is the guide."""
+"""The two papers' networks, on arrays alone. `docs/papers/networks.md` is the guide."""

@@ -1,4 +1,4 @@
 """This package turns arrays into estimates with Monte Carlo standard errors (MCSEs).
 
-The formulas are in `docs/measures.md`.
+The formulas are in `docs/reference/measures.md`.
 """

@@ -1,1 +1,1 @@
-"""Write rows to disk and read them back. `docs/commands.md` describes the folder."""
+"""Write rows to disk and read them back. `docs/reference/files.md` describes the folder."""

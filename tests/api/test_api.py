@@ -204,7 +204,7 @@ def test_only_the_command_line_spells_flags():
     assert [line for line in ours if re.search(r"(?<![\w}-])--[a-z]", line)] == []
 
 
-@pytest.mark.parametrize("page", ["api.md", "networks.md"])
+@pytest.mark.parametrize("page", ["guides/notebooks.md", "papers/networks.md"])
 def test_the_examples_in_the_manual_run(lab, page):
     examples = re.findall(
         r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL

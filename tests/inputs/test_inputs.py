@@ -107,7 +107,7 @@ def test_shards_must_have_seen_the_same_values(lab, monkeypatch):
 
 
 def test_the_manual_lists_the_exempt_variables():
-    section = (ROOT / "docs" / "inputs.md").read_text("utf-8").partition("### Exempt")[2]
+    section = (ROOT / "docs/reference/inputs.md").read_text("utf-8").partition("### Exempt")[2]
     table = "".join(re.findall(r"^\|.*", section.partition("\n## ")[0], re.MULTILINE))
     assert set(re.findall(r"`(\w+)`", table)) == EXEMPT
 

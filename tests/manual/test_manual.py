@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.lab import ROOT
 
-PAGES = [path for path in sorted(ROOT.glob("docs/*.md")) if "```console" in path.read_text("utf-8")]
+PAGES = [path for path in sorted(ROOT.glob("docs/**/*.md")) if "```console" in path.read_text("utf-8")]
 
 
 def squeezed(text):
@@ -32,7 +32,7 @@ def test_each_command_prints_what_the_page_shows(lab, page):
 
 def test_every_link_between_pages_leads_somewhere():
     broken = []
-    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")]:
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/**/*.md")]:
         for path, anchor in re.findall(
             r"\]\((?!http)([^)#]*)#?([^)]*)\)",
             re.sub(r"(?s)```.*?```", "", page.read_text("utf-8")),

@@ -41,7 +41,7 @@ def test_an_array_of_20_gives_the_local_rows(study):
 
 def test_the_dask_recipe_gives_the_local_rows(study):
     (recipe,) = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/cluster.md").read_text("utf-8"), re.DOTALL
+        r"```python\n(.*?)```", (ROOT / "docs/guides/clusters.md").read_text("utf-8"), re.DOTALL
     )
     for general, on_one_small_node in {
         "cores=16,": 'cores=1, job_directives_skip=["--mem"],',

@@ -186,7 +186,7 @@ def test_the_rules_are_roughly_calibrated():
 
 
 def test_the_manuals_example_gives_the_sentences_that_it_shows(lab):
-    page = (ROOT / "docs" / "conclusions.md").read_text("utf-8")
+    page = (ROOT / "docs/guides/comparing.md").read_text("utf-8")
     (entry,), (shown,) = (
         re.findall(rf"```{kind}\n(.*?)```", page, re.DOTALL) for kind in ("yaml", "text")
     )

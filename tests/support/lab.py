@@ -167,6 +167,6 @@ def wait_until(condition, seconds=60):
 
 def write_recipes(lab):
     """Each block of the page, under the name that its first line gives."""
-    page = (ROOT / "docs" / "recipes.md").read_text("utf-8")
+    page = (ROOT / "docs/guides/recipes.md").read_text("utf-8")
     for name, text in re.findall(r"```\w+\n# (\S+)\n(.*?)```", page, re.DOTALL):
         lab.write(name, text)

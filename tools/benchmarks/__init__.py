@@ -1,1 +1,1 @@
-"""Speed and memory, as ratios to peers measured in the same run. See docs/performance.md."""
+"""Speed and memory, as ratios to peers measured in the same run. See docs/background/benchmarks.md."""
