@@ -7,7 +7,9 @@ import pytest
 
 from tests.support.lab import ROOT
 
-PAGES = [path for path in sorted(ROOT.glob("docs/**/*.md")) if "```console" in path.read_text("utf-8")]
+PAGES = [
+    path for path in sorted(ROOT.glob("docs/**/*.md")) if "```console" in path.read_text("utf-8")
+]
 
 
 def squeezed(text):

@@ -244,7 +244,11 @@ def test_a_half_fraction_of_a_large_design_gets_a_nested_loop(lab):
 
 def test_the_manual_shows_every_type(tmp_path):
     drawn = dict(gallery.figures(tmp_path, replicates=10))
-    assert drawn.keys() == TYPES.keys() == {one.stem for one in (ROOT / "docs/reference/figures").iterdir()}
+    assert (
+        drawn.keys()
+        == TYPES.keys()
+        == {one.stem for one in (ROOT / "docs/reference/figures").iterdir()}
+    )
 
 
 def test_a_long_curve_leads_with_a_few_points_and_keeps_them_all(lab):
