@@ -6,7 +6,7 @@ RUN := $(UV) run --locked --extra cluster
 unexport PYTHONDONTWRITEBYTECODE
 test: export PYTHONUTF8 = 1
 
-.PHONY: table1 giordano rbf trend test lint verify libraries lowest windows slurm gallery calibrate soak bench
+.PHONY: table1 giordano rbf trend test lint docs verify libraries lowest windows slurm gallery calibrate soak bench
 
 table1: $(UV)
 	$(RUN) simstudy run configs/table1.yaml --out build/table1 --fresh --strict
@@ -24,7 +24,7 @@ giordano: $(UV)
 trend: $(UV)
 	$(RUN) simstudy run configs/trend-estimators.yaml --fresh
 
-test: lint
+test: lint docs
 	$(RUN) pytest --numprocesses 2 --dist worksteal
 
 lint: $(UV)
@@ -32,6 +32,10 @@ lint: $(UV)
 	$(RUN) ruff format --check
 	set -e; for system in linux win32 darwin; do $(RUN) mypy --platform $$system --cache-dir .mypy_cache/$$system; done
 	$(RUN) lint-imports
+
+docs: $(UV)
+	$(RUN) --group docs mkdocs build --strict --quiet
+	@echo The manual is build/site/index.html
 
 verify: $(UV)
 	set -e; for folder in $$(git ls-files 'results/*/run.json' | cut -d/ -f2); do \
