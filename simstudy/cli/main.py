@@ -182,6 +182,20 @@ def new(name: Path, example: str) -> int:
 
 
 @simstudy.command()
+def schema() -> int:
+    """Print the config's JSON Schema, for an editor.
+
+    With it, an editor completes a config's keys and explains them. `simstudy new` writes it beside
+    the config, as simstudy.schema.json, and names it in the config's first line.
+    """
+    from simstudy.analysis.kinds import ESTIMATORS
+    from simstudy.config.json_schema import schema_text
+
+    click.echo(schema_text(ESTIMATORS), nl=False)
+    return 0
+
+
+@simstudy.command()
 @click.argument("file", type=PATH)
 @options.columns(
     "--time", "Numbers or dates. Repeat it for a date in parts, or for a time of day or an hour."

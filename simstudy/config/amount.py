@@ -18,7 +18,9 @@ class Until(Model):
     """This form of `replicates` runs until target MCSEs are met or claims settled, or to `max`."""
 
     until: Annotated[dict[str, Annotated[Number, Field(gt=0)] | StrictBool], Field(min_length=1)]
+    """A target MCSE for each measure, such as {mean: 0.005}, or {claims: true} to settle those."""
     max: Annotated[Whole, Field(ge=1)]
+    """The most replicates that a condition may get."""
 
     @property
     def targets(self) -> dict[str, float]:
@@ -34,10 +36,15 @@ class Solve(Model):
     """`solve` asks for the level of an argument at which an output's mean meets a target."""
 
     argument: str = Field(alias="for")
+    """The argument to search over, such as a sample size. It must not be a factor."""
     between: list[Annotated[int, Field(strict=True)] | Number]
+    """The two ends of the search. It takes whole numbers if both are written as such."""
     of: str
+    """The output whose mean should meet the target."""
     target: Number
+    """The value that the output's mean should have, such as a power of 0.8."""
     expected: Expected | None = None
+    """Published or exact solutions to compare with."""
 
     @property
     def is_whole(self) -> bool:

@@ -5,20 +5,27 @@ from typing import Any
 
 from pydantic import StrictStr
 
-from simstudy.config.keys import Model, Names, Number, unquoted
+from simstudy.config.keys import MeasureName, Model, Names, Number, unquoted
 from simstudy.core.design import fits
 
 
 class Claim(Model):
     """A claim says that a measure is above, below or between bounds in some of an entry's cells."""
 
-    measure: str
+    measure: MeasureName
+    """The measure that the claim is about, which the entry must report."""
     name: str = ""
-    method: Names = []  # every method, if none is named
-    at: dict[str, Any] = {}  # a level, or a list of them, for some factors
-    above: StrictStr | Number | None = None  # a method, or a number
+    """Your own words for the claim."""
+    method: Names = []
+    """The method, or the methods, that the claim is about. By default it is about all."""
+    at: dict[str, Any] = {}
+    """The levels that the claim is about, such as {n: [5, 10]}. By default it is about all."""
+    above: StrictStr | Number | None = None
+    """A number, or a method, that the measure is claimed to be above."""
     below: StrictStr | Number | None = None
+    """A number, or a method, that the measure is claimed to be below."""
     between: list[Number] = []
+    """Two numbers that the measure is claimed to lie between."""
 
     def bounds(self, methods: list[str]) -> Iterator[tuple[str, Any]]:
         """Yield each bound as its side ("above" or "below") and a method or a number."""

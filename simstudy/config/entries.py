@@ -1,17 +1,18 @@
 """This module defines the keys that all entries of `report:` share.
 
-Each kind of entry adds its own, in `report/kinds`.
+Each kind of entry adds its own, in `analysis/kinds`.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from simstudy.config.arithmetic import arithmetic_in
 from simstudy.config.claim_keys import Claim
 from simstudy.config.document import Problem
-from simstudy.config.keys import ONE_OR_MORE, Model, Names, Number, Whole
+from simstudy.config.keys import MeasureName, Model, Names, Number, Whole, one_or_more
 from simstudy.config.plot import OF_ESTIMATES, OF_REPLICATES, GivenPlot, Plot
 from simstudy.config.printed import Printed, PrintedNumber
 from simstudy.core.design import ESTIMAND, Design, fits, level_text
@@ -22,6 +23,7 @@ _LONE_ITEM = BeforeValidator(
 )
 Outputs = Annotated[str | Annotated[list[str], Field(min_length=1)], _LONE_ITEM]
 _Digits = Annotated[Whole, Field(ge=0, le=15)]
+_Hidden = Literal["mcse", "expected"]
 
 
 class ExpectedValue(Model):
@@ -31,7 +33,9 @@ class ExpectedValue(Model):
     __pydantic_extra__: dict[str, PrintedNumber]
 
     at: dict[str, Any] = {}
+    """The levels at which the value applies, such as {n: 50}. By default it applies at all."""
     method: str | None = None
+    """The method to which the value applies. By default it applies to all."""
 
     @property
     def measures(self) -> dict[str, Printed]:
@@ -42,46 +46,76 @@ class Expected(Model):
     """`expected` gives the published or exact values with which estimates are compared."""
 
     source: str = ""
+    """Where the values come from, such as a paper's table."""
     replicates: Annotated[Whole, Field(ge=1)] | None = None
+    """The number of replicates behind published values. Leave it out for exact ones."""
     values: list[ExpectedValue] = []
-    file: str | None = None  # its rows are put before `values` when the config is read
-    partial: bool = False  # the file may have levels and methods that the entry lacks
-    skipped: list[str] = []  # the levels and methods that `partial` left out of the file
+    """The values, as they were printed, such as {at: {n: 50}, method: ML, bias: 0.020}."""
+    file: str | None = None
+    """A file with a table of values. Any in `values` override them."""
+    partial: bool = False
+    """Whether to skip the file's levels, methods and measures that the entry lacks."""
+    skipped: SkipJsonSchema[list[str]] = []  # what `partial` left out, which simstudy fills in
 
 
 class OwnMeasure(Model):
     """This names a measure that the user's own function computes from a cell's rows."""
 
     name: str
+    """The name of your measure in the report."""
     use: str
+    """The function that computes it from one cell's rows, such as `model.py:mad`."""
 
 
 class Entry(Model):
     """An entry says what one section of the report estimates, and how that is shown."""
 
     kind: str
+    """What the entry estimates, which decides the further keys that it takes."""
     name: str = ""
+    """The heading of the entry's section, which also names its files."""
     caption: str = ""
+    """The table's caption, in place of the entry's name."""
     expected: Expected | None = None
+    """Published or exact values to compare the estimates with."""
     converged: str | None = None
+    """An output. Rows in which it is false are left out, and counted."""
     drop_warned: bool = False
+    """Whether to leave out the rows that raised a warning."""
     common: bool = False
-    measures: Annotated[list[str | OwnMeasure], ONE_OR_MORE] = []
+    """Whether to use only the replicates that every method in the entry has."""
+    measures: Annotated[list[MeasureName | OwnMeasure], one_or_more(MeasureName)] = []
+    """The measures to report, in order. One of your own is written as {name: ..., use: ...}."""
     where: dict[str, Any] = {}
+    """The levels of factors, `method` or `estimand` to keep, such as {n: [50, 200]}."""
     average_over: Names = []
+    """The factors to average the estimates over."""
     rows: Names | None = None
+    """What the table's rows show: factors, `method`, `estimand`, `output` or `measure`."""
     columns: Names | None = None
+    """What the table's columns show: factors, `method`, `estimand`, `output` or `measure`."""
     percent: Names = []
+    """The measures, or some of several outputs, to show in per cent."""
     scale: dict[str, Annotated[Number, Field(gt=0)]] = {}
+    """A power of ten to multiply a measure or an output by, such as {mse: 1000}."""
     digits: _Digits | dict[str, _Digits] | None = None
-    hide: Annotated[list[Literal["mcse", "expected"]], ONE_OR_MORE] = []
+    """The decimals to show, as a number or as {bias: 3, cover: 1}. By default the MCSE decides."""
+    hide: Annotated[list[_Hidden], one_or_more(_Hidden)] = []
+    """What to leave out of the table: `mcse`, `expected` or both."""
     latex: Literal["table", "tabular"] = "table"
+    """Whether the LaTeX file holds a whole table with its caption, or only the tabular."""
     plot: GivenPlot = Plot()
-    best: Names = []
+    """The entry's figure: a type, a function that draws it, its keys, or `false` for none."""
+    best: Annotated[list[MeasureName], one_or_more(MeasureName)] = []
+    """The measures for which every method that no other beats is set in bold."""
     best_among: Names = []
+    """The methods that compete for `best`, so as to leave out an oracle."""
     better: Literal["lower", "higher"] | None = None
+    """Which values are best, for a mean, a quantile or a measure of your own."""
     relative_to: dict[str, Any] = {}
+    """The method or the levels to take ratios to, such as {method: Exact}."""
     claims: list[Claim] = []
+    """Statements about the estimates, each of which is tested against the Monte Carlo error."""
 
     output_keys: ClassVar[tuple[str, ...]] = ("of",)  # the first names the entry's subject
     factor_keys: ClassVar[tuple[str, ...]] = ()  # those output keys that may be a constant instead

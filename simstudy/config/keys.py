@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, Strict, WrapValidator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, Strict, StrictStr, WrapValidator
 
 from simstudy.config.document import Problem
 from simstudy.core.errors import suggest
+from simstudy.stats.measures import MEASURES
 
-_NUMERAL = re.compile(r"[-+]?(\d{1,300}\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
+NUMERAL = re.compile(r"[-+]?(\d{1,300}\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
 def unquoted(value: object) -> object:
     """Read a number in quotes as that number, and leave any other value as it is."""
-    if isinstance(value, str) and _NUMERAL.fullmatch(text := value.strip()):
+    if isinstance(value, str) and NUMERAL.fullmatch(text := value.strip()):
         return int(text) if text.lstrip("+-").isdigit() and len(text) < 300 else float(text)
     return value
 
@@ -30,14 +31,27 @@ def _number(value: object, check: Callable[[object], float]) -> object:
     return number if isinstance(value, str) else checked
 
 
+def short_form(form: Any, spell_out: Callable[[Any], object]) -> BeforeValidator:
+    """Let a key also take a value of the type `form`, which `spell_out` turns into the full one."""
+    return BeforeValidator(spell_out, json_schema_input_type=form)
+
+
+def one_or_more(item: Any) -> BeforeValidator:
+    """Let a list of names be written as one name, with no brackets."""
+    return short_form(item, lambda given: [given] if isinstance(given, str) else given)
+
+
 Whole = Annotated[int, Strict(), BeforeValidator(_whole)]
 Number = Annotated[float, Strict(), Field(allow_inf_nan=False), WrapValidator(_number)]
-ONE_OR_MORE = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
-Names = Annotated[list[str], ONE_OR_MORE]
+Names = Annotated[list[str], one_or_more(StrictStr)]
+MeasureName = Annotated[str, Field(examples=list(MEASURES))]  # which an editor offers
 
 
 class Model(BaseModel):
-    """Every part of a config derives from this model, which is frozen and refuses unknown keys."""
+    """Every part of a config derives from this model, which is frozen and refuses unknown keys.
+
+    The docstring under each key is the text that an editor shows for it.
+    """
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field, StrictBool, StrictStr, WithJsonSchema
 
 from simstudy.config.document import Problem
-from simstudy.config.keys import Model, Names, Number
+from simstudy.config.keys import Model, Names, Number, short_form
 from simstudy.config.steps import Seconds, Step
 
 OF_ESTIMATES = ("curves", "lollipop", "nested", "heat")
@@ -16,34 +16,57 @@ WITH_NEEDS = ("nested", "heat", "qq", "draws")
 NO_FIGURE = "none"  # the type that `plot: false` stands for
 _OF_A_FUNCTION = {"use", "arguments", "timeout", "size"}
 _USUAL_TIMEOUT = 60.0  # seconds
-_Numbers = Annotated[
-    list[Number],
-    BeforeValidator(
-        lambda given: [] if given is None else given if isinstance(given, list) else [given]
-    ),
-]
+
+
+def _listed(given: object) -> object:
+    if given is None:
+        return []
+    return given if isinstance(given, list) else [given]
+
+
+_Numbers = Annotated[list[Number], short_form(Number | None, _listed)]
+# Any text is read, since only the entry can say which types suit it.
+_Type = Annotated[str, WithJsonSchema({"enum": [*OF_ESTIMATES, *OF_REPLICATES, NO_FIGURE]})]
+_Function = Annotated[StrictStr, Field(pattern=":")]
 
 
 class Plot(Model):
     """`plot` chooses the type, axes and labels of an entry's figure, or a function to draw it."""
 
     use: str | None = None
+    """A function of your own that draws the figure, such as `figures.py:draw`."""
     arguments: dict[str, Any] = Field({}, alias="with")
+    """Further arguments of your function, by name."""
     timeout: Seconds | None = None
-    type: str | None = None
+    """The seconds that your function may take. By default it has 60."""
+    type: _Type | None = None
+    """The type of figure. By default the design decides."""
     x: str | None = None
+    """The factor, `estimand` or `method` on the x axis. For `scatter` it is an output."""
     y: str | None = None
+    """The factor on the y axis of `heat`, or the output on that of `scatter`."""
     color: str | None = None
+    """The factor or stage whose levels get the colours, in place of the methods."""
     panels: Names | None = None
+    """The factors to make panels of. The first runs across."""
     log: bool | None = None
+    """Whether the axis that has the values is logarithmic."""
     x_log: bool | None = None
+    """Whether the x axis of `curves` or `draws` is logarithmic."""
     free_y: bool | None = None
+    """Whether each panel has its own y axis."""
     limits: _Numbers = []
+    """The two ends of the axis that has the values. Give a share as a fraction."""
     reference: _Numbers = []
-    size: _Numbers = []  # the width in inches, and perhaps the height
+    """One or more values at which to draw a line."""
+    size: _Numbers = []
+    """The width, or the width and the height, in inches."""
     title: str = ""
+    """The figure's title. By default it has none."""
     x_label: str | None = None
+    """The label of the x axis."""
     y_label: str | None = None
+    """The label of the y axis."""
 
     @property
     def is_given(self) -> bool:
@@ -113,4 +136,4 @@ def _spelled_out(given: object) -> object:
     return {} if given is True or given is None else given
 
 
-GivenPlot = Annotated[Plot, BeforeValidator(_spelled_out)]
+GivenPlot = Annotated[Plot, short_form(_Type | _Function | StrictBool | None, _spelled_out)]

@@ -70,7 +70,11 @@ class Printed:
         return 0.5 * 10.0 ** -(usual_decimals if self.decimals is None else self.decimals)
 
 
-PrintedNumber = Annotated[Printed, PlainValidator(Printed.of), PlainSerializer(Printed.stored)]
+PrintedNumber = Annotated[
+    Printed,
+    PlainValidator(Printed.of, json_schema_input_type=float),
+    PlainSerializer(Printed.stored),
+]
 
 
 def is_power_of_ten(scale: float) -> bool:

@@ -9,7 +9,7 @@ from simstudy.config.conclusion_checks import covers_a_cell, selection_problems
 from simstudy.config.document import Problem, under
 from simstudy.config.entries import Entry
 from simstudy.config.entry_checks import design_of
-from simstudy.config.keys import Model, Names
+from simstudy.config.keys import MeasureName, Model, Names
 from simstudy.core.design import Design
 from simstudy.core.errors import listing, suggest
 
@@ -20,9 +20,13 @@ class Quoted(Model):
     """A quoted number is one cell of an entry, or the range of several."""
 
     entry: str
-    measure: str = ""  # which an entry with only one need not name
+    """The `name` of the entry that has the number."""
+    measure: MeasureName = ""
+    """The measure to quote. An entry with only one need not name it."""
     method: Names = []
+    """The method to quote. Several give the range of their values."""
     at: dict[str, Any] = {}
+    """The levels to quote, such as {n: 50}. Several give the range of their values."""
 
     def cells(self, entry: Entry) -> Claim:
         """Choose the cells as a claim with no bounds would."""

@@ -21,6 +21,9 @@ from simstudy.core.errors import InputError, nearest, suggest
 
 Kinds = Mapping[str, type[Entry]]
 
+OPTIONAL_KEYS = [
+    field.alias or name for name, field in Study.model_fields.items() if not field.is_required()
+]
 _STAND_INS = {"seed": 0, "replicates": 1, "timeout": None, "title": "", "aim": ""}
 _WANTED = {
     "int_type": "a whole number",
@@ -52,18 +55,7 @@ def validate(
     if not isinstance(content, dict):
         message = "a config is a mapping with seed, replicates, data and methods"
         document.refuse([*problems, Problem((), message)])
-    for key in (
-        "title",
-        "aim",
-        "factors",
-        "conditions",
-        "exclude",
-        "labels",
-        "inputs",
-        "stages",
-        "report",
-        "numbers",
-    ):
+    for key in OPTIONAL_KEYS:
         if content.get(key, "") is None:  # a heading whose lines are all commented out
             del content[key]
     problems += _unknown_keys(content, Study, ())

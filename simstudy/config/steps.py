@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag
+from pydantic import Discriminator, Field, StrictStr, Tag
 
 from simstudy.config.document import Place
-from simstudy.config.keys import Model, Number, Whole
+from simstudy.config.keys import Model, Number, Whole, short_form
 
 _KEYS = {"method": "methods", "stage": "stages"}
 
@@ -55,34 +55,43 @@ class Step(Model):
     """A step names one of the user's functions, with its fixed arguments and input files."""
 
     use: str
+    """The function, as `file.py:function`, `file.R:function` or `package.module:function`."""
     arguments: dict[str, Any] = Field({}, alias="with")
+    """Further arguments of the function, by name."""
     inputs: list[str] = []
+    """Files or folders to watch for changes, for this step alone."""
     timeout: Seconds | None = None
+    """The seconds that one call may take, in place of the study's `timeout`."""
 
 
 class Storable(Step):
     """This step's values are kept in the cache, if `store` is true."""
 
     store: bool = False
+    """Whether to keep the step's values for later runs."""
 
 
 class Data(Storable):
     """This step draws the data sets."""
 
-    batch: Annotated[Whole, Field(ge=1, le=1_000_000)] | None = None  # replicates drawn at once
+    batch: Annotated[Whole, Field(ge=1, le=1_000_000)] | None = None
+    """The number of replicates to draw in one call. The function gets it as `replicates`."""
 
 
 class Stage(Storable):
     """This step turns the data, or other stages' values, into a value that later steps share."""
 
-    batch: bool | Literal["coupled"] = False  # "coupled" lets a block's rows depend on each other
+    batch: bool | Literal["coupled"] = False
+    """Whether a call takes a block of replicates. With `coupled` they may depend on each other."""
 
 
 class Method(Stage):
     """This step analyses a data set. `when` limits its conditions, and `grid` makes variants."""
 
     when: dict[str, Any] = {}
+    """The levels at which the method runs, such as {n: [50]}. By default it runs at all."""
     grid: dict[str, Any] = {}
+    """Arguments with several values, such as {lam: [0.5, 2]}. Each combination is a method."""
 
 
 def part_name(step: str) -> str:
@@ -95,7 +104,7 @@ def is_one_step(given: object) -> bool:
     return not isinstance(given, dict) or "use" in given
 
 
-SHORTHAND = BeforeValidator(lambda step: {"use": step} if isinstance(step, str) else step)
+SHORTHAND = short_form(StrictStr, lambda step: {"use": step} if isinstance(step, str) else step)
 _ONE_OR_SEVERAL = Discriminator(lambda given: "<one>" if is_one_step(given) else "<several>")
 _ONE, _SEVERAL, _SOME = Tag("<one>"), Tag("<several>"), Field(min_length=1)
 Setups = Annotated[

@@ -42,26 +42,45 @@ class Study(Model):
     """A study holds a config's top-level keys, and derives the design from them."""
 
     title: str = ""
+    """The report's title."""
     aim: str = ""
+    """The question that the study asks, with which the report opens."""
     seed: Annotated[Whole, Field(ge=0)]
+    """A whole number, 0 or more, from which every random stream is derived."""
     amount: Annotated[Whole, Field(ge=1)] | Until = Field(alias="replicates")
+    """The number of replicates of each condition, or `{until: ..., max: ...}` to stop when done."""
     solve: Solve | None = None
+    """A search for the value of an argument, such as a sample size, that meets a target."""
     timeout: Seconds | None = None
+    """The seconds that one stage, method or score may take on one replicate."""
     factors: dict[str, Any] = {}
+    """Each factor's levels, as a list or by name, such as {n: [50, 200]}. All are crossed."""
     listed: list[dict[str, Any]] = Field([], alias="conditions")
+    """Rows such as {d: 1, n: 50}, crossed with `factors`, for a design that is no full grid."""
     exclude: list[dict[str, Any]] = []
+    """Rows such as {n: 50, beta: strong}. Each drops the conditions that fit it."""
     inputs: list[str] = []
+    """Files or folders to watch for changes that simstudy would not otherwise notice."""
     setup: Setups | None = None
+    """A step that runs once, before the replicates, or several such steps by name."""
     data: Annotated[Data, SHORTHAND]
+    """The step that draws one data set, such as `model.py:sample`."""
     stages: dict[str, Stages] = {}
+    """Named steps between the data and the methods. One with named alternatives is a factor."""
     families: Annotated[
         dict[str, Annotated[Method, SHORTHAND]], Field(min_length=1, alias="methods")
     ]
+    """A step for each method's label, such as {Welch: model.py:welch}."""
     score: Annotated[Step, SHORTHAND] | None = None
+    """A step that turns what each method returns into outputs."""
     derive: Annotated[Step, SHORTHAND] | None = None
+    """A step that computes new outputs from the table of all stored rows."""
     labels: dict[str, str | dict[str, str]] = {}
+    """The names to show for factors, levels, methods, outputs and measures, such as {lam: λ}."""
     report: list[SerializeAsAny[Entry]] = []
+    """The report's entries, each a table and a figure. Without any, every output gets a mean."""
     numbers: dict[str, Quoted] = {}
+    """The estimates that a manuscript quotes, each under a name of your choice."""
 
     @model_validator(mode="after")
     def _with_search(self) -> Self:
