@@ -22,7 +22,12 @@ class Problem(NamedTuple):
 
 def under(place: Place, problems: Iterable[Problem]) -> list[Problem]:
     """Prefix each problem's place with the place of the part in which it was found."""
-    return [Problem((*place, *own), message) for own, message in problems]
+    return [Problem((*place, *within), message) for within, message in problems]
+
+
+def commas_between(phrase: str) -> str:
+    """Give the cure for a list whose items are parted only by spaces."""
+    return f"To list several, put commas between them: [{', '.join(phrase.split())}]"
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ class Document:
     lines: Mapping[Place, int] = field(default_factory=dict)
     unquoted: frozenset[Place] = frozenset()
     numerals: Mapping[Place, str] = field(default_factory=dict)  # each float as it was typed
+    phrases: Mapping[Place, str] = field(default_factory=dict)  # as "a b" is in the list [a b]
 
     def line(self, place: Place) -> int:
         """Find the line of `place`, or of the nearest enclosing value that the file has."""
@@ -53,5 +59,17 @@ class Document:
     def refuse(self, problems: Iterable[Problem]) -> None:
         """Raise the problems, if there are any, as one `InputError` in the file's order."""
         ordered = sorted(problems, key=lambda problem: self.line(problem.place))
-        if messages := {f"{self.where(place)}: {message}": None for place, message in ordered}:
-            raise InputError(*messages)
+        messages = [f"{self.where(problem.place)}: {self._worded(problem)}" for problem in ordered]
+        if messages:
+            raise InputError(*dict.fromkeys(messages))
+
+    def _worded(self, problem: Problem) -> str:
+        """Word a problem, and point to missing commas if it is about an item such as [a b].
+
+        Such an item is no mistake in itself, since a name may have spaces.
+        """
+        for place, phrase in self.phrases.items():
+            if place[: len(problem.place)] == problem.place and phrase in problem.message:
+                stop = "" if problem.message.endswith((".", "?")) else "."
+                return f"{problem.message}{stop} {commas_between(phrase)}"
+        return problem.message

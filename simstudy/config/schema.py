@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping
+from difflib import SequenceMatcher
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -24,6 +25,7 @@ Kinds = Mapping[str, type[Entry]]
 OPTIONAL_KEYS = [
     field.alias or name for name, field in Study.model_fields.items() if not field.is_required()
 ]
+_LIKENESS_OF_A_SLIP = 0.75  # that of "dtaa" and "data"
 _STAND_INS = {"seed": 0, "replicates": 1, "timeout": None, "title": "", "aim": ""}
 _WANTED = {
     "int_type": "a whole number",
@@ -133,10 +135,19 @@ def _unknown_keys(mapping: Any, model: type[BaseModel], place: Place) -> Iterato
         return
     valid = {field.alias or name: field for name, field in model.model_fields.items()}
     for key in [key for key in mapping if key not in valid]:
-        yield Problem((*place, key), f'unknown key "{key}".{suggest(key, valid)}')
         value, meant = mapping.pop(key), nearest(key, valid)
+        if model is Study and not _is_misspelling(key, meant):
+            cure = f"Remove it, or choose from {', '.join(valid)}"
+            yield Problem((key,), f'unknown key "{key}". {cure}')
+            continue
+        yield Problem((*place, key), f'unknown key "{key}".{suggest(key, valid)}')
         if meant and (valid[meant].is_required() or not issubclass(model, Entry)):
             mapping.setdefault(meant, value)
+
+
+def _is_misspelling(key: str, meant: str | None) -> bool:
+    """Tell a slip from a word that only looks alike, as "include" does beside "exclude"."""
+    return SequenceMatcher(None, key.lower(), meant or "").ratio() >= _LIKENESS_OF_A_SLIP
 
 
 def _unknown_in_steps(given: Any, model: type[Step], place: Place) -> Iterator[Problem]:

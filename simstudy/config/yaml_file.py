@@ -12,7 +12,8 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
-from simstudy.config.document import MAX_DEPTH, MAX_VALUES, Document, Place, Problem
+from simstudy.config.document import MAX_DEPTH, MAX_VALUES, Document, Place, Problem, commas_between
+from simstudy.config.keys import NUMERAL
 from simstudy.core.errors import InputError
 
 MAX_BYTES = 1_000_000
@@ -48,9 +49,8 @@ def read_yaml(path: Path) -> tuple[Document, list[Problem]]:
         raise InputError(f"{path}:1: this is not valid YAML: {error}") from None
     except RecursionError:
         raise InputError(f"{path}: values are nested more than {MAX_DEPTH} deep") from None
-    return Document(
-        path, content, read.lines, frozenset(read.unquoted), read.numerals
-    ), read.problems
+    unquoted = frozenset(read.unquoted)
+    return Document(path, content, read.lines, unquoted, read.numerals, read.phrases), read.problems
 
 
 def _refuse_odd_spaces(path: Path, lines: list[str], first: int) -> None:
@@ -85,6 +85,7 @@ class _Converter:
     lines: dict[Place, int] = field(default_factory=dict)
     unquoted: set[Place] = field(default_factory=set)
     numerals: dict[Place, str] = field(default_factory=dict)
+    phrases: dict[Place, str] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     values_seen: int = 0
 
@@ -134,7 +135,18 @@ class _Converter:
                     f'"{left.value},{right.value}" reads as two numbers. '
                     "Write thousands with no comma, and decimals with a point",
                 )
+        for index, item in enumerate(node.value if node.flow_style else ()):
+            if isinstance(item, ScalarNode) and not item.style and " " in item.value:
+                self.refuse_spaced_numbers(item)
+                if len(node.value) == 1:
+                    self.phrases[*place, index] = item.value
         return [self.convert(item, (*place, index)) for index, item in enumerate(node.value)]
+
+    def refuse_spaced_numbers(self, node: ScalarNode) -> None:
+        """Refuse [10 30], which YAML reads as one text. Words, as in [model 1], may be meant so."""
+        if all(NUMERAL.fullmatch(word) or word in ("true", "false") for word in node.value.split()):
+            cure = f"{commas_between(node.value)}. If it is one text, put it in quotes"
+            raise self.refuse(node, f'"{node.value}" reads as one text. {cure}')
 
     def mapping(self, node: MappingNode, place: Place) -> dict[str, Any]:
         own: dict[str, Any] = {}
