@@ -13,7 +13,8 @@ class Command(click.Command):
     """Refuses a repeated flag, of which click would keep the last value."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        for given, times in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
+        _, _, in_order_given = self.make_parser(ctx).parse_args(list(args))
+        for given, times in Counter(in_order_given).items():
             if times > 1 and isinstance(given, click.Option) and not given.multiple:
                 names = " or ".join(given.opts + given.secondary_opts)
                 raise click.UsageError(f"{names} can be given only once.", ctx)

@@ -33,9 +33,9 @@ def report_studies(
     A config whose results are in `out` is reported there.
     """
     studies = [
-        one
+        study
         for path in paths or [RESULTS]
-        for one in ([path] if is_config(path) else studies_at(path))
+        for study in ([path] if is_config(path) else studies_at(path))
     ]
     errors: list[InputError | RunError] = []
     for study in studies:
@@ -43,13 +43,9 @@ def report_studies(
             stored = out if out and holds_results(out) else None
             results = api.load(study, out=stored, listener=Terminal())
             assert results.folder
-            target = (
-                results.folder
-                if not out
-                else out / results.folder.name
-                if len(studies) > 1
-                else out
-            )
+            target = out or results.folder
+            if out and len(studies) > 1:
+                target = out / results.folder.name
             results.write(target, csv=csv, docx=docx, listener=Terminal())
             results.check_verdict(strict)
         except (InputError, RunError) as error:  # one study need not hold up the others

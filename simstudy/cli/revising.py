@@ -39,12 +39,12 @@ def status(**given: Any) -> int:
     methods, sentences = planned(**given, listener=Terminal())
     rows = [
         [
-            one.method,
-            *(f"{count:,}" for count in (one.reused, one.stale, one.missing)),
-            _time(one.seconds),
-            with_flags(one.reason),
+            plan.method,
+            *(f"{count:,}" for count in (plan.reused, plan.stale, plan.missing)),
+            _time(plan.seconds),
+            with_flags(plan.reason),
         ]
-        for one in methods
+        for plan in methods
     ]
     columns = ["Reused", "Stale", "Missing", "Work left", "Reason"]
     _show("Rows, and the work left on one core", ["Method"], columns, rows)

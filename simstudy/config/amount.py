@@ -121,20 +121,18 @@ def target_problems(amount: Until, entries: Sequence[Entry], solves: bool) -> It
             ("replicates", "until", "claims"), _claims_problems(amount, entries, solves)
         )
     offered = [name for entry in entries if not entry.is_timed for name in entry.built_in]
-    valid = (
-        ["solution"]
-        if solves
-        else [name for name in offered if name in MEASURES and MEASURES[name].has_mcse]
-        if entries
-        else ["mean"]
-    )
+    timed = [name for entry in entries if entry.is_timed for name in entry.built_in]
+    if solves:
+        valid = ["solution"]
+    elif entries:
+        valid = [name for name in offered if name in MEASURES and MEASURES[name].has_mcse]
+    else:
+        valid = ["mean"]
     for name, target in amount.targets.items():
         place = ("replicates", "until", name)
         if isinstance(target, bool):
             yield Problem(place, f'"{name}" takes a target MCSE, such as 0.005')
-        elif name == "seconds" or (
-            name not in valid and any(name in one.built_in and one.is_timed for one in entries)
-        ):
+        elif name == "seconds" or (name in timed and name not in valid):
             yield Problem(place, '"until" cannot follow "seconds", which does not repeat')
         else:
             yield from unknown("measure with a formula for its MCSE called", name, valid, *place)

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 LONGEST = 200  # characters
-# A name may be one of Python's keywords, such as lambda, or have R's dots, or be a vector's
-# element.
+# Python cannot parse names such as lambda, std.error and beta[x1], so each is replaced by a number.
 _NAME = re.compile(r"(?<![\w.])[^\W\d][\w.]*(?:\[[^\[\]]*\])?")
 _OPERATIONS: dict[type, Any] = {
     ast.Add: np.add,

@@ -35,7 +35,7 @@ class Claim(Model):
         yield from zip(("above", "below"), self.between, strict=False)
 
     def is_about(self, place: Mapping[str, object]) -> bool:
-        """Whether the claim covers a cell, by its levels and method. None is its own rival."""
+        """Whether the claim covers a cell. It never covers those of a method that is its bound."""
         choice = self.at | ({"method": self.method} if self.method else {})
         is_the_rival = place["method"] in (self.above, self.below)
         return not is_the_rival and fits(place, choice, as_far_as_known=True)

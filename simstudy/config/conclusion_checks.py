@@ -13,15 +13,9 @@ from simstudy.stats.measures import MEASURES, not_a_share
 
 def conclusion_problems(entry: Entry, design: Design) -> Iterator[Problem]:
     """Check that the entry's `best`, `relative_to` and `claims` can be computed."""
-    if entry.spans and (
-        entry.best
-        or entry.relative_to
-        or any(
-            isinstance(bound, str)
-            for claim in entry.claims
-            for _, bound in claim.bounds(design.methods)
-        )
-    ):
+    bounds = [bound for claim in entry.claims for _, bound in claim.bounds(design.methods)]
+    names_a_rival = any(isinstance(bound, str) for bound in bounds)
+    if entry.spans and (entry.best or entry.relative_to or names_a_rival):
         yield Problem(
             (), "the solutions of a search can be compared with numbers, but not with each other"
         )
@@ -72,10 +66,10 @@ def _unreported(measure: str, entry: Entry) -> Iterator[Problem]:
 def _level_problems(choice: dict[str, object], entry: Entry, design: Design) -> Iterator[Problem]:
     """Check the levels that `relative_to` or `at` names. Only the rows can confirm estimands."""
     levels = {name: design.levels(name) for name in design.factors}
-    known = {name: own for name, own in choice.items() if name != ESTIMAND or name in levels}
-    yield from choice_problems(
-        known, levels | {"method": [*design.methods]} if "method" in choice else levels, ()
-    )
+    known = {name: given for name, given in choice.items() if name != ESTIMAND or name in levels}
+    if "method" in choice:
+        levels["method"] = [*design.methods]
+    yield from choice_problems(known, levels, ())
     for name in choice.keys() & set(entry.average_over):
         yield Problem(
             (name,), f'the entry averages over "{name}", so its values have no level of it'
@@ -115,9 +109,8 @@ def selection_problems(claim: Claim, entry: Entry, design: Design) -> Iterator[P
 
 def _claim_problems(claim: Claim, entry: Entry, design: Design) -> Iterator[Problem]:
     yield from selection_problems(claim, entry, design)
-    measure = MEASURES[
-        claim.measure if claim.measure in entry.built_in and claim.measure in MEASURES else "mean"
-    ]
+    is_built_in = claim.measure in entry.built_in and claim.measure in MEASURES
+    measure = MEASURES[claim.measure if is_built_in else "mean"]  # any other is checked as a mean
     if not measure.has_mcse:
         yield Problem(
             ("measure",), f'"{claim.measure}" has no MCSE, so a claim about it cannot be tested'
@@ -138,6 +131,7 @@ def _claim_problems(claim: Claim, entry: Entry, design: Design) -> Iterator[Prob
 
 
 def covers_a_cell(claim: Claim, entry: Entry, design: Design) -> bool:
+    """Whether the entry shows any cell that the claim is about, and its rivals' beside it."""
     shown = [label for label in design.methods if entry.keeps({"method": label})]
     if claim.measure in MEASURES and MEASURES[claim.measure].family == "pairs":
         shown = [label for label in shown if label != entry.compared_with]
@@ -145,7 +139,7 @@ def covers_a_cell(claim: Claim, entry: Entry, design: Design) -> bool:
     return set(rivals) <= set(shown) and any(
         entry.keeps(levels)
         and claim.is_about(levels | {"method": label})
-        and all(design.applies(number, one) for one in (label, *rivals))
+        and all(design.applies(number, method) for method in (label, *rivals))
         for number, levels in enumerate(design.conditions)
         for label in shown
     )

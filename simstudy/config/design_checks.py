@@ -51,7 +51,7 @@ def design_problems(study: Study) -> Iterator[Problem]:
         problems += solve.problems(
             [*study.factors, *(name for row in study.listed for name in row)], study.replicates
         )
-        levels = {name: own for name, own in levels.items() if name != solve.argument}
+        levels = {name: levels[name] for name in levels if name != solve.argument}
     if isinstance(study.amount, Until):
         problems += target_problems(study.amount, study.report, bool(solve))
     if not problems:
@@ -135,10 +135,8 @@ def _listed_problems(study: Study) -> Iterator[Problem]:
 def size_problems(study: Study) -> Iterator[Problem]:
     """Check the numbers of rows and cells against their limits, without laying out the design."""
     conditions, methods = study.grid_size
-    grid, rows = (
-        f"{conditions:,} conditions by {methods:,} methods",
-        conditions * methods * study.replicates,
-    )
+    grid = f"{conditions:,} conditions by {methods:,} methods"
+    rows = conditions * methods * study.replicates
     if rows > MAX_ROWS:
         yield Problem(
             ("factors",) if conditions > study.replicates else ("replicates",),

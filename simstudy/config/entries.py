@@ -12,7 +12,7 @@ from pydantic.json_schema import SkipJsonSchema
 from simstudy.config.arithmetic import arithmetic_in
 from simstudy.config.claim_keys import Claim
 from simstudy.config.document import Problem
-from simstudy.config.keys import MeasureName, Model, Names, Number, Whole, one_or_more
+from simstudy.config.keys import MeasureName, Model, Names, Number, Whole, as_list, one_or_more
 from simstudy.config.plot import OF_ESTIMATES, OF_REPLICATES, GivenPlot, Plot
 from simstudy.config.printed import Printed, PrintedNumber
 from simstudy.core.design import ESTIMAND, Design, fits, level_text
@@ -159,7 +159,7 @@ class Entry(Model):
     @property
     def factors_shown(self) -> set[str]:
         """The factors by which the entry lays out, chooses or averages its estimates."""
-        names = [
+        groups = [
             self.rows,
             self.columns,
             self.where,
@@ -169,7 +169,7 @@ class Entry(Model):
             self.relative_to,
             *(claim.at for claim in self.claims),
         ]
-        return {name for own in names for name in own or ()}
+        return {name for group in groups for name in group or ()}
 
     @property
     def plot_types(self) -> list[str]:
@@ -213,18 +213,11 @@ class Entry(Model):
         for key in self.factor_keys:
             if isinstance(given := getattr(self, key), dict):
                 yield from ((key, name) for name in given)
-        given = self.where.get(ESTIMAND, [])
-        yield from (
-            ("where", level_text(name)) for name in (given if isinstance(given, list) else [given])
-        )
-        for key, choice in [
-            ("relative_to", self.relative_to),
-            *(("claims", one.at) for one in self.claims),
-        ]:
-            given = choice.get(ESTIMAND, [])
-            yield from (
-                (key, level_text(name)) for name in (given if isinstance(given, list) else [given])
-            )
+        choices = [("where", self.where), ("relative_to", self.relative_to)]
+        choices += [("claims", claim.at) for claim in self.claims]
+        for key, choice in choices:
+            for name in as_list(choice.get(ESTIMAND, [])):
+                yield key, level_text(name)
         for value in self.expected.values if self.expected else ():
             if ESTIMAND in value.at:
                 yield "expected", level_text(value.at[ESTIMAND])
@@ -240,9 +233,9 @@ class Entry(Model):
 
         A ratio that is asked for is replaced by the measure that it is a ratio of.
         """
-        own = [one.name for one in self.own_measures]
+        users = [measure.name for measure in self.own_measures]
         names = [
-            name if name in own or not self.relative_to else name.removesuffix(RATIO)
+            name if name in users or not self.relative_to else name.removesuffix(RATIO)
             for name in self.asked
         ]
         usual = (name for name in self.offered if not MEASURES[name].on_request)
@@ -251,7 +244,7 @@ class Entry(Model):
     @property
     def asked(self) -> list[str]:
         """The names that the key `measures` lists."""
-        return [one if isinstance(one, str) else one.name for one in self.measures]
+        return [given if isinstance(given, str) else given.name for given in self.measures]
 
     @property
     def ratios(self) -> list[str]:
@@ -273,8 +266,8 @@ class Entry(Model):
     @property
     def built_in(self) -> list[str]:
         """The computed measures that are not the user's own."""
-        own = [one.name for one in self.own_measures]
-        return [name for name in self.computed if name not in own]
+        users = [measure.name for measure in self.own_measures]
+        return [name for name in self.computed if name not in users]
 
     def aim_of(self, measure: str) -> str | float | None:
         """Say which values of a measure are best: "lower", "higher", or those nearest a number."""
@@ -291,7 +284,7 @@ class Entry(Model):
 
     @property
     def own_measures(self) -> list[OwnMeasure]:
-        return [one for one in self.measures if isinstance(one, OwnMeasure)]
+        return [measure for measure in self.measures if isinstance(measure, OwnMeasure)]
 
     @property
     def compared_with(self) -> str | None:

@@ -6,7 +6,7 @@ from simstudy.config.arithmetic import LONGEST, arithmetic_in
 from simstudy.config.conclusion_checks import conclusion_problems
 from simstudy.config.document import Problem, under
 from simstudy.config.entries import Entry, ExpectedValue
-from simstudy.config.keys import unknown
+from simstudy.config.keys import as_list, unknown
 from simstudy.config.levels import choice_problems
 from simstudy.config.plot import NO_FIGURE, WITH_NEEDS
 from simstudy.config.printed import is_power_of_ten
@@ -51,30 +51,39 @@ def design_of(entry: Entry, design: Design) -> Design:
     design = design.without(*entry.spans) if entry.spans else design
     if len(entry.subjects) == 1:
         return design
-    conditions = [own | {OUTPUT: name} for own in design.conditions for name in entry.subjects]
+    conditions = [row | {OUTPUT: name} for row in design.conditions for name in entry.subjects]
     factors = [*design.factors, OUTPUT]
     return Design(factors, conditions, design.methods, when=design.when, values=design.values)
 
 
 def _measure_problems(entry: Entry) -> Iterator[Problem]:
     for index, measure in enumerate(entry.measures):
-        if isinstance(measure, str) and measure not in (*entry.offered, *entry.ratios):
-            needs = MEASURES[measure].needs if measure in MEASURES else ()
-            cure = f" It needs: {', '.join(needs)}." if needs else suggest(measure, entry.offered)
-            cure = (
-                ' A ratio needs "relative_to", and a measure that is a size.'
-                if measure.endswith(RATIO)
-                else cure
-            )
-            yield Problem(("measures", index), f'this entry has no measure "{measure}".{cure}')
-        elif entry.asked.index(name := entry.asked[index]) < index:
+        name = entry.asked[index]
+        if isinstance(measure, str) and name not in (*entry.offered, *entry.ratios):
+            cure = _cure_for_measure(name, entry)
+            yield Problem(("measures", index), f'this entry has no measure "{name}".{cure}')
+        elif name in entry.asked[:index]:
             yield Problem(("measures", index), f'the measure "{name}" is listed twice')
     for name in {name for name in entry.subjects if entry.subjects.count(name) > 1}:
         yield Problem(("of",), f'the output "{name}" is listed twice')
+    yield from _scale_problems(entry)
+
+
+def _cure_for_measure(name: str, entry: Entry) -> str:
+    if name.endswith(RATIO):
+        return ' A ratio needs "relative_to", and a measure that is a size.'
+    if name in MEASURES and MEASURES[name].needs:
+        return f" It needs: {', '.join(MEASURES[name].needs)}."
+    return suggest(name, entry.offered)
+
+
+def _scale_problems(entry: Entry) -> Iterator[Problem]:
+    """Check the keys that say how numbers are shown: `percent`, `scale` and `digits`."""
     outputs = entry.subjects if len(entry.subjects) > 1 else []
     noun = "measure or output" if outputs else "measure"
-    for key in ("percent", "scale", "digits"):
-        for name in given if isinstance(given := getattr(entry, key), list | dict) else ():
+    digits = entry.digits if isinstance(entry.digits, dict) else {}
+    for key, names in [("percent", entry.percent), ("scale", entry.scale), ("digits", digits)]:
+        for name in names:
             yield from unknown(noun, name, [*entry.reported, *outputs], key)
     scaled = {*entry.percent, *entry.scale}
     if scaled & set(outputs) and (scaled - set(outputs) or OUTPUT in entry.plot.factors):
@@ -98,8 +107,7 @@ def _layout_problems(entry: Entry, design: Design) -> Iterator[Problem]:
         if name in levels or name not in (ESTIMAND, "method")
     }
     yield from choice_problems(chosen, levels, ("where",))
-    given = entry.where.get("method", [])
-    for name in map(level_text, given if isinstance(given, list) else [given]):
+    for name in map(level_text, as_list(entry.where.get("method", []))):
         if not any(is_of_family(label, name) for label in design.methods):
             yield from unknown("method", name, design.methods, "where", "method")
     for name in entry.average_over:
@@ -190,7 +198,9 @@ def _expected_problems(value: ExpectedValue, entry: Entry, design: Design) -> It
         for name, level in value.at.items()
         if name != ESTIMAND or name in design.factors
     }
-    unknown_factors = [one for name in at for one in unknown("factor", name, design.factors, "at")]
+    unknown_factors = [
+        problem for name in at for problem in unknown("factor", name, design.factors, "at")
+    ]
     yield from unknown_factors
     if not unknown_factors and not any(fits(condition, at) for condition in design.conditions):
         yield Problem(("at",), f"the study has no condition with {describe(at)}")

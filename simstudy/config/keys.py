@@ -31,6 +31,11 @@ def _number(value: object, check: Callable[[object], float]) -> object:
     return number if isinstance(value, str) else checked
 
 
+def as_list(given: Any) -> list[Any]:
+    """List the values of a key that takes one value or a list of them."""
+    return given if isinstance(given, list) else [given]
+
+
 def short_form(form: Any, spell_out: Callable[[Any], object]) -> BeforeValidator:
     """Let a key also take a value of the type `form`, which `spell_out` turns into the full one."""
     return BeforeValidator(spell_out, json_schema_input_type=form)

@@ -13,8 +13,8 @@ _GROUPS = ("factor", "method", "measure", OUTPUT, ESTIMAND)
 
 def nested_under(given: GivenLabels, group: str) -> Mapping[str, str]:
     """Return the labels that are only for a group, such as the methods or one factor's levels."""
-    own = given.get(group, {})
-    return {} if isinstance(own, str) else own
+    nested = given.get(group, {})
+    return {} if isinstance(nested, str) else nested
 
 
 def unnested(given: GivenLabels) -> dict[str, str]:
@@ -27,8 +27,8 @@ def added(given: GivenLabels, more: Mapping[Any, Any]) -> GivenLabels:
     for key, label in more.items():
         name = level_text(key)
         if isinstance(label, Mapping):
-            own = {level_text(level): str(text) for level, text in label.items()}
-            labels[name] = {**nested_under(given, name), **own}
+            nested = {level_text(level): str(text) for level, text in label.items()}
+            labels[name] = {**nested_under(given, name), **nested}
         else:
             labels[name] = str(label)
     return labels

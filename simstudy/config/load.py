@@ -52,26 +52,32 @@ def read_config(
     Mistakes that prevent further checks are raised. The others are kept in `Config.problems`.
     """
     functions: Functions = {}
+    problems: list[Problem] = []
     if isinstance(source, Mapping):
-        (document, functions), problems, folder = read_mapping(source), list[Problem](), Path.cwd()
+        document, functions = read_mapping(source)
+        folder = Path.cwd()
     else:
-        (document, problems), folder = read_yaml(Path(source)), Path(source).absolute().parent
+        document, problems = read_yaml(Path(source))
+        folder = Path(source).absolute().parent
     if isinstance(document.content, dict):
         document = replace(document, content=document.content | read_mapping(overrides)[0].content)
     study, problems = schema.validate(document, kinds, problems)
     if too_large := list(size_problems(study)):
         document.refuse(problems + too_large)
-    of_design = list(design_problems(study))
-    problems += [*name_problems(study), *(of_design or entry_problems(study.report, study.design))]
-    if not of_design:
-        problems += label_problems(study.labels, study.design)
-    if not problems:  # or a number would be blamed for its entry's mistake
-        problems += number_problems(study.numbers, study.report, study.design)
-    if study.solve and not of_design:
-        problems += under(
-            ("solve",), problems_of(SolutionEntry.of_search(study.solve), study.design)
-        )
+    problems += name_problems(study)
+    problems += list(design_problems(study)) or _report_problems(study, is_sound=not problems)
     return Config(study, document, folder.resolve(), functions, overrides, tuple(problems))
+
+
+def _report_problems(study: Study, is_sound: bool) -> list[Problem]:
+    """Check all that refers to the design. `is_sound` says that nothing else was wrong."""
+    design = study.design
+    problems = [*entry_problems(study.report, design), *label_problems(study.labels, design)]
+    if is_sound and not problems:  # or a number would be blamed for its entry's mistake
+        problems += number_problems(study.numbers, study.report, design)
+    if study.solve:
+        problems += under(("solve",), problems_of(SolutionEntry.of_search(study.solve), design))
+    return problems
 
 
 def stored_study(content: Mapping[str, Any], kinds: schema.Kinds, folder: Path) -> Study:

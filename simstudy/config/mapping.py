@@ -20,13 +20,16 @@ def read_mapping(config: Mapping[str, Any]) -> tuple[Document, Functions]:
 
 
 def _takes_a_function(place: Place) -> bool:
-    step = place[:-1] if place[-1:] == ("use",) else place
-    is_measure = step[-2:-1] == ("measures",) and place[-1] == "use"
-    is_method = len(step) == 2 and step[0] == "methods"
-    is_named = len(step) > 1 and len(step) <= {"setup": 2, "stages": 3}.get(str(step[0]), 0)
-    is_single = step in (("setup",), ("data",), ("score",), ("derive",))
-    is_figure = step[:1] == ("report",) and place[2:] == ("plot", "use")
-    return is_method or is_named or is_measure or is_single or is_figure
+    """Whether the place is a step's, or that of the `use` of a step, a measure or a figure."""
+    match place:
+        case (*_, "measures", _, "use") | ("report", _, "plot", "use"):
+            return True
+    match place[:-1] if place[-1:] == ("use",) else place:
+        case ("setup" | "data" | "score" | "derive",):
+            return True
+        case ("setup" | "methods" | "stages", _) | ("stages", _, _):
+            return True
+    return False
 
 
 class _Converter:
@@ -45,7 +48,8 @@ class _Converter:
         if callable(value) and _takes_a_function(place):
             return self._name(value)
         is_levels = (len(place) == 2 and place[0] == "factors") or place[2:-1] == ("grid",)
-        if hasattr(value, "tolist") and (is_levels or not getattr(value, "ndim", 0)):
+        is_scalar = not getattr(value, "ndim", 0)
+        if hasattr(value, "tolist") and (is_levels or is_scalar):  # as NumPy and pandas values do
             value = value.tolist()
         if isinstance(value, Mapping):
             return {str(key): self.convert(item, (*place, str(key))) for key, item in value.items()}

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field, StrictBool, StrictStr, WithJsonSchema
 
 from simstudy.config.document import Problem
-from simstudy.config.keys import Model, Names, Number, short_form
+from simstudy.config.keys import Model, Names, Number, as_list, short_form
 from simstudy.config.steps import Seconds, Step
 
 OF_ESTIMATES = ("curves", "lollipop", "nested", "heat")
@@ -16,15 +16,9 @@ WITH_NEEDS = ("nested", "heat", "qq", "draws")
 NO_FIGURE = "none"  # the type that `plot: false` stands for
 _OF_A_FUNCTION = {"use", "arguments", "timeout", "size"}
 _USUAL_TIMEOUT = 60.0  # seconds
-
-
-def _listed(given: object) -> object:
-    if given is None:
-        return []
-    return given if isinstance(given, list) else [given]
-
-
-_Numbers = Annotated[list[Number], short_form(Number | None, _listed)]
+_Numbers = Annotated[
+    list[Number], short_form(Number | None, lambda given: [] if given is None else as_list(given))
+]
 # Any text is read, since only the entry can say which types suit it.
 _Type = Annotated[str, WithJsonSchema({"enum": [*OF_ESTIMATES, *OF_REPLICATES, NO_FIGURE]})]
 _Function = Annotated[StrictStr, Field(pattern=":")]
@@ -99,12 +93,12 @@ class Plot(Model):
                 yield Problem((name,), f'"{name}" is for a function of your own, named by "use"')
         if self.x_log is not None and self.type not in (None, "curves", "draws"):
             yield Problem(("x_log",), '"x_log" is for a plot of these types: curves, draws')
-        takers = {
+        types_by_key = {  # None is the type that the design chooses
             "x": (None, "curves", "lollipop", "heat", "box", "violin", "scatter"),
             "y": ("heat", "scatter"),
             "color": (None, "curves", "lollipop", "nested", "box", "violin", "qq"),
         }
-        for key, types in takers.items():
+        for key, types in types_by_key.items():
             if getattr(self, key) and self.type not in types:
                 yield Problem(
                     (key,),

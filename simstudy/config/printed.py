@@ -42,12 +42,9 @@ class Printed:
         return cls(float(number), None if text.strip().lstrip("+-").isdigit() else decimals)
 
     def __str__(self) -> str:
-        if self.decimals is None:
+        if self.decimals is None or -4 < self.decimals <= 0:
             return f"{self.value:.0f}"
-        if -4 < self.decimals <= 0:
-            return f"{self.value:.0f}"
-        text = f"{self.value * 10.0**self.decimals:.0f}e{-self.decimals}"
-        return f"{self.value:.{self.decimals}f}" if self.decimals > 0 else text
+        return self._exactly()
 
     def times(self, scale: float) -> Self:
         """Multiply by a power of ten, keeping the same significant digits."""
@@ -62,8 +59,11 @@ class Printed:
         return self.value if self.of(self.value) == self else self._exactly()
 
     def _exactly(self) -> str:
+        """Write the number so that its last digit shows, as in 0.70 or 12e3."""
         decimals = self.decimals or 0
-        return str(self) if decimals > 0 else f"{self.value * 10.0**decimals:.0f}e{-decimals}"
+        if decimals > 0:
+            return f"{self.value:.{decimals}f}"
+        return f"{self.value * 10.0**decimals:.0f}e{-decimals}"
 
     def rounding(self, usual_decimals: int) -> float:
         """Give the largest rounding error, which is half a unit of the last digit."""
@@ -86,5 +86,5 @@ def usual_decimals(column: Iterable[Printed]) -> int:
 
     They are the commonest among the other numbers, and the larger count in a tie.
     """
-    counts = Counter(one.decimals for one in column if one.decimals is not None)
+    counts = Counter(number.decimals for number in column if number.decimals is not None)
     return max(counts, key=lambda decimals: (counts[decimals], decimals), default=0)

@@ -27,6 +27,7 @@ OPTIONAL_KEYS = [
 ]
 _LIKENESS_OF_A_SLIP = 0.75  # that of "dtaa" and "data"
 _STAND_INS = {"seed": 0, "replicates": 1, "timeout": None, "title": "", "aim": ""}
+_STAND_IN_ENTRY = {"kind": "mean", "of": "seconds"}
 _WANTED = {
     "int_type": "a whole number",
     "float_type": "a number",
@@ -53,38 +54,26 @@ def validate(
     Wrong values are replaced by stand-ins, so that other checks can go on. If that gives no valid
     study, the mistakes are raised.
     """
-    content, problems = copy.deepcopy(document.content), list(earlier)
+    content = copy.deepcopy(document.content)
+    problems = list(earlier)
     if not isinstance(content, dict):
         message = "a config is a mapping with seed, replicates, data and methods"
         document.refuse([*problems, Problem((), message)])
     for key in OPTIONAL_KEYS:
         if content.get(key, "") is None:  # a heading whose lines are all commented out
             del content[key]
-    problems += _unknown_keys(content, Study, ())
-    problems += _unknown_in_steps(content.get("setup"), Storable, ("setup",))
-    for name, stage in stages.items() if isinstance(stages := content.get("stages"), dict) else ():
-        problems += _unknown_in_steps(stage, Stage, ("stages", name))
-    for key in ("data", "score", "derive"):
-        problems += _unknown_keys(content.get(key), Data if key == "data" else Step, (key,))
-    problems += _unknown_keys(content.get("replicates"), Until, ("replicates",))
-    problems += _unknown_keys(content.get("solve"), Solve, ("solve",))
+    problems += _unknown_in_study(content)
     problems += _read_expected(content.get("solve"), document, ("solve",))
-    if isinstance(methods := content.get("methods"), dict):
-        for label, method in methods.items():
-            problems += _unknown_keys(method, Method, ("methods", label))
-    for name, quoted in own.items() if isinstance(own := content.get("numbers"), dict) else ():
-        problems += _unknown_keys(quoted, Quoted, ("numbers", name))
-    for index, given in enumerate(content["report"] if _has_list(content, "report") else ()):
+    for index, given in enumerate(_list_at(content, "report")):
         entry, wrong = _entry(given, kinds, document, ("report", index))
-        content["report"][index] = entry or kinds["mean"].model_validate(
-            {"kind": "mean", "of": "seconds"}
-        )
+        content["report"][index] = entry or kinds["mean"].model_validate(_STAND_IN_ENTRY)
         problems += wrong
     try:
         return Study.model_validate(content), problems
     except ValidationError as error:
         wrong = list(_explained(error, content, ()))
-    content |= {key: _STAND_INS[str(key)] for (key, *_), _ in wrong if key in _STAND_INS}
+    wrong_keys = {problem.place[0] for problem in wrong}
+    content |= {key: value for key, value in _STAND_INS.items() if key in wrong_keys}
     try:
         return Study.model_validate(content), problems + wrong
     except ValidationError:
@@ -101,8 +90,29 @@ def checked_entry(keys: Mapping[str, Any], kinds: Kinds) -> Entry:
     return entry
 
 
-def _has_list(mapping: Any, key: str) -> bool:
-    return isinstance(mapping, dict) and isinstance(mapping.get(key), list)
+def _list_at(mapping: Any, key: str) -> list[Any]:
+    """The list under a key. It is empty if either has the wrong type, which pydantic reports."""
+    given = _mapping(mapping).get(key)
+    return given if isinstance(given, list) else []
+
+
+def _mapping(given: Any) -> dict[str, Any]:
+    return given if isinstance(given, dict) else {}
+
+
+def _unknown_in_study(content: dict[str, Any]) -> Iterator[Problem]:
+    """Report and remove the unknown keys of every part but the report's entries."""
+    yield from _unknown_keys(content, Study, ())
+    yield from _unknown_in_steps(content.get("setup"), Storable, ("setup",))
+    for name, stage in _mapping(content.get("stages")).items():
+        yield from _unknown_in_steps(stage, Stage, ("stages", name))
+    parts = {"data": Data, "score": Step, "derive": Step, "replicates": Until, "solve": Solve}
+    for key, model in parts.items():
+        yield from _unknown_keys(content.get(key), model, (key,))
+    for label, method in _mapping(content.get("methods")).items():
+        yield from _unknown_keys(method, Method, ("methods", label))
+    for name, quoted in _mapping(content.get("numbers")).items():
+        yield from _unknown_keys(quoted, Quoted, ("numbers", name))
 
 
 def _entry(
@@ -112,18 +122,20 @@ def _entry(
         return None, [Problem(place, "an entry must be a mapping, such as {kind: mean, of: loss}")]
     if "kind" not in given:
         return None, [Problem(place, f'the key "kind" is missing.{suggest("", kinds)}')]
-    if not (kind := kinds.get(name := str(given["kind"]))):
+    name = str(given["kind"])
+    if name not in kinds:
         return None, [Problem(place, f'unknown kind "{name}".{suggest(name, kinds)}')]
+    kind = kinds[name]
     problems = list(_unknown_keys(given, kind, place))
     problems += _read_expected(given, document, place)
     problems += _unknown_keys(given.get("plot"), Plot, (*place, "plot"))
-    for index, claim in enumerate(given["claims"] if _has_list(given, "claims") else ()):
+    for index, claim in enumerate(_list_at(given, "claims")):
         problems += _unknown_keys(claim, Claim, (*place, "claims", index))
     try:
         entry = kind.model_validate(given)
     except ValidationError as error:
         return None, problems + list(_explained(error, given, place))
-    return None if problems else entry, problems
+    return (None if problems else entry), problems
 
 
 def _unknown_keys(mapping: Any, model: type[BaseModel], place: Place) -> Iterator[Problem]:
@@ -161,15 +173,11 @@ def _unknown_in_steps(given: Any, model: type[Step], place: Place) -> Iterator[P
 
 def _read_expected(holder: Any, document: Document, place: Place) -> list[Problem]:
     """Check the keys of an `expected`, and restore its numbers as typed, with trailing zeros."""
-    expected, place = (
-        holder.get("expected") if isinstance(holder, dict) else None,
-        (*place, "expected"),
-    )
+    expected = _mapping(holder).get("expected")
+    place = (*place, "expected")
     problems = list(_unknown_keys(expected, Expected, place))
-    for index, value in enumerate(
-        expected["values"] if expected and _has_list(expected, "values") else ()
-    ):
-        for key in value if isinstance(value, dict) else ():
+    for index, value in enumerate(_list_at(expected, "values")):
+        for key in _mapping(value):
             if key not in ExpectedValue.model_fields and is_number(value[key]):
                 value[key] = document.numerals.get((*place, "values", index, key), value[key])
     return problems

@@ -60,6 +60,6 @@ def taking_problems(
         TopologicalSorter(needs).prepare()
     except CycleError as error:
         names = error.args[1][::-1]
-        role = next(one for one in taken if one.name == names[0] and names[1] in taken[one])
+        role = next(role for role in taken if role.name == names[0] and names[1] in taken[role])
         circle = ", which takes ".join(f'"{name}"' for name in names[1:])
         yield Problem(role.place, f'"{names[0]}" takes {circle}. No step can need its own value')

@@ -102,14 +102,14 @@ class Study(Model):
     def crossed(self) -> dict[str, Any]:
         """The crossed factors and stages, and any argument solved for, at its two bounds."""
         listed = {name for row in self.listed for name in row}
-        stages = {name: own for name, own in self.alternatives.items() if name not in listed}
+        stages = {name: labels for name, labels in self.alternatives.items() if name not in listed}
         solved = {self.solve.argument: self.solve.between} if self.solve else {}
         return self.factors | stages | solved
 
     @cached_property
     def alternatives(self) -> dict[str, list[str]]:
         """The labels of each stage that has alternatives, and so is a factor."""
-        return {name: list(own) for name, own in self.stages.items() if isinstance(own, dict)}
+        return {name: list(given) for name, given in self.stages.items() if isinstance(given, dict)}
 
     @cached_property
     def setups(self) -> dict[Role, Storable]:
@@ -130,9 +130,8 @@ class Study(Model):
         """Every method, with each `grid` expanded to one method for each combination."""
         found = []
         for family, method in self.families.items():
-            for combination in itertools.product(
-                *filter(None, map(named_levels, method.grid.values()))
-            ):
+            axes = [named_levels(given) for given in method.grid.values()]
+            for combination in itertools.product(*filter(None, axes)):  # an empty one is refused
                 pairs = list(zip(method.grid, combination, strict=False))
                 words = ", ".join(f"{name}={level_text(level)}" for name, (level, _) in pairs)
                 arguments = method.arguments | {name: value for name, (_, value) in pairs}
@@ -182,14 +181,13 @@ class Study(Model):
             names += ["data", *self.stages]
         if role == SCORE:
             names.append("result")
-        return (*names, *(one.name for one in self.setups if role != SETUP))
+        return (*names, *(setup.name for setup in self.setups if role != SETUP))
 
     def step_called(self, name: str, condition: Condition) -> Role:
         """Find the step whose value a parameter of that name gets under a condition."""
         if name in self.stages:
-            return Role(
-                "stage", level_text(condition[name]) if name in self.alternatives else "", name
-            )
+            label = level_text(condition[name]) if name in self.alternatives else ""
+            return Role("stage", label, name)
         return next(role for role in (DATA, *self.setups) if role.name == name)
 
     def timeout_of(self, role: Role) -> float:
@@ -224,7 +222,7 @@ class Study(Model):
 
     @cached_property
     def levels(self) -> dict[str, list[Level]]:
-        return {name: [level for level, _ in own] for name, own in self.named_levels.items()}
+        return {name: [level for level, _ in pairs] for name, pairs in self.named_levels.items()}
 
     @property
     def grid_size(self) -> tuple[int, int]:
@@ -233,9 +231,9 @@ class Study(Model):
             math.prod(len(named_levels(given)) or 1 for given in method.grid.values())
             for method in self.families.values()
         )
-        crossed = math.prod(len(self.levels[name]) for name in self.crossed) // (
-            2 if self.solve else 1
-        )
+        crossed = math.prod(len(self.levels[name]) for name in self.crossed)
+        if self.solve:  # its two bounds make one search
+            crossed //= 2
         return max(len(self.listed), 1) * crossed, methods
 
     @cached_property
@@ -248,7 +246,7 @@ class Study(Model):
         """The conditions that remain after crossing and `exclude`, with the methods."""
         names = self.factor_names
         listed = [{name: shown(level) for name, level in row.items()} for row in self.listed]
-        crossed = list(itertools.product(*map(self.levels.__getitem__, self.crossed)))
+        crossed = list(itertools.product(*(self.levels[name] for name in self.crossed)))
         rows = (
             row | dict(zip(self.crossed, levels, strict=True))
             for row in listed or [{}]
@@ -261,15 +259,17 @@ class Study(Model):
             if not any(fits(row, choice) for choice in excluded)
         ]
         values = {
-            name: {str(level): value for level, value in own if level is not value}
-            for name, own in self.named_levels.items()
+            name: {str(level): value for level, value in pairs if level is not value}
+            for name, pairs in self.named_levels.items()
         }
         return Design(
             names,
             conditions,
             list(self.methods),
-            when={label: self._choice(one.when) for label, one in self.methods.items() if one.when},
-            values={name: own for name, own in values.items() if own},
+            when={
+                label: self._choice(step.when) for label, step in self.methods.items() if step.when
+            },
+            values={name: by_label for name, by_label in values.items() if by_label},
         )
 
     def _choice(self, given: dict[str, Any]) -> dict[str, list[str]]:

@@ -1,5 +1,6 @@
 """This module reads a YAML file as plain Python values, with the line that each came from."""
 
+import itertools
 import re
 import unicodedata
 import warnings
@@ -127,7 +128,7 @@ class _Converter:
         return int(value) if is_count and abs(value) < 2**53 else value
 
     def sequence(self, node: SequenceNode, place: Place) -> list[Any]:
-        for left, right in zip(node.value, node.value[1:], strict=False):
+        for left, right in itertools.pairwise(node.value):
             joined = right.start_mark.index == left.end_mark.index + 1
             if joined and isinstance(right, ScalarNode) and re.fullmatch(r"0\d+", right.value):
                 raise self.refuse(
@@ -149,16 +150,17 @@ class _Converter:
             raise self.refuse(node, f'"{node.value}" reads as one text. {cure}')
 
     def mapping(self, node: MappingNode, place: Place) -> dict[str, Any]:
-        own: dict[str, Any] = {}
+        values: dict[str, Any] = {}
         merged: list[Node] = []
         for key, value in node.value:
             line = key.start_mark.line + 1
             if not isinstance(key, ScalarNode):
                 raise self.refuse(key, "a key must be a name, not a list or a mapping")
-            _refuse_odd_spaces(self.path, [] if key.style else [key.value], line)
+            if not key.style:  # it has no quotes
+                _refuse_odd_spaces(self.path, [key.value], line)
             if str(key.tag) == _TAG + "merge":
                 merged += value.value if isinstance(value, SequenceNode) else [value]
-            elif key.value in own:
+            elif key.value in values:
                 first = self.lines[*place, key.value]
                 message = f'duplicate key "{key.value}", first given on line {first}'
                 again = (*place, f"{key.value} on line {line}")
@@ -166,9 +168,9 @@ class _Converter:
                 self.problems.append(Problem(again, message))
             else:
                 self.lines.setdefault((*place, key.value), line)
-                own[key.value] = self.convert(value, (*place, key.value))
+                values[key.value] = self.convert(value, (*place, key.value))
         for source in merged:
             if not isinstance(source, MappingNode):
                 raise self.refuse(source, '"<<" can merge only a mapping')
-            own = self.convert(source, place) | own
-        return own
+            values = self.convert(source, place) | values
+        return values
