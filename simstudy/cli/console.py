@@ -1,4 +1,4 @@
-"""The listener that a person at a terminal gets: flags in messages, a progress bar and tables."""
+"""Speak to a person at a terminal, with flags in messages, a progress bar and tables."""
 
 import re
 import shlex
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 
 def flag(keyword: str) -> str:
+    """Spell a keyword of the Python API as its flag: retry_failed is --retry-failed."""
     return "--" + keyword.replace("_", "-")
 
 
@@ -28,6 +29,10 @@ def quoted(word: str) -> str:
         return shlex.quote(word)
     # cmd.exe keeps single quotes. It and PowerShell both take double ones.
     return word if re.fullmatch(r"[\w./\\:=+-]+", word) else '"' + word.replace('"', '""') + '"'
+
+
+def _items(given: object) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple) else [given]
 
 
 class Terminal(Listener):
@@ -70,20 +75,18 @@ class Terminal(Listener):
     def command(
         self, name: str, subject: str | list[str] | None, options: Mapping[str, object]
     ) -> str:
+        """Write the command line that does what a call of the Python API would."""
         from simstudy.core.design import level_text
 
-        def each(given: object) -> list[Any]:
-            return list(given) if isinstance(given, list | tuple) else [given]
-
-        words = ["simstudy", "report" if name == "summarise" else name, *map(str, each(subject))]
+        words = ["simstudy", "report" if name == "summarise" else name, *map(str, _items(subject))]
         for keyword, value in options.items():
             if isinstance(value, dict):  # elsewhere than in `where`, a list is one level
                 value = [
                     f"{key}={level_text(level)}"
                     for key, given in value.items()
-                    for level in (each(given) if keyword == "where" else [given])
+                    for level in (_items(given) if keyword == "where" else [given])
                 ]
-            for item in each(value):
+            for item in _items(value):
                 words += [flag(keyword)] if item is True else [flag(keyword), str(item)]
         return " ".join(map(quoted, words))
 

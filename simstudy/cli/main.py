@@ -1,4 +1,7 @@
-"""The commands and their options. Each imports its work when called, to keep `--help` quick."""
+"""This module defines the commands and their options.
+
+Each command imports its work when it is called, to keep `--help` and completion quick.
+"""
 
 import gc
 import io
@@ -9,7 +12,7 @@ from typing import Any, NoReturn
 
 import click
 
-from simstudy.cli import options, revising
+from simstudy.cli import examples, options, revising
 from simstudy.cli.console import Terminal, notify
 from simstudy.cli.options import PATH, Command, Real, single_levels, truths
 from simstudy.core.errors import InputError, RunError
@@ -20,7 +23,11 @@ from simstudy.core.errors import InputError, RunError
 def simstudy() -> None:
     """Run Monte Carlo simulation studies, and get results fit to publish.
 
-    To start: simstudy new mine && simstudy run mine.yaml
+    To start, write a working study and run it:
+
+        simstudy new mine
+
+        simstudy run mine.yaml
     """
 
 
@@ -32,7 +39,7 @@ for _command in (revising.status, revising.log, revising.diff, revising.prune):
 @simstudy.command()
 @options.config
 @options.out
-@options.number("--workers", 1, "Processes on this machine. Default: the usable cores.", 4096)
+@options.number("--workers", 1, "The number of processes. Default: the usable cores.", 4096)
 @options.replicates
 @options.seed
 @options.flag("--fresh", "Set the stored rows aside and compute all again.")
@@ -45,7 +52,15 @@ for _command in (revising.status, revising.log, revising.diff, revising.prune):
 @click.option("--shard", metavar="K/N", help="Compute the Kth of N parts, as one job of an array.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 def run(no_report: bool, **given: Any) -> int:
-    """Compute a study's missing rows and write its report."""
+    """Compute a study's missing rows and write its report.
+
+    CONFIG is the study's YAML file. Stored rows are reused unless an edit has made them stale, so
+    the same command resumes a run that was stopped, or extends one that has finished.
+
+    For example:
+
+        simstudy run mine.yaml --replicates 10000
+    """
     from simstudy.api import calls as api
 
     api.run(**given, report=not no_report, listener=Terminal())
@@ -54,14 +69,14 @@ def run(no_report: bool, **given: Any) -> int:
 
 @simstudy.command()
 @click.argument("paths", nargs=-1, type=PATH, metavar="[PATH]...")
-@options.out
+@options.out_folder("The folder to write to. Default: the results folder, or results/NAME.")
 @options.strict
 @options.csv
 @options.docx
 @options.columns(
     "--estimate", "For a table made elsewhere: the estimates. In a wide one, each method's."
 )
-@options.columns("--se", "Their standard errors.")
+@options.columns("--se", "The estimates' standard errors.")
 @click.option(
     "--truth",
     multiple=True,
@@ -72,15 +87,17 @@ def run(no_report: bool, **given: Any) -> int:
 @click.option(
     "--df", multiple=True, metavar="NUMBER|COLUMN", help="Degrees of freedom, for t intervals."
 )
-@options.columns("--lower", "Lower confidence limits.")
-@options.columns("--upper", "Upper confidence limits.")
-@options.columns("--p", "p-values, which need no --estimate.")
-@options.columns("--converged", "False or 0 for a row to count and leave out.")
-@options.columns("--method", 'The method. Can repeat. Default: a column called "method".')
-@options.columns("--by", "A factor. Can repeat.")
-@options.column("--estimand", "What each row estimates.")
-@options.columns("--ignore", "Pool its levels, though it looks like a factor. Can repeat.")
-@options.column("--replicate", 'The replicate. Default: a column called "replicate" or "rep".')
+@options.columns("--lower", "The lower confidence limits.")
+@options.columns("--upper", "The upper confidence limits.")
+@options.columns("--p", "The p-values, which need no --estimate.")
+@options.columns("--converged", "A column that is false or 0 in rows to count and leave out.")
+@options.columns("--method", 'The column that names the method. Can repeat. Default: "method".')
+@options.columns("--by", "A column that is a factor of the design. Can repeat.")
+@options.column("--estimand", "The column that says what each row estimates.")
+@options.columns("--ignore", "A column to pool over, though it looks like a factor. Can repeat.")
+@options.column(
+    "--replicate", 'The column that numbers the replicates. Default: "replicate" or "rep".'
+)
 @click.option("--baseline", metavar="METHOD", help="The method to compare precision with.")
 @click.option(
     "--common", is_flag=True, default=None, help="Use only the replicates that all methods have."
@@ -95,17 +112,27 @@ def run(no_report: bool, **given: Any) -> int:
 @click.option(
     "--level",
     type=Real(0, 1, min_open=True, max_open=True),
-    help="Confidence level. Default: 0.95.",
+    help="The confidence level. Default: 0.95.",
 )
-@click.option("--mcse", type=click.Choice(["robust", "normal"]), help="Default: robust.")
+@click.option(
+    "--mcse",
+    type=click.Choice(["robust", "normal"]),
+    help="Whether the MCSEs of spreads may assume normal estimates. Default: robust.",
+)
 @options.reading
 def report(
     paths: tuple[Path, ...], out: Path | None, strict: bool, csv: bool, docx: bool, **table: Any
 ) -> int:
-    """Rebuild reports from stored results, or summarise a table made elsewhere.
+    """Rebuild reports, or summarise a table made elsewhere.
 
     PATH is a results folder or a config. With no PATH, every study under results/ is reported.
     With --estimate or --p, each is a CSV, TSV, Parquet, Excel, Stata or R file.
+
+    For example:
+
+        simstudy report results/mine --docx
+
+        simstudy report sims.csv --estimate b --se se --truth 0.5 --by n
     """
     from simstudy.cli.report import report_studies, report_table
 
@@ -122,9 +149,13 @@ def report(
 @simstudy.command()
 @options.config
 @options.out
-@options.number("--rows", 1, "Recompute this many, and not a sample that takes about a minute.")
+@options.number("--rows", 1, "The rows to recompute. Default: as many as take about a minute.")
 def verify(**given: Any) -> int:
-    """Check stored results by recomputing a sample. It changes nothing."""
+    """Check stored results by recomputing a sample. It changes nothing.
+
+    CONFIG is the study's YAML file. The report is also rebuilt from the rows and compared with the
+    stored one. The exit status is 1 if anything differs.
+    """
     from simstudy.api import calls as api
 
     api.verify(**given, listener=Terminal())
@@ -142,7 +173,15 @@ def verify(**given: Any) -> int:
     help="Estimate the replicates needed for this Monte Carlo standard error.",
 )
 def check(**given: Any) -> int:
-    """Validate a study, and time a short pilot."""
+    """Validate a study, and time a short pilot.
+
+    CONFIG is the study's YAML file. The output shows what each function takes, and how long the
+    whole run should last. Nothing is stored.
+
+    For example:
+
+        simstudy check mine.yaml --mcse 0.005
+    """
     from simstudy.api import calls as api
     from simstudy.report.formats import terminal
 
@@ -160,22 +199,48 @@ def check(**given: Any) -> int:
 @click.argument("more_levels", nargs=-1, metavar="")
 @click.option("--method", required=True, metavar="NAME", help="The method's label.")
 @options.number("--replicate", 1, "The replicate, counted from 1.", 10**15, required=True)
-@click.option("--at", multiple=True, metavar="FACTOR=LEVEL ...", help="The condition.")
+@click.option(
+    "--at", multiple=True, metavar="FACTOR=LEVEL ...", help="The condition, such as n=10 sd=3."
+)
 @options.seed
 @options.flag("--pdb", "Open the debugger at the method's first line, and where it raises.")
 @click.option("--save", type=PATH, metavar="FILE", help="Write the data to a .pkl or .rds file.")
 def replay(at: tuple[str, ...], more_levels: tuple[str, ...], **given: Any) -> int:
-    """Run one replicate here, with the full traceback."""
+    """Run one replicate here, with the full traceback.
+
+    CONFIG is the study's YAML file. The method gets the same data and random numbers as in a run,
+    and has no timeout. Its outputs are printed, and no row is stored.
+
+    For example:
+
+        simstudy replay mine.yaml --method Welch --replicate 17 --at n=10
+    """
     from simstudy.cli.replay_command import replay_one
 
     return replay_one(levels=at + more_levels, **given)
 
 
-@simstudy.command()
+@simstudy.command(cls=examples.CommandWithExamples)
 @click.argument("name", type=PATH)
-@click.option("--from", "example", default="ttest", metavar="EXAMPLE", help="Default: ttest.")
+@click.option(
+    "--from",
+    "example",
+    default="ttest",
+    metavar="EXAMPLE",
+    shell_complete=examples.completions,
+    help="The example to copy. Default: ttest.",
+)
 def new(name: Path, example: str) -> int:
-    """Write a working study to edit."""
+    """Write a working study to edit.
+
+    It copies an example to NAME.yaml and its code, or to the folder NAME if the example is a whole
+    paper, and overwrites none of your files. Beside the config it puts simstudy.schema.json, from
+    which an editor completes the keys. `simstudy new --help` lists the examples.
+
+    To start from a study of coverage:
+
+        simstudy new mine --from coverage
+    """
     from simstudy.cli.new import copy_example
 
     return copy_example(name, example)
@@ -187,6 +252,10 @@ def schema() -> int:
 
     With it, an editor completes a config's keys and explains them. `simstudy new` writes it beside
     the config, as simstudy.schema.json, and names it in the config's first line.
+
+    To renew that file after an upgrade:
+
+        simstudy schema > simstudy.schema.json
     """
     from simstudy.analysis.kinds import ESTIMATORS
     from simstudy.config.json_schema import schema_text
@@ -198,23 +267,35 @@ def schema() -> int:
 @simstudy.command()
 @click.argument("file", type=PATH)
 @options.columns(
-    "--time", "Numbers or dates. Repeat it for a date in parts, or for a time of day or an hour."
+    "--time",
+    "The times, as numbers or dates. Repeat it for a date in parts, or to add a time of day.",
 )
-@options.column("--value", "The values. Needed if several columns could be.")
-@options.columns("--ignore", "Pool the series that it tells apart. Can repeat.")
+@options.column("--value", "The series' values. Needed if several columns could hold them.")
+@options.columns("--ignore", "A column that tells apart series which should be pooled. Can repeat.")
 @click.option(
     "--period",
     type=Real(0, 1e300),
     metavar="X",
     help="The length of a season, or 0 for none. Default: the calendar's.",
 )
-@options.out
+@options.out_folder("The folder to write to. Default: results/NAME-trend, after the file.")
 @options.number("--m", 1, "Use this many neurons, instead of averaging over 1 to --max-m.", 50)
 @options.number("--max-m", 1, "The most neurons to try. Default: 10.", 50, default=10)
-@options.number("--starts", 1, "Starts for each m. Default: 4.", 1000, default=4)
-@click.option("--biases/--no-biases", default=True, help="Without them, it is the paper's network.")
-@click.option("--optimiser", default="lm", metavar="NAME", help="lm (default), varpro or bfgs.")
-@options.number("--seed", 0, "Seed of the starts. Default: 0.", default=0)
+@options.number(
+    "--starts", 1, "Random starts for each number of neurons. Default: 4.", 1000, default=4
+)
+@click.option(
+    "--biases/--no-biases",
+    default=True,
+    help="Whether the neurons have biases, as by default. Giordano's network has none.",
+)
+@click.option(
+    "--optimiser",
+    default="lm",
+    metavar="NAME",
+    help="How to fit each network: lm (default), varpro or bfgs.",
+)
+@options.number("--seed", 0, "The seed of the random starts. Default: 0.", default=0)
 @options.reading
 @click.option(
     "--dates",
@@ -222,7 +303,15 @@ def schema() -> int:
     help="How to read 01/02/2020, where the column leaves that open.",
 )
 def fit(**given: Any) -> int:
-    """Estimate the trend of a series in a CSV, TSV, Parquet, Excel, Stata or R file."""
+    """Estimate the trend of a series in a file.
+
+    FILE is a CSV, TSV, Parquet, Excel, Stata or R file. The trend is fitted by small neural
+    networks, and is written as trend.csv, trend.png and trend.pdf.
+
+    For example:
+
+        simstudy fit sales.csv --time month --value units
+    """
     from simstudy.cli.fit import fit_file
 
     return fit_file(**given)
@@ -244,7 +333,10 @@ def main() -> NoReturn:
 
 
 def exit_status(arguments: list[str] | None) -> int:
-    """Run a command, and show any error. With None click reads it, and on Windows expands *.csv."""
+    """Run a command, show any error, and return the exit status.
+
+    Given None, click reads the process's own arguments, and on Windows expands such as *.csv.
+    """
     try:
         return simstudy.main(arguments, prog_name="simstudy", standalone_mode=False)
     except click.ClickException as error:

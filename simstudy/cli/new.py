@@ -1,72 +1,68 @@
-"""`simstudy new`: copy an example under the user's own name."""
+"""`simstudy new` copies an example under the user's own name, with a schema for the editor."""
 
 import json
 import os
 import re
 from pathlib import Path
 
+from simstudy.analysis.kinds import ESTIMATORS
 from simstudy.cli.console import notify, quoted
+from simstudy.cli.examples import MAIN_CONFIG, examples
+from simstudy.config.json_schema import schema_text
 from simstudy.core.errors import InputError, suggest
-from simstudy.languages.libraries import PACKAGE
 
-_LOCAL_FILE = re.compile(r'(?<=: )"(\w+(\.py|\.R))(?=:)')
-_MAIN_CONFIG = "study.yaml"
+_CODE_FILE = re.compile(r'(?<=: )"(\w+(\.py|\.R))(?=:)')  # "ttest.py in use: "ttest.py:t_test"
 _SOURCE_SUFFIXES = {".R", ".csv", ".py", ".tex", ".yaml"}
+_SCHEMA_FILE = "simstudy.schema.json"
+_SCHEMA_COMMENT = f"# yaml-language-server: $schema={_SCHEMA_FILE}\n"
 
 
 def copy_example(name: Path, example: str) -> int:
     """Copy an example to files, or to a folder, called `name`, overwriting nothing."""
-    examples = _examples()
-    if not (source := examples.get(Path(example).stem)):
-        raise InputError(f'--from: there is no example "{example}".{suggest(example, examples)}')
+    sources = examples()
+    source = sources.get(Path(example).stem)
+    if not source:
+        raise InputError(f'--from: there is no example "{example}".{suggest(example, sources)}')
     if source.is_dir():
-        files = _folder_files(source, name)
-        advice = (
-            f"Wrote {len(files)} files to {name}. Next, in that folder: simstudy run {_MAIN_CONFIG}"
-        )
+        files, config = _folder_files(source, name), name / MAIN_CONFIG
+        advice = f"Wrote the study to {name}. Next, in that folder: simstudy run {MAIN_CONFIG}"
     else:
-        files = _renamed_files(source, name)
-        config = quoted(str(next(iter(files))))
-        advice = f"Wrote {' and '.join(map(str, files))}. Next: simstudy run {config}"
+        config = _config_called(name)
+        files = _renamed_files(source, config)
+        advice = f"Wrote {' and '.join(map(str, files))}. Next: simstudy run {quoted(str(config))}"
     if taken := [path for path in files if os.path.lexists(path)]:
         raise InputError(f"{taken[0]} already exists. Choose another name")
+    schema = config.with_name(_SCHEMA_FILE)
+    if not os.path.lexists(schema):  # the studies in a folder share one
+        files[schema] = schema_text(ESTIMATORS)
     try:
-        for path, content in files.items():
+        for path, text in files.items():
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(content, "utf-8")
+            path.write_text(_SCHEMA_COMMENT + text if path.suffix == ".yaml" else text, "utf-8")
     except OSError as error:
         raise InputError(f"cannot write {error.filename or name}: {error.strerror}") from None
     notify(advice)
     return 0
 
 
-def _examples() -> dict[str, Path]:
-    """The config or the folder of each teaching example, and then of each paper's study."""
-    # A wheel carries a copy of the checkout's configs/.
-    papers = next(filter(Path.is_dir, (PACKAGE / "configs", PACKAGE.parent / "configs")))
-    teaching = papers / "examples"
-    folders = [config.parent for config in teaching.glob(f"*/{_MAIN_CONFIG}")]
-    paths = sorted([*teaching.glob("*.yaml"), *folders]) + sorted(papers.glob("*.yaml"))
-    return {path.stem: path for path in paths}
-
-
 def _folder_files(source: Path, name: Path) -> dict[Path, str]:
-    """The sources of an example that is a folder, without anything that was built there."""
+    """Read the sources of an example that is a folder, but nothing that was built there."""
     sources = [path for path in sorted(source.iterdir()) if path.suffix in _SOURCE_SUFFIXES]
     return {name / path.name: path.read_text("utf-8") for path in sources}
 
 
-def _renamed_files(source: Path, name: Path) -> dict[Path, str]:
-    """An example's config, and then its code, each called `name`."""
+def _config_called(name: Path) -> Path:
     stem = re.sub(r"\.(ya?ml|py)$", "", name.name)
     if not stem.strip(". "):
         raise InputError(f'"{name}" cannot name a study. Try: simstudy new mine')
-    config, text = name.with_name(f"{stem}.yaml"), source.read_text("utf-8")
-    files = {
-        config: _LOCAL_FILE.sub(
-            lambda one: json.dumps(stem + one[2], ensure_ascii=False)[:-1], text
-        )
-    }
-    for file, suffix in _LOCAL_FILE.findall(text):
-        files[name.with_name(stem + suffix)] = (source.parent / file).read_text("utf-8")
+    return name.with_name(f"{stem}.yaml")
+
+
+def _renamed_files(source: Path, config: Path) -> dict[Path, str]:
+    """Read an example's config and its code, and name each file after the new config."""
+    text = source.read_text("utf-8")
+    opening = json.dumps(config.stem, ensure_ascii=False).removesuffix('"')  # escaped for YAML
+    files = {config: _CODE_FILE.sub(lambda found: opening + found[2], text)}
+    for file, suffix in _CODE_FILE.findall(text):
+        files[config.with_suffix(suffix)] = (source.parent / file).read_text("utf-8")
     return files

@@ -10,12 +10,14 @@ import click
 
 
 class Command(click.Command):
-    """Refuses a repeated flag, of which click would keep the last value."""
+    """This command refuses a repeated flag, of which click would keep the last value."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        is_completing = ctx.resilient_parsing  # the shell asks what may come next
         _, _, in_order_given = self.make_parser(ctx).parse_args(list(args))
         for given, times in Counter(in_order_given).items():
-            if times > 1 and isinstance(given, click.Option) and not given.multiple:
+            is_single = isinstance(given, click.Option) and not given.multiple
+            if times > 1 and is_single and not is_completing:
                 names = " or ".join(given.opts + given.secondary_opts)
                 raise click.UsageError(f"{names} can be given only once.", ctx)
         return super().parse_args(ctx, args)
@@ -45,7 +47,7 @@ class Real(click.FloatRange):
 
 
 def levels(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Any:
-    """Each column's levels, from COLUMN=LEVEL."""
+    """Read repeated COLUMN=LEVEL flags as the levels of each column."""
     found: dict[str, list[str]] = {}
     for text in texts:
         name, equals, level = text.partition("=")
@@ -56,7 +58,7 @@ def levels(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Any
 
 
 def single_levels(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
-    """One level of each column, from COLUMN=LEVEL."""
+    """Read repeated COLUMN=LEVEL flags as one level of each column."""
     found = levels(context, option, texts) or {}
     if len(found) < len(texts):
         raise click.BadParameter("it takes one level of each column.")
@@ -97,15 +99,19 @@ def columns(name: str, help: str) -> _Option:
     return column(name, help, multiple=True)
 
 
+def out_folder(help: str) -> _Option:
+    return click.option("--out", type=PATH, metavar="DIR", help=help)
+
+
 def reading(command: Callable[..., int]) -> Callable[..., int]:
-    """The flags of every command that reads a table."""
+    """Add the flags of every command that reads a table."""
     flags = (
         click.option(
             "--where",
             multiple=True,
             metavar="COLUMN=LEVEL",
             callback=levels,
-            help="Keep only such rows. Can repeat.",
+            help="Keep only the rows that have this level. Can repeat.",
         ),
         click.option(
             "--sheet", metavar="NAME", help="A workbook's sheet, or an .RData file's frame."
@@ -116,7 +122,9 @@ def reading(command: Callable[..., int]) -> Callable[..., int]:
             metavar="LINE",
             help="The line that names the columns, or 0 for none.",
         ),
-        click.option("--na", multiple=True, metavar="CODE", help="A code for a gap. Can repeat."),
+        click.option(
+            "--na", multiple=True, metavar="CODE", help="A code for a missing value. Can repeat."
+        ),
         click.option(
             "--decimal",
             type=click.Choice(["point", "comma"]),
@@ -130,9 +138,9 @@ def reading(command: Callable[..., int]) -> Callable[..., int]:
 
 PATH = click.Path(path_type=Path, readable=False)
 config = click.argument("config", type=PATH)
-out = click.option("--out", type=PATH, metavar="DIR", help="Folder. Default: results/NAME.")
+out = out_folder("The results folder. Default: results/NAME, after the config.")
 seed = number("--seed", 0, "Use this seed instead of the config's.")
-replicates = number("--replicates", 1, "Use this many instead of the config's.")
+replicates = number("--replicates", 1, "Use this many replicates instead of the config's.")
 strict = flag("--strict", 'Exit with 1 unless the verdict is "agrees" and every claim holds.')
 csv = flag("--csv", "Also write replicates.csv, for R and Stata.")
 docx = flag("--docx", "Also write report.docx, for Word.")

@@ -24,7 +24,9 @@ def _show(title: str, keys: list[str], columns: list[str], rows: Sequence[Sequen
 
 
 def _time(seconds: float) -> str:
-    return "not known" if math.isnan(seconds) else duration(seconds) if seconds else ""
+    if math.isnan(seconds):
+        return "not known"
+    return duration(seconds) if seconds else ""
 
 
 @click.command(cls=Command)
@@ -33,7 +35,11 @@ def _time(seconds: float) -> str:
 @options.replicates
 @options.seed
 def status(**given: Any) -> int:
-    """Show what a run would reuse and compute. It changes nothing."""
+    """Show what a run would reuse and compute. It changes nothing.
+
+    CONFIG is the study's YAML file. For each method, it counts the rows that are reused, stale and
+    missing, and gives the reason and the time that is left.
+    """
     from simstudy.api.planning import planned
 
     methods, sentences = planned(**given, listener=Terminal())
@@ -57,7 +63,11 @@ def status(**given: Any) -> int:
 @options.config
 @options.out
 def log(config: Path, out: Path | None) -> int:
-    """List the finished runs that changed the results, with their numbers for diff."""
+    """List the finished runs that changed the results.
+
+    CONFIG is the study's YAML file, or its results folder. Each run has a number, by which
+    `simstudy diff` can pick it.
+    """
     from simstudy.api.locating import folder_of
     from simstudy.store.history import revisions
     from simstudy.store.log import Log
@@ -93,6 +103,10 @@ def diff(old: Path, new: Path | None) -> int:
 
     OLD and NEW are results folders or configs, and @N after either picks that run of its log. With
     OLD alone, its last two runs are compared, or run N with the last.
+
+    For example:
+
+        simstudy diff mine.yaml@1 mine.yaml@3
     """
     from simstudy.api.differences import compare, opened
     from simstudy.report.changes import headline, tables
@@ -111,7 +125,10 @@ def diff(old: Path, new: Path | None) -> int:
 @options.out
 @options.flag("--yes", "Delete without asking.")
 def prune(config: Path, out: Path | None, yes: bool) -> int:
-    """Delete the stored rows that the last finished run does not use."""
+    """Delete the stored rows that the last finished run does not use.
+
+    CONFIG is the study's YAML file, or its results folder. It shows what will go, and asks first.
+    """
     from simstudy.api.locating import folder_of, is_config
     from simstudy.store import files
     from simstudy.store.folder import locked, refuse_unless_ours

@@ -8,7 +8,6 @@ import ast
 import inspect
 import itertools
 import json
-from functools import cache
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
@@ -21,6 +20,7 @@ from simstudy.config.study import Study
 
 _DIALECT = "http://json-schema.org/draft-07/schema#"  # the one that most editors know
 _QUOTED_NUMBER = rf"^\s*{NUMERAL.pattern}\s*$"
+_BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
 _YES_OR_NO = "^([01TtFfYyNn]|[Tt]rue|TRUE|[Ff]alse|FALSE|[Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF)$"
 
 
@@ -60,7 +60,6 @@ def _entry_of_any_kind(kinds: Kinds) -> JsonSchemaValue:
     }
 
 
-@cache
 def _descriptions(model: type[Model]) -> dict[str, str]:
     """Read the docstring under each of a model's keys, including those that it inherits.
 
@@ -81,6 +80,11 @@ def _descriptions(model: type[Model]) -> dict[str, str]:
 
 class _Generator(GenerateJsonSchema):
     """Pydantic calls one of these methods for each type that it meets in a model."""
+
+    def generate_inner(self, schema: Any) -> JsonSchemaValue:
+        """Rename the bounds that follow a validator, which pydantic leaves under its own names."""
+        described = super().generate_inner(schema)
+        return {_BOUNDS.get(keyword, keyword): value for keyword, value in described.items()}
 
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
         described = super().model_schema(schema)

@@ -4,7 +4,16 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, Strict, StrictStr, WrapValidator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    Strict,
+    StrictStr,
+    WithJsonSchema,
+    WrapValidator,
+)
 
 from simstudy.config.document import Problem
 from simstudy.core.errors import suggest
@@ -49,6 +58,8 @@ def one_or_more(item: Any) -> BeforeValidator:
 Whole = Annotated[int, Strict(), BeforeValidator(_whole)]
 Number = Annotated[float, Strict(), Field(allow_inf_nan=False), WrapValidator(_number)]
 Names = Annotated[list[str], one_or_more(StrictStr)]
+# Any value is read, so that the design's checks can say what is wrong with it.
+Levels = Annotated[Any, WithJsonSchema({"type": ["array", "object"]})]
 MeasureName = Annotated[str, Field(examples=list(MEASURES))]  # which an editor offers
 
 

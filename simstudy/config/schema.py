@@ -25,9 +25,18 @@ Kinds = Mapping[str, type[Entry]]
 OPTIONAL_KEYS = [
     field.alias or name for name, field in Study.model_fields.items() if not field.is_required()
 ]
+_PARTS: dict[str, type[BaseModel]] = {
+    "data": Data,
+    "score": Step,
+    "derive": Step,
+    "replicates": Until,
+    "solve": Solve,
+}
 _LIKENESS_OF_A_SLIP = 0.75  # that of "dtaa" and "data"
+# These replace wrong values, so that the checks can go on and report every mistake at once.
 _STAND_INS = {"seed": 0, "replicates": 1, "timeout": None, "title": "", "aim": ""}
 _STAND_IN_ENTRY = {"kind": "mean", "of": "seconds"}
+# By the type of pydantic's error, what the value should have been.
 _WANTED = {
     "int_type": "a whole number",
     "float_type": "a number",
@@ -106,8 +115,7 @@ def _unknown_in_study(content: dict[str, Any]) -> Iterator[Problem]:
     yield from _unknown_in_steps(content.get("setup"), Storable, ("setup",))
     for name, stage in _mapping(content.get("stages")).items():
         yield from _unknown_in_steps(stage, Stage, ("stages", name))
-    parts = {"data": Data, "score": Step, "derive": Step, "replicates": Until, "solve": Solve}
-    for key, model in parts.items():
+    for key, model in _PARTS.items():
         yield from _unknown_keys(content.get(key), model, (key,))
     for label, method in _mapping(content.get("methods")).items():
         yield from _unknown_keys(method, Method, ("methods", label))

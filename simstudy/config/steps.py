@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import Discriminator, Field, StrictStr, Tag
 
 from simstudy.config.document import Place
-from simstudy.config.keys import Model, Number, Whole, short_form
+from simstudy.config.keys import Levels, Model, Number, Whole, short_form
 
 _KEYS = {"method": "methods", "stage": "stages"}
 
@@ -90,7 +90,7 @@ class Method(Stage):
 
     when: dict[str, Any] = {}
     """The levels at which the method runs, such as {n: [50]}. By default it runs at all."""
-    grid: dict[str, Any] = {}
+    grid: dict[str, Levels] = {}
     """Arguments with several values, such as {lam: [0.5, 2]}. Each combination is a method."""
 
 

@@ -9,7 +9,7 @@ from pydantic import Field, SerializeAsAny, model_validator
 
 from simstudy.config.amount import Solve, Until
 from simstudy.config.entries import Entry, OwnMeasure
-from simstudy.config.keys import Model, Whole
+from simstudy.config.keys import Levels, Model, Whole
 from simstudy.config.levels import chosen, named_levels, shown
 from simstudy.config.quoted import Quoted
 from simstudy.config.steps import (
@@ -53,7 +53,7 @@ class Study(Model):
     """A search for the value of an argument, such as a sample size, that meets a target."""
     timeout: Seconds | None = None
     """The seconds that one stage, method or score may take on one replicate."""
-    factors: dict[str, Any] = {}
+    factors: dict[str, Levels] = {}
     """Each factor's levels, as a list or by name, such as {n: [50, 200]}. All are crossed."""
     listed: list[dict[str, Any]] = Field([], alias="conditions")
     """Rows such as {d: 1, n: 50}, crossed with `factors`, for a design that is no full grid."""

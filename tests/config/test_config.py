@@ -2,6 +2,7 @@
 
 import pytest
 
+from simstudy.api.locating import read_study
 from tests.support.lab import CODE, assert_same
 
 GOOD = """\
@@ -53,6 +54,26 @@ def test_a_mistake_is_named_with_its_line(lab, old, new, line, cause):
     messages = lab.refused("run", "study.yaml").splitlines()
     assert any(f"study.yaml:{line}: " in one and cause in one for one in messages), messages
     assert not (lab.out / "replicates.parquet").exists()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cure"),
+    [
+        ("[5, 9]", "[10 30]", "put commas between them: [10, 30]"),
+        ("of: x", "of: x, rows: [n method]", "put commas between them: [n, method]"),
+        ("seed: 7", "seed: 7\ninclude: base.yaml", 'unknown key "include". Remove it, or choose'),
+    ],
+)
+def test_a_beginners_mistake_gets_one_message_with_its_cure(lab, old, new, cure):
+    lab.study()
+    lab.write("study.yaml", GOOD.replace(old, new))
+    (message,) = lab.refused("check", "study.yaml").splitlines()
+    assert cure in message
+
+
+def test_a_level_may_have_a_space(lab):
+    lab.write("study.yaml", GOOD.replace("[5, 9]", '[model 1, "10 30"]'))
+    assert read_study(lab.path / "study.yaml").study.levels == {"n": ["model 1", "10 30"]}
 
 
 @pytest.mark.parametrize(

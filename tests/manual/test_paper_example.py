@@ -28,10 +28,12 @@ def test_new_copies_the_folder_and_overwrites_nothing(lab):
     assert list(contents(lab.path).values()) == [b"precious"]
 
     lab.cli("new", "mine", "--from", "paper")
-    copies = list((lab.path / "mine").iterdir())
+    copies = [path for path in (lab.path / "mine").iterdir() if path.suffix != ".json"]
     assert {path.suffix for path in copies} == {".yaml", ".py", ".R", ".csv", ".tex"}
     for copy in copies:
-        assert copy.read_text("utf-8") == (EXAMPLES / "paper" / copy.name).read_text("utf-8")
+        text = copy.read_text("utf-8")
+        text = text.removeprefix("# yaml-language-server: $schema=simstudy.schema.json\n")
+        assert text == (EXAMPLES / "paper" / copy.name).read_text("utf-8")
 
 
 @pytest.mark.r
