@@ -132,7 +132,7 @@ def prune(config: Path, out: Path | None, yes: bool) -> int:
     from simstudy.api.locating import folder_of, is_config
     from simstudy.store import files
     from simstudy.store.folder import locked, refuse_unless_ours
-    from simstudy.store.history import pruning_of
+    from simstudy.store.pruning import pruning_of
 
     folder = folder_of(config, out)
     if is_config(config):

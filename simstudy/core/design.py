@@ -1,4 +1,4 @@
-"""This module defines the terms that all layers share: levels, conditions and result columns."""
+"""Define the terms that all layers share: levels, conditions and the columns of results."""
 
 import itertools
 import math
@@ -56,7 +56,8 @@ class Design:
         return self.values.get(factor, {}).get(level, level) if isinstance(level, str) else level
 
     def levels(self, factor: str) -> list[Level]:
-        return list({level_text(one[factor]): one[factor] for one in self.conditions}.values())
+        levels = (condition[factor] for condition in self.conditions)
+        return list({level_text(level): level for level in levels}.values())
 
     def without(self, *factors: str) -> "Design":
         """Give the design that is left when estimates span all levels of some factors."""
@@ -66,7 +67,7 @@ class Design:
             list({describe(rest): rest for rest in rests}.values()),
             self.methods,
             when={
-                label: {name: own for name, own in choice.items() if name not in factors}
+                label: {name: chosen for name, chosen in choice.items() if name not in factors}
                 for label, choice in self.when.items()
             },
             values=self.values,
@@ -98,11 +99,11 @@ def describe(condition: Mapping[str, object]) -> str:
 def fits(
     levels: Mapping[str, object], choice: Mapping[str, object], as_far_as_known: bool = False
 ) -> bool:
-    """Whether a cell's levels are among those chosen. Every key that selects rows asks this.
+    """Whether a cell's levels are among those that a key such as `when` or `where` chooses.
 
     `choice` has a level or a list of them for some factors, and a list may itself be a level. Under
-    "method", a grid's label stands for all its methods. A cell that lacks a factor, as an average
-    may, fits only `as_far_as_known`.
+    "method", a grid's label stands for all its methods. A cell that lacks a chosen factor, as an
+    average over it does, fits only if `as_far_as_known` is true.
     """
     for name, given in choice.items():
         if name not in levels and as_far_as_known:

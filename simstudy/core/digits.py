@@ -13,6 +13,8 @@ from simstudy.stats.estimate import Estimate
 
 NOTHING = "n/a"
 _MOST_DIGITS = 8
+_NEGLIGIBLE = 1e-14  # an MCSE below this share of its estimate is rounding error
+_NEAR_OVERFLOW = 1e308  # rounding a larger float up could make it infinite
 _NUDGE = 1 + 4e-15  # more than the error of a sum, and less than any digit that is shown
 
 
@@ -83,46 +85,53 @@ def with_errors(estimates: Sequence[Estimate], fixed: int | None = None) -> list
     more.
     """
     if fixed is not None:
-        return [_with_decimals(one, fixed) for one in estimates]
-    estimates = [  # an MCSE this small is rounding error
-        replace(one, mcse=0.0) if one.mcse < 1e-14 * abs(one.value) else one for one in estimates
-    ]
-    own = [_decimals(one) for one in estimates]
-    known = [decimals for decimals in own if decimals is not None]
-    common = min(known) if known and max(known) - min(known) <= 1 else None
-    return [
-        _with_error(
-            one, common if common is not None and (mine is not None or one.is_share) else mine
-        )
-        for one, mine in zip(estimates, own, strict=True)
-    ]
+        return [_with_decimals(estimate, fixed) for estimate in estimates]
+    estimates = list(map(_without_negligible_mcse, estimates))
+    needed = list(map(_decimals, estimates))
+    known = [decimals for decimals in needed if decimals is not None]
+    can_line_up = bool(known) and max(known) - min(known) <= 1
+    written = []
+    for estimate, decimals in zip(estimates, needed, strict=True):
+        if can_line_up and (decimals is not None or estimate.is_share):
+            decimals = min(known)
+        written.append(_with_error(estimate, decimals))
+    return written
 
 
-def _with_decimals(one: Estimate, decimals: int) -> Written:
-    if not math.isfinite(one.value):
-        return Written(_not_finite(one.value))
-    own = max(decimals, -_exponent(one.mcse)) if 0 < one.mcse < 0.5 * 10**-decimals else decimals
-    return Written(rounded(one.value, decimals), rounded(one.mcse, own))
+def _without_negligible_mcse(estimate: Estimate) -> Estimate:
+    is_negligible = estimate.mcse < _NEGLIGIBLE * abs(estimate.value)
+    return replace(estimate, mcse=0.0) if is_negligible else estimate
 
 
-def _decimals(one: Estimate) -> int | None:
+def _with_decimals(estimate: Estimate, decimals: int) -> Written:
+    value, mcse = estimate.value, estimate.mcse
+    if not math.isfinite(value):
+        return Written(_not_finite(value))
+    would_show_as_zero = 0 < mcse < 0.5 * 10**-decimals
+    mcse_decimals = max(decimals, -_exponent(mcse)) if would_show_as_zero else decimals
+    return Written(rounded(value, decimals), rounded(mcse, mcse_decimals))
+
+
+def _decimals(estimate: Estimate) -> int | None:
     """Return the decimals that give the MCSE two significant digits, or None without an MCSE."""
-    if not (0 < one.mcse < math.inf and math.isfinite(one.value)):
+    value, mcse = estimate.value, estimate.mcse
+    if not (0 < mcse < math.inf and math.isfinite(value)):
         return None
-    decimals = 1 - _exponent(float(f"{one.mcse:.1e}") if one.mcse < 1e308 else one.mcse)
-    return min(decimals, _MOST_DIGITS - 1 - _exponent(one.value)) if one.value else decimals
+    decimals = 1 - _exponent(float(f"{mcse:.1e}") if mcse < _NEAR_OVERFLOW else mcse)
+    return min(decimals, _MOST_DIGITS - 1 - _exponent(value)) if value else decimals
 
 
-def _with_error(one: Estimate, decimals: int | None) -> Written:
-    if not math.isfinite(one.value):
-        return Written(_not_finite(one.value))
-    if decimals is None or not math.isfinite(one.mcse):
-        return Written(plain(one.value), plain(one.mcse))
-    size = max(abs(one.value), one.mcse)
+def _with_error(estimate: Estimate, decimals: int | None) -> Written:
+    value, mcse = estimate.value, estimate.mcse
+    if not math.isfinite(value):
+        return Written(_not_finite(value))
+    if decimals is None or not math.isfinite(mcse):
+        return Written(plain(value), plain(mcse))
+    size = max(abs(value), mcse)
     if size and not 1e-4 <= size < 1e7:
-        digits = max(0, decimals + _exponent(one.value)) if one.value else 0
-        return Written(_scientific(one.value, digits), _scientific(one.mcse, 1))
-    return Written(rounded(one.value, decimals), rounded(one.mcse, decimals))
+        digits = max(0, decimals + _exponent(value)) if value else 0
+        return Written(_scientific(value, digits), _scientific(mcse, 1))
+    return Written(rounded(value, decimals), rounded(mcse, decimals))
 
 
 def _exponent(number: float) -> int:
@@ -130,14 +139,16 @@ def _exponent(number: float) -> int:
 
 
 def _scientific(number: float, decimals: int) -> str:
-    nudged = number * _NUDGE if abs(number) < 1e308 else number
+    nudged = number * _NUDGE if abs(number) < _NEAR_OVERFLOW else number
     mantissa, exponent = f"{nudged:z.{decimals}e}".split("e")
     return f"{mantissa}e{int(exponent)}"
 
 
 def _not_finite(number: float) -> str:
+    if math.isnan(number):
+        return NOTHING
     # With a hyphen for its sign, a spreadsheet would take −∞ for a formula.
-    return NOTHING if math.isnan(number) else "∞" if number > 0 else "−∞"
+    return "∞" if number > 0 else "−∞"
 
 
 def per_cent(share: float) -> str:

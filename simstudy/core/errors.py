@@ -1,4 +1,4 @@
-"""This module has the two errors that stop simstudy, and the wording that messages share."""
+"""Define the errors that stop simstudy, and the wording that their messages share."""
 
 import difflib
 import math
@@ -92,6 +92,6 @@ def counted(number: int, noun: str) -> str:
 def duration(seconds: float) -> str:
     """Write a time in a unit that suits it, such as "3.5 min"."""
     units = (("days", 86400), ("h", 3600), ("min", 60), ("s", 1), ("ms", 1e-3), ("µs", 1e-6))
-    unit, size = next((one for one in units if seconds >= 2 * one[1]), units[-1])
+    unit, size = next(((unit, size) for unit, size in units if seconds >= 2 * size), units[-1])
     amount = seconds / size
     return "n/a" if math.isnan(amount) else f"{amount:,.{0 if amount >= 10 else 1}f} {unit}"

@@ -1,4 +1,4 @@
-"""This module lets a run tell its caller what is going on."""
+"""Let a run tell its caller what is going on."""
 
 import sys
 from collections.abc import Iterator, Mapping
@@ -24,9 +24,8 @@ class Progress(NamedTuple):
     def __str__(self) -> str:
         left = self.seconds_left
         estimate = "" if left is None else f", about {duration(max(left, 2))} left"
-        return f"{self.done:,} of {self.total:,} {self.unit}{estimate}" + (
-            self.long_call and f"; {self.long_call}"
-        )
+        remark = f"; {self.long_call}" if self.long_call else ""
+        return f"{self.done:,} of {self.total:,} {self.unit}{estimate}{remark}"
 
 
 class Listener:

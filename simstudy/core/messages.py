@@ -17,11 +17,13 @@ Channel = PipeConnection  # between a worker and its supervisor
 PYTHON = ".py"  # a language is known by the suffix of its files
 
 
-# A worker keeps its call under way in shared memory, where that outlives its crash or kill. CALL is
-# its position in the task from 1, or 0 between calls. The supervisor adds the seconds for which the
-# job was suspended, and when that call had started.
-CALL, REPLICATE, IS_BLOCK, STARTED, SUSPENDED, SUSPENDED_CALL = range(SLOT_SIZE := 6)
-LONGEST_POLL = 0.2  # seconds between a supervisor's looks at them
+# A worker describes the call that it is making in a slot of shared memory, which its supervisor can
+# read even after a crash. These are the positions of its numbers. CALL counts the task's calls
+# from 1, and is 0 between calls. The supervisor writes the last two: the seconds for which the job
+# was suspended, as by Ctrl-Z, and the STARTED of the call during which that happened.
+SLOT_SIZE = 6
+CALL, REPLICATE, IS_BLOCK, STARTED, SUSPENDED, SUSPENDED_CALL = range(SLOT_SIZE)
+LONGEST_POLL = 0.2  # seconds between a supervisor's looks at the slot
 
 
 class Target(NamedTuple):
@@ -55,15 +57,14 @@ class Job:
     library_settings: dict[str, dict[str, Any]]
     imports: frozenset[str]  # modules that are taken for libraries, and may be the user's packages
     named_inputs: frozenset[str]  # the files under `inputs`, and those that the code spells
-    packages: dict[str, str]  # those that are, each with its path from `folder`
-    spelled_names: frozenset[str]
-    spelled_suffixes: frozenset[str]
+    packages: dict[str, str]  # the user's own packages, each with its path from `folder`
+    spelled_names: frozenset[str]  # the names of files and folders that occur in the code's strings
+    spelled_suffixes: frozenset[str]  # and the suffixes in its patterns, such as "*.csv"
     seed: int
     only: frozenset[Target] | None = None  # the functions to load, if not all
     mirror: str = ""  # on a cluster: the folder that stands for the user's whole disk
-    versions: dict[Target, dict[str, str]] = field(
-        default_factory=dict
-    )  # that a cluster must match
+    # The versions of another language and its packages, which a cluster must match.
+    versions: dict[Target, dict[str, str]] = field(default_factory=dict)
 
 
 @dataclass

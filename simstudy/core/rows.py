@@ -16,13 +16,17 @@ from simstudy.core.design import element
 SKETCH = ""
 HIDDEN = "\1"  # starts the name of a column that only a later run reads, such as a digest
 VALUE = f"{HIDDEN}value"  # the one such column that holds bytes: a step's stored value
-GIVEN = "\0"  # the estimand that marks a text or a set: see `categories`
+GIVEN = "\0"  # an extra estimand of an output that is a text or a set, to mark that a row gave it
 REMARK = "Message: "  # starts a message that is not a warning, as from R's `message`
 
-
-# The timeout of each step of a method's rows, by how its failures' messages start. The method's own
-# start with nothing.
+# The timeout of each step behind a method's rows. A step is known by the words that start the
+# messages of its failures, which for the method itself are "".
 Limits = dict[str, float]
+
+
+def weight_of(n_rows: int, n_outputs: int) -> int:
+    """Roughly how many numbers some rows hold. All limits on memory are in this unit."""
+    return n_rows * (n_outputs + 8)  # a row's replicate, status, message and time count as 8
 
 
 def is_output(column: str) -> bool:
@@ -74,9 +78,9 @@ class Rows:
 
     @property
     def weight(self) -> int:
-        """Roughly how many numbers the rows hold, which is the unit of the limits on memory."""
-        n_bytes = sum(len(one) for one in self.outputs.get(VALUE, ()) if type(one) is bytes)
-        return len(self) * (len(self.outputs) + 8) + n_bytes // 8
+        """Their `weight_of`, with 8 bytes of a stored value counted as one number."""
+        n_bytes = sum(len(value) for value in self.outputs.get(VALUE, ()) if type(value) is bytes)
+        return weight_of(len(self), len(self.outputs)) + n_bytes // 8
 
     def __getitem__(self, which: slice | NDArray[Any]) -> "Rows":
         return Rows(
@@ -93,22 +97,24 @@ class Rows:
         return self.status == int(Status.ok)  # NumPy is slow to convert an enum
 
     def without_hidden(self) -> "Rows":
-        shown = {k: v for k, v in self.outputs.items() if not k.startswith(HIDDEN)}
-        return replace(self, outputs=shown)
+        shown = [name for name in self.outputs if not name.startswith(HIDDEN)]
+        return replace(self, outputs={name: self.outputs[name] for name in shown})
 
     def without_sketch(self) -> "Rows":
         """Leave only the user's outputs."""
-        return replace(self, outputs={k: v for k, v in self.outputs.items() if is_output(k)})
+        outputs = {name: values for name, values in self.outputs.items() if is_output(name)}
+        return replace(self, outputs=outputs)
 
     def unfit_for(self, limits: Limits) -> NDArray[np.bool_]:
-        """Mark the rows that would end otherwise under these timeouts than they did under theirs.
+        """Mark the rows that would have ended otherwise under these timeouts.
 
-        Those timed out under a lower limit, which is their `seconds`, or took longer than this.
+        Such a row either took longer than is now allowed, or timed out under a lower limit. The
+        `seconds` of a row that timed out are its limit.
         """
         unfit = (self.status <= Status.error) & (self.seconds > limits[""])
         for row in np.flatnonzero(self.status == Status.timeout):
-            blame = max((one for one in limits if self.message[row].startswith(one)), key=len)
-            unfit[row] = self.seconds[row] < limits[blame]
+            step = max((start for start in limits if self.message[row].startswith(start)), key=len)
+            unfit[row] = self.seconds[row] < limits[step]
         return unfit
 
     def column(self, name: str) -> NDArray[np.float64]:
@@ -129,10 +135,12 @@ def from_tuples(rows: Sequence[Row]) -> Rows:
         values = [row.get(name, np.nan) for row in outputs]
         if Vector in set(map(type, values)):
             vectors[name], elements = _elements(values)
-            columns |= {element(name, estimand): own for estimand, own in elements.items()}
-            if GIVEN in elements and any(type(one) is float and one == one for one in values):
-                # Numbers among texts stay in sight, so that the run can refuse them.
-                columns[name] = np.array([one if type(one) is float else np.nan for one in values])
+            columns |= {element(name, estimand): column for estimand, column in elements.items()}
+            if GIVEN in elements:
+                # Numbers among texts keep a column, so that the run can see them and refuse them.
+                numbers = np.array([value if type(value) is float else np.nan for value in values])
+                if not np.isnan(numbers).all():
+                    columns[name] = numbers
         else:
             columns[name] = np.array(values)
     return Rows(
@@ -159,9 +167,8 @@ def _elements(values: list[Any]) -> tuple[tuple[str, ...], dict[str, NDArray[np.
     for names, rows in rows_with.items():
         block = np.array([values[index].values for index in rows])
         matrix[np.ix_([position[name] for name in names], rows)] = block.T
-    return next(iter(rows_with)) if len(rows_with) == 1 else (), dict(
-        zip(position, matrix, strict=True)
-    )
+    common_estimands = next(iter(rows_with)) if len(rows_with) == 1 else ()
+    return common_estimands, dict(zip(position, matrix, strict=True))
 
 
 def merged_vectors(parts: Iterable[Mapping[str, Sequence[str]]]) -> dict[str, tuple[str, ...]]:

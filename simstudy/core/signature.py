@@ -1,4 +1,4 @@
-"""This module describes a user's function in plain values that a worker can send back."""
+"""Describe a user's function in plain values that a worker can send back."""
 
 from dataclasses import dataclass
 from typing import Any

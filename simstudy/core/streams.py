@@ -59,7 +59,7 @@ def setup_key(
     setups: Sequence[bytes] = (),
 ) -> bytes:
     """Return the key of a set-up's stream. `setups` has the keys of those that it takes."""
-    named = [name, [one.hex() for one in setups]] if name else []
+    named = [name, [setup.hex() for setup in setups]] if name else []
     return key(seed, "setup", essential(arguments, defaults), *named)
 
 
@@ -70,7 +70,7 @@ def data_key(
 
     `setups` are the keys of the set-ups that the data function takes, in order of name.
     """
-    return key(seed, essential(arguments, defaults), *(one.hex() for one in setups))
+    return key(seed, essential(arguments, defaults), *(setup.hex() for setup in setups))
 
 
 def stage_key(data: bytes, name: str, label: str) -> bytes:

@@ -15,7 +15,7 @@ from simstudy.core.rows import HIDDEN, Rows, Status, concatenate
 # Replicates in a batch, unless the data step sets `batch`. Changing it changes rows by rounding.
 BLOCK = 100
 DATA_INPUT, RESULT_INPUT = "data", "result"
-SPARED = f"{HIDDEN}spared"  # a column that is 1 in the stale rows that a worker sends back as sound
+SPARED = f"{HIDDEN}spared"  # a column that is 1 in stale rows that need not be computed again
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class Call:
     @cached_property
     def has_only_scalars(self) -> bool:
         """Say whether every argument is a scalar, so that a shallow copy shares nothing mutable."""
-        return all(isinstance(one, int | float | str | None) for one in self.arguments.values())
+        return all(isinstance(value, int | float | str | None) for value in self.arguments.values())
 
 
 def in_order(ends: Iterable[Call]) -> tuple[Call, ...]:
@@ -98,9 +98,9 @@ class Earlier(NamedTuple):
 class Memory:
     """A memory tells a task what earlier runs have left, and what to leave for later ones."""
 
-    # The calls to digest, each with the most bytes that are worth it, and the study's own names.
+    # The calls whose values get a digest, each with the most bytes that are worth the time.
     digested: Mapping[Call, float] = field(default_factory=dict)
-    names: frozenset[str] = frozenset()
+    names: frozenset[str] = frozenset()  # that the study's own files define
     values: Mapping[Call, Rows] = field(default_factory=dict)  # so far, of each call to be stored
     stale_values: Mapping[Call, Earlier] = field(default_factory=dict)
     stale_rows: Mapping[Call, Earlier] = field(default_factory=dict)  # by their last call
@@ -130,7 +130,7 @@ class Task:
     def calls(self) -> tuple[Call, ...]:
         """All its calls, depth first: those that take a value follow the call that made it."""
         position = {call: index for index, call in enumerate(in_order(self.ends))}
-        return in_order(sorted(self.ends, key=lambda end: [position[one] for one in end.chain]))
+        return in_order(sorted(self.ends, key=lambda end: [position[step] for step in end.chain]))
 
     @property
     def block(self) -> int:
@@ -154,8 +154,9 @@ class Task:
         """Mark the wanted rows that need a call: in its replicate if any do, or else its block."""
         wanted = self.wanted & np.array([[spot.call in end.chain] for end in self.ends])
         replicates = self.first + np.arange(wanted.shape[1])
-        if not spot.is_block and (own := wanted & (replicates == spot.replicate)).any():
-            return own
+        in_replicate = wanted & (replicates == spot.replicate)
+        if in_replicate.any() and not spot.is_block:
+            return in_replicate
         size = max(spot.call.batch, self.block, 1)
         return wanted & ((replicates - 1) // size == (spot.replicate - 1) // size)
 

@@ -7,6 +7,7 @@ of an environment variable.
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from simstudy.languages.table import LANGUAGES
 from simstudy.store.files import REPORT, TREND, digest, file_digest
@@ -26,28 +27,36 @@ def input_name(path: str | Path, folder: Path, top: str = "") -> str:
     return Path(os.path.relpath(path, folder)).as_posix() if is_near else str(path)
 
 
-def split(name: str) -> tuple[str, str, str]:
-    """Split an input's name into its prefix, its path and, for a listing, the kind of entry."""
+class Parts(NamedTuple):
+    """The parts of an input's name, such as "listing: ", "data" and "*.csv"."""
+
+    prefix: str  # empty for a file's content
+    path: str
+    kind: str = ""  # of the entries in a listing
+
+
+def split(name: str) -> Parts:
     if name.startswith(LISTING):
         path, _, kind = name.removeprefix(LISTING).rpartition("/*")
-        return LISTING, path, f"*{kind}"
+        return Parts(LISTING, path, f"*{kind}")
     prefix = next(filter(name.startswith, (PRESENCE, VARIABLE)), "")
-    return prefix, name.removeprefix(prefix), ""
+    return Parts(prefix, name.removeprefix(prefix))
 
 
 def joined(prefix: str, path: str, kind: str = "") -> str:
     """Build an input's name from the parts that `split` gives."""
-    return prefix + path + (kind and f"/{kind}")
+    return prefix + path + (f"/{kind}" if kind else "")
 
 
 def salted(name: str, salt: str) -> str:
     """Give a variable's name that salt in place of any other, or none if `salt` is empty.
 
-    The digest covers the whole name, so a later run needs nothing else to make it again.
+    A variable may hold a secret, so its value is digested together with a salt. The salt is stored
+    in the name, from which a later run can make the same digest.
     """
     if not name.startswith(VARIABLE):
         return name
-    return name.partition("=")[0] + (salt and f"={salt}")
+    return name.partition("=")[0] + (f"={salt}" if salt else "")
 
 
 def variable_digest(name: str, environment: Mapping[str, str]) -> str:
@@ -72,10 +81,10 @@ def input_digest(folder: Path, name: str) -> str | None:
     if prefix == PRESENCE:
         return "present" if os.path.exists(path) else None  # noqa: PTH110 - never raises
     if os.path.isdir(path):  # noqa: PTH112 - a data set in several files
-        files = input_paths(folder, name)
-        return digest(
-            repr([(file.relative_to(path), file_digest(file)) for file in files]).encode()
-        )
+        digests = [
+            (file.relative_to(path), file_digest(file)) for file in input_paths(folder, name)
+        ]
+        return digest(repr(digests).encode())
     if (found := file_digest(path)) and (language := LANGUAGES.get(path.suffix.lower())):
         return digest(language.part("essence")(path.read_bytes()))
     return found
@@ -96,7 +105,7 @@ def entries(folder: Path) -> list[str]:
     """The names in a folder that may be data, with a slash after each folder's."""
     try:
         with os.scandir(folder) as found:
-            names = [entry.name + "/" * entry.is_dir() for entry in found]
+            names = [f"{entry.name}/" if entry.is_dir() else entry.name for entry in found]
     except (OSError, ValueError):
         return []
     return sorted(

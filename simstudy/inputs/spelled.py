@@ -1,6 +1,6 @@
 """Find the data files that a step names in its strings.
 
-Compiled code and subprocesses can open these without the watcher seeing it.
+Compiled code and subprocesses can open these without Python seeing it.
 """
 
 import os
@@ -16,7 +16,8 @@ from simstudy.languages.modules import is_file
 _PATH = re.compile(r"[\w.~/\\-]+")  # within a command or a query
 _HAS_SUFFIX = re.compile(r"\w\.[A-Za-z]\w*$")
 _SUFFIX_ALONE = re.compile(r"(?:^|[*\\])(\.\w+)\$?$")  # as in ".csv", "*.csv" or "\\.csv$"
-_LONGEST, _MOST_ENTRIES = 1000, 20_000
+_LONGEST = 1000  # characters of a string that may be a path
+_MOST_ENTRIES = 20_000  # files and folders that are searched
 
 
 def paths_in(strings: Iterable[str]) -> set[str]:
@@ -49,7 +50,7 @@ class SpelledFiles:
             found += [file for name in names for file in self._by_name.get(name, ())]
             # A folder that it spells may lie outside, as ../data or ROOT / "data" does.
             folders = [top / path for path in paths for top in (self._folder, self._folder.parent)]
-            found += [one / name for one in filter(os.path.isdir, folders) for name in names]
+            found += [place / name for place in filter(os.path.isdir, folders) for name in names]
         files = {os.path.normpath(file) for file in found if is_file(file)}
         return {
             input_name(file, self._folder)

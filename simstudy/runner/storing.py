@@ -41,15 +41,15 @@ class Storing:
 
     def __init__(self, graph: Graph, folder: Folder, record: Record, inputs: InputsRead) -> None:
         self._graph, self._folder, self.inputs, self.record = graph, folder, inputs, record
-        self._own, log = folder.own, folder.log
+        self._appender, log = folder.appender, folder.log
         # More finely than the record, since jobs that see no other are put in order by it.
-        self._own.manifest.started = datetime.now(UTC).isoformat()
+        self._appender.manifest.started = datetime.now(UTC).isoformat()
         self.notes = log.notes(log.writers)
         learnt.recall_timings(graph, self.notes)
         self._timing_keys = learnt.timing_keys(graph)
         self.earlier, self.work = Stored(graph, log), Work(graph)
         # Values have log files of their own, so that reading rows never loads one.
-        self._buffers = [Buffer(self._own, graph.fingerprints.codes) for _ in range(3)]
+        self._buffers = [Buffer(self._appender, graph.fingerprints.codes) for _ in range(3)]
         self._new, self._spared, self._values = self._buffers
         self._spared_labels: set[str] = set()
         self._first_rows: list[LogFile] = []  # that this run stored before it started again
@@ -124,7 +124,7 @@ class Storing:
                 self.checkpoint()
         self.checkpoint()
         self.earlier.add(log_files := self._new.handed_over())
-        self._own.manifest.kept |= {log_file.name: account for log_file in log_files}
+        self._appender.manifest.kept |= {log_file.name: account for log_file in log_files}
         if log_files:
             self._announce()
 
@@ -147,7 +147,10 @@ class Storing:
 
     def accounts_of_kept_rows(self) -> list[str]:
         """Say which stale rows were kept, for the methods whose kept rows are still in use."""
-        manifests = [*(writer.manifest for writer in self._folder.log.writers), self._own.manifest]
+        manifests = [
+            *(writer.manifest for writer in self._folder.log.writers),
+            self._appender.manifest,
+        ]
         accounts = {name: account for one in manifests for name, account in one.kept.items()}
         in_use = (log_file.name for log_file in self.earlier.valid if log_file.name in accounts)
         return list(dict.fromkeys(map(accounts.__getitem__, in_use)))
@@ -185,12 +188,12 @@ class Storing:
                 self.checkpoint()
         if self.has_begun:
             self._condemn_new(self._graph.study.methods if labels is None else labels)
-            self._own.manifest.state = State.abandoned
+            self._appender.manifest.state = State.abandoned
             self._announce()
 
     def finish(self, notices: Sequence[str], checks: Sequence[str]) -> Tally:
         """Write the results and their record, and return the tally of failures and warnings."""
-        graph, manifest = self._graph, self._own.manifest
+        graph, manifest = self._graph, self._appender.manifest
         found = {
             "inputs": self.inputs.files(),
             "step_seconds": {
@@ -208,12 +211,12 @@ class Storing:
             tally = self._finish_job() if self._folder.part else self._export()
             if self.has_begun:
                 manifest.state = State.finished
-                self._own.save()
+                self._appender.save()
         return tally
 
     def _export(self) -> Tally:
         """Publish the rows. A run that found nothing new leaves no trace in the log."""
-        folder, manifest, log = self._folder, self._own.manifest, self._folder.log
+        folder, manifest, log = self._folder, self._appender.manifest, self._folder.log
         last, code = log.last_finished, self._graph.code
         with folder.exporting(self.record, self._cell_ids(), self._log_files()) as written:
             self.record, tally, manifest.export = written
@@ -236,7 +239,7 @@ class Storing:
         own = [
             log_file for log_file in self._log_files() if log_file.path.is_relative_to(folder.cache)
         ]
-        self._own.manifest.files = [log_file.path.name for log_file in own]
+        self._appender.manifest.files = [log_file.path.name for log_file in own]
         self._announce()
         return tally
 
@@ -270,7 +273,7 @@ class Storing:
 
     def _announce(self) -> None:
         """Write down what the run is, where its rows are, and what it has learnt and condemned."""
-        record, manifest, view = self.record, self._own.manifest, self._view()
+        record, manifest, view = self.record, self._appender.manifest, self._view()
         if self._folder.part:  # as the whole study's, for a report of all the jobs
             whole = record.replicates * len(record.counts)
             record = record.model_copy(update={"counts": [], "firsts": [], "rows_planned": whole})
@@ -279,7 +282,7 @@ class Storing:
                 self._folder.begin()
             manifest.condemns = list(dict.fromkeys([*manifest.condemns, *self.earlier.condemned]))
             manifest.notes = self._news()
-            self._own.announce(record.to_bytes(), view)
+            self._appender.announce(record.to_bytes(), view)
         self.has_begun = self._is_announced = True
 
     def _news(self) -> dict[str, dict[str, object]]:

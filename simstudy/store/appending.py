@@ -15,6 +15,8 @@ from simstudy.store.log_file import FULL, LogFile, Source, new_log_file
 from simstudy.store.record import RECORD
 from simstudy.store.writer import MANIFEST, VIEW, Manifest, View, holdings_of
 
+_MOST_WAITING = 4 * FULL  # the weight of rows at which a checkpoint is due, whatever the time
+
 
 class Appender:
     """Writes one writer's files. The manifest always comes before the rows that it describes."""
@@ -23,11 +25,9 @@ class Appender:
         self.name = f"{rank:06d}-{uuid.uuid4().hex[:8]}"
         self.path, self.manifest = place / self.name, Manifest()
         self.numbers = itertools.count(1)
-        self.has_begun = False
 
     def save(self) -> None:
         write_manifest(self.path, self.manifest)
-        self.has_begun = True
 
     def announce(self, record: bytes, view: View) -> None:
         """Say what the run is and where its earlier rows are, so that a report can read them."""
@@ -49,7 +49,9 @@ class Appender:
         self.save()
 
     def _hold(self, log_files: Sequence[LogFile]) -> None:
-        if (holds := holdings_of(log_files, self.manifest.holds)) != self.manifest.holds:
+        """List these files' cells in the manifest, before the files are written."""
+        holds = holdings_of(log_files, self.manifest.holds)
+        if holds != self.manifest.holds:
             self.manifest.holds = holds
             self.save()
 
@@ -59,13 +61,16 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
 
 
 class Buffer:
-    """Collects rows, and appends them at each checkpoint."""
+    """Collects rows, and appends them at each checkpoint.
+
+    Until a log file is full, each checkpoint replaces it with one that has the new rows too.
+    """
 
     def __init__(self, appender: Appender, codes: Mapping[str, Code]) -> None:
         self.log_files: list[LogFile] = []
         self._appender, self._codes = appender, codes
         self._open: dict[Source, list[Rows]] = defaultdict(list)
-        self._stored = self._added = 0
+        self._stored = self._added = 0  # the weights of the open rows: on disk, and in all
 
     def add(self, cell: CellId, rows: Rows, method: str, processor: str, steps: Hashable) -> None:
         self._open[Source(cell, method, processor, steps)].append(rows)
@@ -77,17 +82,15 @@ class Buffer:
 
     @property
     def is_full(self) -> bool:
-        return self._added >= 4 * FULL
+        return self._added >= _MOST_WAITING
 
     def checkpoint(self, inputs: Mapping[Any, Inputs]) -> None:
         """Write the rows collected so far. `inputs` has the files that each set of steps read."""
         if not self.has_unstored:
             return
-        appender = self._appender
-        number = self.log_files[-1].number if self._stored else next(appender.numbers)
-        log_file = appender.append(
-            new_log_file(appender.path, number, self._open, self._codes, inputs)
-        )
+        number = self.log_files[-1].number if self._stored else next(self._appender.numbers)
+        unwritten = new_log_file(self._appender.path, number, self._open, self._codes, inputs)
+        log_file = self._appender.append(unwritten)
         superseded = self.log_files.pop() if self._stored else None
         self.log_files.append(log_file)
         self._stored = self._added

@@ -40,7 +40,7 @@ class Index:
         return self._pieces.get(key, [])
 
     def pieces(self, cell: CellId) -> list[tuple[LogFile, Piece]]:
-        return [found for found in self.versions(cell.key) if found[1].code == cell.code]
+        return [(file, piece) for file, piece in self.versions(cell.key) if piece.code == cell.code]
 
     def outputs(self, cell: CellId) -> list[str]:
         pieces = sorted((piece for _, piece in self.pieces(cell)), key=lambda piece: piece.first)
@@ -68,26 +68,33 @@ class Index:
     def reading(self, cells: Sequence[CellId]) -> Iterator[CellId]:
         """Yield the cells in turn, having read as many ahead as fit in memory.
 
-        Cells that share their data share their log files, which would else be read once for each.
+        Cells that share their data share their log files, which are then read once for them all.
         """
         start = 0
         while start < len(cells):
-            end, weight, ahead = start, 0, defaultdict(list)
-            while end < len(cells) and weight <= _HELD:
-                pieces = self.pieces(cells[end])
-                weight += sum(piece.weight for _, piece in pieces)
-                for log_file, piece in pieces if weight <= _HELD else ():
-                    ahead[log_file].append(piece)
-                end += weight <= _HELD or end == start
-            self._ahead = {}
-            for log_file, own in ahead.items():
-                rows = self._loaded.get(log_file) or log_file.load()
-                self._ahead |= {
-                    (log_file, piece.offset): rows_of(rows, piece, as_a_copy=True) for piece in own
-                }
+            n_read = self._read_ahead(cells[start:])
+            end = start + max(n_read, 1)  # a cell that is too large by itself is read as it is used
             yield from cells[start:end]
             start = end
         self._ahead = {}
+
+    def _read_ahead(self, cells: Sequence[CellId]) -> int:
+        """Read as many of the first cells as fit in memory, and return how many that is."""
+        n_read, weight, wanted = 0, 0, defaultdict(list)
+        for cell in cells:
+            pieces = self.pieces(cell)
+            weight += sum(piece.weight for _, piece in pieces)
+            if weight > _HELD:
+                break
+            n_read += 1
+            for log_file, piece in pieces:
+                wanted[log_file].append(piece)
+        self._ahead = {}
+        for log_file, its_pieces in wanted.items():
+            rows = self._loaded.get(log_file) or log_file.load()
+            for piece in its_pieces:
+                self._ahead[log_file, piece.offset] = rows_of(rows, piece, as_a_copy=True)
+        return n_read
 
     def _last(self, cell: CellId, replicates: int) -> int:
         return min(replicates, max((piece.last for _, piece in self.pieces(cell)), default=0))
@@ -100,6 +107,7 @@ class Index:
                 if piece.first <= last and piece.last >= first
             ]
         )
+        # `unique` finds the first row of each replicate, so it looks from the end for the latest.
         numbers, from_end = np.unique(rows.replicate[::-1], return_index=True)
         return rows[len(rows) - 1 - from_end[(numbers >= first) & (numbers <= last)]]
 
@@ -110,7 +118,7 @@ class Index:
         """
         if (rows := self._loaded.pop(log_file, None)) is None:
             rows = log_file.load()
-            held = rows.weight + sum(one.weight for one in self._loaded.values())
+            held = rows.weight + sum(loaded.weight for loaded in self._loaded.values())
             while held > _HELD and self._loaded:
                 held -= self._loaded.pop(next(iter(self._loaded))).weight
         self._loaded[log_file] = rows
@@ -125,23 +133,22 @@ class Index:
 class StudyIndex(Index):
     """Gives a study's cells as its results have them, with every value of each text and set."""
 
-    def __init__(
-        self, log_files: Collection[LogFile], cells: Sequence[CellId], record: Record
-    ) -> None:
-        super().__init__(log_files)
+    def __init__(self, files: Collection[LogFile], cells: Sequence[CellId], record: Record) -> None:
+        super().__init__(files)
         occurring: dict[str, None] = {}
         for cell, count in zip(cells, record.replicates_by_cell, strict=True):
             if marks := [element(name, GIVEN) for name in marked(super().outputs(cell))]:
                 occurring |= dict.fromkeys(marks)
                 for rows in self.rows(cell, count):  # the cache may hold more rows than those
-                    occurring |= {name: None for name, own in rows.outputs.items() if 1 in own}
+                    occurring |= {name: None for name in rows.outputs if 1 in rows.outputs[name]}
         self.categories = categories_in(occurring)
 
     def outputs(self, cell: CellId) -> list[str]:
         return completed_names(super().outputs(cell), self.categories)
 
     def vectors(self, cell: CellId) -> dict[str, tuple[str, ...]]:
-        return {name: self.categories.get(name, own) for name, own in super().vectors(cell).items()}
+        stored = super().vectors(cell)
+        return {name: self.categories.get(name, estimands) for name, estimands in stored.items()}
 
     def standing(self, cell: CellId, replicates: int, limits: Limits) -> Iterator[Rows]:
         """The cell's `rows`, less those that another `timeout` has made stale."""

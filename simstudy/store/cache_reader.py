@@ -3,6 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from simstudy.core.errors import InputError
 from simstudy.core.rows import Rows, concatenate
 from simstudy.store.cache import StudyIndex
@@ -28,10 +30,11 @@ class CachedCells(LazyCells):
         self.n_rows = weight = 0
         for key in self._places:
             if rows := self._read(key):
-                nothing = dict.fromkeys(rows.outputs, (empty := concatenate([])).seconds)
-                self.shapes[key] = replace(empty, outputs=nothing, vectors=rows.vectors)
+                no_values = dict.fromkeys(rows.outputs, np.empty(0))
+                self.shapes[key] = replace(concatenate([]), outputs=no_values, vectors=rows.vectors)
                 self.n_rows += len(rows)
-                if (weight := weight + rows.weight) <= _HELD_WEIGHT:
+                weight += rows.weight
+                if weight <= _HELD_WEIGHT:
                     self._held[key] = rows
 
     def __getitem__(self, key: Key) -> Rows:
@@ -43,10 +46,10 @@ class CachedCells(LazyCells):
         return self.shapes
 
     def _read(self, key: Key) -> Rows:
+        (cell, replicates), (_, method) = self._places[key], key
+        parts = self._index.standing(cell, replicates, self._limits_of(method))
         try:
-            return concatenate(
-                list(self._index.standing(*self._places[key], self._limits_of(key[1])))
-            )
+            return concatenate(list(parts))
         except FileNotFoundError as error:
             raise InputError(
                 f"a later run has removed {error.filename or 'stored rows'}. Load the results again"

@@ -65,6 +65,8 @@ def as_cached(rows: Rows, names: Collection[str]) -> Rows:
     outputs, vectors = dict(rows.outputs), dict(rows.vectors)
     for name in names:
         if columns := [element(name, value) for value in elements_of(name, rows.outputs)]:
-            outputs[element(name, GIVEN)], vectors[name] = 0 * outputs[columns[0]], ()
-            outputs |= {one: np.where(outputs[one] == 1, 1.0, np.nan) for one in columns}
+            outputs[element(name, GIVEN)] = 0 * outputs[columns[0]]  # NaN where a row gave nothing
+            vectors[name] = ()
+            for column in columns:
+                outputs[column] = np.where(outputs[column] == 1, 1.0, np.nan)
     return replace(rows, outputs=outputs, vectors=vectors)

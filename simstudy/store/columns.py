@@ -67,12 +67,9 @@ def no_messages(size: int) -> NDArray[np.object_]:
 
 def has_message(rows: Rows) -> NDArray[np.bool_]:
     """Mark the rows that have an error, a warning or a remark."""
-    is_constant = not rows.message.strides[0]  # as from `no_messages`
-    return (
-        rows.message[:1].astype(bool).repeat(len(rows))
-        if is_constant
-        else rows.message.astype(bool)
-    )
+    if not rows.message.strides[0]:  # all rows share one value, as from `no_messages`
+        return rows.message[:1].astype(bool).repeat(len(rows))
+    return rows.message.astype(bool)
 
 
 def has_warning(rows: Rows) -> NDArray[np.bool_]:
@@ -98,15 +95,15 @@ def to_arrow(rows: Rows, outputs: Iterable[str]) -> dict[str, pa.Array]:
 
 def _blobs(values: NDArray[Any]) -> pa.Array:
     """Make an Arrow array of bytes, in which a row that has none is empty."""
-    own = [one if type(one) is bytes else b"" for one in values]
-    offsets = np.cumsum([0, *map(len, own)], dtype=np.int64)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(own))]
-    return pa.Array.from_buffers(pa.large_binary(), len(own), buffers)
+    blobs = [value if type(value) is bytes else b"" for value in values]
+    offsets = np.cumsum([0, *map(len, blobs)], dtype=np.int64)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(blobs))]
+    return pa.Array.from_buffers(pa.large_binary(), len(blobs), buffers)
 
 
 def _column(table: pa.Table, name: str) -> NDArray[Any]:
     if name == VALUE:
-        return np.array([one or None for one in table[name].to_pylist()], object)
+        return np.array([blob or None for blob in table[name].to_pylist()], object)
     return to_numpy(table[name])
 
 

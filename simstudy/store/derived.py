@@ -40,7 +40,8 @@ class Derived:
             table = pa.Table.from_arrays(
                 arrays, list(self.columns), metadata={"simstudy": json.dumps(header)}
             )
-            pq.write_table(table, sink := io.BytesIO(), write_page_checksum=True)
+            sink = io.BytesIO()
+            pq.write_table(table, sink, write_page_checksum=True)
             content[DERIVED] = sink.getvalue()
         files.publish(folder, content, notify, files.DERIVED)
 

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from simstudy.core.design import Design
 from simstudy.core.errors import without_home
-from simstudy.core.rows import Rows, concatenate
+from simstudy.core.rows import Rows, concatenate, weight_of
 from simstudy.store import columns
 from simstudy.store.cache import StudyIndex
 from simstudy.store.cell_id import CellId
@@ -52,14 +52,15 @@ def export(
     """Write the study's rows as Parquet, and return their record and a tally of failures."""
     index, tally, design = StudyIndex(log_files, cells, record), Tally(), record.design
     record = described(record, cells, index)
-    outputs = list(dict.fromkeys(name for own in record.outputs.values() for name in own))
+    outputs = list(dict.fromkeys(name for names in record.outputs.values() for name in names))
 
     def counted() -> Iterator[Part]:
         counts = record.replicates_by_cell
-        for key, cell, count in zip(design.cell_keys(), index.reading(cells), counts, strict=True):
-            for rows in index.standing(cell, count, record.limits_of(key[1])):
-                tally.add(*key, rows)
-                yield key, _fit_to_publish(rows)
+        places = zip(design.cell_keys(), index.reading(cells), counts, strict=True)
+        for (condition, label), cell, count in places:
+            for rows in index.standing(cell, count, record.limits_of(label)):
+                tally.add(condition, label, rows)
+                yield (condition, label), _fit_to_publish(rows)
 
     tables = tables_of(design, outputs, counted())
     with pq.ParquetWriter(
@@ -101,9 +102,10 @@ def tables_of(design: Design, outputs: Sequence[str], parts: Iterable[Part]) -> 
 
     yield table([])
     group, size = [], 0
-    for part in parts:
-        group.append(part)
-        if (size := size + len(part[1]) * (len(outputs) + 8)) >= _ROW_GROUP:
+    for key, rows in parts:
+        group.append((key, rows))
+        size += weight_of(len(rows), len(outputs))
+        if size >= _ROW_GROUP:
             yield table(group)
             group, size = [], 0
     if size:
@@ -114,15 +116,15 @@ def same_rows(first: Path, second: Path) -> bool:
     """Whether two exports are equal bit for bit, apart from how long each replicate took."""
     try:
         with (
-            pq.ParquetFile(first, page_checksum_verification=True) as one,
-            pq.ParquetFile(second) as other,
+            pq.ParquetFile(first, page_checksum_verification=True) as old,
+            pq.ParquetFile(second) as new,
         ):
-            if one.schema_arrow != other.schema_arrow:
+            if old.schema_arrow != new.schema_arrow:
                 return False
-            names = [name for name in one.schema_arrow.names if name != "seconds"]
-            return one.metadata.num_rows == other.metadata.num_rows and all(
+            names = [name for name in old.schema_arrow.names if name != "seconds"]
+            return old.metadata.num_rows == new.metadata.num_rows and all(
                 ours.equals(theirs)
-                for ours, theirs in zip(_bits(one, names), _bits(other, names), strict=True)
+                for ours, theirs in zip(_bits(old, names), _bits(new, names), strict=True)
             )
     except (OSError, pa.ArrowException):
         return False

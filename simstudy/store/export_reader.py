@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +25,19 @@ _GROUPS_KEPT = 3  # of a larger one
 _ALWAYS_READ = ["replicate", "status", "message", "seconds"]
 
 
+class _Stretch(NamedTuple):
+    """Locates some consecutive rows of one cell, within a row group of the file."""
+
+    group: int
+    start: int
+    end: int
+
+
+class _Stamp(NamedTuple):
+    size: int
+    modified: int
+
+
 class Export(LazyCells):
     """Maps each cell of `replicates.parquet` to its rows, with any derived columns."""
 
@@ -34,7 +47,7 @@ class Export(LazyCells):
         self._name = path
         with self._explained():
             self._stamp = self._stamp_now()
-            self._content = path.read_bytes() if self._stamp[0] < _HELD_BYTES else None
+            self._content = path.read_bytes() if self._stamp.size < _HELD_BYTES else None
             self._metadata = pq.read_metadata(self._source())
         self.n_rows: int = self._metadata.num_rows
         self._all = frozenset().union(*record.outputs.values())
@@ -46,22 +59,21 @@ class Export(LazyCells):
 
     def only(self, key: Key, names: frozenset[str]) -> Rows:
         """Read a cell with only the named outputs. `seconds` may be NaN unless it is named."""
-        own = (*self._record.outputs.get(key[1], []), *self._derived)
-        outputs, stretches = [name for name in own if name in names], self._stretches[key]
+        _, method = key
+        available = (*self._record.outputs.get(method, []), *self._derived)
+        outputs, stretches = [name for name in available if name in names], self._stretches[key]
         decoded = self._all if self._is_small else names
 
         def parts() -> Iterator[Rows]:
             for group, start, end in stretches:
                 rows = self._group(group, decoded)
-                yield replace(rows, outputs={name: rows.outputs[name] for name in outputs})[
-                    start:end
-                ]
+                rows = replace(rows, outputs={name: rows.outputs[name] for name in outputs})
+                yield rows[start:end]
 
         if len(stretches) == 1:
             (rows,) = parts()
         else:
-            size = sum(end - start for _, start, end in stretches)
-            rows = _joined(parts(), size, outputs, "seconds" in names)
+            rows = _joined(parts(), self.size_of(key), outputs, "seconds" in names)
         is_in_order = (rows.replicate[1:] > rows.replicate[:-1]).all()
         return rows if is_in_order else rows[np.argsort(rows.replicate)]
 
@@ -72,8 +84,8 @@ class Export(LazyCells):
         return self._stretches
 
     @cached_property
-    def _stretches(self) -> dict[Key, list[tuple[int, int, int]]]:
-        """Where each cell's rows are: a row group, and a start and an end within it."""
+    def _stretches(self) -> dict[Key, list[_Stretch]]:
+        """Find where each cell's rows are, from where the levels or the method change."""
         design, found = self._record.design, defaultdict(list)
         numbers = {
             tuple(map(level_text, condition.values())): number
@@ -88,19 +100,17 @@ class Export(LazyCells):
                 starts = [0, *(np.flatnonzero(changes) + 1).tolist()]
                 for start, end in zip(starts, [*starts[1:], len(table)], strict=True):
                     *levels, label = (values[codes[start]] for codes, values in keys)
-                    found[numbers[tuple(map(level_text, levels))], label].append(
-                        (group, start, end)
-                    )
+                    condition = numbers[tuple(map(level_text, levels))]
+                    found[condition, label].append(_Stretch(group, start, end))
         return {key: found[key] for key in design.cell_keys() if key in found}
 
     def _read_group(self, group: int, names: frozenset[str]) -> Rows:
         outputs = self._all & names
         with self._explained():
             rows = columns.from_arrow(self._read(group, [*_ALWAYS_READ, *outputs]), outputs)
-        start = sum(
-            self._metadata.row_group(before).num_rows
-            for before in range(group if self._derived else 0)
-        )
+        if not self._derived:
+            return rows
+        start = sum(self._metadata.row_group(before).num_rows for before in range(group))
         more = {name: values[start : start + len(rows)] for name, values in self._derived.items()}
         return replace(rows, outputs=rows.outputs | more)
 
@@ -120,9 +130,9 @@ class Export(LazyCells):
             raise InputError(f"a later run has replaced {self._name}. Load the results again")
         return self._path
 
-    def _stamp_now(self) -> tuple[int, int]:
+    def _stamp_now(self) -> _Stamp:
         status = self._path.stat()
-        return status.st_size, status.st_mtime_ns
+        return _Stamp(status.st_size, status.st_mtime_ns)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -143,7 +153,8 @@ def _joined(parts: Iterator[Rows], size: int, outputs: list[str], with_seconds: 
     seconds = np.empty(size) if with_seconds else np.broadcast_to(np.nan, size)
     values, start = {name: np.empty(size) for name in outputs}, 0
     for part in parts:
-        here = slice(start, start := start + len(part))
+        here = slice(start, start + len(part))
+        start += len(part)
         replicate[here], status[here] = part.replicate, part.status
         if columns.has_message(part).any():
             message = message if message.flags.writeable else message.copy()

@@ -14,7 +14,7 @@ from typing import BinaryIO
 from simstudy.core.errors import Notify, RunError, listing, option
 from simstudy.store import access
 
-# Each ledger lists a set of files that are replaced together.
+# These are the ledgers. Each has the digests of published files that are replaced together.
 REPORT, EXPORTS, TREND = ".report-files.json", ".exported-files.json", ".trend-files.json"
 DERIVED = ".derived-files.json"
 FLOATS_SUFFIX = ".floats.npz"  # of the floats in a set-up value
@@ -134,15 +134,15 @@ def publish(
     with explained(folder):
         with ExitStack() as renames:  # all are written before any is replaced
             for name, content in files.items():
-                if isinstance(content, bytes) and found[name] == (same := digest(content)):
-                    new[name] = [same]
+                if isinstance(content, bytes) and found[name] == digest(content):
+                    new[name] = [str(found[name])]
                 else:
                     new[name] = [_fill(renames.enter_context(replacing(folder / name)), content)]
             both = {name: ledger.get(name, []) + new.get(name, []) for name in found}
             ours = {name for name in both if found[name] in both[name]}
             changing = [name for name in new if found[name] not in new[name]]
             access.require_closed(folder / name for name in (*changing, *(ours - files.keys())))
-            write(folder / kind, json.dumps(both).encode())
+            write(folder / kind, json.dumps(both).encode())  # after a kill, either version is ours
             why = "simstudy did not write this version"
             set_aside(folder, [name for name in files if name not in ours], why, notify)
         for name in ours - files.keys():

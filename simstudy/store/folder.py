@@ -29,10 +29,11 @@ def _always() -> bool:
 
 
 class Folder:
-    """Gives a run the log of its results folder, and a place of its own in it.
+    """Gives a run the log of its results folder, and an `appender` for its own rows.
 
     A job of an array sees the runs' rows and its own, so that a study can grow. Any other run sees
-    all, and `new_jobs` are the jobs whose rows it is to collect.
+    all, and `new_jobs` are the jobs whose rows it is to collect. The floats of set-up values go in
+    the folder `floats`, where those of two machines can be compared.
     """
 
     def __init__(
@@ -46,39 +47,40 @@ class Folder:
         self._is_held = is_held
         self.path, self.part, self.notify = path, part, notify
         if part:
-            self.cache = self.floats = part.folder_in(path)  # the second is for set-up values
+            self.cache = self.floats = part.folder_in(path)
             self.log = Log(path / CACHE, [self.cache])
             self.scratch = self.cache / f"scratch-{uuid.uuid4().hex}"  # it may run twice at once
         else:
             self.cache, self.log = path / CACHE, Log.of(path, checks_files)
             self.scratch = self.floats = self.cache / SCRATCH
         self.new_jobs = [] if part else read_jobs(self.log, only_new=True)
-        self.own = Appender(self.cache if part else self.cache / LOG, self.log.next_rank)
+        self.appender = Appender(self.cache if part else self.cache / LOG, self.log.next_rank)
         self._may_replace_export: bool | None = None  # None leaves it to what the log holds
 
     def start_afresh(self) -> None:
         """Set aside all earlier rows, the jobs' included, once this run stores any of its own."""
-        self.own.manifest.retires = self.log.retire_all(self.own.name)
+        self.appender.manifest.retires = self.log.retire_all(self.appender.name)
         self.new_jobs = []
 
     def begin(self) -> None:
         """Delete the log files that proved damaged, and copy in those of an array's jobs."""
-        log, manifest = self.log, self.own.manifest
+        log, manifest = self.log, self.appender.manifest
         jobs = [writer for job in self.new_jobs for writer in job.writers]
         of_jobs = [log.uncondemned(log_file) for job in jobs for log_file in log.files_of(job)]
-        log.sound(of_jobs)
+        log.sound(of_jobs)  # which adds those that are not to `log.damaged`
         damaged = set(log.damaged)
         for path in damaged:
             if not self.part or path.is_relative_to(self.cache):
                 access.remove(path)
-        for run in log.runs if not self.part else ():
-            if run.path / MANIFEST in log.damaged_manifests:
-                write_manifest(run.path, run.manifest)
         if self.part:
             files.write(self.cache / ".gitignore", b"*\n")
+        else:
+            for run in log.runs:
+                if run.path / MANIFEST in log.damaged_manifests:
+                    write_manifest(run.path, run.manifest)
         if of_jobs:
             manifest.condemns += [name for job in jobs for name in job.manifest.condemns]
-            self.own.collect([log_file for log_file in of_jobs if log_file.path not in damaged])
+            self.appender.collect([file for file in of_jobs if file.path not in damaged])
 
     def record(self) -> Record | None:
         """Read the record of the last run that wrote `replicates.parquet`."""
@@ -86,9 +88,8 @@ class Folder:
 
     def record_without_cache(self) -> Record | None:
         """Read that record only if the log lacks rows of its export."""
-        return (
-            None if self._log_holds(files.stored_digest(self.path / REPLICATES)) else self.record()
-        )
+        exported = files.stored_digest(self.path / REPLICATES)
+        return None if self._log_holds(exported) else self.record()
 
     def adopt_export(self, n_rows: int) -> None:
         """Note that the log now has `n_rows` of the export. If that is all, it may be replaced."""
@@ -134,6 +135,7 @@ class Folder:
             files.publish(self.path, {}, self.notify, kind)
 
     def _loses_nothing(self, before: str | None, after: str, new: Path) -> bool:
+        """Whether the export whose digest is `before` may be replaced by `new`."""
         if self.record() is None:  # it is damaged, or another program's
             return False
         if before in (None, after) or self._may_replace_export:

@@ -3,7 +3,6 @@
 Users know such a job as a shard.
 """
 
-import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -23,7 +22,7 @@ from simstudy.store.writer import View, Writer, holdings_of
 
 MOST_JOBS = 100_000
 _FOLDER = re.compile(r"(\d+)-of-(\d+)")
-_LAST_BITS = 1e-9
+_LAST_BITS = 1e-9  # the relative difference between two floats that counts as rounding
 
 
 class Part(NamedTuple):
@@ -72,7 +71,7 @@ class JobFolder:
     def log_files(self) -> list[LogFile]:
         """Its log files that no run has collected."""
         log = self.log
-        return [log.uncondemned(log_file) for one in self.writers for log_file in log.files_of(one)]
+        return [log.uncondemned(file) for writer in self.writers for file in log.files_of(writer)]
 
     @property
     def has_new_rows(self) -> bool:
@@ -103,9 +102,12 @@ def read_jobs(log: Log, only_new: bool = False) -> list[JobFolder]:
 
 def as_array(numbers: Iterable[int]) -> str:
     """Write job numbers as `sbatch` takes an array, such as 3,7-9."""
-    runs = itertools.groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])
-    spans = ([number for _, number in run] for _, run in runs)
-    return ",".join(f"{one[0]}-{one[-1]}" if len(one) > 1 else str(one[0]) for one in spans)
+    spans: list[list[int]] = []
+    for number in sorted(numbers):
+        if not spans or number != spans[-1][-1] + 1:
+            spans.append([])
+        spans[-1].append(number)
+    return ",".join(f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans)
 
 
 def match_setups(
@@ -122,11 +124,15 @@ def match_setups(
     wanted, are_near = {cell.key: cell.code for cell in cells}, cache(_are_near)
 
     def matches(job: JobFolder, theirs: Code, ours: Code) -> bool:
-        return theirs.keys() == ours.keys() and all(
+        if theirs.keys() != ours.keys():
+            return False
+        return all(
             name.startswith(SETUP_VALUE)
-            and are_near(job.path / (theirs[name] + FLOATS_SUFFIX), floats / (own + FLOATS_SUFFIX))
-            for name, own in ours.items()
-            if theirs[name] != own
+            and are_near(
+                job.path / (theirs[name] + FLOATS_SUFFIX), floats / (ours[name] + FLOATS_SUFFIX)
+            )
+            for name in ours
+            if theirs[name] != ours[name]
         )
 
     def recoded(job: JobFolder, log_file: LogFile) -> LogFile:
@@ -149,10 +155,10 @@ def _are_near(first: Path, second: Path) -> bool:
     Each file has the digest of all but a value's floats, then those floats and their scales.
     """
     try:
-        with access.reading(first), np.load(first) as one, np.load(second) as other:
-            room = _LAST_BITS * one["scales"]
-            return bool(one["rest"] == other["rest"]) and bool(
-                np.isclose(one["floats"], other["floats"], _LAST_BITS, room, equal_nan=True).all()
-            )
+        with access.reading(first), np.load(first) as theirs, np.load(second) as ours:
+            if theirs["rest"] != ours["rest"]:
+                return False
+            room = _LAST_BITS * theirs["scales"]
+            return np.allclose(theirs["floats"], ours["floats"], _LAST_BITS, room, equal_nan=True)
     except (OSError, ValueError, KeyError):
         return False

@@ -1,15 +1,16 @@
 """Read the log: every row that was ever stored for a study, as the union of its writers' folders.
 
 Runs write under `.cache/log/`, and the jobs of an array under `shards/K-of-N/`. No writer changes
-another's files, so a kill loses nothing and jobs need no lock. Only `prune` deletes.
+another's files, so a kill loses nothing and jobs need no lock. Only `prune` deletes. Instead, a
+writer's manifest may condemn pieces, which are never used again, or retire whole writers, whose
+rows are used again only with `keep`.
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 
 from simstudy.store import access, older
-from simstudy.store.log_file import LogFile
+from simstudy.store.log_file import LogFile, names_of_pieces
 from simstudy.store.notes import Notes
 from simstudy.store.writer import (
     MANIFEST,
@@ -37,12 +38,14 @@ class Log:
         self.next_rank, self.damaged_manifests = 1, list[Path]()
         self.runs = self._writers_in(cache, cache / LOG, False) if cache else []
         self.jobs = {folder: self._writers_in(folder, folder, True) for folder in job_folders}
-        of_jobs = [writer for own in self.jobs.values() for writer in own]
+        of_jobs = [writer for writers in self.jobs.values() for writer in writers]
         self.writers = sorted([*self.runs, *of_jobs], key=lambda writer: writer.name)
         self._of_jobs = set(of_jobs)
         for run in self.runs:
-            if run.path / MANIFEST in self.damaged_manifests:  # which may have condemned any row
-                run.manifest.retires = [one.name for one in self.writers if one.name <= run.name]
+            # A damaged manifest may have condemned any earlier row, so none of those is trusted.
+            if run.path / MANIFEST in self.damaged_manifests:
+                names = (writer.name for writer in self.writers)
+                run.manifest.retires = [name for name in names if name <= run.name]
         self.collected = {name for run in self.runs for name in run.manifest.collected}
         self.condemned = {name for writer in self.writers for name in writer.manifest.condemns}
         # For each writer that `fresh` set aside, the run that did so.
@@ -60,10 +63,7 @@ class Log:
     def damaged(self) -> list[Path]:
         """The log files that have been found damaged so far."""
         unreadable = [path for writer in self.writers for path in writer.damaged]
-        return [
-            *unreadable,
-            *(path for path, is_intact in self._is_intact.items() if not is_intact),
-        ]
+        return unreadable + [path for path, is_intact in self._is_intact.items() if not is_intact]
 
     def notes(self, writers: Iterable[Writer]) -> Notes:
         notes = Notes()
@@ -85,11 +85,8 @@ class Log:
     @staticmethod
     def holder_of(log_file: LogFile) -> str:
         """Name the writer whose folder has the file, which it may have collected from a job."""
-        return (
-            log_file.path.parent.name
-            if NAME.fullmatch(log_file.path.parent.name)
-            else log_file.writer
-        )
+        folder = log_file.path.parent.name
+        return folder if NAME.fullmatch(folder) else log_file.writer
 
     def has_uncollected(self, job: Writer) -> bool:
         if job.name in self.retired:
@@ -102,23 +99,18 @@ class Log:
             return writer.log_files
         if all(path.name in self.collected for path in writer.files()):
             return []
-        return [
-            log_file for log_file in writer.log_files if log_file.path.name not in self.collected
-        ]
+        return [file for file in writer.log_files if file.path.name not in self.collected]
 
     def uncondemned(self, log_file: LogFile) -> LogFile:
         if not self.condemned:
             return log_file
-        pieces = [
-            piece for piece in log_file.pieces if log_file.name_of(piece) not in self.condemned
-        ]
-        return replace(log_file, pieces=pieces)
+        return log_file.with_pieces(lambda piece: log_file.name_of(piece) not in self.condemned)
 
     def sound(self, log_files: Iterable[LogFile]) -> list[LogFile]:
         """Sort log files from the oldest, leaving out those that are empty or damaged."""
         found = [log_file for log_file in log_files if log_file.pieces]
-        for log_file in found if self._checks_files else ():
-            if log_file.path not in self._is_intact:
+        for log_file in found:
+            if self._checks_files and log_file.path not in self._is_intact:
                 self._is_intact[log_file.path] = log_file.is_intact()
         intact = (log_file for log_file in found if self._is_intact.get(log_file.path, True))
         return sorted(intact, key=lambda log_file: log_file.name)
@@ -127,14 +119,12 @@ class Log:
         """List the files that hold a run's rows, each cut down to the pieces that the run used."""
         assert writer.view
         names, holders, found = set(writer.view.pieces), {*writer.view.holders, writer.name}, []
+        # An unfinished run may have stored more rows since it wrote its view, and uses them all.
         grows = not (writer.is_finished or isinstance(writer, older.OlderWriter))
-        for holder in (one for one in self.writers if one.name in holders):
+        for holder in (other for other in self.writers if other.name in holders):
             for log_file in self.files_of(holder):
                 if not (grows and log_file.writer == writer.name):
-                    pieces = [
-                        piece for piece in log_file.pieces if log_file.name_of(piece) in names
-                    ]
-                    log_file = replace(log_file, pieces=pieces)
+                    log_file = log_file.with_named(names)
                 found.append(log_file if writer.is_finished else self.uncondemned(log_file))
         return self.sound(found)
 
@@ -142,14 +132,11 @@ class Log:
         """Whether the log still has every row that a run used."""
         if not writer.view:
             return False
-        held = {
-            log_file.name_of(one) for log_file in self.viewed_by(writer) for one in log_file.pieces
-        }
-        return held.issuperset(writer.view.pieces)
+        return set(names_of_pieces(self.viewed_by(writer))).issuperset(writer.view.pieces)
 
     def _writers_in(self, top: Path, place: Path, is_a_job: bool) -> list[Writer]:
         writers: list[Writer] = list(filter(None, [older.writer_in(top, is_a_job)]))
-        for folder in (one for one in access.listed(place, "*-*") if NAME.fullmatch(one.name)):
+        for folder in (path for path in access.listed(place, "*-*") if NAME.fullmatch(path.name)):
             self.next_rank = max(self.next_rank, int(folder.name.partition("-")[0]) + 1)
             try:
                 manifest = read_manifest(folder / MANIFEST)

@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -80,12 +80,28 @@ class LogFile:
         return f"{self.writer}-{self.number:06d}"
 
     @property
+    def weight(self) -> int:
+        return sum(piece.weight for piece in self.pieces)
+
+    @property
     def is_full(self) -> bool:
-        return sum(piece.weight for piece in self.pieces) >= FULL
+        return self.weight >= FULL
 
     def name_of(self, piece: Piece) -> str:
         """Name a piece as manifests do. The name outlasts a copy or a pruning of the file."""
         return f"{self.name}:{piece.key[:12]}{piece.code[:12]}"
+
+    def with_pieces(self, is_kept: Callable[[Piece], bool]) -> "LogFile":
+        """Describe the same file as if it had only some of its pieces."""
+        return replace(self, pieces=list(filter(is_kept, self.pieces)))
+
+    def with_named(self, names: Container[str]) -> "LogFile":
+        return self.with_pieces(lambda piece: self.name_of(piece) in names)
+
+    def with_inputs(self, are_current: Callable[[Inputs], bool]) -> "LogFile":
+        """Keep the pieces whose inputs pass a test."""
+        passed = list(map(are_current, self.inputs))
+        return self.with_pieces(lambda piece: passed[piece.reads])
 
     def load(self) -> Rows:
         content = access.read(self.path) if self.content is None else self.content
@@ -109,12 +125,16 @@ class LogFile:
         return replace(self, content=None) if self.is_full else self
 
 
+def names_of_pieces(log_files: Iterable[LogFile]) -> list[str]:
+    return [log_file.name_of(piece) for log_file in log_files for piece in log_file.pieces]
+
+
 def rows_of(rows: Rows, piece: Piece, as_a_copy: bool = False) -> Rows:
     """Take a piece's rows from its log file's. A copy lets go of the rest of the log file."""
     outputs = {name: rows.outputs[name] for name in piece.outputs}
     start, end = piece.offset, piece.offset + piece.size
-    own = replace(rows, outputs=outputs, vectors=merged_vectors([piece.vectors]))
-    return own[np.arange(start, end) if as_a_copy else slice(start, end)]
+    whole = replace(rows, outputs=outputs, vectors=merged_vectors([piece.vectors]))
+    return whole[np.arange(start, end) if as_a_copy else slice(start, end)]
 
 
 def new_log_file(
@@ -125,12 +145,13 @@ def new_log_file(
     inputs: Mapping[Any, Inputs],
 ) -> LogFile:
     """Make a log file for a writer's folder. `inputs` has the files that each set of steps read."""
-    read = [dict(one) for one in {json.dumps(one): one for one in inputs.values()}.values()]
-    parts = []
-    for (cell, method, processor, steps), own in cells.items():
-        piece = Piece(*cell, 0, 0, 0, 0, [], read.index(inputs[steps]), processor, method)
-        parts.append((piece, concatenate(sorted(own, key=lambda part: part.replicate[0]))))
-    return _packed(folder, folder.name, number, parts, codes, read)
+    by_spelling = {json.dumps(read): dict(read) for read in inputs.values()}
+    distinct, parts = list(by_spelling.values()), []
+    for (cell, method, processor, steps), added in cells.items():
+        reads = distinct.index(inputs[steps])
+        piece = Piece(*cell, 0, 0, 0, 0, [], reads, processor, method)  # `_packed` fills it in
+        parts.append((piece, concatenate(sorted(added, key=lambda part: part.replicate[0]))))
+    return _packed(folder, folder.name, number, parts, codes, distinct)
 
 
 def _packed(
@@ -149,10 +170,10 @@ def _packed(
     header = {"format_version": FORMAT, "codes": used, "inputs": inputs, "pieces": pieces}
     rows = concatenate([rows for _, rows in parts])
     arrays = columns.to_arrow(rows, rows.outputs)
-    metadata = {"simstudy": json.dumps(header)}
+    metadata, sink = {"simstudy": json.dumps(header)}, io.BytesIO()
     pq.write_table(
         pa.Table.from_arrays(list(arrays.values()), list(arrays), metadata=metadata),
-        sink := io.BytesIO(),
+        sink,
         write_page_checksum=True,
         use_dictionary=["status", "message"],
         write_statistics=False,
@@ -176,7 +197,7 @@ def _described(piece: Piece, offset: int, rows: Rows) -> Piece:
         vectors=dict(rows.vectors),
         gaps=[(int(numbers[at]) + 1, int(numbers[at + 1]) - 1) for at in breaks],
         n_failed=n_failed,
-        n_timeouts=n_failed and int(np.count_nonzero(rows.status == Status.timeout)),
+        n_timeouts=int(np.count_nonzero(rows.status == Status.timeout)) if n_failed else 0,
         seconds=float(rows.seconds.sum()),
         slowest=float(rows.seconds.max()),
         weight=rows.weight,

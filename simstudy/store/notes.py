@@ -9,8 +9,9 @@ from typing import Any
 class Notes:
     """Each finding is filed under a step's code and name, and so lapses when the code changes."""
 
-    unrepeatable: dict[str, list[str]] = field(default_factory=dict)  # outputs
-    unexplained: dict[str, list[str]] = field(default_factory=dict)  # outputs that differed once
+    # The outputs that differ whenever a row is recomputed, and those that differed only once.
+    unrepeatable: dict[str, list[str]] = field(default_factory=dict)
+    unexplained: dict[str, list[str]] = field(default_factory=dict)
     unmixed: dict[str, bool] = field(default_factory=dict)  # batched methods that keep rows apart
     timings: dict[str, list[float]] = field(default_factory=dict)  # calls, and their seconds
     # The digest and the numbers of each set-up value, for `status`, which calls no set-up.
@@ -22,8 +23,9 @@ class Notes:
 
     def since(self, earlier: "Notes") -> dict[str, dict[str, Any]]:
         """Return the findings that `earlier` lacks, which are all that a manifest need store."""
-        news = {
-            kind: {key: one for key, one in own.items() if vars(earlier)[kind].get(key) != one}
-            for kind, own in vars(self).items()
-        }
-        return {kind: own for kind, own in news.items() if own}
+        news: dict[str, dict[str, Any]] = {}
+        for kind, findings in vars(self).items():
+            for key, finding in findings.items():
+                if getattr(earlier, kind).get(key) != finding:
+                    news.setdefault(kind, {})[key] = finding
+        return news

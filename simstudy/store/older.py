@@ -16,6 +16,7 @@ from typing import Any
 
 from simstudy.core import streams
 from simstudy.core.design import Design
+from simstudy.core.rows import weight_of
 from simstudy.store import access, files
 from simstudy.store.cell_id import CellId
 from simstudy.store.log_file import LogFile, Piece, read_header
@@ -25,7 +26,7 @@ from simstudy.store.writer import Manifest, State, View, Writer, holdings_of
 _LOG_FILE = re.compile(r"(\d{6,})-[0-9a-f]{32}\.parquet")
 _LIVE_RECORD, _LIVE_CELLS, _NOTES = "live-run.json", "live-cells.json", "notes.json"
 _LEFTOVERS = (_LIVE_RECORD, _LIVE_CELLS, _NOTES, "exported.json")
-_PIECE_FIELDS = 11  # which those formats share with this one
+_PIECE_FIELDS = 11  # the first fields of a `Piece`, which those formats had too
 
 Identity = tuple[str, str]  # a step's `use`, and its arguments as Python spells them
 
@@ -69,15 +70,17 @@ def key_of(
 def writer_in(folder: Path, is_a_job: bool) -> "OlderWriter | None":
     """Present a cache or a job's folder as a writer, if an older version has used it."""
     record = folder / (RECORD if is_a_job else _LIVE_RECORD)
-    if access.read_with(Path.is_file, record) or any(
-        _LOG_FILE.fullmatch(one.name) for one in access.listed(folder, "*.parquet")
-    ):
+    if access.read_with(Path.is_file, record) or _log_files_in(folder):
         return OlderWriter(folder, record, is_a_job)
     return None
 
 
+def _log_files_in(folder: Path) -> list[Path]:
+    return [path for path in access.listed(folder, "*") if _LOG_FILE.fullmatch(path.name)]
+
+
 class OlderWriter(Writer):
-    """Its rank is 0, below that of every writer of this format."""
+    """Presents an older folder as a writer of rank 0, so that it comes before all others."""
 
     def __init__(self, folder: Path, record: Path, is_a_job: bool) -> None:
         super().__init__(folder, Manifest(), f"000000-{files.digest(folder.name.encode())[:8]}")
@@ -92,7 +95,7 @@ class OlderWriter(Writer):
         )
 
     def files(self) -> list[Path]:
-        return [one for one in access.listed(self.path, "*") if _LOG_FILE.fullmatch(one.name)]
+        return _log_files_in(self.path)
 
     def leftovers(self) -> list[Path]:
         return [self.path / name for name in _LEFTOVERS]
@@ -119,13 +122,12 @@ class OlderWriter(Writer):
         set_aside, recoded = self._notes.get("set_aside", []), self._notes.get("recoded", {})
         for piece in (Piece(*fields[:_PIECE_FIELDS]) for fields in header["pieces"]):
             if (name := _piece_name(path, piece)) not in set_aside:
-                weight = piece.size * (len(piece.outputs) + 8)
+                weight = weight_of(piece.size, len(piece.outputs))
                 pieces.append(piece._replace(code=recoded.get(name, piece.code), weight=weight))
         inputs = [header["inputs"]] if header["format_version"] == 1 else header["inputs"]
         codes = self._notes.get("codes", {}) | header["codes"]
-        log_file = LogFile(
-            path, self.name, int(path.name.split("-")[0]), codes, inputs, pieces, None
-        )
+        number = int(path.name.split("-")[0])
+        log_file = LogFile(path, self.name, number, codes, inputs, pieces, None)
         return log_file if log_file.is_full else replace(log_file, content=path.read_bytes())
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from simstudy.core.design import Design
+from simstudy.core.design import Design, describe
 from simstudy.core.errors import InputError, without_home
 from simstudy.core.rows import Limits
 from simstudy.store import access
@@ -51,7 +51,7 @@ class Record(BaseModel):
     categorical: list[str] = []  # the outputs that are a text or a set
     # Each distinct set of vectors, with their estimands.
     vectors: list[dict[str, tuple[str, ...]]] = []
-    vectors_of: list[int] = []  # which of those each cell has
+    vectors_of: list[int] = []  # for each cell, the position of its set in `vectors`
     design: Design
     replicates: int
     counts: list[int] = []  # the replicates of each cell, where they differ
@@ -73,6 +73,18 @@ class Record(BaseModel):
         return self.counts or [self.replicates for _ in self.design.cell_keys()]
 
     @property
+    def vectors_by_cell(self) -> dict[tuple[int, str], dict[str, tuple[str, ...]]]:
+        """Each cell's vector outputs with their estimands. It is empty if no cell has any."""
+        vectors = (self.vectors[position] for position in self.vectors_of)
+        return dict(zip(self.design.cell_keys(), vectors, strict=False))
+
+    @property
+    def cell_names(self) -> list[tuple[str, str]]:
+        """Each cell's condition in words, and its method, by which another run can find it."""
+        names = list(map(describe, self.design.conditions))
+        return [(names[number], label) for number, label in self.design.cell_keys()]
+
+    @property
     def overrides(self) -> dict[str, int]:
         """The seed and the number of replicates, where the run's command overrode its config."""
         pattern = r"(?:[ ]--|, )(seed|replicates)[ =]"
@@ -83,7 +95,8 @@ class Record(BaseModel):
 
         Levels and methods' labels stay as they are, since the rows are filed under them.
         """
-        levels = {str(level) for one in self.design.conditions for level in one.values()}
+        conditions = self.design.conditions
+        levels = {str(level) for condition in conditions for level in condition.values()}
         kept, abbreviated = levels | set(self.design.methods), set()
 
         def abbreviate(text: str) -> str:

@@ -68,8 +68,12 @@ class Simulation(Design):
     @property
     def subjects(self) -> list[str]:
         """The outputs, with each vector in place of its elements."""
-        shapes = {name: None for own in self.vectors.values() for name in own}
-        whole = {element(v, e): v for v in shapes for e in elements_of(v, self.output_names)}
+        names = dict.fromkeys(name for vectors in self.vectors.values() for name in vectors)
+        whole = {
+            element(name, estimand): name
+            for name in names
+            for estimand in elements_of(name, self.output_names)
+        }
         return list(dict.fromkeys(whole.get(name, name) for name in self.output_names))
 
 
@@ -97,9 +101,10 @@ def read_simulation(path: Path, derived: Derived) -> tuple[Record, Simulation]:
     if is_a_jobs_folder(path):
         log = Log(None, [path])
         unfinished = log.writers[-1:]
-    elif so_far := rows_so_far(log := Log.of(path)):
-        return cached_simulation(*so_far)
     else:
+        log = Log.of(path)
+        if so_far := rows_so_far(log):
+            return cached_simulation(*so_far)
         unfinished = [run for run in log.runs[-1:] if run.manifest.state == State.unfinished]
     for run in unfinished:
         if run.view and (record := run.record()):
@@ -123,17 +128,16 @@ def exported_simulation(
 ) -> tuple[Record, Simulation]:
     """Open an exported file as a simulation, and update the record's count of rows."""
     export, design = Export(file, record, derived), record.design
-    outputs = {label: names and [*names, *derived] for label, names in record.outputs.items()}
-    vectors = dict(
-        zip(design.cell_keys(), map(record.vectors.__getitem__, record.vectors_of), strict=False)
-    )
+    outputs = {
+        label: [*names, *derived] if names else [] for label, names in record.outputs.items()
+    }
+    vectors = record.vectors_by_cell
     if new_vectors := _vectors_among(derived, record):
         for number, label in design.cell_keys():
             if outputs.get(label):
                 vectors[number, label] = {**vectors.get((number, label), {}), **new_vectors}
-    return record.model_copy(update={"rows_done": export.n_rows}), Simulation(
-        **vars(design), outputs=outputs, cells=export, vectors=vectors
-    )
+    simulation = Simulation(**vars(design), outputs=outputs, cells=export, vectors=vectors)
+    return record.model_copy(update={"rows_done": export.n_rows}), simulation
 
 
 def _vectors_among(derived: Mapping[str, Any], record: Record) -> dict[str, tuple[str, ...]]:

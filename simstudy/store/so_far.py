@@ -1,6 +1,5 @@
 """Gather the rows that the jobs of an array have stored so far, before a run collects them."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from simstudy.store.cell_id import CellId, Inputs
@@ -15,21 +14,24 @@ def rows_so_far(log: Log) -> tuple[Record, list[CellId], list[LogFile]] | None:
 
     Return None if there are no jobs, or a run has collected all their rows.
     """
-    if log.runs and not any(log.has_uncollected(one) for own in log.jobs.values() for one in own):
+    writers = [writer for of_job in log.jobs.values() for writer in of_job]
+    if log.runs and not any(map(log.has_uncollected, writers)):
         return None
-    if not ((jobs := read_jobs(log)) and (record := jobs[-1].latest.record())):
+    jobs = read_jobs(log)
+    record = jobs[-1].latest.record() if jobs else None
+    if not record:
         return None
     latest, view = jobs[-1], jobs[-1].view
     match_setups(log, jobs, view.cells, view.codes, latest.path)
-    own = [log_file for job in jobs for log_file in job.log_files]
-    reused = {
+    computed = [log_file for job in jobs for log_file in job.log_files]
+    reused = {  # with one entry for the same pieces, however many jobs use them
         (log_file.path, *map(log_file.name_of, log_file.pieces)): log_file
         for job in jobs
         if job.view.cells == view.cells
         for log_file in map(log.uncondemned, log.viewed_by(job.latest))  # perhaps by another job
         if not log_file.path.is_relative_to(job.path)
     }
-    log_files = _from_the_same_files(own, log.sound([*reused.values(), *own]))
+    log_files = _from_the_same_files(computed, log.sound([*reused.values(), *computed]))
 
     total = latest.part.total
     valid = {(log_file.path, piece.cell) for log_file in log_files for piece in log_file.pieces}
@@ -59,10 +61,11 @@ def _still_counts(job: JobFolder, cells: list[CellId], valid: set[tuple[Path, Ce
 def _from_the_same_files(of_jobs: list[LogFile], log_files: list[LogFile]) -> list[LogFile]:
     """Drop the pieces that read another version of a file than the latest job to read it did."""
     latest: Inputs = {}
-    for inputs in (inputs for log_file in of_jobs for inputs in log_file.inputs):
-        latest |= inputs
-    found = []
-    for log_file in log_files:
-        agree = [all(latest.get(k, v) == v for k, v in read.items()) for read in log_file.inputs]
-        found.append(replace(log_file, pieces=[one for one in log_file.pieces if agree[one.reads]]))
-    return found
+    for log_file in of_jobs:
+        for inputs in log_file.inputs:
+            latest |= inputs
+
+    def are_latest(inputs: Inputs) -> bool:
+        return all(latest.get(name, digest) == digest for name, digest in inputs.items())
+
+    return [log_file.with_inputs(are_latest) for log_file in log_files]

@@ -64,16 +64,15 @@ def median_and_total(
         rough[method].add(_rounded(seconds))
         sizes[method] += seconds.size
         totals[method] += float(seconds.sum())
+    # The median is the mean of the two middle times, which are one time if their number is odd.
     ranks = {method: ((size - 1) // 2, size // 2) for method, size in sizes.items()}
-    middles = {method: [rough[method].at(rank) for rank in own] for method, own in ranks.items()}
+    bounds = {method: [rough[method].at(rank) for rank in ranks[method]] for method in ranks}
     for method, seconds in batches():
-        (low, _), (high, _) = middles[method]
+        (low, _), (high, _) = bounds[method]
         rounded = _rounded(seconds)
         near[method].add(seconds[~((rounded < low) | (rounded > high))])
-    return {
-        method: (
-            sum(near[method].at(rank - middles[method][0][1])[0] for rank in own) / 2,
-            totals[method],
-        )
-        for method, own in ranks.items()
-    }
+    found = {}
+    for method, ((_, n_below), _) in bounds.items():
+        (lower, _), (upper, _) = (near[method].at(rank - n_below) for rank in ranks[method])
+        found[method] = (lower + upper) / 2, totals[method]
+    return found

@@ -25,7 +25,7 @@ NAME = re.compile(r"\d{6,}-[0-9a-f]{8}")
 MANIFEST, VIEW = "manifest.json", "view.json"
 SHORT = 8  # characters of a key in a manifest, where a chance match costs only a look at a footer
 
-# For each set of inputs and each code, the short keys of the cells that have rows, as one text.
+# For each set of inputs and each code, the short keys of the cells with rows, joined by spaces.
 Holdings = list[tuple[Inputs, dict[str, str]]]
 
 
@@ -87,11 +87,12 @@ class Writer:
         return self.manifest.state == State.finished
 
     def files(self) -> list[Path]:
-        return [one for one in access.listed(self.path, "*") if FILE_NAME.fullmatch(one.name)]
+        return [path for path in access.listed(self.path, "*") if FILE_NAME.fullmatch(path.name)]
 
     @cached_property
     def log_files(self) -> list[LogFile]:
         found: dict[Path, LogFile | None] = {}
+        # A live run may replace a file after it is listed, so list again until nothing is new.
         while unread := [path for path in self.files() if path not in found]:
             for path in unread:
                 try:
@@ -135,11 +136,11 @@ def holdings_of(log_files: Iterable[LogFile], earlier: Holdings | None = None) -
     keys: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for inputs, by_code in earlier or ():
         keys[json.dumps(inputs)] |= {code: set(text.split()) for code, text in by_code.items()}
-    for one in log_files:
-        spelled = list(map(json.dumps, one.inputs))
-        for piece in one.pieces:
+    for log_file in log_files:
+        spelled = list(map(json.dumps, log_file.inputs))
+        for piece in log_file.pieces:
             keys[spelled[piece.reads]][piece.code].add(piece.key[:SHORT])
     return [
-        (json.loads(inputs), {code: " ".join(sorted(own)) for code, own in by_code.items()})
+        (json.loads(inputs), {code: " ".join(sorted(held)) for code, held in by_code.items()})
         for inputs, by_code in keys.items()
     ]
