@@ -63,11 +63,15 @@ nav:
       - guides/recipes.md
   - Reference:
       - reference/config.md
+      - reference/stages.md
       - reference/entries.md
       - reference/measures.md
+      - reference/conclusions.md
       - reference/figures.md
       - reference/files.md
+      - reference/publishing.md
       - reference/inputs.md
+      - reference/edits.md
       - reference/tables.md
       - reference/commands.md
       - reference/api.md

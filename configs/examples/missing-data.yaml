@@ -1,7 +1,7 @@
 title: Filling in a covariate that is missing at random
 aim: How do the way of filling the gaps and the model together bias a slope?
 seed: 2024
-replicates: 300
+replicates: 100
 
 factors:
   n: [200]
@@ -13,8 +13,8 @@ stages:
   masked: "missing_data.py:mask"
   imputed: # alternatives, which makes it a factor too
     Mean: "missing_data.py:by_mean"
-    Regression: {use: "missing_data.py:by_regression", with: {with_noise: false}}
-    Stochastic: {use: "missing_data.py:by_regression", with: {with_noise: true}}
+    Regression: {use: "missing_data.py:by_regression", with: {noisy: false}}
+    Stochastic: {use: "missing_data.py:by_regression", with: {noisy: true}}
 
 methods:
   Least squares: "missing_data.py:least_squares"

@@ -19,12 +19,12 @@ def by_mean(masked):
     return masked
 
 
-def by_regression(masked, rng, with_noise):
+def by_regression(masked, rng, noisy):
     """Predict each missing x from its y, and perhaps add noise as large as the residuals."""
     x, y = masked["x"], masked["y"]
     is_missing = np.isnan(x)
     predicted = np.polyval(np.polyfit(y[~is_missing], x[~is_missing], 1), y)
-    if with_noise:
+    if noisy:
         predicted += rng.normal(0, np.nanstd(x - predicted, ddof=2), x.size)
     x[is_missing] = predicted[is_missing]
     return masked

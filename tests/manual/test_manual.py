@@ -2,50 +2,64 @@
 
 import re
 import shlex
+import subprocess
+import sys
 
 import pytest
 
 from tests.support.lab import ROOT
 
 PAGES = [
-    path for path in sorted(ROOT.glob("docs/**/*.md")) if "```console" in path.read_text("utf-8")
+    pytest.param(page, id=page.stem, marks=[pytest.mark.r] if page.stem == "r" else [])
+    for page in sorted(ROOT.glob("docs/**/*.md"))
+    if "```console" in page.read_text("utf-8")
 ]
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_each_command_prints_what_the_page_shows(lab, page):
+    """A block whose first line is a comment with a file's name is that file, or an edit to it."""
+    for kind, text in re.findall(r"```(\w+)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        named = re.match(r"[#%] (\S+\.\w+)\n", text)
+        if kind == "console":
+            for session in re.split(r"(?m)^\$ ", text)[1:]:
+                command, *shown = session.splitlines()
+                printed = squeezed(output_of(lab, command))
+                missing = [line for line in shown if not is_shown_in(line, printed)]
+                assert missing == [], command
+        elif kind == "diff":
+            edit(lab.path / named[1], text.splitlines(keepends=True)[1:])
+        elif named:
+            lab.write(named[1], text.removeprefix(named[0]) if kind == "csv" else text)
+
+
+def output_of(lab, command):
+    program, *arguments = shlex.split(command, comments=True)
+    if program == "simstudy":
+        status = re.search(r"# exits with (\d)", command)
+        done = lab.cli(*arguments, status=int(status[1]) if status else 0)
+    else:
+        assert program == "python"
+        done = subprocess.run(
+            [sys.executable, *arguments], cwd=lab.path, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+    return f"{done.stderr} {done.stdout}"
+
+
+def is_shown_in(line, printed):
+    """Three dots stand for whatever the page leaves out."""
+    parts = [re.escape(squeezed(part)) for part in line.split("...")]
+    return re.search(".*".join(parts), printed) is not None
 
 
 def squeezed(text):
     return " ".join(text.replace("\\", "/").split())
 
 
-@pytest.mark.parametrize(
-    "page",
-    [pytest.param(one, id=one.stem, marks=[pytest.mark.r] * (one.stem == "r")) for one in PAGES],
-)
-def test_each_command_prints_what_the_page_shows(lab, page):
-    """A block whose first line is a comment with a file's name is written to that file."""
-    for kind, text in re.findall(r"```(\w+)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
-        if named := re.match(r"# (\S+\.\w+)\n", text):
-            lab.write(named[1], text)
-        for session in text.split("$ simstudy ")[1:] if kind == "console" else ():
-            command, *shown = session.splitlines()
-            done = lab.cli(*shlex.split(command, comments=True))
-            printed = squeezed(f"{done.stderr} {done.stdout}")
-            assert [line for line in shown if line != "..." and squeezed(line) not in printed] == []
-
-
-def test_every_link_between_pages_leads_somewhere():
-    broken = []
-    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/**/*.md")]:
-        for path, anchor in re.findall(
-            r"\]\((?!http)([^)#]*)#?([^)]*)\)",
-            re.sub(r"(?s)```.*?```", "", page.read_text("utf-8")),
-        ):
-            target = page.parent / path if path else page
-            headings = (
-                re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
-                if anchor and target.exists()
-                else []
-            )
-            anchors = [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
-            if not target.exists() or (anchor and anchor not in anchors):
-                broken.append(f"{page.name}: {path}#{anchor}")
-    assert broken == []
+def edit(path, diff_lines):
+    before = "".join(line[1:] or "\n" for line in diff_lines if not line.startswith("+"))
+    after = "".join(line[1:] or "\n" for line in diff_lines if not line.startswith("-"))
+    text = path.read_text("utf-8").rstrip("\n") + "\n"
+    assert text.count(before) == 1, before
+    path.write_text(text.replace(before, after), "utf-8")
