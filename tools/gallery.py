@@ -1,6 +1,12 @@
-"""Draw the pictures of docs/reference/figures.md from the entries on that page: python -m tools.gallery"""
+"""Draw the manual's pictures from the examples on its pages: python -m tools.gallery
 
+The picture of a report needs Chromium.
+"""
+
+import contextlib
+import os
 import re
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -21,7 +27,29 @@ def figures(folder, **options):
         yield entry["plot"]["type"], results[example].plot(**entry)
 
 
+def photograph_report(folder):
+    """The top of the first study's report, as a browser shows it."""
+    page = (ROOT / "docs/start/first-study.md").read_text("utf-8")
+    for name, text in re.findall(r"```(?:python|yaml)\n# (\S+)\n(.*?)```", page, re.DOTALL):
+        (folder / name).write_text(text, "utf-8")
+    with contextlib.chdir(folder):
+        simstudy.run("mine.yaml")
+    flags = [
+        "--headless",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--hide-scrollbars",
+        "--window-size=1000,1100",
+        f"--user-data-dir={folder / 'browser'}",
+        f"--screenshot={ROOT / 'docs/start/report.png'}",
+    ]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags.append("--no-sandbox")  # Chromium's sandbox does not start as root
+    subprocess.run(["chromium", *flags, folder / "results/mine/report.html"], check=True)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
+        photograph_report(Path(scratch))
         for name, figure in figures(Path(scratch)):
             figure.savefig(ROOT / "docs/reference/figures" / f"{name}.png", dpi=120)

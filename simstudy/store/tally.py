@@ -40,7 +40,8 @@ class Kind:
 def pattern(message: str) -> str:
     """Mask the numbers in a message, apart from the line number of a Python file."""
     text, file, line = message.rpartition(".py:") if ".py:" in message else (message, "", "")
-    return _NUMBER.sub("#", text) + file + line
+    # Spaces go too, since a printed array pads its numbers to one width.
+    return _NUMBER.sub("#", text).replace(" ", "") + file + line
 
 
 class Tally:

@@ -204,9 +204,7 @@ def test_only_the_command_line_spells_flags():
     assert [line for line in ours if re.search(r"(?<![\w}-])--[a-z]", line)] == []
 
 
-@pytest.mark.parametrize("page", ["guides/notebooks.md", "papers/networks.md"])
-def test_the_examples_in_the_manual_run(lab, page):
-    examples = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL
-    )
+def test_the_manuals_examples_of_the_networks_run(lab):
+    page = (ROOT / "docs/papers/networks.md").read_text("utf-8")
+    examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     assert python(lab, "\n".join(examples)).stdout

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -39,11 +40,13 @@ def output_of(lab, command):
         status = re.search(r"# exits with (\d)", command)
         done = lab.cli(*arguments, status=int(status[1]) if status else 0)
     else:
-        assert program == "python"
+        path = sys.executable if program == "python" else shutil.which(program)
+        if path is None:
+            pytest.skip(f"needs {program}")
         done = subprocess.run(
-            [sys.executable, *arguments], cwd=lab.path, capture_output=True, text=True
+            [path, *arguments], cwd=lab.path, capture_output=True, text=True, input=""
         )
-        assert done.returncode == 0, done.stderr
+        assert done.returncode == 0, done.stdout + done.stderr
     return f"{done.stderr} {done.stdout}"
 
 

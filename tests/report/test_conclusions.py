@@ -183,16 +183,3 @@ def test_the_rules_are_roughly_calibrated():
     assert max(conclusions.claim_rates("normal", "a share of 0.01 below it", 10)) <= 0.1
     assert conclusions.wild_found("normal", 50) >= 0.95
     assert conclusions.false_alarms(0.1, 200, 300) < 0.01
-
-
-def test_the_manuals_example_gives_the_sentences_that_it_shows(lab):
-    page = (ROOT / "docs/guides/comparing.md").read_text("utf-8")
-    (entry,), (shown,) = (
-        re.findall(rf"```{kind}\n(.*?)```", page, re.DOTALL) for kind in ("yaml", "text")
-    )
-    lab.cli("new", "mine", "--from", "coverage")
-    lab.write(
-        "mine.yaml",
-        (lab.path / "mine.yaml").read_text("utf-8").partition("report:")[0] + f"report:\n{entry}",
-    )
-    assert shown in lab.cli("run", "mine.yaml").stdout
