@@ -53,7 +53,8 @@ class Work:
                 span = int(new.replicate[-1]), int(new.replicate[0])
                 old = concatenate(list(version.index.rows(version.cell_id, *span)))
                 n_recomputed, n_changed = _differences(old[was_computed[old.replicate]], new)
-                self._gained |= new.outputs.keys() - old.outputs.keys() if n_recomputed else set()
+                if n_recomputed and old.ok.any():  # failed rows lack every output
+                    self._gained |= new.outputs.keys() - old.outputs.keys()
                 self._n_recomputed += n_recomputed * copies[cell.id]
                 self._n_changed += n_changed * copies[cell.id]
 
