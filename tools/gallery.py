@@ -3,7 +3,6 @@
 The picture of a report needs Chromium.
 """
 
-import contextlib
 import os
 import re
 import subprocess
@@ -13,7 +12,7 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 import simstudy
-from tests.support.lab import CONFIGS, ROOT
+from tests.support.lab import CONFIGS, ROOT, SIMSTUDY
 
 
 def figures(folder, **options):
@@ -32,14 +31,13 @@ def photograph_report(folder):
     page = (ROOT / "docs/start/first-study.md").read_text("utf-8")
     for name, text in re.findall(r"```(?:python|yaml)\n# (\S+)\n(.*?)```", page, re.DOTALL):
         (folder / name).write_text(text, "utf-8")
-    with contextlib.chdir(folder):
-        simstudy.run("mine.yaml")
+    subprocess.run([SIMSTUDY, "run", "mine.yaml"], cwd=folder, check=True)
     flags = [
         "--headless",
         "--disable-background-networking",
         "--disable-component-update",
         "--hide-scrollbars",
-        "--window-size=1000,1100",
+        "--window-size=1000,1030",
         f"--user-data-dir={folder / 'browser'}",
         f"--screenshot={ROOT / 'docs/start/report.png'}",
     ]

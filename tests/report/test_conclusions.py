@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import simstudy
-from tests.support.lab import ROOT, Lab, write_recipes
+from tests.support.lab import Lab, write_recipes
 from tools.calibration import conclusions
 
 CODE = """
