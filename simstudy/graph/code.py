@@ -26,6 +26,7 @@ from simstudy.languages.python.library_settings import LibrarySettings
 from simstudy.languages.sources import Sources
 from simstudy.languages.table import LANGUAGES, locate
 
+# For each kind of step, the kinds whose values it may take.
 MAY_FOLLOW = {
     "setup": ("setup",),
     "data": ("setup",),
@@ -71,7 +72,8 @@ class StudyCode:
 
     @property
     def files(self) -> dict[str, bytes]:
-        return {name: text for s in self.steps.values() for name, text in s.sources.files.items()}
+        steps = self.steps.values()
+        return {name: text for step in steps for name, text in step.sources.files.items()}
 
     @property
     def imports(self) -> set[str]:
@@ -90,9 +92,11 @@ class StudyCode:
 
     def may_spare(self, role: Role, later: Iterable[Role]) -> bool:
         """Whether a step can reach the `later` ones only through its value, or through a file."""
-        own = self.steps[role].sources.outline.state
-        others = (self.steps[one].sources.outline.state for one in later)
-        return own is not None and all(one is not None and not own.keys() & one for one in others)
+        state = self.steps[role].sources.outline.state
+        if state is None:  # it may reach any global
+            return False
+        later_states = (self.steps[step].sources.outline.state for step in later)
+        return all(reached is not None and not state.keys() & reached for reached in later_states)
 
     def with_packages(self, packages: Mapping[str, str]) -> "StudyCode":
         """Gather the code again, now that a worker has found which imports are the user's own."""
@@ -155,10 +159,11 @@ def find_code(config: Config, packages: Mapping[str, str] = {}) -> StudyCode:
             step = every_step[role]
             _, found, _ = code_of(step.use, _strings_given_to(step, study) | handed)
             steps[role] = replace(code, sources=replace(found, strings=code.sources.strings))
-    digests = [
-        {step.use: steps[role].digest for role, step in own.items() if role in steps}
-        for own in (study.report_steps, study.figure_steps)
-    ]
+
+    def digests_of(some_steps: Mapping[Role, Step]) -> dict[str, str]:
+        return {step.use: steps[role].digest for role, step in some_steps.items() if role in steps}
+
+    report_digests, figure_digests = digests_of(study.report_steps), digests_of(study.figure_steps)
     given = [step for step in steps.values() if not step.target.module]
     functions = {step.target.function: config.functions[step.target.function] for step in given}
     strings = set[str]().union(*(_strings_given_to(step, study) for step in study.steps.values()))
@@ -167,7 +172,14 @@ def find_code(config: Config, packages: Mapping[str, str] = {}) -> StudyCode:
     imports = {name for step in steps.values() for name in step.sources.imports}
     settings = library_settings.of_this_process(imports) if given else {}
     return StudyCode(
-        config, steps, pickled, tuple(problems), dict(packages), settings, digests[0], digests[1]
+        config,
+        steps,
+        pickled,
+        tuple(problems),
+        dict(packages),
+        settings,
+        report_digests,
+        figure_digests,
     )
 
 
@@ -177,8 +189,10 @@ def _strings_given_to(step: Step, study: Study) -> frozenset[str]:
     def within(value: Any) -> Iterator[str]:
         if isinstance(value, str):
             yield value
-        elif isinstance(value, list | dict):
-            for item in [*value, *value.values()] if isinstance(value, dict) else value:
+        elif isinstance(value, dict):
+            yield from within([*value, *value.values()])
+        elif isinstance(value, list):
+            for item in value:
                 yield from within(item)
 
     levels = [

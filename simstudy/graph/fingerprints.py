@@ -30,8 +30,10 @@ def _key(role: Role, part: str) -> str:
 
 def _reaching(role: Role, roles: Iterable[Role]) -> list[Role]:
     """List the steps whose files and libraries may take effect in a step."""
-    kinds = {role.kind, *MAY_FOLLOW[role.kind], *(["score"] if role.kind == "method" else [])}
-    return [one for one in roles if one.kind in kinds]
+    kinds = {role.kind, *MAY_FOLLOW[role.kind]}
+    if role.kind == "method":
+        kinds.add("score")
+    return [step for step in roles if step.kind in kinds]
 
 
 class Fingerprints:
@@ -62,15 +64,17 @@ class Fingerprints:
         steps = {role: self._code.steps[role] for role in roles}
         code = RULE | {_SHARED: self._shared(list(steps))}
         for role, step in steps.items():
-            own = self._libraries(role) | {name: str(self.declared[name]) for name in step.declared}
+            parts = self._libraries(role)
+            parts |= {name: str(self.declared[name]) for name in step.declared}
             for part, digests in self._parts(role).items():
-                own[_key(role, part)] = " ".join(sorted(set(digests.values())))
-            imported = {steps[one].sources.outline.on_import for one in _reaching(role, steps)}
-            whole = streams.key(RULE, sorted(own.items()), sorted(imported - {""})).hex()
+                parts[_key(role, part)] = " ".join(sorted(set(digests.values())))
+            imported = {steps[felt].sources.outline.on_import for felt in _reaching(role, steps)}
+            whole = streams.key(RULE, sorted(parts.items()), sorted(imported - {""})).hex()
             may_spare = self._code.may_spare(role, steps.keys() - {role})
-            code |= own | {_key(role, _WHOLE): whole, _key(role, _SPARES): str(may_spare)}
+            code |= parts | {_key(role, _WHOLE): whole, _key(role, _SPARES): str(may_spare)}
             self._roles.setdefault((_key(role, _WHOLE), whole), role)
-        self.codes[fingerprint := streams.key(sorted(code.items())).hex()] = code
+        fingerprint = streams.key(sorted(code.items())).hex()
+        self.codes[fingerprint] = code
         return fingerprint
 
     def with_setup(self, fingerprint: str, name: str, value_digest: str) -> str:
@@ -80,6 +84,12 @@ class Fingerprints:
             new, self.codes[fingerprint] | {f"{SETUP_VALUE} {name}".strip(): value_digest}
         )
         return new
+
+    def with_part(self, fingerprint: str, name: str, part: str) -> str:
+        """Extend a fingerprint by one more part of its `Code`."""
+        extended = streams.key(fingerprint, part).hex()
+        self.codes[extended] = self.codes[fingerprint] | {name: part}
+        return extended
 
     def unchanged_steps(self, old: Code, new: Code, roles: Iterable[Role]) -> set[Role]:
         """Find the steps that give the same value as before, if their inputs are the same."""
@@ -112,8 +122,9 @@ class Fingerprints:
         parts = {key: key.rpartition(_OF_STEP)[2] for key in differing}
         vague = {key for key in differing if parts[key] in (_PLACE, ORDER, _SHARED)}
         exact = {key for key in differing - vague if parts[key] not in (_WHOLE, _SPARES)}
-        # What came and went follows from what was edited, and the rest from both.
-        edited, moved = exact & old.keys() & new.keys(), {k for k in vague if parts[k] == _PLACE}
+        edited = exact & old.keys() & new.keys()
+        moved = {key for key in vague if parts[key] == _PLACE}
+        # Name only the most telling kind of change, since an edit brings the vaguer kinds with it.
         keys = edited or exact or moved or vague or differing
         roles = self._code.config.study.steps.keys() & self._code.steps.keys()
         newly_loaded = {name for role in roles for name in self._libraries(role)} - old.keys()
@@ -123,6 +134,7 @@ class Fingerprints:
         )
 
     def _words(self, key: str, code: Code) -> list[str]:
+        """Name a part of a `Code` as the user knows it."""
         step, _, part = key.rpartition(_OF_STEP)
         whole = step + _OF_STEP + _WHOLE
         if not (role := self._roles.get((whole, code.get(whole, "")))):
@@ -134,14 +146,15 @@ class Fingerprints:
             return [f"what the files of {use} do as they load"]
         if part == _ON_IMPORT and key not in code:
             return [f"the file of {use}"]
-        return (
-            [use]
-            if part in (_FUNCTION, _WHOLE, _SPARES)
-            else [*self._parts(role).get(part, [part])]
-        )
+        if part in (_FUNCTION, _WHOLE, _SPARES):
+            return [use]
+        return list(self._parts(role).get(part, [part]))
 
     def _find_parts(self, role: Role) -> dict[str, dict[str, str]]:
-        """Group a step's digests, each under its present name, by a name that a move leaves."""
+        """Group a step's digests by a name that stays the same if the code moves to another file.
+
+        For example, "helpers.py:clip" and its digest go in the group "clip".
+        """
         step = self._code.steps[role]
         outline, parts = step.sources.outline, defaultdict[str, dict[str, str]](dict)
         for name, digest in step.sources.parts.items():
@@ -166,10 +179,11 @@ class Fingerprints:
     def _shared(self, roles: list[Role]) -> str:
         """Digest which steps share which globals, since a copy in another file is not shared."""
         steps = {_key(role, ""): self._code.steps[role] for role in roles}
+        files = {key: (step.target.root, step.target.module) for key, step in steps.items()}
         users = defaultdict(list)
         for key, step in sorted(steps.items()):
             if (state := step.sources.outline.state) is None:  # so any step's file may matter
-                return streams.key({key: one.target[:2] for key, one in steps.items()}).hex()
+                return streams.key(files).hex()
             for name, number in state.items():
                 users[name].append((key, number))
-        return streams.key(sorted(one for one in users.values() if len(one) > 1)).hex()
+        return streams.key(sorted(sharers for sharers in users.values() if len(sharers) > 1)).hex()

@@ -32,8 +32,8 @@ def started(
         opened.callback(shutil.rmtree, scratch, ignore_errors=True)
         first = opened.enter_context(closing(Supervisor(code.job(scratch), launcher)))
         # Only an import shows where a package lies, since the study may change the search path.
-        while not (found := first.load().packages).keys() <= code.packages.keys():
-            code = code.with_packages(found)
+        while first.load().packages.keys() - code.packages.keys():
+            code = code.with_packages(first.load().packages)
             if code.files != first.job.files:
                 first.close()
                 launcher.preload(code.imports)

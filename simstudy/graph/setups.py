@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from graphlib import TopologicalSorter
 from pathlib import Path
 
 from simstudy.core.design import Condition, describe
@@ -30,9 +29,7 @@ def set_up(
     outcomes are returned.
     """
     kept: dict[Cell, Outcome] = {}
-    roles = {role.name: role for role in graph.study.setups}
-    order = TopologicalSorter({name: graph.steps_taken[role] for name, role in roles.items()})
-    for role in map(roles.__getitem__, order.static_order()):
+    for role in graph.setups_in_order():
         work = partial(
             make_value,
             name=role.family,
@@ -40,7 +37,7 @@ def set_up(
             needed={name for entry in graph.study.report for name in entry.names_read},
             floats_folder=str(floats.absolute()) if floats else "",
         )
-        calls = {graph.node(role, condition, {}).call: condition for condition in conditions}
+        calls = graph.calls_of(role, conditions)
         errands, cells = [], {}
         for call in [call for call in calls if call not in graph.setups]:
             rows = None
@@ -51,7 +48,8 @@ def set_up(
         for errand, outcome in zip(errands, run_all(errands), strict=True):
             if outcome.stop:
                 arguments = describe(errand.call.arguments)
-                raise RunError((arguments and f"with {arguments}, ") + outcome.stop.message)
+                where = f"with {arguments}, " if arguments else ""
+                raise RunError(where + outcome.stop.message)
             graph.setups[errand.call] = outcome.value
             if errand.call in cells:
                 kept[cells[errand.call]] = outcome

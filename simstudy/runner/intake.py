@@ -1,6 +1,7 @@
 """Take in the outcomes of a round's tasks: check their rows, and store them."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from simstudy.audit.again import ComputeAgain
 from simstudy.audit.of_run import RunAudit
@@ -46,7 +47,8 @@ class Intake:
         self.unstored |= outcome.unstored
         for position, rows in outcome.rows.items():
             self._outputs.add(group.cells[position], rows.without_hidden())
-            if len(computed := _split(rows)[0].without_hidden()):
+            computed = _split(rows).computed.without_hidden()
+            if len(computed):
                 self._warning.add(group.cells[position], computed)
                 self._audit.add(group.cells[position], computed)
         cell = group.cells[0]
@@ -62,7 +64,11 @@ class Intake:
         schedule, store = self._schedule, self._store
         if schedule.is_ending:
             self._audit.prepare_to_finish()
-        if not (store.has_rows and (store.is_due if store.has_begun else self._outputs.settled())):
+        if not store.has_rows:
+            return
+        # The first checkpoint waits until the outputs show that the report can be made from them.
+        is_due = store.is_due if store.has_begun else self._outputs.settled()
+        if not is_due:
             return
         if has_every_cell and schedule.has_seen_every_cell:
             self._outputs.require_plausible()
@@ -94,12 +100,16 @@ class Intake:
             self._store.add(cell, rows, outcome.processor)
 
 
-def _split(rows: Rows) -> tuple[Rows, Rows]:
+class _Split(NamedTuple):
+    computed: Rows
+    spared: Rows
+
+
+def _split(rows: Rows) -> _Split:
     """Separate the rows that a worker has computed from those that it has spared."""
     if SPARED not in rows.outputs:
-        return rows, rows[:0]
-    is_spared = rows.outputs[SPARED] == 1
-    rows = replace(
-        rows, outputs={name: own for name, own in rows.outputs.items() if name != SPARED}
-    )
-    return rows[~is_spared], rows[is_spared]
+        return _Split(rows, rows[:0])
+    outputs = dict(rows.outputs)
+    is_spared = outputs.pop(SPARED) == 1
+    rows = replace(rows, outputs=outputs)
+    return _Split(rows[~is_spared], rows[is_spared])

@@ -31,22 +31,30 @@ def checked(
     for versions in cells:
         cell = versions[0].rows.cell
         by_method[cell.label, cell.roles].append(versions)
-    for own in by_method.values():
-        findings = []
-        for turn in range(_MOST_VERSIONS):
-            tried = [_good_rows(versions[turn]) for versions in own if turn < len(versions)]
-            if not (tried := [one for one in tried if one.rows.n_rows]):
-                continue
-            size = usual_size(sum(one.rows.n_rows for one in tried))
-            terms = Terms(
-                size, tolerance=ROUNDING, allows_for_processors=False, compares_data=False
-            )
-            findings.append(auditor.check([one.rows for one in tried], terms))
-            if findings[-1].holds:
-                yield findings[-1], tried
-                break
-        else:
-            yield from ((finding, []) for finding in findings[:1])
+    for of_method in by_method.values():
+        yield from _first_that_holds(of_method, auditor)
+
+
+def _first_that_holds(
+    cells: Sequence[Sequence[Candidate]], auditor: Auditor
+) -> Iterator[tuple[Finding, list[Candidate]]]:
+    """Yield the first version that a sample bears out, or else the first finding with no rows."""
+    findings = []
+    for turn in range(_MOST_VERSIONS):
+        offered = [_good_rows(versions[turn]) for versions in cells if turn < len(versions)]
+        tried = [candidate for candidate in offered if candidate.rows.n_rows]
+        if not tried:
+            continue
+        stored = [candidate.rows for candidate in tried]
+        size = usual_size(sum(cell.n_rows for cell in stored))
+        terms = Terms(size, tolerance=ROUNDING, allows_for_processors=False, compares_data=False)
+        finding = auditor.check(stored, terms)
+        if finding.holds:
+            yield finding, tried
+            return
+        findings.append(finding)
+    if findings:
+        yield findings[0], []
 
 
 def _good_rows(candidate: Candidate) -> Candidate:
@@ -86,7 +94,8 @@ def account(finding: Finding) -> str:
 
 def hint(candidates: Iterable[Candidate]) -> str:
     """Suggest the option `keep`, if the rows that it might save took long enough to matter."""
-    seconds = sum(float(rows.seconds.sum()) for one in candidates for rows in one.rows.read())
+    parts = (rows for candidate in candidates for rows in candidate.rows.read())
+    seconds = sum(float(rows.seconds.sum()) for rows in parts)
     if seconds <= _WORTH_A_HINT:
         return ""
     return (

@@ -1,6 +1,6 @@
 """Compare a study's config with that of its last finished run, to explain what is computed anew."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from simstudy.store.writer import View
 
 
 class LastRun:
-    """`pieces` are those that the last finished run used, and `holders` the writers with them."""
+    """Describes the last finished run. It used `pieces`, which the writers in `holders` have."""
 
     def __init__(self, graph: Graph, log: Log) -> None:
         self._graph, self._writer = graph, log.last_finished
@@ -38,7 +38,7 @@ class LastRun:
             return "the seed changed"
         before, roles = then.steps if then else now.steps, (*now.setups, *cell.roles)
         if new := [str(role) for role in roles if role not in before]:
-            return f"{listing(new)} {'are' if new[1:] else 'is'} new"
+            return f"{listing(new)} {'are' if len(new) > 1 else 'is'} new"
         edited = [
             str(role)
             for role in roles
@@ -55,16 +55,10 @@ class LastRun:
         if not (then := self._study):
             return
         now, cure = self._graph.study, "To change only what the report shows, use `labels`."
-        gone = {
-            label: step for label, step in _labelled(then).items() if label not in _labelled(now)
-        }
-        for label, step in _labelled(now).items():
-            for old in (one for one in gone if gone[one] == step and label not in _labelled(then)):
-                yield f'"{label}" looks like "{old}" renamed, and a label decides the draws. {cure}'
-        before, after = _levels(then), _levels(now)
-        for name in after.keys() - before.keys():
-            for old in (one for one in before.keys() - after.keys() if before[one] == after[name]):
-                yield f'"{name}" looks like the factor "{old}" renamed, which draws anew. {cure}'
+        for old, new in _renamed(_labelled(then), _labelled(now)):
+            yield f'"{new}" looks like "{old}" renamed, and a label decides the draws. {cure}'
+        for old, new in _renamed(_levels(then), _levels(now)):
+            yield f'"{new}" looks like the factor "{old}" renamed, which draws anew. {cure}'
 
     @cached_property
     def _record(self) -> Record | None:
@@ -89,14 +83,21 @@ class LastRun:
         return dict(zip(places, self._view.cells, strict=True))
 
 
+def _renamed(before: Mapping[str, object], after: Mapping[str, object]) -> list[tuple[str, str]]:
+    """Pair each name that has gone with each new name that stands for the same thing."""
+    gone = [name for name in before if name not in after]
+    added = [name for name in after if name not in before]
+    return [(old, new) for new in added for old in gone if before[old] == after[new]]
+
+
 def _labelled(study: Study) -> dict[str, Step]:
     """Return the methods, and the alternatives of stages, by their labels."""
     return {role.label: step for role, step in study.steps.items() if role.label}
 
 
 def _levels(study: Study) -> dict[str, set[str]]:
-    conditions = study.design.conditions
-    return {name: {level_text(one[name]) for one in conditions} for name in study.design.factors}
+    design = study.design
+    return {name: set(map(level_text, design.levels(name))) for name in design.factors}
 
 
 def renamings(graph: Graph, folder: Folder, last_run: LastRun) -> list[str]:
@@ -110,7 +111,8 @@ def _moved_results(graph: Graph, out: Path) -> Iterator[str]:
     study = graph.study
     for path in sorted(out.parent.glob(f"*/{RECORD}")):
         record = read_any_record(path)
-        if not (record and (config := config_of(path.parent, record))) or config.exists():
+        config = config_of(path.parent, record) if record else None
+        if not (record and config) or config.exists():
             continue
         if record.config.get("seed") == study.seed and record.design.methods == list(study.methods):
             yield (

@@ -1,7 +1,6 @@
 """Note the times of a study's steps and the values of its set-ups, and recall them later."""
 
 from collections.abc import Mapping, Sequence
-from graphlib import TopologicalSorter
 
 from simstudy.config.steps import Role
 from simstudy.core import streams
@@ -13,7 +12,7 @@ from simstudy.store.notes import Notes
 
 
 def _timed_steps(graph: Graph) -> dict[str, Role]:
-    """Methods are not among them, since their seconds are in their rows."""
+    """List the steps whose times are noted. A method's are in its rows instead."""
     return {str(role): role for role in graph.study.steps if role.kind not in ("setup", "method")}
 
 
@@ -26,7 +25,8 @@ def recall_timings(graph: Graph, notes: Notes) -> None:
     latest = {key.partition(" ")[2]: timing for key, timing in notes.timings.items()}
     for name, role in _timed_steps(graph).items():
         if timing := notes.timings.get(_key(graph, role)) or latest.get(name):
-            graph.step_seconds[name] = timing[1] / timing[0]
+            calls, seconds = timing
+            graph.step_seconds[name] = seconds / calls
 
 
 def add_timings(
@@ -52,10 +52,8 @@ def note_setups(graph: Graph, notes: Notes) -> None:
 
 def assume_setups(graph: Graph, conditions: Sequence[Condition], notes: Notes) -> None:
     """Give the graph the set-up values that it last had, without calling a set-up."""
-    roles = {role.name: role for role in graph.study.setups}
-    order = TopologicalSorter({name: graph.steps_taken[role] for name, role in roles.items()})
-    for role in map(roles.__getitem__, order.static_order()):
-        for call in {graph.node(role, condition, {}).call for condition in conditions}:
+    for role in graph.setups_in_order():
+        for call in graph.calls_of(role, conditions):
             known = filter(None, map(notes.setups.get, _setup_keys(graph, role, call)))
             digest, numbers = next(known, ("unknown", {}))
             graph.setups[call] = SetupValue("", digest, numbers, seconds=0.0)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 from simstudy.core.errors import duration
 from simstudy.core.listener import Progress
@@ -17,6 +17,18 @@ from simstudy.runner.schedule import Group, Schedule
 
 # A call is named as slow once it exceeds both these seconds and this multiple of its step's mean.
 _LONG_SECONDS, _LONG_TIMES = 3.0, 20
+_POLL_SECONDS = 0.1
+_FORECAST_SECONDS = 1.0  # between two estimates of the time that is left
+
+
+class Outside(NamedTuple):
+    """Counts a run's rows outside one schedule, so that progress can cover all its rounds."""
+
+    before: int = 0
+    after: int = 0  # as far as can be told
+
+
+NO_OTHER_ROUNDS = Outside()
 
 
 def compute(
@@ -25,13 +37,11 @@ def compute(
     messenger: Messenger,
     take: Callable[[Group, Outcome], None],
     between: Callable[[], None],
-    outside: tuple[int, int] = (0, 0),
+    outside: Outside = NO_OTHER_ROUNDS,
 ) -> None:
     """Run the schedule's tasks on the pool until none is left, and report progress.
 
-    Each outcome goes to `take`, and `between` is called several times a second. So that progress
-    covers the whole run, `outside` counts the rows before this schedule and those expected after
-    it.
+    Each outcome goes to `take`, and `between` is called several times a second.
     """
     listener = messenger.listener
 
@@ -42,21 +52,21 @@ def compute(
             raise messenger.stopped(outcome.stop, group.cells[0])
 
     running: dict[Future[Outcome], tuple[Group, Task]] = {}
-    started = looked = monotonic()
-    seconds_left, long_call, pace = None, "", 0.0
+    meter = _Meter(schedule, pool, outside)
     remote = pool if isinstance(pool, Remote) else None
     with deferred_signals() as raise_if_signalled:
         while True:
             while len(running) < pool.capacity and (upcoming := schedule.next()):
-                running[pool.submit(upcoming[1])] = upcoming
+                group, task = upcoming
+                running[pool.submit(task)] = group, task
             if not running:
                 raise_if_signalled()  # in case one came during the last checkpoint
                 return
-            finished = wait(running, 0.1, FIRST_COMPLETED).done
+            finished = wait(running, _POLL_SECONDS, FIRST_COMPLETED).done
             for task, outcome in pool.early_outcomes():
-                receive(next(group for group, own in running.values() if own is task), outcome)
+                receive(next(group for group, sent in running.values() if sent is task), outcome)
             # Failures come last, so that the rows which finished beside them are kept.
-            for future in sorted((one for one in running if one in finished), key=_has_failed):
+            for future in sorted(filter(finished.__contains__, running), key=_has_failed):
                 group, task = running.pop(future)
                 receive(group, pool.outcome(future, task))
             try:
@@ -68,19 +78,34 @@ def compute(
             if remote:
                 remote.require_alive()
             between()
-            if monotonic() - looked > 1:
-                looked, long_call = monotonic(), _long_call(schedule, pool)
-                if schedule.seconds_spent:
-                    pace = (looked - started) / max(schedule.n_shown - schedule.shown_left, 1)
-                    seconds_left = (
-                        schedule.seconds_left() * (looked - started) / schedule.seconds_spent
-                    )
-            (before, after), left = outside, schedule.shown_left
-            done, whole = (
-                before + schedule.n_shown - left,
-                seconds_left and seconds_left + after * pace,
-            )
-            listener.progress(Progress(done, done + left + after, whole, long_call))
+            listener.progress(meter.progress())
+
+
+class _Meter:
+    """Measures a schedule's progress, and estimates the time left from the time taken so far."""
+
+    def __init__(self, schedule: Schedule, pool: Pool, outside: Outside) -> None:
+        self._schedule, self._pool, self._outside = schedule, pool, outside
+        self._started = self._looked = monotonic()
+        self._seconds_left: float | None = None
+        self._long_call = ""
+
+    def progress(self) -> Progress:
+        schedule = self._schedule
+        n_done = schedule.n_shown - schedule.shown_left
+        if monotonic() - self._looked > _FORECAST_SECONDS:
+            self._looked, self._long_call = monotonic(), _long_call(schedule, self._pool)
+            if schedule.seconds_spent:
+                self._seconds_left = self._forecast(n_done)
+        before, after = self._outside
+        total = before + schedule.n_shown + after
+        return Progress(before + n_done, total, self._seconds_left, self._long_call)
+
+    def _forecast(self, n_done: int) -> float:
+        elapsed = self._looked - self._started
+        this_round = self._schedule.seconds_left() * elapsed / self._schedule.seconds_spent
+        later_rounds = self._outside.after * elapsed / max(n_done, 1)
+        return this_round + later_rounds if this_round else 0.0
 
 
 def _has_failed(future: Future[Outcome]) -> bool:
@@ -92,7 +117,8 @@ def _long_call(schedule: Schedule, pool: Pool) -> str:
     for call in sorted(pool.calls_in_progress(), key=lambda call: -call.seconds):
         usual = schedule.timings.get(call.step, Timing()).mean
         if call.seconds > max(_LONG_SECONDS, _LONG_TIMES * usual):
-            where = f"replicate {call.replicate:,}" + (call.where and f" with {call.where}")
+            levels = f" with {call.where}" if call.where else ""
+            where = f"replicate {call.replicate:,}{levels}"
             return f"{call.name} has spent {duration(call.seconds)} on {where}"
     return ""
 

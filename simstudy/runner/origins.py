@@ -1,4 +1,4 @@
-"""Find rows that may be right although the rule does not vouch for them.
+"""Find the stale rows that the option `keep` may take over, if a recomputed sample agrees.
 
 They are in the cache under other code, files or versions, or in a `replicates.parquet` whose cache
 is gone, as in a fresh clone.
@@ -26,6 +26,8 @@ from simstudy.store.folder import REPLICATES
 from simstudy.store.lazy import Key
 from simstudy.store.record import Record
 
+_ALL_REPLICATES = range(2**62)
+
 
 class Candidate(NamedTuple):
     """Holds one cell's stale rows, which may be kept if a sample of them is reproduced."""
@@ -52,16 +54,18 @@ def candidates(graph: Graph, stored: Stored, exported: "Exported | None") -> lis
         if isinstance(graph.study.amount, Until) or graph.study.solve:
             cell = replace(cell, replicates=graph.study.replicates)  # which later rounds may need
         held = StoredCell.in_cache(cell, stored.index).n_rows
-        versions = [*_in_cache(cell, stored), exported.candidate(graph, cell) if exported else None]
-        if larger := [one for one in versions if one and one.rows.n_rows > held]:
-            found.append(sorted(larger, key=lambda one: -one.rows.n_rows))
+        versions = list(_in_cache(cell, stored))
+        if exported and (from_export := exported.candidate(graph, cell)):
+            versions.append(from_export)
+        if larger := [version for version in versions if version.rows.n_rows > held]:
+            found.append(sorted(larger, key=lambda version: -version.rows.n_rows))
     return found
 
 
 def _in_cache(cell: Cell, stored: Stored) -> Iterator[Candidate]:
     for version in stored.stale_versions(cell):
         rows = StoredCell.in_cache(cell, version.index, version.cell_id)
-        yield Candidate(rows, version.inputs, False)
+        yield Candidate(rows, version.inputs, is_exported=False)
 
 
 class Exported:
@@ -71,11 +75,12 @@ class Exported:
         self._record, self._study = record, stored_study(record.config | {"report": []}, {}, folder)
         self._export = Export(folder / REPLICATES, record, {})
         keys = list(record.design.cell_keys())
-        shapes = map(record.vectors.__getitem__, record.vectors_of)
-        self._vectors = dict(zip(keys, shapes, strict=False))
-        self._keys = {_identity(self._study, record.design.conditions[k[0]], k[1]): k for k in keys}
-        names = [describe(levels) for levels in record.design.conditions]
-        self._by_name = {(names[number], label): (number, label) for number, label in keys}
+        self._vectors = record.vectors_by_cell
+        self._keys = {
+            _identity(self._study, record.design.conditions[number], label): (number, label)
+            for number, label in keys
+        }
+        self._by_name = dict(zip(record.cell_names, keys, strict=True))
         self.n_rows = self._export.n_rows
 
     @classmethod
@@ -93,13 +98,12 @@ class Exported:
         if any(_spelled(self._study, role) != _spelled(graph.study, role) for role in others):
             return None
         rows = self._rows(cell, key, range(cell.first, cell.replicates + 1))
-        return Candidate(rows, set(self._record.inputs), True) if rows else None
+        return Candidate(rows, set(self._record.inputs), is_exported=True) if rows else None
 
     def named_like(self, cell: Cell) -> StoredCell | None:
         """All rows under the cell's levels and label, whatever they were computed for."""
-        return self._rows(
-            cell, self._by_name.get((describe(cell.levels), cell.label)), range(2**62)
-        )
+        key = self._by_name.get((describe(cell.levels), cell.label))
+        return self._rows(cell, key, _ALL_REPLICATES)
 
     def _rows(self, cell: Cell, key: Key | None, wanted: range) -> StoredCell | None:
         if key is None or key not in self._export:

@@ -1,5 +1,6 @@
 """Share out a study's rows among the jobs of an array, and check them when they are collected."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -31,21 +32,22 @@ def cells_of(part: Part, cells: Sequence[Cell], replicates: int) -> list[Cell]:
     are dealt out in turn, so that the jobs cost about the same.
     """
     size = max(cell.block for cell in cells) or 1
-    units, streams = -(-replicates // size), dict.fromkeys(cell.data.stream for cell in cells)
+    units = math.ceil(replicates / size)  # the data sets or blocks of one condition
+    streams = dict.fromkeys(cell.data.stream for cell in cells)
     if part.total > units * len(streams):
         whole = counted(units * len(streams), "block" if size > 1 else "data set")
         raise InputError(f"{option('shard')}: N is {part.total:,}, but the study has only {whole}")
     share, left_over = divmod(units, part.total)
-    stretches = {}
+    firsts, lasts = {}, {}
     for index, stream in enumerate(streams):
         turn = (part.number - 1 - index * left_over) % part.total
-        start = turn * share + min(turn, left_over)
-        end = min((start + share + (turn < left_over)) * size, replicates)
-        stretches[stream] = (start * size + 1, end) if end > start * size else (1, 0)
+        n_units = share + 1 if turn < left_over else share
+        start = (turn * share + min(turn, left_over)) * size
+        end = min(start + n_units * size, replicates)
+        firsts[stream], lasts[stream] = (start + 1, end) if end > start else (1, 0)
     return [
-        replace(cell, first=first, replicates=last)
+        replace(cell, first=firsts[cell.data.stream], replicates=lasts[cell.data.stream])
         for cell in cells
-        for first, last in [stretches[cell.data.stream]]
     ]
 
 
@@ -83,8 +85,5 @@ def _cells_in(job: JobFolder, cells: dict[tuple[str, str], Cell]) -> list[tuple[
     """List the `cells` that the job's study also had, each with its id in that job."""
     if not (record := job.latest.record()):
         return []
-    names = [describe(levels) for levels in record.design.conditions]
-    keys = ((names[number], label) for number, label in record.design.cell_keys())
-    return [
-        (cells[key], own) for key, own in zip(keys, job.view.cells, strict=True) if key in cells
-    ]
+    ids = zip(record.cell_names, job.view.cells, strict=True)
+    return [(cells[name], stored_as) for name, stored_as in ids if name in cells]

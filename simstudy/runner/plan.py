@@ -45,11 +45,12 @@ class Plan:
         self.reused: Counter[str] = Counter()  # by method
         self.reasons: dict[str, Counter[str]] = defaultdict(Counter)  # by method
         self._left: dict[Cell, int] = {}
+        # Cells that share their rows are looked up once, and counted for each of them.
         cells = {(cell.replicates, cell.id): cell for cell in graph.cells}
         copies: dict[object, Counter[str]] = defaultdict(Counter)
         for cell in graph.cells:
             copies[cell.replicates, cell.id][cell.label] += 1
-        for key in sorted(cells, key=lambda key: key[0]):
+        for key in sorted(cells, key=lambda key: cells[key].replicates):
             n_reused, reasons = self._look_up(cells[key])
             for label, times in copies[key].items():
                 self.reused[label] += n_reused * times
@@ -99,15 +100,15 @@ class Plan:
             version = self.versions.get(cell)
             pieces_of[cell] = index.pieces(cell.id) or (version.pieces if version else [])
             timed[cell.label] += pieces_of[cell]
-        usual = {label: _mean_seconds(own) for label, own in timed.items()}
+        usual = {label: _mean_seconds(pieces) for label, pieces in timed.items()}
         needs: dict[Call, dict[str, int]] = defaultdict(dict)
         means = {}
         for cell, n_rows in self._left.items():
             for call in cell.end.chain:
                 needs[call][cell.label] = max(needs[call].get(cell.label, 0), n_rows)
                 if call.kind == "method":
-                    own = pieces_of[cell]
-                    means[call] = _mean_seconds(own) if own else usual[cell.label]
+                    pieces = pieces_of[cell]
+                    means[call] = _mean_seconds(pieces) if pieces else usual[cell.label]
         seconds = dict.fromkeys(graph.study.methods, 0.0)
         for call, by_method in needs.items():
             mean = means.get(call, graph.step_seconds.get(call.name, math.nan))
@@ -129,7 +130,8 @@ class Plan:
             if self._may_not_all_stand(cell, pieces):
                 reasons = self._drop_unfit(cell, standing, done)
             done |= standing
-            self.with_failures += [cell] if any(piece.n_failed for _, piece in pieces) else []
+            if any(piece.n_failed for _, piece in pieces):
+                self.with_failures.append(cell)
         n_done = int(np.count_nonzero(done))
         self.seconds += (n_done - n_before) * _mean_seconds(pieces) if pieces else 0
         for log_file, reads in {(log_file, piece.reads) for log_file, piece in pieces}:
@@ -157,6 +159,7 @@ class Plan:
     def _drop_unfit(
         self, cell: Cell, standing: NDArray[np.bool_], done: NDArray[np.bool_]
     ) -> Counter[str]:
+        """Unmark in `standing` the rows that must be computed again, and count them by reason."""
         reasons = Counter[str]()
         for rows in self._stored.index.rows(cell.id, cell.replicates, cell.first):
             rows = rows[~done[rows.replicate - 1]]
@@ -180,7 +183,8 @@ def _held(pieces: Pieces, replicates: int) -> NDArray[np.bool_]:
     for _, piece in pieces:
         start = piece.first
         for gap_first, gap_last in piece.gaps:
-            held[start - 1 : gap_first - 1], start = True, gap_last + 1
+            held[start - 1 : gap_first - 1] = True
+            start = gap_last + 1
         held[start - 1 : piece.last] = True
     return held
 

@@ -81,10 +81,10 @@ def _commit_of(code: StudyCode) -> str:
 
 
 def _named_files(code: StudyCode) -> dict[str, str | None]:
-    """Digest the files that the record's `inputs` lack, or count with their comments.
+    """Digest the files that a set-up names, and the source files that any step names as data.
 
-    The first are the set-up's, which reach the rows only through its value. One that has been
-    written since the run began is the set-up's output.
+    The record's `inputs` lack the first, which reach the rows only through the set-up's value, and
+    count the comments of the second. A file that was written since the run began is an output.
     """
     folder, names = code.config.folder, set[str]()
     for role in code.config.study.steps:

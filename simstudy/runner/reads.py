@@ -38,7 +38,7 @@ class InputsRead:
         self._graph, self._folder, self._written = graph, graph.code.config.folder, written
         self._digests: Inputs = dict(graph.fingerprints.declared)
         self._stamps: dict[str, object] = {}
-        self._seen_otherwise: set[str] = set()
+        self._seen_otherwise: set[str] = set()  # names that have had more than one digest
         self._surely_read = set(self._digests)
         self._environment = dict(os.environ)  # as the workers got it
         self._variables: set[str] = set()
@@ -62,7 +62,8 @@ class InputsRead:
         """Note what the workers read, as inputs of every step that may depend on it."""
         for read in set(reads):
             self._see(read.name, read.digest)
-            self._surely_read.update([] if read.is_in_passing else [read.name])
+            if not read.is_in_passing:
+                self._surely_read.add(read.name)
             for role in self._readers(read):
                 self._names[role,].add(read.name)
 
@@ -80,7 +81,10 @@ class InputsRead:
         """The inputs of each set of steps. Raises if one has changed since it was first seen."""
         changed = []
         for name in list(self._digests):
-            is_written, is_read = inputs.split(name)[1] in self._written, name in self._surely_read
+            is_written, is_read = (
+                inputs.split(name).path in self._written,
+                name in self._surely_read,
+            )
             if not (self._has_changed(name) or (is_written and not is_read)):
                 continue
             if self._lists_written_files(name):
@@ -104,7 +108,7 @@ class InputsRead:
         return dict.fromkeys(sorted(self._variables)) | {
             name: file_digest(self._folder / name) if inputs.is_source(name) else digest
             for name, digest in sorted(self._digests.items())
-            if not inputs.split(name)[0]
+            if not inputs.split(name).prefix
         }
 
     def _of_steps(self, steps: Steps) -> Inputs:
@@ -127,7 +131,7 @@ class InputsRead:
             self._seen_otherwise.add(name)
 
     def _may_be_data(self, name: str) -> bool:
-        prefix = inputs.split(name)[0]
+        prefix = inputs.split(name).prefix
         return prefix == inputs.LISTING or (not prefix and name.lower().endswith(_DATA_SUFFIXES))
 
     def _has_changed(self, name: str) -> bool:
@@ -139,18 +143,21 @@ class InputsRead:
     def _stamp(self, name: str) -> object:
         """A file's status, which changes whenever its digest could and is far quicker to get."""
         try:
-            status = (self._folder / inputs.split(name)[1]).stat()
+            status = (self._folder / inputs.split(name).path).stat()
         except (OSError, ValueError):
             return None
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
     def _lists_written_files(self, name: str) -> bool:
+        """Whether an input is the listing of a folder in which the study writes such files."""
         prefix, folder, kind = inputs.split(name)
-        written = [Path(path) for path in list(self._written)] if prefix == inputs.LISTING else []
+        if prefix != inputs.LISTING:
+            return False
+        written = [Path(path) for path in list(self._written)]
         # The first file that the study writes in it brings `results` into a listing.
-        written += {one for path in written for one in path.parents if one.name == inputs.RESULTS}
+        written += {top for path in written for top in path.parents if top.name == inputs.RESULTS}
         names = [
-            path.name + "/" * os.path.isdir(self._folder / path)  # noqa: PTH112
+            f"{path.name}/" if os.path.isdir(self._folder / path) else path.name  # noqa: PTH112
             for path in written
             if path.parent == Path(folder)
         ]

@@ -32,6 +32,7 @@ class StoredSetups:
         self.outcomes: dict[Cell, Outcome] = {}  # that are yet to be logged
 
     def look_up(self, cell: Cell) -> Rows:
+        """Return a set-up's stored value, or no rows if there is time to compute it again."""
         self._earlier.follow([cell])
         rows = self._found[cell] = concatenate(list(self._earlier.index.whole_rows(cell.id, 1)))
         if (seconds := float(rows.seconds.sum())) > self._seconds_left:
@@ -44,7 +45,7 @@ class StoredSetups:
         has_new, graph = False, self._graph
         spelled = {str(role): graph.code.steps[role].spelled for role in graph.study.setups}
         # A process may keep what it has read for the next set-up that it runs.
-        self._read.update(read for one in self.outcomes.values() for read in one.reads)
+        self._read.update(read for outcome in self.outcomes.values() for read in outcome.reads)
         names, changed = {read.name for read in self._read}, self._changed_since_read()
         while self.outcomes:
             cell, outcome = self.outcomes.popitem()
@@ -63,12 +64,12 @@ class StoredSetups:
 
     def _changed_since_read(self) -> str:
         """Name a file whose present version a new value would be wrongly filed under, if any."""
+        if not self.outcomes:
+            return ""
         folder = self._graph.code.config.folder
-        for read in self._read if self.outcomes else ():
-            if (
-                not read.name.startswith(VARIABLE)
-                and input_digest(folder, read.name) != read.digest
-            ):
+        for read in self._read:
+            is_a_file = not read.name.startswith(VARIABLE)
+            if is_a_file and input_digest(folder, read.name) != read.digest:
                 return in_words(read.name)
         return ""
 
@@ -90,9 +91,11 @@ def audit_values(
     audited.update(stored.cell.label for stored in cells)
     stale = audit.of_values(cells, sum(graph.total_step_seconds().values()))
     audit.auditor.with_values = partial(recall.for_the_audit, unchecked=audit.unchecked)
+    if not stale:
+        return {}
     return {
         cell.label: stale[call.name]
-        for cell in ((*graph.cells, *graph.values) if stale else ())
+        for cell in (*graph.cells, *graph.values)
         for call in reversed(cell.end.chain)  # so that the earliest step is named
         if call.name in stale
     }

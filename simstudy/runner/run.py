@@ -20,7 +20,7 @@ from simstudy.pool.workers import Workers
 from simstudy.runner import keep, origins, parts
 from simstudy.runner.intake import Intake
 from simstudy.runner.last_run import renamings
-from simstudy.runner.loop import compute
+from simstudy.runner.loop import NO_OTHER_ROUNDS, Outside, compute
 from simstudy.runner.plan import Plan
 from simstudy.runner.provenance import describe_run
 from simstudy.runner.reads import InputsRead
@@ -150,26 +150,30 @@ class Run:
 
     def _keep_stale_rows(self) -> None:
         """Keep a method's stale rows, as the user asked, if a recomputed sample agrees."""
-        self._lay_out(origins.conditions_to_keep(self._graph, self._folder.record()), {}, True)
+        conditions = origins.conditions_to_keep(self._graph, self._folder.record())
+        self._lay_out(conditions, {}, to_keep=True)
         store, n_exported = self.store, 0
         with self._audit.showing_progress():
             findings = list(keep.checked(self._candidates(), self._audit.auditor))
         for finding, kept in findings:
-            self._listener.notify(account := keep.account(finding))
+            account = keep.account(finding)
+            self._listener.notify(account)
             if not kept:
                 continue
             store.inputs.add(finding.reads)
-            for one in kept:
-                store.inputs.add_for(one.rows.cell.roles, one.inputs)
+            for candidate in kept:
+                store.inputs.add_for(candidate.rows.cell.roles, candidate.inputs)
+                if candidate.is_exported:
+                    n_exported += candidate.rows.n_rows
+            cells = [candidate.rows for candidate in kept]
             parts = (
-                (one.rows.cell, rows, " and ".join(sorted(one.rows.processors)))
-                for one in kept
-                for rows in keep.rows_to_add(one.rows, store.earlier.index)
+                (stored.cell, rows, " and ".join(sorted(stored.processors)))
+                for stored in cells
+                for rows in keep.rows_to_add(stored, store.earlier.index)
             )
             store.add_kept(parts, account)
-            if not any(one.rows.cell.block for one in kept):  # or its blocks are checked next
+            if not any(stored.cell.block for stored in cells):  # or its blocks are checked next
                 self._audited.add(finding.label)
-            n_exported += sum(one.rows.n_rows for one in kept if one.is_exported)
         self._folder.adopt_export(n_exported)
 
     def _mention_keep(self) -> None:
@@ -178,55 +182,68 @@ class Run:
 
     def _reusable_rows(self, current: Round, is_first: bool) -> Plan:
         """Look up the round's rows, audit those of earlier runs, and say what is to be done."""
-        graph, earlier = self._graph, self.store.earlier
-
-        def look_up() -> Plan:
-            return Plan(graph, earlier, self.store.new_rows(), self._retried)
-
-        plan = look_up()
-        given = self._audit.built_on_values
-        self._recall = Recall(graph, earlier, self.store.inputs, self._retried, given)
-        lacking = [cell for cell in graph.cells if graph.values and plan.lacks(cell)]
-        if stale := audit_values(graph, earlier, self._audit, self._recall, lacking, self._audited):
-            self.store.condemn(stale)
-            plan = look_up()
-        cells = [cell for cell in graph.cells if cell.label not in self._audited]
-        stored = [one for cell in cells if (one := StoredCell.in_cache(cell, earlier.index)).n_rows]
-        if stored and plan.n_reused:
-            self._audited |= {one.cell.label for one in stored}
-            growing = {cell.label for cell in cells if plan.lacks(cell)}
-            share = plan.n_reused / (plan.n_reused + plan.n_missing)
-            seconds = plan.seconds + share * sum(graph.total_step_seconds().values())
-            failures = Failures()
-            for cell in (cell for cell in plan.with_failures if cell.label not in self._retried):
-                for rows in earlier.index.rows(cell.id, cell.replicates, cell.first):
-                    failures.add(cell, rows[plan.done[cell.id][rows.replicate - 1]])
-            stale, mended = self._audit.of_stored(stored, failures, seconds, growing)
-            self._retried |= mended
-            if stale:
-                self.store.condemn(stale | values_behind(graph, stale))
-            if stale or mended:
-                plan = look_up()
-        is_fresh = self._options.fresh and not self._has_restarted
+        plan = self._plan()
+        if self._audit_stored_values(plan):
+            plan = self._plan()
+        if self._audit_stored_rows(plan):
+            plan = self._plan()
         if not (self._options.fresh or self._has_restarted):
-            parts.refuse_stale_jobs(graph, self._folder.new_jobs, earlier, plan)
-        if not current.counts or plan.finds_stale_rows:
-            self._listener.notify(plan.summary(is_fresh))
-        elif is_first:
-            self._listener.notify("Computing in rounds, as far as the rows show to be needed.")
-        if (
-            is_first
-            and plan.n_missing
-            and not (self._options.keep or self._options.fresh or self._has_restarted)
-        ):
-            self._mention_keep()
-            for hint in renamings(graph, self._folder, earlier.last_run):
-                self._listener.notify(hint)
+            parts.refuse_stale_jobs(self._graph, self._folder.new_jobs, self.store.earlier, plan)
+        self._describe(plan, in_rounds=bool(current.counts), is_first=is_first)
         self.store.work.follow(plan)
         self.store.inputs.know(plan.inputs)
         if not self._has_restarted:
             self._n_reused = plan.n_reused
         return plan
+
+    def _plan(self) -> Plan:
+        return Plan(self._graph, self.store.earlier, self.store.new_rows(), self._retried)
+
+    def _audit_stored_values(self, plan: Plan) -> bool:
+        """Check the values that new rows would be made from. Return whether any proved stale."""
+        graph, earlier = self._graph, self.store.earlier
+        given = self._audit.built_on_values
+        self._recall = Recall(graph, earlier, self.store.inputs, self._retried, given)
+        lacking = [cell for cell in graph.cells if graph.values and plan.lacks(cell)]
+        stale = audit_values(graph, earlier, self._audit, self._recall, lacking, self._audited)
+        if stale:
+            self.store.condemn(stale)
+        return bool(stale)
+
+    def _audit_stored_rows(self, plan: Plan) -> bool:
+        """Recompute a sample of the rows to be reused. Return whether the plan must change."""
+        graph, index = self._graph, self.store.earlier.index
+        cells = [cell for cell in graph.cells if cell.label not in self._audited]
+        in_cache = (StoredCell.in_cache(cell, index) for cell in cells)
+        with_rows = [stored for stored in in_cache if stored.n_rows]
+        if not (with_rows and plan.n_reused):
+            return False
+        self._audited |= {stored.cell.label for stored in with_rows}
+        growing = {cell.label for cell in cells if plan.lacks(cell)}
+        share = plan.n_reused / (plan.n_reused + plan.n_missing)
+        seconds = plan.seconds + share * sum(graph.total_step_seconds().values())
+        failures = Failures()
+        for cell in (cell for cell in plan.with_failures if cell.label not in self._retried):
+            for rows in index.rows(cell.id, cell.replicates, cell.first):
+                failures.add(cell, rows[plan.done[cell.id][rows.replicate - 1]])
+        stale, mended = self._audit.of_stored(with_rows, failures, seconds, growing)
+        self._retried |= mended
+        if stale:
+            self.store.condemn(stale | values_behind(graph, stale))
+        return bool(stale or mended)
+
+    def _describe(self, plan: Plan, in_rounds: bool, is_first: bool) -> None:
+        """Tell the user what will be computed, and how some of that might be avoided."""
+        options = self._options
+        if not in_rounds or plan.finds_stale_rows:
+            self._listener.notify(plan.summary(options.fresh and not self._has_restarted))
+        elif is_first:
+            self._listener.notify("Computing in rounds, as far as the rows show to be needed.")
+        wants_hints = not (options.keep or options.fresh or self._has_restarted)
+        if is_first and plan.n_missing and wants_hints:
+            self._mention_keep()
+            for hint in renamings(self._graph, self._folder, self.store.earlier.last_run):
+                self._listener.notify(hint)
 
     def _audit_spared_rows(self) -> None:
         """Audit spared rows as old ones. If they differ, they are computed again."""
@@ -237,7 +254,8 @@ class Run:
         if not cells:
             return
         self._audited |= labels
-        if stale := self._audit.of_stored(cells, Failures(), self._seconds_spent, ())[0]:
+        stale, _ = self._audit.of_stored(cells, Failures(), self._seconds_spent, ())
+        if stale:
             self.store.condemn(stale)
             raise ComputeAgain(stale)
 
@@ -266,8 +284,11 @@ class Run:
                 self._mention_turns()
                 intake.now_and_then(has_every_cell, self._seconds_spent)
 
-            outside = planned - schedule.n_shown, max(current.rows_expected - planned, 0)
-            outside = outside if current.counts else (0, 0)
+            outside = NO_OTHER_ROUNDS
+            if current.counts:
+                outside = Outside(
+                    planned - schedule.n_shown, max(current.rows_expected - planned, 0)
+                )
             compute(schedule, pool, self._messenger, intake.take, between, outside)
             self._seconds_spent += schedule.seconds_spent
             self._unstored |= intake.unstored
@@ -301,12 +322,12 @@ class Run:
         store, unmet, notices = self.store, self._rounds.unmet, self._audit.notices()
         checks = [*store.accounts_of_kept_rows(), *self._audit.gaps()]
         self._audit.note_unrepeatable()
-        tally = store.finish([*notices, f"A{unmet[1:]}."] if unmet else notices, checks)
+        tally = store.finish([*notices, _sentence(unmet)] if unmet else notices, checks)
         record = store.record
         reused = f", {self._n_reused:,} of them reused" if record.counts and self._n_reused else ""
         closing = f"All {record.rows_done:,} rows are stored in {self._place}{reused}."
         said = [*self._messenger.summary(tally, record.design), *notices, *store.work.summary()]
-        said += [f"T{name[1:]} is not stored: {why}." for name, why in self._unstored.items()]
+        said += [_sentence(f"{name} is not stored: {why}") for name, why in self._unstored.items()]
         for paragraph in [*said, closing]:
             self._listener.notify(paragraph)
         silent = [label for label, names in record.outputs.items() if not names]
@@ -315,3 +336,7 @@ class Run:
     @property
     def _place(self) -> Path:
         return self._folder.cache if self._options.part else self._folder.path
+
+
+def _sentence(clause: str) -> str:
+    return f"{clause[0].upper()}{clause[1:]}."

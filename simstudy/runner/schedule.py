@@ -14,10 +14,11 @@ from simstudy.core.tasks import Call, Outcome, Task, Timing, add_timings, block_
 from simstudy.graph.cells import Cell, task_for
 from simstudy.store.cell_id import CellId
 
-_TASK_SECONDS, _ENDING_SECONDS = 0.2, 3.0
+_TASK_SECONDS = 0.2  # that a task should take
+_ENDING_SECONDS = 3.0  # of work left, at which the last audit's process starts on its imports
 _TASKS_TO_TIME = 2  # of a quick group, before any group is finished
-_MOST_ROWS = 20_000
-_HAND_BACK_SECONDS = 1.0
+_MOST_ROWS = 20_000  # in a task
+_HAND_BACK_SECONDS = 1.0  # after which a worker returns the rest of a task, for others to share
 _MANY_CELLS = 50  # above which a group's tasks are longer, as each cell adds overhead
 _MANY_LOOKED_UP, _LONGEST_STRETCH = 4, 4.0  # the same for cells that are looked up in the log
 
@@ -46,6 +47,7 @@ class Group:
 
     @property
     def stretch(self) -> float:
+        """How many times longer than usual its tasks are, so that their overhead stays small."""
         for_looking_up = min(self.n_looked_up / _MANY_LOOKED_UP, _LONGEST_STRETCH)
         return max(1.0, len(self.cells) / _MANY_CELLS, for_looking_up)
 
@@ -76,7 +78,7 @@ class Schedule:
             for cell in longest.values()
         }
         groups = _sharing_data({cell: count for cell, count in left.items() if count}, n_workers)
-        self.groups = [Group(own, sum(map(left.__getitem__, own))) for own in groups]
+        self.groups = [Group(members, sum(left[cell] for cell in members)) for members in groups]
         # Progress counts a row once for each cell that shows it, as the run's messages do.
         self._copies = Counter(cell.id for cell in cells if cell.n_rows)
         self.n_shown = self.shown_left = sum(left[cell] * self._copies[cell.id] for cell in left)
@@ -91,7 +93,7 @@ class Schedule:
 
     def close(self) -> None:
         """Hand out no more tasks."""
-        self._new, self._again = iter(()), deque(maxlen=0)
+        self._new, self._again = iter(()), deque(maxlen=0)  # which drops all that is added
 
     def record(self, group: Group, outcome: Outcome) -> None:
         """Count an outcome's rows and time, and queue again whatever it left unfinished."""
@@ -117,9 +119,8 @@ class Schedule:
     @property
     def is_ending(self) -> bool:
         """Whether the remaining rows take only about as long as a process's imports may."""
-        return self.rows_left * self.seconds_spent < _ENDING_SECONDS * (
-            self.n_rows - self.rows_left
-        )
+        n_done = self.n_rows - self.rows_left
+        return self.rows_left * self.seconds_spent < _ENDING_SECONDS * n_done
 
     def seconds_left(self) -> float:
         """Estimate the seconds that the remaining rows would take on one core."""
@@ -131,7 +132,10 @@ class Schedule:
 
     def _tasks(self) -> Iterator[tuple[Group, Task]]:
         # The last group comes second, since outputs often grow with a level.
-        for group in [*self.groups[:1], *self.groups[1:][-1:], *self.groups[1:-1]]:
+        order = list(self.groups)
+        if order:
+            order.insert(1, order.pop())
+        for group in order:
             if task := self._cut(group, 1):
                 yield group, task
         for group in self.groups:  # enough of each to tell that the data never vary
@@ -159,7 +163,7 @@ class Schedule:
         if start >= last:
             return None
         start -= start % step
-        end = min(start + -(-size // step) * step, last)
+        end = min(start + math.ceil(size / step) * step, last)
         group.next_replicate = end + 1
         wanted = np.arange(start, end) < np.array([[cell.replicates] for cell in group.cells])
         for row, mask in zip(wanted, masks, strict=True):
@@ -179,24 +183,31 @@ def _sharing_data(left: Mapping[Cell, int], n_workers: int) -> list[list[Cell]]:
     by_data = defaultdict(list)
     for cell in left:
         by_data[cell.data].append(cell)
-    counts = [(max(map(left.__getitem__, own)), Group(own).block) for own in by_data.values()]
-    n_tasks = sum(math.ceil(replicates / block) for replicates, block in counts)
-    has_few_replicates = sum(replicates for replicates, _ in counts) < n_workers
+    n_replicates = n_tasks = 0
+    for cells in by_data.values():
+        replicates = max(left[cell] for cell in cells)
+        n_replicates += replicates
+        n_tasks += math.ceil(replicates / Group(cells).block)
+    has_few_replicates = n_replicates < n_workers
     has_stages = any(role.kind == "stage" for cell in left for role in cell.roles)
     if n_tasks >= n_workers or (has_stages and not has_few_replicates):
         return list(by_data.values())
     n_parts, parts = math.ceil(n_workers / max(n_tasks, 1)), defaultdict(list)
-    for data, own in by_data.items():
-        conditions = {number: at for at, number in enumerate({cell.condition: 0 for cell in own})}
-        for cell in own:
-            part = conditions[cell.condition] * n_parts // len(conditions)
+    for data, cells in by_data.items():
+        conditions = dict.fromkeys(cell.condition for cell in cells)
+        positions = {number: position for position, number in enumerate(conditions)}
+        for cell in cells:
+            part = positions[cell.condition] * n_parts // len(conditions)
             parts[data, part, cell.block].append(cell)
     return list(parts.values())
 
 
 def _first_missing(done: NDArray[np.bool_]) -> int:
-    index = int(done.argmin()) if done.size else 0
-    return len(done) if done.size and done[index] else index
+    """Return the position of the first False, or the length if there is none."""
+    if not done.size:
+        return 0
+    index = int(done.argmin())
+    return len(done) if done[index] else index
 
 
 def _halves(task: Task) -> list[Task]:

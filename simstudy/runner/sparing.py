@@ -1,4 +1,8 @@
-"""Decide which stale rows an unchanged value may spare, and which values are worth a digest."""
+"""Decide which stale rows an unchanged value may spare, and which values are worth a digest.
+
+If an edited stage gives the same value as before, the methods after it need not be called again.
+Their rows are then said to be spared. To tell that, each row keeps a digest of such values.
+"""
 
 import math
 from collections import defaultdict

@@ -30,7 +30,13 @@ class Version:
 
     @property
     def code(self) -> Code:
-        return self.pieces[0][0].codes[self.cell_id.code]
+        log_file, _ = self.pieces[0]
+        return log_file.codes[self.cell_id.code]
+
+    @property
+    def first_piece(self) -> str:
+        log_file, piece = self.pieces[0]
+        return log_file.name_of(piece)
 
     @property
     def inputs(self) -> set[str]:
@@ -56,7 +62,7 @@ class Stored:
         self._graph, self._log = graph, log
         self._digest_now = cache(lambda name: input_digest(graph.code.config.folder, name))
         self.last_run = LastRun(graph, log)
-        self._writers = {one for one in log.writers if one.name in self.last_run.holders}
+        self._writers = {writer for writer in log.writers if writer.name in self.last_run.holders}
         self._added: list[LogFile] = []  # by this run
         self._wanted: set[CellId] = set()
         self.doubted: dict[str, str] = {}  # by method, why the audit found its rows stale
@@ -68,10 +74,14 @@ class Stored:
     def follow(self, cells: Iterable[Cell], with_every_version: bool = False) -> None:
         """Look up these cells' rows from now on, and the latest stale version of each."""
         new = [cell for cell in cells if with_every_version or cell.id not in self._wanted]
+        if not new:
+            return
         self._wanted.update(cell.id for cell in new)
         keys, codes = {cell.id.key[:SHORT] for cell in new}, {cell.id.code for cell in new}
+        # A writer is needed if it has valid rows, or the latest stale rows of a cell. `unseen` has
+        # the cells for which no stale rows have been met yet, going back from the latest writer.
         unseen = keys | {cell.older_key[:SHORT] for cell in new}
-        for writer in reversed(self._log.writers if new else []):
+        for writer in reversed(self._log.writers):
             is_retired, seen = writer.name in self._log.retired, set[str]()
             for inputs, by_code in writer.manifest.holds:
                 for code, held in by_code.items():
@@ -84,8 +94,7 @@ class Stored:
                         self._writers.add(writer)
             if not with_every_version:
                 unseen -= seen
-        if new:
-            self._sort()
+        self._sort()
 
     def add(self, log_files: Sequence[LogFile]) -> None:
         """Let rows that this run has stored count as an earlier run's."""
@@ -104,9 +113,9 @@ class Stored:
         self._writers.update(self._log.writers)
         log_files = list(map(self._standing, self._log_files()))
         codes = {
-            (one.method, one.code): log_file.codes[one.code]
+            (piece.method, piece.code): log_file.codes[piece.code]
             for log_file in log_files
-            for one in log_file.pieces
+            for piece in log_file.pieces
         }
         doubted = {
             (label, code)
@@ -133,9 +142,8 @@ class Stored:
     def last_stale(self, cell: Cell) -> Version | None:
         """Find the rows that the cell last had, also under another seed or other arguments."""
         before = self.last_run.id_of(cell)
-        if before and before.key != cell.id.key:
-            for version in self._versions(cell, before.key):
-                return replace(version, why_stale=self.last_run.why(cell), may_spare=False)
+        if before and before.key != cell.id.key and (versions := self._versions(cell, before.key)):
+            return replace(versions[0], why_stale=self.last_run.why(cell), may_spare=False)
         return next(iter(self.stale_versions(cell)), None)
 
     def why_not_reused(self, cell: Cell, stored_as: CellId) -> str:
@@ -148,6 +156,7 @@ class Stored:
         )
 
     def _versions(self, cell: Cell, key: str) -> list[Version]:
+        """Group the stale pieces under a key by their code, their changed files and retirement."""
         found = defaultdict(list)
         for log_file, piece in reversed(self._everything.versions(key)):
             read, retired_by = log_file.inputs[piece.reads], self._log.retired_by(log_file)
@@ -156,12 +165,14 @@ class Stored:
             if is_stale and piece.first <= cell.replicates and self._log.sound([log_file]):
                 found[piece.code, changed, retired_by].append((log_file, piece))
         versions = []
-        for (code, changed, retired_by), pieces in found.items():
-            why = self._why(pieces[0][0].codes[code], cell, [name for name, _ in changed])
-            index, stands = self.index.with_only(pieces[::-1]), not (retired_by or changed)
-            versions.append(Version(why, CellId(key, code), pieces[::-1], index, stands))
+        for (code, changed, retired_by), latest_first in found.items():
+            latest_file, _ = latest_first[0]
+            why = self._why(latest_file.codes[code], cell, [name for name, _ in changed])
+            pieces, stands = latest_first[::-1], not (retired_by or changed)
+            index = self.index.with_only(pieces)
+            versions.append(Version(why, CellId(key, code), pieces, index, may_spare=stands))
         used = self.last_run.pieces
-        return sorted(versions, key=lambda one: LogFile.name_of(*one.pieces[0]) not in used)
+        return sorted(versions, key=lambda version: version.first_piece not in used)
 
     def _why(self, old: Code, cell: Cell, changed_inputs: list[str]) -> str:
         """Name the code, versions and files that have changed since some rows were stored."""
@@ -177,16 +188,13 @@ class Stored:
         log = self._log
         writers: list[Writer] = sorted(self._writers, key=lambda writer: writer.name)
         log_files = [log_file for writer in writers for log_file in log.files_of(writer)]
-        return map(
-            log.uncondemned, [*sorted(log_files, key=lambda log_file: log_file.name), *self._added]
-        )
+        log_files.sort(key=lambda log_file: log_file.name)
+        return map(log.uncondemned, [*log_files, *self._added])
 
     def _sort(self) -> None:
         log_files = list(self._log_files())
         self.valid = self._log.sound(
-            replace(
-                log_file, pieces=[piece for piece in log_file.pieces if piece.cell in self._wanted]
-            )
+            log_file.with_pieces(lambda piece: piece.cell in self._wanted)
             for log_file in map(self._standing, log_files)
         )
         self.index, self._everything = Index(self.valid), Index(log_files)
@@ -195,10 +203,7 @@ class Stored:
         """Cut a log file to the pieces that would serve if their code were the present one."""
         if self._log.retired_by(log_file):
             return replace(log_file, pieces=[])
-        is_changed = [bool(self._changed(read)) for read in log_file.inputs]
-        return replace(
-            log_file, pieces=[one for one in log_file.pieces if not is_changed[one.reads]]
-        )
+        return log_file.with_inputs(lambda read: not self._changed(read))
 
     def _changed(self, read: Inputs) -> list[str]:
         return [name for name, digest in read.items() if self._digest_now(name) != digest]

@@ -123,7 +123,8 @@ class Storing:
             if self._new.is_full:
                 self.checkpoint()
         self.checkpoint()
-        self.earlier.add(log_files := self._new.handed_over())
+        log_files = self._new.handed_over()
+        self.earlier.add(log_files)
         self._appender.manifest.kept |= {log_file.name: account for log_file in log_files}
         if log_files:
             self._announce()
@@ -137,9 +138,8 @@ class Storing:
     def start_again(self, reasons: Mapping[str, str]) -> None:
         """Let this run's rows count as earlier ones, but for those of the methods in `reasons`."""
         self.checkpoint()
-        self._first_rows += (
-            log_files := [s for buffer in self._buffers for s in buffer.handed_over()]
-        )
+        log_files = [log_file for buffer in self._buffers for log_file in buffer.handed_over()]
+        self._first_rows += log_files
         self.earlier.add(log_files)
         self._condemn_new(reasons.keys())
         self.earlier.doubted |= reasons
@@ -151,7 +151,7 @@ class Storing:
             *(writer.manifest for writer in self._folder.log.writers),
             self._appender.manifest,
         ]
-        accounts = {name: account for one in manifests for name, account in one.kept.items()}
+        accounts = {name: text for manifest in manifests for name, text in manifest.kept.items()}
         in_use = (log_file.name for log_file in self.earlier.valid if log_file.name in accounts)
         return list(dict.fromkeys(map(accounts.__getitem__, in_use)))
 
@@ -236,10 +236,9 @@ class Storing:
     def _finish_job(self) -> Tally:
         tally, folder = self._tally(), self._folder
         self.record = self.record.model_copy(update={"rows_done": tally.rows.total()})
-        own = [
-            log_file for log_file in self._log_files() if log_file.path.is_relative_to(folder.cache)
-        ]
-        self._appender.manifest.files = [log_file.path.name for log_file in own]
+        paths = [log_file.path for log_file in self._log_files()]
+        in_its_folder = [path for path in paths if path.is_relative_to(folder.cache)]
+        self._appender.manifest.files = [path.name for path in in_its_folder]
         self._announce()
         return tally
 
@@ -262,10 +261,10 @@ class Storing:
         return View(
             self._cell_ids(),
             [
-                log_file.name_of(one)
+                log_file.name_of(piece)
                 for log_file in log_files
-                for one in log_file.pieces
-                if one.cell in wanted
+                for piece in log_file.pieces
+                if piece.cell in wanted
             ],
             sorted({self._folder.log.holder_of(log_file) for log_file in log_files}),
             graph.fingerprints.codes if self._folder.part else {},
@@ -286,6 +285,7 @@ class Storing:
         self.has_begun = self._is_announced = True
 
     def _news(self) -> dict[str, dict[str, object]]:
+        """Return the findings of this run that the log does not have yet."""
         learnt.note_setups(self._graph, self.notes)
         log = self._folder.log
         return self.notes.since(log.notes(log.writers if self._folder.part else log.runs))
@@ -293,12 +293,10 @@ class Storing:
     def _condemn_new(self, labels: Collection[str]) -> None:
         """Condemn this run's rows of those methods, and every stored value that they may use."""
         roles = {str(role) for label in labels for role in self._graph.roles_of(label)}
+        buffered = [log_file for buffer in self._buffers for log_file in buffer.log_files]
         self.earlier.condemn_pieces(
             log_file.name_of(piece)
-            for log_file in (
-                *self._first_rows,
-                *(s for one in self._buffers for s in one.log_files),
-            )
+            for log_file in (*self._first_rows, *buffered)
             for piece in log_file.pieces
             if piece.method in labels or piece.method in roles
         )

@@ -17,7 +17,7 @@ from simstudy.store.writer import Revision
 
 
 class Work:
-    """Like the plan, it counts a row once for each cell that shows it."""
+    """Counts a run's computed, spared and changed rows, once for each cell that shows them."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph, self._versions, self._why = graph, dict[CellId, Version](), ""
@@ -50,8 +50,8 @@ class Work:
         for cell in map(cells.__getitem__, now.reading(list(cells))):
             version, was_computed = self._versions[cell.id], self._numbers[cell.id]
             for new in filter(len, now.rows(cell.id, min(cell.replicates, len(was_computed) - 1))):
-                span = int(new.replicate[-1]), int(new.replicate[0])
-                old = concatenate(list(version.index.rows(version.cell_id, *span)))
+                first, last = int(new.replicate[0]), int(new.replicate[-1])
+                old = concatenate(list(version.index.rows(version.cell_id, last, first)))
                 n_recomputed, n_changed = _differences(old[was_computed[old.replicate]], new)
                 if n_recomputed and old.ok.any():  # failed rows lack every output
                     self._gained |= new.outputs.keys() - old.outputs.keys()
@@ -87,7 +87,9 @@ class Work:
 
 def _differences(old: Rows, new: Rows) -> tuple[int, int]:
     """Count the replicates that both have, and those whose status or old outputs differ."""
-    _, in_old, in_new = np.intersect1d(old.replicate, new.replicate, True, return_indices=True)
+    _, in_old, in_new = np.intersect1d(
+        old.replicate, new.replicate, assume_unique=True, return_indices=True
+    )
     differs = old.status[in_old] != new.status[in_new]
     for name, values in old.outputs.items():
         before, after = values[in_old], new.column(name)[in_new]
