@@ -7,8 +7,8 @@ from simstudy.core.signature import Signature
 
 # Audit events, whose arguments are a path and the study's file whose code touched it.
 READ, WROTE, SOUGHT, LISTED = (f"simstudy.{verb}" for verb in ("read", "wrote", "sought", "listed"))
-# These two come before the deed, and are kinds of writing. The third has no path.
-EMPTIES, REMOVES, RAN = (f"simstudy.{verb}" for verb in ("empties", "removes", "ran"))
+EMPTIES, REMOVES = "simstudy.empties", "simstudy.removes"  # sent before the file is changed
+RAN = "simstudy.ran"  # the code has started another program, and there is no path
 LEFT = "simstudy.left"  # a call has left a temporary file behind
 LOOKED_UP = "simstudy.looked up"  # with an environment variable's name in place of the path
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib import metadata, resources
 from pathlib import Path
+from typing import NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -61,8 +62,8 @@ def versions(imports: Iterable[str]) -> dict[str, str]:
     while waiting:
         name = canonicalize_name(waiting.pop())
         if name not in found and (release := release_of(name)):
-            found[name] = release[0]
-            waiting += release[1]
+            found[name] = release.version
+            waiting += release.requirements
     return dict(sorted(found.items()))
 
 
@@ -73,7 +74,7 @@ def differing(at_home: Mapping[str, str], remote: Mapping[str, str]) -> str:
         for name, version in at_home.items()
         if remote.get(name) != version
     )
-    return differences and f"a Dask worker's libraries differ: {differences}"
+    return f"a Dask worker's libraries differ: {differences}" if differences else ""
 
 
 @cache
@@ -82,7 +83,12 @@ def _own_digest() -> str:
     return digest(b"".join(path.read_bytes() for path in paths))[:12]
 
 
-def _release(name: str) -> tuple[str, list[str]] | None:
+class _Release(NamedTuple):
+    version: str
+    requirements: list[str]
+
+
+def _release(name: str) -> _Release | None:
     """An installed distribution's version and requirements, or None if it is not installed."""
     try:
         distribution = metadata.distribution(name)
@@ -98,10 +104,11 @@ def _release(name: str) -> tuple[str, list[str]] | None:
     version = fields["Version"]
     if distribution.read_text("direct_url.json"):  # the user's own, which may change at one version
         lines = (distribution.read_text("RECORD") or "").splitlines()
-        if sources := sorted(
-            line
-            for line in lines
-            if ",sha" in line and ".dist-info/" not in line and line[:2] not in ("..", "__")
-        ):
+        if sources := sorted(filter(_is_a_source, lines)):
             version += "+" + digest("".join(sources).encode())[:8]
-    return version, required
+    return _Release(version, required)
+
+
+def _is_a_source(line: str) -> bool:
+    """Whether a line of RECORD has a checksum of the package's code, not of its installation."""
+    return ",sha" in line and ".dist-info/" not in line and not line.startswith(("..", "__"))

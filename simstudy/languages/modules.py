@@ -43,5 +43,5 @@ def own_package(name: str) -> Path | None:
         stems = [file.parent if file.name == "__init__.py" else file.with_suffix("")]
     else:  # a folder with no __init__.py
         stems = list(map(Path, (spec and spec.submodule_search_locations) or ()))
-    own = (stem for stem in stems if stem.is_absolute() and not is_library(f"{stem}{os.sep}"))
-    return next(own, None)
+    users = (stem for stem in stems if stem.is_absolute() and not is_library(f"{stem}{os.sep}"))
+    return next(users, None)

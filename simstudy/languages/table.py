@@ -52,9 +52,8 @@ def locate(use: str, folder: Path) -> Target:
     may_be_module = is_dotted and suffix != PYTHON and module.endswith(suffix) and not is_file(path)
     names_a_file = suffix in LANGUAGES and not may_be_module
     language = suffix if names_a_file else PYTHON
-    if not (
-        re.fullmatch(LANGUAGES[language].function_name, function) and (names_a_file or is_dotted)
-    ):
+    names_a_function = re.fullmatch(LANGUAGES[language].function_name, function)
+    if not (names_a_function and (names_a_file or is_dotted)):
         raise InputError(
             f'"{use}" must be file.py:function, file.R:function or package.module:function'
         )

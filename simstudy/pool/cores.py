@@ -33,9 +33,9 @@ def _scheduler_limits() -> list[int]:
 
 def _quotas(cgroups: Path, membership: Path) -> Iterator[int]:
     """Yield the quota, in cores, of the process's own cgroup and of each one above it."""
-    own = _own_cgroups(membership)
+    groups = _own_cgroups(membership)
     for controller, names in _QUOTA_FILES.items():
-        group = PurePosixPath(own.get(controller, "").lstrip("/"))
+        group = PurePosixPath(groups.get(controller, "").lstrip("/"))
         for level in (group, *group.parents):
             folder = cgroups / controller / level
             with suppress(OSError, ValueError):  # this level sets no quota
@@ -45,9 +45,9 @@ def _quotas(cgroups: Path, membership: Path) -> Iterator[int]:
 
 def _own_cgroups(membership: Path) -> dict[str, str]:
     """Read the process's cgroup for each controller, from lines such as `4:cpu,cpuacct:/jobs/7`."""
-    own: dict[str, str] = {}
+    groups: dict[str, str] = {}
     with suppress(OSError, ValueError):
         for line in membership.read_text().splitlines():
             _, controllers, group = line.split(":", 2)
-            own |= dict.fromkeys(controllers.split(","), group)
-    return own
+            groups |= dict.fromkeys(controllers.split(","), group)
+    return groups

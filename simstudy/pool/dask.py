@@ -36,7 +36,8 @@ _CONNECT_SECONDS = 8
 _ASK_SECONDS = 3  # between two looks at what the workers are doing
 _PATIENCE_SECONDS = 120  # long enough for Dask to restart a worker that died
 _ASSUMED_WORKERS = 32  # while a cluster's workers still wait in its queue
-_MOST_BYTES = 1_000_000_000
+_CLOSE_SECONDS = 3
+_MOST_BYTES = 1_000_000_000  # of the data files that are sent
 
 
 class DaskPool:
@@ -53,11 +54,8 @@ class DaskPool:
         cluster: str | distributed.Client,
         notify: Notify,
     ) -> None:
-        self._local, self._imports, self._folder = (
-            local,
-            {*local.job.imports},
-            Path(local.job.folder),
-        )
+        self._local, self._imports = local, set(local.job.imports)
+        self._folder = Path(local.job.folder)
         self._home = saved.Home(self._folder)
         self._tried: tuple[object, ...] = ()  # the first task, until the cluster has run it too
         self._data_files: dict[str, bytes | None] = dict.fromkeys(self._home.subfolders())
@@ -76,7 +74,7 @@ class DaskPool:
             if isinstance(cluster, str):
                 opened.enter_context(silenced("distributed", "distributed.client"))
                 cluster = _connect(cluster)
-                opened.callback(cluster.close, timeout=3)
+                opened.callback(cluster.close, timeout=_CLOSE_SECONDS)
             self._client, self._address = cluster, getattr(cluster.scheduler, "address", "")
             try:
                 self._threads = sum(
@@ -95,6 +93,7 @@ class DaskPool:
 
     @property
     def capacity(self) -> int:
+        """Only the first task until it has been tried here, and then enough that none idles."""
         return 2 * self._threads + 2 if self._shipment else 1
 
     @property
@@ -227,7 +226,7 @@ class DaskPool:
         return remote
 
     def _cancel_our_tasks(self) -> None:
-        """The caller's client may have other tasks, which go on."""
+        """Cancel only this run's tasks, since the caller's client may have others."""
         ours = list(self._tasks)
         self._start(lambda: self._client.cancel(ours)).result(_CONNECT_SECONDS)
 

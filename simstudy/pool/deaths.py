@@ -34,11 +34,12 @@ def work_after(death: Death, task: Task) -> list[Task] | Stop:
     call, replicate, is_block = spot = death.spot
     size = task.block if call.inputs else call.batch
     start = block_start(replicate, size)
-    users = (one for one in task.calls if one.batch and one.inputs and call in one.chain)
-    blocks = [Spot(one, start, True) for one in users if is_block or one is not call]
-    blocks = [one for one in blocks if one not in task.lost and task.needing(one).any()]
+    # These are the blocks of batched steps that need the call, and that are still to be tried.
+    users = (user for user in task.calls if user.batch and user.inputs and call in user.chain)
+    blocks = [Spot(user, start, is_block=True) for user in users if is_block or user is not call]
+    blocks = [block for block in blocks if block not in task.lost and task.needing(block).any()]
     if is_block or (blocks and call.inputs):
-        spot = Spot(call, start, True)
+        spot = Spot(call, start, is_block=True)
     suspects = []
     if not (death.timed_out or task.is_alone_at(spot)):
         needing = task.needing(spot)
@@ -50,8 +51,10 @@ def work_after(death: Death, task: Task) -> list[Task] | Stop:
         is_to_blame = not is_block and (death.timed_out or not blocks)
         lost = dict.fromkeys([*blocks, death.spot] if is_to_blame else blocks, death.failure(call))
         task = replace(task, lost={**task.lost, **lost}, suspect=None)
-    # What came before is computed again, and must not be again after every later death.
-    return [*reversed(task.cut_at(start + size if spot.is_block else replicate + 1)), *suspects]
+    # The replicates up to this death become a task of their own, so that a later death does not
+    # cost their work once more.
+    next_replicate = start + size if spot.is_block else replicate + 1
+    return [*reversed(task.cut_at(next_replicate)), *suspects]
 
 
 def cause_of(exit_code: int) -> str:

@@ -16,7 +16,7 @@ assert sys.platform == "linux"
 
 
 class ForkLauncher:
-    """A fork takes milliseconds, which matters when a method crashes a thousand times."""
+    """Forks workers in milliseconds, which matters when a method crashes a thousand times."""
 
     def __init__(self) -> None:
         self._lock, self._imports = threading.Lock(), list[str]()

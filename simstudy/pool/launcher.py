@@ -10,7 +10,7 @@ NO_FORK = "SIMSTUDY_NO_FORK"  # a variable that gives Linux the launcher of the 
 
 
 def new_launcher() -> Launcher:
-    """Windows cannot fork, and on macOS a process that has loaded NumPy may crash if it does."""
+    """Fork on Linux alone. Windows cannot, and on macOS a fork after loading NumPy may crash."""
     if sys.platform == "linux":
         from simstudy.pool import forking
 

@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 
+# These are the values of Windows' own constants for job objects.
 _KILL_ON_JOB_CLOSE, _DIE_ON_A_FAULT, _EXTENDED_LIMITS = 0x2000, 0x400, 9
 
 
@@ -23,7 +24,7 @@ if sys.platform == "win32":
             kernel.CreateJobObjectW.restype = ctypes.c_void_p
             self._job = job = ctypes.c_void_p(kernel.CreateJobObjectW(None, None))
             limits = (ctypes.c_uint32 * 36)()  # a JOBOBJECT_EXTENDED_LIMIT_INFORMATION
-            limits[4] = _KILL_ON_JOB_CLOSE | _DIE_ON_A_FAULT  # and not wait for a click
+            limits[4] = _KILL_ON_JOB_CLOSE | _DIE_ON_A_FAULT  # LimitFlags. A crash shows no dialog.
             kernel.SetInformationJobObject(job, _EXTENDED_LIMITS, limits, ctypes.sizeof(limits))
             kernel.AssignProcessToJobObject(job, ctypes.c_void_p(worker._handle))  # type: ignore[attr-defined]
             self._worker = worker

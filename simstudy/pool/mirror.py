@@ -90,7 +90,7 @@ class _Mirror:
 
 
 _shared_launcher = cache(new_launcher)
-_idle: dict[_Mirror, str] = {}
+_idle: dict[_Mirror, str] = {}  # each with the id of its shipment
 _busy: dict[_Mirror, str] = {}
 _lock = threading.Lock()
 
@@ -126,7 +126,7 @@ def calls_in_progress(shipment_id: str) -> list[CallInProgress]:
 def _mirror_of(shipment: Shipment) -> Iterator[_Mirror]:
     """Borrow an idle mirror of the shipment, or make a new one."""
     with _lock:
-        mirror = next((one for one, key in _idle.items() if key == shipment.id), None)
+        mirror = next((idle for idle, key in _idle.items() if key == shipment.id), None)
         mirror = mirror or _Mirror(shipment)
         _idle.pop(mirror, None)
         _busy[mirror] = shipment.id

@@ -99,7 +99,8 @@ class Home:
 
     def make(self, changes: list[Change]) -> None:
         for change in changes:
-            if change.name in self._seen and self._is_appended.get(_family(change.name)) is False:
+            is_overwritten = self._is_appended.get(_family(change.name)) is False
+            if is_overwritten and change.name in self._seen:
                 # The audit may be using this file here just now, so its last version waits.
                 self._held[change.name] = change
             else:

@@ -37,7 +37,8 @@ class SpawnLauncher:
 
     def close(self) -> None:
         while self._ready:
-            (unused := self._ready.pop()).kill()
+            unused = self._ready.pop()
+            unused.kill()
             unused.release()
             unused.connection.close()
 

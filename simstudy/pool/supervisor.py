@@ -39,7 +39,10 @@ from simstudy.pool.process import Launcher, Process
 from simstudy.pool.turns import Turn, Turns
 from simstudy.worker.serving import shared_slot
 
-_ATTEMPTS = 5
+_ATTEMPTS = 5  # at some work whose workers die outside the study's functions
+_ATTEMPTS_TO_LOAD = 2
+_SHORTEST_POLL = 0.005  # seconds
+_FLOAT_BYTES = 8
 Work = TypeVar("Work", Task, Errand)
 
 
@@ -82,7 +85,7 @@ class Supervisor:
 
     def load(self) -> Loaded:
         """Start the worker if none is running, and say how its imports went."""
-        for _ in range(2):
+        for _ in range(_ATTEMPTS_TO_LOAD):
             if self._closed:
                 raise RunError("the run was stopped")
             if self._process and self._loaded:
@@ -136,7 +139,8 @@ class Supervisor:
     def once(self, errand: Errand) -> Outcome:
         """Run an errand, where a crash or a timeout gives a `Stop`, not a row."""
         outcome = Outcome()
-        if death := self._attempt(errand, outcome.add)[1]:
+        _, death = self._attempt(errand, outcome.add)
+        if death:
             outcome.stop = Stop(f"{errand.call.name} {death.failure(errand.call).message}")
         outcome.reads, self._reads = self._reads, []
         return outcome
@@ -167,9 +171,9 @@ class Supervisor:
         if not (self._process and (spot := self._spot())):
             return []
         call, seconds = spot.call, perf_counter() - self._slot[STARTED]
-        name = (
-            f"the score of {call.inputs[RESULT_INPUT].name}" if call.kind == "score" else call.name
-        )
+        name = call.name
+        if call.kind == "score":
+            name = f"the score of {call.inputs[RESULT_INPUT].name}"
         return [CallInProgress(name, call.name, call.where, spot.replicate, seconds)]
 
     def interrupt(self) -> None:
@@ -183,7 +187,9 @@ class Supervisor:
         self._end()
 
     def _spot(self) -> Spot | None:
-        work, (position, replicate, is_block) = self._work, self._slot[:STARTED]
+        """Read from the slot which call the worker is making, if any."""
+        work = self._work
+        position, replicate, is_block = self._slot[:STARTED]
         if not (work and 0 < position <= len(work.calls)):
             return None
         return Spot(work.calls[int(position) - 1], int(replicate), bool(is_block))
@@ -191,7 +197,7 @@ class Supervisor:
     def _start(self) -> None:
         self._process = process = self.launcher.start()
         with tempfile.NamedTemporaryFile(prefix="simstudy-", delete=False) as file:
-            file.write(bytes(SLOT_SIZE * 8))
+            file.write(bytes(SLOT_SIZE * _FLOAT_BYTES))
         try:
             self._slot = shared_slot(file.name)
             process.connection.send(file.name)
@@ -233,10 +239,12 @@ class Supervisor:
                 self._turn = Turn(is_alone=True)
             elif reply.spot:
                 return work, reply
-            elif (n_deaths := n_deaths + 1) == _ATTEMPTS:
-                raise RunError(
-                    f"a worker {reply.cause} {_ATTEMPTS} times, outside the study's functions"
-                )
+            else:
+                n_deaths += 1
+                if n_deaths == _ATTEMPTS:
+                    raise RunError(
+                        f"a worker {reply.cause} {_ATTEMPTS} times, outside the study's functions"
+                    )
 
     def _send(self, request: object) -> None:
         assert self._process
@@ -265,11 +273,12 @@ class Supervisor:
 
     def _reply(self) -> Any:
         """Wait for the reply to a request, or return a `Death` if the worker dies or times out."""
-        process, slot, overdue = self._process, self._slot, None
+        process, slot = self._process, self._slot
+        overdue = None  # the starting time of a call that has outlasted its timeout
         assert process
         work = self._work
         shortest = min(call.timeout for call in work.calls) if work else math.inf
-        pause = min(LONGEST_POLL, max(shortest / 10, 0.005))
+        pause = min(LONGEST_POLL, max(shortest / 10, _SHORTEST_POLL))  # ten looks in a timeout
         looked = perf_counter()
         with contextlib.suppress(EOFError, OSError):
             while not (self._closed or self.abandoned()):

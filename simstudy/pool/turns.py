@@ -30,6 +30,7 @@ class Turn:
     uses: list[ScratchUse] = field(default_factory=list)
 
     def spoiled(self) -> list[str]:
+        """Name the files that it used and that another task may have overwritten meanwhile."""
         return sorted(self.contested.intersection(use.name for use in self.uses))
 
 
@@ -106,7 +107,8 @@ class Unguarded:
         ]
         for use in uses:
             # A name with a number may be that replicate's in every condition.
-            user = b"" if re.search(r"\d", PurePath(use.name).stem) else stream, use.replicate
+            has_a_number = re.search(r"\d", PurePath(use.name).stem)
+            user = (b"" if has_a_number else stream, use.replicate)
             if self._first_users.setdefault(use.name, user) != user:
                 jobs = "shards" if self._is_shard else "Dask workers"
                 raise SharedScratch(

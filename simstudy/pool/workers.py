@@ -81,10 +81,14 @@ class Workers:
     def prepare_to_recompute(self, *upcoming: Collection[Target]) -> None:
         """Start a process on its imports for each of the next calls of `recompute`."""
         with self._lock:
+            if self._is_stopped:
+                return
             ready = []
-            for targets in () if self._is_stopped else upcoming:
-                if not (auditor := self._take_prepared(targets)):
-                    (auditor := self._new_auditor(targets)).start_loading()
+            for targets in upcoming:
+                auditor = self._take_prepared(targets)
+                if not auditor:
+                    auditor = self._new_auditor(targets)
+                    auditor.start_loading()
                 ready.append(auditor)
             self._prepared += ready
 
@@ -121,7 +125,8 @@ class Workers:
         return self.first.another(replace(self.first.job, only=frozenset(targets)))
 
     def _take_prepared(self, targets: Collection[Target]) -> Supervisor | None:
-        found = next((one for one in self._prepared if one.job.only == frozenset(targets)), None)
-        if found:
-            self._prepared.remove(found)
-        return found
+        for auditor in self._prepared:
+            if auditor.job.only == frozenset(targets):
+                self._prepared.remove(auditor)
+                return auditor
+        return None

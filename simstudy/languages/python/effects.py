@@ -49,13 +49,16 @@ def nameless_digest(statement: Statement) -> str:
 
 def knows_its_place(statement: Statement) -> bool:
     words = _words(statement) | statement.strings
-    words |= {word for one in statement.imports for word in one.deepest.split(".")}
+    words |= {word for imported in statement.imports for word in imported.deepest.split(".")}
     is_filter_by_module = "filterwarnings" in words and "module" in words
     return is_filter_by_module or not words.isdisjoint(_KNOWS_ITS_PLACE)
 
 
 def movable_unless_own(statement: Statement) -> set[str] | None:
-    """The names that must be a library's for it to do the same in any file, or else None."""
+    """Say when a statement would do the same in any file: if the names returned are a library's.
+
+    None means that its file may matter in any case.
+    """
     names = set()
     for part in run_on_import(statement.node):
         for name in called_by(part):
@@ -93,7 +96,7 @@ def alters_the_process(statement: Statement) -> bool:
         isinstance(part, ast.Attribute) and isinstance(part.ctx, ast.Store)
         for part in run_on_import(statement.node)
     )
-    calls_a_setter = bool(inside) and any(_SETTER.search(".".join(one)) for one in statement.uses)
+    calls_a_setter = bool(inside) and any(_SETTER.search(".".join(use)) for use in statement.uses)
     rebinds = any(isinstance(part, ast.Global) for part in inside)
     return sets_an_attribute or calls_a_setter or rebinds
 

@@ -6,7 +6,7 @@ import random
 import sys
 from collections.abc import Iterator, Mapping
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import BitGenerator, RandomState, SeedSequence
@@ -17,6 +17,15 @@ _MOST_OBJECTS = 50_000  # searched under one name
 _GLOBAL = (np.random.mtrand._rand, random._inst)
 
 
+class _Found(NamedTuple):
+    """Holds a generator, and says where it was found."""
+
+    generator: Any
+    namespace: int  # the `id` of the globals that lead to it
+    file: str
+    name: str  # of the variable, with the generator's number among those under it
+
+
 class Generators:
     """Keeps the random generators that the user's code made on import, to seed them for each call.
 
@@ -24,35 +33,36 @@ class Generators:
     """
 
     def __init__(self) -> None:
-        self._found: dict[int, tuple[Any, int, str, str]] = {}  # with its namespace, file and name
-        self._call: tuple[bytes, Any] | None = None
+        self._found: dict[int, _Found] = {}  # by the generator's `id`
+        self._call: tuple[bytes, Any] | None = None  # the latest call's seed and function
 
     def add(self, namespace: Mapping[str, Any]) -> None:
         """Find and keep the generators that can be reached from a namespace's variables."""
         file = str(namespace.get("__name__", "")).rpartition(".")[2]
         for name, value in list(namespace.items()):
-            for index, generator in enumerate(
-                () if name.startswith("__") else _generators_in(value)
-            ):
+            if name.startswith("__"):
+                continue
+            for index, generator in enumerate(_generators_in(value)):
                 if id(generator) not in self._found:
-                    self._found[id(generator)] = generator, id(namespace), file, f"{name} {index}"
+                    found = _Found(generator, id(namespace), file, f"{name} {index}")
+                    self._found[id(generator)] = found
                     if self._call:  # imported in the middle of a call
-                        self._seed(*self._found[id(generator)], *self._call)
+                        self._seed(found, *self._call)
 
     def seed(self, bits: bytes, function: Any) -> None:
         self._call = bits, function
         if self._found:
             for found in self._found.values():
-                self._seed(*found, bits, function)
+                self._seed(found, bits, function)
 
     def states(self) -> list[str]:
         """Digest the state of each global generator and of each one that was found."""
-        return [state_of(one) for one in (*_GLOBAL, *(found[0] for found in self._found.values()))]
+        made_on_import = [found.generator for found in self._found.values()]
+        return [state_of(generator) for generator in (*_GLOBAL, *made_on_import)]
 
     @staticmethod
-    def _seed(
-        generator: Any, namespace: int, file: str, name: str, bits: bytes, called: Any
-    ) -> None:
+    def _seed(found: _Found, bits: bytes, called: Any) -> None:
+        generator, namespace, file, name = found
         # The function's own file is not named, so that it may as well be a notebook.
         label = name if namespace == id(getattr(called, "__globals__", None)) else f"{file} {name}"
         seed = hashlib.blake2b(bits + label.encode(), digest_size=16).digest()
@@ -82,7 +92,8 @@ def state_of(generator: Any) -> str:
 def _generators_in(root: Any) -> Iterator[Any]:
     waiting, seen = [root], set[int]()
     while waiting and len(seen) < _MOST_OBJECTS:
-        if id(value := waiting.pop()) in seen or any(value is one for one in _GLOBAL):
+        value = waiting.pop()
+        if id(value) in seen or any(value is generator for generator in _GLOBAL):
             continue
         seen.add(id(value))
         if isinstance(value, BitGenerator | RandomState | random.Random):

@@ -34,7 +34,9 @@ _LIBRARIES = {
     "scikit-learn": _Library(
         "sklearn",
         lambda sklearn: {
-            k: v for k, v in sklearn.get_config().items() if k not in _ONLY_FOR_DISPLAY
+            key: value
+            for key, value in sklearn.get_config().items()
+            if key not in _ONLY_FOR_DISPLAY
         },
         lambda sklearn, key, value: sklearn.set_config(**{key: value}),
     ),
@@ -48,9 +50,15 @@ _LIBRARIES = {
 
 def of_this_process(imports: Collection[str]) -> LibrarySettings:
     """Read the settings of the loaded libraries that those imports use or require."""
-    loaded = {name: one for name, one in _LIBRARIES.items() if one.module in sys.modules}
+    loaded = {
+        name: library for name, library in _LIBRARIES.items() if library.module in sys.modules
+    }
     used = versions(imports) if loaded else {}
-    return {name: one.read(sys.modules[one.module]) for name, one in loaded.items() if name in used}
+    return {
+        name: library.read(sys.modules[library.module])
+        for name, library in loaded.items()
+        if name in used
+    }
 
 
 def apply(settings: Mapping[str, Mapping[str, Any]]) -> None:

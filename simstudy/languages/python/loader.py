@@ -17,6 +17,7 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from inspect import Parameter
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
@@ -44,7 +45,7 @@ class Importer:
         self.classes: list[type] = []  # that came with the caller's functions
         self.job, self._folder = job, Path(job.folder)
         self.hashed = {str(self._path(name)): name for name in job.files}
-        self.roots = sorted({self._path(one.root) for one in job.files_of if one.root})
+        self.roots = sorted({self._path(target.root) for target in job.files_of if target.root})
         sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
         sys.path += map(str, [self._folder, *self.roots])  # last, so that they shadow no library
 
@@ -69,13 +70,13 @@ class Importer:
             module = self._module(target)
         found = getattr(module, target.function, None)
         if not callable(found):
-            own = [
+            defined = [
                 name
                 for name, value in vars(module).items()
                 if callable(value) and getattr(value, "__module__", None) == module.__name__
             ]
             name = target.function
-            raise InputError(f'{target.module} has no function "{name}".{suggest(name, own)}')
+            raise InputError(f'{target.module} has no function "{name}".{suggest(name, defined)}')
         return found
 
     def own_packages(self) -> dict[str, str]:
@@ -133,7 +134,7 @@ class Importer:
         if not target.module.lower().endswith(".py"):
             prefix = self.prefix(root, target.module.partition(".")[0])
             return importlib.import_module(prefix + target.module)
-        stem, path = target.module[:-3].replace(".", "-"), root / target.module
+        stem, path = target.module[: -len(".py")].replace(".", "-"), root / target.module
         stem += "" if module_file(root / stem) == path else "-file"  # a package may have its name
         name = self.prefix(root, stem) + stem
         if name not in sys.modules:
@@ -168,7 +169,7 @@ class _Loader(SourceFileLoader):
         if self._file:
             vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
         # Draws at import must agree between workers, and not disturb a replicate's own.
-        states = np.random.get_state(), random.getstate()
+        numpy_state, python_state = np.random.get_state(), random.getstate()
         stream = streams.key(self._importer.job.seed, "import", Path(self.path).name)
         streams.seed_globals(streams.entropy(stream, 0))
         settings = self._importer.settings
@@ -177,8 +178,8 @@ class _Loader(SourceFileLoader):
                 super().exec_module(module)
             self._importer.generators.add(vars(module))
         finally:
-            np.random.set_state(states[0])
-            random.setstate(states[1])
+            np.random.set_state(numpy_state)
+            random.setstate(python_state)
 
     def _import(
         self,
@@ -206,24 +207,28 @@ def signature_of(function: Callable[..., Any], use: str) -> Signature:
         everything = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):
         raise InputError(f"{use} does not say what it takes. Wrap it in a function") from None
-    if any(one.kind is one.POSITIONAL_ONLY and one.default is one.empty for one in everything):
-        raise InputError(f"{use} has positional-only parameters, but arguments bind by name")
-    named = [one for one in everything if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)]
-    defaults = {one.name: _plain(one.default) for one in named}
+    named, takes_any = {}, False
+    for parameter in everything:
+        if parameter.kind is Parameter.VAR_KEYWORD:
+            takes_any = True
+        elif parameter.kind in (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY):
+            named[parameter.name] = parameter
+        elif parameter.kind is Parameter.POSITIONAL_ONLY and parameter.default is Parameter.empty:
+            raise InputError(f"{use} has positional-only parameters, but arguments bind by name")
+    defaults = {name: _plain(parameter.default) for name, parameter in named.items()}
     return Signature(
-        parameters=tuple(one.name for one in named),
-        required=frozenset(one.name for one in named if one.default is one.empty),
+        parameters=tuple(named),
+        required=frozenset(name for name in named if named[name].default is Parameter.empty),
         defaults={name: value for name, value in defaults.items() if value is not _NOT_PLAIN},
-        types={one.name: _type_name(one) for one in named},
-        takes_any=any(one.kind is one.VAR_KEYWORD for one in everything),
+        types={name: _type_name(parameter) for name, parameter in named.items()},
+        takes_any=takes_any,
         summary=" ".join((inspect.getdoc(function) or "").split("\n\n")[0].split()),
     )
 
 
-def _type_name(parameter: inspect.Parameter) -> str:
-    kind = (
-        type(parameter.default) if parameter.annotation is parameter.empty else parameter.annotation
-    )
+def _type_name(parameter: Parameter) -> str:
+    is_annotated = parameter.annotation is not Parameter.empty
+    kind = parameter.annotation if is_annotated else type(parameter.default)
     return kind.__name__ if isinstance(kind, type) else str(kind)
 
 

@@ -7,6 +7,7 @@ what the caller has and not what a file says.
 import dis
 import functools
 import hashlib
+import inspect
 import io
 import itertools
 import pickle
@@ -44,6 +45,8 @@ _CLASS_DETAILS = {
 }
 _FORMULA_MARKS = ("~", "@")  # of a model's formula, and of a variable in a pandas query
 _MOST_STRINGS, _LONGEST_STRING = 10_000, 1000  # past these, text is data and names nothing
+# These flags of a function's code say that it takes *args, takes **kwargs, or is a generator.
+_CALLING_FLAGS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR
 _registering = threading.Lock()
 
 
@@ -135,8 +138,8 @@ def for_the_caller(value: Any, classes: list[type]) -> bytes:
         def persistent_id(self, item: Any) -> int | None:
             return positions.get(id(item))
 
-    own = [name for name, module in sys.modules.copy().items() if hasattr(module, "__file__")]
-    with _by_value(filter(_is_local, own)):
+    names = [name for name, module in sys.modules.copy().items() if hasattr(module, "__file__")]
+    with _by_value(filter(_is_local, names)):
         Pickler(file).dump(value)
     return file.getvalue()
 
@@ -216,6 +219,7 @@ class Digester:
         self.imports, self.local, self.strings = set[str](), set[str](), set[str]()
         self.functions: list[FunctionType] = []  # the user's own
         self.classes: list[type] = []
+        # By `id`: each definition's number, and the object itself, so that its `id` is not reused.
         self._seen: dict[int, tuple[int, Any]] = {}
 
     def digest(self, value: Any) -> str:
@@ -277,7 +281,8 @@ class Digester:
         if not (is_plain or hasattr(value, "__wrapped__")):
             return None
         if id(value) in self._seen:
-            return [self._seen[id(value)][0]]
+            number, _ = self._seen[id(value)]
+            return [number]
         self._seen[id(value)] = len(self._seen), value
         if isinstance(value, FunctionType):
             self.functions.append(value)
@@ -311,7 +316,7 @@ class Digester:
                 self.imports.add(step.argval)
             if step.opname not in ("NOP", "EXTENDED_ARG"):
                 steps.append([step.opname, step.argval])
-        counts = [code.co_argcount, code.co_kwonlyargcount, code.co_flags & 0x2C]
+        counts = [code.co_argcount, code.co_kwonlyargcount, code.co_flags & _CALLING_FLAGS]
         return [counts, list(code.co_varnames), steps, code.co_exceptiontable]
 
 

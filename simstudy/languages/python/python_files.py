@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from simstudy.core.errors import InputError
 from simstudy.core.messages import PYTHON, Target
@@ -13,6 +14,11 @@ from simstudy.languages.python.outline import Outliner
 from simstudy.languages.python.rule import Rule
 from simstudy.languages.python.statements import Import, Statement, statements_of
 from simstudy.languages.sources import Outline, Sources, read_source
+
+
+class _File(NamedTuple):
+    text: bytes
+    statements: list[Statement]
 
 
 class PythonFiles:
@@ -35,26 +41,28 @@ class PythonFiles:
         if target.module.lower().endswith(PYTHON):
             start = [relative_name(imports.root / target.module, self.folder)]
         else:
-            start = imports.loaded_by("", Import("", 0, "", "", target.module))
-        if not start:
+            start = imports.loaded_by("", Import("", level=0, module="", whole_path=target.module))
+        if not start:  # the function is a library's
             outline = Outline(wiring=str(target), state={})
             return Sources({}, {target.module}, strings, imports={target.module}, outline=outline)
         loaded, counted = imports.rule.apply(start, target.function, strings)
+        everything = {statement: file for file in loaded for statement in imports.statements(file)}
+        outliner = Outliner(imports.rule, loaded, counted)
         return Sources(
-            imports.rule.parts(counted),
-            imports.libraries(counted),
-            strings.union(*(statement.strings for statement in counted)),
-            {file: self.read(file)[0] for file in loaded},
-            imports.libraries({one: file for file in loaded for one in self.read(file)[1]}),
-            {name for file in loaded for one in self.read(file)[1] for name in one.binds},
-            any(statement.loads_by_name for statement in counted),
-            Outliner(imports.rule, loaded, counted).outline(start[-1], target.function, strings),
+            parts=imports.rule.parts(counted),
+            libraries=imports.libraries(counted),
+            strings=strings.union(*(statement.strings for statement in counted)),
+            files={file: self.read(file).text for file in loaded},
+            imports=imports.libraries(everything),
+            defined={name for statement in everything for name in statement.binds},
+            loads_by_name=any(statement.loads_by_name for statement in counted),
+            outline=outliner.outline(start[-1], target.function, strings),
         )
 
-    def _read(self, name: str) -> tuple[bytes, list[Statement]]:
+    def _read(self, name: str) -> _File:
         text = read_source(self.folder, name)
         try:
-            return text, statements_of(text, name)
+            return _File(text, statements_of(text, name))
         except SyntaxError as error:
             place = f"{name}:{error.lineno or 1}"
             raise InputError(f"{place}: {type(error).__name__}: {error.msg}") from None
@@ -70,7 +78,7 @@ class _Imports:
         self._along = cache(self._find_along)
 
     def statements(self, file: str) -> list[Statement]:
-        return self._files.read(file)[1]
+        return self._files.read(file).statements
 
     def loaded_by(self, file: str, imported: Import) -> list[str]:
         return list(filter(None, self._along(file, imported.level, imported.deepest)))
@@ -90,14 +98,16 @@ class _Imports:
         """Importing a.b.c runs a, a.b and a.b.c. Each is a file of the user's, or else None."""
         folder, parts = self._files.folder, list(filter(None, module.split(".")))
         importer = Path(os.path.normpath(folder / file))
-        if level:
+        top = "" if level else parts.pop(0)
+        if level:  # a relative import, with that many dots
             stems = [Path(os.path.normpath(importer.joinpath(*[".."] * level)))]
-        elif own := self._own_stem(file, top := parts.pop(0)):
-            stems = [own]
+        elif users_stem := self._own_stem(file, top):
+            stems = [users_stem]
         elif top in sys.stdlib_module_names:
             stems = []
         else:  # Python looks here last: for a folder with no __init__.py, or beside the config
-            stems = [one for one in (self.root / top, folder / top) if module_file(one) != importer]
+            places = self.root / top, folder / top
+            stems = [stem for stem in places if module_file(stem) != importer]
         along: list[str | None] = []
         for depth in range(len(parts) + 1):
             paths = filter(None, (module_file(stem.joinpath(*parts[:depth])) for stem in stems))

@@ -63,16 +63,17 @@ class Rule:
         while True:
             loaded: list[str] = []
             in_order = list(self._run(start, counted, loaded))
-            if any(statement.reaches_by_name or statement.loads_by_name for statement in counted):
+            if any(statement.may_use_any_name for statement in counted):
                 found = set(in_order)
             else:
                 found = {statement for statement in in_order if not self.is_plain(statement)}
                 found = found.union(*map(self.named_by, counted))
                 found |= _annotations_in_reach(in_order, counted)
-                for name in names_in(strings.union(*(one.strings for one in counted))):
+                for name in names_in(strings.union(*(statement.strings for statement in counted))):
                     found = found.union(*(self.lookup(file, name) for file in loaded))
             if found <= counted:
-                return loaded, {one: self._file_of[one] for one in in_order if one in counted}
+                kept = [statement for statement in in_order if statement in counted]
+                return loaded, {statement: self._file_of[statement] for statement in kept}
             counted = counted | found
 
     def parts(self, counted: dict[Statement, str]) -> dict[str, str]:
@@ -143,10 +144,11 @@ class Rule:
         self, statement: Statement, words: set[Dotted]
     ) -> Iterator[tuple[Dotted, set[Statement]]]:
         """Yield the statement's names and some other `words`, each with what it stands for."""
-        file, own = self._file_of[statement], statement.uses | names_in(statement.strings)
-        own |= {(statement.annotates,)} if statement.annotates else set()
-        for name in sorted(own | words):
-            imported = self._imported(file, statement, name, 0) if name in own else set()
+        file, names = self._file_of[statement], statement.uses | names_in(statement.strings)
+        if statement.annotates:
+            names.add((statement.annotates,))
+        for name in sorted(names | words):
+            imported = self._imported(file, statement, name, hops=0) if name in names else set()
             yield name, self.lookup(file, name) | imported
 
     def lookup(self, file: str, name: Dotted, hops: int = 0) -> set[Statement]:
@@ -154,7 +156,8 @@ class Rule:
         binders = self._binders(file, name[0])
         if hops > _MOST_HOPS:
             return set(binders)
-        return set(binders).union(*(self._imported(file, one, name, hops + 1) for one in binders))
+        elsewhere = (self._imported(file, binder, name, hops + 1) for binder in binders)
+        return set(binders).union(*elsewhere)
 
     def _imported(self, file: str, statement: Statement, name: Dotted, hops: int) -> set[Statement]:
         """The definitions in other files that `name` stands for, by the statement's imports."""
@@ -164,7 +167,7 @@ class Rule:
                 for attributes in (name, ("__all__",)):
                     found |= self._attribute(file, imported, attributes, hops)
             elif imported.name == name[0]:
-                attributes = (*filter(None, [imported.attribute]), *name[1:])
+                attributes = (imported.attribute, *name[1:]) if imported.attribute else name[1:]
                 found |= self._attribute(file, imported, attributes, hops)
         return found
 

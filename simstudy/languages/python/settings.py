@@ -79,5 +79,5 @@ def use_filters(filters: Filters) -> None:
 
 def _added(before: Filters, after: Filters) -> tuple[Filters, Filters]:
     """The new filters that stand before the last old one, and those after it."""
-    end = max((index for index, one in enumerate(after) if one in before), default=len(after))
-    return [one for one in after[:end] if one not in before], after[end + 1 :]
+    end = max((index for index, entry in enumerate(after) if entry in before), default=len(after))
+    return [entry for entry in after[:end] if entry not in before], after[end + 1 :]

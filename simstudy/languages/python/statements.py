@@ -79,6 +79,11 @@ class Statement:
     reads_annotations: bool = False
     node: ast.stmt = field(default_factory=ast.Pass)  # its syntax, unless it is an import
 
+    @property
+    def may_use_any_name(self) -> bool:
+        """Whether it can get at definitions that it does not name, as with `eval` or `exec`."""
+        return self.reaches_by_name or self.loads_by_name
+
 
 def statements_of(text: bytes, name: str) -> list[Statement]:
     """Parse a file. Comments, layout, docstrings and the `__main__` block leave no trace."""
@@ -135,7 +140,7 @@ def _imports(node: ast.AST) -> Iterator[Import]:
 def _import_statement(imported: Import) -> Statement:
     words = {imported.module, imported.attribute}  # which an alias would hide from its users
     return Statement(
-        _digest(repr(imported[:4])),
+        _digest(repr((imported.name, imported.level, imported.module, imported.attribute))),
         [imported.name],
         [imported],
         plain_unless_own=None if imported.module == "__future__" else set(),
@@ -147,14 +152,18 @@ def _import_statement(imported: Import) -> Statement:
     )
 
 
+def _parameters(arguments: ast.arguments) -> list[ast.arg]:
+    return [child for child in ast.iter_child_nodes(arguments) if isinstance(child, ast.arg)]
+
+
 def _annotations(function: ast.FunctionDef) -> dict[str, ast.expr]:
-    parameters = [one for one in ast.iter_child_nodes(function.args) if isinstance(one, ast.arg)]
-    found = {one.arg: one.annotation for one in parameters} | {"return": function.returns}
+    found = {parameter.arg: parameter.annotation for parameter in _parameters(function.args)}
+    found["return"] = function.returns
     return {name: annotation for name, annotation in found.items() if annotation}
 
 
 def _has_plain_annotations(function: ast.FunctionDef) -> bool:
-    parts = [part for one in _annotations(function).values() for part in ast.walk(one)]
+    parts = [part for node in _annotations(function).values() for part in ast.walk(node)]
     if not parts or function.decorator_list or function.name == "__getattr__":
         return False
     return all(isinstance(part, _PLAIN_SYNTAX) and not isinstance(part, ast.Call) for part in parts)
@@ -168,11 +177,10 @@ def _annotations_and_function(function: ast.FunctionDef) -> list[Statement]:
     annotations.annotates = function.name
     annotations.strings -= {f"{function.name} {name}" for name in found}
     indexed = [part.value for part in ast.walk(table) if isinstance(part, ast.Subscript)]
-    annotations.plain_unless_own = {dotted(one)[0] for one in indexed}  # indexing can run code
+    annotations.plain_unless_own = {dotted(node)[0] for node in indexed}  # indexing can run code
     function.returns = None
-    for parameter in ast.iter_child_nodes(function.args):
-        if isinstance(parameter, ast.arg):
-            parameter.annotation = None
+    for parameter in _parameters(function.args):
+        parameter.annotation = None
     return [annotations, _statement(function)]
 
 
@@ -187,12 +195,13 @@ def _statement(node: ast.stmt) -> Statement:
     called = {part.func for part in inside if isinstance(part, ast.Call)}
     values = {dotted(part) for part in inside if part not in called}
     global_names = {name[0] for name in uses}
+    constants = [part.value for part in inside if isinstance(part, ast.Constant)]
     return Statement(
         _digest(ast.dump(node)),
         list(_bound(node)),
         [imported for part in inside for imported in _imports(part)],
         uses,
-        {p.value for p in inside if isinstance(p, ast.Constant) and isinstance(p.value, str)},
+        strings={constant for constant in constants if isinstance(constant, str)},
         plain_unless_own=_plain_unless_own(node),
         reads_on_import=any(
             isinstance(part, ast.Name) and isinstance(part.ctx, ast.Load)
@@ -230,7 +239,7 @@ def called_by(node: ast.AST) -> list[Dotted]:
     if isinstance(node, ast.Call):
         return [dotted(node.func)]
     run = [*getattr(node, "decorator_list", []), *getattr(node, "bases", [])]
-    return [dotted(one.func if isinstance(one, ast.Call) else one) for one in run]
+    return [dotted(part.func if isinstance(part, ast.Call) else part) for part in run]
 
 
 def run_on_import(node: ast.AST) -> Iterator[ast.AST]:
@@ -269,7 +278,8 @@ def dotted(node: ast.AST) -> Dotted:
 
 def _uses(node: ast.AST) -> set[Dotted]:
     """The names that `node` reads, less the variables of the functions in it."""
-    if (name := dotted(node))[0]:
+    name = dotted(node)
+    if name[0]:
         is_assigned = isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)
         return set() if is_assigned else {name}
     if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
@@ -277,7 +287,7 @@ def _uses(node: ast.AST) -> set[Dotted]:
     if not isinstance(node, _FUNCTIONS):
         return {name for child in ast.iter_child_nodes(node) for name in _uses(child)}
     body: list[ast.AST] = list(node.body) if isinstance(node.body, list) else [node.body]
-    variables = {part.arg for part in ast.iter_child_nodes(node.args) if isinstance(part, ast.arg)}
+    variables = {parameter.arg for parameter in _parameters(node.args)}
     variables |= {name for child in body for name in _bound(child)}
     for part in ast.walk(node):  # these still lead out of the function
         variables -= {imported.name for imported in _imports(part)}
