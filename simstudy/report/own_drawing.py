@@ -8,7 +8,7 @@ from simstudy.core.errors import BadReturn
 from simstudy.core.tasks import Call, Outcome, Stop
 from simstudy.languages.foreign import plain
 from simstudy.report.styles import COLOURS
-from simstudy.worker import values
+from simstudy.worker import exceptions
 from simstudy.worker.caller import Caller
 
 _WIDTH, _ASPECT = 5.4, 0.6  # inches, as a built-in figure of one panel has
@@ -50,7 +50,7 @@ def draw(
     except BadReturn as problem:
         return Outcome(stop=Stop(f"{call.name} {problem}"))
     except BaseException as error:
-        report = str(error) if caller.is_foreign(call) else values.error_report(error)
+        report = str(error) if caller.is_foreign(call) else exceptions.error_report(error)
         return Outcome(stop=Stop(f"{call.name} failed:\n{report}"))
 
 

@@ -1,18 +1,27 @@
 """Turn whatever a call does into a value, into a failure that becomes a row, or into a stop."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from simstudy.core.rows import Outputs, Status, is_remark
 from simstudy.core.tasks import Call, Failure, Outcome, Spot, Stop, Task
-from simstudy.worker import values
+from simstudy.worker import exceptions
 from simstudy.worker.caller import Caller
 from simstudy.worker.copies import copied
 from simstudy.worker.outputs import TooMany, outputs
 from simstudy.worker.processor import processor
 
-# A call's value or `Failure`, the first warning on the way to it, and the method's seconds so far.
-Done = tuple[Any, str | None, float]
+
+class Done(NamedTuple):
+    """Holds what became of a call in one replicate."""
+
+    value: Any  # or a `Failure`
+    warning: str | None = None  # the first on the way to it
+    seconds: float = 0.0  # of the method, once that has been called
+
+    @property
+    def has_failed(self) -> bool:
+        return type(self.value) is Failure
 
 
 class Stopped(Exception):
@@ -33,7 +42,8 @@ class Attempts:
     """Makes a task's calls, and judges those that fail."""
 
     def __init__(self, task: Task, caller: Caller) -> None:
-        self._task, self.caller, self._met_os_error = task, caller, False
+        self._task, self.caller = task, caller
+        self._met_os_error = False
         self.call: Callable[..., Any] = caller.__call__  # which a replay wraps
         caller.start(task.calls)
 
@@ -54,11 +64,14 @@ class Attempts:
             failure = error
         seconds = caller.seconds if kind == "method" else seconds
         if failure is not None:
-            value = self.failed(Spot(call, replicate, False), failure, seconds)
+            value = self.failed(Spot(call, replicate, is_block=False), failure, seconds)
         is_late = caller.seconds > call.timeout
-        if is_late and caller.seconds > self._task.timeout_at(Spot(call, replicate, False)):
+        if is_late and caller.seconds > self._task.timeout_at(
+            Spot(call, replicate, is_block=False)
+        ):
             value = self.timed_out(call, replicate)
-        return value, first_warning(warning, caller.warning) if warning else caller.warning, seconds
+        warning = first_warning(warning, caller.warning) if warning else caller.warning
+        return Done(value, warning, seconds)
 
     def as_outputs(
         self, call: Call, replicate: int, value: Any, seconds: float
@@ -66,7 +79,7 @@ class Attempts:
         try:
             return outputs(value)
         except BaseException as error:
-            return self.failed(Spot(call, replicate, False), error, seconds)
+            return self.failed(Spot(call, replicate, is_block=False), error, seconds)
 
     def timed_out(self, call: Call, replicate: int) -> Failure:
         failure = Failure.by_timeout(call)
@@ -80,17 +93,18 @@ class Attempts:
         if isinstance(error, Stopped):
             raise error
         if isinstance(error, TooMany):
-            method = next(one for one in call.chain if one.kind == "method")
+            method = next(step for step in call.chain if step.kind == "method")
             raise Stopped(f"{method.name} {error}")
-        self._met_os_error |= any(isinstance(one, OSError) for one in values.causes_of(error))
-        if values.is_the_machines(error):
-            line = values.error_line(error)
+        if any(isinstance(cause, OSError) for cause in exceptions.causes_of(error)):
+            self._met_os_error = True
+        if exceptions.is_the_machines(error):
+            line = exceptions.error_line(error)
             raise Stopped(f"the machine failed, and not the study: {line}", replicate)
-        if values.may_be_the_processes(error) and not self._task.is_alone_at(spot):
+        if exceptions.may_be_the_processes(error) and not self._task.is_alone_at(spot):
             self.caller.leave(spot)
         if call.kind == "data":
-            raise Stopped(f"{call.name} failed:\n{values.error_report(error)}", replicate)
-        return Failure(Status.error, call.blame + values.error_line(error), seconds)
+            raise Stopped(f"{call.name} failed:\n{exceptions.error_report(error)}", replicate)
+        return Failure(Status.error, call.blame + exceptions.error_line(error), seconds)
 
     def outcome(self, **fields: Any) -> Outcome:
         timings = self.caller.taken_timings()

@@ -12,7 +12,7 @@ from simstudy.core.errors import BadReturn
 from simstudy.core.rows import Rows
 from simstudy.core.tasks import Call, Failure, Spot, Task, block_start
 from simstudy.languages.foreign import native, plain
-from simstudy.worker import values
+from simstudy.worker import stacking
 from simstudy.worker.attempts import Attempts, Done, Stopped, first_warning
 from simstudy.worker.copies import copied
 from simstudy.worker.outputs import batch_outputs
@@ -35,7 +35,8 @@ class Block:
         place = (
             int(self.members.searchsorted(replicate)) if self.singles else replicate - self.first
         )
-        return values.unstacked(self.whole, place), self.warnings.get(replicate), self.seconds
+        value = stacking.unstacked(self.whole, place)
+        return Done(value, self.warnings.get(replicate), self.seconds)
 
     def rows(self, wanted: NDArray[np.bool_]) -> Rows | None:
         """Return the wanted members' rows, if `whole` holds a method's outputs."""
@@ -44,7 +45,8 @@ class Block:
         messages = np.empty(size, object)
         messages[self.members.searchsorted(list(self.warnings))] = list(self.warnings.values())
         status, seconds = np.zeros(size, np.int8), np.full(size, self.seconds)
-        rows = Rows(self.members, status, messages, seconds, *self.whole)
+        columns, vectors = self.whole
+        rows = Rows(self.members, status, messages, seconds, columns, vectors)
         is_kept = wanted[self.members - self.first]
         return rows if is_kept.all() else rows[is_kept]
 
@@ -67,7 +69,7 @@ class Batches:
 
     def evaluate(self, call: Call, first: int, needed: NDArray[np.bool_], is_end: bool) -> Block:
         """Call a batched stage or method. One replicate's failure fails no other."""
-        block, lost = None, self._attempts.lost(call, first, True)
+        block, lost = None, self._attempts.lost(call, first, is_block=True)
         if call.batch > 1 and not lost:
             block = self._whole(call, first, needed, is_end)
         if block is None:
@@ -91,20 +93,22 @@ class Batches:
         """Draw a block of data. It outlives the task, since many tasks may each want a part."""
         attempts, caller = self._attempts, self._attempts.caller
         key = repr((call.target, call.arguments, call.stream, call.setups, first))
-        if caller.last_block[0] != key or self._task.is_audited:
-            caller.last_block, members = (None, None), np.arange(first, first + call.batch)
+        if key not in caller.last_block or self._task.is_audited:
+            caller.last_block.clear()
+            members = np.arange(first, first + call.batch)
+            given = {"replicate": members}
             try:
-                whole = native(copied(attempts.call(call, first, {"replicate": members}, True)))
+                whole = native(copied(attempts.call(call, first, given, is_block=True)))
             except BaseException as error:
-                attempts.failed(Spot(call, first, True), error, 0)
+                attempts.failed(Spot(call, first, is_block=True), error, 0)
                 raise
             try:
-                values.require_block(whole, call.batch)
+                stacking.require_block(whole, call.batch)
             except BadReturn as problem:
                 raise Stopped(f"{call.name} has a batch, but {problem}") from None
             warnings = {first: caller.warning} if caller.warning else {}
-            caller.last_block = key, Block(first, members, whole, warnings)
-        return caller.last_block[1]
+            caller.last_block[key] = Block(first, members, whole, warnings)
+        return caller.last_block[key]
 
     def _whole(self, call: Call, first: int, needed: Any, is_end: bool) -> Block | None:
         """Make one call for the replicates whose inputs are good, or return None if it fails."""
@@ -113,34 +117,32 @@ class Batches:
             return block
         if call in (self._task.replaced or ()):
             given = self._with_others_replaced(given, block.members)
-        caller = self._attempts.caller
+        caller, lead = self._attempts.caller, int(block.members[0])
         try:
             given["replicate"] = block.members
-            returned = self._attempts.call(call, int(block.members[0]), given, True)
+            returned = self._attempts.call(call, lead, given, is_block=True)
             block.whole = self._checked(call, returned, size, is_end)
         except Stopped:
             raise
         except BaseException:
             return None
         block.seconds = caller.seconds / size if call.kind == "method" else 0.0
-        if warning := first_warning(
-            block.warnings.get(lead := int(block.members[0])), caller.warning
-        ):
+        if warning := first_warning(block.warnings.get(lead), caller.warning):
             block.warnings[lead] = warning
         return block
 
     def _inputs(self, call: Call, first: int) -> tuple[Block, dict[str, Any]]:
         """Stack a block's inputs, leaving out the replicates in which one has failed."""
-        block, replicates = Block(first, np.arange(first, first + call.batch)), None
-        given, separate = {}, {}
+        block = Block(first, np.arange(first, first + call.batch))
+        given, separate = {}, {}  # inputs that are whole blocks, and those that go by replicate
         for name, source in call.inputs.items():
             if source.batch and not (earlier := self.block_with(source, first)).singles:
                 given[name], warnings = earlier.whole, earlier.warnings
             else:
-                replicates = replicates or block.members.tolist()
-                done = separate[name] = {one: self._done(source, one) for one in replicates}
-                warnings = {one: said for one, (_, said, _) in done.items() if said}
-                failed = {one: own for one, own in done.items() if type(own[0]) is Failure}
+                made = {member: self._done(source, member) for member in block.members.tolist()}
+                separate[name] = made
+                warnings = {member: done.warning for member, done in made.items() if done.warning}
+                failed = {member: done for member, done in made.items() if done.has_failed}
                 block.singles = failed | block.singles
             for replicate, said in warnings.items():
                 block.warnings[replicate] = (
@@ -149,10 +151,11 @@ class Batches:
         if block.singles:
             block.members = np.setdiff1d(block.members, list(block.singles))
             block.warnings = {k: v for k, v in block.warnings.items() if k not in block.singles}
-            given = {k: values.rearranged(v, block.members - first) for k, v in given.items()}
-        for name, done in separate.items():
+            given = {k: stacking.rearranged(v, block.members - first) for k, v in given.items()}
+        for name, made in separate.items():
             if name in call.supplied and len(block.members):
-                given[name] = _stacked(call, name, [done[one][0] for one in block.members.tolist()])
+                inputs = [made[member].value for member in block.members.tolist()]
+                given[name] = _stacked(call, name, inputs)
         return block, given
 
     def _with_others_replaced(self, given: dict[str, Any], members: Any) -> dict[str, Any]:
@@ -160,41 +163,42 @@ class Batches:
         wanted = self._task.first + np.flatnonzero(self._task.wanted.any(axis=0))
         is_kept, places = np.isin(members, wanted), np.arange(len(members))
         places = np.where(is_kept, places, places[~is_kept].max(initial=0))
-        return {name: values.rearranged(value, places) for name, value in given.items()}
+        return {name: stacking.rearranged(value, places) for name, value in given.items()}
 
     def _single(self, call: Call, replicate: int, is_end: bool) -> Done:
         """Call a batched step on a batch of one."""
         if failure := self._attempts.lost(call, replicate):
-            return failure, None, 0.0
+            return Done(failure)
         if self._task.replaced is not None:  # a batch of one may rightly give other values
-            return Failure.by_timeout(call), None, 0.0
+            return Done(Failure.by_timeout(call))
         given, warning = {"replicate": np.array([replicate])}, None
         for name, source in call.inputs.items():
-            value, said, _ = done = self._done(source, replicate)
-            if type(value) is Failure:
+            done = self._done(source, replicate)
+            if done.has_failed:
                 return done
-            warning = first_warning(warning, said)
+            warning = first_warning(warning, done.warning)
             if name in call.supplied:
-                given[name] = _stacked(call, name, [value])
+                given[name] = _stacked(call, name, [done.value])
         value, warning, seconds = self._attempts.single(call, replicate, given, warning, 0.0)
         if type(value) is not Failure:
             try:
                 whole = self._checked(call, value, 1, is_end)
-                value = values.unstacked(plain(value, batch=True) if is_end else whole, 0)
+                value = stacking.unstacked(plain(value, batch=True) if is_end else whole, 0)
             except BaseException as error:
-                value = self._attempts.failed(Spot(call, replicate, False), error, seconds)
-        return value, warning, seconds
+                value = self._attempts.failed(Spot(call, replicate, is_block=False), error, seconds)
+        return Done(value, warning, seconds)
 
     @staticmethod
     def _checked(call: Call, returned: Any, size: int, is_end: bool) -> Any:
         """Convert what a call returned, and raise unless it has a part for each replicate."""
         if call.kind == "stage":
-            values.require_block(whole := native(copied(returned)), size, "its value")
+            whole = native(copied(returned))
+            stacking.require_block(whole, size, "its value")
             return whole
         whole = plain(returned, batch=True)
         if is_end:
             return batch_outputs(whole, size)
-        values.unstacked(whole, size - 1)
+        stacking.unstacked(whole, size - 1)  # which raises if a part is too short
         with suppress(Exception):  # another method may fill the same buffer before the scores
             whole = copied(whole)
         return whole
@@ -202,6 +206,6 @@ class Batches:
 
 def _stacked(call: Call, name: str, inputs: list[Any]) -> Any:
     try:
-        return values.stacked(list(map(native, inputs)), name)
+        return stacking.stacked(list(map(native, inputs)), name)
     except BadReturn as problem:
         raise Stopped(f"{call.name} has batch: true, but {problem}") from None

@@ -25,7 +25,7 @@ from simstudy.core.tasks import RESULT_INPUT, Call, Spot, Timing, add_timings
 from simstudy.languages.foreign import Foreign, Shared, native
 from simstudy.languages.python.loader import Importer
 from simstudy.languages.python.settings import Filters, use_filters
-from simstudy.worker import values
+from simstudy.worker import exceptions
 from simstudy.worker.copies import copied, own_copy
 from simstudy.worker.effects import Effects
 from simstudy.worker.shared_values import value_in
@@ -63,7 +63,7 @@ class Caller:
         self.current: Call | None = None
         self.seconds, self.effects = 0.0, Effects()
         self.warning: str | None = None
-        self.last_block: tuple[Any, Any] = None, None  # a key, and its block of batched data
+        self.last_block: dict[str, Any] = {}  # the batched data that were drawn last, under a key
         self._prepared: dict[Call, _Prepared] = {}
         self._last_filters: Filters = []
         self._settings_of = lru_cache(1000)(self._find_settings)
@@ -88,7 +88,7 @@ class Caller:
         """Keep the first warning in `warning`, or else the first remark, and print none."""
 
         def keep(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-            said = values.one_line(f"{category.__name__}: {message}")
+            said = exceptions.one_line(f"{category.__name__}: {message}")
             if not self.warning or (is_remark(self.warning) and not is_remark(said)):
                 self.warning = said
 
@@ -154,8 +154,10 @@ class Caller:
         if len(given) > 1 and isinstance(function := self.functions[call.target], Foreign):
             function.send_ahead(
                 [
-                    self._for_foreign(call, streams.entropy(call.stream, replicate), replicate, own)
-                    for replicate, own in given.items()
+                    self._for_foreign(
+                        call, streams.entropy(call.stream, replicate), replicate, inputs
+                    )
+                    for replicate, inputs in given.items()
                 ]
             )
 
@@ -171,7 +173,9 @@ class Caller:
                     own_copy(value) if is_shared or name == "replicate" else native(value)
                 )
             elif name == "rng" and call.batch and call.inputs:
-                seeds = (streams.entropy(call.stream, one) for one in given["replicate"].tolist())
+                seeds = (
+                    streams.entropy(call.stream, member) for member in given["replicate"].tolist()
+                )
                 arguments[name] = list(map(streams.generator, seeds))
             elif name == "rng":
                 arguments[name] = streams.generator(bits)
@@ -199,7 +203,9 @@ class Caller:
         self, targets: tuple[Target, ...], version: int
     ) -> tuple[int, Filters, contextvars.Context]:
         files_of = self.importer.job.files_of
-        filters, context = self._settings.of({file for one in targets for file in files_of[one]})
+        filters, context = self._settings.of(
+            {file for target in targets for file in files_of[target]}
+        )
         return version, filters + self._last_filters, context
 
     def leave(self, spot: Spot) -> NoReturn:

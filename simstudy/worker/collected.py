@@ -20,12 +20,14 @@ class Collected:
         self._first, self._sketches = task.first, np.full(task.wanted.shape[1], np.nan)
         self._singles: dict[int, list[Row]] = defaultdict(list)
         self._blocks: dict[int, list[Rows]] = defaultdict(list)
-        self._names, self._weight, self.is_full = set[object](), 0, False
+        self._names: set[object] = set()  # of the outputs and their elements
+        self._weight, self.is_full = 0, False
 
     def add(self, end: int, row: Row) -> None:
         """Add a row. Each takes room for every name, so names that vary fill a task quickly."""
         self._singles[end].append(row)
-        for name, value in row[4].items():
+        *_, outputs = row
+        for name, value in outputs.items():
             if type(value) is not Vector:
                 self._names.add(name)
             elif (name, value.names) not in self._names:

@@ -19,8 +19,6 @@ _IMMUTABLE = frozenset({type(None), bool, int, float, str, np.float64, np.int64,
 class _NotPlain(Exception):
     """Signals that a value needs more than the quick copy."""
 
-    pass
-
 
 def own_copy(data: Any) -> Any:
     """Copy the data for a Python step, converting them if another language made them."""
@@ -107,6 +105,7 @@ class _Copier(pickle.Pickler):
             )
         if isinstance(value, CellType):
             try:
+                # Filled afterwards, as its state, since a function may be in its own closure.
                 return _cell, (), (value.cell_contents,), None, None, _fill
             except ValueError:  # its variable was never assigned
                 return _cell, ()

@@ -164,9 +164,11 @@ class _Contents:
             if "Custom" in frequency:  # whose holidays are not spelled out
                 raise _NotData
         if isinstance(value, pd.DataFrame | pd.Series):
-            own = {name: item for name, item in vars(value).items() if not name.startswith("_")}
+            added = {name: item for name, item in vars(value).items() if not name.startswith("_")}
             name = value.name if value.ndim == 1 else None
-            self._add_all(name, *value.axes, value.attrs, own, value.flags.allows_duplicate_labels)
+            self._add_all(
+                name, *value.axes, value.attrs, added, value.flags.allows_duplicate_labels
+            )
             # The blocks decide the layout of `to_numpy()`, and nothing public gives them.
             for block in value._mgr.blocks:
                 self.outline.append(block.mgr_locs.as_array.tolist())

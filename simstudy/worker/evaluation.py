@@ -7,6 +7,7 @@ after it passes on, and which ends as a row.
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import compress
 from time import perf_counter
 from typing import Any
 
@@ -42,7 +43,7 @@ class Evaluation:
         # An audit finds out whether sending calls ahead has changed a row.
         ahead = set() if task.is_audited else set(filter(caller.is_foreign, calls))
         self._passes, self._kept_results = passes_of(calls, ahead)
-        # Otherwise a replicate's values are dropped as soon as it is done.
+        # Whether a later pass needs a replicate's values. If not, they are dropped at once.
         self._holds_groups = bool(ahead or self._block or task.calls[0].batch)
         self._ends = {end: position for position, end in enumerate(task.ends)}
         self._values: dict[int, dict[Call, Done]] = {}  # by replicate, of the unbatched calls
@@ -92,16 +93,15 @@ class Evaluation:
         columns = np.array(group) - self._first
         needed = np.array([self._needed[call][columns] for call in current.calls]).T.tolist()
         if current.is_sent_ahead:
-            self._send_ahead(
-                first_call, [one for one, (on,) in zip(group, needed, strict=True) if on]
-            )
+            self._send_ahead(first_call, list(compress(group, self._needed[first_call][columns])))
         steps = [
             (call, self._ends.get(call), spent)
             for call, spent in zip(current.calls, current.spent, strict=True)
         ]
-        is_all = not self._holds_groups
+        is_only_pass = not self._holds_groups
         for replicate, is_needed in zip(group, needed, strict=True):
-            values, now = {} if is_all else self._values.setdefault(replicate, {}), 0.0
+            values = {} if is_only_pass else self._values.setdefault(replicate, {})
+            now = 0.0
             for place, (call, end, spent) in enumerate(steps):
                 if is_needed[place]:
                     done = self._called(call, replicate, values)
@@ -113,7 +113,7 @@ class Evaluation:
                             yield self._outcome(is_last=False)
                 for earlier in spent:
                     values.pop(earlier, None)
-            if is_all and (now > self._deadline or self._collected.is_full):
+            if is_only_pass and (now > self._deadline or self._collected.is_full):
                 return
 
     def _make_batch(self, call: Call, first: int) -> None:
@@ -140,7 +140,7 @@ class Evaluation:
     def _called(self, call: Call, replicate: int, values: dict[Call, Done]) -> Done:
         """Make an unbatched call, unless one of its inputs has failed."""
         if self._task.lost and (failure := self._attempts.lost(call, replicate)):
-            return failure, None, 0.0
+            return Done(failure)
         given, warning, seconds = {}, None, 0.0
         for name, source in call.inputs.items():
             done = values[source] if not source.batch else self._batches.member(source, replicate)
@@ -148,35 +148,36 @@ class Evaluation:
             if type(value) is Failure:
                 return done
             if name == RESULT_INPUT and source in self._kept_results:
-                value = (
-                    self._called(source, replicate, values)[0]
-                    if value is _UNCOPYABLE
-                    else own_copy(value)
-                )
-            given[name], warning = value, first_warning(warning, said) if said else warning
+                if value is _UNCOPYABLE:
+                    value = self._called(source, replicate, values).value
+                else:
+                    value = own_copy(value)
+            given[name] = value
+            if said:
+                warning = first_warning(warning, said)
         return self._attempts.single(call, replicate, given, warning, seconds)
 
     def _send_ahead(self, call: Call, replicates: list[int]) -> None:
         inputs = {}
         for replicate in replicates:
             if not self._attempts.lost(call, replicate):
-                given = {name: self._done(one, replicate)[0] for name, one in call.inputs.items()}
-                if not any(type(one) is Failure or one is _UNCOPYABLE for one in given.values()):
-                    inputs[replicate] = given
+                made = {name: self._done(source, replicate) for name, source in call.inputs.items()}
+                if not any(done.has_failed or done.value is _UNCOPYABLE for done in made.values()):
+                    inputs[replicate] = {name: done.value for name, done in made.items()}
         self._caller.send_ahead(call, inputs)
 
     def _kept(self, call: Call, replicate: int, done: Done) -> Done:
         """Detach a value from any buffer that its function will reuse, and sketch the data."""
         if call.kind == "method":
-            if call not in self._kept_results or type(done[0]) is Failure:
+            if call not in self._kept_results or done.has_failed:
                 return done
             with suppress(Exception):
-                return copied(done[0]), done[1], done[2]
-            return _UNCOPYABLE, done[1], done[2]
+                return done._replace(value=copied(done.value))
+            return done._replace(value=_UNCOPYABLE)
         if call.kind == "data" and (
             self._task.is_audited or replicate <= _FIRST_SKETCHED or not replicate % _SKETCH_EVERY
         ):
-            self._collected.sketch(replicate, done[0])
+            self._collected.sketch(replicate, done.value)
         return done
 
     def _end_group(self, group: Sequence[int]) -> None:
@@ -190,14 +191,14 @@ class Evaluation:
             replicates = replicates[replicates >= block_start(group[-1], data.batch)]
             count = _LARGEST_GROUP if task.is_audited or group[0] <= _FIRST_SKETCHED else 1
             for replicate in replicates[:count].tolist():
-                self._collected.sketch(replicate, self._batches.member(data, replicate)[0])
+                self._collected.sketch(replicate, self._batches.member(data, replicate).value)
 
     def _add_row(self, call: Call, end: int, replicate: int, done: Done) -> None:
         value, warning, seconds = done
         if type(value) is not Failure:
             value = self._attempts.as_outputs(call, replicate, value, seconds)
         if type(value) is Failure:
-            self._collected.add(end, (replicate, *value, {}))
+            self._collected.add(end, (replicate, value.status, value.message, value.seconds, {}))
         else:
             self._collected.add(end, (replicate, _OK, warning, seconds, value))
 

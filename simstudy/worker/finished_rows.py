@@ -11,7 +11,7 @@ from simstudy.core.errors import BadReturn
 from simstudy.core.tasks import Call, Outcome, Stop
 from simstudy.languages.foreign import native
 from simstudy.stats.joint import bootstrapped
-from simstudy.worker import values
+from simstudy.worker import exceptions
 from simstudy.worker.caller import Caller
 from simstudy.worker.outputs import as_floats
 
@@ -36,7 +36,7 @@ def apply(step: Call, caller: Caller, rows: str | dict[str, Any], replicates: in
     except BadReturn as problem:
         return Outcome(stop=Stop(f"{step.name} {problem}"))
     except BaseException as error:
-        return Outcome(stop=Stop(f"{step.name} failed:\n{values.error_report(error)}"))
+        return Outcome(stop=Stop(f"{step.name} failed:\n{exceptions.error_report(error)}"))
 
 
 def _new_columns(returned: Any, frame: Any) -> dict[str, Any]:

@@ -35,9 +35,11 @@ def write_floats(value: Any, path: Path) -> None:
     Each float's scale is the median absolute value in its array. That sets the tolerance for floats
     that are nearly 0.
     """
-    rest = (splitter := _Splitter()).digest(value)
-    arrays = [np.zeros(0), *(one.astype(np.float64) for one in splitter.arrays)]
-    sizes = [np.abs(one[np.isfinite(one)]) for one in arrays]
-    scales = np.repeat([np.median(one) if one.size else 0 for one in sizes], list(map(len, arrays)))
+    splitter = _Splitter()
+    rest = splitter.digest(value)
+    arrays = [np.zeros(0), *(array.astype(np.float64) for array in splitter.arrays)]
+    sizes = [np.abs(array[np.isfinite(array)]) for array in arrays]
+    medians = [np.median(absolute) if absolute.size else 0 for absolute in sizes]
+    scales = np.repeat(medians, list(map(len, arrays)))
     with replacing(path) as file:
         np.savez(file, rest=rest, floats=np.concatenate(arrays), scales=scales.astype(np.float32))

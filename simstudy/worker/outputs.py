@@ -26,7 +26,7 @@ class TooMany(BadReturn):
 
 def outputs(returned: object) -> Outputs:
     """Convert one replicate's result to named outputs. One that is None is left out, as missing."""
-    if type(returned) is dict and 0 < len(returned) < 1000:
+    if type(returned) is dict and 0 < len(returned) <= MAX_OUTPUTS:  # the usual case, made quick
         scalars: Outputs = {}
         for name, value in returned.items():
             if type(value) not in _NUMBERS or type(name) is not str or not name:
@@ -56,9 +56,11 @@ def batch_outputs(returned: object, size: int) -> tuple[dict[str, Any], dict[str
             parts = [part for _, part in value.items()]
         elif (array := np.asanyarray(value)).ndim == 2 and len(array) == size:
             vectors[name], parts = _positions(array.shape[1]), list(array.T)
-        elif array.shape == (size,) and any(isinstance(one, str | Set) for one in _objects(array)):
+        elif array.shape == (size,) and any(
+            isinstance(item, str | Set) for item in _objects(array)
+        ):
             items = value if isinstance(value, list) else array  # NumPy turns numbers into text
-            rows = from_tuples([(0, Status.ok, None, 0.0, outputs({name: one})) for one in items])
+            rows = from_tuples([(0, Status.ok, None, 0.0, outputs({name: item})) for item in items])
             columns |= rows.outputs
             vectors |= rows.vectors
             continue
@@ -110,7 +112,9 @@ def _chosen(name: str, value: Any) -> list[str] | None:
         raise BadReturn(f'the output "{name}" is a list of texts. Return it as a set')
     holds_text = getattr(getattr(value, "dtype", None), "kind", "") in ("U", "T", "O")
     if holds_text and not hasattr(value, "iloc") and value.ndim == 1:
-        return sorted(set(map(str, value))) if all(isinstance(one, str) for one in value) else None
+        return (
+            sorted(set(map(str, value))) if all(isinstance(item, str) for item in value) else None
+        )
     return sorted(set(map(_name, value))) if isinstance(value, Set) else None
 
 

@@ -1,5 +1,6 @@
 """Put a task's calls in order, and find the replicates for which each is needed."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -27,18 +28,19 @@ def passes_of(calls: Sequence[Call], ahead: Collection[Call]) -> tuple[list[Pass
     A step may then hand a value on through a file or a global. Batched data are drawn on demand.
     Also return the methods whose result must be kept, as its score is not one that follows at once.
     """
-    depth: dict[Call, int] = {}  # even for calls that go replicate by replicate, and odd for others
+    # Calls that go replicate by replicate have even depths, and those that take a group odd ones.
+    depth: dict[Call, int] = {}
+    stretches: dict[tuple[int, Call | None], list[Call]] = defaultdict(list)
     for call in calls:
-        latest = max((depth.get(source, 0) for source in call.inputs.values()), default=0)
-        takes_a_group = bool(call.batch) or call in ahead
         if call.batch and call.kind == "data":
             continue
-        depth[call] = latest + (latest % 2 != takes_a_group)
-    stretches: dict[tuple[int, Call | None], list[Call]] = defaultdict(list)
-    for call in sorted(depth, key=depth.__getitem__):
-        stretches[depth[call], call if depth[call] % 2 else None].append(call)
+        latest = max((depth.get(source, 0) for source in call.inputs.values()), default=0)
+        takes_a_group, follows_a_group = bool(call.batch) or call in ahead, latest % 2 == 1
+        depth[call] = latest if takes_a_group == follows_a_group else latest + 1
+        stretches[depth[call], call if takes_a_group else None].append(call)
+    in_order = sorted(stretches.values(), key=lambda stretch: depth[stretch[0]])
     last_user = {
-        earlier: call for own in stretches.values() for call in own for earlier in call.chain
+        earlier: call for stretch in in_order for call in stretch for earlier in call.chain
     }
     spent = defaultdict(list)
     for earlier, call in last_user.items():
@@ -51,7 +53,8 @@ def passes_of(calls: Sequence[Call], ahead: Collection[Call]) -> tuple[list[Pass
         if n_scores[method] > 1 or (not method.batch and depth.get(method) != depth[score])
     }
     passes = [
-        Pass(own, [spent[call] for call in own], own[0] in ahead) for own in stretches.values()
+        Pass(stretch, [spent[call] for call in stretch], stretch[0] in ahead)
+        for stretch in in_order
     ]
     return passes, kept
 
@@ -67,7 +70,7 @@ def needed_by(
     size = task.block or 1
     first = block_start(task.first, size)
     start, end = task.first - first, task.first - first + task.wanted.shape[1]
-    needed = {call: np.zeros(-(-end // size) * size, bool) for call in task.calls}
+    needed = {call: np.zeros(math.ceil(end / size) * size, bool) for call in task.calls}
     for call, wanted in zip(task.ends, task.wanted, strict=True):
         needed[call][start:end] |= wanted
     for call in reversed(task.calls):
@@ -75,12 +78,16 @@ def needed_by(
             needed[call] &= ~np.isin(first + np.arange(len(needed[call])), given[call])
         lost = [spot for spot in task.lost if spot.call is call and spot.replicate >= first]
         made = needed[call].copy()
+        # A call that is known to crash is not made, and so needs no inputs. Its place may lie
+        # beyond the task's end, which a slice allows for.
         for spot in lost:
-            made[spot.replicate - first :][:1] &= spot.is_block
+            if not spot.is_block:
+                made[spot.replicate - first :][:1] = False
         if call.batch and call.inputs:
             is_whole = np.array(needed[call].reshape(-1, size).any(axis=1))
             for spot in lost:
-                is_whole[(spot.replicate - first) // size :][:1] &= not spot.is_block
+                if spot.is_block:
+                    is_whole[(spot.replicate - first) // size :][:1] = False
             made |= is_whole.repeat(size)
         for source in call.inputs.values():
             needed[source] |= made

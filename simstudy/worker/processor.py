@@ -27,12 +27,11 @@ def processor() -> str:
         model = _model()
     except OSError:
         model = ""
-    extensions = np.show_config(mode="dicts").get("SIMD Extensions", {}).get("found") or [
-        "baseline"
-    ]
+    extensions = np.show_config(mode="dicts").get("SIMD Extensions", {}).get("found")
+    widest = extensions[-1] if extensions else "baseline"
     model = model or platform.processor() or platform.machine()
     settings = [f"{name}={os.environ[name]}" for name in _SETTINGS if os.environ.get(name)]
-    return f"{model} ({', '.join([extensions[-1], *settings])})"
+    return f"{model} ({', '.join([widest, *settings])})"
 
 
 def _model() -> str:

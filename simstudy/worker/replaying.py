@@ -19,7 +19,7 @@ from simstudy.core.errors import BadReturn, option
 from simstudy.core.messages import Channel, Printed
 from simstudy.core.tasks import Call, Failure, Outcome, Spot, Task
 from simstudy.languages.foreign import native, plain
-from simstudy.worker import values
+from simstudy.worker import exceptions, stacking
 from simstudy.worker.attempts import Attempts, Stopped
 from simstudy.worker.caller import Caller
 from simstudy.worker.copies import copied
@@ -65,7 +65,7 @@ def replayed(task: Replay, caller: Caller, connection: Channel) -> Outcome:
                 pickling_support.install(value)  # so that it takes its traceback along
             outcome.value[name] = for_the_caller(native(value), caller.importer.classes)
         except Exception as error:
-            outcome.value[name] = values.error_line(error)
+            outcome.value[name] = exceptions.error_line(error)
     return outcome
 
 
@@ -75,7 +75,7 @@ class _Watched(Attempts):
     def __init__(self, task: Replay, caller: Caller) -> None:
         super().__init__(task, caller)
         self._replay, self.call, self._debugger = task, self._call, _Debugger()
-        self._names = {source: name for one in task.calls for name, source in one.inputs.items()}
+        self._names = {source: name for call in task.calls for name, source in call.inputs.items()}
         self.seen: dict[str, Any] = {"data": None, "result": None}
 
     def _call(
@@ -90,24 +90,24 @@ class _Watched(Attempts):
                 cure = f"Write its data to a file with {option('save')}, and debug it there"
                 raise Stopped(f"Python's debugger cannot enter {call.target}. {cure}")
             through = self._debugger.enter
-        value = own = self.caller(call, replicate, given, is_block, through)
+        value = part = self.caller(call, replicate, given, is_block, through)
         with suppress(Exception):  # the evaluation says what is wrong with it
             if call.batch:
                 whole = plain(value, batch=True) if call.kind == "method" else native(value)
-                own = values.unstacked(whole, members.index(self._replay.first))
+                part = stacking.unstacked(whole, members.index(self._replay.first))
             self.seen[self._names.get(call, "result")] = (
-                own if call.kind == "method" else copied(own)
+                part if call.kind == "method" else copied(part)
             )
         if call.kind == "data" and self._replay.save_to:
-            _save(own, Path(self._replay.save_to))
+            _save(part, Path(self._replay.save_to))
         return value
 
     def failed(self, spot: Spot, error: BaseException, seconds: float) -> Failure:
         is_ours = spot.replicate == self._replay.first or spot.call.kind == "data"
         if is_ours and not isinstance(error, BadReturn | Stopped):
-            self.seen[ERROR] = error.with_traceback(values.from_users_code(error))
+            self.seen[ERROR] = error.with_traceback(exceptions.from_users_code(error))
             if self._replay.at_terminal:
-                print(values.error_report(error), file=sys.stderr, flush=True)
+                print(exceptions.error_report(error), file=sys.stderr, flush=True)
             if self._replay.debugs:
                 post_mortem(error.__traceback__)
         return super().failed(spot, error, seconds)

@@ -5,7 +5,7 @@ an edit has reached it. A value that proves to be needed later is made then.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from time import perf_counter
 from typing import Any
@@ -14,8 +14,8 @@ import numpy as np
 
 from simstudy.core.errors import BadReturn
 from simstudy.core.rows import concatenate
-from simstudy.core.tasks import SPARED, Call, Memory, Outcome, Task, block_start, in_order
-from simstudy.worker import values
+from simstudy.core.tasks import SPARED, Call, Earlier, Memory, Outcome, Task, block_start, in_order
+from simstudy.worker import stacking
 from simstudy.worker.attempts import Done
 from simstudy.worker.batches import Block
 from simstudy.worker.caller import Caller
@@ -35,10 +35,8 @@ class Reusing(Evaluation):
         self._stored = {call: StoredValues(rows) for call, rows in memory.values.items()}
         for call, rows in memory.values.items():
             self._digests.inherit(call, rows)
-        self._old_rows, self._old_values = (
-            {end: Candidate(end, earlier, self._digests, self._done) for end, earlier in stale}
-            for stale in (memory.stale_rows.items(), memory.stale_values.items())
-        )
+        self._old_rows = self._candidates(memory.stale_rows)
+        self._old_values = self._candidates(memory.stale_values)
         self._behind: dict[Call, list[Candidate]] = defaultdict(list)
         for candidate in (*self._old_rows.values(), *self._old_values.values()):
             for call in candidate.end.chain:
@@ -46,6 +44,9 @@ class Reusing(Evaluation):
         self._sure = _surely_needed(task, memory)
         self._held: dict[Call, int] = {}  # the first replicate of each batched call's block
         self._gives_rows = not memory.gives_values
+
+    def _candidates(self, stale: Mapping[Call, Earlier]) -> dict[Call, Candidate]:
+        return {end: Candidate(end, stale[end], self._digests, self._done) for end in stale}
 
     def _make(self, current: Pass, group: Sequence[int]) -> Iterator[Outcome]:
         first_call = current.calls[0]
@@ -74,7 +75,8 @@ class Reusing(Evaluation):
     def _take_turn(self, call: Call, replicate: int) -> bool:
         """Make a call if it is due, and say whether its value is to become a row."""
         if self._is_due(call, replicate):
-            (self._block_with if call.batch else self._done)(call, replicate)
+            make = self._block_with if call.batch else self._done
+            make(call, replicate)
         end, column = self._ends.get(call), replicate - self._task.first
         if end is None or not self._gives_rows or not 0 <= column < self._task.wanted.shape[1]:
             return False
@@ -97,7 +99,8 @@ class Reusing(Evaluation):
         return old
 
     def _is_stored(self, call: Call, replicate: int) -> bool:
-        if (stored := self._stored.get(call)) is None:
+        stored = self._stored.get(call)
+        if stored is None:
             return False
         if replicate not in stored and (old := self._standing(self._old_values, call, replicate)):
             old.spared.append(replicate)
@@ -175,8 +178,9 @@ class Reusing(Evaluation):
 
     def _end_group(self, group: Sequence[int]) -> None:
         data = self._task.calls[0]
-        for replicate in group if data.batch and data in self._ends else ():
-            self._done(data, replicate)  # batched data have no turn in the passes
+        if data.batch and data in self._ends:  # batched data have no turn in the passes
+            for replicate in group:
+                self._done(data, replicate)
         if data.batch and self._held.get(data) == block_start(group[-1], data.batch):
             super()._end_group(group)
 
@@ -220,7 +224,7 @@ def _can_be_restacked(block: Block) -> bool:
     if not len(block.members):
         return True
     try:
-        again = values.stacked([block.member(member)[0] for member in block.members.tolist()])
+        again = stacking.stacked([block.member(member).value for member in block.members.tolist()])
     except BadReturn:
         return False
     return digest_of(again, (), "") == digest_of(block.whole, (), "")

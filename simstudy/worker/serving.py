@@ -19,7 +19,7 @@ from simstudy.languages.libraries import differing
 from simstudy.languages.python import library_settings
 from simstudy.languages.python.loader import Importer, signature_of
 from simstudy.languages.table import LANGUAGES
-from simstudy.worker import values
+from simstudy.worker import exceptions
 from simstudy.worker.caller import Caller
 from simstudy.worker.evaluation import Evaluation
 from simstudy.worker.replaying import Replay, replayed
@@ -51,7 +51,7 @@ def load(job: Job, slot: MutableSequence[float]) -> tuple[Caller, Loaded]:
         except BaseException as error:
             failed.add((target.root, target.module))
             name = target.module or target.function
-            loaded.problems[target] = f"cannot import {name}: {values.error_line(error)}"
+            loaded.problems[target] = f"cannot import {name}: {exceptions.error_line(error)}"
     loaded.packages = importer.own_packages()
     return Caller(functions, importer, slot), loaded
 

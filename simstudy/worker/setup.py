@@ -12,7 +12,8 @@ from simstudy.core.rows import GIVEN, Rows, Vector, from_tuples
 from simstudy.core.tasks import Call, Outcome, Stop
 from simstudy.languages.foreign import plain
 from simstudy.store.files import FLOATS_SUFFIX
-from simstudy.worker import values
+from simstudy.worker import exceptions
+from simstudy.worker.attempts import Done
 from simstudy.worker.caller import Caller
 from simstudy.worker.outputs import as_output
 from simstudy.worker.processor import processor
@@ -39,20 +40,20 @@ def make_value(
     from simstudy.languages.python.objects import Digester, dumps  # most studies do without them
     from simstudy.worker.floats import write_floats
 
-    outcome, kept = Outcome(processor=processor()), StoredValues(stored or from_tuples([]))
-    if done := kept.loaded(1):
+    outcome, log = Outcome(processor=processor()), StoredValues(stored or from_tuples([]))
+    if done := log.loaded(1):
         value, _, seconds = done
     else:
         try:
             value, seconds = caller(call, 0, {}), caller.seconds
         except BaseException as error:
-            return Outcome(stop=Stop(f"{call.name} failed:\n{values.error_report(error)}"))
+            return Outcome(stop=Stop(f"{call.name} failed:\n{exceptions.error_report(error)}"))
         caller.effects.settle()
         if stored is not None and caller.effects.wrote([call]):
             outcome.unstored[call.name] = WRITES_A_FILE
         elif stored is not None:
-            kept.add(1, (value, None, seconds))
-            outcome.values[0] = kept.taken()
+            log.add(1, Done(value, None, seconds))
+            outcome.values[0] = log.taken()
     buffers: list[pickle.PickleBuffer] = []
     try:
         head, digest = dumps(value, buffers.append), Digester().digest(value)

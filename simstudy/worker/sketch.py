@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from functools import partial
 from inspect import ismodule
+from itertools import islice
 from types import FunctionType
 from typing import Any
 
@@ -12,8 +13,12 @@ import numpy as np
 
 from simstudy.languages.foreign import plain
 
-_MOST_VALUES, _MOST_ITEMS, _MOST_PARTS, _DEEPEST = 4096, 64, 256, 6
+# So that large data cost little: the values of an array, items of a container, and arrays in all.
+_MOST_VALUES, _MOST_ITEMS, _MOST_PARTS = 4096, 64, 256
+_DEEPEST = 6  # containers within containers
+# Steps of the golden ratio never repeat, so that values which change places change the sum.
 _WEIGHTS = 1 + np.arange(_MOST_VALUES + _MOST_PARTS) * 0.6180339887498949 % 1
+_FOR_NAN, _FOR_INFINITY = 0.37, 1e9  # finite stand-ins that data are unlikely to hold
 
 
 def sketch(data: Any) -> float:
@@ -25,12 +30,13 @@ def sketch(data: Any) -> float:
     total = 0.0
     try:
         with np.errstate(all="ignore"):
-            for place, values in zip(
-                range(_MOST_PARTS), _arrays(plain(data, batch=True), 0), strict=False
-            ):
+            parts = islice(_arrays(plain(data, batch=True), 0), _MOST_PARTS)
+            for place, values in enumerate(parts):
                 if not np.isfinite(values).all():
-                    values = np.nan_to_num(values, nan=0.37, posinf=1e9, neginf=-1e9)
-                terms = np.log1p(np.abs(values) + values / 2)
+                    values = np.nan_to_num(
+                        values, nan=_FOR_NAN, posinf=_FOR_INFINITY, neginf=-_FOR_INFINITY
+                    )
+                terms = np.log1p(np.abs(values) + values / 2)  # in which the sign counts
                 total += float((terms * _WEIGHTS[place : place + terms.size]).sum())
     except Exception:  # of an object that will not be looked into
         return np.nan
@@ -39,12 +45,8 @@ def sketch(data: Any) -> float:
 
 def _arrays(value: Any, depth: int) -> Iterator[Any]:
     if isinstance(value, str | bytes):
-        yield np.array(
-            [
-                zlib.crc32(value.encode(errors="replace") if isinstance(value, str) else value)
-                / 2**32
-            ]
-        )
+        content = value.encode(errors="replace") if isinstance(value, str) else value
+        yield np.array([zlib.crc32(content) / 2**32])
     elif isinstance(value, numbers.Real):
         yield np.array([float(value)])
     elif isinstance(value, np.random.Generator):  # from which the data are drawn on demand
@@ -52,7 +54,7 @@ def _arrays(value: Any, depth: int) -> Iterator[Any]:
     elif value is None or depth > _DEEPEST:
         return
     elif hasattr(value, "columns") and hasattr(value, "items"):
-        for _, (_, column) in zip(range(_MOST_ITEMS), value.items(), strict=False):
+        for _, column in islice(value.items(), _MOST_ITEMS):
             yield from _arrays(column, depth + 1)
     elif hasattr(value, "__array__"):
         array = np.asarray(value)

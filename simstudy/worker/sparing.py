@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from simstudy.core.rows import HIDDEN, VALUE, Rows
-from simstudy.core.tasks import Call, Earlier, Failure, Memory, block_start
+from simstudy.core.tasks import Call, Earlier, Memory, block_start
 from simstudy.worker.attempts import Done
 from simstudy.worker.caller import Caller
 from simstudy.worker.digests import digest_of, size_of
@@ -32,14 +32,16 @@ class Digests:
 
     def take(self, call: Call, replicate: int, done: Done) -> None:
         """Digest a value that has just been made, if that is worth the time."""
-        if (most := self._memory.digested.get(call)) and size_of(done[0]) <= most:
+        most_bytes = self._memory.digested.get(call)
+        if most_bytes and size_of(done.value) <= most_bytes:
             self.of(call, replicate, done)
 
     def of(self, call: Call, replicate: int, done: Done) -> float:
-        (value, warning, _), caller, found = done, self._caller, math.nan
-        is_alone = type(value) is not Failure and not caller.effects.wrote(call.chain)
-        if is_alone and (own := digest_of(value, self._memory.names, caller.importer.job.folder)):
-            whole = hashlib.sha256(call.stream + own + ascii(warning).encode()).digest()
+        """Digest a value, unless it is a failure or a file may have been handed on beside it."""
+        folder, found = self._caller.importer.job.folder, math.nan
+        is_alone = not done.has_failed and not self._caller.effects.wrote(call.chain)
+        if is_alone and (of_value := digest_of(done.value, self._memory.names, folder)):
+            whole = hashlib.sha256(call.stream + of_value + ascii(done.warning).encode()).digest()
             found = float(int.from_bytes(whole) >> (256 - _BITS))
         self.known[call, replicate] = found
         return found
@@ -56,7 +58,9 @@ class Digests:
         """Give rows a column for each call behind them that has digests."""
         columns, replicates = {}, rows.replicate.tolist()
         for call in end.chain:
-            column = np.array([self.known.get((call, one), math.nan) for one in replicates])
+            column = np.array(
+                [self.known.get((call, replicate), math.nan) for replicate in replicates]
+            )
             if not np.isnan(column).all():
                 columns[digest_column(call)] = column
         return replace(rows, outputs=rows.outputs | columns)
@@ -85,13 +89,14 @@ class Candidate:
         if call not in self._after_an_edit:
             return call in self._earlier.edited
         size = call.batch or 1
-        if (key := (call, first := block_start(replicate, size))) not in self._reached:
-            self._reached[key] = any(
+        first = block_start(replicate, size)
+        if (call, first) not in self._reached:
+            self._reached[call, first] = any(
                 self._differs(source, member)
                 for member in range(first, first + size)
                 for source in call.inputs.values()
             )
-        return self._reached[key]
+        return self._reached[call, first]
 
     def inherit_digests(self, replicate: int) -> None:
         """Let the values that the edit did not reach keep their digests."""
@@ -112,8 +117,9 @@ class Candidate:
             return False
         if replicate not in self.places or math.isnan(self._old[call][self.places[replicate]]):
             return True
-        if (new := self._digests.known.get((call, replicate))) is None:
-            done = self._done(call, replicate)
-            if (new := self._digests.known.get((call, replicate))) is None:
-                new = self._digests.of(call, replicate, done)
-        return bool(new != self._old[call][self.places[replicate]])
+        known = self._digests.known
+        if (call, replicate) not in known:
+            done = self._done(call, replicate)  # which may digest it too
+            if (call, replicate) not in known:
+                self._digests.of(call, replicate, done)
+        return bool(known[call, replicate] != self._old[call][self.places[replicate]])

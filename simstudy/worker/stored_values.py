@@ -39,9 +39,9 @@ class StoredValues:
         status, message = Status(rows.status[place]), rows.message[place]
         seconds = float(rows.seconds[place])
         if status != Status.ok:
-            return Failure(status, message, seconds), None, seconds
+            return Done(Failure(status, message, seconds), None, seconds)
         try:
-            return pickle.loads(rows.outputs[VALUE][place]), message, seconds
+            return Done(pickle.loads(rows.outputs[VALUE][place]), message, seconds)
         except Exception:  # as when its class has moved to another file
             return None
 
@@ -49,7 +49,7 @@ class StoredValues:
         """Pickle a new value at once, before a later step can change it."""
         value, warning, seconds = done
         if type(value) is Failure:
-            self._new.append(((replicate, *value, {}), None))
+            self._new.append(((replicate, value.status, value.message, value.seconds, {}), None))
         elif content := self._pickled(value):
             row: Row = replicate, Status.ok, warning, seconds, {_SUMMARY: sketch(value)}
             self._new.append((row, content))
