@@ -154,7 +154,10 @@ def mixing(graph: Graph, label: str, names: Sequence[str]) -> Untrustworthy:
 
 def unrepeatable(outputs: Mapping[str, list[str]]) -> list[str]:
     """Word the notices for data or outputs, listed by method, that differ from call to call."""
-    cure = "from an unseeded generator or a clock, so a rerun gives other values."
+    cure = (
+        "from an unseeded generator or a clock, so a rerun gives other values. For random numbers, "
+        'give the function a parameter "rng", and draw from that in place of default_rng().'
+    )
     if any(SKETCH in names for names in outputs.values()):
         return [f"The data do not repeat: they come {cure}"]
     return [

@@ -1,6 +1,6 @@
 """Match each function's parameters with the factors and its step's `with`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from simstudy.config.design_checks import factor_place
 from simstudy.config.document import Document, Place, Problem
@@ -23,7 +23,7 @@ def factors_taken(study: Study, signature: Signature) -> list[str]:
 
 def steps_taken(study: Study, role: Role, signature: Signature) -> list[str]:
     """List the set-ups and stages that a step names as parameters."""
-    named = {*study.stages, *(one.name for one in study.setups)}
+    named = {*study.stages, *(setup.name for setup in study.setups)}
     return [name for name in study.supplied(role) if name in named and name in signature.parameters]
 
 
@@ -94,15 +94,23 @@ def _step_problems(
             message = f'{role}, {step.use}, cannot take the stage "{name}", which comes after it'
             yield Problem((*role.place, "use"), message)
         elif name in signature.required and name not in given:
-            unused = nearest(name, [other for other in given if not signature.takes(other)])
-            cure = (
-                f'Is "{unused}" meant for it?'
-                if unused
-                else f'Make it a factor or add it to "with"; simstudy supplies only '
-                f"{', '.join(study.supplied(role))}"
-            )
+            cure = _how_to_fill(name, signature, given, study.supplied(role))
             message = f'nothing fills the parameter "{name}" of {role}, {step.use}.'
             yield Problem((*role.place, "use"), f"{message} {cure}")
+
+
+def _how_to_fill(
+    parameter: str, signature: Signature, given: Sequence[str], supplied: Sequence[str]
+) -> str:
+    if meant := nearest(parameter, [name for name in given if not signature.takes(name)]):
+        return f'Is "{meant}" meant for it?'
+    lacks_data = "data" in supplied and "data" not in signature.parameters
+    if lacks_data and parameter == signature.parameters[0]:
+        return (
+            'Parameters are filled by name: rename it "data" if it is for the data, or else make '
+            'it a factor or add it to "with"'
+        )
+    return f'Make it a factor or add it to "with"; simstudy supplies only {", ".join(supplied)}'
 
 
 def _lookalikes(name: str, value: object, place: Place, document: Document) -> Iterator[Problem]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from simstudy.core.errors import BadReturn
 from simstudy.core.signature import Signature
 
 # Audit events, whose arguments are a path and the study's file whose code touched it.
@@ -11,6 +12,16 @@ EMPTIES, REMOVES = "simstudy.empties", "simstudy.removes"  # sent before the fil
 RAN = "simstudy.ran"  # the code has started another program, and there is no path
 LEFT = "simstudy.left"  # a call has left a temporary file behind
 LOOKED_UP = "simstudy.looked up"  # with an environment variable's name in place of the path
+
+
+class WholeModel(BadReturn):
+    """Signals that a step returned a fit or a test in place of its numbers, which stops the run."""
+
+    def __init__(self, kind: str, example: str) -> None:
+        super().__init__(
+            f'returned a whole "{kind}" object. Return the numbers that you need from it, such as '
+            f"{example}"
+        )
 
 
 class Packed:
@@ -26,6 +37,10 @@ class Packed:
         In a batch, vectors have an element for each replicate.
         """
         raise NotImplementedError
+
+    def as_result(self) -> Any:
+        """Convert one replicate's final result as `as_outputs` does, or raise `WholeModel`."""
+        return self.as_outputs()
 
     def as_data(self) -> tuple[bytes, list[str]] | None:
         """Give the value's bytes and its texts, or None if it holds code or an environment."""

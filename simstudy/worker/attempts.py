@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from simstudy.core.rows import Outputs, Status, is_remark
 from simstudy.core.tasks import Call, Failure, Outcome, Spot, Stop, Task
-from simstudy.worker import exceptions
+from simstudy.languages.foreign import WholeModel
+from simstudy.worker import exceptions, slips
 from simstudy.worker.caller import Caller
 from simstudy.worker.copies import copied
 from simstudy.worker.outputs import TooMany, outputs
@@ -88,13 +89,19 @@ class Attempts:
         return failure
 
     def failed(self, spot: Spot, error: BaseException, seconds: float) -> Failure:
-        """Describe an error, unless it is the machine's, the process's or the data function's."""
+        """Describe an error, or raise `Stopped` if it says nothing of how the method performs."""
         call, replicate, _ = spot
         if isinstance(error, Stopped):
             raise error
         if isinstance(error, TooMany):
             method = next(step for step in call.chain if step.kind == "method")
             raise Stopped(f"{method.name} {error}")
+        if isinstance(error, WholeModel):
+            raise Stopped(f"{call.name}, {call.target}, {error}")
+        if isinstance(error, slips.Breakpoint):
+            raise Stopped(f"in {call.name}, {exceptions.error_line(error)}", replicate)
+        if slip := slips.missing_return(call, self.caller.functions):
+            raise Stopped(slip)
         if any(isinstance(cause, OSError) for cause in exceptions.causes_of(error)):
             self._met_os_error = True
         if exceptions.is_the_machines(error):

@@ -8,6 +8,7 @@ from types import TracebackType
 
 from simstudy.core.errors import BadReturn, home_pattern
 from simstudy.languages.libraries import PACKAGE, is_library
+from simstudy.worker.slips import Breakpoint
 
 _LONGEST_MESSAGE = 500  # characters
 _MOST_CAUSES = 20  # since a chain of causes may be a circle
@@ -47,20 +48,32 @@ def error_line(error: BaseException) -> str:
     """The exception in a line, with the deepest place in the user's own code."""
     if isinstance(error, BadReturn):
         return one_line(f"TypeError: {error}")
+    if isinstance(error, Breakpoint):
+        return (
+            f"breakpoint(){_place(error)} needs a terminal, which a run lacks. Remove it, and "
+            "debug one replicate with `simstudy replay --pdb`"
+        )
     try:
         text = one_line(f"{type(error).__name__}: {error}").removesuffix(":")
     except Exception:
         text = type(error).__name__
+    return text + _place(error)
+
+
+def _place(error: BaseException) -> str:
+    """Give the deepest place in the user's own code, as " (study.py:12)", or else ""."""
     places = [
         f" ({Path(frame.f_code.co_filename).name}:{line})"
         for frame, line in traceback.walk_tb(error.__traceback__)
         if not is_library(frame.f_code.co_filename) and frame.f_code.co_filename[0] != "<"
     ]
-    return text + "".join(places[-1:])
+    return places[-1] if places else ""
 
 
 def error_report(error: BaseException) -> str:
     """The traceback, from where it enters the user's code."""
+    if isinstance(error, Breakpoint):
+        return error_line(error)
     return "".join(traceback.format_exception(type(error), error, from_users_code(error))).rstrip()
 
 

@@ -11,10 +11,16 @@ import numpy as np
 from simstudy.core.design import MAX_OUTPUTS, element, level_text
 from simstudy.core.errors import BadReturn
 from simstudy.core.rows import GIVEN, Outputs, Status, Vector, from_tuples
-from simstudy.languages.foreign import plain
+from simstudy.languages.foreign import Packed, WholeModel
 
 _NUMBERS = frozenset({bool, int, float, np.float64, np.int64, np.bool_})
 _LIKE = '{"estimate": 1.5, "se": 0.2}'
+# An attribute that marks a fit or a test of statsmodels, SciPy or scikit-learn, and what to return.
+_OF_MODELS = {
+    "params": '{"estimate": fit.params, "se": fit.bse}',
+    "pvalue": '{"p": result.pvalue}',
+    "coef_": '{"estimate": fit.coef_}',
+}
 
 
 class TooMany(BadReturn):
@@ -34,7 +40,9 @@ def outputs(returned: object) -> Outputs:
             scalars[name] = float(value)
         else:
             return scalars
-    found = {name: as_output(name, value) for name, value in _by_name(plain(returned))}
+    if isinstance(returned, Packed):
+        returned = returned.as_result()
+    found = {name: as_output(name, value) for name, value in _by_name(returned)}
     count = sum(len(value.names) if isinstance(value, Vector) else 1 for value in found.values())
     if count > MAX_OUTPUTS:
         raise TooMany(count)
@@ -127,13 +135,11 @@ def _by_name(returned: Any) -> list[tuple[str, Any]]:
     if returned is None:
         return []
     if not (isinstance(returned, Mapping) or hasattr(returned, "iloc")):
-        example = _LIKE
-        if hasattr(returned, "params"):  # a fitted model
-            example = '{"estimate": fit.params, "se": fit.bse}'
-        elif hasattr(returned, "pvalue"):
-            example = '{"p": result.pvalue}'
-        elif isinstance(returned, list | np.ndarray | numbers.Real):
-            example = '{"estimate": value}'
+        for attribute, example in _OF_MODELS.items():
+            if hasattr(returned, attribute):
+                raise WholeModel(type(returned).__name__, example)
+        is_one_output = isinstance(returned, list | np.ndarray | numbers.Real)
+        example = '{"estimate": value}' if is_one_output else _LIKE
         raise BadReturn(
             f"returned {type(returned).__name__}. Return named numbers, such as {example}"
         )

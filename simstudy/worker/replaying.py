@@ -6,7 +6,7 @@ import math
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -19,7 +19,7 @@ from simstudy.core.errors import BadReturn, option
 from simstudy.core.messages import Channel, Printed
 from simstudy.core.tasks import Call, Failure, Outcome, Spot, Task
 from simstudy.languages.foreign import native, plain
-from simstudy.worker import exceptions, stacking
+from simstudy.worker import exceptions, slips, stacking
 from simstudy.worker.attempts import Attempts, Stopped
 from simstudy.worker.caller import Caller
 from simstudy.worker.copies import copied
@@ -56,8 +56,9 @@ def replayed(task: Replay, caller: Caller, connection: Channel) -> Outcome:
         faulthandler.enable()  # so that a segfault shows its place too
         sys.stdin = sys.stdout = _Terminal(connection)
     attempts, outcome = _Watched(task, caller), Outcome()
-    for part in Evaluation(task, caller, attempts).outcomes():
-        outcome.add(part)
+    with slips.allowing_breakpoints() if task.at_terminal else nullcontext():
+        for part in Evaluation(task, caller, attempts).outcomes():
+            outcome.add(part)
     outcome.value = {}
     for name, value in {} if task.at_terminal else attempts.seen.items():
         try:
@@ -104,7 +105,7 @@ class _Watched(Attempts):
 
     def failed(self, spot: Spot, error: BaseException, seconds: float) -> Failure:
         is_ours = spot.replicate == self._replay.first or spot.call.kind == "data"
-        if is_ours and not isinstance(error, BadReturn | Stopped):
+        if is_ours and not isinstance(error, BadReturn | Stopped | slips.Breakpoint):
             self.seen[ERROR] = error.with_traceback(exceptions.from_users_code(error))
             if self._replay.at_terminal:
                 print(exceptions.error_report(error), file=sys.stderr, flush=True)

@@ -19,7 +19,7 @@ from simstudy.languages.libraries import differing
 from simstudy.languages.python import library_settings
 from simstudy.languages.python.loader import Importer, signature_of
 from simstudy.languages.table import LANGUAGES
-from simstudy.worker import exceptions
+from simstudy.worker import exceptions, slips
 from simstudy.worker.caller import Caller
 from simstudy.worker.evaluation import Evaluation
 from simstudy.worker.replaying import Replay, replayed
@@ -75,6 +75,7 @@ def _isolate_numba_cache(job: Job) -> None:
 def serve(connection: Channel) -> None:
     """Receive a job, then answer each task with its outcome until the connection closes."""
     sys.stdout = sys.stderr  # the run's stdout is for its tables
+    slips.refuse_breakpoints()
     with contextlib.suppress(EOFError, ConnectionError):
         slot = shared_slot(connection.recv())
         connection.send(None)

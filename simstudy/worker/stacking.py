@@ -45,6 +45,8 @@ def require_block(block: Any, size: int, name: str = "data") -> None:
         for key, part in block.items() if isinstance(block, Mapping) else enumerate(block):
             require_block(part, size, f"{name}[{key!r}]")
         return
+    if block is None:
+        raise BadReturn(f"{name} is None. Does the function lack a `return`?")
     shape = getattr(block, "shape", (len(block),) if isinstance(block, list) else ())
     if shape[:1] != (size,):
         found = f"has the shape {shape}" if shape else f"is one {type(block).__name__}"

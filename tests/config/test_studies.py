@@ -212,7 +212,6 @@ def run(lab, method, report=(), **more):
         ({"x": np.eye(2)}, "a matrix of shape (2, 2)"),
         ({"x": pd.Series([1, 2], ["a", "a"])}, 'the estimand "a" twice'),
         (pd.DataFrame({"x": ["a"]}), "other than numbers"),
-        (type("Fit", (), {"params": 1})(), '{"estimate": fit.params, "se": fit.bse}'),
         (np.ones(2), '{"estimate": value}'),
     ],
 )

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.errors import BadReturn
-from simstudy.languages.foreign import Packed
+from simstudy.languages.foreign import Packed, WholeModel
 from simstudy.languages.r.reading import NA_INTEGER, Node, Type, parsed, without_floats
 
 _NUMERAL = re.compile(r"TRUE|FALSE|-?\d+\.?\d*(e[-+]\d+)?")
 _SECONDS_IN = {"secs": 1, "mins": 60, "hours": 3600, "days": 86400, "weeks": 604800}
 _ATOMIC = (Type.logical, Type.integer, Type.real, Type.complex, Type.strings)
+_DATA = (*_ATOMIC, Type.list, Type.raw, Type.null)
 
 
 class RCode:
@@ -40,7 +41,7 @@ class RValue(Packed):
     def _data(self) -> tuple[bytes, list[str]] | None:
         nodes = [parsed(self.serialised)]
         for node in nodes:  # which grows as it goes
-            if node.kind not in (*_ATOMIC, Type.list, Type.raw, Type.null):
+            if node.kind not in _DATA:
                 return None
             nodes += [*node.attributes.values(), *(node.content if node.kind == Type.list else ())]
         vectors = (node.content for node in nodes if node.kind == Type.strings)
@@ -50,17 +51,39 @@ class RValue(Packed):
         return without_floats(self.serialised)
 
     def as_outputs(self, batch: bool = False) -> Any:
+        return _outputs(parsed(self.serialised), batch)
+
+    def as_result(self) -> Any:
         node = parsed(self.serialised)
-        names = node.attribute("names")
-        if (
-            node.kind == Type.strings
-            and names
-            and any(map(_NUMERAL.fullmatch, filter(None, node.content)))
-        ):
-            raise BadReturn("c() turned the numbers among the outputs into text. Return a list()")
-        if node.kind in _ATOMIC and names and not batch:
-            return _named(names, _numbers(node).tolist())
-        return as_plain(node, batch)
+        _refuse_model(node)
+        for item in node.content if node.kind == Type.list else ():
+            _refuse_model(item)
+        return _outputs(node, batch=False)
+
+
+def _refuse_model(node: Node) -> None:
+    """Refuse a test, or an object with a class that is or holds code, as a fit holds its call.
+
+    An error that `tryCatch` has returned is left to fail its one row.
+    """
+    classes = node.attribute("class")
+    if not classes or "condition" in classes:
+        return
+    if "htest" in classes:
+        raise WholeModel("htest", "list(p = test$p.value)")
+    parts = node.content if node.kind == Type.list else [node]
+    if any(part.kind not in _DATA for part in parts):
+        raise WholeModel(classes[0], "list(estimate = coef(fit), se = sqrt(diag(vcov(fit))))")
+
+
+def _outputs(node: Node, batch: bool) -> Any:
+    names = node.attribute("names")
+    texts = node.content if node.kind == Type.strings and names else ()
+    if any(_NUMERAL.fullmatch(text) for text in texts if text):
+        raise BadReturn("c() turned the numbers among the outputs into text. Return a list()")
+    if node.kind in _ATOMIC and names and not batch:
+        return _named(names, _numbers(node).tolist())
+    return as_plain(node, batch)
 
 
 def as_plain(node: Node, batch: bool = False) -> Any:
