@@ -23,7 +23,7 @@ from simstudy.config.document import Problem
 from simstudy.config.entries import Entry
 from simstudy.config.entry_checks import entry_problems
 from simstudy.config.labels import GivenLabels, added, label_problems
-from simstudy.config.schema import checked_entry
+from simstudy.config.validation import checked_entry
 from simstudy.core.design import Condition
 from simstudy.core.errors import InputError, RunError, option, suggest
 from simstudy.core.listener import Listener, Meter

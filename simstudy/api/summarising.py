@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from simstudy.api.locating import Location
 from simstudy.api.results import Results
 from simstudy.config.entry_checks import problems_of
-from simstudy.config.schema import checked_entry
+from simstudy.config.validation import checked_entry
 from simstudy.core.errors import InputError, option
 from simstudy.core.listener import Listener
 from simstudy.readers.frames import read_frame

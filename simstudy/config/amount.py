@@ -7,11 +7,12 @@ from pydantic import Field, PrivateAttr, StrictBool
 
 from simstudy.config.document import Problem, under
 from simstudy.config.entries import Entry, Expected
-from simstudy.config.keys import Model, Number, Whole, unknown
+from simstudy.config.keys import LARGEST, Model, Number, Whole, too_large, unknown
 from simstudy.core.design import Design
 from simstudy.stats.measures import MEASURES
 
-FEWEST_FOR_A_SEARCH = 200
+FEWEST_FOR_A_SEARCH = 200  # replicates
+_FEWEST_LEVELS = 4  # of a search among whole numbers, with its bounds
 
 
 class Until(Model):
@@ -56,13 +57,7 @@ class Solve(Model):
             yield Problem(
                 ("solve", "for"), f'"{self.argument}" is solved for, so it cannot be a factor too'
             )
-        if len(self.between) != 2 or not self.between[0] < self.between[1]:
-            yield Problem(("solve", "between"), '"between" takes two bounds, the lower one first')
-        elif self.is_whole and self.between[1] - self.between[0] < 3:
-            cure = "For a real-valued argument, write a bound with a decimal point"
-            yield Problem(
-                ("solve", "between"), f"whole bounds leave too few levels to search. {cure}"
-            )
+        yield from under(("solve", "between"), self._bound_problems())
         if self.of == "seconds":
             yield Problem(
                 ("solve", "of"), 'a search cannot follow "seconds", which does not repeat'
@@ -71,6 +66,19 @@ class Solve(Model):
             yield Problem(
                 ("replicates",), f"a search needs at least {FEWEST_FOR_A_SEARCH} replicates"
             )
+
+    def _bound_problems(self) -> Iterator[Problem]:
+        if len(self.between) != 2 or not self.between[0] < self.between[1]:
+            yield Problem((), '"between" takes two bounds, the lower one first')
+            return
+        low, high = self.between
+        if problems := list(too_large(self.between)):
+            yield from problems
+        elif self.is_whole and high - low + 1 < _FEWEST_LEVELS:
+            cure = "For a real-valued argument, write a bound with a decimal point"
+            yield Problem((), f"whole bounds leave too few levels to search. {cure}")
+        elif any(0 < abs(number) < 1 / LARGEST for number in (low, high, high - low)):
+            yield Problem((), "a bound is too close to 0, or to the other. Rescale the argument")
 
 
 class SolutionEntry(Entry):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from simstudy.config.amount import Until, target_problems
 from simstudy.config.document import Place, Problem
+from simstudy.config.keys import too_large
 from simstudy.config.levels import choice_problems, named_levels
 from simstudy.config.stage_checks import naming_problems
 from simstudy.config.steps import SCORE
@@ -68,8 +69,8 @@ def _grid_problems(study: Study) -> Iterator[Problem]:
             place = ("methods", label, "grid", name)
             yield from _factor_problems(name, levels, place)
             if name in study.factor_names or name in method.arguments:
-                other = "a factor" if name in study.factor_names else 'in "with"'
-                yield Problem(place, f'"{name}" is in the grid, and is also {other}. Keep one')
+                clash = "a factor" if name in study.factor_names else 'in "with"'
+                yield Problem(place, f'"{name}" is in the grid, and is also {clash}. Keep one')
     for role, _ in study.variants:
         if study.roles[role.label] != role:
             yield Problem(role.place, f'two methods are called "{role.label}"')
@@ -100,6 +101,8 @@ def _factor_problems(name: str, levels: object, place: Place) -> Iterator[Proble
 
 
 def _level_problems(name: str, level: object, place: Place) -> Iterator[Problem]:
+    if isinstance(level, int):  # which, unlike a float, may have any number of digits
+        yield from too_large([level], *place)
     if level is None or (isinstance(level, str) and not level.strip()):
         message = f'a level of "{name}" is empty. For a level called null, write "null" in quotes'
     elif isinstance(level, dict):

@@ -6,7 +6,7 @@ from simstudy.config.arithmetic import LONGEST, arithmetic_in
 from simstudy.config.conclusion_checks import conclusion_problems
 from simstudy.config.document import Problem, under
 from simstudy.config.entries import Entry, ExpectedValue
-from simstudy.config.keys import as_list, unknown
+from simstudy.config.keys import as_list, too_large, unknown
 from simstudy.config.levels import choice_problems
 from simstudy.config.plot import NO_FIGURE, WITH_NEEDS
 from simstudy.config.printed import is_power_of_ten
@@ -33,7 +33,7 @@ def problems_of(entry: Entry, design: Design) -> Iterator[Problem]:
         yield Problem(("of",), message)
         return
     design = design_of(entry, design)
-    problems = [*_measure_problems(entry), *_layout_problems(entry, design)]
+    problems = [*_measure_problems(entry), *_layout_problems(entry, design), *_plot_problems(entry)]
     yield from problems or conclusion_problems(entry, design)
     if expected := entry.expected:
         if not (expected.values or expected.file):
@@ -121,6 +121,12 @@ def _layout_problems(entry: Entry, design: Design) -> Iterator[Problem]:
     ]:
         for name in names or []:
             yield from unknown("factor", name, valid, key)
+    both = [*(entry.rows or []), *(entry.columns or [])]
+    for name in {name for name in both if both.count(name) > 1}:
+        yield Problem(("columns",), f'"{name}" stands twice in "rows" and "columns"')
+
+
+def _plot_problems(entry: Entry) -> Iterator[Problem]:
     yield from under(("plot",), entry.plot.problems())
     if entry.plot.type not in (None, NO_FIGURE, *entry.plot_types):
         cure = ' For "scatter", name an output as "x".' if entry.plot.type == "scatter" else ""
@@ -132,9 +138,6 @@ def _layout_problems(entry: Entry, design: Design) -> Iterator[Problem]:
             f'this entry has no plot of the type "{entry.plot.type}". These types suit '
             f"it: {suited}.{cure}",
         )
-    both = [*(entry.rows or []), *(entry.columns or [])]
-    for name in {name for name in both if both.count(name) > 1}:
-        yield Problem(("columns",), f'"{name}" stands twice in "rows" and "columns"')
 
 
 def unknown_outputs(
@@ -188,6 +191,7 @@ def _expected_problems(value: ExpectedValue, entry: Entry, design: Design) -> It
             and not 0 <= number.value <= 1
         ):
             yield Problem((measure,), not_a_share(f'"{measure}"', number))
+    yield from too_large(number.value for number in value.measures.values())
     if value.method is not None:
         yield from unknown("method", value.method, design.methods, "method")
     yield from entry.expected_problems(value)

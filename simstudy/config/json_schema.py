@@ -15,8 +15,8 @@ from pydantic_core import core_schema
 
 from simstudy.config.entries import Entry
 from simstudy.config.keys import NUMERAL, Model
-from simstudy.config.schema import OPTIONAL_KEYS, Kinds
 from simstudy.config.study import Study
+from simstudy.config.validation import OPTIONAL_KEYS, Kinds
 
 _DIALECT = "http://json-schema.org/draft-07/schema#"  # the one that most editors know
 _QUOTED_NUMBER = rf"^\s*{NUMERAL.pattern}\s*$"

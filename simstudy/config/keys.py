@@ -1,7 +1,7 @@
 """This module has the types of value that a config's keys take, and checks that they share."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Annotated, Any
 
 from pydantic import (
@@ -19,6 +19,7 @@ from simstudy.config.document import Problem
 from simstudy.core.errors import suggest
 from simstudy.stats.measures import MEASURES
 
+LARGEST = 1e100  # its square, and sums of those, still fit a float
 NUMERAL = re.compile(r"[-+]?(\d{1,300}\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
@@ -72,6 +73,12 @@ class Model(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True
     )
+
+
+def too_large(numbers: Iterable[float], *place: str | int) -> Iterator[Problem]:
+    """Yield a problem if a number is so large that arithmetic with it could overflow."""
+    if any(abs(number) > LARGEST for number in numbers):
+        yield Problem(place, f"a number here is too large. Keep it within ±{LARGEST:g}")
 
 
 def unknown(noun: str, name: str, valid: Collection[str], *place: str | int) -> Iterator[Problem]:

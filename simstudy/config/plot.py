@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field, StrictBool, StrictStr, WithJsonSchema
 
 from simstudy.config.document import Problem
-from simstudy.config.keys import Model, Names, Number, as_list, short_form
+from simstudy.config.keys import Model, Names, Number, as_list, short_form, too_large
 from simstudy.config.steps import Seconds, Step
 
 OF_ESTIMATES = ("curves", "lollipop", "nested", "heat")
@@ -16,6 +16,7 @@ WITH_NEEDS = ("nested", "heat", "qq", "draws")
 NO_FIGURE = "none"  # the type that `plot: false` stands for
 _OF_A_FUNCTION = {"use", "arguments", "timeout", "size"}
 _USUAL_TIMEOUT = 60.0  # seconds
+_INCHES = 1.5, 30  # the least and the most that a figure may measure
 _Numbers = Annotated[
     list[Number], short_form(Number | None, lambda given: [] if given is None else as_list(given))
 ]
@@ -84,7 +85,11 @@ class Plot(Model):
         return [name for name in (self.x, self.y) if name and self.type == "scatter"]
 
     def problems(self) -> Iterator[Problem]:
-        """Check that the keys suit the type of plot and each other."""
+        """Check the keys against the type of plot and each other, and then their numbers."""
+        yield from self._key_problems()
+        yield from self._number_problems()
+
+    def _key_problems(self) -> Iterator[Problem]:
         for key in self.model_dump(exclude_defaults=True):
             name = Plot.model_fields[key].alias or key
             if self.use and key not in _OF_A_FUNCTION:
@@ -109,16 +114,20 @@ class Plot(Model):
         if self.x and self.x == self.y:
             yield Problem(("y",), '"x" and "y" are the same')
         if self.color and self.color in (self.x, *(self.panels or [])):
-            other = "x" if self.color == self.x else "panels"
-            yield Problem(("color",), f'"{self.color}" is in both "color" and "{other}". Keep one')
+            key = "x" if self.color == self.x else "panels"
+            yield Problem(("color",), f'"{self.color}" is in both "color" and "{key}". Keep one')
+
+    def _number_problems(self) -> Iterator[Problem]:
         if self.limits and not (len(self.limits) == 2 and self.limits[0] < self.limits[1]):
             yield Problem(("limits",), '"limits" takes two numbers, the lower one first')
         elif self.log and min([*self.limits, *self.reference, 1]) <= 0:
             yield Problem(("log",), 'on a log scale, "limits" and "reference" must be above 0')
-        if len(self.size) > 2 or not all(1.5 <= inches <= 30 for inches in self.size):
-            yield Problem(
-                ("size",), '"size" is a width, or a width and a height, of 1.5 to 30 inches'
-            )
+        yield from too_large(self.limits, "limits")
+        yield from too_large(self.reference, "reference")
+        least, most = _INCHES
+        if len(self.size) > 2 or not all(least <= inches <= most for inches in self.size):
+            message = f'"size" is a width, or a width and a height, of {least} to {most} inches'
+            yield Problem(("size",), message)
 
 
 def _spelled_out(given: object) -> object:

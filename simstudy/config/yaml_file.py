@@ -72,6 +72,8 @@ def _syntax_message(path: Path, error: MarkedYAMLError) -> str:
         message += f" ({error.context} from line {error.context_mark.line + 1})"
     if "'\\t'" in str(error.problem):
         message += ". Use spaces, not tabs"
+    elif "'`'" in str(error.problem):
+        message += ". Remove the backticks that came with text copied from Markdown"
     elif "mapping values are not allowed" in str(error.problem):
         message += ". Check the indentation, and quote text that has a colon"
     return message

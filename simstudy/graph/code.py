@@ -245,6 +245,7 @@ def _declared(names: list[str], folder: Path) -> frozenset[str]:
     return frozenset(
         input_name(os.path.normpath(file), folder)
         for name in names
+        if os.access(folder / name, os.R_OK)  # any other is refused, and may be no valid path
         for file in [folder / name, *(folder / name).rglob("*")]
         if is_file(file)
     )

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from simstudy.analysis.estimates import estimates_of
-from simstudy.config.schema import checked_entry
+from simstudy.config.validation import checked_entry
 from simstudy.core.design import Design, element
 from simstudy.core.rows import Rows
 from simstudy.report.kinds import KINDS

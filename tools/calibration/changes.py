@@ -7,7 +7,7 @@ from scipy.stats import norm
 
 from simstudy.analysis.changes import changes_between
 from simstudy.analysis.sides import Side
-from simstudy.config.schema import checked_entry
+from simstudy.config.validation import checked_entry
 from simstudy.report.kinds import KINDS
 from tools.calibration.studies import PERFORMANCE, simulation
 

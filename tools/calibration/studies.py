@@ -3,7 +3,7 @@
 import numpy as np
 
 from simstudy.analysis.estimates import estimates_of
-from simstudy.config.schema import checked_entry
+from simstudy.config.validation import checked_entry
 from simstudy.core.design import Design
 from simstudy.core.rows import Rows
 from simstudy.report.kinds import KINDS

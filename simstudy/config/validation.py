@@ -1,4 +1,4 @@
-"""Check a document's keys and types, in the user's words."""
+"""Build a study from a document, and find its unknown keys and its values of the wrong type."""
 
 import copy
 from collections.abc import Iterator, Mapping
@@ -6,7 +6,6 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
 
 from simstudy.config.amount import Solve, Until
 from simstudy.config.claim_keys import Claim
@@ -17,6 +16,7 @@ from simstudy.config.plot import Plot
 from simstudy.config.quoted import Quoted
 from simstudy.config.steps import Data, Method, Stage, Step, Storable, is_one_step
 from simstudy.config.study import Study
+from simstudy.config.type_errors import explained
 from simstudy.core.design import is_number
 from simstudy.core.errors import InputError, nearest, suggest
 
@@ -36,23 +36,6 @@ _LIKENESS_OF_A_SLIP = 0.75  # that of "dtaa" and "data"
 # These replace wrong values, so that the checks can go on and report every mistake at once.
 _STAND_INS = {"seed": 0, "replicates": 1, "timeout": None, "title": "", "aim": ""}
 _STAND_IN_ENTRY = {"kind": "mean", "of": "seconds"}
-# By the type of pydantic's error, what the value should have been.
-_WANTED = {
-    "int_type": "a whole number",
-    "float_type": "a number",
-    "finite_number": "a finite number",
-    "string_type": "text",
-    "bool_type": "true or false",
-    "bool_parsing": "true or false",
-    "list_type": "a list, such as [a, b]",
-    "dict_type": "a mapping, such as {{name: value}}",
-    "model_type": "a mapping, such as {{name: value}}",
-    "greater_than": "above {gt:g}",
-    "greater_than_equal": "at least {ge:g}",
-    "less_than": "below {lt:g}",
-    "less_than_equal": "at most {le:g}",
-    "literal_error": "{expected}",
-}
 
 
 def validate(
@@ -80,7 +63,7 @@ def validate(
     try:
         return Study.model_validate(content), problems
     except ValidationError as error:
-        wrong = list(_explained(error, content, ()))
+        wrong = list(explained(error, content, ()))
     wrong_keys = {problem.place[0] for problem in wrong}
     content |= {key: value for key, value in _STAND_INS.items() if key in wrong_keys}
     try:
@@ -142,7 +125,7 @@ def _entry(
     try:
         entry = kind.model_validate(given)
     except ValidationError as error:
-        return None, problems + list(_explained(error, given, place))
+        return None, problems + list(explained(error, given, place))
     return (None if problems else entry), problems
 
 
@@ -189,44 +172,3 @@ def _read_expected(holder: Any, document: Document, place: Place) -> list[Proble
             if key not in ExpectedValue.model_fields and is_number(value[key]):
                 value[key] = document.numerals.get((*place, "values", index, key), value[key])
     return problems
-
-
-def _explained(error: ValidationError, content: Any, start: Place) -> Iterator[Problem]:
-    """Turn pydantic's errors into one problem for each place.
-
-    Of a union's complaints, that of the member that fits best is kept.
-    """
-    found: dict[Place, ErrorDetails] = {}
-    for details in sorted(error.errors(), key=lambda details: details["type"].endswith("_type")):
-        found.setdefault(_place(details, content), details)
-    for place, details in found.items():
-        if not any(other != place and other[: len(place)] == place for other in found):
-            yield Problem((*start, *place), _explain(place, details))
-
-
-def _place(details: ErrorDetails, content: Any) -> Place:
-    """Pydantic's location, less the steps that name a member of a union."""
-    place: list[str | int] = []
-    for step in details["loc"]:
-        if (isinstance(content, dict) and step in content) or (
-            isinstance(content, list) and isinstance(step, int)
-        ):
-            place.append(step)
-            content = content[step]  # type: ignore[index]
-    return (*place, details["loc"][-1]) if details["type"] == "missing" else tuple(place)
-
-
-def _explain(place: Place, details: ErrorDetails) -> str:
-    kind, given = details["type"], details["input"]
-    key = next(step for step in reversed(place) if isinstance(step, str))
-    subject = f'"{key}"' if key == place[-1] else f'each item of "{key}"'
-    if kind == "missing":
-        return f'the key "{key}" is missing'
-    if kind == "too_short":
-        return f"{subject} is empty"
-    if kind not in _WANTED:
-        return f"{subject}: {details['msg']}"
-    wanted = _WANTED[kind].format(**details.get("ctx", {}))
-    if isinstance(given, bool):
-        return f"{subject} must be {wanted}, not {str(given).lower()}"
-    return f"{subject} must be {wanted}, not {'empty' if given is None else repr(given)[:60]}"
