@@ -34,7 +34,7 @@ lint: $(UV)
 	$(RUN) lint-imports
 
 docs: $(UV)
-	NO_MKDOCS_2_WARNING=1 $(RUN) --group docs mkdocs build --strict --quiet
+	NO_MKDOCS_2_WARNING=1 $(RUN) --group docs mkdocs build --strict
 	@echo The manual is build/site/index.html
 
 verify: $(UV)
