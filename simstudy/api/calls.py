@@ -135,7 +135,8 @@ def run(
             earlier = Pictures()  # a run whose rows are new removes the report that has them
             if report:
                 earlier.read(folder)
-            with running(code, launcher, options, listener) as (broken, workers_of_run):
+            can_report = prepared.done if prepared else lambda: False
+            with running(code, launcher, options, listener, can_report) as (broken, workers_of_run):
                 if prepared:
                     prepared.result()
                 # Jobs may still be adding rows, which this run has not seen.

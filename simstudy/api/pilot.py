@@ -28,13 +28,12 @@ from simstudy.pool.workers import Workers
 from simstudy.runner.loop import compute
 from simstudy.runner.schedule import Group, Schedule
 from simstudy.store.cache import Index
-from simstudy.store.categories import categories_in, completed
 from simstudy.store.cell_id import CellId
 from simstudy.store.notes import Notes
 from simstudy.store.simulation import Simulation
 from simstudy.store.tally import tally_of
 from simstudy.workflow.output_check import OutputCheck
-from simstudy.workflow.own_figures import check_own
+from simstudy.workflow.rehearsal import rehearse, simulation_of
 
 _SECONDS = 3.0
 _MOST_REPLICATES = 200
@@ -61,27 +60,25 @@ def run_pilot(code: StudyCode, launcher: Launcher, listener: Listener) -> Pilot:
     """Compute and audit a few seconds' worth of replicates, and report any failures."""
     messenger = Messenger(code.config, listener)
     with started(code, launcher, listener.notify) as (graph, workers):
-        check_own(graph.code, workers.first)
         start = monotonic()
         set_up(graph, graph.conditions, workers.scratch, workers.run_apart)
         graph.lay_out(graph.conditions, {})
         once = {"setup": monotonic() - start} if graph.study.setups else {}
         simulation, seconds = _sample(graph, workers, messenger)
+        rehearse(graph, workers, simulation, listener.notify)
         worth_storing = _worth_storing(graph, workers, seconds)
     tally = tally_of(simulation.cells)
     for paragraph in messenger.summary(tally, graph.design):
         listener.notify(paragraph)
-    taken = {
-        role: own
-        + [
-            one
-            for one in graph.study.supplied(role)
-            if one != "rng" and one in graph.signatures[role].parameters
-        ]
-        for role, own in graph.factors_taken.items()
-    }
+    taken = {role: _taken_by(role, graph) for role in graph.factors_taken}
     broken = always_failed(tally, [])
     return Pilot(simulation, taken, once | seconds, workers.count, broken, worth_storing)
+
+
+def _taken_by(role: Role, graph: Graph) -> list[str]:
+    parameters = graph.signatures[role].parameters
+    values = [name for name in graph.study.supplied(role) if name != "rng" and name in parameters]
+    return graph.factors_taken[role] + values
 
 
 def _worth_storing(graph: Graph, workers: Workers, seconds: dict[str, float]) -> dict[str, float]:
@@ -104,7 +101,7 @@ def _worth_storing(graph: Graph, workers: Workers, seconds: dict[str, float]) ->
             tasks = [task_for_values(call, 1, np.ones((1, 1), bool)) for call in calls]
             np.random.default_rng(0).shuffle(tasks)
             outcomes = workers.recompute(tasks, calls[0].relies_on, _SECONDS, lambda _: None)
-            if sizes := [8 * one.rows[0].weight for one in outcomes if one.rows]:
+            if sizes := [8 * outcome.rows[0].weight for outcome in outcomes if outcome.rows]:
                 found[name] = float(np.mean(sizes)) * sum(map(counts.__getitem__, calls))
     return found
 
@@ -129,7 +126,7 @@ class _Memory:
             self.check.add(cell := group.cells[position], rows)
             self.parts[cell.id].append(rows)
             self._unseen.discard(cell.roles)
-        overhead = outcome.seconds - sum(one.seconds for one in outcome.timings.values())
+        overhead = outcome.seconds - sum(timing.seconds for timing in outcome.timings.values())
         timings = outcome.timings | {_OURS: Timing(outcome.n_rows, max(overhead, 0))}
         for data in (group.cells[0].data, None):
             add_timings(self._later[data], {k: v for k, v in timings.items() if k in self._first})
@@ -169,7 +166,7 @@ def _sample(
     messenger.listener.computed()
     if schedule.has_seen_every_cell:
         memory.check.require_plausible()
-    joined = {cell: concatenate(own) for cell, own in memory.parts.items()}
+    joined = {cell: concatenate(parts) for cell, parts in memory.parts.items()}
     joined = {cell: rows[np.argsort(rows.replicate)] for cell, rows in joined.items()}
     graph.step_seconds = {
         str(role): schedule.timings.get(str(role), Timing()).mean
@@ -177,13 +174,7 @@ def _sample(
         if role.kind != "method"
     }
     _audit(graph, workers, messenger, joined, memory.processor)
-    categories = categories_in({name: None for rows in joined.values() for name in rows.outputs})
-    by_cell = {
-        (cell.condition, cell.label): completed(joined[cell.id].without_sketch(), categories)
-        for cell in graph.cells
-        if cell.id in joined
-    }
-    return Simulation.of(graph.design, by_cell), memory.projected(graph)
+    return simulation_of(graph, joined), memory.projected(graph)
 
 
 def _in_pilot_order(cells: list[Cell]) -> list[Cell]:

@@ -1,6 +1,6 @@
 """Check the names of the first outputs, before the long work starts and the folder is touched."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from time import monotonic
 
 import numpy as np
@@ -16,6 +16,7 @@ from simstudy.graph.cells import Cell, Graph
 from simstudy.store.cache import Index
 from simstudy.store.categories import marked
 from simstudy.store.cell_id import CellId
+from simstudy.workflow.rehearsal import FirstRows
 
 _FEWEST_TEXTS = 20  # rows of a cell, to tell that a text does not repeat
 _PATIENCE = 2.0  # seconds to wait for an output that only some conditions return
@@ -24,7 +25,8 @@ _PATIENCE = 2.0  # seconds to wait for an output that only some conditions retur
 class OutputCheck:
     """This check refuses a study whose outputs are unusable, or are not those that it reports."""
 
-    def __init__(self, graph: Graph, stored: Index) -> None:
+    def __init__(self, graph: Graph, stored: Index, first_rows: FirstRows | None = None) -> None:
+        self._stored, self._first_rows = stored, first_rows
         self._graph, self._study, self._document = graph, graph.study, graph.code.config.document
         self._taken = {*ROW_COLUMNS, *self._study.factor_names}
         self._names: dict[str, None] = {}
@@ -42,6 +44,8 @@ class OutputCheck:
     def add(self, cell: Cell, rows: Rows) -> None:
         """Take in a cell's new rows, and refuse any output with an unusable name or type."""
         self._add_names(cell, rows.outputs, rows.vectors)
+        if self._first_rows:
+            self._first_rows.add(cell, rows)
         self._numeric |= {
             name
             for name in rows.outputs.keys() - self._numeric
@@ -75,7 +79,7 @@ class OutputCheck:
 
     def _add_names(self, cell: Cell, names: Collection[str], vectors: Vectors) -> None:
         """Record a cell's output names, and refuse them if they clash or are too many."""
-        own, key = self._by_method[cell.label], (cell.condition, cell.label)
+        key = cell.condition, cell.label
         for name in [
             name for name in (*names, *vectors) if name not in self._names and name != SKETCH
         ]:
@@ -84,7 +88,7 @@ class OutputCheck:
                 what = "a column of the results" if name in ROW_COLUMNS else "a factor"
                 self._refuse(cell, f'the output "{name}" has the name of {what}. Rename it')
         self._categorical.update(marked(names))
-        own |= {name: None for name in names if name != SKETCH}
+        self._by_method[cell.label] |= {name: None for name in names if name != SKETCH}
         if vectors and ESTIMAND in self._taken:
             self._refuse(
                 cell, f'this returns a vector, so the factor "{ESTIMAND}" needs another name'
@@ -122,11 +126,14 @@ class OutputCheck:
         steps = self._graph.code.steps.values()
         named = [name for entry in self._study.report for name in entry.names_read]
         rare = [name for name in named if name.partition("[")[0] in self._categorical]
-        if self._unknown([*rare, *(text for step in steps for text in step.sources.strings)]):
+        spelled = {text for step in steps for text in step.sources.strings}
+        if self._unknown([*rare, *(spelled - self._study.methods.keys())]):
             self.require_all()
         if not self._is_matched:
             self._is_matched = True
             self._match_estimands(complete=False)
+        if self._first_rows:
+            self._first_rows.rehearse_if_due(self._stored)
 
     def require_all(self) -> None:
         """Refuse the study if an output that the config names is missing or does not fit.
@@ -139,14 +146,15 @@ class OutputCheck:
         self._document.refuse(self._unknown())
         self._match_estimands(complete=True)
 
-    def _unknown(self, more: Iterable[str] = ()) -> list[Problem]:
+    def _unknown(self, more: Collection[str] = ()) -> list[Problem]:
         """List the problems with outputs that the config names, taking those in `more` to exist."""
-        if (solve := self._study.solve) and solve.of not in (*self._names, *(more := list(more))):
+        solve = self._study.solve
+        if solve and solve.of not in (*self._names, *more):
             message = (
                 f'no method returns an output called "{solve.of}".{suggest(solve.of, self._names)}'
             )
             return [Problem(("solve", "of"), message)]
-        if solve and any(solve.of in own for own in self._vectors.values()):
+        if solve and any(solve.of in vectors for vectors in self._vectors.values()):
             return [
                 Problem(
                     ("solve", "of"),

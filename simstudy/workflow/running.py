@@ -1,7 +1,8 @@
 """Take a study through its rounds, and then derive its further columns."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 
 from simstudy.core.listener import Listener
 from simstudy.graph.cells import Graph
@@ -16,17 +17,22 @@ from simstudy.store.history import keep_derived
 from simstudy.store.simulation import Simulation, exported_simulation
 from simstudy.workflow.derive import derived_columns, derived_from
 from simstudy.workflow.output_check import OutputCheck
+from simstudy.workflow.rehearsal import FirstRows
 from simstudy.workflow.rounds import Rounds
 
 
 @contextmanager
 def running(
-    code: StudyCode, launcher: Launcher, options: RunOptions, listener: Listener
+    code: StudyCode,
+    launcher: Launcher,
+    options: RunOptions,
+    listener: Listener,
+    can_report: Callable[[], bool],
 ) -> Iterator[tuple[str, Workers]]:
     """Complete the study's rows, and keep its folder locked while the caller uses them.
 
     Yields a message about what fell short, such as a missed target MCSE, or else "", and
-    the workers.
+    the workers. Once `can_report` is true, the report is tried on the first rows.
     """
     config, out, notify = code.config.document.path, options.out, listener.notify
     with started(code, launcher, notify, options.workers, options.cluster) as (graph, workers):
@@ -36,7 +42,8 @@ def running(
         with opened(out, config, notify, options.part) as folder, closing(workers.first):
             run = Run(graph, workers, folder, options, listener)
             rounds = Rounds(graph.study, lambda: _rows_so_far(graph, run, workers, folder))
-            shortcoming = run.execute(rounds, OutputCheck)
+            first_rows = FirstRows(graph, workers, notify, can_report)
+            shortcoming = run.execute(rounds, partial(OutputCheck, first_rows=first_rows))
             if not options.part:
                 derived_from(graph, out, workers.run_apart).write(out, out / REPLICATES, notify)
                 keep_derived(out)
