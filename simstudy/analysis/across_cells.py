@@ -42,9 +42,9 @@ def _adjusted_error(
 
     More p-values below the critical value raise the power, but under the null they lower it.
     """
-    own = math.sqrt(max(found.power.mcse**2 - found.critical_error**2, 0))
+    cell_error = math.sqrt(max(found.power.mcse**2 - found.critical_error**2, 0))
     errors = []
-    for number, mcse in zip(numbers, (own, found.critical_error), strict=True):
+    for number, mcse in zip(numbers, (cell_error, found.critical_error), strict=True):
         rows = simulation.cells[number, label]
         terms = found.rejections(rows.column(entry.column("p")))
         errors.append(
@@ -63,9 +63,8 @@ def simultaneous_coverages(
     members: dict[tuple[str, str], list[int]] = defaultdict(list)
     for number, label in simulation.cells:
         if label in methods:
-            members[describe(without(simulation.conditions[number], ESTIMAND)), label].append(
-                number
-            )
+            condition = describe(without(simulation.conditions[number], ESTIMAND))
+            members[condition, label].append(number)
     for (_, label), numbers in members.items():
         found = share_of(_all_covered(entry, simulation, numbers, label))
         levels = without(simulation.conditions[numbers[0]], ESTIMAND)
@@ -89,7 +88,7 @@ def _all_covered(
     """
     product = np.ones(1 + int(simulation.cells[numbers[0], label].replicate.max(initial=0)))
     for rows in (simulation.cells[number, label] for number in numbers):
-        own = np.full(max(product.size, 1 + int(rows.replicate.max(initial=0))), np.nan)
-        own[rows.replicate] = covered(entry.sample(CellRows(rows, None)))
-        product *= own[: product.size]
+        covers = np.full(max(product.size, 1 + int(rows.replicate.max(initial=0))), np.nan)
+        covers[rows.replicate] = covered(entry.sample(CellRows(rows, None)))
+        product *= covers[: product.size]
     return product

@@ -31,8 +31,8 @@ class AveragedLevels(NamedTuple):
 
     def words(self, label: Callable[..., str]) -> str:
         parts = (
-            f"{label(name)} = {listing([label(level, name) for level in own], most=12)}"
-            for name, own in self.levels.items()
+            f"{label(name)} = {listing([label(level, name) for level in levels], most=12)}"
+            for name, levels in self.levels.items()
         )
         caveat = ", as far as a row has them for every method" if self.is_uneven else ""
         return "; ".join(parts) + caveat
@@ -48,44 +48,43 @@ def averaged(
     over = [name for name in entry.average_over if name in view.factors]
     design = view.without(*over)
     numbers = {describe(levels): number for number, levels in enumerate(design.conditions)}
+    # By measure and remaining condition, then by method, and then by the levels averaged over.
     groups: dict[tuple[str, str], dict[str, dict[str, Measured]]] = defaultdict(
         lambda: defaultdict(dict)
     )
-    for one in values:
-        if one.measure != "p_value":
-            level = describe({name: one.levels.get(name) for name in over})
-            groups[one.measure, describe(without(one.levels, *over))][one.method][level] = one
+    for cell in values:
+        if cell.measure != "p_value":
+            by_method = groups[cell.measure, describe(without(cell.levels, *over))]
+            by_method[cell.method][_levels_of(cell, over)] = cell
 
-    members = []
+    members = []  # the cells of each average
     for by_method in groups.values():
-        shared = set.intersection(*map(set, by_method.values()))
-        members += [
-            [one for level, one in own.items() if level in shared]
-            for own in by_method.values()
-            if shared
-        ]
+        if shared := set.intersection(*map(set, by_method.values())):
+            for by_level in by_method.values():
+                members.append([cell for level, cell in by_level.items() if level in shared])
     averages = [
         replace(
-            average_of(own, view),
-            condition=numbers[describe(without(view.conditions[own[0].condition], *over))],
-            levels=without(own[0].levels, *over),
+            average_of(cells, view),
+            condition=numbers[describe(without(view.conditions[cells[0].condition], *over))],
+            levels=without(cells[0].levels, *over),
         )
-        for own in members
+        for cells in members
     ]
     return design, averages, _levels_used(over, members)
 
 
 def average_of(members: list[Measured], view: View) -> Measured:
     """Average some estimates of one method. The result has the place of the first."""
-    first, found, error = members[0], [one.estimate for one in members], partial(_error, members)
-    value = np.mean([one.value for one in found]).item()
-    replicates = min(one.replicates for one in found)
+    first, error = members[0], partial(_error, members)
+    found = [cell.estimate for cell in members]
+    value = np.mean([cell.value for cell in found]).item()
+    replicates = min(cell.replicates for cell in found)
     if value == math.inf:
-        mean = infinite(np.mean([one.unbounded for one in found]).item(), replicates)
-    elif all(one.is_share for one in found) and value in (0, 1):
+        mean = infinite(np.mean([cell.unbounded for cell in found]).item(), replicates)
+    elif all(cell.is_share for cell in found) and value in (0, 1):
         mean = share(value, 0, replicates)  # whose limits and tests do not take it as certain
-    elif len({view.series_of(one.condition) for one in members}) == len(members):  # independent
-        mean = estimate(value, math.hypot(*(one.mcse for one in found)) / len(found), replicates)
+    elif len({view.series_of(cell.condition) for cell in members}) == len(members):  # independent
+        mean = estimate(value, math.hypot(*(cell.mcse for cell in found)) / len(found), replicates)
     else:
         mean = estimate(value, error().mcse, replicates)
     return Measured(
@@ -94,9 +93,9 @@ def average_of(members: list[Measured], view: View) -> Measured:
         first.levels,
         first.method,
         mean,
-        marked=any(one.marked for one in members),
-        applies=all(one.applies for one in members),
-        of_shares=all(one.is_share for one in members),
+        marked=any(cell.marked for cell in members),
+        applies=all(cell.applies for cell in members),
+        of_shares=all(cell.is_share for cell in members),
         error=error,
         parts=tuple(members),
     )
@@ -122,23 +121,18 @@ def cancels(entry: Estimator, average: Measured) -> bool:
 
 
 def _error(members: list[Measured]) -> JointError:
-    return sum((one.error() for one in members), JointError({})) * (1 / len(members))
+    return sum((cell.error() for cell in members), JointError({})) * (1 / len(members))
+
+
+def _levels_of(cell: Measured, over: list[str]) -> str:
+    return describe({name: cell.levels.get(name) for name in over})
 
 
 def _levels_used(over: list[str], members: list[list[Measured]]) -> AveragedLevels:
+    conditions = [cell.levels for cells in members for cell in cells]
     used = {
-        name: list(
-            {
-                level_text(one.levels[name]): None
-                for own in members
-                for one in own
-                if name in one.levels
-            }
-        )
+        name: list({level_text(levels[name]): None for levels in conditions if name in levels})
         for name in over
     }
-    sets = {
-        frozenset(describe({name: one.levels.get(name) for name in over}) for one in own)
-        for own in members
-    }
+    sets = {frozenset(_levels_of(cell, over) for cell in cells) for cells in members}
     return AveragedLevels(used, len(sets) > 1)

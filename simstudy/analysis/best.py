@@ -12,7 +12,7 @@ from simstudy.analysis.view import View
 from simstudy.core.design import fits
 from simstudy.stats.agreement import FEWEST
 
-_LEVEL = 0.05
+_LEVEL = 0.05  # shared among a method's tests against the others in its condition
 
 
 def with_best_marked(
@@ -21,19 +21,23 @@ def with_best_marked(
     """Set `is_best` on each estimate that takes part, with a Bonferroni correction."""
     marked = list(values)
     by_condition: dict[int, list[int]] = defaultdict(list)
-    for at, one in enumerate(values):
-        if entry.best_among and not fits(one.place, {"method": entry.best_among}):
+    for at, measured in enumerate(values):
+        if entry.best_among and not fits(measured.place, {"method": entry.best_among}):
             continue
-        if one.estimate.unbounded:
-            marked[at] = replace(one, is_best=False)
-        elif not one.applies or math.isnan(one.estimate.mcse) or one.estimate.replicates < FEWEST:
+        if measured.estimate.unbounded:
+            marked[at] = replace(measured, is_best=False)
+        elif (
+            not measured.applies
+            or math.isnan(measured.estimate.mcse)
+            or measured.estimate.replicates < FEWEST
+        ):
             continue
-        elif cancels(entry, one):
-            marked[at] = replace(one, obstacle=Obstacle.CANCELS)
-        elif (errors := error_rate_of(entry, view, one)) and errors.is_too_high:
-            marked[at] = replace(one, obstacle=Obstacle.ERRS_TOO_OFTEN)
+        elif cancels(entry, measured):
+            marked[at] = replace(measured, obstacle=Obstacle.CANCELS)
+        elif (errors := error_rate_of(entry, view, measured)) and errors.is_too_high:
+            marked[at] = replace(measured, obstacle=Obstacle.ERRS_TOO_OFTEN)
         else:
-            by_condition[one.condition].append(at)
+            by_condition[measured.condition].append(at)
     for places in by_condition.values():
         places.sort(key=lambda at: _shortfall(values[at], aim))
         ranked = [replace(values[at], error=cache(values[at].error)) for at in places]
@@ -51,8 +55,8 @@ def with_best_marked(
     return marked
 
 
-def _shortfall(one: Measured, aim: Aim) -> float:
+def _shortfall(measured: Measured, aim: Aim) -> float:
     """Give a number by which values sort from the best to the worst."""
     if isinstance(aim, str):
-        return one.estimate.value if aim == "lower" else -one.estimate.value
-    return abs(one.estimate.value - aim)
+        return measured.estimate.value if aim == "lower" else -measured.estimate.value
+    return abs(measured.estimate.value - aim)

@@ -1,7 +1,7 @@
 """This module finds the stored columns behind an entry's cells, from the outputs' names alone."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from simstudy.analysis.estimands import CellNames, Mismatch, Source, Vectors, sources
@@ -24,7 +24,8 @@ class Origin(NamedTuple):
 
 def unknown_in(entries: Sequence[Entry], simulation: Simulation) -> list[Problem]:
     """Find where entries name an output, factor or set-up value that the results lack."""
-    constants = [*simulation.factors, *{name: None for own in simulation.setup for name in own}]
+    set_up = {name: None for values in simulation.setup for name in values}
+    constants = [*simulation.factors, *set_up]
     return unknown_outputs(entries, {*simulation.output_names, *simulation.subjects}, constants)
 
 
@@ -48,16 +49,17 @@ def lay_out(
         name: _lay_out_one(entry.model_copy(update={"of": name}), design, outputs, vectors)
         for name in entry.subjects
     }
-    has_vectors = any(len(own[0]) > len(design.factors) for own, _ in parts.values() if own)
+    # A vector's conditions have one more factor than the design: the estimand.
+    has_vectors = any(len(laid[0]) > len(design.factors) for laid, _ in parts.values() if laid)
     conditions, origins = list[Condition](), {}
-    for name, (own, cells) in parts.items():
+    for name, (laid, cells) in parts.items():
         for (number, label), (key, columns) in cells.items():
             subject = {entry.output: columns[name]} if name in columns else {}
             origins[len(conditions) + number, label] = Origin(key, columns | subject)
         blank: Condition = {ESTIMAND: ""} if has_vectors else {}
         conditions += [
             {factor: levels[factor] for factor in design.factors} | {OUTPUT: name} | blank | levels
-            for levels in own
+            for levels in laid
         ]
     return conditions, origins
 
@@ -66,50 +68,48 @@ def _lay_out_one(
     entry: Entry, design: Design, outputs: Mapping[str, list[str]], vectors: Mapping[Key, Vectors]
 ) -> tuple[list[Condition], dict[Key, Origin]]:
     """Lay out an entry with one output. A vector gets a condition for each estimand."""
-    name, everything = entry.output, {output for own in outputs.values() for output in own}
-    having = {label for (_, label), own in vectors.items() if name in own}
-    is_vector = bool(having)
-    having |= {label for label, own in outputs.items() if name in ("seconds", *own) or not own}
+    name = entry.output
+    all_outputs = {output for names in outputs.values() for output in names}
+    methods = {label for (_, label), of_cell in vectors.items() if name in of_cell}
+    is_vector = bool(methods)
+    # A method with no known outputs may only have failed, so it keeps its cells.
+    methods |= {
+        label for label, names in outputs.items() if name in ("seconds", *names) or not names
+    }
     by_condition: dict[int, dict[str, Vectors]] = defaultdict(dict)
-    for (number, label), own in vectors.items():
-        if label in having:
-            by_condition[number][label] = own
+    for (number, label), of_cell in vectors.items():
+        if label in methods:
+            by_condition[number][label] = of_cell
     if is_vector and ESTIMAND in design.factors:
         raise Mismatch(
             entry.subject_key,
             f'"{name}" is a vector, so the factor "{ESTIMAND}" needs another name',
         )
+    origins: dict[Key, Origin] = {}
     if not is_vector:
-        origins = {
-            (number, label): _origin(
-                entry,
-                (number, label),
-                sources(entry, CellNames(design, number, everything, own, None, None)),
-                None,
-            )
-            for number, cells in by_condition.items()
-            for label, own in cells.items()
-        }
+        for number, cells in by_condition.items():
+            for label, of_cell in cells.items():
+                cell = CellNames(design, number, all_outputs, of_cell, None, None)
+                origins[number, label] = _origin(entry, (number, label), sources(entry, cell), None)
         return design.conditions, origins
 
-    known = {label: elements_of(name, own) for label, own in outputs.items()}
-    all_estimands = list(dict.fromkeys(one for own in known.values() for one in own))
-    conditions, origins = list[Condition](), {}
+    ever_given = {label: elements_of(name, names) for label, names in outputs.items()}
+    all_estimands = _distinct(ever_given.values())
+    conditions: list[Condition] = []
     for number, cells in sorted(by_condition.items()):
-        orders = {own[name] for own in cells.values() if name in own}
-        has = {
-            label: list(own[name] or known[label]) for label, own in cells.items() if name in own
-        }
-        estimands = list(dict.fromkeys(one for own in has.values() for one in own)) or all_estimands
-        shared = next(iter(orders)) if len(orders) == 1 else None
+        orders = {label: of_cell[name] for label, of_cell in cells.items() if name in of_cell}
+        given = {label: list(order or ever_given[label]) for label, order in orders.items()}
+        shared = next(iter(orders.values())) if len(set(orders.values())) == 1 else None
         found = {
-            label: sources(entry, CellNames(design, number, everything, cells[label], own, shared))
-            for label, own in has.items()
+            label: sources(
+                entry, CellNames(design, number, all_outputs, cells[label], estimands, shared)
+            )
+            for label, estimands in given.items()
         }
-        members = {label: set(own) for label, own in has.items()}
-        for estimand in estimands:
+        members = {label: set(estimands) for label, estimands in given.items()}
+        for estimand in _distinct(given.values()) or all_estimands:
             for label in cells:
-                if label not in has or estimand in members[label]:
+                if label not in given or estimand in members[label]:
                     origins[len(conditions), label] = _origin(
                         entry, (number, label), found.get(label, {}), estimand
                     )
@@ -117,24 +117,29 @@ def _lay_out_one(
     return conditions, origins
 
 
+def _distinct(groups: Iterable[Iterable[str]]) -> list[str]:
+    """List the names in several groups once each, in the order in which they first come."""
+    return list(dict.fromkeys(name for group in groups for name in group))
+
+
 def _origin(
     entry: Entry, key: Key, found: dict[str, dict[str | None, Source]], estimand: str | None
 ) -> Origin:
-    return Origin(
-        key, {entry.column(name): own[estimand] for name, own in found.items() if estimand in own}
-    )
+    columns = {
+        entry.column(name): by_estimand[estimand]
+        for name, by_estimand in found.items()
+        if estimand in by_estimand
+    }
+    return Origin(key, columns)
 
 
 def _refuse_unknown_estimands(entry: Entry, outputs: Mapping[str, list[str]]) -> None:
     """Refuse an estimand that the entry names and no method returns."""
-    estimands = {
-        one: None
-        for name in entry.subjects
-        for own in outputs.values()
-        for one in elements_of(name, own)
-    }
-    for key, name in entry.estimands_named() if estimands else ():
-        if name not in estimands:
+    estimands = _distinct(
+        elements_of(subject, names) for subject in entry.subjects for names in outputs.values()
+    )
+    for key, name in entry.estimands_named():
+        if estimands and name not in estimands:
             raise Mismatch(
                 key, f'"{entry.output}" has no estimand "{name}".{suggest(name, estimands)}'
             )

@@ -60,7 +60,7 @@ class _Placed:
                 self.found[value.measure, frozenset(texts)] = place, value
 
     def rows_behind(self, value: Measured) -> list[bytes]:
-        """Give a digest of each cell that a built-in measure reads, in an order of their own."""
+        """Give a digest of each cell that a built-in measure reads, sorted so that sides agree."""
         if value.parts:
             return sorted(digest for part in value.parts for digest in self.rows_behind(part))
         assert self._estimates
@@ -102,7 +102,7 @@ def changes_between(old: Side, new: Side, entries: Sequence[Estimator]) -> Chang
         for judged in found["new"].claims:
             # An old verdict on none of the same cells would be about something else.
             earlier = found["old"].claims if any(map(judged.claim.is_about, shared)) else []
-            same = (one for one in earlier if one.claim == judged.claim)
+            same = (verdict for verdict in earlier if verdict.claim == judged.claim)
             changes.claims.append((next(same, None), judged))
     return changes
 
@@ -110,7 +110,9 @@ def changes_between(old: Side, new: Side, entries: Sequence[Estimator]) -> Chang
 def _notes_on(name: str, side: Side, other: Side, implied: Condition) -> Iterator[str]:
     if side.is_partial:
         yield f"The {name} results are from a run that has not finished."
-    lacking = [one for one in other.simulation.factors if one not in side.simulation.factors]
+    lacking = [
+        factor for factor in other.simulation.factors if factor not in side.simulation.factors
+    ]
     if implied:
         yield f"The {name} results lack {listing(lacking)}, and are taken as {describe(implied)}."
     elif lacking:
@@ -147,10 +149,10 @@ def _mcse(entry: Estimator, old: _Placed, new: _Placed, key: object) -> float:
     if not math.isfinite(second.value - first.value):
         return math.nan
     # A user's measure may read any output, so only its resamples can show that it is unchanged.
-    could_be_same = first.value == second.value and _leaves(after)[0].measure in entry.built_in
+    could_be_same = first.value == second.value and after.cells[0].measure in entry.built_in
     if could_be_same and old.rows_behind(before) == new.rows_behind(after):
         return 0.0
-    parts = [leaf.estimate for leaf in _leaves(before) + _leaves(after)]
+    parts = [cell.estimate for cell in before.cells + after.cells]
     is_tied = any(isinstance(part, Quantile) and part.has_ties for part in parts)
     if is_tied or math.isnan(first.mcse + second.mcse):
         return math.nan
@@ -161,10 +163,5 @@ def _mcse(entry: Estimator, old: _Placed, new: _Placed, key: object) -> float:
     if isinstance(first, Quantile) and isinstance(second, Quantile):
         return max(mcse, least_quantile_mcse(first, second))
     if before.is_share and after.is_share:
-        return share_mcse(mcse, sum(leaf.estimate.replicates for leaf in _leaves(after)))
+        return share_mcse(mcse, sum(cell.estimate.replicates for cell in after.cells))
     return mcse
-
-
-def _leaves(value: Measured) -> list[Measured]:
-    """List the single cells' estimates that an average or a ratio is made of."""
-    return [leaf for part in value.parts for leaf in _leaves(part)] or [value]

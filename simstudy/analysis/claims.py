@@ -22,12 +22,21 @@ from simstudy.stats.until import EARLY_LEVEL, LAST_LEVEL
 HOLDS, FAILS, UNDECIDED = "holds", "fails", "undecided"
 # The measures that may be a share of the replicates, which no wild row can move far.
 _SHARES = ("cover", "cover_all", "power", "win_rate", "mean")
+_OUT_OF_REACH = 1e12  # replicates, beyond which no number is suggested
+
+
+class _Bound(NamedTuple):
+    """This is one thing to test: that a cell's value is "above" or "below" its rival."""
+
+    measured: Measured
+    side: str
+    rival: Measured | float
 
 
 class Inequality(NamedTuple):
     """This is what became of one bound of a claim in one cell."""
 
-    one: Measured
+    measured: Measured
     other: Measured | None  # the method that it is compared with, if the bound is no number
     outcome: Outcome  # it wins if the claim is shown there
     is_refuted: bool
@@ -51,7 +60,7 @@ class Judged:
 
     @property
     def cells(self) -> int:
-        return len({describe(cell.one.place) for cell in self.inequalities})
+        return len({describe(cell.measured.place) for cell in self.inequalities})
 
 
 def may_stop_early(entry: Estimator, measure: str) -> bool:
@@ -72,7 +81,7 @@ def judged_claims(
     for claim in estimates.entry.claims:
         bounds, left_out = _bounds_to_test(claim, estimates)
         with np.errstate(all="ignore"), estimates.view.cells.reading():
-            tests = [_tested(estimates, *bound, len(bounds), last_look) for bound in bounds]
+            tests = [_tested(estimates, bound, len(bounds), last_look) for bound in bounds]
         refuted = [cell for cell in tests if cell.is_refuted]
         blocked = [cell for cell in tests if cell.outcome.obstacle]
         verdict, needed = UNDECIDED, None
@@ -100,18 +109,18 @@ def judged_claims(
 
 def _bounds_to_test(
     claim: Claim, estimates: Estimates[Estimator]
-) -> tuple[list[tuple[Measured, str, Measured | float]], list[str]]:
+) -> tuple[list[_Bound], list[str]]:
     """List each cell that a claim covers with each side and bound, and the methods left out.
 
     A cell that should have a value and has none is covered too.
     """
     entry, design, values = estimates.entry, estimates.design, estimates.values[claim.measure]
-    cells = {describe(one.place): one for one in values if one.applies}
-    given = {_subject(one) for one in cells.values()}
+    cells = {describe(measured.place): measured for measured in values if measured.applies}
+    given = {_subject(measured) for measured in cells.values()}
     methods = entry.methods_in(
         [label for label in design.methods if entry.keeps({"method": label})]
     )
-    bounds, left_out = list[tuple[Measured, str, Measured | float]](), dict[str, None]()
+    bounds, left_out = list[_Bound](), dict[str, None]()
 
     def cell_of(label: str, beside: Measured) -> Measured | None:
         """Find a method's value in another's condition, or None if `when` removes it."""
@@ -120,56 +129,55 @@ def _bounds_to_test(
         empty = Measured(claim.measure, beside.condition, beside.levels, label, undefined())
         return cells.get(describe(empty.place), empty)
 
-    for beside in {describe(one.levels): one for one in values}.values():
+    for beside in {describe(measured.levels): measured for measured in values}.values():
         for label in methods:
-            one = cell_of(label, beside)
-            if not (one and claim.is_about(one.place)):
+            measured = cell_of(label, beside)
+            if not (measured and claim.is_about(measured.place)):
                 continue
-            if not claim.method and _subject(one) not in given:
+            if not claim.method and _subject(measured) not in given:
                 left_out[label] = None
-            elif claim.method or not _is_the_reference(entry, one):
+            elif claim.method or not _is_the_reference(entry, measured):
                 for side, bound in claim.bounds(design.methods):
                     rival = cell_of(bound, beside) if isinstance(bound, str) else float(bound)
                     if rival is not None:
-                        bounds.append((one, side, rival))
+                        bounds.append(_Bound(measured, side, rival))
     return bounds, list(left_out)
 
 
-def _subject(one: Measured) -> tuple[object, ...]:
-    return one.method, one.levels.get(OUTPUT), one.levels.get(ESTIMAND)
+def _subject(measured: Measured) -> tuple[object, ...]:
+    return measured.method, measured.levels.get(OUTPUT), measured.levels.get(ESTIMAND)
 
 
-def _is_the_reference(entry: Estimator, one: Measured) -> bool:
-    """Whether this is a method's ratio to itself. None is its own rival."""
-    return one.is_ratio and "method" in entry.relative_to and one.parts[0] is one.parts[1]
+def _is_the_reference(entry: Estimator, measured: Measured) -> bool:
+    """Whether this is a method's ratio to itself, which a claim about all methods leaves out."""
+    if not (measured.is_ratio and "method" in entry.relative_to):
+        return False
+    return measured.parts[0] is measured.parts[1]
 
 
 def _tested(
-    estimates: Estimates[Estimator],
-    one: Measured,
-    side: str,
-    rival: Measured | float,
-    tests: int,
-    last_look: int | None,
+    estimates: Estimates[Estimator], bound: _Bound, tests: int, last_look: int | None
 ) -> Inequality:
     """Try to show one of a claim's `tests` inequalities, and to refute it."""
     entry, view = estimates.entry, estimates.view
+    measured, side, rival = bound
     other = rival if isinstance(rival, Measured) else None
+    values = [measured, other] if other else [measured]
     aim, opposite = ("higher", "lower") if side == "above" else ("lower", "higher")
-    level = _level(estimates, [one, other] if other else [one], last_look) if last_look else ALPHA
-    outcome = beats(entry, view, one, rival, aim, level)
+    level = _level(estimates, values, last_look) if last_look else ALPHA
+    outcome = beats(entry, view, measured, rival, aim, level)
     if not level and outcome.obstacle is not Obstacle.NO_VALUE:
-        outcome = outcome._replace(wins=False, obstacle=Obstacle.STOPPED_EARLY, culprit=one)
+        outcome = outcome._replace(wins=False, obstacle=Obstacle.STOPPED_EARLY, culprit=measured)
     elif outcome.test.z < 0:
-        against = beats(entry, view, one, rival, opposite, level / tests)
+        against = beats(entry, view, measured, rival, opposite, level / tests)
         if against.wins:
-            return Inequality(one, other, outcome._replace(obstacle=None), True, level)
+            return Inequality(measured, other, outcome._replace(obstacle=None), True, level)
         if against.obstacle:
             outcome = against._replace(test=outcome.test)
-    for value in filter(None, (one, other)):
+    for value in values:
         if not outcome.obstacle and cancels(entry, value):
             outcome = outcome._replace(wins=False, obstacle=Obstacle.CANCELS, culprit=value)
-    return Inequality(one, other, outcome, False, level)
+    return Inequality(measured, other, outcome, False, level)
 
 
 def _level(estimates: Estimates[Estimator], values: list[Measured], last_look: int) -> float:
@@ -193,7 +201,7 @@ def _replicates_needed(tests: list[Inequality]) -> int | None:
     """
 
     def enough(cell: Inequality, level: float) -> float:
-        have = min(value.estimate.replicates for value in filter(None, (cell.one, cell.other)))
+        have = min(value.estimate.replicates for value in (cell.measured, cell.other) if value)
         z, share = abs(cell.outcome.test.z), cell.outcome.share
         if not share or (have >= FEWEST and not z > 0):
             return math.inf
@@ -205,4 +213,4 @@ def _replicates_needed(tests: list[Inequality]) -> int | None:
         needed = min(enough(cell, cell.level / len(tests)) for cell in against)
     else:
         needed = max(enough(cell, cell.level) for cell in tests if not cell.outcome.wins)
-    return math.ceil(needed) if needed < 1e12 else None
+    return math.ceil(needed) if needed < _OUT_OF_REACH else None

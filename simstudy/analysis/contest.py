@@ -16,7 +16,7 @@ Aim = str | float  # "lower", "higher", or the nominal value that a measure shou
 
 
 class Outcome(NamedTuple):
-    """This says whether a value beat its rival, and what stood in the way if a test was not all."""
+    """This says whether a value beat its rival, and if something besides the test stopped it."""
 
     wins: bool
     test: Sides  # on each method's own rows: `above` is small if the value is ahead
@@ -26,34 +26,41 @@ class Outcome(NamedTuple):
 
 
 def beats(
-    entry: Estimator, view: View, one: Measured, rival: Measured | float, aim: Aim, level: float
+    entry: Estimator,
+    view: View,
+    measured: Measured,
+    rival: Measured | float,
+    aim: Aim,
+    level: float,
 ) -> Outcome:
-    """Decide whether `one` is ahead of a rival, by a one-sided test at `level`.
+    """Decide whether a value is ahead of a rival, by a one-sided test at `level`.
 
     Against a method, or as a ratio to one, it must also be ahead on the rows that the two have in
     common, and the better of the two must not owe its lead to erring too often.
     """
-    for value in _values(one, rival):
+    for value in _values(measured, rival):
         if math.isnan(value.estimate.value):
             return Outcome(False, UNKNOWN, obstacle=Obstacle.NO_VALUE, culprit=value)
-    one, rival = _undivided(one, rival)
-    test, values = _test(one, rival, aim), _values(one, rival)
+    measured, rival = _undivided(measured, rival)
+    test, values = _test(measured, rival, aim), _values(measured, rival)
     wins = test.above <= level
-    pair = list(one.parts) if one.is_ratio and len(values) == 1 else values
+    pair = list(measured.parts) if measured.is_ratio and len(values) == 1 else values
     methods = {value.method for value in pair}
     if len(methods) == 1:
-        return Outcome(wins, test, share_used(entry, view, one))
+        return Outcome(wins, test, share_used(entry, view, measured))
 
     common = [on_common_rows(entry, view, value, methods) for value in values]
     outcome = Outcome(False, test, min(share_used(entry, view, value) for value in common))
     if any(new is not old for new, old in zip(common, values, strict=True)):
         if min(value.estimate.replicates for value in common) < FEWEST:
-            return outcome._replace(obstacle=Obstacle.FEW_IN_COMMON if wins else None, culprit=one)
+            return outcome._replace(
+                obstacle=Obstacle.FEW_IN_COMMON if wins else None, culprit=measured
+            )
         if any(math.isnan(value.estimate.value) for value in common):
-            return outcome._replace(obstacle=Obstacle.NOT_ON_COMMON_ROWS, culprit=one)
+            return outcome._replace(obstacle=Obstacle.NOT_ON_COMMON_ROWS, culprit=measured)
         again = _test(common[0], common[1] if len(common) > 1 else rival, aim)
         if (again.above <= level) != wins:
-            return outcome._replace(obstacle=Obstacle.ROWS_DISAGREE, culprit=one)
+            return outcome._replace(obstacle=Obstacle.ROWS_DISAGREE, culprit=measured)
     if wins and (culprit := _ahead_by_erring(entry, view, pair, aim)):
         return outcome._replace(obstacle=Obstacle.ERRS_TOO_OFTEN, culprit=culprit)
     return outcome._replace(wins=wins)
@@ -68,28 +75,33 @@ def error_rate_of(entry: Estimator, view: View, value: Measured) -> ErrorRate | 
     rates = [rate for part in value.parts if (rate := entry.error_rate(part, view))]
     if not rates:
         return None
-    return ErrorRate(max(cell.rate for cell in rates), len(rates) * min(cell.p for cell in rates))
+    p = len(rates) * min(cell.p for cell in rates)  # with Bonferroni's correction
+    return ErrorRate(max(cell.rate for cell in rates), p)
 
 
-def _values(one: Measured, rival: Measured | float) -> list[Measured]:
-    return [one, rival] if isinstance(rival, Measured) else [one]
+def _values(measured: Measured, rival: Measured | float) -> list[Measured]:
+    return [measured, rival] if isinstance(rival, Measured) else [measured]
 
 
-def _undivided(one: Measured, rival: Measured | float) -> tuple[Measured, Measured | float]:
-    """Turn a question about ratios into the same one about their values, where there is one."""
-    if not one.is_ratio:
-        return one, rival
-    top, bottom = one.parts
+def _undivided(measured: Measured, rival: Measured | float) -> tuple[Measured, Measured | float]:
+    """Compare the values behind ratios if possible: a/c > b/c is a > b, and so is a/b > 1."""
+    if not measured.is_ratio:
+        return measured, rival
+    top, bottom = measured.parts
     if isinstance(rival, Measured):
-        return (top, rival.parts[0]) if rival.parts[1] is bottom else (one, rival)
-    return (top, bottom) if rival == 1 and top.method != bottom.method else (one, rival)
+        return (top, rival.parts[0]) if rival.parts[1] is bottom else (measured, rival)
+    return (top, bottom) if rival == 1 and top.method != bottom.method else (measured, rival)
 
 
-def _test(one: Measured, rival: Measured | float, aim: Aim) -> Sides:
+def _test(measured: Measured, rival: Measured | float, aim: Aim) -> Sides:
     if not isinstance(aim, str):
         assert isinstance(rival, Measured)
-        return nearer_to(aim, one, rival)
-    test = against_value(one, rival) if isinstance(rival, Measured) else against_number(one, rival)
+        return nearer_to(aim, measured, rival)
+    test = (
+        against_value(measured, rival)
+        if isinstance(rival, Measured)
+        else against_number(measured, rival)
+    )
     return test if aim == "higher" else test.reversed()
 
 

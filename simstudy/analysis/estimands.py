@@ -76,8 +76,10 @@ def _computed(
     """Yield the source of an expression for each estimand. Vectors combine element by element."""
     named = {name: dict(_source(entry, key, name, cell)) for name in arithmetic.names}
     estimands: list[str | None] = [*cell.estimands] if cell.estimands else [None]
-    for estimand in (one for one in estimands if all(one in own for own in named.values())):
-        operands = {name: own[estimand] for name, own in named.items()}
+    for estimand in estimands:
+        if not all(estimand in by_estimand for by_estimand in named.values()):
+            continue
+        operands = {name: by_estimand[estimand] for name, by_estimand in named.items()}
         if any(isinstance(operand, str) for operand in operands.values()):
             yield estimand, Computed(arithmetic, operands)
         elif math.isfinite(value := float(arithmetic.value(operands))):
@@ -91,7 +93,8 @@ def _source(
     entry: Entry, key: str, given: Any, cell: CellNames
 ) -> Iterable[tuple[str | None, Any]]:
     """Pair each estimand with the column or constant that `given` has for it."""
-    subject, estimands = f'"{given}"' if isinstance(given, str) else f'"{key}"', cell.estimands
+    subject = f'"{given}"' if isinstance(given, str) else f'"{key}"'
+    estimands = cell.estimands
     constant = cell.constant(given) if key in entry.factor_keys else None
     elements: Mapping[str, Any] | None = None
     order = cell.shared_order
@@ -102,9 +105,8 @@ def _source(
     elif constant is None and given in cell.vectors:
         elements = {name: element(given, name) for name in cell.vectors[given] or estimands or ()}
         order = cell.vectors.get(entry.output)  # a method need agree only with itself
-    if constant is not None and not all(
-        map(is_number, [constant] if elements is None else elements.values())
-    ):
+    values = [constant] if elements is None else elements.values()
+    if constant is not None and not all(map(is_number, values)):
         raise Mismatch(key, f"{subject} is not a number or a vector of numbers")
     if elements is None:
         keys: list[str | None] = [*estimands] if estimands else [None]

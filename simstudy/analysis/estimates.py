@@ -59,12 +59,14 @@ def estimates_of(
         found = [*entry.measure(view, methods), *own_values(entry, view, methods, stored)]
         # The view has more than `where` asks for if it has the null condition or the reference.
         found = [
-            _marked(one, entry, view)
-            for one in found
-            if entry.keeps(without(one.levels, *reference))
+            _marked(cell, entry, view)
+            for cell in found
+            if entry.keeps(without(cell.levels, *reference))
         ]
         wild = tuple(
-            one for one in found if one.wild and one.method in shown and entry.keeps(one.levels)
+            cell
+            for cell in found
+            if cell.wild and cell.method in shown and entry.keeps(cell.levels)
         )
         if entry.average_over:
             design, found, levels = averaged(entry, view, found)
@@ -77,7 +79,9 @@ def estimates_of(
             if name in entry.reported
         }
         values = {
-            name: [one for one in values[name] if one.method in shown and entry.keeps(one.levels)]
+            name: [
+                cell for cell in values[name] if cell.method in shown and entry.keeps(cell.levels)
+            ]
             for name in entry.reported
         }
         values |= {
@@ -91,18 +95,20 @@ def estimates_of(
 def _marked(measured: Measured, entry: Estimator, view: View) -> Measured:
     """Set `marked` and `applies` on an estimate, from what became of the rows behind it."""
     needs = MEASURES[measured.measure].needs if measured.measure in entry.built_in else ()
-    labels = [measured.method, *([str(entry.compared_with)] if "baseline" in needs else [])]
+    labels = [measured.method]
+    if "baseline" in needs:
+        labels.append(str(entry.compared_with))
     numbers = [measured.condition]
     if len(measured.levels) < len(view.factors):
         numbers = view.spanned(measured.levels)
     keys = [(n, label) for n in numbers for label in labels if (n, label) in view.cells]
     counts = [view.cells.counts(key) for key in keys]
-    used, behind = min(one.used for one in counts), measured.estimate.replicates
+    used, behind = min(cell.used for cell in counts), measured.estimate.replicates
     if behind:
         applies = True
     elif "nonzero truth" in needs and used:  # the truth is 0
         applies = False
     else:
         applies = any(entry.has_needs(measured.measure, view.cells.given(key)) for key in keys)
-    marked = any(one.has_trouble for one in counts) or (applies and behind < used)
+    marked = any(cell.has_trouble for cell in counts) or (applies and behind < used)
     return measured if applies and not marked else replace(measured, marked=marked, applies=applies)

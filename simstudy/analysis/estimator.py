@@ -31,12 +31,12 @@ class Obstacle(Enum):
     """An obstacle keeps a value from a conclusion, however many replicates there are."""
 
     NO_VALUE = auto()
-    ROWS_DISAGREE = auto()  # two methods' own rows, and those that they have in common
-    FEW_IN_COMMON = auto()
-    NOT_ON_COMMON_ROWS = auto()  # the measure cannot be computed there
-    ERRS_TOO_OFTEN = auto()
-    CANCELS = auto()
-    STOPPED_EARLY = auto()  # which only a claim about shares may rest on
+    ROWS_DISAGREE = auto()  # a test on the rows that two methods share has another result
+    FEW_IN_COMMON = auto()  # two methods share too few rows for a test
+    NOT_ON_COMMON_ROWS = auto()  # the measure cannot be computed on the rows that they share
+    ERRS_TOO_OFTEN = auto()  # narrow intervals miss, or a powerful test rejects a true null
+    CANCELS = auto()  # an average is of cells that are off in opposite directions
+    STOPPED_EARLY = auto()  # a cell stopped before the last look, which is valid only for shares
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,8 +174,9 @@ class Estimator(Entry):
             number, label = key
             if label not in methods:
                 continue
-            cell, checked = self._cell(simulation, key), set[object]([None])
+            cell = self._cell(simulation, key)
             sample, is_paired = self.sample(cell), (number, self.compared_with) in simulation.cells
+            searched = set()  # for wild rows, which are reported once for each kind of value
             is_timed = simulation.conditions[number].get(OUTPUT, self.output) == "seconds"
             for name, compute in computes.items():
                 if "baseline" in MEASURES[name].needs and not is_paired:
@@ -185,8 +186,9 @@ class Estimator(Entry):
                     found = not_a_proportion(found)
                 if isinstance(found, Quantile):  # or the estimates would hold every row
                     found = replace(found, sample=partial(self._ranked, name, simulation, key))
-                if MEASURES[name].moments_of not in checked and not (is_timed or found.unbounded):
-                    checked.add(MEASURES[name].moments_of)
+                moments_of = MEASURES[name].moments_of
+                if moments_of and moments_of not in searched and not (is_timed or found.unbounded):
+                    searched.add(moments_of)
                     wild = self._wild(name, cell, sample)
                 error = partial(self._error, name, simulation, key, found.mcse)
                 yield Measured(
@@ -200,12 +202,12 @@ class Estimator(Entry):
                 )
 
     def _cell(self, simulation: Simulation, key: tuple[int, str]) -> CellRows:
-        rows, other = simulation.cells[key], (key[0], self.compared_with or "")
+        rows = simulation.cells[key]
         if not self.compared_with:
             return CellRows(rows, None)
-        return CellRows(
-            rows, joined(rows, simulation.cells[other] if other in simulation.cells else rows[:0])
-        )
+        of_baseline = key[0], self.compared_with
+        baseline = simulation.cells[of_baseline] if of_baseline in simulation.cells else rows[:0]
+        return CellRows(rows, joined(rows, baseline))
 
     def _ranked(self, measure: str, simulation: Simulation, key: tuple[int, str]) -> Floats:
         """Read a quantile's sample again, for a test that counts the replicates on each side."""
@@ -248,5 +250,7 @@ def joined(left: Rows, right: Rows) -> tuple[Rows, Rows]:
     """Keep the rows of the replicates that both cells have."""
     if np.array_equal(left.replicate, right.replicate):
         return left, right
-    _, in_left, in_right = np.intersect1d(left.replicate, right.replicate, True, True)
+    _, in_left, in_right = np.intersect1d(
+        left.replicate, right.replicate, assume_unique=True, return_indices=True
+    )
     return left[in_left], right[in_right]

@@ -40,13 +40,12 @@ def cell_columns(
             rows = view.cells.with_all_outputs((number, label))
             fixed = {"method": label, "replicate": rows.replicate, "seconds": rows.seconds}
             # A truth that the entry writes out, or takes from a named level, comes as `truth`.
+            # `entry.column` starts the name of a written-out value's column with "\0".
             keys = {entry.column(key): key for key in entry.factor_keys}
-            outputs = {
-                keys.get(name, name) if name in view.factors or name[0] == "\0" else name: np.array(
-                    values
-                )
-                for name, values in rows.outputs.items()
-            }
+            outputs = {}
+            for name, values in rows.outputs.items():
+                is_from_entry = name in view.factors or name.startswith("\0")
+                outputs[keys.get(name, name) if is_from_entry else name] = np.array(values)
             if (truth := entry.outputs.get("truth", "")) in outputs and arithmetic_in(truth):
                 outputs.setdefault("truth", outputs[truth])
             yield cell_name(view, number, label), view.conditions[number] | fixed | outputs

@@ -27,18 +27,18 @@ def shortfalls(
     Timings have no target, since they are not reproducible.
     """
     for entry in entries:
-        if not (names := [name for name in entry.built_in if name in targets]) or entry.is_timed:
+        names = [name for name in entry.built_in if name in targets]
+        if not names or entry.is_timed:
             continue
-        estimates = estimates_of(
-            entry.model_copy(update={"measures": names, "best": [], "relative_to": {}}),
-            simulation,
-            {},
-        )
-        for one in sorted(estimates, key=lambda one: (one.condition, one.method)):
-            if one.estimate.unbounded:  # more replicates cannot make the mean width finite
+        targeted = entry.model_copy(update={"measures": names, "best": [], "relative_to": {}})
+        estimates = estimates_of(targeted, simulation, {})
+        for measured in sorted(
+            estimates, key=lambda measured: (measured.condition, measured.method)
+        ):
+            if measured.estimate.unbounded:  # more replicates cannot make the mean width finite
                 continue
             values = np.empty(0)
-            if len(one.levels) == len(estimates.view.factors):  # it is no slope or average
-                values = entry.by_replicate(estimates.view, one.condition, one.method)
-            if (times := shortfall(one.estimate, values, targets[one.measure])) > 1:
-                yield Shortfall(one, times, estimates.view.in_study(one.levels))
+            if len(measured.levels) == len(estimates.view.factors):  # it is no slope or average
+                values = entry.by_replicate(estimates.view, measured.condition, measured.method)
+            if (times := shortfall(measured.estimate, values, targets[measured.measure])) > 1:
+                yield Shortfall(measured, times, estimates.view.in_study(measured.levels))

@@ -18,9 +18,8 @@ def curves(solve: Solve, simulation: Simulation) -> Iterator[tuple[int, Conditio
     """
     members: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for number, label in simulation.cells:
-        members[describe(without(simulation.conditions[number], solve.argument))][label].append(
-            number
-        )
+        others = describe(without(simulation.conditions[number], solve.argument))
+        members[others][label].append(number)
     for by_method in members.values():
         first = min(numbers[0] for numbers in by_method.values())
         for label in filter(by_method.__contains__, simulation.methods):

@@ -35,7 +35,8 @@ def unsettled(
         estimates = estimates_of(entry, simulation, {})
         for judged in judged_claims(estimates, False, amount.max):
             for inequality in judged.inequalities:
-                groups.append(behind := _behind(inequality, estimates.view, {}))
+                behind = _behind(inequality, estimates.view, {})
+                groups.append(behind)
                 if judged.verdict != FAILS and not inequality.outcome.wins:
                     going |= behind
                 if judged.claim.measure == "power":
@@ -47,7 +48,7 @@ def unsettled(
 
 def _behind(inequality: Inequality, view: View, moved_to: Condition) -> set[int]:
     """The conditions behind an inequality's values, or those at the levels `moved_to`."""
-    values = filter(None, (inequality.one, inequality.other))
+    values = filter(None, (inequality.measured, inequality.other))
     cells = (cell for value in values for cell in value.cells)
     return {number for cell in cells for number in view.in_study(cell.levels | moved_to)}
 

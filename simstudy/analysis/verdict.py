@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 from simstudy.analysis.estimates import EntryT, Estimates
 from simstudy.analysis.estimator import Estimator, Measured
@@ -62,7 +63,7 @@ def judge(
     tests = [(test, test.comparison) for test in shown if test.comparison]
     testable = [(test, found) for test, found in tests if not math.isnan(found.p)]
     rejections = holm_rejects([found.p for _, found in testable])
-    rejected = [test for (test, _), no in zip(testable, rejections, strict=True) if no]
+    rejected = [test for test, _ in compress(testable, rejections)]
     words = {id(test): INCONCLUSIVE if test.doubt else AGREES for test, _ in tests}
     words |= {id(test): DISAGREES for test in rejected}
     judged = {
@@ -88,10 +89,8 @@ def judge(
     unmatched = sum(map(_unmatched, entries))
     doubts = Counter(test.doubt for test, _ in tests if test.doubt)
     doubts += Counter({"nothing was measured": unmatched})
-    total, rule = (
-        counted(len(tests) + unmatched, "expected value"),
-        f"Holm's procedure at {ALPHA:.0%}",
-    )
+    total = counted(len(tests) + unmatched, "expected value")
+    rule = f"Holm's procedure at {ALPHA:.0%}"
     largest = max((abs(found.z) for _, found in testable), default=math.nan)
     if rejected:
         cells = [(test.entry.name, judged[id(test.measured)]) for test in rejected]
@@ -122,13 +121,13 @@ def _tests(estimates: Estimates[Estimator], planned: int, partial: bool) -> Iter
     if not (expected := estimates.entry.expected):
         return
     for name, values in estimates.values.items():
-        given, measure = (
-            _given(expected, name),
-            MEASURES[name if name in estimates.entry.built_in else "mean"],
-        )
+        if not (given := _given(expected, name)):
+            continue
+        measure = MEASURES[name if name in estimates.entry.built_in else "mean"]
         usual = usual_decimals(value.measures[name] for value in given)
-        for measured in values if given else ():
-            if not (value := next((v for v in reversed(given) if _applies(v, measured)), None)):
+        for measured in values:
+            applying = (value for value in reversed(given) if _applies(value, measured))
+            if not (value := next(applying, None)):
                 continue
             number, found, doubt = value.measures[name], None, None
             if measured.unrounded:  # 64 says that the solution is between 63 and 64

@@ -1,6 +1,6 @@
 """Tabulate what became of an entry's replicates."""
 
-from simstudy.analysis.view import Counts
+from simstudy.analysis.screening import Counts
 from simstudy.core.design import level_text
 from simstudy.report.content import CellText, Table, plain_columns
 from simstudy.report.display import Display

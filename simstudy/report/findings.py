@@ -112,8 +112,8 @@ def claim_rows(claims: list[Judged], labels: Labels) -> Iterator[list[object]]:
         weakest = one.weakest
         cell = (
             [
-                labels.of_levels(weakest.one.place),
-                weakest.one.estimate.value,
+                labels.of_levels(weakest.measured.place),
+                weakest.measured.estimate.value,
                 weakest.outcome.test.z,
             ]
             if weakest
@@ -204,8 +204,8 @@ def _evidence(display: Display, judged: Judged) -> Iterator[str]:
     else:
         # A bound is given unscaled, so the values are too.
         against = f", against {digits.estimated(weakest.other.estimate)}" if weakest.other else ""
-        value = digits.estimated(weakest.one.estimate)
-        yield f"At {labels.of_levels(weakest.one.place)}, the value is {value}{against}."
+        value = digits.estimated(weakest.measured.estimate)
+        yield f"At {labels.of_levels(weakest.measured.place)}, the value is {value}{against}."
         if weakest.outcome.obstacle and weakest.outcome.culprit:
             method = labels(weakest.outcome.culprit.method, "method")
             yield _OBSTACLES[weakest.outcome.obstacle].format(method=method)

@@ -88,9 +88,9 @@ def _binomial_tails(share: float, replicates: int, chance: float) -> float:
 def _fisher_tails(measured: Estimate, expected: float, published: int) -> float:
     from scipy.stats import hypergeom  # slow to import, and seldom needed
 
-    own, other = round(measured.value * measured.replicates), round(expected * published)
-    urn = (measured.replicates + published, own + other, measured.replicates)
-    return 2 * float(min(hypergeom.cdf(own, *urn), hypergeom.sf(own - 1, *urn)))
+    ours, theirs = round(measured.value * measured.replicates), round(expected * published)
+    urn = (measured.replicates + published, ours + theirs, measured.replicates)
+    return 2 * float(min(hypergeom.cdf(ours, *urn), hypergeom.sf(ours - 1, *urn)))
 
 
 def _compare_shares(measured: Estimate, expected: float, published: int | None) -> Comparison:

@@ -16,14 +16,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import chdtrc, ndtr, ndtri
 
-from simstudy.stats.estimate import Z95, Estimate, Floats, is_binary, undefined
+from simstudy.stats.estimate import Z95, Estimate, Floats, finite, is_binary, undefined
 
-_BEND, _MISFIT = 0.4, 0.12  # SDs of the square and cubic terms, relative to the slope
+# What the fit assumes before it sees the data.
+_SQUARE_SD, _CUBIC_SD = 0.4, 0.12  # of those terms, relative to the slope
+_SLOPE_SD = 30  # times the last slope: a weak ridge, to keep the fit's precision invertible
 _ROUGHNESS = 2.0 ** np.arange(10)  # by which distances may be stretched
 _PENALTY = 10.0  # for each step in roughness, as a deviance
-_LINEAR_UNITS = 5.0  # in a range that has no log scale
+# How the root is moved from one fit to the next. Distances are on the search's scale.
+_MOST_FITS = 8
+_LEAST_SLOPE = 0.2  # of the last slope, whose sign is kept
+_LONGEST_STEP = 0.5
+_BEYOND_THE_LEVELS = 0.2  # how far the root may go outside the levels that were tried
+_SETTLED_SLOPE = 0.1  # a relative change in the slope that is small enough to stop at
+_SETTLED_STEP = 0.02  # the same for a step, in standard errors of the root
+
+_LINEAR_UNITS = 5.0  # the length, on the search's scale, of a range that has no log scale
 _CLEAR_P = 1e-4  # the p-value below which a curve is clearly not monotone
-_CLEAR_Z = 4.0
+_CLEAR_Z = 4.0  # standard errors, beyond which a mean clearly misses the target
 
 
 class Range(NamedTuple):
@@ -36,11 +46,9 @@ class Range(NamedTuple):
     high: float
 
     def to_scale(self, level: Any) -> Any:
-        return (
-            np.log(level)
-            if self.low > 0
-            else np.multiply(level, _LINEAR_UNITS / (self.high - self.low))
-        )
+        if self.low > 0:
+            return np.log(level)
+        return np.multiply(level, _LINEAR_UNITS / (self.high - self.low))
 
     def to_level(self, x: Any) -> Any:
         return np.exp(x) if self.low > 0 else np.multiply(x, (self.high - self.low) / _LINEAR_UNITS)
@@ -53,6 +61,31 @@ class Root(NamedTuple):
     error: float
     coefficients: Floats  # of the fit in powers of the distance from x
     is_steep: bool  # clearly not flat
+    roughness: float
+
+
+class _Points(NamedTuple):
+    """These are the data to which a curve is fitted, with an element for each level."""
+
+    means: Floats
+    variances: Floats  # of the means
+    counts: Floats  # of replicates
+
+
+class _Monotone(NamedTuple):
+    """This is an isotonic fit to the levels' means."""
+
+    sign: int  # 1 if it rises, and -1 if it falls
+    means: Floats
+    chi_square: float
+
+
+class _Quadratic(NamedTuple):
+    """This is a fit in powers of the distance from a guess at the root."""
+
+    coefficients: Floats
+    covariance: Floats
+    influence: Floats  # the weight of each level's mean in the intercept
     roughness: float
 
 
@@ -73,7 +106,7 @@ class Curve:
     def levels(self) -> Floats:
         """The levels that have at least two finite values, in rising order."""
         return np.array(
-            sorted(level for level, own in self.seen.items() if np.isfinite(own).sum() > 1)
+            sorted(level for level, values in self.seen.items() if np.isfinite(values).sum() > 1)
         )
 
     @cached_property
@@ -81,31 +114,29 @@ class Curve:
         return 0 < self.target < 1 and all(map(is_binary, self.seen.values()))
 
     @cached_property
-    def points(self) -> tuple[Floats, Floats, Floats]:
-        """Each level's mean, the variance of that mean, and its number of replicates."""
-        values = [own[np.isfinite(own)] for own in map(self.seen.__getitem__, self.levels)]
-        means, counts = (
-            np.array([own.mean() for own in values]),
-            np.array([own.size for own in values]),
-        )
+    def points(self) -> _Points:
+        """Each level's mean, with a variance that is never 0, since its inverse is a weight."""
+        samples = [finite(self.seen[level])[0] for level in self.levels]
+        means = np.array([sample.mean() for sample in samples])
+        counts = np.array([sample.size for sample in samples])
         if self.is_share:
-            shares = (means * counts + 2) / (counts + 4)
-            return means, shares * (1 - shares) / counts, counts
-        variances = np.array([own.var(ddof=1) for own in values])
+            shares = (means * counts + 2) / (counts + 4)  # as in Agresti and Coull (1998)
+            return _Points(means, shares * (1 - shares) / counts, counts)
+        variances = np.array([sample.var(ddof=1) for sample in samples])
         floor = max(
             1e-3 * float(np.median(variances)), (1e-9 * float(np.abs(means).max())) ** 2, 1e-300
         )
-        return means, np.maximum(variances, floor) / counts, counts
+        return _Points(means, np.maximum(variances, floor) / counts, counts)
 
     @cached_property
-    def _monotone(self) -> tuple[int, Floats, float]:
-        """The better isotonic fit to the means: its direction (1 or -1), its values and its χ²."""
+    def _monotone(self) -> _Monotone:
+        """The better of the rising and the falling isotonic fits."""
         means, variances, _ = self.points
-        fits = [(sign, sign * _rising(sign * means, 1 / variances)) for sign in (1, -1)]
-        return min(
-            ((sign, fit, float(((means - fit) ** 2 / variances).sum())) for sign, fit in fits),
-            key=lambda one: one[2],
-        )
+        fits = []
+        for sign in (1, -1):
+            fitted = sign * _rising(sign * means, 1 / variances)
+            fits.append(_Monotone(sign, fitted, float(((means - fitted) ** 2 / variances).sum())))
+        return min(fits, key=lambda fit: fit.chi_square)
 
     @cached_property
     def obstacle(self) -> str:
@@ -116,7 +147,7 @@ class Curve:
         if self.levels.size < 3:
             return "failed"
         means, variances, _ = self.points
-        if chdtrc(self.levels.size - 1, self._monotone[2]) < _CLEAR_P:
+        if chdtrc(self.levels.size - 1, self._monotone.chi_square) < _CLEAR_P:
             return "not monotone"
         z = (means - self.target) / np.sqrt(variances)
         if z[[0, -1]].max() < -_CLEAR_Z and z.max() < Z95:
@@ -126,7 +157,8 @@ class Curve:
     @cached_property
     def root(self) -> Root:
         """The root, found by starting from the isotonic fit and refitting around each new guess."""
-        x, (sign, monotone, _) = self.between.to_scale(self.levels), self._monotone
+        x = self.between.to_scale(self.levels)
+        sign, monotone, _ = self._monotone
         # A slight tilt gives a flat stretch a middle to interpolate to.
         tilt = 1e-9 * np.arange(x.size) * (np.ptp(monotone) or 1)
         centre = float(np.interp(sign * self.target, sign * monotone + tilt - tilt.mean(), x))
@@ -139,27 +171,30 @@ class Curve:
             1e-300,
         )
         coefficients = np.array([0.0, slope, 0.0])
-        for _ in range(8):
+        lowest, highest = x[0] - _BEYOND_THE_LEVELS, x[-1] + _BEYOND_THE_LEVELS
+        for _ in range(_MOST_FITS):
             coefficients, covariance, influence, roughness = self._fit(x - centre, coefficients)
-            coefficients[1] = sign * max(sign * coefficients[1], 0.2 * abs(slope))
-            is_settled, slope = abs(coefficients[1] / slope - 1) < 0.1, coefficients[1]
-            step = float(np.clip(-coefficients[0] / slope, -0.5, 0.5))
-            step = float(np.clip(centre + step, x[0] - 0.2, x[-1] + 0.2)) - centre
+            coefficients[1] = sign * max(sign * coefficients[1], _LEAST_SLOPE * abs(slope))
+            is_settled = abs(coefficients[1] / slope - 1) < _SETTLED_SLOPE
+            slope = coefficients[1]
+            step = float(np.clip(-coefficients[0] / slope, -_LONGEST_STEP, _LONGEST_STEP))
+            step = float(np.clip(centre + step, lowest, highest)) - centre
             centre += step
             coefficients[0] += slope * step
             error = math.sqrt(covariance[0, 0]) / abs(slope)
-            if is_settled and abs(step) < 0.02 * error:
+            if is_settled and abs(step) < _SETTLED_STEP * error:
                 break
         if self.shared:
             error = math.sqrt(max(covariance[0, 0] + self._covariances(influence), 0)) / abs(slope)
-        return Root(centre, error, coefficients, slope**2 > 4 * covariance[1, 1], roughness)
+        is_steep = slope**2 > 4 * covariance[1, 1]  # the slope is over two standard errors
+        return Root(centre, error, coefficients, is_steep, roughness)
 
     def solution(self) -> tuple[Estimate, str]:
         """Estimate the level that meets the target, with "" or the reason why there is none.
 
         The reason is one that `obstacle` can give, or "flat".
         """
-        used = int(sum(np.isfinite(own).sum() for own in self.seen.values()))
+        used = int(sum(np.isfinite(values).sum() for values in self.seen.values()))
         if self.obstacle:
             return undefined(used), self.obstacle
         root = self.root
@@ -167,7 +202,7 @@ class Curve:
             root.x + Z95 * root.error * np.array([-1, 0, 1])
         )
         if not self.levels[0] <= value <= self.levels[-1]:
-            is_high = self._monotone[0] * (self.levels[0] - value) > 0
+            is_high = self._monotone.sign * (self.levels[0] - value) > 0
             return undefined(used), "above" if is_high else "below"
         if not root.is_steep:
             return undefined(used), "flat"
@@ -185,14 +220,13 @@ class Curve:
         """Transform means to the scale of the fit, on which the target is 0."""
         if not self.is_share:
             return means - self.target
-        counts = self.points[2]
+        counts = self.points.counts
         return ndtri((means * counts + 0.5) / (counts + 1)) - ndtri(self.target)
 
-    def _fit(self, u: Floats, start: Floats) -> tuple[Floats, Floats, Floats, float]:
+    def _fit(self, u: Floats, start: Floats) -> _Quadratic:
         """Fit a quadratic in the distance `u` from the root at each roughness, and keep the best.
 
-        The result is the coefficients, their covariance, each mean's weight in the intercept, and
-        the roughness.
+        `start` has the coefficients of the fit before.
         """
         means, variances, counts = self.points
         response, steepness = self._link(means), np.ones(u.size)
@@ -206,11 +240,11 @@ class Curve:
             variances = share * (1 - share) / counts
         slope, design = abs(start[1]), np.vander(u, 3, increasing=True)
         rough = _ROUGHNESS[:, None]
-        noise = variances / steepness**2 + (slope * _MISFIT * rough**2 * np.abs(u) ** 3) ** 2
+        noise = variances / steepness**2 + (slope * _CUBIC_SD * rough**2 * np.abs(u) ** 3) ** 2
         precision = np.einsum("ia,ri,ib->rab", design, 1 / noise, design)
-        bend = (slope * _BEND * _ROUGHNESS) ** 2
+        bend = (slope * _SQUARE_SD * _ROUGHNESS) ** 2
         precision[:, 2, 2] += 1 / bend
-        precision[:, 1, 1] += 1 / (30 * slope) ** 2  # a weak ridge, to keep it invertible
+        precision[:, 1, 1] += 1 / (_SLOPE_SD * slope) ** 2
         covariance = np.linalg.inv(precision)
         weights = covariance @ (design.T / noise[:, None, :])
         coefficients = weights @ response
@@ -220,23 +254,17 @@ class Curve:
             misfit + np.log(noise).sum(axis=1) + np.log(bend) + np.linalg.slogdet(precision)[1]
         )
         best = int(np.argmin(deviance + _PENALTY * np.arange(_ROUGHNESS.size)))
-        return (
-            coefficients[best],
-            covariance[best],
-            weights[best, 0] / steepness,
-            float(_ROUGHNESS[best]),
-        )
+        influence = weights[best, 0] / steepness
+        return _Quadratic(coefficients[best], covariance[best], influence, float(_ROUGHNESS[best]))
 
     def _covariances(self, influence: Floats) -> float:
         """Estimate what the levels' sharing of data adds to the variance of the intercept."""
         terms = np.zeros((self.levels.size, max(map(len, self.seen.values()))))
-        for row, (level, mean, count) in enumerate(
-            zip(self.levels, *self.points[::2], strict=True)
-        ):
-            own = self.seen[level]
-            terms[row, : own.size] = (
-                np.where(np.isfinite(own), own - mean, 0) * influence[row] / count
-            )
+        means, _, counts = self.points
+        for row, level in enumerate(self.levels):
+            values = self.seen[level]
+            deviations = np.where(np.isfinite(values), values - means[row], 0)
+            terms[row, : values.size] = deviations * influence[row] / counts[row]
         return float((terms.sum(axis=0) ** 2).sum() - (terms**2).sum())
 
 
@@ -245,7 +273,7 @@ def _rising(values: Floats, weights: Floats) -> Floats:
 
     SciPy has one, but it takes half a second to import.
     """
-    pools: list[tuple[float, float, int]] = []
+    pools: list[tuple[float, float, int]] = []  # the mean, weight and size of each
     for value, weight in zip(values.tolist(), weights.tolist(), strict=True):
         size = 1
         while pools and pools[-1][0] > value:

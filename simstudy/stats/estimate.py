@@ -109,7 +109,8 @@ def _least_and_gap(values: Floats) -> tuple[float, float | None]:
     ordered, gaps = np.sort(values), []
     for start in range(0, values.size, _PIECE):
         steps = np.diff(ordered[start : start + _PIECE + 1])
-        gaps += [float(steps[steps > 0].min())] if steps.any() else []
+        if steps.any():
+            gaps.append(float(steps[steps > 0].min()))
     return float(ordered[0]), min(gaps, default=None)
 
 
@@ -123,7 +124,8 @@ def share(value: float, mcse: float, replicates: int) -> Estimate:
     pull = Z95**2 / replicates
     centre = (value + pull / 2) / (1 + pull)
     half = math.sqrt(pull * (value * (1 - value) + pull / 4)) / (1 + pull)
-    lower, upper = 0.0 if value == 0 else centre - half, 1.0 if value == 1 else centre + half
+    lower = 0.0 if value == 0 else centre - half
+    upper = 1.0 if value == 1 else centre + half
     return Estimate(value, mcse, lower, upper, replicates, is_share=True)
 
 
@@ -218,5 +220,6 @@ def above_quantile(values: Floats, probability: float) -> Floats:
     """Mark each value with 1 if it is above the sample quantile, 0 if not, and NaN if missing."""
     (known,) = finite(values)
     cut = np.quantile(known, probability) if known.size else np.nan
-    above = values > cut if (known > cut).any() else values == cut  # which may be the largest value
+    # If the quantile is the largest value then none is above it, so those at it are marked.
+    above = values > cut if (known > cut).any() else values == cut
     return np.where(np.isfinite(values), above, np.nan)

@@ -227,8 +227,8 @@ def relerror_terms(sample: Sample) -> Floats:
 def relprec_terms(sample: Sample) -> Floats:
     assert sample.pair
     both = np.isfinite(sample.pair[0]) & np.isfinite(sample.pair[1])
-    own, other = (_variance_terms(np.where(both, values, np.nan)) for values in sample.pair)
-    return _log_ratio_terms(other, own)
+    of_method, of_baseline = (_variance_terms(np.where(both, side, np.nan)) for side in sample.pair)
+    return _log_ratio_terms(of_baseline, of_method)
 
 
 def relerror(sample: Sample) -> Estimate:
@@ -254,14 +254,14 @@ def relprec(sample: Sample) -> Estimate:
     values, baseline = finite(*sample.pair)
     if values.size < 2:
         return undefined(values.size)
-    own, other = _squared_deviations(values), _squared_deviations(baseline)
-    if not (own.any() and other.any()):
+    of_method, of_baseline = _squared_deviations(values), _squared_deviations(baseline)
+    if not (of_method.any() and of_baseline.any()):
         return undefined(values.size)
-    ratio = other.sum() / own.sum()
+    ratio = of_baseline.sum() / of_method.sum()
     if np.array_equal(values, baseline):
         relative = 0.0
     elif sample.robust:
-        relative = _log_ratio_error(other, own)
+        relative = _log_ratio_error(of_baseline, of_method)
     else:
         correlation = np.corrcoef(values, baseline)[0, 1]
         relative = 2 * math.sqrt((1 - correlation**2) / (values.size - 1))

@@ -107,11 +107,11 @@ def bootstrapped(measure: Callable[[Any], float], replicate: Any, planned: int) 
         return Bootstrapped(math.nan, math.nan, 0, [math.nan] * RESAMPLES)
     position = np.full(planned, -1)
     position[replicate - 1] = np.arange(size)
-    value, resamples = (
-        measure(np.arange(size)),
-        (position[rng.integers(planned, size=planned)] for _ in range(RESAMPLES)),
-    )
-    draws = np.array([measure(own[own >= 0]) if own.max() >= 0 else math.nan for own in resamples])
+    value, draws = measure(np.arange(size)), np.full(RESAMPLES, np.nan)
+    for resample in range(RESAMPLES):
+        drawn = position[rng.integers(planned, size=planned)]
+        if drawn.max() >= 0:
+            draws[resample] = measure(drawn[drawn >= 0])
     known = draws[np.isfinite(draws)]
     mcse = float(np.std(known - known[0], ddof=1)) if size > 1 and known.size > 1 else math.nan
     return Bootstrapped(value, mcse, size, draws.tolist())

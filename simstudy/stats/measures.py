@@ -66,7 +66,7 @@ def _pairs(title: str, compute: Callable[[pairs.Pairs], Estimate], **more: Any) 
     return Measure(title, "pairs", compute, needs=("baseline",), **more)
 
 
-def _of(title: str, compute: Any, terms: Any, *needs: str, **more: Any) -> Measure:
+def _performance(title: str, compute: Any, terms: Any, *needs: str, **more: Any) -> Measure:
     return Measure(title, "performance", compute, terms, needs=needs, **more)
 
 
@@ -154,7 +154,7 @@ MEASURES = {
         moments_of=pairs.differences_by_row,
         meaning="the average of a method's value less the baseline's",
     ),
-    "bias": _of(
+    "bias": _performance(
         "Bias",
         estimator_measures.bias,
         _ERROR,
@@ -164,17 +164,17 @@ MEASURES = {
         is_main=True,
         meaning="the average of the estimate less the truth",
     ),
-    "rbias": _of(
+    "rbias": _performance(
         "Relative bias",
         estimator_measures.rbias,
-        lambda one: one.error / one.truth,
+        lambda sample: sample.error / sample.truth,
         "truth",
         "nonzero truth",
         **_BIAS,
         moments_of=_CENTRED,
         meaning="the average error as a fraction of the truth",
     ),
-    "empse": _of(
+    "empse": _performance(
         "Empirical SE",
         estimator_measures.empse,
         estimator_measures.deviations,
@@ -183,24 +183,24 @@ MEASURES = {
         is_main=True,
         meaning="the standard deviation of the estimates, or of their errors if the truth varies",
     ),
-    "mse": _of(
+    "mse": _performance(
         "MSE",
         estimator_measures.mse,
-        lambda one: one.error**2,
+        lambda sample: sample.error**2,
         "truth",
         **_SPREAD,
         meaning="the average squared error",
     ),
-    "rmse": _of(
+    "rmse": _performance(
         "RMSE",
         estimator_measures.rmse,
-        lambda one: one.error**2,
+        lambda sample: sample.error**2,
         "truth",
         **_SPREAD,
         is_root=True,
         meaning="the square root of the average squared error",
     ),
-    "relprec": _of(
+    "relprec": _performance(
         "Precision gain, %",
         estimator_measures.relprec,
         estimator_measures.relprec_terms,
@@ -209,17 +209,17 @@ MEASURES = {
         is_percentage=True,
         meaning="the gain in precision over the baseline, in per cent",
     ),
-    "modelse": _of(
+    "modelse": _performance(
         "Model SE",
         estimator_measures.modelse,
-        lambda one: one.se**2,
+        lambda sample: sample.se**2,
         "se",
         moments_of=_SE,
         is_spread=True,
         is_root=True,
         meaning="the square root of the average squared standard error",
     ),
-    "relerror": _of(
+    "relerror": _performance(
         "Error of the SE, %",
         estimator_measures.relerror,
         estimator_measures.relerror_terms,
@@ -229,7 +229,7 @@ MEASURES = {
         is_percentage=True,
         meaning="how far the model SE is above the empirical SE, in per cent",
     ),
-    "cover": _of(
+    "cover": _performance(
         "Coverage",
         estimator_measures.cover,
         estimator_measures.covered,
@@ -239,7 +239,7 @@ MEASURES = {
         is_main=True,
         meaning="the share of intervals that hold the truth",
     ),
-    "becover": _of(
+    "becover": _performance(
         "Bias-eliminated coverage",
         estimator_measures.becover,
         estimator_measures.covered_without_bias,
@@ -247,7 +247,7 @@ MEASURES = {
         **_COVERAGE,
         meaning="the share of intervals that hold the truth plus the bias",
     ),
-    "width": _of(
+    "width": _performance(
         "Interval width",
         estimator_measures.width,
         estimator_measures.widths,
@@ -256,7 +256,7 @@ MEASURES = {
         moments_of=estimator_measures.widths,
         meaning="the average length of the intervals",
     ),
-    "power": _of(
+    "power": _performance(
         "Power",
         estimator_measures.power,
         estimator_measures.rejected,
@@ -265,7 +265,7 @@ MEASURES = {
         is_main=True,
         meaning="the share of replicates in which the null hypothesis is rejected",
     ),
-    "adjusted_power": _of(
+    "adjusted_power": _performance(
         "Size-adjusted power",
         None,
         estimator_measures.rejected,
@@ -276,7 +276,7 @@ MEASURES = {
         is_main=True,
         meaning="the power at the critical value that gives the nominal size",
     ),
-    "cover_all": _of(
+    "cover_all": _performance(
         "Simultaneous coverage",
         None,
         estimator_measures.covered,
@@ -286,7 +286,7 @@ MEASURES = {
         on_request=True,
         meaning="the share of replicates in which every estimand's interval holds its truth",
     ),
-    "var": _of(
+    "var": _performance(
         "Variance",
         estimator_measures.var,
         estimator_measures.deviations,
@@ -294,19 +294,19 @@ MEASURES = {
         on_request=True,
         meaning="the square of the empirical SE",
     ),
-    "median_bias": _of(
+    "median_bias": _performance(
         "Median bias",
         estimator_measures.median_bias,
-        lambda one: estimate.above_quantile(one.error, 0.5),
+        lambda sample: estimate.above_quantile(sample.error, 0.5),
         "truth",
         **_BIAS,
         on_request=True,
         meaning="the median of the estimate less the truth",
     ),
-    "mae": _of(
+    "mae": _performance(
         "MAE",
         estimator_measures.mae,
-        lambda one: np.abs(one.error),
+        lambda sample: np.abs(sample.error),
         "truth",
         **_SPREAD,
         on_request=True,

@@ -55,7 +55,8 @@ def of_gap(gap: float, error: JointError, replicates: int, least_mcse: float = 0
         return UNKNOWN
     if not (gap and mcse):
         return of_certain_gap(gap, replicates)
-    t, skewness = max(-1e6, min(gap / mcse, 1e6)), error.skewness
+    t = max(-1e6, min(gap / mcse, 1e6))  # bounded, since it is cubed
+    skewness = error.skewness
     hall = t + skewness * t**2 / 3 + skewness**2 * t**3 / 27 + skewness / 6
     return Sides(
         float(stdtr(replicates - 1, -min(t, hall))), float(stdtr(replicates - 1, max(t, hall))), t

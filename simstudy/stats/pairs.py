@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from simstudy.stats.estimate import Z95, Estimate, Floats, estimate, finite, mean, undefined
 
-_TIE = 1e-9  # relative
+_TIE = 1e-9  # the relative difference within which two values tie
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,8 @@ class Pairs:
         values, baseline = finite(values, baseline)
         tied = np.abs(values - baseline) <= _TIE * np.maximum(np.abs(values), np.abs(baseline))
         won = ~tied & ((values < baseline) == lower_is_better)
-        return cls(values - baseline, won + tied / 2, exact, used)
+        scores = np.select([won, tied], [1.0, 0.5], 0.0)
+        return cls(values - baseline, scores, exact, used)
 
     def by_row(self, values: Floats) -> Floats:
         """Spread one value for each pair over all the rows, with NaN where there is no pair."""
@@ -55,13 +56,10 @@ def ties(pairs: Pairs) -> Estimate:
 
 def p_value(pairs: Pairs) -> Estimate:
     """Test whether wins and losses are equally likely, by the sign test of the untied pairs."""
+    if not pairs.scores.size:
+        return undefined()
     wins, untied = int((pairs.scores == 1).sum()), int((pairs.scores != 0.5).sum())
-    size = pairs.scores.size
-    return (
-        estimate(sign_test(wins, untied, exact=pairs.exact), math.nan, size)
-        if size
-        else undefined()
-    )
+    return estimate(sign_test(wins, untied, exact=pairs.exact), math.nan, pairs.scores.size)
 
 
 def win_rate(pairs: Pairs) -> Estimate:
@@ -75,6 +73,7 @@ def win_rate(pairs: Pairs) -> Estimate:
         return found
 
     def limit(outside: float) -> float:
+        """Find by bisection the rate farthest towards `outside` that the score test accepts."""
         inside = found.value
         for _ in range(40):
             middle = (inside + outside) / 2

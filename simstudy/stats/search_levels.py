@@ -6,10 +6,12 @@ import numpy as np
 
 from simstudy.stats.curve import Curve, Range
 
-_FIRST_LEVELS, _FIRST_EACH = 8, 40
-_GROWTH = 1.7  # of the data sets, from one round to the next
-_SPREAD = 3.0  # standard errors of the root, on each side of it
-_WIDEST = 0.6  # on the search's scale
+_FIRST_LEVELS, _FIRST_EACH = 8, 40  # levels in the first round, and the most replicates at each
+_FEWEST_TO_STOP = 3 * _FIRST_LEVELS * _FIRST_EACH  # data sets, before a target MCSE counts as met
+_GROWTH, _LEAST_GROWTH = 1.7, 1.1  # of the data sets, from one round to the next
+_LAST_STRETCH = 1.15  # a round takes all that is left, if it need grow by no more than this
+_SPREAD = 3.0  # how far new levels are from the root, in its standard errors
+_WIDEST = 0.6  # the most that this may be, on the search's scale
 
 
 def first_round(between: Range, whole: bool, most: int) -> dict[float, int]:
@@ -36,20 +38,18 @@ def next_round(
     total, root = math.ceil(spent * _GROWTH), curve.root
     if target_mcse:
         mcse = curve.solution()[0].mcse
-        if mcse <= target_mcse and spent >= 3 * _FIRST_LEVELS * _FIRST_EACH:
+        if mcse <= target_mcse and spent >= _FEWEST_TO_STOP:
             return None
         if mcse > 0:
-            total = min(total, math.ceil(spent * max(1.1, (mcse / target_mcse) ** 2)))
-    if total * 1.15 > most:
+            total = min(total, math.ceil(spent * max(_LEAST_GROWTH, (mcse / target_mcse) ** 2)))
+    if total * _LAST_STRETCH > most:
         total = most
     reach = min(_SPREAD * root.error, _WIDEST / root.roughness)
     low, high = curve.between.to_level(root.x + np.array([-reach, reach])).tolist()
     sides = [_tidy(level, high - low, whole) for level in (low, high)]
     if whole and sides[0] == sides[1]:
-        sides = [
-            math.floor(middle := float(curve.between.to_level(root.x))),
-            math.floor(middle) + 1,
-        ]
+        below = math.floor(float(curve.between.to_level(root.x)))
+        sides = [below, below + 1]
     added = total - spent
     for level, more in zip(sides, (added // 2, added - added // 2), strict=True):
         level = min(max(level, curve.between.low), curve.between.high)

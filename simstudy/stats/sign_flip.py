@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-_TILTS = np.geomspace(0.5, 500, 60)[:, None]
+_TILTS = np.geomspace(0.5, 500, 60)[:, None]  # each gives a valid bound, and the least is taken
 
 
 def p_value(differences: NDArray[np.float64]) -> float:

@@ -19,16 +19,16 @@ def ranks_shown(size: int) -> NDArray[np.int64]:
     A small sample has all of them, and a large one a selection that is dense in the tails.
     """
     tail = np.geomspace(1, size, 40).round()
-    return np.unique([*np.linspace(1, size, 100).round(), *tail, *(size + 1 - tail)]).astype(
-        np.int64
-    )
+    ranks = [*np.linspace(1, size, 100).round(), *tail, *(size + 1 - tail)]
+    return np.unique(ranks).astype(np.int64)
 
 
 def band(size: int) -> tuple[Floats, Floats]:
     """Compute limits at `ranks_shown` within which a whole uniform sample stays 95% of the time."""
     from scipy.special import betaincinv  # slow to import, and most reports do without it
 
-    ranks, tail = ranks_shown(size), _local_tail(int(float(f"{size:.2g}")))
+    rough_size = int(float(f"{size:.2g}"))  # so that similar sizes share one simulation
+    ranks, tail = ranks_shown(size), _local_tail(rough_size)
     return betaincinv(ranks, size + 1 - ranks, tail), betaincinv(ranks, size + 1 - ranks, 1 - tail)
 
 

@@ -12,7 +12,7 @@ from simstudy.stats.estimate import Estimate, Floats, finite
 
 START = 100  # replicates
 _MOST_GROWTH, _LEAST_GROWTH = 4, 1.05  # from one round to the next
-_FEWEST_UNUSUAL = 10
+_FEWEST_UNUSUAL = 10  # values other than the commonest, below which an output is nearly constant
 # The levels of a claim's tests at each of up to four early looks, and at the last. They add to 1%.
 EARLY_LEVEL, LAST_LEVEL = 0.0005, 0.008
 
@@ -31,7 +31,8 @@ def shortfall(found: Estimate, values: Floats, target: float) -> float:
         share = (found.value * size + 2) / (size + 4)  # so that no events is not certainty
         return max(times, share * (1 - share) / size / target**2)
     distinct, counts = np.unique(finite(values)[0], return_counts=True)
-    if counts.size and (unusual := int(counts.sum() - counts.max())) < _FEWEST_UNUSUAL:
+    unusual = int(counts.sum() - counts.max(initial=0))
+    if counts.size and unusual < _FEWEST_UNUSUAL:
         unseen = 3 * (float(np.ptp(distinct)) or 1) / size / target  # by the rule of three
         times = max(times, min(unseen, _FEWEST_UNUSUAL / max(unusual, 1)))
     return times

@@ -7,10 +7,13 @@ from numpy.typing import NDArray
 
 from simstudy.stats.estimate import Floats
 
-_FEWEST = 20
-_ROBUST_SDS = 10
-_BEYOND_THE_TAIL = 5  # times the distance that the outer 2% of the rows exceed
-_RAISES_SD = 1.2
+_FEWEST = 20  # values, below which none is called wild
+_SD_PER_MAD = 1.4826  # a normal distribution's SD, over its median absolute deviation
+_TAIL_SHARE, _TAIL_ROWS = 0.02, 5  # the tail is the outer 2% of the rows, and at least five
+# Wild values meet all three of these.
+_ROBUST_SDS = 10  # from the median
+_BEYOND_THE_TAIL = 5  # times the distance at which the tail starts
+_RAISES_SD = 1.2  # the factor by which they raise the SD, together
 
 
 def wild_rows(values: Floats) -> NDArray[np.intp]:
@@ -20,7 +23,8 @@ def wild_rows(values: Floats) -> NDArray[np.intp]:
     rows have one value, as when most are zero, the others are judged among themselves.
     """
     none = np.empty(0, np.intp)
-    known = values if (is_known := np.isfinite(values)).all() else values[is_known]
+    is_known = np.isfinite(values)
+    known = values if is_known.all() else values[is_known]
     if known.size < _FEWEST or _has_light_tails(known):
         return none
     centre = _middle(np.sort(known))
@@ -28,9 +32,9 @@ def wild_rows(values: Floats) -> NDArray[np.intp]:
     distances = distances if _middle(distances) else distances[distances > 0]
     if distances.size < _FEWEST:
         return none
-    tail = distances[-1 - max(5, math.ceil(0.02 * distances.size))]
+    tail = distances[-1 - max(_TAIL_ROWS, math.ceil(_TAIL_SHARE * distances.size))]
     far = np.where(is_known, np.abs(values - centre), 0)
-    wild = far > max(_ROBUST_SDS * 1.4826 * _middle(distances), _BEYOND_THE_TAIL * tail)
+    wild = far > max(_ROBUST_SDS * _SD_PER_MAD * _middle(distances), _BEYOND_THE_TAIL * tail)
     if not wild.any() or known.std() < _RAISES_SD * values[is_known & ~wild].std():
         return none
     return np.flatnonzero(wild)[np.argsort(-far[wild])]

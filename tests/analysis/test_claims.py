@@ -32,7 +32,7 @@ def test_a_claim_holds_if_every_cell_shows_it_at_one_per_cent():
     found = _judged(_with_t(9, _t(0.009), 5), above=0)
     assert (found.entry, found.claim.above, found.methods) == ("it", 0, ["A"])
     assert (found.verdict, found.cells, found.replicates_needed) == ("holds", 3, None)
-    assert found.weakest.one.condition == 1
+    assert found.weakest.measured.condition == 1
     assert _judged(_with_t(9, _t(0.011)), above=0).verdict == "undecided"
 
 
@@ -40,7 +40,7 @@ def test_one_cell_among_several_refutes_a_claim_only_at_holms_level():
     assert _judged(_with_t(-_t(0.004)), above=0).verdict == "fails"
     assert _judged(_with_t(-_t(0.004), 5, 5), above=0).verdict == "undecided"
     assert _judged(_with_t(-_t(0.003), 5, 5), above=0).verdict == "fails"
-    assert _judged(_with_t(5, -4, -6, -5), above=0).weakest.one.condition == 2
+    assert _judged(_with_t(5, -4, -6, -5), above=0).weakest.measured.condition == 2
 
 
 def test_a_partial_run_can_refute_a_claim_but_not_show_it():

@@ -27,13 +27,15 @@ class Mean(Estimator):
         """Estimate the means, as proportions only if the output is 0 or 1 in every cell."""
         values = list(super().measure(simulation, methods))
 
-        def output(one: Measured) -> object:
-            return one.levels[OUTPUT] if self.subjects[1:] else self.output
+        def output(cell: Measured) -> object:
+            return cell.levels[OUTPUT] if len(self.subjects) > 1 else self.output
 
-        others = {
-            output(one) for one in values if one.estimate.replicates and not one.estimate.is_share
+        not_binary = {
+            output(cell)
+            for cell in values
+            if cell.estimate.replicates and not cell.estimate.is_share
         }
-        return (
-            replace(one, estimate=not_a_proportion(one.estimate)) if output(one) in others else one
-            for one in values
-        )
+        for cell in values:
+            if output(cell) in not_binary:
+                cell = replace(cell, estimate=not_a_proportion(cell.estimate))
+            yield cell

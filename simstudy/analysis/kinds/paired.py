@@ -47,10 +47,10 @@ class Paired(Estimator):
         return [label for label in shown if label != self.baseline]
 
     def by_replicate(self, simulation: Simulation, number: int, label: str) -> Floats:
-        own, baseline = joined(
+        rows, baseline = joined(
             simulation.cells[number, label], simulation.cells[number, self.baseline]
         )
-        return own.column(self.output) - baseline.column(self.output)
+        return rows.column(self.output) - baseline.column(self.output)
 
     def sample(self, cell: CellRows) -> Pairs:
         assert cell.pair

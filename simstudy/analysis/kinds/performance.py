@@ -104,7 +104,7 @@ class Performance(Estimator):
 
     @property
     def computed(self) -> tuple[str, ...]:
-        # The mean is usual for other kinds of entry, so its `on_request` cannot say this.
+        # Here the mean is reported only if `measures` lists it, unlike in other kinds of entry.
         return tuple(name for name in super().computed if name != "mean" or self.measures)
 
     @property
@@ -122,11 +122,9 @@ class Performance(Estimator):
         if self.df is not None and self.se is None:
             yield Problem(("df",), '"df" makes t intervals from the SE, so it needs "se"')
         for key, name in self.outputs.items():
-            values = (
-                [design.value_of(name, level) for level in design.levels(name)]
-                if name in design.factors
-                else []
-            )
+            if name not in design.factors:
+                continue
+            values = [design.value_of(name, level) for level in design.levels(name)]
             if any(isinstance(value, str | bool) for value in values):
                 yield Problem((key,), f'the factor "{name}" is not numeric')
 
@@ -159,25 +157,25 @@ class Performance(Estimator):
         """
         if value.measure not in ("width", "power") or value.measure not in self.built_in:
             return None
-        own, size = self._sample(view.cells[value.condition, value.method]), None
+        sample, size = self._sample(view.cells[value.condition, value.method]), None
         null = view.numbers.get(describe(value.levels | self.null_at)) if self.null_at else None
         if null is not None and (null, value.method) in view.cells:
             at_null = self._sample(view.cells[null, value.method])
             size = error_rate(rejected(at_null), 1 - self.level)
-        misses = error_rate(1 - covered(own), 1 - self.level)
+        misses = error_rate(1 - covered(sample), 1 - self.level)
         if value.measure == "width":
             return misses or size
-        is_null = null == value.condition if self.null_at else (own.truth == own.null).all()
+        is_null = null == value.condition if self.null_at else (sample.truth == sample.null).all()
         return None if is_null else size or misses  # at the null, the power is the error rate
 
     def spanned_by(self, measure: str) -> set[str]:
         return {ESTIMAND} if measure == "cover_all" else set()
 
     def measure(self, simulation: Simulation, methods: list[str]) -> Iterator[Measured]:
-        for one in super().measure(simulation, methods):
-            if one.measure == "mean":  # like the bias, even if the estimates are all 0 or 1
-                one = replace(one, estimate=not_a_proportion(one.estimate))
-            yield one
+        for cell in super().measure(simulation, methods):
+            if cell.measure == "mean":  # like the bias, even if the estimates are all 0 or 1
+                cell = replace(cell, estimate=not_a_proportion(cell.estimate))
+            yield cell
         if "adjusted_power" in self.built_in:
             yield from adjusted_powers(self, self.level, simulation, methods)
         if "cover_all" in self.built_in:
@@ -187,11 +185,8 @@ class Performance(Estimator):
         if not self.null_at:
             return
         levels = {name: design.levels(name) for name in design.factors}
-        if problems := list(
-            choice_problems(
-                {name: [level] for name, level in self.null_at.items()}, levels, ("null_at",)
-            )
-        ):
+        choice = {name: [level] for name, level in self.null_at.items()}
+        if problems := list(choice_problems(choice, levels, ("null_at",))):
             yield from problems
             return
         if "power" in self.built_in and (mixed := self.null_at.keys() & set(self.average_over)):
@@ -200,12 +195,14 @@ class Performance(Estimator):
                 f'an average of "power" over "{min(mixed)}" would mix the size at "null_at" with '
                 'the power elsewhere. Keep that factor, or list "measures" without "power"',
             )
+        if "adjusted_power" not in self.built_in:
+            return
         existing = set(map(describe, design.conditions))
-        for own in design.conditions if "adjusted_power" in self.built_in else ():
-            if (null := describe(own | self.null_at)) not in existing:
+        for condition in design.conditions:
+            if (null := describe(condition | self.null_at)) not in existing:
                 yield Problem(
                     ("null_at",),
-                    f"{describe(own)} has no null condition, since the study lacks "
+                    f"{describe(condition)} has no null condition, since the study lacks "
                     f'{null}. Name in "null_at" every factor that differs there',
                 )
                 return
@@ -230,5 +227,15 @@ class Performance(Estimator):
         if lower is None or upper is None:
             # An infinite SE gives an unbounded interval.
             lower, upper = wald_limits(estimates, column("se"), given("df"), self.level)
-        columns = estimates, column("truth"), se, lower, upper, given("p")
-        return Sample(*columns, self.level, self.mcse == "robust", pair, self.null_value or 0)
+        return Sample(
+            estimates,
+            column("truth"),
+            se,
+            lower,
+            upper,
+            given("p"),
+            level=self.level,
+            robust=self.mcse == "robust",
+            pair=pair,
+            null=self.null_value or 0,
+        )

@@ -88,20 +88,14 @@ class Rate(Estimator):
     ) -> Measured:
         found = slope(*self._matrix(simulation, label, numbers), rms=self.average == "rms")
         others = without(simulation.conditions[start], self.over)
-        return Measured(
-            "slope",
-            start,
-            others,
-            label,
-            found,
-            error=partial(self._slope_error, simulation, label, numbers),
-        )
+        error = partial(self._slope_error, simulation, label, numbers)
+        return Measured("slope", start, others, label, found, error=error)
 
     def _slope_error(self, simulation: Simulation, label: str, numbers: list[int]) -> JointError:
         terms = slope_terms(*self._matrix(simulation, label, numbers), rms=self.average == "rms")
         levels = zip(numbers, terms.T, strict=True)
         return sum(
-            (JointError({simulation.series_of(number): own}) for number, own in levels),
+            (JointError({simulation.series_of(number): column}) for number, column in levels),
             JointError({}),
         )
 
@@ -110,11 +104,9 @@ class Rate(Estimator):
     ) -> tuple[Floats, Floats]:
         """Return the levels, and the output as a matrix of replicates by levels."""
         cells = [simulation.cells[number, label] for number in numbers]
-        matrix = np.full(
-            (max(int(rows.replicate.max(initial=0)) for rows in cells), len(cells)), np.nan
-        )
+        replicates = max(int(rows.replicate.max(initial=0)) for rows in cells)
+        matrix = np.full((replicates, len(cells)), np.nan)
         for column, rows in enumerate(cells):
             matrix[rows.replicate - 1, column] = rows.column(self.output)
-        return np.array(
-            [float(simulation.conditions[number][self.over]) for number in numbers]
-        ), matrix
+        levels = [float(simulation.conditions[number][self.over]) for number in numbers]
+        return np.array(levels), matrix

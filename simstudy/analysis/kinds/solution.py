@@ -23,22 +23,18 @@ class Solution(SolutionEntry, Estimator):
 
         for number, levels, label, curve in curves(self.solve, simulation):
             found, obstacle = curve.solution()
-            least = estimate(
-                math.nan if obstacle else math.ceil(found.value), math.nan, found.replicates
-            )
+            rounded_up = math.nan if obstacle else math.ceil(found.value)
+            least = estimate(rounded_up, math.nan, found.replicates)
             # How two solutions covary is not known, so those from the same data are taken to move
             # as one.
-            error = partial(
-                JointError, {simulation.series_of(number): np.array([found.mcse])}, True
-            )
+            parts = {simulation.series_of(number): np.array([found.mcse])}
+            error = partial(JointError, parts, is_resampled=True)
             for position, name in enumerate(self.built_in):
                 remark = "" if position else self._explained(obstacle)
                 measured = Measured(name, number, levels, label, found, remark=remark, error=error)
-                yield (
-                    measured
-                    if name == "solution"
-                    else replace(measured, estimate=least, unrounded=found)
-                )
+                if name != "solution":
+                    measured = replace(measured, estimate=least, unrounded=found)
+                yield measured
 
     def _explained(self, obstacle: str) -> str:
         """Say why a search has no solution, or return "" if it has one."""
