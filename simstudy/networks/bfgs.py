@@ -7,7 +7,7 @@ from simstudy.networks.compiled import entry_point, helper
 from simstudy.networks.kernel import Workspace, loss_and_gradient, workspace
 from simstudy.networks.stopping import GAIN, GRADIENT, LIMIT, STUCK
 
-_DECREASE, _CURVATURE = 1e-4, 0.9
+_DECREASE, _CURVATURE = 1e-4, 0.9  # the constants of Wolfe's two conditions
 _MAX_TRIALS = 40
 
 

@@ -93,8 +93,8 @@ def _has_full_rank(r: Floats, tolerance: float) -> bool:
                     tangent = (1.0 if gap >= 0 else -1.0) / (abs(gap) + np.sqrt(1 + gap * gap))
                     cosine = 1 / np.sqrt(1 + tangent * tangent)
                     for k in range(size):
-                        one, other = cosine * r[i, k], cosine * r[j, k]
-                        r[i, k], r[j, k] = one - tangent * other, other + tangent * one
+                        of_i, of_j = cosine * r[i, k], cosine * r[j, k]
+                        r[i, k], r[j, k] = of_i - tangent * of_j, of_j + tangent * of_i
         if not rotated:
             break
     return least > tolerance * tolerance * greatest

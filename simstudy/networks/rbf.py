@@ -69,11 +69,11 @@ class RbfNetwork:
         layer, x = self.layer, checks.finite("x", x, None, self.layer.centres.shape[1])
         total, nodes = np.zeros(len(x)), min(len(self.weights), 256)
         for first in range(0, len(self.weights), nodes):
-            own = slice(first, first + nodes)
-            part = layer.part(own)
+            columns = slice(first, first + nodes)
+            part = layer.part(columns)
             for start in range(0, len(x), _BLOCK // nodes):
                 rows = slice(start, start + _BLOCK // nodes)
-                total[rows] += part.design(x[rows]) @ self.weights[own]
+                total[rows] += part.design(x[rows]) @ self.weights[columns]
         return total
 
 

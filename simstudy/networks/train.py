@@ -1,6 +1,7 @@
 """Minimise a network's loss from a start, with a compiled optimiser or one of SciPy's."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,17 +11,25 @@ from simstudy.networks.checks import Floats
 from simstudy.networks.sigmoid import Network
 from simstudy.networks.stopping import EARLY, GAIN, GRADIENT, LIMIT, REASONS, STUCK
 
-# Each optimiser's own (tolerance, gradient_tolerance, limit). None leaves it to SciPy.
-OPTIMISERS: dict[str, tuple[float | None, float | None, int | None]] = {
-    "bfgs": (1e-6, 1e-5, 2000),
-    "lm": (1e-8, None, 200),
-    "varpro": (1e-8, None, 200),
-    "scipy-bfgs": (None, None, None),
-    "scipy-lbfgsb": (None, None, None),
-    "scipy-lm": (None, None, 200),
+
+class _Stopping(NamedTuple):
+    """Holds an optimiser's default settings. None leaves one to SciPy, or it does not apply."""
+
+    tolerance: float | None = None
+    gradient_tolerance: float | None = None
+    limit: int | None = None
+
+
+OPTIMISERS = {
+    "bfgs": _Stopping(tolerance=1e-6, gradient_tolerance=1e-5, limit=2000),
+    "lm": _Stopping(tolerance=1e-8, limit=200),
+    "varpro": _Stopping(tolerance=1e-8, limit=200),
+    "scipy-bfgs": _Stopping(),
+    "scipy-lbfgsb": _Stopping(),
+    "scipy-lm": _Stopping(limit=200),
 }
 
-Outcome = tuple[float, int, int, int]
+Outcome = tuple[float, int, int, int]  # the loss, iterations, evaluations and why it stopped
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from python_calamine import CalamineWorkbook
 from simstudy.readers.limits import refuse_bytes, refuse_shape
 from simstudy.readers.table import chosen_sheet
 
+# The last cell of a sheet, which the start of its XML gives as in <dimension ref="A1:C20">.
 _EXTENT = re.compile(rb'dimension ref="\w+:([A-Z]+)(\d+)"')
 
 
@@ -22,10 +23,11 @@ def sheet_as_csv(path: Path, content: bytes, sheet: str | None) -> bytes:
     names = book.sheet_names
     if sheet is None:
         sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
-        names = [one.name for one in sheets if one.height] or names
+        names = [candidate.name for candidate in sheets if candidate.height] or names
     chosen = book.get_sheet_by_name(chosen_sheet(path, names, sheet), load_merged_cells=True)
     rows = chosen.to_python(skip_empty_area=False)
-    for (top, left), (bottom, _) in chosen.merged_cell_ranges:  # across, they are only titles
+    # A cell that is merged downwards labels each of its rows. Across, it is only a title.
+    for (top, left), (bottom, _) in chosen.merged_cell_ranges:
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
     columns = [map(_spelled, cells) for cells in zip(*rows, strict=True) if set(cells) != {""}]
@@ -41,8 +43,9 @@ def _refuse_large(path: Path, content: bytes) -> None:
         for member in archive.infolist():
             with archive.open(member) as file:
                 if extent := _EXTENT.search(file.read(4096)):
-                    letters = enumerate(reversed(extent[1]))
-                    width = sum((letter - 64) * 26**place for place, letter in letters)
+                    width = 0
+                    for letter in extent[1]:  # columns count A to Z, then AA and so on
+                        width = 26 * width + (letter - ord("A") + 1)
                     refuse_shape(path, int(extent[2]), width)
 
 

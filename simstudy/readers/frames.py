@@ -30,7 +30,10 @@ def from_stata(path: Path, content: bytes) -> InputTable:
         for name, label_set in zip(frame, reader._lbllist, strict=True):  # it has no public name
             labels = label_sets.get(label_set, {})
             uses = Counter(labels.values())
-            texts = {code: text + f" ({code})" * (uses[text] > 1) for code, text in labels.items()}
+            texts = {
+                code: f"{text} ({code})" if uses[text] > 1 else text
+                for code, text in labels.items()
+            }
             frame[name] = frame[name].astype(object).replace(texts) if texts else frame[name]
     return read_frame(frame, path)
 

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from simstudy.readers.numbers import numeric_share
-from simstudy.readers.scenarios import combined
+from simstudy.readers.groups import combined
+from simstudy.readers.numbers import EXACT_BELOW, numeric_share
 from simstudy.readers.table import InputTable, tidy
 
 _CONTROL = re.compile(r"[\x00-\x1f]")
@@ -25,8 +25,10 @@ def read_labels(
 ) -> tuple[NDArray[np.intp], list[Label]]:
     """Return each row's index among a column's distinct labels, and those labels.
 
-    The labels are sorted, so their order does not depend on that of the rows. A variant `within`
-    other columns may be blank, if it is its method's only one or has as many rows as another.
+    The labels are sorted, so their order does not depend on that of the rows.
+
+    `within` has the codes of earlier columns that name a method, if this one names its variant. A
+    variant may be blank, if it is its method's only one or has as many rows as another.
     """
     cells = pc.if_else(table.columns[column].is_null(), "NA", table.text(column))
     encoded = cells.combine_chunks().dictionary_encode()
@@ -52,7 +54,7 @@ def read_labels(
 
 def _as_label(text: str, number: float) -> Label:
     """Return a label as a number, unless it marks a gap or is too long for a float."""
-    if not abs(number) < 2**53:
+    if not abs(number) < EXACT_BELOW:
         return text
     return int(number) if number.is_integer() else number
 
@@ -66,7 +68,8 @@ def _refuse_stray_spellings(table: InputTable, column: int, codes: Any, labels: 
     for label, count in rows.most_common():
         plain = _MARKUP.sub("", unicodedata.normalize("NFKC", label))
         loose = "".join(plain.casefold().split()).rstrip(".")
-        if count < rows[other := usual.setdefault(loose, label)]:
+        other = usual.setdefault(loose, label)
+        if count < rows[other]:
             problem = f'is nearly "{other}". Spell them alike, or more differently'
             raise table.refuse(column, np.argmax(codes == labels.index(label)), problem)
 
@@ -82,6 +85,7 @@ def _refuse_stray_codes(table: InputTable, column: int, codes: Any, texts: list[
 
 
 def _natural(label: Label) -> tuple[bool, Any, Any]:
+    """Give a key that sorts numbers before text, and "m2" before "m10"."""
     if not isinstance(label, str):
         return False, label, label
     return True, re.sub(r"\d+", lambda digits: digits[0].zfill(20), label.casefold()), label

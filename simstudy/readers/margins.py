@@ -1,4 +1,4 @@
-"""Look after a table's margins: rows of summaries at its foot, and R's numbered row names."""
+"""Handle what a table has besides data: summaries at its foot, and R's numbered row names."""
 
 import re
 from collections.abc import Collection
@@ -17,8 +17,8 @@ _SUMMARY = (
     r"|variance|min(imum)?|max(imum)?|count|n|bias|r?mse|coverage|[\d.]+%)[.:]?"
 )
 _ROUNDING = 1e-3  # of a column's absolute sum, since a total is of values that were not yet rounded
-_FOOT = 33  # rows
-_MOST_TERMS = 2000
+_FOOT = 33  # the last rows, among which summaries are looked for
+_MOST_TERMS = 2000  # rows in each of the tables that R stacked
 
 
 def without_total(table: InputTable) -> InputTable:
@@ -54,7 +54,7 @@ def refuse_summaries(table: InputTable, labels: Collection[str]) -> None:
         numbers = [number for number in map(as_number, cells) if number is not None]
         if column == 0 and np.diff(numbers[-3:]).tolist() == [1, 1]:
             marks = [not is_value(cell) and cell not in table.na for cell in cells]
-        size = int(np.argmin(marks[::-1]))  # which is 0 if every row is marked
+        size = int(np.argmin(marks[::-1]))  # of the marked rows at the foot, or 0 if all are marked
         is_level = column in named and cells.count(cells[-1]) > 1
         if size and not is_level and cells[-1] not in table.text(column)[:-size].to_pylist():
             cure = f"Remove such rows, or name a column of labels, as with {option('ignore')}"

@@ -14,6 +14,7 @@ from simstudy.readers.table import InputTable
 
 Floats = NDArray[np.float64]
 _SHARED = ("truth", "df", "converged")  # one can serve all the methods of a wide table
+_MAY_BE_FIXED = ("truth", "df")  # by the design, so they may be given as numbers
 
 
 class Outputs(NamedTuple):
@@ -47,11 +48,14 @@ def read_outputs(table: InputTable, given: Mapping[str, Sequence[float | str]]) 
                 parts.append(np.full(len(table), constant))
                 continue
             column = table.find(str(text), key)
-            found.outcomes.extend([] if key in ("truth", "df") else [column])
+            if key not in _MAY_BE_FIXED:
+                found.outcomes.append(column)
             parts.append(_read_column(table, column, key))
             names[key].append(table.titles[column])
         name = key if count > 1 else names[key][0]
-        found.keys[key] = name = name + " " * (name in ("seconds", ESTIMAND))  # which are taken
+        if name in ("seconds", ESTIMAND):  # a report has its own use for these names
+            name += " "
+        found.keys[key] = name
         found.values[name] = np.concatenate(parts * (count // len(parts)))
     if "lower" in given:
         lower, upper = (found.values[str(found.keys[key])] for key in ("lower", "upper"))
@@ -59,7 +63,7 @@ def read_outputs(table: InputTable, given: Mapping[str, Sequence[float | str]]) 
             method, row = divmod(int(swapped.argmax()), len(table))
             column = table.find(names["lower"][method], "lower")
             raise table.refuse(column, row, f"is above {option('upper')}")
-    if not (distinct := [own for own in names.values() if len(set(own)) == count]):
+    if not (distinct := [titles for titles in names.values() if len(set(titles)) == count]):
         raise InputError(f"{option(next(iter(given)))} names the same column twice")
     return found._replace(methods=distinct[0])
 
@@ -81,7 +85,7 @@ def _count_methods(given: Mapping[str, Sequence[float | str]]) -> int:
 
 
 def _constant(key: str, text: str) -> float | None:
-    if key not in ("truth", "df") or (number := as_number(text)) is None:
+    if key not in _MAY_BE_FIXED or (number := as_number(text)) is None:
         return None
     if not math.isfinite(number) or (key == "df" and number <= 0):
         raise InputError(f"{option(key)} cannot be {text}")
@@ -91,10 +95,8 @@ def _constant(key: str, text: str) -> float | None:
 def _read_column(table: InputTable, column: int, key: str) -> Floats:
     if key == "converged":
         cells = table.text(column)
-        yes, no = (
-            matches(cells, r"1([.,]0+)?|t|true|y|yes"),
-            matches(cells, r"0([.,]0+)?|f|false|n|no"),
-        )
+        yes = matches(cells, r"1([.,]0+)?|t|true|y|yes")
+        no = matches(cells, r"0([.,]0+)?|f|false|n|no")
         if (other := ~(yes | no | table.missing(column))).any():
             raise table.refuse(column, other.argmax(), "is not 1 or 0, true or false, or yes or no")
         return np.where(yes | no, yes, np.nan)

@@ -7,16 +7,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+EXACT_BELOW = 2**53  # from here on, a float cannot hold every whole number
+# How a gap is spelled: nothing, dots, Stata's .a, stars, dashes, NA and its like, or Excel's #NUM!
 MISSING = (
     r"|\.{1,3}|\.[a-z]|…|\*+|[-–—?:]+|#?n[/.]?[ad]\.?|<na>|[-+]?nan|nat|null|none|missing"
     r"|#(div/0|num|value)!"
 )
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _VALUE = re.compile(
-    r"[-+−]?(\d{1,3}([.,'\s]\d{3})+|\d*)[.,]?\d+(e[-+]?\d+)?|[-+]?inf"
-    r"|\d{1,4}[-/.]\d{1,4}([-/.]\d{1,4})?([t ]\d+:[-+\d:.a-z ]+)?|\d+:[\d:.]+"
-    rf"|\d{{4}}[- ]?[qm]\d+|q\d[- ]\d{{4}}|(\d+[-/. ]+)?{_MONTH}[-/. ]+\d[-\d,: ]*"
-    rf"|\d{{4}}[- ]{_MONTH}",
+    r"[-+−]?(\d{1,3}([.,'\s]\d{3})+|\d*)[.,]?\d+(e[-+]?\d+)?|[-+]?inf"  # 1,234.5
+    r"|\d{1,4}[-/.]\d{1,4}([-/.]\d{1,4})?([t ]\d+:[-+\d:.a-z ]+)?"  # 2020-01-31 12:00
+    r"|\d+:[\d:.]+"  # 12:00
+    r"|\d{4}[- ]?[qm]\d+|q\d[- ]\d{4}"  # 2020Q1
+    rf"|(\d+[-/. ]+)?{_MONTH}[-/. ]+\d[-\d,: ]*|\d{{4}}[- ]{_MONTH}",  # 31 Jan 2020
     re.IGNORECASE,
 )
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}  # the decimal mark, and the thousands'

@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.core.design import ESTIMAND, SUMMARY_LEAD, SUMMARY_TAIL, Design, describe, level_text
-from simstudy.core.errors import InputError, listing, option, suggest
+from simstudy.core.design import ESTIMAND, SUMMARY_LEAD, SUMMARY_TAIL, Design, level_text
+from simstudy.core.errors import InputError, option, suggest
 from simstudy.core.rows import Rows
+from simstudy.readers.groups import combined
 from simstudy.readers.labels import Label, read_labels
 from simstudy.readers.number_columns import Floats, read_outputs
 from simstudy.readers.numbers import as_number
-from simstudy.readers.repeats import repeated_rows
-from simstudy.readers.scenarios import combined, refuse_hidden
+from simstudy.readers.repeats import refuse_repeated_draws, replicate_numbers
+from simstudy.readers.scenarios import refuse_hidden
 from simstudy.readers.selection import Stacked
 from simstudy.readers.table import InputTable, tidy
 from simstudy.store.simulation import Simulation
@@ -22,7 +23,7 @@ MAX_CELLS = 20_000
 _USUAL = {"method": ("method",), "replicate": ("replicate", "rep")}
 _TRUTH = "the true value"
 
-_Coded = tuple[NDArray[np.intp], list[Label]]
+_Coded = tuple[NDArray[np.intp], list[Label]]  # each row's index among the labels, and the labels
 
 
 class Columns(NamedTuple):
@@ -52,16 +53,17 @@ def simulation_of(table: InputTable, given: Columns) -> tuple[Simulation, dict[s
         raise InputError(f"{table.path}: the table has no rows")
     wide, outputs, named, used = read_outputs(table, given.outputs)
     factors = _factors(table, given)
-    method_columns = [table.find(name, "method") for name in given.method] or _key_column(
-        table, None, "method", list(factors)
-    )
+    method_columns = [table.find(name, "method") for name in given.method]
+    if not method_columns:
+        method_columns = _key_column(table, None, "method", list(factors))
     replicate_column = _key_column(table, given.replicate, "replicate", list(factors))
     coded = [read_labels(table, column) for column in factors]
     method_codes, methods = _methods(table, method_columns, wide)
     levels = [codes for codes, _ in coded]
     cell_of = combined([*levels, method_codes[: len(table)]])
     used += [*factors, *method_columns, *replicate_column]
-    replicates = _replicates(table, cell_of, replicate_column, used, [*factors, *method_columns])
+    label_columns = [*factors, *method_columns]
+    replicates = replicate_numbers(table, cell_of, replicate_column, used, label_columns)
     if (n_cells := len(wide) * (int(cell_of.max()) + 1)) > MAX_CELLS:
         raise InputError(
             f"{table.path}: the factors and methods make {n_cells:,} cells, and the limit "
@@ -87,19 +89,21 @@ def simulation_of(table: InputTable, given: Columns) -> tuple[Simulation, dict[s
                 f"{option('common')} pairs the methods, so it needs {option('replicate')}"
             )
         entry["common"] = True
+
+    # Sort the rows by their levels, method and replicate, and cut them into cells.
     replicates = np.tile(replicates, len(wide))
     keys = np.array([*(np.tile(codes, len(wide)) for codes in levels), method_codes, replicates])
     order = np.lexsort(keys[::-1])
     starts = np.flatnonzero(np.diff(keys[:-1, order]).any(axis=0)) + 1
-    names = list(factors.values())
+    names, draws = list(factors.values()), outputs[entry.get("estimate") or entry["p"]]
     design, cells, numbers = Design(names, [], methods), {}, dict[tuple[int, ...], int]()
     for members in np.split(order, starts):
         *codes, method_code, _ = keys[:, members[0]].tolist()
-        if (number := numbers.setdefault(tuple(codes), len(numbers))) == len(design.conditions):
-            own = [labels[code] for (_, labels), code in zip(coded, codes, strict=True)]
-            design.conditions.append(dict(zip(names, own, strict=True)))
-        if repeat := repeated_rows(outputs[entry.get("estimate") or entry["p"]][members]):
-            raise _repeated_draws(table, *(int(members[at]) % len(table) for at in repeat))
+        number = numbers.setdefault(tuple(codes), len(numbers))
+        if number == len(design.conditions):
+            condition = [labels[code] for (_, labels), code in zip(coded, codes, strict=True)]
+            design.conditions.append(dict(zip(names, condition, strict=True)))
+        refuse_repeated_draws(table, members % len(table), draws[members])
         cells[number, methods[method_code]] = _rows(members, replicates, outputs)
     return Simulation.of(design, cells), entry
 
@@ -108,12 +112,12 @@ def _factors(table: InputTable, given: Columns) -> dict[int, str]:
     """Map each factor's column to its name, with the estimand last."""
     last = {table.find(given.estimand, "estimand"): ESTIMAND} if given.estimand else {}
     reserved = (*SUMMARY_LEAD, *SUMMARY_TAIL, *last.values())
-    columns = [table.find(name, "by") for name in given.by]
-    return {
-        column: table.titles[column] + " (factor)" * (table.names[column] in reserved)
-        for column in columns
-        if column not in last
-    } | last
+    names = {}
+    for column in (table.find(name, "by") for name in given.by):
+        if column not in last:
+            title = table.titles[column]
+            names[column] = f"{title} (factor)" if table.names[column] in reserved else title
+    return names | last
 
 
 def _methods(
@@ -141,31 +145,6 @@ def _methods(
     return methods, names
 
 
-def _replicates(
-    table: InputTable, cells: NDArray[np.intp], column: list[int], used: list[int], keys: list[int]
-) -> NDArray[np.intp]:
-    """Number each row's replicate, and refuse duplicates.
-
-    Without a column of replicates every row gets its own number, so none are paired by position.
-    """
-    if not column:
-        return np.arange(len(table))
-
-    def repeats(numbers: NDArray[np.intp]) -> tuple[Any, Any]:
-        order = np.lexsort([numbers, cells])
-        same = np.flatnonzero((np.diff(numbers[order]) == 0) & (np.diff(cells[order]) == 0))
-        return order[same], order[same + 1]
-
-    numbers = read_labels(table, column[0])[0]
-    first, second = repeats(numbers)
-    if first.size and isinstance(table, Stacked):
-        table.notes.append("The files repeat replicate numbers, so each counts as a further batch.")
-        first, second = repeats(numbers := combined([table.part_of, numbers]))
-    if first.size:
-        raise _duplicates(table, first, second, [*keys, *column], used)
-    return numbers
-
-
 def _truths(table: InputTable, given: Columns, coded: list[_Coded]) -> Floats:
     if not given.estimand:
         raise InputError(f"true values by name need {option('estimand')}, the column of the names")
@@ -189,7 +168,8 @@ def _null_at(
     table: InputTable, given: Mapping[str, Any], factors: dict[int, str], coded: list[_Coded]
 ) -> dict[str, Label]:
     """Find the levels at which the null hypothesis holds, as the table spells them."""
-    levels, found = {column: own for column, (_, own) in zip(factors, coded, strict=True)}, {}
+    levels = {column: labels for column, (_, labels) in zip(factors, coded, strict=True)}
+    found = {}
     for name, level in given.items():
         if (column := table.find(name, "null_at")) not in factors:
             raise InputError(
@@ -197,7 +177,9 @@ def _null_at(
             )
         text, number = tidy(level_text(level)).casefold(), as_number(level_text(level))
         same = [
-            own for own in levels[column] if own == number or level_text(own).casefold() == text
+            label
+            for label in levels[column]
+            if label == number or level_text(label).casefold() == text
         ]
         if len(same) != 1:
             raise InputError(
@@ -209,7 +191,7 @@ def _null_at(
 
 
 def _key_column(table: InputTable, name: str | None, keyword: str, factors: list[int]) -> list[int]:
-    """Find the column that was named, or else one with the usual name, as a list of 0 or 1."""
+    """List the column that was named, or else the first with the usual name, if there is one."""
     if name is not None:
         return [table.find(name, keyword)]
     found = [i for usual in _USUAL[keyword] for i in table.search(usual) if i not in factors]
@@ -230,41 +212,8 @@ def _baseline(table: InputTable, name: str, methods: list[str], is_paired: bool)
     return name if name in methods else loose[0]
 
 
-def _duplicates(
-    table: InputTable, first: Any, second: Any, keys: list[int], used: list[int]
-) -> InputError:
-    def cells(column: int, rows: Any) -> list[Any]:
-        return table.columns[column].take(rows[:1000]).to_pylist()
-
-    shared = {table.titles[i]: cells(i, first)[0] for i in keys}
-    # A forgotten factor tells duplicates apart, and has far fewer levels than there are rows.
-    candidates = [
-        f'"{name}"'
-        for column, name in enumerate(table.titles)
-        if column not in used and cells(column, first) != cells(column, second)
-        if 2 * len(table.text(column).unique()) <= len(table)
-    ]
-    cure = (
-        f"Is a {option('by')} or {option('method')} missing, for {listing(candidates)}?"
-        if candidates
-        else "Remove one"
-    )
-    return InputError(
-        f"{table.path}: duplicate rows: {table.where(first[0])} and {table.where(second[0])} "
-        f"both have {describe(shared)}. {cure}"
-    )
-
-
-def _repeated_draws(table: InputTable, first: int, second: int) -> InputError:
-    return InputError(
-        f"{table.path}: draws repeat: {table.where(second)} has the value of {table.where(first)}, "
-        "and more rows do so than chance allows. Copies would make every MCSE too small. Were "
-        "several batches run from one seed? Remove the copies, or run them again from other seeds"
-    )
-
-
 def _rows(members: Any, replicates: Any, outputs: dict[str, Floats]) -> Rows:
     size = len(members)
-    own = {name: values[members] for name, values in outputs.items()}
+    columns = {name: values[members] for name, values in outputs.items()}
     unknown = np.full(size, None, object), np.full(size, np.nan)
-    return Rows(replicates[members] + 1, np.zeros(size, np.int8), *unknown, own)
+    return Rows(replicates[members] + 1, np.zeros(size, np.int8), *unknown, columns)

@@ -41,12 +41,12 @@ def frame_of(path: Path, content: bytes, sheet: str | None) -> pd.DataFrame:
             return part and rdata.conversion.convert(replace(parsed, object=part), classes)
 
     objects = dict(_named(parsed.object, convert)) if is_workspace else {"": parsed.object}
-    frames = {
-        name: one
-        for name, one in objects.items()
-        if "data.frame"
-        in np.ravel(convert(dict(_named(one.attributes, convert)).get("class"))).tolist()
-    }
+
+    def is_frame(part: RObject) -> bool:
+        class_names = convert(dict(_named(part.attributes, convert)).get("class"))
+        return "data.frame" in np.ravel(class_names).tolist()
+
+    frames = {name: part for name, part in objects.items() if is_frame(part)}
     if not frames:
         raise InputError(
             f"{path}: this holds no data frame. Save as.data.frame(x), or for a time series "
@@ -102,7 +102,8 @@ def _clock_times(fields: Mapping[str, Any], _: Attributes) -> Any:
 
 def _flattened(name: str, column: Any) -> dict[str, Any]:
     """A matrix in a column becomes the columns ci.1, ci.2 and so on. A list becomes none."""
-    if getattr(column, "ndim", 0) != 2:
-        return {name: column} if getattr(column, "ndim", 0) == 1 else {}
+    dimensions = getattr(column, "ndim", 0)
+    if dimensions != 2:
+        return {name: column} if dimensions == 1 else {}
     parts = np.asanyarray(column).T
     return {f"{name}.{at}" if len(parts) > 1 else name: part for at, part in enumerate(parts, 1)}

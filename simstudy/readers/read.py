@@ -15,12 +15,14 @@ from simstudy.readers.table import InputTable
 from simstudy.readers.text import from_text
 from simstudy.readers.text_layout import SEPARATORS, WHOLE_LINE
 
+# A file's format is known by its first bytes.
 _PACKINGS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     b"\x1f\x8b": gzip.open,
     **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
 }
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx and .xls
+_R_OBJECT, _R_WORKSPACE = b"X\n\0", b"RDX"
 
 
 def read_table(
@@ -62,9 +64,9 @@ def _read(path: Path, content: bytes, sheet: str | None, header: int | None) -> 
         from simstudy.readers.excel import sheet_as_csv
 
         return from_text(path, sheet_as_csv(path, content, sheet), (",", WHOLE_LINE), header)
-    if sheet is not None and not content.startswith(b"RDX"):
+    if sheet is not None and not content.startswith(_R_WORKSPACE):
         raise InputError(f"{path}: this is no workbook, so it has no {option('sheet')}")
-    is_r = content.startswith((b"X\n\0", b"RDX"))
+    is_r = content.startswith((_R_OBJECT, _R_WORKSPACE))
     # Stata's files are unmarked before its version 13.
     is_stata = content.startswith(b"<stata_dta>") or ".dta" in map(str.lower, path.suffixes[-2:])
     if not (is_r or is_stata or content.startswith(b"PAR1")):

@@ -1,21 +1,18 @@
 """Refuse results in which a factor that nobody named would be pooled."""
 
 import math
-import re
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from simstudy.core.errors import InputError, listing, option
+from simstudy.readers.groups import VARIED, Codes, codes_of, combined, holds_row_names, is_varied
 from simstudy.readers.table import InputTable
 
-_MOST_GROUPS = 0.75  # of the groups, for a split to be even
+_MOST_GROUPS = 0.75  # the share of the groups that must be full, for a split to be even
 _NEARLY_FULL = 0.8  # of the largest group, since failed replicates may have been dropped
-
-Codes = NDArray[np.intp]
 
 
 class _Split(NamedTuple):
@@ -24,36 +21,6 @@ class _Split(NamedTuple):
     groups: int
     name: str
     is_planned: bool
-
-
-def codes_of(table: InputTable, column: int) -> Codes:
-    """Code a column's levels as integers, to see how it groups the rows."""
-    cells = table.text(column)
-    if _holds_row_names(table, column) and _is_varied(cells) and not table.numeric_share(column):
-        cells = pc.replace_substring_regex(cells, r"\.?\d+", "")  # as in run1.a, run1.b, run2.a
-    codes = cells.combine_chunks().dictionary_encode().indices.to_numpy().astype(int)
-    # A label may be written only at the head of its block, as merged cells are saved.
-    heads = np.flatnonzero(pc.not_equal(cells, "").to_numpy())
-    blocks = np.diff(heads, append=codes.size)
-    if heads.size > 1 and heads[0] == 0 and 2 * blocks.min() > blocks.max():
-        return np.repeat(codes[heads], blocks)
-    return codes
-
-
-def _holds_row_names(table: InputTable, column: int) -> bool:
-    return bool(re.fullmatch(r"column \d+", table.titles[column]))
-
-
-def _is_varied(cells: Any) -> bool:
-    return len(cells.unique()) >= 0.75 * len(cells)
-
-
-def combined(codes: list[Any]) -> Codes:
-    """Give each row a number for its combination of codes, counting only those that occur."""
-    numbers = np.zeros(len(codes[0]), np.intp)
-    for own in codes:
-        numbers = np.unique(numbers * (int(own.max()) + 1) + own, return_inverse=True)[1]
-    return numbers
 
 
 def refuse_hidden(
@@ -69,17 +36,16 @@ def refuse_hidden(
     # Replicate numbers that start again split evenly too, but into many small groups.
     most_groups, splits = math.sqrt(len(table) * (int(cells.max()) + 1)), []
     for column, name in enumerate(table.titles):
-        is_unnamed = _holds_row_names(table, column)
-        if column in used or (not is_unnamed and _is_varied(table.columns[column])):
+        is_unnamed = holds_row_names(table, column)
+        if column in used or (not is_unnamed and is_varied(table.columns[column])):
             continue
-        count = (levels := codes_of(table, column)).max() + 1
+        levels = codes_of(table, column)
+        count = levels.max() + 1
         # Row numbers start again with each batch, and name no scenario.
         is_numbering = is_unnamed and count**2 > len(table) and table.numeric_share(column)
-        if (
-            is_numbering
-            or count >= 0.75 * len(table)
-            or not (split := _split(name, pooled, levels, is_sorted))
-        ):
+        if is_numbering or count >= VARIED * len(table):
+            continue
+        if not (split := _split(name, pooled, levels, is_sorted)):
             continue
         # Ignoring the replicates' numbers leaves single rows, among which no design could show.
         whole = _split(name, cells, levels, is_sorted) if ignored and not split.is_planned else None

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from simstudy.core.design import fits, level_text
 from simstudy.core.errors import InputError, option, suggest
 from simstudy.readers.margins import refuse_summaries, with_plain_row_names, without_total
-from simstudy.readers.numbers import as_number
+from simstudy.readers.numbers import EXACT_BELOW, as_number
 from simstudy.readers.table import InputTable, tidy
 
 FILE = "file"
@@ -38,9 +38,9 @@ class Stacked(InputTable):
 
     def refuse(self, column: int, row: int | np.intp, problem: str) -> InputError:
         part, row = self._origin(row)
-        if not (own := part.search(self.titles[column])):
+        if not (columns := part.search(self.titles[column])):
             return InputError(f"{part.path}: its name {problem}")
-        return part.refuse(own[0], row, problem)
+        return part.refuse(columns[0], row, problem)
 
     def numbers(self, column: int, may_have_stars: bool = False) -> NDArray[np.float64]:
         name = self.titles[column]
@@ -67,12 +67,12 @@ def selected(
 def _rows_where(parts: list[InputTable], name: str, levels: Sequence[Any]) -> list[InputTable]:
     def meaning(text: str) -> float | str:
         number = as_number(text)
-        if number is None or not abs(number) < 2**53:
+        if number is None or not abs(number) < EXACT_BELOW:
             return tidy(text)
         return number if number.is_integer() else float(f"{number:.14g}")  # 0.1 + 0.2 is 0.3
 
     cells = [part.text(part.find(name, "where")) for part in parts]
-    present = {text: meaning(text) for own in cells for text in own.unique().to_pylist()}
+    present = {text: meaning(text) for column in cells for text in column.unique().to_pylist()}
     wanted = {text: meaning(text) for text in map(level_text, levels)}
     for text, level in wanted.items():
         if not any(fits({name: known}, {name: level}) for known in present.values()):
@@ -81,8 +81,8 @@ def _rows_where(parts: list[InputTable], name: str, levels: Sequence[Any]) -> li
     choice = {name: list(wanted.values())}
     kept = pa.array([text for text in present if fits({name: present[text]}, choice)], pa.string())
     return [
-        part.take(np.flatnonzero(pc.is_in(own, kept).to_numpy()))
-        for part, own in zip(parts, cells, strict=True)
+        part.take(np.flatnonzero(pc.is_in(column, kept).to_numpy()))
+        for part, column in zip(parts, cells, strict=True)
     ]
 
 
@@ -102,27 +102,15 @@ def _stacked(parts: list[InputTable]) -> Stacked:
         if name or all(_has_labels(part, title) for part in parts)
     ]
     for part in parts:
-        for one, other in ((part, parts[0]), (parts[0], part)):
-            if absent := [name for name in one.names if name and len(other.search(name)) != 1]:
-                problem = f'needs one column "{absent[0]}", to go with {one.path}'
+        for table, other in ((part, parts[0]), (parts[0], part)):
+            if absent := [name for name in table.names if name and len(other.search(name)) != 1]:
+                problem = f'needs one column "{absent[0]}", to go with {table.path}'
                 raise InputError(f"{other.path} {problem}")
     texts = [[part.text(part.search(name)[0]) for name in names] for part in parts]
-    named = [
-        [one for one, name in zip(own, names, strict=True) if name in parts[0].names]
-        for own in texts
-    ]
-    seen: dict[tuple[Any, ...], int] = {}
-    for index, own in enumerate(named):
-        start = tuple(tuple(column[:50].to_pylist()) for column in own)
-        if (
-            (first := seen.setdefault(start, index)) != index
-            and len(parts[index])
-            and own == named[first]
-        ):
-            raise InputError(f"{parts[index].path} has the same rows as {parts[first].path}")
+    _refuse_copies(parts, names, texts)
     columns = [
-        pa.chunked_array([chunk for own in same for chunk in own.chunks], pa.string())
-        for same in zip(*texts, strict=True)
+        pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks], pa.string())
+        for pieces in zip(*texts, strict=True)
     ]
     if not parts[0].search(FILE):
         names.append(FILE)
@@ -130,3 +118,17 @@ def _stacked(parts: list[InputTable]) -> Stacked:
     notes = list(dict.fromkeys(note for part in parts for note in part.notes))
     path = f"{parts[0].path} and {len(parts) - 1} more"
     return Stacked(path, names, columns, None, None, notes=notes, na=parts[0].na, parts=parts)
+
+
+def _refuse_copies(
+    parts: list[InputTable], names: list[str], texts: list[list[pa.ChunkedArray]]
+) -> None:
+    """Refuse two files with the same rows. `texts` has each one's columns, in order of `names`."""
+    named = [at for at, name in enumerate(names) if name in parts[0].names]  # so not row names
+    contents = [[columns[at] for at in named] for columns in texts]
+    seen: dict[tuple[Any, ...], int] = {}  # files by their first rows, which are quick to compare
+    for index, columns in enumerate(contents):
+        start = tuple(tuple(column[:50].to_pylist()) for column in columns)
+        first = seen.setdefault(start, index)
+        if first != index and len(parts[index]) and columns == contents[first]:
+            raise InputError(f"{parts[index].path} has the same rows as {parts[first].path}")

@@ -75,18 +75,19 @@ class InputTable:
 
     def refuse(self, column: int, row: int | np.intp, problem: str) -> InputError:
         """Build an error that quotes a cell and its place, for the caller to raise."""
-        place = f"{self.path}:" + (
-            f" {self.where(int(row))}" if self.lines is None else str(self.lines[row])
-        )
+        if self.lines is None:
+            place = f"{self.path}: {self.where(int(row))}"
+        else:
+            place = f"{self.path}:{self.lines[row]}"
         cell = str(self.columns[column][int(row)].as_py())[:60]
         return InputError(f'{place}: "{cell}" in the column "{self.titles[column]}" {problem}')
 
     def search(self, name: str) -> list[int]:
         """The columns of that name, or else of that name in another letter case or header row."""
-        exact = [index for index, own in enumerate(self.names) if own == name]
+        exact = [index for index, title in enumerate(self.names) if title == name]
         wanted = tidy(name).casefold()
         loose = (
-            [index for index, own in enumerate(names) if tidy(own).casefold() == wanted]
+            [index for index, title in enumerate(names) if tidy(title).casefold() == wanted]
             for names in (self.names, *self.aliases, self.titles)
         )
         return exact or next(filter(None, loose), [])
@@ -141,9 +142,9 @@ class InputTable:
         marks = [self.decimal] if self.decimal else ["point", "comma"]
         valid = {mark: numbers.is_number(cells, mark) for mark in marks}
         readings = {
-            mark: numbers.parse(cells, own, mark)
-            for mark, own in valid.items()
-            if (own | missing).all()
+            mark: numbers.parse(cells, is_valid, mark)
+            for mark, is_valid in valid.items()
+            if (is_valid | missing).all()
         }
         if not readings:
             best = max(valid, key=lambda mark: valid[mark].sum())
@@ -167,6 +168,7 @@ class InputTable:
             return "point"
         if len(self._marks_shown) == 1:
             return next(iter(self._marks_shown))
+        # A file with decimal commas usually has semicolons between its fields.
         if has_comma == (self.separator == ";") and not has_hundreds:
             return "comma" if has_comma else "point"
         problem = (
@@ -176,12 +178,15 @@ class InputTable:
 
     @cached_property
     def _marks_shown(self) -> set[str]:
+        """The decimal marks that the table's other numbers show beyond doubt."""
         marks = set()
         for column in self.columns:
             if pa.types.is_string(column.type):
                 cells = pc.fill_null(column[:_SAMPLE], "")
                 point, comma = (numbers.is_number(cells, mark) for mark in ("point", "comma"))
                 if all(point | comma | numbers.matches(cells, numbers.MISSING)):
-                    marks |= {"point"} if any(point & ~comma) else set()
-                    marks |= {"comma"} if any(comma & ~point) else set()
+                    if any(point & ~comma):
+                        marks.add("point")
+                    if any(comma & ~point):
+                        marks.add("comma")
         return marks

@@ -18,9 +18,9 @@ from simstudy.readers.numbers import is_gap, is_value
 from simstudy.readers.table import InputTable
 from simstudy.readers.text_layout import Layout, Record, is_comment, layout_of, records
 
-_SAMPLE_LINES = 500
-_TOP_ROWS = 20
-_CHUNK_CELLS = 200_000
+_SAMPLE_LINES = 500  # from which the layout is found
+_TOP_ROWS = 20  # kept as they are, since a published table may have several rows of headings
+_CHUNK_CELLS = 200_000  # converted at a time
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _NUMERAL = re.compile(r"[-+−]?\.?\d")
 _NOTE = re.compile(r"# |(sources?|notes?)\b.*:", re.IGNORECASE)
@@ -30,7 +30,8 @@ def from_text(
     path: Path, content: bytes, separators: Iterable[str], header: int | None
 ) -> InputTable:
     """Read a delimited text table, detecting its encoding, separator and header."""
-    # Given next to nothing to judge the prose by, it takes the first encoding that decodes it all.
+    # These settings stop the library from judging the prose, so it takes the first encoding that
+    # decodes the whole file.
     match = charset_normalizer.from_bytes(
         content, steps=1, chunk_size=1, threshold=1, cp_isolation=_ENCODINGS
     ).best()
@@ -48,7 +49,7 @@ def from_text(
     if header and not "".join(sample[header - 1 : header]).strip():
         raise InputError(f"{path}:{header}: there are no names here for {option('header')}")
     layouts = filter(None, (layout_of(sample, separator, header) for separator in separators))
-    if not (layout := max(layouts, key=lambda one: one.score, default=None)):
+    if not (layout := max(layouts, key=lambda candidate: candidate.score, default=None)):
         raise InputError(f"{path}: the file has no rows")
     refuse_shape(path, 0, layout.width)
     notes: list[str] = []
@@ -88,7 +89,8 @@ def _body(path: Path, lines: Iterator[str], layout: Layout, notes: list[str]) ->
     below = ("" if number < layout.first_line else text for number, text in enumerate(lines, 1))
     try:
         for line, row in records(below, layout.separator, strict=True):
-            is_apart, previous = line > previous + 1 or bool(footer), line
+            is_apart = line > previous + 1 or bool(footer)  # from the data, by an empty line
+            previous = line
             if row == layout.names:
                 continue
             if layout.separator == " " and _ends_in_a_remark(row, width):
@@ -128,7 +130,7 @@ def _read_cells(
     while chunk := list(itertools.islice(rows, _CHUNK_CELLS // width)):
         numbers.append(np.array([line for line, _ in chunk]))
         columns = zip(*(row for _, row in chunk), strict=True)
-        chunks.append([pc.utf8_trim_whitespace(pa.array(one, pa.string())) for one in columns])
+        chunks.append([pc.utf8_trim_whitespace(pa.array(cells, pa.string())) for cells in columns])
     if not chunks:
         raise InputError(f"{path}: the table has a header but no rows")
     return [pa.chunked_array(parts) for parts in zip(*chunks, strict=True)], np.concatenate(numbers)
@@ -141,7 +143,7 @@ def _align(
     missing, size = layout.width - len(names), len(columns[0])
     if missing < 0 and not any(names[missing:]):
         return names[:missing]
-    if missing > 0 and all(pc.all(pc.equal(one, "")).as_py() for one in columns[-missing:]):
+    if missing > 0 and all(pc.all(pc.equal(column, "")).as_py() for column in columns[-missing:]):
         return names + [""] * missing
     if missing == 1 and pc.count_distinct(columns[0]).as_py() == size:  # R's row names
         counts = columns[0].to_pylist() == [str(number) for number in range(1, size + 1)]

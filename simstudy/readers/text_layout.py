@@ -58,11 +58,12 @@ class _Columns:
     def __init__(self, body: list[list[str]], width: int) -> None:
         columns = [[row[at] for row in body] for at in range(width)]
         self.width = width
-        self.filled = sum(2 * sum(map(bool, cells)) > len(body) for cells in columns)
+        self.filled = sum(2 * sum(map(bool, cells)) > len(body) for cells in columns)  # how many
         self.numeric = [
             at for at, cells in enumerate(columns) if 2 * sum(map(is_value, cells)) > len(body)
         ]
         self.keys = [at for at in self.numeric if _says_which_row(columns[at])]
+        # The texts in each column that has no blanks, and that stands before a numeric one.
         self.labels = {
             at: set(columns[at])
             for at in range(max(self.numeric, default=0))
@@ -93,7 +94,8 @@ class _Columns:
             return False
         if len(row) != self.width or any(row[at] in ("", "-") for at in (*self.labels, *self.keys)):
             return True
-        # Estimates may happen to run 1, 2, 3, but a failure has the same word in every column.
+        # A word in a key is not enough, since estimates that happen to run 1, 2, 3 pass for a key.
+        # But a failed replicate has the same word in every column, and a heading has several.
         words = self.words(row)
         return len(set(words)) > 1 and any(row[at].strip() in words for at in self.keys)
 
@@ -109,11 +111,7 @@ def _says_which_row(cells: list[str]) -> bool:
 
 def layout_of(lines: list[str], separator: str, header: int | None) -> Layout | None:
     """Find the header and the data under one separator. A `header` of 0 says there is none."""
-    uncommented = (
-        line.lstrip("# ") if number == header else "\n" if is_comment(line) else line
-        for number, line in enumerate(lines, 1)
-    )
-    everything = list(records(uncommented, separator))
+    everything = list(records(_uncommented(lines, header), separator))
     if not (rows := [(line, row) for line, row in everything if line >= (header or 0)]):
         return None
     with_values = [row for _, row in rows if any(map(is_value, row[:50]))]
@@ -124,10 +122,7 @@ def layout_of(lines: list[str], separator: str, header: int | None) -> Layout | 
     columns = _Columns([row for row in with_values if len(row) == width][-50:], width)
     line, names = rows[0]
     if columns.numeric and not header:
-        above = lines[line - 2] if line > 1 else ""  # NumPy writes its header as a comment
-        comment = next(records([above.lstrip("# ")], separator), (0, []))[1]
-        is_named = len(comment) == width and not columns.values(comment)
-        line, names = _header(rows, columns) or ((line - 1, comment) if is_named else (0, []))
+        line, names = _header(rows, columns) or _header_in_comment(lines, line, separator, columns)
     fits = len(names) == width
     if header == 0:
         line, names = 0, []
@@ -137,11 +132,33 @@ def layout_of(lines: list[str], separator: str, header: int | None) -> Layout | 
     cells = dict(everything)
     upper = takewhile(cells.__contains__, range(line - 1, 0, -1))
     aliases = [cells[number] for number in (*units, *upper) if len(cells[number]) == width]
-    mostly_data = 2 * sum(len(row) > width // 2 and columns.values(row) > 0 for _, row in rows)
-    share = len(columns.numeric) / (columns.filled or 1)
-    score = Score(mostly_data >= len(rows), bool(columns.numeric), fits, share, width)
-    stripped, first_line = [name.strip() for name in names] or None, max([line, *units]) + 1
-    return Layout(separator, width, stripped, aliases, line, first_line, score)
+    data_rows = sum(len(row) > width // 2 and columns.values(row) > 0 for _, row in rows)
+    score = Score(
+        is_mostly_data=2 * data_rows >= len(rows),
+        has_numbers=bool(columns.numeric),
+        header_fits=fits,
+        numeric_share=len(columns.numeric) / (columns.filled or 1),
+        width=width,
+    )
+    stripped = [name.strip() for name in names] or None
+    return Layout(separator, width, stripped, aliases, line, max([line, *units]) + 1, score)
+
+
+def _uncommented(lines: list[str], header: int | None) -> Iterator[str]:
+    """Blank out the comments, but for one that the user says is the header."""
+    for number, line in enumerate(lines, 1):
+        if number == header:
+            yield line.lstrip("# ")
+        else:
+            yield "\n" if is_comment(line) else line
+
+
+def _header_in_comment(lines: list[str], first: int, separator: str, columns: _Columns) -> Record:
+    """Read the comment above the `first` row as a header, as NumPy writes it, or give line 0."""
+    above = lines[first - 2] if first > 1 else ""
+    _, names = next(records([above.lstrip("# ")], separator), (0, []))
+    is_header = len(names) == columns.width and not columns.values(names)
+    return (first - 1, names) if is_header else (0, [])
 
 
 def _header(rows: list[Record], columns: _Columns) -> Record | None:
@@ -154,10 +171,11 @@ def _header(rows: list[Record], columns: _Columns) -> Record | None:
         return len(columns.words(row)), any(row[1:]), line + 1 in numbers
 
     named = [(line, row) for line, row in top if not (is_value(row[0]) or columns.has_labels(row))]
-    if fitting := [one for one in named if len(one[1]) == columns.width and columns.words(one[1])]:
+    of_width = [(line, row) for line, row in named if len(row) == columns.width]
+    if fitting := [(line, row) for line, row in of_width if columns.words(row)]:
         return max(fitting, key=fitness)
     # A header of another width is the last such line, since titles have any width.
-    others = [one for one in named if columns.width / 2 <= len(one[1]) != columns.width]
+    others = [(line, row) for line, row in named if columns.width / 2 <= len(row) != columns.width]
     return others[-1] if others and not columns.values(others[-1][1]) else None
 
 

@@ -34,7 +34,8 @@ class Problem(NamedTuple):
     def setting(self, name: str, value: Setting) -> float:
         if not isinstance(value, Mapping):
             return value
-        if (key := self.name if self.name in value else str(self.d)) not in value:
+        key = self.name if self.name in value else str(self.d)
+        if key not in value:
             raise ValueError(f'{name} has no value for d = {self.d} or the target "{self.name}"')
         return value[key]
 

@@ -43,7 +43,7 @@ def find_target(name: str, d: int) -> Function:
     file, _, function = name.rpartition(":")
     known = runpy.run_path(file) if file else _TARGETS
     if function not in known:
-        names = [one for one, value in known.items() if callable(value)]
+        names = [key for key, value in known.items() if callable(value)]
         raise ValueError(f'there is no target "{name}".{suggest(function, names)}')
     if _ONLY_DIMENSION.get(name, d) != d:
         raise ValueError(f'the target "{name}" needs d = {_ONLY_DIMENSION[name]}, not {d}')

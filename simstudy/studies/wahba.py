@@ -97,7 +97,7 @@ def start_only(
         initialise.giordano(search_rng, t, data.y, m, h=1, rank_tolerance=0)
         for _ in range(searches)
     ]
-    minima = [train(one.network, t, data.y, "varpro").loss for one in (first, *others)]
+    minima = [train(initial.network, t, data.y, "varpro").loss for initial in (first, *others)]
     return {
         "start_loss": first.loss,
         "gap": first.loss - min(minima),

@@ -12,10 +12,14 @@ from simstudy.networks.checks import Floats
 
 ABSENT = 1e-9  # the prior SD of a weight that is held at 0
 INTERCEPT, SLOPE = 3.0, 1.0  # the prior SDs of the line
-# In log evidence. Each neuron must earn its place, or noise would make steps. Busy ones after the
-# first get a credit, as their network has many more modes than the search finds. In correlated
-# noise they would chase whichever turns the starts met first, so they pay by its square.
-_NEURON_COST, _BUSY_CREDIT, _CORRELATION_COST = 1.0, 2.5, 10.0
+# These three adjust the log evidence. Each neuron must earn its place, or noise would make steps.
+_NEURON_COST = 1.0
+# A busy neuron is one whose weights the data determine. Each after the first gets a credit, as its
+# network has many more modes than the search finds.
+_BUSY_CREDIT = 2.5
+# In correlated noise, neurons would chase whichever turns the starts met first. So each after the
+# first also pays this much, times the square of the autocorrelation.
+_CORRELATION_COST = 10.0
 
 
 class Points(NamedTuple):
@@ -69,6 +73,7 @@ class Candidate:
 
 
 def _principal(hessian: Floats, prior: Floats) -> tuple[Floats, Floats]:
+    """Return the posterior's curvatures and their axes, with the weights in units of prior SDs."""
     curvatures, axes = np.linalg.eigh(hessian * prior * prior[:, None])
     return np.maximum(curvatures, 1), axes  # the prior alone gives 1
 
@@ -78,10 +83,12 @@ def trained(start: Floats, prior: Floats, points: Points) -> Candidate:
 
     The evidence is Laplace's approximation, with our own costs and credits for neurons.
     """
-    weights, normal = np.where(prior > ABSENT, start, 0), np.zeros((start.size + 1, start.size))
+    weights = np.where(prior > ABSENT, start, 0)
+    normal = np.zeros((start.size + 1, start.size))  # gets the Hessian, and then the gradient
     cost = penalised.minimise(weights, prior**-2, *points, normal)
     curvatures = np.maximum(np.linalg.eigvalsh(normal[:-1] * prior * prior[:, None]), 1)
-    m, busy = start.size // 3, max(1, (np.sum(1 - 1 / curvatures) - 2) / 3)
+    m = start.size // 3
+    busy = max(1, (np.sum(1 - 1 / curvatures) - 2) / 3)  # the line takes 2 df, and a neuron 3
     cost += _NEURON_COST * m + _CORRELATION_COST * points.autocorrelation**2 * max(0, m - 1)
     # Each order of the neurons is a mode of its own, but for idle ones, which the prior places.
     modes = math.lgamma(1 + busy) + _BUSY_CREDIT * (busy - 1)
@@ -91,4 +98,4 @@ def trained(start: Floats, prior: Floats, points: Points) -> Candidate:
 
 def shares(candidates: list[Candidate]) -> Floats:
     """Return the candidates' weights in the average, in proportion to their evidence."""
-    return softmax([one.evidence for one in candidates])
+    return softmax([candidate.evidence for candidate in candidates])

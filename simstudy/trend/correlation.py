@@ -15,8 +15,9 @@ _PRIOR = np.log([_AUTOCORRELATIONS.size - 1, *np.ones(_AUTOCORRELATIONS.size - 1
 # raises the correlation again. A cap stops the spiral.
 _CAP, _CAP_IF_RESTLESS = 0.55, 0.8
 _WAVES = 30  # cosines, as many as ten neurons have weights
-_RESTLESS = 0.45  # the correlation about those waves
-_SLIGHT = 0.1
+_RESTLESS = 0.45  # the correlation about those waves, above which a series has too many swings
+_SLIGHT = 0.1  # a correlation, or a fall in it, that calls for no new search
+_BEST_FEW = 5  # candidates
 
 
 def allow_for_correlation(
@@ -26,8 +27,12 @@ def allow_for_correlation(
 
     Returns the candidates, the points as they were last trained on, and the uncapped correlation.
     """
-    # A network without biases is too stiff to follow noise, and its own misfit would pass for it.
-    cap = _CAP_IF_RESTLESS if _is_restless(points) else _CAP if search.biases else 0.0
+    if _is_restless(points):
+        cap = _CAP_IF_RESTLESS
+    elif search.biases:
+        cap = _CAP
+    else:  # such a network is too stiff to follow noise, and its own misfit would pass for it
+        cap = 0.0
     # The seed has no say in the even networks, so it has none in this first estimate.
     autocorrelation = _about_the_best(search.even(points) or candidates, points)
     for _ in range(2):
@@ -52,7 +57,7 @@ def widening(points: Points, freedom: float, autocorrelation: float) -> float:
     # The power of the true noise over that of the assumed, at the frequencies that the fit follows.
     cosines = np.cos(np.linspace(0, np.pi * freedom / points.t.size, 20))
     assumed, true = (
-        1 / (1 + one**2 - 2 * one * cosines) for one in (points.autocorrelation, autocorrelation)
+        1 / (1 + rho**2 - 2 * rho * cosines) for rho in (points.autocorrelation, autocorrelation)
     )
     return float(student * np.sqrt(true.sum() / assumed.sum() * points.counted / left))
 
@@ -72,10 +77,9 @@ def _about_the_best(candidates: list[Candidate], points: Points) -> float:
     A flexible fit absorbs slow noise, so its residuals correlate too little. The evidence under
     AR(1) noise allows for that.
     """
-    evidence = (
-        np.array([_evidence_by_autocorrelation(one, points) for one in candidates[:5]]) + _PRIOR
-    )
-    return round(float(shares(candidates[:5]) @ softmax(evidence, axis=1) @ _AUTOCORRELATIONS), 2)
+    best = candidates[:_BEST_FEW]
+    evidence = np.array([_evidence_by_autocorrelation(candidate, points) for candidate in best])
+    return round(float(shares(best) @ softmax(evidence + _PRIOR, axis=1) @ _AUTOCORRELATIONS), 2)
 
 
 def _about_any(candidates: list[Candidate], points: Points) -> float:
@@ -83,15 +87,17 @@ def _about_any(candidates: list[Candidate], points: Points) -> float:
 
     The band then widens where the swings could as well be noise.
     """
-    evidence = np.array([_evidence_by_autocorrelation(one, points) for one in candidates])
-    for one, row in zip(candidates, evidence, strict=True):
-        row += one.evidence - np.interp(points.autocorrelation, _AUTOCORRELATIONS, row)
+    evidence = np.array(
+        [_evidence_by_autocorrelation(candidate, points) for candidate in candidates]
+    )
+    for candidate, row in zip(candidates, evidence, strict=True):
+        row += candidate.evidence - np.interp(points.autocorrelation, _AUTOCORRELATIONS, row)
     return round(float(softmax(evidence + _PRIOR).sum(axis=0) @ _AUTOCORRELATIONS), 2)
 
 
 def _evidence_by_autocorrelation(candidate: Candidate, points: Points) -> Floats:
     """Return a candidate's log evidence, up to a constant, at each autocorrelation of the grid."""
-    t, y, sqrt_weights = points[:3]
+    t, y, sqrt_weights = points.t, points.y, points.sqrt_weights
     rows = np.column_stack([candidate.jacobian(t) * candidate.prior, y - candidate(t)])
     rows *= sqrt_weights[:, None]
     cross, autocorrelation = rows[1:].T @ rows[:-1], _AUTOCORRELATIONS[:, None, None]

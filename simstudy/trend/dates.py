@@ -1,4 +1,4 @@
-"""Read dates in their usual spellings, and choose between day first and month first."""
+"""Read a table's columns as dates, and refuse those whose meaning is unclear."""
 
 import re
 from typing import Any
@@ -10,29 +10,12 @@ from numpy.typing import NDArray
 from simstudy.core.errors import InputError, option
 from simstudy.readers.numbers import matches
 from simstudy.readers.table import InputTable
-from simstudy.trend.times import DAY
+from simstudy.trend.date_spellings import Dates, readings_of
 
 _DATES = option("dates")
-Dates = NDArray[np.datetime64]
 
-_ISO = r"\d{4}-\d\d-\d\d([T ].*)?"
 # 202001, 20200131, or that with hours, minutes and seconds.
 _COMPACT = r"(1[6-9]|2[01])\d\d(0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])([0-2]\d([0-5]\d){0,2})?)?"
-_CLOCK = r"^(.*?)(?:[ t,]+(\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))? *([ap]m)?)?$"
-# Each rule rewrites a spelling as words that one of the formats can read.
-_REWRITES = (
-    (r"^(\d{4})(\d\d)(\d\d)?$", r"\1 \2 \3"),
-    (r"^(\d{4}) ?m(\d\d?)$", r"\1 \2"),
-    (r"^q(\d)[- ](\d{4})$", r"\2q\1"),
-    (r"^(\d{4})[- ]?q([1-4])$", lambda found: f"{found[1]} {3 * int(found[2]) - 2}"),
-    (r"(?<=\d)(st|nd|rd|th)\b", ""),
-    (r"^(\d+)([a-z]{3})(\d+)$", r"\1 \2 \3"),
-    (r"\bsept\b", "sep"),
-    (r"[-/., ]+", " "),
-)
-_PLAIN = ("%Y %m %d", "%Y %m", "%m %Y")
-_NAMED = ("%d %b %Y", "%b %d %Y", "%Y %b %d", "%b %Y", "%Y %b", "%d %b %y", "%b %y")
-_ORDERS = {"day-first": ("%d %m %Y", "%d %m %y"), "month-first": ("%m %d %Y", "%m %d %y")}
 _YEAR = r"(1[0-9]|2[01])\d\d(\.0)?"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _PERIODS = {
@@ -41,8 +24,9 @@ _PERIODS = {
     "months": rf"\d{{4}}([- ]?(m\d+|{_MONTH})|-\d\d)|{_MONTH}[- ]\d{{4}}",
 }
 _TIME_OF_DAY = r"\d\d?:\d\d(:\d\d(\.\d+)?)? *([ap]m)?"
+# For each unit, the names that its column may have, and its largest value.
 _CLOCK_PARTS = {"h": (r"hh?|hrs?|hours?|hora|heure|stunde", 24), "min": (r"min(ute)?s?", 59)}
-_OFFSET = r":\d\d(?:\.\d+)? ?([-+])(\d\d):?(\d\d)?$"
+_OFFSET = r":\d\d(?:\.\d+)? ?([-+])(\d\d):?(\d\d)?$"  # from UTC, as in 12:00+01:00
 _NEGLIGIBLE = 0.01  # of a series' span, for a change of its clock
 _CURE = "Write dates as 2020-01-31"
 _CLEARLY = 5  # times more even, for one order to be chosen over the other
@@ -56,7 +40,9 @@ def is_compact(table: InputTable, column: int) -> bool:
 
 def has_dates(table: InputTable, column: int) -> bool:
     cells = table.text(column).to_pandas()[~table.missing(column)][:50]
-    is_read = any(2 * (~np.isnat(one)).sum() > len(cells) for one in _readings(cells).values())
+    is_read = any(
+        2 * (~np.isnat(dates)).sum() > len(cells) for dates in readings_of(cells).values()
+    )
     return is_read or fiscal_years(table, column) is not None
 
 
@@ -73,7 +59,7 @@ def fiscal_years(table: InputTable, column: int) -> NDArray[np.float64] | None:
 def run_across(cells: list[str]) -> bool:
     """Whether a row is mostly years, quarters or months."""
     count = sum(
-        bool(re.fullmatch("|".join(_PERIODS.values()), one, re.IGNORECASE)) for one in cells
+        bool(re.fullmatch("|".join(_PERIODS.values()), cell, re.IGNORECASE)) for cell in cells
     )
     return count > max(2, len(cells) / 2)
 
@@ -103,7 +89,8 @@ def _all_match(table: InputTable, column: int, pattern: str) -> bool:
 
 def joined_dates(table: InputTable, columns: list[int], order: str | None) -> Dates:
     """Combine columns into dates: a date or its parts, and any time of day, hour or minute."""
-    clock = {at: since for at in columns if (since := _since_midnight(table, at)) is not None}
+    times = {column: _since_midnight(table, column) for column in columns}
+    clock = {column: since for column, since in times.items() if since is not None}
     calendar = [column for column in columns if column not in clock]
     if not 1 <= len(calendar) <= 3:
         raise InputError(
@@ -116,7 +103,7 @@ def joined_dates(table: InputTable, columns: list[int], order: str | None) -> Da
 
 def _since_midnight(table: InputTable, column: int) -> NDArray[np.timedelta64] | None:
     if _all_match(table, column, _TIME_OF_DAY):
-        clock = _readings("1 jan 1970 " + table.text(column).to_pandas())["day-first"]
+        clock = readings_of("1 jan 1970 " + table.text(column).to_pandas())["day-first"]
         if (unread := np.isnat(clock) & ~table.missing(column)).any():
             raise table.refuse(column, unread.argmax(), "is no time of day")
         return np.where(
@@ -142,24 +129,30 @@ def _days(table: InputTable, columns: list[int]) -> Dates:
     if missing.all():
         raise InputError(f"{table.path}: no row has every part of the {option('time')}")
     cells = [table.text(column).to_pandas().astype(object) for column in (year, part, *day)]
-    cells = [own.str.replace(r"\.0$", "", regex=True) for own in cells]
+    cells = [column.str.replace(r"\.0$", "", regex=True) for column in cells]
     cells[0] = cells[0].mask(no_year).ffill().fillna("")  # a year is often written only once
     if table.numeric_share(part) and not day:
         name = table.names[part].casefold()
         if name.startswith("q") or "quart" in name:
             cells[1] = "q" + cells[1]
-        elif not re.search(r"^(m|mm|mes|mês|mois|mnth|mth)$|mon", name) and (
-            np.nanmax(table.numbers(part)) != 12 or re.search("week|wk|day", name)
-        ):
+        elif not _holds_months(table, part):
             cure = f'If it is a "month" or a "quarter", call the column so. If not: {_CURE.lower()}'
             raise table.refuse(part, 0, f"has no clear unit. {cure}")
-    dates = _readings(cells[0].str.cat(cells[1:], sep=" "))["day-first"]
+    dates = readings_of(cells[0].str.cat(cells[1:], sep=" "))["day-first"]
     if (unread := np.isnat(dates) & ~missing).any():
         problem = "makes no date. The order is year, month or quarter, day"
         raise table.refuse(part, unread.argmax(), problem)
     if not _is_sorted(dates[~missing]):  # then a row's year need not be the one above it
         missing |= no_year
     return np.where(missing, np.datetime64("NaT", "us"), dates)
+
+
+def _holds_months(table: InputTable, column: int) -> bool:
+    """Whether numbers are months: their column is called so, or they reach 12 and no further."""
+    name = table.names[column].casefold()
+    if re.search(r"^(m|mm|mes|mês|mois|mnth|mth)$|mon", name):
+        return True
+    return np.nanmax(table.numbers(column)) == 12 and not re.search("week|wk|day", name)
 
 
 def _is_sorted(dates: Dates) -> bool:
@@ -170,7 +163,7 @@ def _is_sorted(dates: Dates) -> bool:
 def refuse_coded(table: InputTable, column: int, times: NDArray[np.float64]) -> None:
     """Refuse times like 2020.01 for a month or 202053 for a week, which jump at each new year."""
     known = times[np.isfinite(times)]
-    for scale, most in ((100, 12), (1, 53)):
+    for scale, most in ((100, 12), (1, 53)):  # months, and then weeks
         year, part = np.divmod(np.round(known * scale, 6), 100)
         fits = (year >= 1600) & (year < 2200) & (part >= 1) & (part <= most) & (part % 1 == 0)
         if fits.all() and np.unique(year).size > 1 and np.unique(part).size > 2:
@@ -209,8 +202,9 @@ def _on_local_clock(table: InputTable, utc: Dates, cells: Any) -> Dates:
 
 
 def _likeliest(table: InputTable, column: int, order: str | None) -> Dates:
+    """Read dates day first or month first: in the `order` given, or else as they fit best."""
     missing, cells = table.missing(column), table.text(column).to_pandas()
-    readings = {name: one for name, one in _readings(cells).items() if order in (None, name)}
+    readings = {name: dates for name, dates in readings_of(cells).items() if order in (None, name)}
     unread = {name: np.isnat(dates) & ~missing for name, dates in readings.items()}
     best = min(unread, key=lambda name: unread[name].sum())
     if unread[best].any():
@@ -238,44 +232,3 @@ def _likeliest(table: InputTable, column: int, order: str | None) -> Dates:
 def _unevenness(dates: Dates) -> float:
     steps = np.diff(np.unique(dates)).astype(float)
     return float(steps.max() / np.median(steps)) if steps.size else 1.0
-
-
-def _with_clock(found: re.Match[str]) -> str:
-    return f"{found[1]} {found[2]}:{found[3] or '00'}:{found[4] or '00'}"
-
-
-def _readings(cells: Any) -> dict[str, Dates]:
-    """Parse the cells both day first and month first, with NaT where that fails."""
-    cells = cells.astype(object).str.replace(r" ?(UTC|GMT)$", "", regex=True)
-    cells = cells.str.replace(r"^(\d{8})(\d\d)(\d\d)?(\d\d)?$", _with_clock, regex=True)
-    is_iso = cells.str.fullmatch(_ISO).to_numpy(bool)
-    iso = _parse(cells.where(is_iso), "ISO8601")
-    parts = cells[~is_iso].str.lower().str.extract(_CLOCK)
-    words = parts[0]
-    for pattern, replacement in _REWRITES:
-        words = words.str.replace(pattern, replacement, regex=True).str.strip()
-    hours, minutes, seconds = (parts[index].astype(float).fillna(0) for index in (1, 2, 3))
-    # A day may end at 24:00, and a minute with a leap second.
-    is_time = (minutes < 60) & (seconds < 61) & (3600 * hours + 60 * minutes + seconds <= DAY)
-    is_time &= (hours <= 12) | (parts[4] != "am")
-    words = words.where(is_time)
-    hours = hours.where(parts[4].isna(), hours % 12 + 12 * (parts[4] == "pm"))
-    clock = ((3600 * hours + 60 * minutes + seconds) * 1e6).to_numpy().round().astype("m8[us]")
-    long_names = [spelling.replace("%b", "%B") for spelling in _NAMED]
-    readings = {}
-    for name, spellings in _ORDERS.items():
-        dates = np.full(len(words), "NaT", "M8[us]")
-        for spelling in (*spellings, *_PLAIN, *_NAMED, *long_names):
-            if (left := np.isnat(dates)).any():
-                dates[left] = _parse(words[left], spelling)
-        readings[name] = iso.copy()
-        readings[name][~is_iso] = dates + clock
-    return readings
-
-
-def _parse(cells: Any, spelling: str) -> Dates:
-    dates = pd.to_datetime(cells, format=spelling, errors="coerce", utc=True).dt.tz_localize(None)
-    if "%y" in spelling:  # a series is of the past, whichever century Python prefers
-        future = dates.dt.year > pd.Timestamp.now().year + 1
-        dates = dates.where(~future, dates - pd.DateOffset(years=100))
-    return dates.to_numpy("M8[us]")

@@ -15,8 +15,8 @@ from simstudy.trend.candidates import INTERCEPT, SLOPE, Candidate, Points
 
 _SLOPE_PER_M = 2.25  # so that each neuron overlaps its neighbours
 _HEIGHTS = np.geomspace(0.03, 30, 7)  # the prior SDs to choose from
-_MOST_TURNS = 17
-_COST = 5.0  # in log evidence
+_MOST_TURNS = 17  # beyond which a network is taken to follow a cycle
+_COST = 5.0  # in log evidence, for being such a network
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,9 @@ class EvenNetwork(Candidate):
 
 
 def _design(t: Floats, m: int, paired: bool) -> Floats:
-    places = (1 + 0.7 * paired / m) * np.linspace(-1, 1, 3 * m + paired)
+    places = np.linspace(-1, 1, 3 * m)
+    if paired:  # each bump is the difference of two steps, so there is one more step
+        places = (1 + 0.7 / m) * np.linspace(-1, 1, 3 * m + 1)
     steps = expit(_SLOPE_PER_M * m * (t[:, None] - places))
     # A step loses its mean, which the intercept would otherwise have to cancel.
     columns = -np.diff(steps) if paired else steps - (1 - places) / 2
@@ -52,15 +54,11 @@ def _design(t: Floats, m: int, paired: bool) -> Floats:
 def even_network(m: int, paired: bool, points: Points) -> EvenNetwork:
     """Fit an evenly spaced network, under the prior on its heights with the most evidence."""
     rows = np.column_stack([_design(points.t, m, paired), points.y]) * points.sqrt_weights[:, None]
-    rows = np.vstack(
-        [
-            np.sqrt(1 - points.autocorrelation**2) * rows[0],
-            rows[1:] - points.autocorrelation * rows[:-1],
-        ]
-    )
+    rho = points.autocorrelation
+    rows = np.vstack([np.sqrt(1 - rho**2) * rows[0], rows[1:] - rho * rows[:-1]])  # whitened
     factor = np.asarray(np.linalg.qr(rows, mode="r"))  # the same least squares, in few rows
     design, y = factor[:, :-1], factor[:, -1]
-    priors = np.array([[*[height] * 3 * m, INTERCEPT, SLOPE] for height in _HEIGHTS])
+    priors = np.array([[*np.full(3 * m, height), INTERCEPT, SLOPE] for height in _HEIGHTS])
     left, sizes, axes = np.linalg.svd(design * priors[:, None], full_matrices=False)
     floor = LEAST_VARIANCE * points.t.size
     loss = np.full(_HEIGHTS.size, 1e-3 * (y @ y) + floor)

@@ -94,9 +94,10 @@ def _sizes(times: Floats, m: int | None, max_m: int, biases: bool) -> list[int]:
     most = min((room - 1) // 3 if biases else room // 2, distinct // 2)
     if m is not None and checks.count("m", m) > most:
         raise ValueError(f"too few points for m = {m}: these allow at most {most}")
-    return (
-        [m] if m else list(range(0 if biases else 1, min(most, checks.count("max_m", max_m)) + 1))
-    )
+    if m:
+        return [m]
+    least = 0 if biases else 1
+    return list(range(least, min(most, checks.count("max_m", max_m)) + 1))
 
 
 def _scales(times: Floats, values: Floats, biases: bool) -> tuple[Scale, Scale]:
@@ -117,4 +118,5 @@ def _scales(times: Floats, values: Floats, biases: bool) -> tuple[Scale, Scale]:
 
 
 def _sign(*terms: Floats) -> float:
-    return next((float(np.sign(one.mean())) for one in terms if abs(one.mean()) > 1e-7), 1.0)
+    """Return the sign of the first of the terms whose mean is not 0 but for rounding, or 1."""
+    return next((float(np.sign(term.mean())) for term in terms if abs(term.mean()) > 1e-7), 1.0)

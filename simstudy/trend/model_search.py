@@ -17,8 +17,14 @@ from simstudy.trend.even import EvenNetwork, even_network
 _KINDS = np.array([[2.0, 15.0, 2.0], [10.0, 2.0, 10.0], [35.0, 4.0, 35.0]])
 # Without biases all neurons turn at 0, so a bend elsewhere takes tall ones that nearly cancel.
 _UNBIASED_KINDS = np.array([[35.0, 3000.0, ABSENT]])
-_PATIENCE, _HOPELESS = 3, 8.0  # sizes, and how far their log evidence is below the best
-_ROUNDS, _DRAWS = 6, 60
+_PATIENCE = 3  # sizes that are tried beyond the best so far, or one fewer once m is above this
+_WHITE = 0.25  # the residuals' autocorrelation, below which the search may stop
+_ROUNDS = 6  # of adding, dropping and replacing neurons
+_DRAWS = 60  # IG's h, for a neuron that is added
+# Differences in log evidence.
+_WORTH_A_ROUND = 0.2
+_HOPELESS = 8.0  # below the best
+_SAME_MODE, _SAME_LINE = 0.1, 1e-3  # within which two networks, or two lines, count as one
 
 
 @dataclass(frozen=True)
@@ -37,19 +43,20 @@ class Search:
     def __call__(self, points: Points) -> list[Candidate]:
         found: list[Candidate] = []
         for m in self.sizes:
-            parent = next((one for one in found if one.m == m - 1), None)
+            parent = next((network for network in found if network.m == m - 1), None)
             found = _distinct([*found, *self._of_size(m, parent, points)])
             # Correlated residuals may hold more of the trend, though the last neurons found little.
             residual = points.sqrt_weights * (points.y - found[0](points.t))
-            is_white = residual[1:] @ residual[:-1] < 0.25 * (residual @ residual)
-            if is_white and m >= found[0].m + _PATIENCE - (m > _PATIENCE):
+            is_white = residual[1:] @ residual[:-1] < _WHITE * (residual @ residual)
+            patience = _PATIENCE - 1 if m > _PATIENCE else _PATIENCE
+            if is_white and m >= found[0].m + patience:
                 break
         return _ranked([*self._improved(found, points), *self.even(points)])
 
     def again(self, found: list[Candidate], points: Points, afresh: bool) -> list[Candidate]:
         """Retrain the candidates on changed points and, if `afresh`, search around the new best."""
-        free = [one for one in found if not isinstance(one, EvenNetwork)]
-        found = _distinct([trained(one.weights, one.prior, points) for one in free])
+        free = [network for network in found if not isinstance(network, EvenNetwork)]
+        found = _distinct([trained(network.weights, network.prior, points) for network in free])
         found = self._improved(found, points) if afresh else found
         return _ranked([*found, *self.even(points)])
 
@@ -57,7 +64,7 @@ class Search:
         """Fit the evenly spaced networks, best first. A given m, or no biases, allows none."""
         sizes = self.sizes[1:] if 0 in self.sizes else []
         networks = (even_network(m, paired, points) for m in sizes for paired in (False, True))
-        return _ranked(one for one in networks if not one.is_cyclic)
+        return _ranked(network for network in networks if not network.is_cyclic)
 
     @property
     def _kinds(self) -> Floats:
@@ -81,10 +88,11 @@ class Search:
         for _ in range(_ROUNDS):
             best = found[0]
             tries = [self._without(best, j, points) for j in range(best.m)]
-            tries += [self._grown(one, points) for one in [*tries, *[best] * self.starts]]
+            parents = tries + [best] * self.starts
+            tries += [self._grown(parent, points) for parent in parents]
             tries.append(self._settled(best.weights, self._likeliest_kinds(best.weights), points))
-            found = _distinct([*found, *(one for one in tries if one.m in self.sizes)])
-            if found[0].evidence < best.evidence + 0.2:
+            found = _distinct([*found, *(network for network in tries if network.m in self.sizes)])
+            if found[0].evidence < best.evidence + _WORTH_A_ROUND:
                 break
         return found
 
@@ -93,6 +101,7 @@ class Search:
         return trained(np.delete(network.weights, gone), np.delete(network.prior, gone), points)
 
     def _grown(self, parent: Candidate, points: Points) -> Candidate:
+        """Add a neuron that starts from the parent's residuals, and train the whole network."""
         # Each draws its own stretch of time, or all would find the same large feature.
         length = int(points.t.size * self.rng.choice([0.15, 0.4, 1]))
         first = np.clip(self.rng.integers(points.t.size) - length // 2, 0, points.t.size - length)
@@ -131,15 +140,15 @@ class Search:
 
 
 def _ranked(candidates: Iterable[Candidate]) -> list[Candidate]:
-    return sorted(candidates, key=lambda one: -one.evidence)
+    return sorted(candidates, key=lambda network: -network.evidence)
 
 
 def _distinct(candidates: list[Candidate]) -> list[Candidate]:
     """Keep each size's best candidate and those near the best of all, each mode once."""
     ranked, kept = _ranked(candidates), list[Candidate]()
-    for one in ranked:
-        gaps = [other.evidence - one.evidence for other in kept if other.m == one.m]
-        is_near = one.evidence > ranked[0].evidence - _HOPELESS
-        if not gaps or (is_near and min(gaps) > (0.1 if one.m else 1e-3)):
-            kept.append(one)
+    for network in ranked:
+        gaps = [other.evidence - network.evidence for other in kept if other.m == network.m]
+        is_near = network.evidence > ranked[0].evidence - _HOPELESS
+        if not gaps or (is_near and min(gaps) > (_SAME_MODE if network.m else _SAME_LINE)):
+            kept.append(network)
     return kept

@@ -1,20 +1,21 @@
-"""Estimate the noise from each point's neighbours: its changing spread, and its outliers."""
+"""Estimate the noise from each point's neighbours, and find the outliers."""
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial.legendre import legvander
 from scipy import ndimage
 
 from simstudy.networks.checks import Floats
+from simstudy.trend.spread import robust_sd, spread
 from simstudy.trend.surges import Mask, Surges, find_surges
 
 _SIDE = 5  # neighbours on each side
-_FENCE = 4.5  # local SDs
+_FENCE = 4.5  # local SDs, beyond which a point is an outlier
 _LONG_FENCE = 10.0  # on the side of a long tail, as a multiple of its 95% point
 _LONG_SURGE_FENCE = 25.0  # SDs, for a surge on that side
 _RUN_FENCE = 2.5  # local SDs, for the other points of a run
 _MOST_SD = 3.0  # in the weights, as a multiple of the median SD
+_LEAST_SKEW, _CLEAR_SKEW = 0.3, 2.3  # for a long tail: a skewness, and that in standard errors
 
 
 class Noise(NamedTuple):
@@ -69,14 +70,6 @@ class Noise(NamedTuple):
         return marked
 
 
-def robust_sd(residual: Floats) -> float:
-    """Estimate an SD from the 85% quantile of |residual|, as the median is 0 for rainfall.
-
-    The same holds for small counts.
-    """
-    return float(np.quantile(np.abs(residual), 0.85) / 1.44)
-
-
 def read_noise(y: Floats) -> Noise:
     """Estimate the local SDs and the outliers of `y`, which is in order of time."""
     padded = np.pad(y, _SIDE, mode="reflect")
@@ -109,7 +102,7 @@ def read_noise(y: Floats) -> Noise:
     near_wild = ndimage.binary_dilation(np.abs(standard) > _FENCE * sd, iterations=2)
     skew = _skewness(standard[~near_wild & ~at_tallest])
     short_tails: tuple[int, ...] = (-1, 1)
-    if abs(skew) > max(0.3, 2.3 * np.sqrt(6 / y.size)):
+    if abs(skew) > max(_LEAST_SKEW, _CLEAR_SKEW * np.sqrt(6 / y.size)):
         far = np.maximum(high, _LONG_FENCE * np.quantile(np.sign(skew) * standard, 0.95) * sds)
         beyond_tail = np.minimum(_LONG_SURGE_FENCE * rises.sds, dwarfing)
         if skew > 0:
@@ -134,26 +127,3 @@ def _skewness(values: Floats) -> float:
         return 0.0
     centred = values - values.mean()
     return float(np.mean(centred**3) / (np.mean(centred**2) ** 1.5 + 1e-300))
-
-
-def spread(residual: Floats) -> Floats:
-    """Estimate each point's relative SD: constant, unless a polynomial clearly fits better.
-
-    The polynomial is in the row number.
-    """
-    size = np.sqrt(np.abs(residual))  # nearly normal, where the residuals are
-    # A jump, a surge or a wild point makes a few large ones, which are no change of variance.
-    most = np.sort(size)[-1 - max(min(5, size.size // 4), size.size // 33)]
-    usual = ndimage.median_filter(size, 4 * _SIDE + 1, mode="mirror")
-    size = np.where(size > most, np.minimum(usual, most), size)
-    if not size.any():
-        return np.ones(size.size)
-    degrees = np.arange(min(6, size.size // 12) + 1)
-    basis = np.linalg.qr(legvander(np.linspace(-1, 1, size.size), degrees[-1]))[0]
-    parts = size @ basis
-    losses = np.maximum(size @ size - np.cumsum(parts**2), 1e-12 * (size @ size))
-    # Second differences overlap, so they count as fewer points.
-    used = 1 + np.argmin(
-        0.7 * size.size * np.log(losses) + degrees * np.log(size.size) + 6 * (degrees > 0)
-    )
-    return np.maximum(basis[:, :used] @ parts[:used] / size.mean(), 0.4) ** 2

@@ -1,5 +1,6 @@
 """Prepare what `simstudy fit` prints and writes."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +15,15 @@ from simstudy.trend.result import Trend
 from simstudy.trend.series import TimeSeries
 
 _MOST_DRAWN = 20_000  # points
-_CORRELATED = 0.3
+_CORRELATED = 0.3  # the residuals' autocorrelation, above which it is reported
 _BLUE = "#0072B2"
 
 
 def _spelled(values: Any) -> list[str]:
     if values.dtype.kind != "M":
         return [repr(number).removesuffix(".0") for number in values.tolist()]
-    unit: Any = next((one for one in "Ds" if (values.astype(f"M8[{one}]") == values).all()), "us")
+    exact_units = (unit for unit in "Ds" if (values.astype(f"M8[{unit}]") == values).all())
+    unit: Any = next(exact_units, "us")  # days or seconds, if nothing is lost
     return np.datetime_as_string(values, unit).tolist()
 
 
@@ -31,7 +33,7 @@ def what_was_read(series: TimeSeries, file: Path) -> list[str]:
         f"{counted(series.value.size, 'point')}, {counted(series.gaps, 'gap')} left out.",
     ]
     if series.value.size:
-        times, values = (_spelled(one[[0, -1]]) for one in (series.time, series.value))
+        times, values = (_spelled(column[[0, -1]]) for column in (series.time, series.value))
         lines.append(f"First: {values[0]} at {times[0]}. Last: {values[1]} at {times[1]}.")
     return lines
 
@@ -98,16 +100,15 @@ def files(series: TimeSeries, trend: Trend) -> dict[str, bytes]:
 
 
 def _plot(series: TimeSeries, columns: dict[str, Any], outliers: Any) -> tuple[bytes, bytes]:
-    step = -(-series.value.size // _MOST_DRAWN)
+    step = math.ceil(series.value.size / _MOST_DRAWN)
     shown = {name: column[::step] for name, column in columns.items()}
     time, has_season = shown["time"], bool(columns["season"].any())
     dense = time.size > 2000
     dots = {"color": "#666666", "markersize": 1 if dense else 3.5, "rasterized": dense}
     with styled([series.time_name, series.value_name]):
-        figure = new_figure(4.8 + has_season)
-        panels = figure.subplots(
-            2 + has_season, sharex=True, height_ratios=[2.2, 1, 1][: 2 + has_season]
-        )
+        heights = [2.2, 1, 1] if has_season else [2.2, 1]
+        figure = new_figure(5.8 if has_season else 4.8)
+        panels = figure.subplots(len(heights), sharex=True, height_ratios=heights)
         top, bottom = panels[0], panels[-1]
         label = "Data" if step == 1 else f"Data, 1 point in {step}"
         top.plot(time, shown["value"], ".", label=label, **dots)
@@ -126,7 +127,8 @@ def _plot(series: TimeSeries, columns: dict[str, Any], outliers: Any) -> tuple[b
         bottom.axhline(0, color=_BLUE)
         bottom.set(xlabel=wrapped(series.time_name, 90), ylabel="Residual")
         if time.dtype.kind == "M":
-            bottom.xaxis.set_major_locator(locator := AutoDateLocator())
+            locator = AutoDateLocator()
+            bottom.xaxis.set_major_locator(locator)
             bottom.xaxis.set_major_formatter(ConciseDateFormatter(locator))
         figure.legend(loc="outside upper right", ncols=4)
         return render(figure)

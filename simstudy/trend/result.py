@@ -12,7 +12,7 @@ from simstudy.trend.candidates import Candidate
 from simstudy.trend.seasons import Season
 from simstudy.trend.times import EvenMonths, read_times
 
-_BAND_KNOTS = 10_000
+_BAND_KNOTS = 10_000  # times at which the band is computed, and between which it is interpolated
 _BLOCK = 4096  # times, as each takes memory for every neuron
 
 

@@ -2,23 +2,32 @@
 
 from dataclasses import replace
 from itertools import chain, product
+from typing import NamedTuple
 
 import numpy as np
 
 from simstudy.core.errors import option
 from simstudy.networks import checks
 from simstudy.networks.checks import Floats
-from simstudy.trend.noise import robust_sd, spread
 from simstudy.trend.seasons import Cycle, Season, least_squares, sample_rows
+from simstudy.trend.spread import robust_sd, spread
 from simstudy.trend.stand_ins import StandIn, stand_ins
 from simstudy.trend.times import DAY, YEAR, Times
 
 _MOST_HARMONICS = 12
 _FEWEST_CYCLES = 1.9  # two, but for a missing point
 FEW_TURNS = 6  # with no more than these, the networks decide whether there is a season
-_SURGE_TURNS = 3
-_MOSTLY = 2 / 3  # of a season's sum of squares
+# A season with most of its sum of squares in this many turns must also show without them.
+_SURGE_TURNS, _MOSTLY = 3, 2 / 3
 _SEASON_PENALTY = 5.0  # added to BIC for having a season at all, and for its changing
+
+
+class _Model(NamedTuple):
+    """Describes one regression: its noise, its trend and its seasons."""
+
+    autocorrelation: float
+    trend: StandIn
+    cycles: list[Cycle]
 
 
 def possible_cycles(times: Times, period: float | None) -> list[Cycle]:
@@ -30,16 +39,17 @@ def possible_cycles(times: Times, period: float | None) -> list[Cycle]:
     if times.dates is None:
         decimal_years = distinct[0] >= 1000 and distinct[-1] < 2500 and step < 0.6
         cycles = [Cycle("yearly", 1)] if decimal_years else []
-        own = Cycle(f"{period or 0:g}-unit", period or 1)
+        given = Cycle(f"{period or 0:g}-unit", period or 1)
     else:
         months = np.unique(times.dates.astype("M8[M]")).size
-        if monthly := months == distinct.size and step > 27.9 * DAY:
+        monthly = months == distinct.size and step > 27.9 * DAY
+        if monthly:  # then steps are counted in months
             step = round(12 * step / YEAR)
         calendar = [Cycle("daily", DAY), Cycle("weekly", 7 * DAY), Cycle("yearly", YEAR)]
         cycles = [Cycle("yearly", 12, in_months=True)] if monthly else calendar
-        own = Cycle(f"{period or 0:g}-step", (period or 1) * step, monthly)
+        given = Cycle(f"{period or 0:g}-step", (period or 1) * step, monthly)
     possible = []
-    for cycle in [own] if period else cycles:
+    for cycle in [given] if period else cycles:
         steps, turns = cycle.length / step, np.ptp(cycle.turns(times)) + step / cycle.length
         harmonics = min(int(steps / 2 + 0.05), _MOST_HARMONICS, max(1, distinct.size // 4))
         if cycle.name == "weekly" and not period:
@@ -65,16 +75,16 @@ def find_season(
     season = _best_season(times, t, y, cycles, is_given)
     for index, cycle in enumerate([] if is_given else season.cycles):
         count = len(season.cycles) - index
-        own = season.longest(count)(times, t) - season.longest(count - 1)(times, t)
+        effect = season.longest(count)(times, t) - season.longest(count - 1)(times, t)
         turn = (cycle.turns(times) - cycle.turns(times).min()).astype(int)
-        sizes = np.bincount(turn, own**2)
+        sizes = np.bincount(turn, effect**2)
         strongest = np.argsort(sizes)[-_SURGE_TURNS:]
         rest = ~np.isin(turn, strongest)
         if np.unique(turn).size <= FEW_TURNS or sizes[strongest].sum() < _MOSTLY * sizes.sum():
             continue
         shown = _best_season(times.part(rest), t[rest], y[rest], cycles, False).cycles
-        if cycle.name not in [one.name for one in shown]:
-            return find_season(times, t, y, [one for one in cycles if one.name != cycle.name])
+        if cycle.name not in [other.name for other in shown]:
+            return find_season(times, t, y, [other for other in cycles if other.name != cycle.name])
     return season
 
 
@@ -86,27 +96,24 @@ def _best_season(times: Times, t: Floats, y: Floats, cycles: list[Cycle], is_giv
     times, t, y = times.part(rows), t[rows], _clipped(y[rows])
     forms = [
         [
-            one,
-            replace(one, follows="time"),
-            replace(one, follows="the level", course=one.level(times, t, y)),
+            cycle,
+            replace(cycle, follows="time"),
+            replace(cycle, follows="the level", course=cycle.level(times, t, y)),
         ]
-        for one in cycles
+        for cycle in cycles
     ]
     fits = _Regressions(times, t, y, forms)
     # In turn, as all together would be too many: a cycle's form, and then the trend and the noise.
     autocorrelation, trend = fits.autocorrelations[0], fits.middling
+    fewest = 1 if is_given else 0  # harmonics
     for i in [*range(len(cycles))] * 2:
-        sizes = range(is_given, forms[i][0].harmonics + 1)
+        sizes = range(fewest, forms[i][0].harmonics + 1)
         finalists = []
         for form in forms[i]:
             choices = [[*cycles[:i], replace(form, harmonics=k), *cycles[i + 1 :]] for k in sizes]
-            finalists += [
-                *choices[:2],
-                min(product([autocorrelation], [trend], choices), key=fits.bic)[2],
-            ]
-        autocorrelation, trend, cycles = min(
-            product(fits.autocorrelations, fits.trends, finalists), key=fits.bic
-        )
+            best = fits.best([autocorrelation], [trend], choices)
+            finalists += [*choices[:2], best.cycles]
+        autocorrelation, trend, cycles = fits.best(fits.autocorrelations, fits.trends, finalists)
     cycles = [cycle for cycle in cycles if cycle.harmonics]
     season = Season(cycles, [cycle.levels(times) for cycle in cycles], np.empty(0))
     return replace(season, coefficients=fits.coefficients(trend, season.design(times, t)))
@@ -117,20 +124,19 @@ class _Regressions:
 
     def __init__(self, times: Times, t: Floats, y: Floats, forms: list[list[Cycle]]) -> None:
         # A cycle's waves, and then its waves times each thing that they may follow.
-        blocks = {
-            (one.name, one.follows): one.design(times, t, one.levels(times))[
-                :, -2 * one.harmonics :
-            ]
-            for one in chain(*forms)
-        }
+        blocks = {}
+        for form in chain(*forms):
+            design = form.design(times, t, form.levels(times))
+            blocks[form.name, form.follows] = design[:, -2 * form.harmonics :]
         waves = [block for (_, follows), block in blocks.items() if not follows]
-        turns = min(np.ptp(one[0].turns(times)) for one in forms)
-        self._smooth, self.trends = stand_ins(t, y, turns, np.hstack([one[:, :2] for one in waves]))
+        turns = min(np.ptp(fixed.turns(times)) for fixed, *_ in forms)
+        first_harmonics = np.hstack([block[:, :2] for block in waves])
+        self._smooth, self.trends = stand_ins(t, y, turns, first_harmonics)
         self.middling = self.trends[len(self.trends) // 2]
         growing = [block for (_, follows), block in blocks.items() if follows == "the level"]
         design = np.hstack([self._smooth[:, self.middling.columns], *waves, *growing])
         self._y, residual, self._sqrt_weights = _tamed(design, y)
-        firsts = np.cumsum([self._smooth.shape[1], *(one.shape[1] for one in blocks.values())])
+        firsts = np.cumsum([self._smooth.shape[1], *(block.shape[1] for block in blocks.values())])
         self._firsts = dict(zip(blocks, firsts, strict=False))
         # Slow noise has power at a season's frequency too, and whitening keeps it from passing for
         # one. The residuals understate its correlation.
@@ -151,13 +157,21 @@ class _Regressions:
         factor[:, :smooth] *= sizes[smooth] / sizes[:smooth]
         return factor
 
-    def bic(self, choice: tuple[float, StandIn, list[Cycle]]) -> float:
-        autocorrelation, trend, cycles = choice
+    def best(
+        self, autocorrelations: list[float], trends: list[StandIn], seasons: list[list[Cycle]]
+    ) -> _Model:
+        """Find the combination of these that has the least BIC."""
+        return min(map(_Model._make, product(autocorrelations, trends, seasons)), key=self._bic)
+
+    def _bic(self, model: _Model) -> float:
+        autocorrelation, trend, cycles = model
         used, penalty, points = trend.columns.copy(), trend.penalty, self._y.size - 1
-        for cycle, follows in [(one, form) for one in cycles for form in sorted({"", one.follows})]:
-            first = self._firsts[cycle.name, follows]
-            used += range(first, first + 2 * cycle.harmonics)
-            penalty += _SEASON_PENALTY * bool(cycle.harmonics)
+        for cycle in cycles:
+            for follows in sorted({"", cycle.follows}):
+                first = self._firsts[cycle.name, follows]
+                used += range(first, first + 2 * cycle.harmonics)
+                if cycle.harmonics:
+                    penalty += _SEASON_PENALTY
         factor = self._factors[autocorrelation]
         solution, rank = least_squares(factor[:, used], factor[:, -1])
         loss = np.sum((factor[:, used] @ solution - factor[:, -1]) ** 2) + 1e-20

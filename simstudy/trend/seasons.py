@@ -7,8 +7,8 @@ import numpy as np
 from simstudy.networks.checks import Floats
 from simstudy.trend.times import Times, seconds
 
-_MOST_USED = 30_000  # points
-_PHASES = 48
+_MOST_USED = 30_000  # points, in a regression or in one block of a design
+_PHASES = 48  # the parts into which a cycle is cut, to see which of them have data
 _ENDS = np.array([-1.0, 1.0])
 
 
@@ -32,8 +32,9 @@ class Cycle:
         """Express the times as numbers of cycles."""
         if times.dates is None:
             return times.numbers / self.length
-        months = times.dates.astype("M8[M]").astype(np.float64) if self.in_months else None
-        return (seconds(times.dates) if months is None else months) / self.length
+        if self.in_months:
+            return times.dates.astype("M8[M]").astype(np.float64) / self.length
+        return seconds(times.dates) / self.length
 
     def waves(self, times: Times) -> Floats:
         angles = np.multiply.outer(self.turns(times) % 1, np.arange(1, self.harmonics + 1))
@@ -45,20 +46,22 @@ class Cycle:
         return np.average(self.waves(times), axis=0, weights=1 / np.bincount(phase)[phase])
 
     def design(self, times: Times, t: Floats, levels: Floats) -> Floats:
+        """Return the centred waves and, if their size changes, those times what it follows."""
         waves = self.waves(times) - levels
         size = np.interp(t, *self.course)[:, None]
         return np.hstack([waves, waves * size]) if self.follows else waves
 
     def level(self, times: Times, t: Floats, y: Floats) -> tuple[Floats, Floats]:
         """The running mean of `y` over one turn, which the season itself does not move."""
-        order = np.argsort(turns := self.turns(times), kind="stable")
+        turns = self.turns(times)
+        order = np.argsort(turns, kind="stable")
         turns, sums = turns[order], np.cumulative_sum(y[order], include_initial=True)
 
         def mean(starts: Floats) -> Floats:
             low, high = np.searchsorted(turns, [starts - 1e-6, starts - 1e-6 + 1])
             return (sums[high] - sums[low]) / np.maximum(high - low, 1)
 
-        # In the first and last half turn it goes on as it came.
+        # In the first and last half turn there is no whole turn to average, so it is extrapolated.
         inside = np.clip(turns - 0.5, turns[0], max(turns[0], turns[-1] - 1))
         means = np.empty(t.size)
         means[order] = 2 * mean(inside) - mean(2 * inside - (turns - 0.5))
@@ -75,7 +78,8 @@ class Season:
 
     def design(self, times: Times, t: Floats) -> Floats:
         pairs = zip(self.cycles, self.levels, strict=True)
-        return np.hstack([np.empty((t.size, 0)), *(one.design(times, t, at) for one, at in pairs)])
+        columns = [cycle.design(times, t, levels) for cycle, levels in pairs]
+        return np.hstack([np.empty((t.size, 0)), *columns])
 
     def __call__(self, times: Times, t: Floats) -> Floats:
         blocks = np.array_split(np.arange(t.size), 1 + t.size // _MOST_USED)
@@ -90,18 +94,13 @@ class Season:
         if not self.cycles:
             return self
         rows, season = sample_rows(t.size), self
-        times, t, y, trend, sqrt_weights = (
-            times.part(rows),
-            t[rows],
-            y[rows],
-            trend[rows],
-            sqrt_weights[rows],
-        )
+        times, t, y = times.part(rows), t[rows], y[rows]
+        trend, sqrt_weights = trend[rows], sqrt_weights[rows]
         levels = [trend] * len(self.cycles)
         for _ in self.cycles:  # a cycle's level includes the longer cycles
             cycles = [
-                replace(one, course=(t, level)) if one.follows == "the level" else one
-                for one, level in zip(self.cycles, levels, strict=True)
+                replace(cycle, course=(t, level)) if cycle.follows == "the level" else cycle
+                for cycle, level in zip(self.cycles, levels, strict=True)
             ]
             design = replace(self, cycles=cycles).design(times, t) * sqrt_weights[:, None]
             season = Season(
@@ -113,7 +112,10 @@ class Season:
     def longest(self, count: int) -> "Season":
         """Keep only the `count` longest cycles, which are stored last."""
         first = len(self.cycles) - count
-        skipped = sum(2 * one.harmonics * (1 + bool(one.follows)) for one in self.cycles[:first])
+        # A harmonic has a cosine and a sine, and two more if its size changes.
+        skipped = sum(
+            (4 if cycle.follows else 2) * cycle.harmonics for cycle in self.cycles[:first]
+        )
         return Season(self.cycles[first:], self.levels[first:], self.coefficients[skipped:])
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.core.errors import InputError, listing, option
+from simstudy.readers.groups import codes_of, combined
 from simstudy.readers.numbers import Mask
-from simstudy.readers.scenarios import codes_of, combined
 from simstudy.readers.table import InputTable
 from simstudy.trend import dates
 
@@ -63,13 +63,15 @@ def _times(table: InputTable, columns: list[int], order: str | None) -> NDArray[
         return np.arange(1.0, len(table) + 1)
     if len(columns) > 1:
         return dates.joined_dates(table, columns, order)
-    dates.refuse_mixed(table, column := columns[0])
+    (column,) = columns
+    dates.refuse_mixed(table, column)
     if (years := dates.fiscal_years(table, column)) is not None:
         table.notes.append("Read the times as fiscal years, each by the year in which it starts.")
         return years
     if table.numeric_share(column) <= 0.5 or dates.is_compact(table, column):
         return dates.read_dates(table, column, order)
-    dates.refuse_coded(table, column, times := table.numbers(column))
+    times = table.numbers(column)
+    dates.refuse_coded(table, column, times)
     if "date" in table.names[column].casefold() and np.nanmin(times) > _LEAST_DAY_NUMBER:
         table.notes.append(
             f'Read "{table.names[column]}" as plain numbers, which have no calendar. If they count '
@@ -106,7 +108,10 @@ def _refuse_several_series(
     splitting = []
     for column in sorted(set(range(len(table.names))) - set(used)):
         levels = codes_of(table, column)
-        least = max(2, distinct.size / 2) if table.numeric_share(column) > 0.5 else 1 + is_given
+        if table.numeric_share(column) > 0.5:
+            least = max(2, distinct.size / 2)  # times for each level, on average
+        else:
+            least = 2 if is_given else 1
         lasts = combined([moments, levels]).max() + 1 >= least * (levels.max() + 1)
         if lasts and combined([ties, levels]).max() > ties.max():
             splitting.append(f'"{table.titles[column]}"')
@@ -146,9 +151,11 @@ def _choose(
     if times and values:
         return times, values[0]
     usable = [index for index in numeric if index not in times]
-    needed = (not times) + (not values)
+    unknown = [flag for flag, columns in ((_TIME, times), (_VALUE, values)) if not columns]
+    needed = len(unknown)
     has_row_names = _has_row_names(table, usable) and bool(len(usable) > needed or times or texts)
-    usable = usable[has_row_names:]
+    if has_row_names:
+        usable = usable[1:]
     if not times and not dated and len(usable) == needed - 1:
         if texts:
             row = np.argmin(table.missing(texts[0]))
@@ -156,8 +163,7 @@ def _choose(
         if not values and table.names[usable[0]].casefold() in _TIME_NAMES and len(free) > 1:
             raise InputError(f"{table.path}: there are times but no values among {names}")
         return [], (values + usable)[0]
-    flags = _VALUE if times else _TIME if values else f"{_TIME} and {_VALUE}"
-    unclear = InputError(f"{table.path}: choose {flags} among the columns {names}")
+    unclear = InputError(f"{table.path}: choose {' and '.join(unknown)} among the columns {names}")
     if len(usable) != needed or (dated and not times):
         raise unclear
     if not times:

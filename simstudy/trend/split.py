@@ -16,7 +16,7 @@ from simstudy.trend.seasons import Season
 from simstudy.trend.times import Times
 
 _MOST_FITTED = 2000  # points; a longer series is averaged in bins first
-_LEAST_SHARE = 1e-3
+_LEAST_SHARE = 1e-3  # of the evidence, for a candidate to be in the average
 # An optimiser can magnify a rounding error into another local minimum. On this grid, a change of
 # units gives it the very same input.
 _GRID = 2.0**-20
@@ -52,7 +52,7 @@ def split(search: Search, times: Times, t: Floats, y: Floats, period: float | No
     price = longest.coefficients.size * np.log(t.size) / 2
     if search(points)[0].evidence < found.members[0][1].evidence - price:
         return found
-    shorter = [one for one in cycles if one.length < seasons[-1].length]
+    shorter = [cycle for cycle in cycles if cycle.length < seasons[-1].length]
     return _about(find_season(times, t, y, shorter), search, times, t, y)
 
 
@@ -64,7 +64,8 @@ def _about(season: Season, search: Search, times: Times, t: Floats, y: Floats) -
     scale = Scale(float(adjusted[kept].mean()), float(adjusted[kept].std()) or 1.0)
     y, adjusted = scale.standard(y), scale.standard(adjusted)
     # A season that follows the level is only as good as the trend, so it gets a second round.
-    for _ in range(1 + any(cycle.follows == "the level" for cycle in season.cycles)):
+    follows_level = any(cycle.follows == "the level" for cycle in season.cycles)
+    for _ in range(2 if follows_level else 1):
         noise = read_noise(adjusted)
         kept, sqrt_weights = ~noise.outliers, noise.sqrt_weights
         kept[[0, -1]] = False  # one neuron could bend to an end, and so hide that it is wild
@@ -86,7 +87,10 @@ def _about(season: Season, search: Search, times: Times, t: Floats, y: Floats) -
         )
         members = _members(retrained)
         trend = average(members, t)
-        if is_last or not (marked := noise.left_behind(adjusted, trend, ~kept))[kept].any():
+        if is_last:
+            break
+        marked = noise.left_behind(adjusted, trend, ~kept)
+        if not marked[kept].any():
             break
         kept = ~marked
     season = season.refitted(times.part(kept), t[kept], y[kept], trend[kept], sqrt_weights[kept])
@@ -95,7 +99,7 @@ def _about(season: Season, search: Search, times: Times, t: Floats, y: Floats) -
 
 def _members(candidates: list[Candidate]) -> list[tuple[float, Candidate]]:
     pairs = zip(shares(candidates), candidates, strict=True)
-    likely = [one for share, one in pairs if share > _LEAST_SHARE]
+    likely = [candidate for share, candidate in pairs if share > _LEAST_SHARE]
     return list(zip(shares(likely).tolist(), likely, strict=True))
 
 
@@ -104,8 +108,8 @@ def _points(t: Floats, y: Floats, sqrt_weights: Floats) -> Points:
     bins = min(t.size, _MOST_FITTED)
     edges, weights = np.arange(bins) * t.size // bins, sqrt_weights**2
     total = np.add.reduceat(weights, edges)
-    t, y = (np.add.reduceat(weights * one, edges) / total for one in (t, y))
+    t, y = (np.add.reduceat(weights * values, edges) / total for values in (t, y))
     t, y, sqrt_weights = (
-        np.round(one / _GRID) * _GRID for one in (t, y, np.sqrt(total / total.mean()))
+        np.round(values / _GRID) * _GRID for values in (t, y, np.sqrt(total / total.mean()))
     )
     return Points(t, y, sqrt_weights, float(bins))

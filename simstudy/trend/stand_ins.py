@@ -7,7 +7,8 @@ from numpy.polynomial.legendre import legvander
 
 from simstudy.networks.checks import Floats
 
-_SPARE_DEGREES, _MOST_STEPS = 8, 2
+_SPARE_DEGREES = 8  # that a polynomial may have beyond the stiffest
+_MOST_STEPS = 2
 
 
 class StandIn(NamedTuple):

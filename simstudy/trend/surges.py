@@ -1,6 +1,6 @@
 """Find surges from the data alone, and the points of them that a trend leaves behind.
 
-A fit cannot be asked. To it a surge passes for a stretch of large SDs, for a long tail or for one
+A fitted trend would not show them. It takes a surge for a stretch of large SDs, a long tail or one
 shock of correlated noise, and what it misses then inflates the SD of its own residuals.
 """
 
@@ -17,7 +17,8 @@ Mask = NDArray[np.bool_]
 _SIDE = 5  # neighbours, whose median is the level on one side of a point
 _AROUND = 51  # points, which show what is usual in that part of the series
 _FENCE, _RUN_FENCE = 4.0, 2.5  # in SDs of a point's distance from such a level
-_MOST_MISSED = 0.4  # the share of a surge's height
+_MOST_MISSED = 0.4  # the share of a surge's height that a trend may miss
+_MAD_PER_SD = 0.6745  # a normal distribution's median absolute deviation, over its SD
 
 
 class Surges(NamedTuple):
@@ -46,12 +47,13 @@ def find_surges(y: Floats, side: int, least_sd: float) -> Surges:
     y = side * y
     usual = _usual(y)
     levels = np.array([_level_before(y, usual[0]), _level_before(y[::-1], usual[-1])[::-1]])
-    sds = np.maximum(_usual(np.abs(y - levels).mean(axis=0)) / 0.6745, least_sd)
+    sds = np.maximum(_usual(np.abs(y - levels).mean(axis=0)) / _MAD_PER_SD, least_sd)
     level, beside = levels.min(axis=0), np.pad(y, 1, mode="reflect")
     has_company = np.maximum(beside[:-2], beside[2:]) > level + _RUN_FENCE * sds
     # The points beside a surge or a jump are far from its level too, but they are the usual ones.
     is_unusual = y > usual + _RUN_FENCE * sds
-    return Surges(side, (y - level) * has_company * is_unusual, sds).above(_FENCE * sds)
+    heights = np.where(has_company & is_unusual, y - level, 0)
+    return Surges(side, heights, sds).above(_FENCE * sds)
 
 
 def _level_before(y: Floats, at_first: float) -> Floats:

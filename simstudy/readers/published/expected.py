@@ -65,6 +65,7 @@ def _read(entry: Entry, config: Config) -> tuple[Expected | None, list[tuple[str
     values = [value for _, value in lines]
     alone = entry.model_copy(update={"expected": expected.model_copy(update={"values": values})})
     for place, message in problems_of(alone, config.study.design):
+        # The place is ("expected", "values", the position of the value).
         raise InputError(f"{lines[int(place[2])][0]}: {message}")
     update = {"values": values + expected.values, "skipped": list(sheet.skipped)}
     return expected.model_copy(update=update), lines

@@ -9,6 +9,8 @@ from simstudy.readers.published.names import Names
 from simstudy.readers.read import read_table
 from simstudy.readers.table import InputTable
 
+_LEFTMOST = 6  # the columns in which a heading of the rows' labels is looked for
+
 
 def read_with_headings(path: Path, names: Names) -> tuple[InputTable, list[list[str]]]:
     """Read a table, and return it with each column's headings from the top down."""
@@ -19,11 +21,12 @@ def read_with_headings(path: Path, names: Names) -> tuple[InputTable, list[list[
         for line, row in table.top
         if len(row) == width or (len(row) < width and not row[0])
     ]
+    # The anchor is the first row that names something by which the rows are labelled.
     down_the_side = [name for name in names.dimensions if name not in (names.entry.columns or ())]
     anchors = (
         at
         for at, (_, row) in enumerate(rows)
-        if any(names.matches(text, down_the_side) for text in row[:6])
+        if any(names.matches(text, down_the_side) for text in row[:_LEFTMOST])
     )
     if (anchor := next(anchors, None)) is None:
         return table, [[name] for name in table.names]
@@ -33,19 +36,15 @@ def read_with_headings(path: Path, names: Names) -> tuple[InputTable, list[list[
     def is_heading(at: int) -> bool:
         """Tell a row of headings from data, which has a label, and from the table's title."""
         row = rows[at][1]
-        if any(
-            row[j] not in ("", titles[j]) and not names.matches(row[j], names.dimensions)
-            for j in side
-        ):
+        labels = [row[column] for column in side if row[column] not in ("", titles[column])]
+        if not all(names.matches(label, names.dimensions) for label in labels):
             return False
-        return (
-            at > anchor
-            or ESTIMAND in (names.entry.columns or ())
-            or any(
-                _dimensions_of(text, names, []) or names.matches(text, names.dimensions)
-                for text in row
-                if text
-            )
+        if at > anchor or ESTIMAND in (names.entry.columns or ()):
+            return True
+        return any(
+            _dimensions_of(text, names, []) or names.matches(text, names.dimensions)
+            for text in row
+            if text
         )
 
     above = list(itertools.takewhile(is_heading, reversed(range(anchor))))
@@ -58,10 +57,11 @@ def read_with_headings(path: Path, names: Names) -> tuple[InputTable, list[list[
     for at, texts in enumerate(zip(*(row for _, row in block), strict=True)):
         if at in side or len(block) == 1:
             headings.append([titles[at]])
-        else:
+        else:  # a blank heading repeats the one to its left
             left = [text or earlier for text, earlier in zip(texts, left, strict=True)]
-            is_empty = not any(table.text(at).to_pylist())
-            headings.append([""] if is_empty else list(filter(None, left)) or [""])
+            filled = [text for text in left if text]
+            has_cells = any(table.text(at).to_pylist())
+            headings.append(filled if filled and has_cells else [""])
     return table, headings
 
 
@@ -101,4 +101,6 @@ def _dimensions_of(text: str, names: Names, keys: list[str]) -> list[str]:
     """List the dimensions of which the text names a level, as "25" or as "n = 25"."""
     free = [name for name in names.dimensions if name not in keys]
     having = [name for name in free if names.has(name, text)]
-    return having or (names.matches(text.partition("=")[0], free) if "=" in text else [])
+    if not having and "=" in text:
+        return names.matches(text.partition("=")[0], free)
+    return having

@@ -13,9 +13,9 @@ from simstudy.core.errors import InputError, suggest
 from simstudy.stats.measures import MEASURES
 
 NUMERAL = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d{1,3})?"
-GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
-PER_CENT = re.compile(r"[\s,]*(\(%\)|%)$")
-TIMES = re.compile(r"(?:[\s,(]*×|[\s,(]+x)\s?(\d[\d.,]*)\)?$")
+GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")  # 2,500
+PER_CENT = re.compile(r"[\s,]*(\(%\)|%)$")  # the end of "Coverage (%)"
+TIMES = re.compile(r"(?:[\s,(]*×|[\s,(]+x)\s?(\d[\d.,]*)\)?$")  # the end of "Bias (×100)"
 
 
 def readings(text: str) -> set[str]:
@@ -54,20 +54,21 @@ class Names:
 
         An exact spelling is preferred to one in another letter case.
         """
-        spellings = [{name: name for name in names}]
-        spellings.append({name: self._labels.get(name, name) for name in spellings[0]})
-        titled = [name for name in self.entry.built_in if name in spellings[0]]
-        spellings.append({name: MEASURES[name].title for name in titled if name in MEASURES})
-        spellings.append({name: PER_CENT.sub("", title) for name, title in spellings[-1].items()})
-        for spell in (lambda text: {text}, readings):
-            for own in spellings:
-                if found := [name for name in own if spell(own[name]) & spell(text)]:
+        plain = {name: name for name in names}
+        labelled = {name: self._labels.get(name, name) for name in plain}
+        measures = [name for name in self.entry.built_in if name in plain and name in MEASURES]
+        titled = {name: MEASURES[name].title for name in measures}
+        without_per_cent = {name: PER_CENT.sub("", title) for name, title in titled.items()}
+        for forms in (lambda text: {text}, readings):
+            for spelling in (plain, labelled, titled, without_per_cent):
+                if found := [name for name in spelling if forms(spelling[name]) & forms(text)]:
                     return found
+        # A measure or an output may also be followed by its scale.
         bare = TIMES.sub("", PER_CENT.sub("", text))
-        scalable = [
-            name for name in spellings[0] if name in (*self.known["measure"], *self.entry.subjects)
-        ]
-        return self.matches(bare, scalable) if bare != text else []
+        scalable = [*self.known["measure"], *self.entry.subjects]
+        if bare == text:
+            return []
+        return self.matches(bare, [name for name in plain if name in scalable])
 
     def find(self, text: str, names: list[str], noun: str, line: str) -> str:
         """Return the one name that the text stands for, or raise an error that cites `line`."""
@@ -98,9 +99,9 @@ class Names:
         Any level or method may be skipped, but a measure must be a built-in one.
         """
         titles = {
-            PER_CENT.sub("", one).casefold()
+            PER_CENT.sub("", spelling).casefold()
             for name, measure in MEASURES.items()
-            for one in (name, measure.title)
+            for spelling in (name, measure.title)
         }
         is_known = dimension != "measure" or PER_CENT.sub("", text).casefold() in titles
         return bool(self.entry.expected and self.entry.expected.partial) and is_known

@@ -11,17 +11,19 @@ from simstudy.config.printed import Printed, is_power_of_ten
 from simstudy.config.study import Study
 from simstudy.core.design import OUTPUT, describe
 from simstudy.core.errors import InputError
-from simstudy.readers.numbers import is_gap, is_value
-from simstudy.readers.published.headings import levels_in, read_with_headings
+from simstudy.readers.numbers import is_gap
+from simstudy.readers.published.column_roles import ColumnRoles
+from simstudy.readers.published.headings import read_with_headings
 from simstudy.readers.published.names import GROUPED, NUMERAL, PER_CENT, TIMES, Names, readings
 from simstudy.stats.measures import MEASURES
 
 MOST_CELLS = 20_000
 _MARKS = r"[\s*†‡]*"
+# A number, perhaps with a per cent sign, marks and an MCSE in parentheses: 93.1%* (0.4).
 _CELL = re.compile(
-    rf"({NUMERAL})\s*(%?){_MARKS}(?:\(\s*(?:<?{NUMERAL}\s*%?|[-—]|NA)\s*\){_MARKS})?"
+    rf"(?P<numeral>{NUMERAL})\s*(?P<per_cent>%?){_MARKS}"
+    rf"(?:\(\s*(?:<?{NUMERAL}\s*%?|[-—]|NA)\s*\){_MARKS})?"
 )
-_KEYWORDS = ("value", "scale", "mcse")
 
 
 class Sheet:
@@ -33,152 +35,81 @@ class Sheet:
         if len(self.table) * len(self.table.names) > MOST_CELLS:
             raise InputError(f"{path}: a published table may have at most {MOST_CELLS:,} cells")
         self.cells = [self.table.text(at).to_pylist() for at in range(len(self.table.names))]
-        self.keys: dict[str, int] = {}  # the columns that label a row
-        self.numbers: dict[int, dict[str, str]] = {}  # the others, with what their headings fix
-        self.scale: int | None = None
+        self.roles = ColumnRoles(self.names, self.headings, self.cells, self._line(0, above=1))
         self.row_titles: dict[str, str] = {}  # this row's labels as typed, perhaps with a "%"
         self.skipped: dict[str, None] = {}  # what `partial` has left out
-        self.has_levels_across = False
-        for column, headings in enumerate(self.headings):
-            self._place(column, headings)
 
     def read(self) -> list[tuple[str, ExpectedValue]]:
         """Return each expected value as a pair: its "file:line", and the value."""
         self._check_decimal_mark()
         found, seen, in_per_cent = [], dict[tuple[str, ...], int](), self._in_per_cent()
+        is_partial = self.entry.expected and self.entry.expected.partial
         for row, labels, scale in self._rows():
-            for column, fixed in self.numbers.items():
+            for column, fixed in self.roles.numbers.items():
                 cell = labels | fixed
                 if not self._parts(column, row):
                     continue
-                if (
-                    self.entry.expected
-                    and self.entry.expected.partial
-                    and (lacking := self.names.outside(cell))
-                ):
+                if is_partial and (lacking := self.names.outside(cell)):
                     self.skipped[describe(lacking)] = None
                     continue
                 if (key := tuple(cell[name] for name in sorted(cell))) in seen:
                     problem = f"is for the same cell as {self.table.where(seen[key])}"
                     raise self.table.refuse(column, row, f"{problem}. Is a factor missing?")
-                seen[key], number = row, self._number(column, row, cell, scale, in_per_cent)
+                seen[key] = row
+                number = self._number(column, row, cell, scale, in_per_cent)
                 measure, method = cell.pop("measure"), cell.pop("method", None)
                 at = {
-                    name: self.names.levels.get(name, {}).get(own, own)
-                    for name, own in cell.items()
+                    name: self.names.levels.get(name, {}).get(text, text)
+                    for name, text in cell.items()
                 }
-                found.append(
-                    (self._line(row), ExpectedValue(at=at, method=method, **{measure: number}))
-                )
+                value = ExpectedValue(at=at, method=method, **{measure: number})
+                found.append((self._line(row), value))
         if not found:
-            raise InputError(
-                f"{self.table.path}: the table has no "
-                f"values{' for this entry' * bool(self.skipped)}"
-            )
+            lacked = "values for this entry" if self.skipped else "values"
+            raise InputError(f"{self.table.path}: the table has no {lacked}")
         return found
 
     def _line(self, row: int, above: int = 0) -> str:
         path, lines = self.table.path, self.table.lines
         return str(path) if lines is None else f"{path}:{max(lines[row] - above, 1)}"
 
-    def _place(self, column: int, headings: list[str]) -> None:
-        """Note what a column holds: the rows' labels, their scale, or numbers."""
-        cells, line, names = self.cells[column], self._line(0, above=1), self.names
-        counts = [list(map(str, range(first, first + len(cells)))) for first in (0, 1)]
-        if headings == [""] and (not any(cells) or cells in counts):  # R's or pandas' row numbers
-            return
-        if names.matches(headings[-1], ["mcse"]):
-            return
-        others = [own[0] for at, own in enumerate(self.headings) if at != column and len(own) == 1]
-        keys = [
-            name for name in names.dimensions if any(names.matches(one, [name]) for one in others)
-        ]
-        known = [*names.dimensions, *_KEYWORDS, *names.known["measure"], *names.known["method"]]
-        across = {*(self.entry.columns or ()), *[OUTPUT] * bool(self.entry.subjects[1:])} - {
-            *keys,
-            "method",
-            "measure",
-        }
-        if len(headings) > 1 or (
-            not names.matches(headings[0], known)
-            and (across or self.entry.rows or is_value(headings[0]) or "=" in headings[0])
-        ):
-            self.numbers[column], self.has_levels_across = (
-                levels_in(headings, names, keys, line),
-                True,
-            )
-        elif not names.matches(headings[0], known) and names.may_skip(
-            free := "measure" if "method" in keys else "method", headings[0]
-        ):
-            self.numbers[column] = {free: headings[0]}
-        else:
-            self._place_by_name(
-                column, names.find(headings[0], known, "factor, method or measure", line), keys
-            )
-        if column in self.numbers and "measure" not in (*keys, *self.numbers[column]):
-            if len(names.known["measure"]) > 1:
-                raise InputError(
-                    f'{line}: add a column "measure" to say what "{headings[-1]}" holds'
-                )
-            self.numbers[column]["measure"] = names.known["measure"][0]
-
-    def _place_by_name(self, column: int, name: str, keys: list[str]) -> None:
-        """Note what a column holds, from the name that heads it.
-
-        Names can clash: a method may be called "Mean", like a measure, and a factor "scale".
-        """
-        line = self._line(0, above=1)
-        if name in self.keys or (name == "scale" and self.scale is not None):
-            raise InputError(f'{line}: two columns are for "{name}"')
-        if name in self.names.dimensions:
-            self.keys[name] = column
-        elif fixes := [
-            key
-            for key in ("method", "measure")
-            if key not in keys and name in self.names.known[key]
-        ]:
-            self.numbers[column] = {fixes[0]: name}
-        elif name == "value":
-            self.numbers[column] = {}
-        elif name == "scale":
-            self.scale = column
-        else:
-            raise InputError(
-                f'{line}: "{self.headings[column][0]}" heads a column, but the rows '
-                "already name that"
-            )
-
     def _rows(self) -> Iterator[tuple[int, dict[str, str], float]]:
         """Yield each row's index, labels and scale. Leading blanks repeat the labels above."""
         labels, scale = dict[str, str](), 1.0
         for row in range(len(self.table)):
             is_leading, repeated = True, set()
-            for key, column in self.keys.items():
+            for key, column in self.roles.labels.items():
                 if text := self.cells[column][row]:
-                    labels[key], is_leading = self.names.level(key, text, self._line(row)), False
-                    self.row_titles[key] = text
+                    labels[key] = self.names.level(key, text, self._line(row))
+                    self.row_titles[key], is_leading = text, False
                 elif is_leading and key in labels:
                     repeated.add(key)
-                elif any(self.cells[at][row] for at in self.numbers):
+                elif any(self.cells[at][row] for at in self.roles.numbers):
                     problem = "is empty. Only a row's first labels can repeat those above"
                     raise self.table.refuse(column, row, problem)
                 else:  # a row that only heads those below it
                     labels.pop(key, None)
-            if self.scale is not None and self.cells[self.scale][row]:
-                scale = self._scale(self.scale, row)
-            elif self.scale is not None and "measure" not in repeated:
-                if scale != 1 and repeated and "measure" not in self.keys:
-                    raise self.table.refuse(self.scale, row, f"is empty. Write 1 or {scale:g}")
-                scale = 1
+            scale = self._scale(row, scale, repeated)
             yield row, dict(labels), scale
 
-    def _scale(self, column: int, row: int) -> float:
-        with contextlib.suppress(ValueError):
-            if is_power_of_ten(
-                scale := max(map(float, readings(self.cells[column][row].lstrip("x×"))))
-            ):
-                return scale
-        raise self.table.refuse(column, row, "is no power of ten, such as 10 or 100")
+    def _scale(self, row: int, above: float, repeated: set[str]) -> float:
+        """Read a row's scale. A row that repeats the measure above repeats its scale too.
+
+        Any other blank is 1, but is refused where it could be meant to repeat, as a label's does.
+        """
+        if (column := self.roles.scale) is None:
+            return 1
+        if text := self.cells[column][row]:
+            with contextlib.suppress(ValueError):
+                scale = max(map(float, readings(text.lstrip("x×"))))
+                if is_power_of_ten(scale):
+                    return scale
+            raise self.table.refuse(column, row, "is no power of ten, such as 10 or 100")
+        if "measure" in repeated:
+            return above
+        if above != 1 and repeated and "measure" not in self.roles.labels:
+            raise self.table.refuse(column, row, f"is empty. Write 1 or {above:g}")
+        return 1
 
     def _parts(self, column: int, row: int) -> re.Match[str] | None:
         """Split a cell into its numeral and any per cent sign. An empty cell gives None."""
@@ -194,8 +125,8 @@ class Sheet:
 
         They are if no number has a point, and not all could be grouped thousands.
         """
-        cells = ((column, row) for row in range(len(self.table)) for column in self.numbers)
-        numerals = {cell: found[1] for cell in cells if (found := self._parts(*cell))}
+        cells = ((column, row) for row in range(len(self.table)) for column in self.roles.numbers)
+        numerals = {cell: found["numeral"] for cell in cells if (found := self._parts(*cell))}
         commas = {cell: text for cell, text in numerals.items() if "," in text}
         has_points = any("." in text for text in numerals.values())
         if commas and (has_points or all(map(GROUPED.fullmatch, commas.values()))):
@@ -209,20 +140,14 @@ class Sheet:
         """
         names = set()
         for row, labels, scale in self._rows():
-            for column, fixed in self.numbers.items():
+            for column, fixed in self.roles.numbers.items():
                 parts, cell = self._parts(column, row), labels | fixed
-                if (
-                    parts
-                    and scale == 1
-                    and not parts[2]
-                    and abs(float(parts[1].replace(",", "."))) > 1
-                ):
-                    is_share = cell["measure"] in MEASURES and MEASURES[cell["measure"]].is_share
-                    names |= (
-                        {cell["measure"], cell.get(OUTPUT, "")}
-                        if is_share or self.has_levels_across
-                        else set()
-                    )
+                if not parts or parts["per_cent"] or scale != 1:
+                    continue
+                is_above_one = abs(float(parts["numeral"].replace(",", "."))) > 1
+                is_share = cell["measure"] in MEASURES and MEASURES[cell["measure"]].is_share
+                if is_above_one and (is_share or self.roles.has_levels_across):
+                    names |= {cell["measure"], cell.get(OUTPUT, "")}
         return names & set(self.entry.percent)
 
     def _number(
@@ -232,32 +157,22 @@ class Sheet:
         parts, name = self._parts(column, row), cell["measure"]
         assert parts
         measure = MEASURES[name if name in self.entry.built_in else "mean"]
-        scalable = [*self.names.known["measure"], *self.entry.subjects, "value"]
-        titles = [
-            *self.headings[column],
-            *(self.row_titles.get(key, "") for key in ("measure", OUTPUT)),
-        ]
-        titles = [
-            title
-            for title in titles
-            if self.names.matches(title, scalable) and not self.names.has("method", title)
-        ]
+        titles = self._titles_of_measure(column)
         times = [
-            max(map(float, readings(found[1])))
-            for title in titles
-            if (found := TIMES.search(title))
+            max(map(float, readings(found[1]))) for found in map(TIMES.search, titles) if found
         ]
-        if (parts[2] or any(map(PER_CENT.search, titles))) and not measure.is_percentage:
+        if (parts["per_cent"] or any(map(PER_CENT.search, titles))) and not measure.is_percentage:
             if scale not in (1, 100):
                 raise self.table.refuse(column, row, f"is in per cent, but its scale is {scale:g}")
             scale = 100
-        elif self.scale is None or (times and scale == 1):
-            own = [
-                100 if one in in_per_cent else self.entry.scale.get(one, 1)
-                for one in (name, cell.get(OUTPUT, ""))
-            ]
-            scale = math.prod(times or own)
-        numeral = parts[1].replace(",", ".")
+        elif times and scale == 1:
+            scale = math.prod(times)
+        elif self.roles.scale is None:
+            scale = math.prod(
+                100 if scaled in in_per_cent else self.entry.scale.get(scaled, 1)
+                for scaled in (name, cell.get(OUTPUT, ""))
+            )
+        numeral = parts["numeral"].replace(",", ".")
         if not (is_power_of_ten(scale) and math.isfinite(float(numeral) / scale)):
             raise self.table.refuse(column, row, "is too large, or its scale is no power of ten")
         number = Printed.of(numeral).times(1 / scale)
@@ -265,3 +180,13 @@ class Sheet:
             problem = 'is no share from 0 to 1. For per cent, add a "%" or a column "scale" of 100'
             raise self.table.refuse(column, row, problem)
         return number
+
+    def _titles_of_measure(self, column: int) -> list[str]:
+        """List a cell's headings and labels that name its measure or output, as they were typed."""
+        scalable = [*self.names.known["measure"], *self.entry.subjects, "value"]
+        of_row = [self.row_titles.get(key, "") for key in ("measure", OUTPUT)]
+        return [
+            title
+            for title in (*self.headings[column], *of_row)
+            if self.names.matches(title, scalable) and not self.names.has("method", title)
+        ]
