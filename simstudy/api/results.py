@@ -54,7 +54,7 @@ CSV = "replicates.csv"
 
 def prepare_to_report() -> None:
     """Do the slow imports that writing any report needs."""
-    for name in ("build", "figures.canvas", "figures.choose", "formats.terminal"):
+    for name in ("build", "files", "figures.canvas", "figures.choose", "formats.terminal"):
         importlib.import_module(f"simstudy.report.{name}")
     for name in ("matplotlib.backends.backend_pdf", "pyarrow.compute"):
         importlib.import_module(name)
@@ -219,7 +219,7 @@ class Results:
 
     def report_files(self, docx: bool) -> dict[str, bytes]:
         """Build the report's files in memory, by their paths within its folder."""
-        from simstudy.report.build import files_of
+        from simstudy.report.files import files_of
 
         built = files_of(self._report, summary_rows(self._judged[0]), docx)
         built[INDEX] = self._pictures.index()

@@ -1,5 +1,6 @@
 """Write the sections that follow the results: verdicts, failures and time, and provenance."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import metadata
@@ -35,6 +36,7 @@ PROVENANCE = "Provenance"
 STALE = "These rows are stale"
 
 _KINDS_SHOWN = 10  # kinds of message, for each method
+_FILES_SHOWN = 100
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,11 @@ class OutsideTable:
 
     paths: list[Path]
     command: str
-    planned, is_single, partial, staleness = 0, False, False, ""
+    # What a `StoredRun` knows of its run, of which a table has no record.
+    planned = 0
+    is_single = False
+    partial = False
+    staleness = ""
 
     @property
     def title(self) -> str:
@@ -123,16 +129,11 @@ Origin = StoredRun | OutsideTable
 def verdicts(displays: list[Display]) -> list[Section]:
     """Count each entry's expected values by verdict, in a section that is left out if none."""
     words = (AGREES, DISAGREES, INCONCLUSIVE)
-    rows: list[list[CellText]] = [
-        [
-            display.heading,
-            estimates.entry.expected.source,
-            *(str(sum(one.verdict == word for one in estimates)) for word in words),
-        ]
-        for display in displays
-        for estimates in [display.estimates]
-        if estimates.entry.expected
-    ]
+    rows: list[list[CellText]] = []
+    for display in displays:
+        if expected := display.estimates.entry.expected:
+            counts = Counter(measured.verdict for measured in display.estimates)
+            rows.append([display.heading, expected.source, *(str(counts[word]) for word in words)])
     columns = plain_columns("Agree", "Disagree", "Inconclusive")
     table = Table("verdicts", "Expected values, by verdict", ["Entry", "Source"], columns, rows)
     return [Section("Verdicts", [table])] if rows else []
@@ -158,20 +159,12 @@ def _failures_and_time(
             for word in ("error", "timeout", "crash", "warning")
         ]
         times = timings.get(label, (np.nan, np.nan))
-        rows.append(
-            [
-                labels(label, "method"),
-                *map(str, [tally.rows[label], *counts]),
-                *map(duration, times),
-            ]
-        )
+        method = labels(label, "method")
+        rows.append([method, *map(str, [tally.rows[label], *counts]), *map(duration, times)])
         for kind in kinds[:_KINDS_SHOWN]:
-            first = labels.of_levels(
-                simulation.conditions[kind.condition] | {"replicate": kind.replicate}
-            )
-            messages.append(
-                [labels(label, "method"), without_home(str(kind)), first, str(kind.count)]
-            )
+            first = simulation.conditions[kind.condition] | {"replicate": kind.replicate}
+            message = without_home(str(kind))
+            messages.append([method, message, labels.of_levels(first), str(kind.count)])
     headings = ("Rows", "Errors", "Timeouts", "Crashes", "Warnings", "Median time", "Total time")
     note = "A failed replicate is left out of the estimates, and is never drawn again."
     title = "Rows, failures and run time by method"
@@ -211,7 +204,8 @@ def _provenance(run: StoredRun) -> Section:
     if record.checks:
         facts["Checks"] = record.checks
     if files:
-        facts["Files"] = [f"{name}: SHA-256 {digest}…" for name, digest in files.items()][:100]
+        lines = [f"{name}: SHA-256 {digest}…" for name, digest in files.items()]
+        facts["Files"] = lines[:_FILES_SHOWN]
     return _to_reproduce(record.command, facts)
 
 
@@ -226,8 +220,5 @@ def _generators(record: Record) -> list[str]:
 
 
 def _to_reproduce(command: str, facts: dict[str, list[str]]) -> Section:
-    return Section(PROVENANCE, ["To reproduce:", Command(without_home(command)), _facts(facts)])
-
-
-def _facts(items: dict[str, list[str]]) -> Facts:
-    return Facts({term: [*map(without_home, lines)] for term, lines in items.items()})
+    shown = Facts(facts).without_home()
+    return Section(PROVENANCE, ["To reproduce:", Command(without_home(command)), shown])

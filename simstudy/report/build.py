@@ -1,4 +1,4 @@
-"""Put a report together, and turn it into files."""
+"""Put a report together: its findings, a section for each entry, and the closing sections."""
 
 import re
 import unicodedata
@@ -15,11 +15,11 @@ from simstudy.config.entries import Entry
 from simstudy.core.design import ESTIMAND, describe, level_text, numbers_named
 from simstudy.core.errors import Notify
 from simstudy.report import about, findings, numbers
-from simstudy.report.content import Block, Picture, Report, Section, Table
+from simstudy.report.content import Block, Picture, Report, Section
 from simstudy.report.counts import counts_table
 from simstudy.report.display import Display, Labels
 from simstudy.report.figure_style import styled, tools_in_use
-from simstudy.report.formats import html, latex, markdown, spreadsheet
+from simstudy.report.figures.thinning import spread
 from simstudy.report.kinds.base import Kind
 from simstudy.report.pictures import Pictures, Rendered, key_of
 from simstudy.report.stamp import this_simstudy
@@ -30,6 +30,9 @@ if TYPE_CHECKING:
     from simstudy.report.figures.canvas import Drawn
 
 _MOST_POINTS = 20  # of a curve whose leading table lists them all
+_FEW_POINTS = 5  # that it lists of a longer curve
+# No entry's files may have the names of the report's other tables, or those that Windows forbids.
+_RESERVED = ("verdicts", "failures", "messages", "steps", "setup", "con", "nul", "aux", "prn")
 
 
 def report_of(
@@ -44,13 +47,14 @@ def report_of(
     replay: findings.Replay,
     pictures: Pictures,
 ) -> Report:
-    """Build the report: the findings, a section for each entry, and the closing sections.
+    """Build the report of these entries.
 
     `is_default` says that the config had no entries, so that each output has its mean. `advance`
     counts progress: one step for each entry, and one for the closing sections.
     """
     kinds = [estimates.entry for estimates in entries]
-    displays, sections, lacking = [], [], list[str]()
+    displays, sections = [], []
+    figure_notices: list[str] = []
     for estimates in entries:
         with estimates.view.cells.reading():
             displays.append(estimates.entry.display(estimates, labels))
@@ -63,57 +67,29 @@ def report_of(
     with styled(texts_of(simulation, kinds, labels)), np.errstate(all="ignore"):
         for display, stem in zip(displays, stems, strict=True):
             with display.estimates.view.cells.reading():
-                sections.append(_section(display, stem, pictures, lacking.append))
+                sections.append(_section(display, stem, pictures, figure_notices.append))
             advance(1)
     notices, closing = origin.describe(simulation, kinds, labels)
     advance(1)
     found = findings.conclusions(displays, verdict, claims)
     doubts = findings.gaps(entries, labels) + findings.doubts(displays, replay)
-    opening = [*filter(None, [origin.staleness]), *found, *notices, *doubts, *lacking]
+    stale = [origin.staleness] if origin.staleness else []
+    opening = [*stale, *found, *notices, *doubts, *figure_notices]
     return Report(origin.title, opening, sections + about.verdicts(displays) + closing, texts)
 
 
 def texts_of(simulation: Simulation, entries: Sequence[Entry], labels: Labels) -> list[str]:
     """List the user's words that a figure may show, so that fonts can be found for them."""
     texts = [*simulation.methods, *map(describe, simulation.conditions), *labels.texts]
-    return (
-        texts
-        + simulation.output_names
-        + [
-            text
-            for entry in entries
-            for text in (entry.name, entry.plot.title, entry.plot.x_label, entry.plot.y_label)
-            if text
-        ]
-    )
+    for entry in entries:
+        plot = entry.plot
+        texts += filter(None, [entry.name, plot.title, plot.x_label, plot.y_label])
+    return texts + simulation.output_names
 
 
 def figures_of(display: Display) -> Iterator["Drawn"]:
     entry = display.estimates.entry
     return entry.figures(display) if isinstance(entry, Kind) else iter(())
-
-
-def files_of(report: Report, summary: list[list[object]], docx: bool) -> dict[str, bytes]:
-    """Return the contents of the report's files, by their paths within its folder."""
-    texts = {
-        "summary.csv": spreadsheet.summary(summary),
-        "report.html": html.page(report),
-        "report.md": markdown.page(report),
-        **numbers.files_of(report.numbers),
-    }
-    files = {}
-    if docx:
-        from simstudy.report.formats import word  # slow to import
-
-        files["report.docx"] = word.document(report)
-    for block in report.blocks:
-        if isinstance(block, Table):
-            texts[f"tables/{block.name}.csv"] = spreadsheet.table(block)
-            texts[f"tables/{block.name}.tex"] = latex.table(block)
-        elif isinstance(block, Picture):
-            files[f"figures/{block.name}.png"] = block.png
-            files[f"figures/{block.name}.pdf"] = block.pdf
-    return files | {name: text.encode(errors="replace") for name, text in texts.items()}
 
 
 def _section(display: Display, stem: str, kept: Pictures, notify: Notify) -> Section:
@@ -125,10 +101,11 @@ def _section(display: Display, stem: str, kept: Pictures, notify: Notify) -> Sec
         return Section(display.heading, ["No rows."])
     pictures: list[Block] = []
     title = display.estimates.entry.caption or display.heading
-    for one in _figures(display, stem, kept, notify):
-        pictures.append(Picture(f"{stem}--{one.suffix}", one.caption or title, one.png, one.pdf))
-        if one.notice:
-            notify(one.notice)
+    for figure in _figures(display, stem, kept, notify):
+        name = f"{stem}--{figure.suffix}"
+        pictures.append(Picture(name, figure.caption or title, figure.png, figure.pdf))
+        if figure.notice:
+            notify(figure.notice)
     tables = [table_of(display, display.main, stem, title)]
     if few := _at_few_points(display):
         tables.insert(
@@ -138,17 +115,20 @@ def _section(display: Display, stem: str, kept: Pictures, notify: Notify) -> Sec
         tables.append(
             table_of(display, others, f"{stem}--more", f"{display.heading}: more measures")
         )
-    tables = [replace(one, is_bare=display.estimates.entry.latex == "tabular") for one in tables]
+    is_bare = display.estimates.entry.latex == "tabular"
+    tables = [replace(table, is_bare=is_bare) for table in tables]
     lead = [*pictures[:1], replace(tables[0], main=True)]
-    lead += filter(None, [counts_table(display, f"{stem}--replicates")])
+    if counts := counts_table(display, f"{stem}--replicates"):
+        lead.append(counts)
     return Section(display.heading, lead, [*tables[1:], *pictures[1:]])
 
 
 def _figures(display: Display, stem: str, kept: Pictures, notify: Notify) -> list[Rendered]:
-    """Find an entry's figures among those that are kept, or else draw them if they are ours."""
+    """Find an entry's figures among those that are kept, or else draw the built-in ones."""
     estimates = display.estimates
     if use := estimates.entry.plot.use:
-        if not kept.own(key := kept.own_key(estimates, display.labels), use):
+        key = kept.own_key(estimates, display.labels)
+        if not kept.own(key, use):
             notify(
                 f"{display.heading}: the figure is left out, since {use} has not drawn it for "
                 "these rows, this entry and this code. `simstudy run` draws it."
@@ -161,15 +141,15 @@ def _figures(display: Display, stem: str, kept: Pictures, notify: Notify) -> lis
             from simstudy.report.drawing import render  # slow to import
 
             kept.known[key] = [
-                Rendered(one.suffix, one.caption, one.notice, *render(one.figure))
-                for one in figures_of(display)
+                Rendered(drawn.suffix, drawn.caption, drawn.notice, *render(drawn.figure))
+                for drawn in figures_of(display)
             ]
     kept.use(key, stem)
     return kept.known[key]
 
 
 def _at_few_points(display: Display) -> Display | None:
-    """Cut a long curve down to five of its estimands, for the leading table.
+    """Cut a long curve down to a few of its estimands, for the leading table.
 
     Return None if the entry is not a long curve, or has chosen its own estimands.
     """
@@ -179,27 +159,27 @@ def _at_few_points(display: Display) -> Display | None:
     names = [*map(level_text, estimates.design.levels(ESTIMAND))]
     if len(names) <= _MOST_POINTS or not numbers_named(names, even_if_positions=True):
         return None
-    from simstudy.report.figures.subject import spread  # slow to import
-
-    shown = {*spread(names, 5), ""}
+    shown = {*spread(names, _FEW_POINTS), ""}
     values = {
-        measure: [one for one in own if level_text(one.levels.get(ESTIMAND, "")) in shown]
-        for measure, own in estimates.values.items()
+        measure: [point for point in points if level_text(point.levels.get(ESTIMAND, "")) in shown]
+        for measure, points in estimates.values.items()
     }
     return replace(display, estimates=replace(estimates, values=values))
 
 
 def _sharing_a_table(displays: list[Display]) -> list[Display]:
     """Merge the means of all scalar outputs into one table, with outputs in place of measures."""
-    scalars = [
-        one for one in displays if one.measures and "estimand" not in one.estimates.view.factors
-    ]
+
+    def is_scalar(display: Display) -> bool:
+        return bool(display.measures) and ESTIMAND not in display.estimates.view.factors
+
+    scalars = list(filter(is_scalar, displays))
     if len(scalars) < 2:
         return displays
     first, values, measures = scalars[0], {}, {}
     for display in scalars:
         name = display.estimates.entry.output
-        values[name] = [replace(one, measure=name) for one in display.estimates]
+        values[name] = [replace(measured, measure=name) for measured in display.estimates]
         measures[name] = replace(display.measures["mean"], title=display.labels(name))
     methods = {label for display in scalars for label in display.estimates.methods}
     estimates = replace(
@@ -208,14 +188,14 @@ def _sharing_a_table(displays: list[Display]) -> list[Display]:
         methods=[label for label in first.estimates.design.methods if label in methods],
         values=values,
         wild=tuple(
-            replace(one, measure=own.estimates.entry.output)
-            for own in scalars
-            for one in own.estimates.wild
+            replace(measured, measure=display.estimates.entry.output)
+            for display in scalars
+            for measured in display.estimates.wild
         ),
     )
     title = "Value of each output" if estimates.entry.is_single else "Mean of each output"
     shared = Display(estimates, first.labels, title, title, measures, list(measures), "Output")
-    return [shared, *(one for one in displays if all(one is not other for other in scalars))]
+    return [shared, *(display for display in displays if not is_scalar(display))]
 
 
 def _stems(names: list[str]) -> list[str]:
@@ -223,13 +203,13 @@ def _stems(names: list[str]) -> list[str]:
 
     A stem has no "--", which starts a file's suffix.
     """
-    taken = ["verdicts", "failures", "messages", "steps", "setup", "con", "nul", "aux", "prn"]
+    stems: list[str] = []
     for name in names:
         letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
         stem = unique = re.sub(r"[^a-z0-9_]+", "-", letters)[:60].strip("-") or "entry"
         number = 1
-        while unique in taken:
+        while unique in _RESERVED or unique in stems:
             number += 1
             unique = f"{stem}-{number}"
-        taken.append(unique)
-    return taken[len(taken) - len(names) :]
+        stems.append(unique)
+    return stems

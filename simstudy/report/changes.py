@@ -1,4 +1,4 @@
-"""This module words what differs between two runs, for `simstudy diff` to print."""
+"""Word what differs between two runs, for `simstudy diff` to print."""
 
 import math
 from collections import defaultdict
@@ -30,7 +30,7 @@ def tables(changes: Changes, labels: Labels) -> Iterator[Table]:
         return [change.entry.name, change.measure, labels.of_levels(change.place)]
 
     keys = ["Entry", "Measure", "Cell"]
-    moved = sorted((one for one in changes.estimates if one.has_moved), key=_sharpness)
+    moved = sorted((change for change in changes.estimates if change.has_moved), key=_sharpness)
     rows = [[*named(change), *_numbers(change)] for change in moved]
     title = "Estimates that moved, the clearest first"
     yield from _table(title, keys, ["Old", "New", "Difference (MCSE)"], rows)
@@ -53,7 +53,7 @@ def tables(changes: Changes, labels: Labels) -> Iterator[Table]:
         if math.isnan(change.old) != math.isnan(change.new):
             side = "new" if math.isnan(change.old) else "old"
             alone[change.entry.name, labels.of_levels(change.place), side].append(change.measure)
-    rows = [[entry, cell, listing(own, 3), side] for (entry, cell, side), own in alone.items()]
+    rows = [[entry, cell, listing(names, 3), side] for (entry, cell, side), names in alone.items()]
     title = "Cells with a value on one side only"
     yield from _table(title, ["Entry", "Cell", "Measures"], ["Only in"], rows)
 
@@ -74,7 +74,8 @@ def _numbers(change: Change) -> list[CellText]:
         mcse = "0" if change.mcse == 0 else ""
         return [*map(digits.plain, (change.old, change.new)), Value(digits.plain(difference), mcse)]
     written = digits.with_errors([estimate(difference, change.mcse, 0)])[0]
-    return [*(digits.like(one, written.value) for one in (change.old, change.new)), Value(*written)]
+    old, new = (digits.like(value, written.value) for value in (change.old, change.new))
+    return [old, new, Value(*written)]
 
 
 def _table(

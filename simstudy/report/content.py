@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from simstudy.core import digits
-from simstudy.core.errors import counted
+from simstudy.core.errors import counted, without_home
 
 MARK = "†"  # on a value whose rows had trouble
 DISAGREES_MARK = "*"
@@ -90,8 +90,10 @@ class Table:
         rows = []
         for depth in range(1, len(self.columns[0].headings)):
             spans, start = [], len(self.keys)
-            for texts, run in itertools.groupby(one.headings[:depth] for one in self.columns):
-                spans.append(Span(texts[-1], start, start := start + len(list(run))))
+            for texts, run in itertools.groupby(column.headings[:depth] for column in self.columns):
+                end = start + len(list(run))
+                spans.append(Span(texts[-1], start, end))
+                start = end
             rows.append(spans)
         return rows
 
@@ -136,17 +138,14 @@ class Table:
 
         Columns under one heading stay together if they fit.
         """
-        widths, n_keys = [own + gap for own in self.widths(widest_text)], len(self.keys)
+        widths = [needed + gap for needed in self.widths(widest_text)]
+        n_keys = len(self.keys)
         room = width - sum(widths[:n_keys])
-        singles = [Span("", at, at + 1) for at in range(n_keys, len(widths))]
-        units = next(
-            (
-                row
-                for row in self.upper_headings
-                if all(sum(widths[a:b]) <= room for _, a, b in row)
-            ),
-            singles,
-        )
+        units = [Span("", at, at + 1) for at in range(n_keys, len(widths))]
+        for spans in self.upper_headings:
+            if all(sum(widths[start:end]) <= room for _, start, end in spans):
+                units = spans
+                break
         parts: list[slice] = []
         for _, start, end in units:
             if parts and sum(widths[parts[-1].start : end]) <= room:
@@ -174,6 +173,10 @@ class Facts:
     """Facts are shown as a list of terms, each with one or more lines of text."""
 
     items: dict[str, list[str]]
+
+    def without_home(self) -> "Facts":
+        """Hide the user's home folder in any paths, since a report is for others to read."""
+        return Facts({term: [*map(without_home, lines)] for term, lines in self.items.items()})
 
 
 @dataclass(frozen=True)

@@ -18,15 +18,15 @@ def counts_table(display: Display, name: str) -> Table | None:
     counts: dict[tuple[str, ...], Counts] = {}
     for number, label in view.cells:  # the levels that a search tried are added up
         key = (*(level_text(view.conditions[number][name]) for name in factors), label)
-        own = view.cells.counts((number, label))
-        counts[key] = (
-            Counts(*map(sum, zip(own, counts[key], strict=True))) if key in counts else own
-        )
-    is_uneven = not spans and len({one.rows for one in counts.values()}) > 1
+        tally = view.cells.counts((number, label))
+        if key in counts:
+            tally = Counts(*map(sum, zip(tally, counts[key], strict=True)))
+        counts[key] = tally
+    is_uneven = not spans and len({cell.rows for cell in counts.values()}) > 1
     listed = {
-        key: one
-        for key, one in counts.items()
-        if is_uneven or one.has_trouble or one.used < one.rows
+        key: cell
+        for key, cell in counts.items()
+        if is_uneven or cell.has_trouble or cell.used < cell.rows
     }
     if not listed:
         return None
@@ -42,11 +42,11 @@ def counts_table(display: Display, name: str) -> Table | None:
     fields = [
         field
         for field in titles
-        if field in ("rows", "used") or any(getattr(one, field) for one in listed.values())
+        if field in ("rows", "used") or any(getattr(cell, field) for cell in listed.values())
     ]
     rows: list[list[CellText]] = [
-        [*map(labels, key, [*factors, "method"]), *(str(getattr(one, field)) for field in fields)]
-        for key, one in listed.items()
+        [*map(labels, key, [*factors, "method"]), *(str(getattr(cell, field)) for field in fields)]
+        for key, cell in listed.items()
     ]
     notes = [] if len(listed) == len(counts) else ["The other cells had no trouble."]
     if "warned" in fields and not display.estimates.entry.drop_warned:

@@ -21,6 +21,7 @@ from simstudy.store.simulation import Simulation
 _ELEMENTS_SHOWN = 12  # of a set-up vector
 _ENTRIES_SHOWN = 50
 _LONGEST_DESCRIPTION = 600  # characters
+_LONGEST_VALUE = 200  # characters, of a level or an argument
 
 
 def design_of_study(
@@ -46,7 +47,7 @@ def design_of_study(
         data.append(f"{named} up by {described(step)}")
     data.append(described(study.data))
     for role, step in study.stage_steps.items():
-        level = role.label and f" = {labels(role.label, role.family)}"
+        level = f" = {labels(role.label, role.family)}" if role.label else ""
         data.append(f"Stage {labels(role.family)}{level}: {described(step)}")
     data += _shared_data(simulation, labels)
     methods = [
@@ -84,7 +85,7 @@ def _section(
         "Methods": methods,
         "Measures": _measures(entries[:_ENTRIES_SHOWN], labels),
     }
-    facts = Facts({term: [*map(without_home, lines)] for term, lines in items.items()})
+    facts = Facts(items).without_home()
     return Section("Design", [facts, *_setup_table(simulation, labels)])
 
 
@@ -108,7 +109,7 @@ def _factors(design: Design, labels: Labels) -> list[str]:
     for name in design.factors:
         values = design.values.get(name, {})
         texts = [
-            f"{labels(level, name)} = {level_text(values[level])[:200]}"
+            f"{labels(level, name)} = {level_text(values[level])[:_LONGEST_VALUE]}"
             if level_text(values.get(level, level)) != level
             else labels(level, name)
             for level in map(level_text, design.levels(name))
@@ -119,7 +120,7 @@ def _factors(design: Design, labels: Labels) -> list[str]:
 
 def _step(step: Step, description: str) -> str:
     arguments = ", ".join(
-        f"{name} = {json.dumps(value, ensure_ascii=False)[:200]}"
+        f"{name} = {json.dumps(value, ensure_ascii=False)[:_LONGEST_VALUE]}"
         for name, value in step.arguments.items()
     )
     call = f"{step.use} with {arguments}." if arguments else f"{step.use}."
@@ -138,18 +139,19 @@ def _shared_data(design: Design, labels: Labels) -> list[str]:
         lines.append("Within a condition, all methods share each replicate's data set.")
     if len(design.data_of) < 2:  # there is one condition, or the results' format did not say
         return lines
-    series = list(zip(design.data_of, design.conditions, strict=True))
-    n_series = len(set(design.data_of))
-    if n_series == len(series):
+    # Conditions with the same number in `data_of` share their data sets.
+    numbered = list(zip(design.data_of, design.conditions, strict=True))
+    n_groups = len(set(design.data_of))
+    if n_groups == len(numbered):
         return [*lines, "No two conditions share their data sets."]
-    if n_series == 1:
+    if n_groups == 1:
         return [*lines, "All conditions share their data sets."]
-    varying = [
+    varying = [  # within a group
         name
         for name in design.factors
-        if len({(number, level_text(levels[name])) for number, levels in series}) > n_series
+        if len({(group, level_text(levels[name])) for group, levels in numbered}) > n_groups
     ]
-    is_whole_rule = len({describe(without(levels, *varying)) for _, levels in series}) == n_series
+    is_whole_rule = len({describe(without(levels, *varying)) for _, levels in numbered}) == n_groups
     which = "Conditions" if is_whole_rule else "Some conditions"
     names = " or ".join(map(labels.quoted, varying))
     return [*lines, f"{which} that differ only in {names} share their data sets."]
@@ -158,7 +160,7 @@ def _shared_data(design: Design, labels: Labels) -> list[str]:
 def _measures(entries: list[Kind], labels: Labels) -> list[str]:
     """List each entry's measures, and then say once what each of them means."""
     lines = [
-        f"{entry.subject(labels)}: {', '.join(labels(x, 'measure') for x in entry.reported)}."
+        f"{entry.subject(labels)}: {', '.join(labels(name, 'measure') for name in entry.reported)}."
         for entry in entries
     ]
     meanings = (
@@ -170,9 +172,9 @@ def _measures(entries: list[Kind], labels: Labels) -> list[str]:
 
 
 def _meaning(measure: str, entry: Kind, labels: Labels) -> str:
-    for own in entry.own_measures:
-        if own.name == measure:
-            return f"computed from a cell's rows by {own.use}"
+    for custom in entry.own_measures:
+        if custom.name == measure:
+            return f"computed from a cell's rows by {custom.use}"
     if measure == "mean" and entry.is_single:
         return "the value on the one data set"
     if measure in MEASURES:
@@ -183,42 +185,41 @@ def _meaning(measure: str, entry: Kind, labels: Labels) -> str:
 
 def _setup_table(simulation: Simulation, labels: Labels) -> list[Table]:
     """Tabulate the set-up's values, by only those factors that they depend on."""
-    rows = [
-        {
-            name if key is None else element(name, key): number
-            for name, value in values.items()
-            for key, number in (
-                list(value.items())[:_ELEMENTS_SHOWN]
-                if isinstance(value, dict)
-                else [(None, value)]
-            )
-        }
-        for values in simulation.setup
-    ]
-    if not (names := list(dict.fromkeys(name for row in rows for name in row))):
+    rows = [_flattened(values) for values in simulation.setup]
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    if not names:
         return []
-    factors = list(simulation.factors)
     texts = [[digits.plain(row.get(name, np.nan), 6) for name in names] for row in rows]
 
-    def lines(kept: list[str]) -> list[tuple[str, ...]]:
-        pairs = zip(simulation.conditions, texts, strict=True)
-        return list(
-            {(*(level_text(levels[name]) for name in kept), *own): None for levels, own in pairs}
+    def distinct_lines(kept: list[str]) -> list[tuple[str, ...]]:
+        """List the table's lines if it had only these factors: their levels, then the values."""
+        lines = (
+            (*(level_text(levels[name]) for name in kept), *values)
+            for levels, values in zip(simulation.conditions, texts, strict=True)
         )
+        return list(dict.fromkeys(lines))
 
-    for name in simulation.factors:
+    factors = list(simulation.factors)
+    for name in simulation.factors:  # drop each factor without which the others fix the values
         others = [other for other in factors if other != name]
-        if len({line[: len(others)] for line in lines(others)}) == len(lines(others)):
+        lines = distinct_lines(others)
+        if len({line[: len(others)] for line in lines}) == len(lines):
             factors = others
     body: list[list[CellText]] = [
-        [*map(labels, line, factors), *map(Value, line[len(factors) :])] for line in lines(factors)
+        [*map(labels, line, factors), *map(Value, line[len(factors) :])]
+        for line in distinct_lines(factors)
     ]
-    return [
-        Table(
-            "setup",
-            "Set-up values",
-            [*map(labels, factors)],
-            plain_columns(*map(labels, names)),
-            body,
-        )
-    ]
+    columns = plain_columns(*map(labels, names))
+    return [Table("setup", "Set-up values", [*map(labels, factors)], columns, body)]
+
+
+def _flattened(setup: Mapping[str, float | dict[str, float]]) -> dict[str, float]:
+    """Name each number of a set-up, taking only the first elements of a vector."""
+    numbers = {}
+    for name, value in setup.items():
+        if isinstance(value, dict):
+            for key in list(value)[:_ELEMENTS_SHOWN]:
+                numbers[element(name, key)] = value[key]
+        else:
+            numbers[name] = value
+    return numbers

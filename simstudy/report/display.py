@@ -42,8 +42,9 @@ class Labels:
         """
         text = level_text(name)
         for group in [of] if of else ["factor", OUTPUT]:
-            if text in (own := nested_under(self.given, group)):
-                return own[text]
+            nested = nested_under(self.given, group)
+            if text in nested:
+                return nested[text]
         if of == "measure" and text in self.study_names:
             return None
         label = self.given.get(text)
@@ -92,7 +93,8 @@ def in_a_sentence(title: str) -> str:
 def with_unit(title: str, entry: Entry, name: str) -> str:
     """Add to the title of a measure or an output how it is scaled, such as ", %" or "× 100"."""
     if name in entry.percent:
-        has_the_unit = re.search(r"(?<![\d ])%|(?<!\d) %", title)  # which "95% CI" has not
+        # A % after a number, as in "95% CI", is not the title's unit.
+        has_the_unit = re.search(r"(?<![\d ])%|(?<!\d) %", title)
         return title if has_the_unit or title.startswith("%") else f"{title}, %"
     power = round(math.log10(entry.scale_of(name)))
     if abs(power) > 3:
@@ -105,13 +107,13 @@ class Shown:
     """This says how one measure is shown: its titles, scale, nominal value and note."""
 
     title: str  # heads its column
-    axis: str
+    axis: str = ""  # labels its axis in a figure
     nominal: float | None = None  # where it should be, as a fraction even if shown in per cent
     nominal_label: str = ""
     scale: float = 1  # 100 for per cent
     note: str = ""  # defines it
     properties: Measure = MEASURES["mean"]
-    with_limits: bool = False  # in a column beside it
+    with_limits: bool = False  # whether its Monte Carlo interval has a column beside it
 
 
 @dataclass(frozen=True)
@@ -126,31 +128,37 @@ class Display:
     main: list[str]  # the measures of the leading table and figure
     dimension: str = "Measure"  # or "Output", where several outputs share a table
 
-    def values(self, measure: str) -> list[Measured]:
-        return [one for one in self.estimates.values[measure] if one.applies]
+    @property
+    def has_many_outputs(self) -> bool:
+        return len(self.estimates.entry.subjects) > 1
+
+    def values(self, *measures: str) -> list[Measured]:
+        """List these measures' values, for the methods that give what each needs."""
+        values = itertools.chain(*(self.estimates.values[name] for name in measures))
+        return [measured for measured in values if measured.applies]
 
     def with_entry(self, **keys: object) -> "Display":
         """Show the same estimates with other values for some of the entry's keys."""
         entry = self.estimates.entry.model_copy(update=keys)
         return replace(self, estimates=replace(self.estimates, entry=entry))
 
-    def output_of(self, one: Measured) -> str:
+    def output_of(self, measured: Measured) -> str:
         """Name the output that a value belongs to, or return "" if the entry has only one."""
-        return str(one.levels.get(OUTPUT, "")) if self.estimates.entry.subjects[1:] else ""
+        return str(measured.levels.get(OUTPUT, "")) if self.has_many_outputs else ""
 
-    def scale_of(self, one: Measured) -> float:
+    def scale_of(self, measured: Measured) -> float:
         """Return what a value is multiplied by where it is shown."""
-        entry, shown = self.estimates.entry, self.measures.get(one.measure)
+        entry, shown = self.estimates.entry, self.measures.get(measured.measure)
         # A win rate, a slope or a ratio has no unit, so the output's scale is not for it.
-        has_unit = one.measure in _IN_THE_OUTPUTS_UNIT or (
-            one.measure in entry.computed and one.measure not in entry.built_in
+        has_unit = measured.measure in _IN_THE_OUTPUTS_UNIT or (
+            measured.measure in entry.computed and measured.measure not in entry.built_in
         )
-        return (shown.scale if shown else 1) * (
-            entry.scale_of(self.output_of(one)) if has_unit else 1
-        )
+        scale = shown.scale if shown else 1
+        return scale * entry.scale_of(self.output_of(measured)) if has_unit else scale
 
     def title_of(self, dimension: str) -> str:
         """Return the heading of a factor, or of the methods, measures, estimands or outputs."""
         usual = {"method": "Method", "measure": self.dimension, ESTIMAND: "Estimand"}
-        usual |= {OUTPUT: "Output"} if self.estimates.entry.subjects[1:] else {}
+        if self.has_many_outputs:
+            usual[OUTPUT] = "Output"
         return self.labels.find(dimension) or usual.get(dimension, dimension)

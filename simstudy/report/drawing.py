@@ -1,4 +1,4 @@
-"""This module makes figures in simstudy's style, and saves them as PNG and PDF."""
+"""Make figures in simstudy's style, and save them as PNG and PDF."""
 
 import io
 import textwrap
@@ -60,10 +60,11 @@ def render(figure: Figure) -> tuple[bytes, bytes]:
         engine.execute(figure)
     figure.set_layout_engine(None)  # or each format would lay it out again
     png, pdf = io.BytesIO(), io.BytesIO()
-    figure.savefig(io.BytesIO(), format="raw")
+    figure.savefig(io.BytesIO(), format="raw")  # which draws the pixels into the canvas's buffer
     assert isinstance(figure.canvas, FigureCanvasAgg)
     picture = Image.fromarray(np.array(figure.canvas.buffer_rgba()))
-    with ThreadPoolExecutor(1) as beside, _embedding_only_shapes():  # another core compresses it
+    # Another core compresses the PNG while this one draws the PDF.
+    with ThreadPoolExecutor(1) as beside, _embedding_only_shapes():
         saved = beside.submit(lambda: picture.convert("RGB").save(png, "png", dpi=(DPI, DPI)))
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
         saved.result()
@@ -98,7 +99,7 @@ def wrapped(text: str, width: int, most_lines: int = 3) -> str:
     Too long a text loses its middle, since long names tend to differ at their ends.
     """
     if any(unicodedata.east_asian_width(letter) in "WF" for letter in text):
-        width = width * 3 // 5
+        width = width * 3 // 5  # since Chinese and Japanese letters are wide
     plain = printable(text, keep="")
     lines = textwrap.wrap(plain.replace(" = ", "\xa0=\xa0"), width)  # a factor keeps its level
     if len(lines) > most_lines:

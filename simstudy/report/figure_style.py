@@ -17,6 +17,7 @@ from simstudy.core.logs import silenced
 
 DPI = 300
 _FONT = "DejaVu Sans"
+_TYPE_3, _TRUETYPE = 3, 42  # matplotlib's codes for the two ways to embed a font
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # users' dollar signs stay dollar signs
     "text.hinting": "no_hinting",  # so that a text has one width at every resolution
@@ -62,7 +63,8 @@ def styled(texts: Iterable[str]) -> Iterator[None]:
         matplotlib.rcdefaults()
         extra = _fallback_fonts({letter for text in texts for letter in text if letter > "~"})
         # Journals ask for TrueType, but matplotlib cannot embed most Chinese fonts that way.
-        fonts: dict[Any, Any] = {"font.family": [_FONT, *extra], "pdf.fonttype": 3 if extra else 42}
+        font_type = _TYPE_3 if extra else _TRUETYPE
+        fonts: dict[Any, Any] = {"font.family": [_FONT, *extra], "pdf.fonttype": font_type}
         matplotlib.rcParams.update(STYLE | fonts)
         yield
 
@@ -80,7 +82,8 @@ def _fallback_fonts(letters: set[str]) -> list[str]:
         return {letter for letter in letters if not font.get_char_index(ord(letter))}
 
     names: list[str] = []
-    if not (letters := lacking(font_manager.findfont(_FONT))):
+    letters = lacking(font_manager.findfont(_FONT))
+    if not letters:
         return names
     # Not matplotlib's own list, which misses the fonts installed since it was cached.
     paths = sorted(font_manager.findSystemFonts())

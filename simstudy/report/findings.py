@@ -40,17 +40,19 @@ def conclusions(
     displays: list[Display], verdict: Verdict | None, claims: list[Judged]
 ) -> list[str]:
     """State the verdict, the expected values that it rejects or skips, and then each claim."""
-    by_name, sentences = {display.estimates.entry.name: display for display in displays}, []
+    by_name = {display.estimates.entry.name: display for display in displays}
+    sentences = []
     if verdict:
-        rejected = [_rejected(by_name[name], one) for name, one in verdict.rejected]
+        rejected = [_rejected(by_name[name], measured) for name, measured in verdict.rejected]
         sentences += [str(verdict), *_first_of(rejected, "more disagree: see summary.csv")]
-    sentences += [
-        f"{display.heading}: the values for {listing(expected.skipped, most=30)} in "
-        f"{expected.file} were skipped."
-        for display in displays
-        if (expected := display.estimates.entry.expected) and expected.skipped
-    ]
-    return sentences + [_claim(by_name[one.entry], one) for one in claims]
+    for display in displays:
+        expected = display.estimates.entry.expected
+        if expected and expected.skipped:
+            sentences.append(
+                f"{display.heading}: the values for {listing(expected.skipped, most=30)} in "
+                f"{expected.file} were skipped."
+            )
+    return sentences + [_claim(by_name[judged.entry], judged) for judged in claims]
 
 
 def gaps(entries: Sequence[Estimates[Estimator]], labels: Labels) -> list[str]:
@@ -65,29 +67,30 @@ def gaps(entries: Sequence[Estimates[Estimator]], labels: Labels) -> list[str]:
                     never[label].add(output)
     totals = Counter[str]()
     for (_, output), count in by_cell.items():
-        totals[output.partition("[")[0].lstrip("\0")] += count  # a vector's elements together
+        # A vector's elements count together. The "\0" marks a column that is computed from
+        # one of the entry's keys, such as a truth that is a formula.
+        totals[output.partition("[")[0].lstrip("\0")] += count
     counts = [
         f"{counted(count, 'value')} of {labels.quoted(name)}" for name, count in totals.items()
     ]
-    sentences = [f"Missing or not finite, in rows that did not fail: {listing(counts)}."]
-    return (sentences if counts else []) + _first_of(
-        [
-            f"{labels(label, 'method')} never gives "
-            f"{listing([*map(labels.quoted, sorted(outputs))])}, and takes no part where that is "
-            "needed."
-            for label, outputs in sorted(never.items())
-        ],
-        "more methods never give some output",
-    )
+    sentences = []
+    if counts:
+        sentences.append(f"Missing or not finite, in rows that did not fail: {listing(counts)}.")
+    passed_over = [
+        f"{labels(label, 'method')} never gives {listing([*map(labels.quoted, sorted(outputs))])}, "
+        "and takes no part where that is needed."
+        for label, outputs in sorted(never.items())
+    ]
+    return sentences + _first_of(passed_over, "more methods never give some output")
 
 
 def doubts(displays: list[Display], replay: Replay) -> list[str]:
     """Say which searches have no solution, and which estimates rest on a few wild replicates."""
     remarks = {
-        f"For {display.labels.of_levels(one.place)}, {one.remark}.": None
+        f"For {display.labels.of_levels(measured.place)}, {measured.remark}.": None
         for display in displays
-        for one in display.estimates
-        if one.remark
+        for measured in display.estimates
+        if measured.remark
     }
     wild = [_wild(display, replay) for display in displays if display.estimates.wild]
     return _first_of([*remarks], "more have no solution") + _first_of(
@@ -108,26 +111,13 @@ def claim_rows(claims: list[Judged], labels: Labels) -> Iterator[list[object]]:
         "z",
         "replicates_needed",
     ]
-    for one in claims:
-        weakest = one.weakest
-        cell = (
-            [
-                labels.of_levels(weakest.measured.place),
-                weakest.measured.estimate.value,
-                weakest.outcome.test.z,
-            ]
-            if weakest
-            else [None, math.nan, math.nan]
-        )
-        yield [
-            one.entry,
-            _statement(one, labels),
-            one.claim.measure,
-            one.verdict,
-            one.cells,
-            *cell,
-            one.replicates_needed,
-        ]
+    for judged in claims:
+        place, value, z = None, math.nan, math.nan
+        if weakest := judged.weakest:
+            place = labels.of_levels(weakest.measured.place)
+            value, z = weakest.measured.estimate.value, weakest.outcome.test.z
+        about = [judged.entry, _statement(judged, labels), judged.claim.measure]
+        yield [*about, judged.verdict, judged.cells, place, value, z, judged.replicates_needed]
 
 
 def _first_of(sentences: list[str], others: str) -> list[str]:
@@ -136,13 +126,14 @@ def _first_of(sentences: list[str], others: str) -> list[str]:
     return sentences[:_MOST_LISTED] + ([f"{rest:,} {others}."] if rest > 0 else [])
 
 
-def _rejected(display: Display, one: Measured) -> str:
-    expected = f"{display.estimates.entry.expected_label.lower()} {expected_cell(display, one)}"
+def _rejected(display: Display, measured: Measured) -> str:
+    source = display.estimates.entry.expected_label.lower()
+    expected = f"{source} {expected_cell(display, measured)}"
     return (
-        f"{display.heading}, at {display.labels.of_levels(one.place)}: "
-        f"{display.measures[one.measure].title} "
-        f"is {digits.estimated(scaled(display, one))}, against the {expected} "
-        f"(z = {digits.rounded(one.expected_z, 1)})."
+        f"{display.heading}, at {display.labels.of_levels(measured.place)}: "
+        f"{display.measures[measured.measure].title} "
+        f"is {digits.estimated(scaled(display, measured))}, against the {expected} "
+        f"(z = {digits.rounded(measured.expected_z, 1)})."
     )
 
 
@@ -152,11 +143,9 @@ def _statement(judged: Judged, labels: Labels) -> str:
     if claim.name:
         return claim.name.rstrip(".")
     base = claim.measure.removesuffix(RATIO)
-    usual = (
-        MEASURES[base].title + (" ratio" if base != claim.measure else "")
-        if base in MEASURES
-        else claim.measure
-    )
+    title = claim.measure
+    if base in MEASURES:
+        title = MEASURES[base].title + (" ratio" if base != claim.measure else "")
     bounds = [
         f"{side} that of {labels(bound, 'method')}"
         if isinstance(bound, str)
@@ -165,15 +154,14 @@ def _statement(judged: Judged, labels: Labels) -> str:
     ]
     if claim.between:
         bounds = [f"between {' and '.join(map(digits.given, claim.between))}"]
-    levels = [
-        f"{labels(name)} = "
-        f"{' or '.join(labels(x, name) for x in (given if isinstance(given, list) else [given]))}"
-        for name, given in claim.at.items()
-    ]
+    levels = []
+    for name, given in claim.at.items():
+        choices = given if isinstance(given, list) else [given]
+        levels.append(f"{labels(name)} = {' or '.join(labels(level, name) for level in choices)}")
     methods = [labels(method, "method") for method in claim.method or ()]
     whose = f" of {' and '.join(methods)}" if methods else ""
     where = f" where {' and '.join(levels)}" if levels else ""
-    return f"the {in_a_sentence(usual)}{whose} is {' and '.join(bounds)}{where}"
+    return f"the {in_a_sentence(title)}{whose} is {' and '.join(bounds)}{where}"
 
 
 def _claim(display: Display, judged: Judged) -> str:
@@ -216,27 +204,28 @@ def _evidence(display: Display, judged: Judged) -> Iterator[str]:
 def _wild(display: Display, replay: Replay) -> str:
     """Warn of an entry's wild replicates, citing the estimate that changes most without them."""
 
-    def change(one: Measured) -> float:
-        assert one.wild
-        return abs(one.estimate.value - one.wild.without) / (abs(one.wild.without) or 1e-300)
+    def relative_change(measured: Measured) -> float:
+        assert measured.wild
+        without = measured.wild.without
+        return abs(measured.estimate.value - without) / (abs(without) or 1e-300)
 
-    one = max(display.estimates.wild, key=change)
-    assert one.wild
-    cells = len({(own.condition, own.method) for own in display.estimates.wild})
-    shown = display.measures.get(one.measure)
-    title, scale = shown.title if shown else one.measure, display.scale_of(one)
+    measured = max(display.estimates.wild, key=relative_change)
+    assert measured.wild
+    cells = len({(wild.condition, wild.method) for wild in display.estimates.wild})
+    shown = display.measures.get(measured.measure)
+    title = shown.title if shown else measured.measure
+    scale = display.scale_of(measured)
     value, without = (
-        digits.plain(scale * number, 3) for number in (one.estimate.value, one.wild.without)
+        digits.plain(scale * number, 3)
+        for number in (measured.estimate.value, measured.wild.without)
     )
-    command = replay(one.levels, one.method, one.wild.replicates[0])
+    command = replay(measured.levels, measured.method, measured.wild.replicates[0])
+    worst = f"The worst is {digits.plain(measured.wild.worst, 6)}."
+    if command:
+        worst = TO_SEE_THE_WORST + without_home(command)
     return (
         f"{display.heading}: a few wild replicates weigh heavily in {counted(cells, 'cell')}. At "
-        f"{display.labels.of_levels(one.place)}, the {in_a_sentence(title)} is {value}, "
-        f"and {without} "
-        f"without {len(one.wild.replicates):,} of the {one.estimate.replicates:,}. "
-        "Nothing is dropped. "
-    ) + (
-        TO_SEE_THE_WORST + without_home(command)
-        if command
-        else f"The worst is {digits.plain(one.wild.worst, 6)}."
+        f"{display.labels.of_levels(measured.place)}, the {in_a_sentence(title)} is {value}, and "
+        f"{without} without {len(measured.wild.replicates):,} of the "
+        f"{measured.estimate.replicates:,}. Nothing is dropped. {worst}"
     )

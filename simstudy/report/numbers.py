@@ -10,8 +10,8 @@ from simstudy.core import digits
 from simstudy.core.errors import InputError
 from simstudy.report.content import MARK, Value
 from simstudy.report.display import Display
-from simstudy.report.formats.tex_text import FALLBACK, FALLBACK_DEFINITION, escape
-from simstudy.report.table_cells import cells_of
+from simstudy.report.formats.tex_text import definitions_for, escape
+from simstudy.report.table_cells import cells_of, limit_texts
 
 # Defined once, however many studies' files a manuscript loads.
 _COMMANDS = r"""% \result{NAME} prints a number of this study.
@@ -33,12 +33,18 @@ def texts_of(
 
     A run that is partial may lack some cells of a range, so it has no numbers to quote.
     """
-    by_name, texts = {one.estimates.entry.name: one for one in displays}, dict[str, str]()
-    for name, quoted in () if is_partial else numbers.items():
+    if is_partial:
+        return {}
+    by_name = {display.estimates.entry.name: display for display in displays}
+    texts: dict[str, str] = {}
+    for name, quoted in numbers.items():
         display = by_name[quoted.entry]
-        if not (cells := _cells(quoted, display)):
+        cells = _cells(quoted, display)
+        if not cells:
             raise InputError(f'the number "{name}": "{quoted.entry}" has no value in such a cell')
-        parts = _of_a_range(cells) | (_of_one(display, *cells[0]) if len(cells) == 1 else {})
+        parts = _of_a_range(cells)
+        if len(cells) == 1:
+            parts |= _error_parts(display, *cells[0])
         texts |= {name + part: digits.with_minus(text) for part, text in parts.items()}
     return texts
 
@@ -49,9 +55,8 @@ def files_of(texts: Mapping[str, str]) -> dict[str, str]:
     lines = "".join(
         f"\\simstudydefine{{{name}}}{{{escape(text)}}}%\n" for name, text in texts.items()
     )
-    fallback = f"{FALLBACK_DEFINITION}%\n" if FALLBACK in lines else ""
     return {
-        "numbers.tex": _COMMANDS + fallback + lines,
+        "numbers.tex": _COMMANDS + definitions_for(lines) + lines,
         "numbers.json": json.dumps(texts, indent=1, ensure_ascii=False) + "\n",
     }
 
@@ -62,29 +67,30 @@ def _cells(quoted: Quoted, display: Display) -> list[tuple[Measured, Value]]:
     if chosen.measure not in display.measures:
         return []
     cells = cells_of(display.with_entry(hide=[]), chosen.measure, "text")
-    # An estimand that the entry lacks chooses nothing, although a claim would pass over it.
+    # Unlike a claim, a number does not cover a value that lacks one of the factors that it names.
     return [
-        (one, cell)
-        for one, cell in cells
-        if chosen.at.keys() <= one.levels.keys() and chosen.is_about(one.place)
+        (measured, cell)
+        for measured, cell in cells
+        if chosen.at.keys() <= measured.levels.keys() and chosen.is_about(measured.place)
     ]
 
 
 def _of_a_range(cells: list[tuple[Measured, Value]]) -> dict[str, str]:
     """Write the least and the greatest value. The range has a † if any cell has, or is empty."""
-    known = [(one, cell) for one, cell in cells if not math.isnan(one.estimate.value)] or cells
+    known = [
+        (measured, cell) for measured, cell in cells if not math.isnan(measured.estimate.value)
+    ] or cells
     known.sort(key=lambda pair: pair[0].estimate.value)
     least, most = known[0][1].value, known[-1][1].value
-    mark = MARK if len(known) < len(cells) or any(one.marked for one, _ in cells) else ""
+    mark = MARK if len(known) < len(cells) or any(measured.marked for measured, _ in cells) else ""
     whole = least if least == most else f"{least} to {most}"
-    counts = sorted(one.estimate.replicates for one, _ in cells)
+    counts = sorted(measured.estimate.replicates for measured, _ in cells)
     replicates = " to ".join(f"{count:,}" for count in dict.fromkeys([counts[0], counts[-1]]))
     return {"": whole + mark, ".min": least + mark, ".max": most + mark, ".replicates": replicates}
 
 
-def _of_one(display: Display, one: Measured, cell: Value) -> dict[str, str]:
+def _error_parts(display: Display, measured: Measured, cell: Value) -> dict[str, str]:
     if not cell.mcse:
         return {}
-    scale, limits = display.scale_of(one), (one.estimate.lower, one.estimate.upper)
-    lower, upper = (digits.like(scale * limit, cell.value) for limit in limits)
+    lower, upper = limit_texts(display, measured, cell)
     return {".mcse": cell.mcse, ".lower": lower, ".upper": upper}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from simstudy.core.errors import BadReturn
@@ -11,7 +12,8 @@ from simstudy.report.styles import COLOURS
 from simstudy.worker import exceptions
 from simstudy.worker.caller import Caller
 
-_WIDTH, _ASPECT = 5.4, 0.6  # inches, as a built-in figure of one panel has
+_WIDTH = 5.4  # inches, as a built-in figure of one panel has
+_ASPECT = 0.6  # height over width
 
 
 def draw(
@@ -34,17 +36,20 @@ def draw(
         if name in given
     }
     width = size[0] if size else _WIDTH
-    whole_size = width, size[1] if size[1:] else _ASPECT * width
+    height = size[1] if len(size) > 1 else _ASPECT * width
     try:
-        if caller.is_foreign(call):  # figure.R takes this argument away again
+        if caller.is_foreign(call):
             for frame in frames.values():  # as a factor, or ggplot would sort them by name
                 frame["method"] = pd.Categorical(frame["method"], methods)
-            caller.start([call := replace(call, arguments=call.arguments | {".size": whole_size})])
+            # ".size" is for the R code that saves the figure. The user's function never sees it.
+            call = replace(call, arguments=call.arguments | {".size": (width, height)})
+            caller.start([call])
             files = plain(caller(call, 0, given | frames))
             return Outcome(value=(bytes(files["png"]), bytes(files["pdf"])))
 
         def in_style(function: Callable[..., Any], /, **arguments: Any) -> tuple[bytes, bytes]:
-            return _drawn(lambda: function(**arguments), whole_size, bool(size), [*methods, *texts])
+            make = partial(function, **arguments)
+            return _drawn(make, (width, height), bool(size), [*methods, *texts])
 
         return Outcome(value=caller(call, 0, given | frames, through=in_style))
     except BadReturn as problem:
@@ -69,9 +74,11 @@ def _drawn(
         matplotlib.rcParams["figure.figsize"] = size
         matplotlib.rcParams["figure.constrained_layout.use"] = True
         matplotlib.rcParams["axes.prop_cycle"] = f"cycler(color={list(COLOURS)})"
-        matplotlib.rcParams["axes.grid"], matplotlib.rcParams["axes.grid.axis"] = True, "y"
+        matplotlib.rcParams["axes.grid"] = True
+        matplotlib.rcParams["axes.grid.axis"] = "y"
         matplotlib.rcParams["text.parse_math"] = True  # their own code may well write $\beta$
-        if not isinstance(figure := make(), Figure):
+        figure = make()
+        if not isinstance(figure, Figure):
             cure = "return the figure, as in `return ax.figure`"
             raise BadReturn(f"returned {type(figure).__name__}, not a matplotlib Figure: {cure}")
         if is_fixed:

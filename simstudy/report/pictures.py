@@ -34,24 +34,26 @@ class Rendered(NamedTuple):
 
 def key_of(estimates: Estimates[Estimator], labels: Labels, *more: object) -> str:
     """Digest an entry's keys, labels and estimates, and whatever `more` its figures depend on."""
-    values = [
-        [one.measure, one.place, one.applies, one.verdict, one.estimate.replicates]
-        + [digits.short(number, _DIGITS) for number in (one.estimate.value, one.estimate.mcse)]
-        for one in estimates
-    ]
+    values = []
+    for measured in estimates:
+        estimate = measured.estimate
+        numbers = [digits.short(number, _DIGITS) for number in (estimate.value, estimate.mcse)]
+        about = [measured.measure, measured.place, measured.applies, measured.verdict]
+        values.append([*about, estimate.replicates, *numbers])
     study = estimates.view.study  # whose order gives the colours
     shown = [estimates.entry.model_dump(exclude=_NOT_DRAWN), labels.given, values]
     return digest(repr([shown, study.methods, study.conditions, more]).encode())
 
 
 class Pictures:
-    """Holds each entry's figures under a key for their content.
+    """This holds each entry's figures under a key for their content.
 
     `code` has the present digest of each of the user's functions, if the config is at hand.
     """
 
     def __init__(self, code: Mapping[str, str] | None = None) -> None:
-        self.code, self.known = code, dict[str, list[Rendered]]()
+        self.code = code
+        self.known: dict[str, list[Rendered]] = {}
         self.rows = ""  # a digest of all the stored and derived columns
         self._used: dict[str, str] = {}  # the stem of the files' names, by key
 
@@ -59,7 +61,7 @@ class Pictures:
         """Take in the figures of the report in a folder, unless their files have been edited."""
         try:
             for key, (stem, figures) in json.loads((folder / INDEX).read_bytes()).items():
-                found = [_read(folder / "figures", stem, one, needs_pdf) for one in figures]
+                found = [_read(folder / "figures", stem, listed, needs_pdf) for listed in figures]
                 if all(found):
                     self.known.setdefault(key, list(filter(None, found)))
         except (OSError, ValueError, TypeError, KeyError, AttributeError):
@@ -71,7 +73,9 @@ class Pictures:
     def own(self, key: str, use: str) -> list[Rendered]:
         """Return the figure that the user's function drew, unless that has been edited since."""
         found = self.known.get(key, [])
-        return [one for one in found if self.code is None or self.code.get(use) == one.code]
+        return [
+            figure for figure in found if self.code is None or self.code.get(use) == figure.code
+        ]
 
     def use(self, key: str, stem: str) -> None:
         self._used[key] = stem
@@ -79,7 +83,7 @@ class Pictures:
     def index(self) -> bytes:
         """List the figures in use, with digests in place of their files."""
         listed = {
-            key: [stem, [_listed(one) for one in self.known[key]]]
+            key: [stem, [_listed(figure) for figure in self.known[key]]]
             for key, stem in self._used.items()
         }
         return json.dumps(listed, indent=0).encode()
@@ -93,8 +97,10 @@ def _read(folder: Path, stem: str, listed: dict[str, str], needs_pdf: bool) -> R
     contents = {"pdf": b""}
     for kind in ("png", "pdf") if needs_pdf else ("png",):
         path = folder / Path(f"{stem}--{listed['suffix']}.{kind}").name
-        if not path.is_file() or digest(content := path.read_bytes()) != listed[kind]:
+        if not path.is_file():
             return None
-        contents[kind] = content
+        contents[kind] = path.read_bytes()
+        if digest(contents[kind]) != listed[kind]:
+            return None
     words = listed["suffix"], listed["caption"], listed["notice"]
     return Rendered(*words, contents["png"], contents["pdf"], listed["code"])

@@ -20,7 +20,7 @@ from simstudy.store.simulation import Simulation
 
 # In seconds. Below this, most of a call to NumPy or SciPy is spent before it meets the data.
 _SHORT_CALL = 0.002
-_WORTH_SAVING = 5.0
+_WORTH_SAVING = 5.0  # seconds in all, below which `batch` is not suggested
 
 
 def bindings(study: Study, taken: Mapping[Role, list[str]]) -> Table:
@@ -29,7 +29,8 @@ def bindings(study: Study, taken: Mapping[Role, list[str]]) -> Table:
         [str(role).removeprefix("the "), step.use, ", ".join(taken[role]) or "none"]
         for role, step in study.steps.items()
     ]
-    per_curve = 2 if study.solve else 1  # a design has both bounds as conditions
+    # The design lists each search twice, once at each end of its range.
+    per_curve = 2 if study.solve else 1
     most = "at most " if isinstance(study.amount, Until) else ""
     size = (
         f"{counted(len(study.design.conditions) // per_curve, 'condition')} × "
@@ -78,7 +79,7 @@ def _worth_batching(
     """Give a call's seconds for each method with short calls, if they are most of a long run."""
     quick: dict[str, float] = {}
     for label, method in study.methods.items():
-        calls = [rows.seconds for (_, own), rows in pilot.cells.items() if own == label]
+        calls = [rows.seconds for (_, called), rows in pilot.cells.items() if called == label]
         typical = float(np.median(np.concatenate(calls))) if calls else math.inf
         if typical < _SHORT_CALL and not method.batch:
             quick[label] = typical
@@ -88,17 +89,14 @@ def _worth_batching(
 
 def replicates_needed(study: Study, pilot: Simulation, target: float) -> Table:
     """Tabulate how many replicates each measure needs for an MCSE of `target`, from the pilot."""
-    rows: list[list[CellText]] = [
-        [entry.name, MEASURES[measure].title, f"{needed:,}"]
-        for entry in entries_for(study.report, pilot, KINDS)
-        if entry.built_in
-        for measure, values in estimates_of(
-            entry.model_copy(update={"measures": entry.built_in, "best": [], "relative_to": {}}),
-            pilot,
-            {},
-        ).values.items()
-        if (needed := needed_for(values, target))
-    ]
+    rows: list[list[CellText]] = []
+    for entry in entries_for(study.report, pilot, KINDS):
+        if not entry.built_in:
+            continue
+        plain = entry.model_copy(update={"measures": entry.built_in, "best": [], "relative_to": {}})
+        for measure, values in estimates_of(plain, pilot, {}).values.items():
+            if needed := needed_for(values, target):
+                rows.append([entry.name, MEASURES[measure].title, f"{needed:,}"])
     title = f"Replicates needed for an MCSE of {digits.given(target)}"
     note = (
         "In the cell that needs most. The MCSE of a share is a fraction, and that of a measure "

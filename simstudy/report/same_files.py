@@ -15,7 +15,7 @@ from simstudy.core.design import SUMMARY_LEAD, SUMMARY_TAIL
 from simstudy.report.about import PROVENANCE, STALE
 from simstudy.report.findings import TO_SEE_THE_WORST
 
-ROUNDING = 1e-9
+ROUNDING = 1e-9  # the relative difference that another machine's arithmetic may make
 SUMMARY_VALUES = SUMMARY_TAIL[1:]
 SUMMARY_NUMBERS = tuple(name for name in SUMMARY_VALUES if name not in ("verdict", "is_best"))
 
@@ -24,7 +24,8 @@ _NUMBER = re.compile(r"[-−]?\d+(?:\.\d+)?(?:e[-−+]?\d+)?")
 # An embedded figure depends on the machine's fonts, and a command on where it is to be typed.
 _NOT_FROM_THE_ROWS = re.compile(f'(?<=;base64,)[^"]*|(?<={TO_SEE_THE_WORST}).*')
 _PROVENANCE_HEADING = re.compile(f"(## |<h2[^>]*>)?{PROVENANCE}(</h2>)?")
-_BEFORE, _SHOWN = 30, 80  # characters of a line that differs
+_SHOWN = 80  # characters of a line that differs
+_BEFORE = 30  # of those, before the first difference
 
 
 def summary_differences(
@@ -45,8 +46,9 @@ def summary_differences(
                 f"summary.csv {'has no' if key in new else 'should have no'} row for {name}"
             )
             continue
-        for column in (one for one in columns if one in old[key] and one in new[key]):
-            if not _is_same(was := old[key][column], should := new[key][column]):
+        for column in columns:
+            was, should = old[key].get(column), new[key].get(column)
+            if was is not None and should is not None and not _is_same(was, should):
                 differences.append(
                     f"summary.csv has the {column} {was} for {name}, and the rows give {should}"
                 )
@@ -58,10 +60,11 @@ def rows_difference(stored: Path, pieces: Iterable[bytes]) -> str | None:
     """Describe the first line of a CSV file of rows that differs by more than rounding."""
     rebuilt = (line for piece in pieces for line in piece.splitlines())
     with stored.open("rb") as file:
-        for number, pair in enumerate(itertools.zip_longest(file, rebuilt, fillvalue=b""), 1):
-            if pair[0].rstrip(b"\r\n") == pair[1]:
+        pairs = itertools.zip_longest(file, rebuilt, fillvalue=b"")
+        for number, (old, new) in enumerate(pairs, 1):
+            if old.rstrip(b"\r\n") == new:
                 continue
-            was, should = (_text(line).rstrip("\r\n") for line in pair)
+            was, should = (_text(line).rstrip("\r\n") for line in (old, new))
             fields = itertools.zip_longest(was.split(","), should.split(","), fillvalue="")
             if not all(itertools.starmap(_is_same, fields)):
                 return _described(stored.name, number, was, should)
@@ -69,7 +72,7 @@ def rows_difference(stored: Path, pieces: Iterable[bytes]) -> str | None:
 
 
 class Text:
-    """Holds the lines of a page or a table that should follow from the rows, by their numbers.
+    """This holds the lines of a page or a table that should follow from the rows, numbered.
 
     Those that tell of the run and not of its rows are left out, since a later run rewrites them.
     """

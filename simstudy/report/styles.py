@@ -9,7 +9,7 @@ COLOURS = (
 )
 _MARKERS = "os^DvPX<>p*hd"
 _DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5)), (0, (8, 2)))
-# The nearest that R has.
+# R's nearest markers and dashes, as values of `pch` and `lty`.
 _R_MARKERS = (16, 15, 17, 18, 25, 3, 4, 2, 6, 0, 8, 1, 5)
 _R_DASHES = ("solid", "42", "11", "5212", "82")
 

@@ -1,6 +1,7 @@
 """Write the text of a table's cells: scaled, rounded and marked."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,54 +16,65 @@ from simstudy.stats.estimate import Estimate
 def by_output(display: Display, measure: str) -> dict[str, list[Measured]]:
     """Group a measure's values by output, since each output has its own unit and decimals."""
     groups = defaultdict(list)
-    for one in display.values(measure):
-        groups[display.output_of(one)].append(one)
+    for measured in display.values(measure):
+        groups[display.output_of(measured)].append(measured)
     return groups
 
 
-def scaled(display: Display, one: Measured) -> Estimate:
+def scaled(display: Display, measured: Measured) -> Estimate:
     """Return an estimate with its value and MCSE in the unit shown, such as per cent."""
-    found, scale = one.estimate, display.scale_of(one)
+    found, scale = measured.estimate, display.scale_of(measured)
     return replace(found, value=found.value * scale, mcse=found.mcse * scale)
 
 
 def cells_of(display: Display, measure: str, show: str) -> list[tuple[Measured, Any]]:
     """Pair each value of a measure with its cell, which is a number unless `show` is "text"."""
     if show != "text":
-        return [(one, getattr(scaled(display, one), show)) for one in display.values(measure)]
-    entry, properties, cells = display.estimates.entry, display.measures[measure].properties, []
+        values = display.values(measure)
+        return [(measured, getattr(scaled(display, measured), show)) for measured in values]
+    entry, cells = display.estimates.entry, []
     for output, values in by_output(display, measure).items():
-        found, fixed = [scaled(display, one) for one in values], entry.digits
-        if isinstance(fixed, dict):
-            fixed = fixed.get(output, fixed.get(measure))
-        if properties.has_mcse:
-            texts = digits.with_errors(found, fixed)
-        elif isinstance(entry.digits, dict) and measure in entry.digits:
-            write = digits.p_value if properties.is_share else digits.rounded
-            texts = [digits.Written(write(one.value, entry.digits[measure])) for one in found]
-        else:
-            spell = digits.p_value if properties.is_share else digits.plain
-            texts = [digits.Written(spell(one.value)) for one in found]
-        for one, text in zip(values, texts, strict=True):
-            mark = MARK if one.marked else ""
-            if one.estimate.unbounded:
-                mark = f" ({digits.per_cent(one.estimate.unbounded)} unbounded){mark}"
-            if one.verdict == DISAGREES:
+        texts = _rounded(display, measure, output, values)
+        for measured, text in zip(values, texts, strict=True):
+            mark = MARK if measured.marked else ""
+            if measured.estimate.unbounded:
+                mark = f" ({digits.per_cent(measured.estimate.unbounded)} unbounded){mark}"
+            if measured.verdict == DISAGREES:
                 mark += DISAGREES_MARK
             mcse = "" if "mcse" in entry.hide or entry.is_single else text.mcse
-            is_bold = bool(one.is_best) and not entry.is_single
-            cells.append((one, Value(text.value, mcse, mark, is_bold)))
+            is_bold = bool(measured.is_best) and not entry.is_single
+            cells.append((measured, Value(text.value, mcse, mark, is_bold)))
     return cells
 
 
-def limits_cell(display: Display, one: Measured, cell: Value) -> CellText:
-    """Write the 95% Monte Carlo interval, to the digits of the estimate's own cell."""
+def _rounded(
+    display: Display, measure: str, output: str, values: list[Measured]
+) -> Sequence[digits.Written]:
+    """Round one output's estimates, as the entry's `digits` asks or else as their MCSEs allow."""
+    asked, properties = display.estimates.entry.digits, display.measures[measure].properties
+    estimates = [scaled(display, measured) for measured in values]
+    if properties.has_mcse:
+        decimals = asked.get(output, asked.get(measure)) if isinstance(asked, dict) else asked
+        return digits.with_errors(estimates, decimals)
+    if isinstance(asked, dict) and measure in asked:
+        write = digits.p_value if properties.is_share else digits.rounded
+        return [digits.Written(write(estimate.value, asked[measure])) for estimate in estimates]
+    spell = digits.p_value if properties.is_share else digits.plain
+    return [digits.Written(spell(estimate.value)) for estimate in estimates]
+
+
+def limits_cell(display: Display, measured: Measured, cell: Value) -> CellText:
     if cell.value == digits.NOTHING:
         return ""
-    lower, upper = (display.scale_of(one) * x for x in (one.estimate.lower, one.estimate.upper))
-    return Value(f"{digits.like(lower, cell.value)} to {digits.like(upper, cell.value)}")
+    return Value(" to ".join(limit_texts(display, measured, cell)))
 
 
-def expected_cell(display: Display, one: Measured) -> Value:
-    assert one.expected
-    return Value(str(one.expected.times(display.scale_of(one))))
+def limit_texts(display: Display, measured: Measured, cell: Value) -> list[str]:
+    """Write the lower and upper Monte Carlo limits, to the digits of the estimate's cell."""
+    limits = measured.estimate.lower, measured.estimate.upper
+    return [digits.like(display.scale_of(measured) * limit, cell.value) for limit in limits]
+
+
+def expected_cell(display: Display, measured: Measured) -> Value:
+    assert measured.expected
+    return Value(str(measured.expected.times(display.scale_of(measured))))

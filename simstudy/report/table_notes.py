@@ -1,5 +1,6 @@
 """Write the notes under an entry's table, saying only what bears on that table."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -32,7 +33,7 @@ def notes_of(display: Display, measures: Sequence[str], dimensions: list[str]) -
     `dimensions` are those that the table's rows and columns show.
     """
     estimates, labels = display.estimates, display.labels
-    values = [one for name in measures for one in display.values(name)]
+    values = display.values(*measures)
     fixed = {name: level for name, level in values[0].levels.items() if name not in dimensions}
     if "method" not in dimensions and len(estimates.design.methods) > 1:
         fixed["method"] = values[0].method
@@ -40,6 +41,7 @@ def notes_of(display: Display, measures: Sequence[str], dimensions: list[str]) -
         yield f"For {labels.of_levels(fixed)}."
     if estimates.averaged_levels and estimates.averaged_levels.levels:
         yield f"Values are averages over {estimates.averaged_levels.words(labels)}."
+    # Measures may share a sentence, such as that on their intervals, which is said only once.
     notes = " ".join(display.measures[name].note for name in measures)
     definitions = dict.fromkeys(filter(None, re.split(r"(?<=\.) +", notes.strip())))
     if estimates.entry.is_single:
@@ -53,37 +55,38 @@ def notes_of(display: Display, measures: Sequence[str], dimensions: list[str]) -
 
 
 def _of_one_data_set(display: Display, values: list[Measured]) -> Iterator[str]:
-    if any(one.marked for one in values):
+    if any(measured.marked for measured in values):
         yield f"{MARK} The method failed, warned, did not converge or gave no finite value."
-    if any(one.measure in display.estimates.entry.best for one in values):
+    if any(measured.measure in display.estimates.entry.best for measured in values):
         yield "Nothing is in bold, since one data set cannot show which method is best."
 
 
 def _of_many_replicates(display: Display, values: list[Measured]) -> Iterator[str]:
     yield _replicates(display, values)
-    if any(one.marked for one in values):
+    if any(measured.marked for measured in values):
         yield f"{MARK} Some replicates failed, warned, did not converge or were not finite."
         if display.estimates.view.cells.lost_different_replicates():
             yield (
                 "The methods lost different replicates: `common: true` in a config, or "
                 "the option `common` for a table, compares them on the same ones."
             )
-    if any(one.is_best for one in values):
+    if any(measured.is_best for measured in values):
         yield "In bold are the methods that no other beats beyond Monte Carlo error."
-        if among := [display.labels(one, "method") for one in display.estimates.entry.best_among]:
+        among = [display.labels(label, "method") for label in display.estimates.entry.best_among]
+        if among:
             yield f"Only these compete: {listing(among, most=20)}."
     yield from _obstacles(display, values)
 
 
 def _obstacles(display: Display, values: list[Measured]) -> Iterator[str]:
-    """State each rule that changed what is in bold, with the methods and measures that it did."""
+    """State each rule that changed what is in bold, and for which methods and measures."""
     for obstacle, rule in _OBSTACLES.items():
         titles: dict[str, dict[str, None]] = defaultdict(dict)
-        for one in values:
-            if one.obstacle is obstacle:
-                method = display.labels(one.method, "method")
-                titles[method][display.measures[one.measure].title] = None
-        cases = [f"{method} ({', '.join(own)})" for method, own in titles.items()]
+        for measured in values:
+            if measured.obstacle is obstacle:
+                method = display.labels(measured.method, "method")
+                titles[method][display.measures[measured.measure].title] = None
+        cases = [f"{method} ({', '.join(titles[method])})" for method in titles]
         if cases:
             yield f"{rule}: {listing(cases, most=12)}."
 
@@ -97,8 +100,10 @@ def _monte_carlo_error(display: Display, measures: Sequence[str]) -> Iterator[st
     largest = {}
     for name in measures:
         for output, values in by_output(display, name).items():
-            if known := [found for one in values if (found := scaled(display, one)).mcse >= 0]:
-                (cell,) = digits.with_errors([max(known, key=lambda found: found.mcse)])
+            estimates = [scaled(display, measured) for measured in values]
+            known = [estimate for estimate in estimates if not math.isnan(estimate.mcse)]
+            if known:
+                (cell,) = digits.with_errors([max(known, key=lambda estimate: estimate.mcse)])
                 titles = [
                     display.labels(output),
                     display.measures[name].title if len(measures) > 1 else "",
@@ -115,16 +120,17 @@ def _replicates(display: Display, values: list[Measured]) -> str:
         least, most = ordered[0], ordered[-1]
         return counted(most, noun) if least == most else f"{least:,} to {most:,} {noun}s"
 
-    size = span((one.estimate.replicates for one in values), "replicate")
+    size = span((measured.estimate.replicates for measured in values), "replicate")
     size += ", which all methods share" if display.estimates.entry.common else ""
     if display.estimates.averaged_levels:
-        return f"Each averages {span((one.averaged for one in values), 'value')} from {size}."
+        averaged = span((measured.averaged for measured in values), "value")
+        return f"Each averages {averaged} from {size}."
     return f"Each cell has {size}."
 
 
 def _expected(display: Display, values: list[Measured]) -> Iterator[str]:
     entry = display.estimates.entry
-    if not (entry.expected and any(one.expected for one in values)):
+    if not (entry.expected and any(measured.expected for measured in values)):
         return
     if "expected" not in entry.hide:
         published = entry.expected.replicates
@@ -133,5 +139,5 @@ def _expected(display: Display, values: list[Measured]) -> Iterator[str]:
             f"{entry.expected_label} "
             f"({counted(published, 'replicate') if published else 'exact'}){source}."
         )
-    if any(one.verdict == DISAGREES for one in values):
+    if any(measured.verdict == DISAGREES for measured in values):
         yield f"{DISAGREES_MARK} Disagrees with the {entry.expected_label.lower()} value."

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from enum import IntEnum
 
 from simstudy.analysis.estimator import Measured
 from simstudy.core.design import ESTIMAND, OUTPUT, level_text
@@ -18,41 +18,52 @@ _MOST_COLUMNS = 8  # measures
 _LONGEST_PREFIX = 4
 
 
+class _Part(IntEnum):
+    """These are the columns that one estimate may have, in their order."""
+
+    ESTIMATE = 0
+    EXPECTED = 1
+    INTERVAL = 2
+
+
 def pivoted(display: Display, measures: Sequence[str], show: str = "text") -> Pivot:
     """Arrange the measures in labelled rows and columns. `show` is "text", "value" or "mcse"."""
     cells = [pair for name in measures for pair in cells_of(display, name, show)]
-    rows, columns = _dimensions(display, measures, [one for one, _ in cells])
-    # The number picks the column: 0 for the estimate, 1 the expected value, 2 the interval.
-    records: list[tuple[Measured, int, Any]] = [(one, 0, cell) for one, cell in cells]
-    if show == "text" and "expected" not in display.estimates.entry.hide:
-        records += [(one, 1, expected_cell(display, one)) for one, _ in cells if one.expected]
-    if show == "text" and "mcse" not in display.estimates.entry.hide:
-        records += [
-            (one, 2, limits_cell(display, one, cell))
-            for one, cell in cells
-            if display.measures[one.measure].with_limits
-        ]
+    rows, columns = _dimensions(display, measures, [measured for measured, _ in cells])
+    records = [(measured, _Part.ESTIMATE, cell) for measured, cell in cells]
+    entry = display.estimates.entry
+    if show == "text":
+        for measured, cell in cells:
+            if measured.expected and "expected" not in entry.hide:
+                records.append((measured, _Part.EXPECTED, expected_cell(display, measured)))
+            if display.measures[measured.measure].with_limits and "mcse" not in entry.hide:
+                records.append((measured, _Part.INTERVAL, limits_cell(display, measured, cell)))
     orders = {name: _order(display, name, measures) for name in (*rows, *columns)}
 
-    def place(one: Measured, names: list[str]) -> Place:
-        return tuple(orders[name][_level(one, name)] for name in names)
+    def place(measured: Measured, names: list[str]) -> Place:
+        return tuple(orders[name][_level(measured, name)] for name in names)
 
     side, heads, body = widened(
-        {(place(one, rows), (*place(one, columns), kind)): cell for one, kind, cell in records},
+        {
+            (place(measured, rows), (*place(measured, columns), part)): cell
+            for measured, part, cell in records
+        },
         "" if show == "text" else float("nan"),
     )
 
     def margin(names: list[str], places: Sequence[Place]) -> Margin:
         texts = [[_label(display, name, level) for level in orders[name]] for name in names]
-        labels = [[own[at] for own, at in zip(texts, one, strict=False)] for one in places]
+        labels = [
+            [levels[at] for levels, at in zip(texts, ranks, strict=False)] for ranks in places
+        ]
         return Margin(names, [display.title_of(name) for name in names], labels)
 
     top = margin(columns, heads)
-    if any(head[-1] for head in heads) or not columns:
-        kinds = "", display.estimates.entry.expected_label, "95% interval"
+    if any(head[-1] != _Part.ESTIMATE for head in heads) or not columns:
+        part_labels = "", entry.expected_label, "95% interval"
         top.titles.append(None)
         for labels, head in zip(top.labels, heads, strict=True):
-            labels.append(kinds[head[-1]])
+            labels.append(part_labels[head[-1]])
     return Pivot(margin(rows, side), top, body)
 
 
@@ -75,7 +86,8 @@ def table_of(display: Display, measures: Sequence[str], name: str, title: str) -
 def _left_unsaid(display: Display, measure: str, dimensions: list[str]) -> str:
     """Name the one measure, or the one of several outputs, that no row or column is headed by."""
     names = []
-    if OUTPUT not in dimensions and (output := display.output_of(display.values(measure)[0])):
+    output = display.output_of(display.values(measure)[0])
+    if output and OUTPUT not in dimensions:
         names.append(_label(display, OUTPUT, output))
     title = _label(display, "measure", measure)
     says_nothing = display.estimates.entry.is_single and title == "Value"
@@ -94,15 +106,18 @@ def _with_measure(title: str, measure: str) -> str:
 def _columns(display: Display, top: Margin, lone_title: str) -> list[Column]:
     """Write the columns' headings, with a row of them for each dimension.
 
-    A factor's long name spans its levels in one more row.
+    A factor's long name spans its levels in one more row. A companion is a column beside an
+    estimate's, such as "Published".
     """
     size, columns = len(top.dimensions), []
     has_companions = any(any(labels[size:]) for labels in top.labels)
+    self_explaining = ("method", "measure", ESTIMAND, OUTPUT, *display.estimates.design.values)
     for labels in top.labels:
-        companion, words, headings = "".join(labels[size:]), [], []  # such as "Published"
+        companion = "".join(labels[size:])
+        words, headings = [], []
         for dimension, level in zip(top.dimensions, labels, strict=False):
-            title, named = display.title_of(dimension), display.estimates.design.values
-            if dimension in ("method", "measure", ESTIMAND, OUTPUT, *named):
+            title = display.title_of(dimension)
+            if dimension in self_explaining:
                 words.append(level)
                 headings.append(level)
             else:
@@ -119,10 +134,10 @@ def _columns(display: Display, top: Margin, lone_title: str) -> list[Column]:
     return columns
 
 
-def _level(one: Measured, dimension: str) -> str:
+def _level(measured: Measured, dimension: str) -> str:
     if dimension in ("method", "measure"):
-        return getattr(one, dimension)
-    return level_text(one.levels.get(dimension, ""))
+        return getattr(measured, dimension)
+    return level_text(measured.levels.get(dimension, ""))
 
 
 def _order(display: Display, dimension: str, measures: Sequence[str]) -> dict[str, int]:
@@ -145,25 +160,24 @@ def _dimensions(
     """Choose the dimensions of the rows and of the columns. None that varies is left out."""
     entry = display.estimates.entry
     everything = [*display.estimates.design.factors, "method", "measure"]
-    sizes = {name: len({_level(one, name) for one in values}) for name in everything}
-    rows, columns = (
-        [name for name in own or [] if name in sizes] for own in (entry.rows, entry.columns)
-    )
+    sizes = {name: len({_level(measured, name) for measured in values}) for name in everything}
+    rows = [name for name in entry.rows or [] if name in sizes]
+    columns = [name for name in entry.columns or [] if name in sizes]
     rest = [name for name in everything if sizes[name] > 1 and name not in (*rows, *columns)]
     if entry.columns is not None:
         return rows + rest, columns
     if entry.rows is not None:
         return rows, rest
     factors = [name for name in rest if name not in ("method", "measure")]
-    if OUTPUT in factors and entry.subjects[1:] and sizes[OUTPUT] * len(measures) <= _MOST_COLUMNS:
+    if (
+        OUTPUT in factors
+        and display.has_many_outputs
+        and sizes[OUTPUT] * len(measures) <= _MOST_COLUMNS
+    ):
         across = [OUTPUT, "measure"] if len(measures) > 1 else [OUTPUT]
         return [name for name in (*factors, "method") if name != OUTPUT], across
-    if len(measures) == 1:
-        return (
-            (factors, ["method"])
-            if factors and sizes["method"] <= _MOST_COLUMNS
-            else ([*factors, "method"], ["measure"])
-        )
+    if len(measures) == 1 and factors and sizes["method"] <= _MOST_COLUMNS:
+        return factors, ["method"]
     if len(measures) > _MOST_COLUMNS and sizes["method"] <= _MOST_COLUMNS:
         return ["measure", *factors], ["method"]
     if factors and 1 < sizes["method"] <= _MOST_SIDE_BY_SIDE // len(measures):

@@ -1,4 +1,4 @@
 """This package draws a report's figures.
 
-`subject` gathers what to show, `choose` picks a plot from `types`, and `canvas` draws it.
+`gather` makes the `subject` to show, `choose` picks a plot from `types`, and `canvas` draws it.
 """

@@ -8,10 +8,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from simstudy.analysis.estimator import Measured
-from simstudy.core.errors import InputError, counted, listing
+from simstudy.core.errors import InputError
 from simstudy.report.drawing import WIDTH, new_figure
-from simstudy.report.figures.facets import Facets, facets_of, panels_lacking, titles_of
+from simstudy.report.figures.facets import Facets, facets_of, titles_of
 from simstudy.report.figures.lettering import SMALL, width_of
+from simstudy.report.figures.omissions import held_note, infinite_note, panels_notice
 from simstudy.report.figures.page import GAP, Page, Slot, room_for_names
 from simstudy.report.figures.plot_type import THIN, Look, Panel, PlotType
 from simstudy.report.figures.scales import Line, Scale, length_for, number_text
@@ -20,6 +21,9 @@ from simstudy.report.figures.subject import METHOD, Block, key_of
 _LONE_WIDTH = 5.4  # inches, of a figure with one panel
 _SQUEEZED = 0.75  # of a panel's least width, if that keeps a row of panels whole
 _FLATTENED = 12  # panels share an axis unless its range is this many times a panel's own
+_Y_AXIS = 0.5  # inches for a y axis of numbers
+_Y_LABEL = 0.25  # inches for the label of a y axis of names
+_MOST_STACKED = 4  # panels that each take the whole width
 
 
 class Drawn(NamedTuple):
@@ -36,9 +40,11 @@ def drawn(kind: PlotType) -> Drawn:
     subject, plot = kind.subject, kind.subject.plot
     facets, blocks = facets_of(subject, kind.inside), subject.blocks
     is_lone = len(facets.panels) * len(blocks) == 1 and not (kind.is_stacked or kind.row_height)
-    width = plot.size[0] if plot.size else _LONE_WIDTH if is_lone else WIDTH
+    usual_width = _LONE_WIDTH if is_lone else WIDTH
+    width = plot.size[0] if plot.size else usual_width
     facets, columns = _fitted(kind, facets, width)
-    figure, slots = new_figure(1, width, layout=None), dict[int, Slot]()
+    figure = new_figure(1, width, layout=None)  # `Page` will set its height
+    slots: dict[int, Slot] = {}
     titles, headings = (titles_of(kind, facets, names) for names in (facets.across, facets.down))
     chosen = _block_for_reference(kind)
     for number, block in enumerate(blocks):
@@ -46,26 +52,19 @@ def drawn(kind: PlotType) -> Drawn:
         for panel in panels.values():
             kind.draw(panel)
         x, y = _as_asked(kind, block, block is chosen)
-        own = list(panels.values())
-        is_shared = _set_scale(own, "x", x), _set_scale(own, "y", y, plot.free_y)
+        shares_x = _set_scale(list(panels.values()), "x", x)
+        shares_y = _set_scale(list(panels.values()), "y", y, plot.free_y)
         for at, panel in panels.items():
-            slot = Slot(panel, titles[at], ", ".join(filter(None, headings[at])), x, y, *is_shared)
+            heading = ", ".join(filter(None, headings[at]))
+            slot = Slot(panel, titles[at], heading, x, y, shares_x, shares_y)
             slots[number * len(facets.panels) + at] = slot
-    values = [one for slot in slots.values() for one in slot.panel.values]
+    values = [measured for slot in slots.values() for measured in slot.panel.values]
     letters = () if METHOD in facets.down else kind.letter_keys()
     legend = [*letters, *kind.legend(values), *_line_keys(slots)]
     page = Page(figure, kind, slots, columns, legend)
-    caption = kind.caption() + subject.selection + facets.note + subject.left_out
-    caption += subject.infinite_note + page.arrange()
-    notice = ""
-    if lacking := panels_lacking(subject, values):
-        notice = (
-            f"{subject.display.heading}: the figure has no room or no values for "
-            f'{counted(len(lacking), "panel")} that "plot" names: '
-            f"{listing([f'({panel})' for panel in lacking], most=12)}. "
-            'Choose fewer with "where", or split the entry.'
-        )
-    return Drawn(kind.suffix, caption, figure, notice)
+    caption = kind.caption() + held_note(subject) + facets.note + subject.left_out
+    caption += infinite_note(subject) + page.arrange()
+    return Drawn(kind.suffix, caption, figure, panels_notice(subject, values))
 
 
 def _fitted(kind: PlotType, facets: Facets, width: float) -> tuple[Facets, int]:
@@ -75,28 +74,29 @@ def _fitted(kind: PlotType, facets: Facets, width: float) -> tuple[Facets, int]:
     """
     blocks = len(kind.subject.blocks)
     widest = max((width_of(name, SMALL) for name in kind.y_names), default=0)
-    beside = max(0.5, 0.25 + min(widest, room_for_names(width)))
+    beside = max(_Y_AXIS, _Y_LABEL + min(widest, room_for_names(width)))
     is_named = kind.x_factor and not kind.subject.numbers(kind.x_factor)
     under = length_for(kind.names_of(kind.x_factor)) + GAP if is_named else 0
     most, squeezed = (
         max(1, int((width - beside) / max(share * kind.least_width, under)))
         for share in (1, _SQUEEZED)
     )
-    if kind.is_stacked and len(facets.panels) * blocks <= 4:
+    if kind.is_stacked and len(facets.panels) * blocks <= _MOST_STACKED:
         most = squeezed = 1
     if len(facets.panels) > 1:
-        return (facets := facets.within(most, squeezed)), facets.columns
+        facets = facets.within(most, squeezed)
+        return facets, facets.columns
     if most > 1 and not kind.row_height:  # each block needs room for its own y axis
-        most = max(1, int((width - beside) / (kind.least_width + 0.5)))
+        most = max(1, int((width - beside) / (kind.least_width + _Y_AXIS)))
     if blocks == 4 and most > 1 and (most < 4 or not kind.row_height):
-        return facets, 2
+        return facets, 2  # a square
     return facets, min(blocks, most)
 
 
 def _panels(figure: Figure, block: Block, facets: Facets) -> dict[int, Panel]:
     groups: dict[tuple[str, ...], list[Measured]] = defaultdict(list)
-    for one in block.values:
-        groups[key_of(one.place, facets.factors)].append(one)
+    for measured in block.values:
+        groups[key_of(measured.place, facets.factors)].append(measured)
     return {
         at: Panel(figure.add_axes((0, 0, 1, 1)), block, values)
         for at, levels in enumerate(facets.panels)
@@ -116,7 +116,7 @@ def _block_for_reference(kind: PlotType) -> Block:
 
     def distance(block: Block) -> tuple[bool, float]:
         is_share = 0 < middle < 1 and block.is_share
-        return not is_share, min(abs(one.estimate.value - middle) for one in block.values)
+        return not is_share, min(abs(measured.estimate.value - middle) for measured in block.values)
 
     return min(kind.subject.blocks, key=distance)
 
@@ -124,19 +124,21 @@ def _block_for_reference(kind: PlotType) -> Block:
 def _as_asked(kind: PlotType, block: Block, is_chosen: bool) -> tuple[Scale, Scale]:
     """Return the type's own scales, changed as the entry's `plot` asks."""
     plot, scales = kind.subject.plot, dict(zip("xy", kind.scales(block), strict=True))
-    if plot.log and not any(one.is_log for one in kind.subject.blocks):
+    if plot.log and not any(other.is_log for other in kind.subject.blocks):
         raise InputError(f'the entry "{kind.subject.entry.name}": a log scale needs values above 0')
     for name, label in {"x": plot.x_label, "y": plot.y_label}.items():
         scales[name] = scales[name] if label is None else replace(scales[name], label=label)
-    if is_chosen and (own := scales.get(kind.value_axis)):
+    if is_chosen and kind.value_axis in scales:
+        scale = scales[kind.value_axis]
         places = [at * block.scale for at in plot.reference]
-        places = [at for at in places if not any(np.isclose(at, line.at) for line in own.lines)]
+        places = [at for at in places if not any(np.isclose(at, line.at) for line in scale.lines)]
         label = f"Reference ({', '.join(map(number_text, places))})"
-        own = replace(own, lines=[*own.lines, *(Line(at, label, True) for at in places)])
+        references = [Line(at, label, is_reference=True) for at in places]
+        scale = replace(scale, lines=[*scale.lines, *references])
         if plot.limits:
             low, high = (at * block.scale for at in plot.limits)
-            own = replace(own, limits=(low, high), is_log=own.is_log and low > 0)
-        scales[kind.value_axis] = own
+            scale = replace(scale, limits=(low, high), is_log=scale.is_log and low > 0)
+        scales[kind.value_axis] = scale
     return scales["x"], scales["y"]
 
 
@@ -153,18 +155,20 @@ def _set_scale(panels: list[Panel], name: str, scale: Scale, is_free: bool | Non
         elif scale.is_log:
             getattr(axes, f"set_{name}scale")("log")
     limits: Any = scale.limits
-    if scale.names is not None and not limits:  # an upright list of names reads downwards
-        limits = (-0.5, len(scale.names) - 0.5)[:: 1 if name == "x" else -1]
+    if scale.names is not None and not limits:
+        first, last = -0.5, len(scale.names) - 0.5
+        limits = (first, last) if name == "x" else (last, first)  # an upright list reads downwards
     if panels and not limits:
-        own = np.array([getattr(panel.axes, f"get_{name}lim")() for panel in panels])
-        spans = np.log(own) if scale.is_log else own
+        ends = np.array([getattr(panel.axes, f"get_{name}lim")() for panel in panels])
+        spans = np.log(ends) if scale.is_log else ends
         if is_free is None:
             flattens = np.ptp(spans) >= _FLATTENED * np.ptp(spans, axis=1).min()
             is_free = flattens and not scale.always_shared
         if not is_free:
-            limits = own.min(), own.max()
-    for panel in panels if limits else ():
-        getattr(panel.axes, f"set_{name}lim")(limits)
+            limits = ends.min(), ends.max()
+    if limits:
+        for panel in panels:
+            getattr(panel.axes, f"set_{name}lim")(limits)
     return bool(limits)
 
 
@@ -177,5 +181,9 @@ def _line_keys(slots: dict[int, Slot]) -> list[tuple[str, Look]]:
     lines = [
         line for slot in slots.values() for line in (*slot.x.lines, *slot.y.lines) if line.label
     ]
-    kinds = ([line for line in lines if line.is_reference == one] for one in (False, True))
-    return [("; ".join({line.label: None for line in own}), _look(own[0])) for own in kinds if own]
+    keys = []
+    for is_reference in (False, True):
+        alike = [line for line in lines if line.is_reference == is_reference]
+        if alike:
+            keys.append(("; ".join(dict.fromkeys(line.label for line in alike)), _look(alike[0])))
+    return keys

@@ -1,14 +1,12 @@
 """Choose the type of plot that an entry asks for, or else the one that suits its design."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 
 from simstudy.core.design import ESTIMAND
 from simstudy.core.errors import InputError, listing
-from simstudy.report.display import Display
 from simstudy.report.figures.plot_type import PlotType
-from simstudy.report.figures.subject import METHOD, Subject, subject_of
+from simstudy.report.figures.subject import METHOD, Subject
 from simstudy.report.figures.types import (
     boxes,
     curves,
@@ -36,26 +34,14 @@ TYPES: dict[str, type[PlotType]] = {
     "draws": draws.Draws,
 }
 _MOST_STEPS = 8  # levels of a factor that can be told apart in the key of a nested loop
-
-
-def main_subject(display: Display, is_a_search: bool) -> Subject | None:
-    """Gather the entry's main measures, or return None if they have nothing to draw.
-
-    A search is drawn even if it has no solution.
-    """
-    main = [name for name in display.main if display.measures[name].properties.has_mcse]
-    return subject_of(
-        display,
-        main or display.main,
-        with_undefined=is_a_search
-        and not any(math.isfinite(one.estimate.value) for one in display.estimates),
-    )
+_MOST_ALONG_AN_AXIS = 24  # levels of a lone factor, past which they are the rows of a lollipop plot
+_LEAST_POINTS = 3  # in the average curve
 
 
 def of_type(name: str, subject: Subject) -> PlotType:
     """Make a plot of the named type, or raise an error that lists the types that would suit."""
     if need := TYPES[name].obstacle(subject):
-        others = [one for one in subject.entry.plot_types if not TYPES[one].obstacle(subject)]
+        others = [other for other in subject.entry.plot_types if not TYPES[other].obstacle(subject)]
         raise InputError(
             f'the entry "{subject.entry.name}": a plot of the type "{name}" needs {need}. '
             f"These types suit it: {listing(others, most=20)}"
@@ -75,7 +61,8 @@ def plots_of_estimates(subject: Subject) -> Iterator[PlotType]:
     can_nest = is_factorial and not (nested.NestedLoop.obstacle(subject) or has_many_names)
     is_small = subject.count(subject.free) <= lollipop.most_rows(subject) and not subject.panels
     is_curve = ESTIMAND in subject.free and subject.numbers(ESTIMAND)
-    if factor := subject.x or (ESTIMAND if is_curve else _curve_factor(subject, loops)):
+    factor = subject.x or (ESTIMAND if is_curve else _curve_factor(subject, loops))
+    if factor:
         yield curves.Curves(subject, factor)
     elif can_nest and not is_small:
         yield nested.NestedLoop(subject)
@@ -86,13 +73,15 @@ def plots_of_estimates(subject: Subject) -> Iterator[PlotType]:
         return
     elif has_many_names and not is_small and longest != METHOD:
         yield lollipop.Lollipops(subject, longest)
-    elif subject.panels or (not is_small and len(loops) == 1 and subject.count(loops) <= 24):
+    elif subject.panels or (
+        not is_small and len(loops) == 1 and subject.count(loops) <= _MOST_ALONG_AN_AXIS
+    ):
         yield curves.Curves(subject, loops[-1] if loops else subject.color)
     else:
         yield lollipop.Lollipops(subject)
     if is_curve and "draws" in subject.entry.plot_types:
         yield draws.Draws(subject)
-    elif can_nest and len(loops) > 2 and not nested.NestedLoop.obstacle(subject):
+    elif can_nest and len(loops) > 2:
         yield nested.NestedLoop(subject)
 
 
@@ -107,6 +96,7 @@ def _curve_factor(subject: Subject, factors: list[str]) -> str | None:
         return subject.count([name for name in others if name != factor])
 
     others = [name for name in (*subject.varying, METHOD) if name != subject.color]
-    most = min({1: 12, 2: 8}.get(len(subject.blocks), 4), subject.count(others) / 3)
+    room = {1: 12, 2: 8}.get(len(subject.blocks), 4)  # panels for each block, by how many there are
+    most = min(room, subject.count(others) / _LEAST_POINTS)
     numeric = [name for name in factors if subject.numbers(name) and panels(name) <= most]
     return min(reversed(numeric), key=panels, default=None)

@@ -4,12 +4,14 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from simstudy.analysis.estimator import Measured
 from simstudy.core.design import ESTIMAND, Condition
 from simstudy.report.figures.plot_type import PlotType
-from simstudy.report.figures.subject import METHOD, Subject, key_of, selection_note, spread
+from simstudy.report.figures.subject import METHOD, Subject, key_of
+from simstudy.report.figures.thinning import selection_note, spread
 
 _USUAL_COLUMNS = 4
+_USUAL_ROWS = 4  # over all of a figure's blocks
+_MOST_ROWS = 6  # likewise, if the entry names its panels
 _LONGEST_TITLE = 26  # characters
 _MOST_COLUMNS = 8  # levels of one factor
 _MOST_PANELS = 100  # of a figure whose entry names them
@@ -30,7 +32,7 @@ class Facets(NamedTuple):
 
     @property
     def panels(self) -> list[Condition | None]:
-        return [one for row in self.rows for one in row]
+        return [panel for row in self.rows for panel in row]
 
     @property
     def columns(self) -> int:
@@ -65,22 +67,21 @@ def facets_of(subject: Subject, inside: Sequence[str]) -> Facets:
         if name not in inside and len(subject.levels[name]) > 1
     ]
     chosen = [name for name in subject.panels if name not in inside]
-    factors = list(
-        dict.fromkeys([*chosen, *sorted(free, key=lambda name: name not in (METHOD, ESTIMAND))])
-    )
+    free.sort(key=lambda name: name not in (METHOD, ESTIMAND))  # those two first
+    factors = list(dict.fromkeys([*chosen, *free]))
     if chosen:
-        return _arranged(subject, factors, max(2, 6 // len(subject.blocks)))
-    orders = [factors[start:] + factors[:start] for start in range(max(1, len(factors)))]
-    return max(
-        (
-            _arranged(subject, order, max(1, 4 // len(subject.blocks)))
-            for order in orders[: 1 if METHOD in free else None]
-        ),
-        key=lambda facets: (
-            sum(one is not None for one in facets.panels),
-            facets.columns <= _USUAL_COLUMNS or not facets.down,
-        ),
-    )
+        return _arranged(subject, factors, max(2, _MOST_ROWS // len(subject.blocks)))
+    orders = [factors]
+    if METHOD not in free:  # try each of the other factors across, too
+        orders += [factors[start:] + factors[:start] for start in range(1, len(factors))]
+    most_rows = max(1, _USUAL_ROWS // len(subject.blocks))
+    return max((_arranged(subject, order, most_rows) for order in orders), key=_merit)
+
+
+def _merit(facets: Facets) -> tuple[int, bool]:
+    """Prefer the facets that show most panels, and then those whose rows need not be broken."""
+    shown = sum(panel is not None for panel in facets.panels)
+    return shown, facets.columns <= _USUAL_COLUMNS or not facets.down
 
 
 def _arranged(subject: Subject, factors: list[str], most_rows: int) -> Facets:
@@ -89,38 +90,38 @@ def _arranged(subject: Subject, factors: list[str], most_rows: int) -> Facets:
     A factor for which there is no room is held at one level.
     """
     everything = subject.combinations(factors)
-    if len(factors) < 2 or subject.share_crossed(factors) <= 0.5:
-        most = max(_USUAL_COLUMNS * most_rows, _MOST_COLUMNS * (factors == [METHOD]))
+    if len(factors) < 2 or subject.share_crossed(factors) <= 0.5:  # a grid would be half empty
+        most = _USUAL_COLUMNS * most_rows
+        if factors == [METHOD]:
+            most = max(most, _MOST_COLUMNS)
         shown = everything if _keeps_all(subject, everything) else spread(everything, most)
         note = selection_note(len(shown), len(everything), "panels")
         return Facets(factors, [], [], [[*shown]], note)
 
-    def combinations(names: list[str]) -> list[Condition]:
-        found = {
-            subject.rank(one, names): {name: one[name] for name in names} for one in everything
-        }
-        return [found[rank] for rank in sorted(found)]
-
-    across, down, held = factors[:1], list[str](), {}
+    across = factors[:1]
+    down: list[str] = []
+    held = {}
     for name in factors[1:]:
-        if name in (METHOD, *subject.panels) or len(combinations([*down, name])) <= most_rows:
+        n_rows = len(subject.distinct(everything, [*down, name]))
+        if name in (METHOD, *subject.panels) or n_rows <= most_rows:
             down.append(name)
-        elif len(combinations([*across, name])) <= _USUAL_COLUMNS:
+        elif len(subject.distinct(everything, [*across, name])) <= _USUAL_COLUMNS:
             across.append(name)
         else:
             held[name] = everything[0][name]
-            everything = [one for one in everything if key_of(one, held) == key_of(held, held)]
-    columns, rows = combinations(across), combinations(down)
+            kept = key_of(everything[0], held)
+            everything = [panel for panel in everything if key_of(panel, held) == kept]
+    columns, rows = subject.distinct(everything, across), subject.distinct(everything, down)
     shown_columns, shown_rows = columns, rows
     if not _keeps_all(subject, everything):
         shown_columns = spread(columns, _MOST_COLUMNS)
-        shown_rows = spread(rows, max(most_rows, _MOST_COLUMNS * (down == [METHOD])))
-    occur = {key_of(one, factors) for one in everything}
+        shown_rows = spread(rows, max(most_rows, _MOST_COLUMNS) if down == [METHOD] else most_rows)
+    occur = {key_of(panel, factors) for panel in everything}
     grid = [[column | row | held for column in shown_columns] for row in shown_rows]
     note = selection_note(len(shown_columns), len(columns), "columns")
     note += selection_note(len(shown_rows), len(rows), "rows")
     note += f" Shown are only the conditions with {subject.name(held)}." if held else ""
-    panels = [[one if key_of(one, factors) in occur else None for one in row] for row in grid]
+    panels = [[panel if key_of(panel, factors) in occur else None for panel in row] for row in grid]
     return Facets(across, down, list(held), panels, note)
 
 
@@ -129,33 +130,17 @@ def _keeps_all(subject: Subject, panels: list[Condition]) -> bool:
     return bool(subject.panels) and len(panels) * len(subject.blocks) <= _MOST_PANELS
 
 
-def panels_lacking(subject: Subject, drawn: list[Measured]) -> list[str]:
-    """Describe each panel that the entry's `plot` names and that has none of the values drawn."""
-    display, plot = subject.display, subject.plot
-    named = [name for name in plot.panels or [] if name not in (plot.x, plot.y)]
-
-    def panel_of(value: Measured) -> str:
-        place = value.place | {"measure": display.measures[value.measure].title}
-        return display.labels.of_levels({name: place[name] for name in named if name in place})
-
-    if not named:
-        return []
-    wanted = [panel_of(value) for name in display.main for value in display.values(name)]
-    shown = set(map(panel_of, drawn))
-    return [panel for panel in dict.fromkeys(wanted) if panel and panel not in shown]
-
-
 def titles_of(kind: PlotType, facets: Facets, factors: list[str]) -> list[list[str]]:
     """Name each panel's levels of these factors, in a part for each that differs between panels."""
-    subject, panels = kind.subject, [one for one in facets.panels if one is not None]
-    differ = [name for name in factors if len({key_of(one, [name]) for one in panels}) > 1]
+    subject, panels = kind.subject, [panel for panel in facets.panels if panel is not None]
+    differ = [name for name in factors if len({key_of(panel, [name]) for panel in panels}) > 1]
 
     def part(name: str, levels: Condition) -> str:
         """Write a factor's level, without the factor's name if that is long and not needed."""
         if name == METHOD and name in facets.across:  # a heading has room for the whole name
             return kind.name_of(name, levels[name])
-        longest = max(len(subject.name({name: one[name]})) for one in panels)
+        longest = max(len(subject.name({name: panel[name]})) for panel in panels)
         is_bare = longest > _LONGEST_TITLE and not subject.numbers(name, even_if_positions=True)
         return subject.word(levels[name], name) if is_bare else subject.name({name: levels[name]})
 
-    return [[part(name, one) for name in differ] if one else [] for one in facets.panels]
+    return [[part(name, panel) for name in differ] if panel else [] for panel in facets.panels]

@@ -1,7 +1,8 @@
-"""These are the base classes of the types of plot. `canvas` makes the figure around a type."""
+"""Define what a type of plot must do: draw inside a panel, and describe its axes and caption."""
 
 from collections.abc import Iterator
 from functools import cached_property
+from string import ascii_uppercase
 from typing import Any, ClassVar, NamedTuple
 
 from matplotlib.axes import Axes
@@ -13,10 +14,11 @@ from simstudy.report.figures.subject import METHOD, Block, Subject
 from simstudy.stats.estimate import Floats, finite
 
 Look = dict[str, Any]  # a line's or a marker's properties, as matplotlib takes them
+LEAST_WIDTH = 1.15  # inches, of a panel
 GREY = "#555555"
 THIN: Look = {"color": GREY, "linewidth": 0.7, "zorder": 1}
 TRUTH: Look = {"color": "#000000", "linewidth": 1.0, "linestyle": (0, (3, 1.5)), "zorder": 4}
-_LONGEST_UNDER, _LONGEST_BESIDE = 14, 28  # characters of a method's name, by its place
+_LONGEST_UNDER, _LONGEST_BESIDE = 14, 28  # characters of a method's name at a panel
 HOLLOW: Look = {"markersize": 8, "markerfacecolor": "none", "markeredgewidth": 0.7}
 
 
@@ -29,8 +31,8 @@ class Panel(NamedTuple):
 
     def by_series(self, subject: Subject) -> dict[str, list[Measured]]:
         groups: dict[str, list[Measured]] = {}
-        for one in self.values:
-            groups.setdefault(subject.series_of(one), []).append(one)
+        for measured in self.values:
+            groups.setdefault(subject.series_of(measured), []).append(measured)
         return groups
 
 
@@ -45,7 +47,7 @@ class PlotType:
     inside: list[str]
     x_factor = y_factor = ""  # a factor whose levels are written along that axis as names
     value_axis = "y"  # the axis that the entry's `log`, `limits` and `reference` apply to
-    least_width = 1.15  # of a panel, in inches
+    least_width = LEAST_WIDTH
     row_height = 0.0  # the least, in inches, for each name on an upright axis
     is_stacked: ClassVar[bool] = False  # whether a few panels each take the whole width
 
@@ -70,10 +72,13 @@ class PlotType:
     def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
         """Yield the legend's labels and styles: by default, the series not named elsewhere."""
         subject = self.subject
-        present = () if self._is_named(subject.color) else set(map(subject.series_of, drawn))
-        for label in filter(present.__contains__, subject.series):
-            name = subject.name({subject.color: label}) or subject.word(label, subject.color)
-            yield name, self.look(label)
+        if self._is_named(subject.color):
+            return
+        present = set(map(subject.series_of, drawn))
+        for label in subject.series:
+            if label in present:
+                name = subject.name({subject.color: label}) or subject.word(label, subject.color)
+                yield name, self.look(label)
 
     def letter_keys(self) -> Iterator[tuple[str, Look]]:
         """Yield the legend's lines that spell out the methods' letters."""
@@ -106,7 +111,8 @@ class PlotType:
         is_cramped = self._is_named(METHOD) and (METHOD in self.inside or not titles_once)
         if not (is_cramped and is_long and len(methods) > 2):
             return {}
-        return {label: chr(ord("A") + at % 26) * (1 + at // 26) for at, label in enumerate(methods)}
+        letters = [*ascii_uppercase, *(2 * letter for letter in ascii_uppercase)]  # A to Z, then AA
+        return dict(zip(methods, letters, strict=False))
 
     def look(self, series: str) -> Look:
         return self.subject.look(series)
@@ -131,7 +137,7 @@ class OfEstimates(PlotType):
 
     def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
         yield from super().legend(drawn)
-        if self.subject.shows_expected and any(one.expected for one in drawn):
+        if self.subject.shows_expected and any(measured.expected for measured in drawn):
             hollow = HOLLOW | {"marker": "o", "color": GREY, "linestyle": "none"}
             yield f"{self.subject.entry.expected_label} (hollow)", hollow
 
@@ -144,16 +150,22 @@ class OfReplicates(PlotType):
 
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject.of_replicates())
+        self.has_truth = False  # until `draw` marks a true value
 
-    def rows(self, one: Measured) -> Rows:
-        return self.subject.display.estimates.view.cells[one.condition, one.method]
+    def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
+        yield from super().legend(drawn)
+        if self.has_truth:
+            yield "Truth", TRUTH
 
-    def column(self, one: Measured, key: str = "") -> Floats:
-        """Return the finite values of a cell's output, or of the one that the key `key` names."""
+    def rows(self, measured: Measured) -> Rows:
+        return self.subject.display.estimates.view.cells[measured.condition, measured.method]
+
+    def column(self, measured: Measured, key: str = "") -> Floats:
+        """Return the finite values of a cell's output, or of what a key such as "truth" gives."""
         entry = self.subject.entry
-        return finite(self.rows(one).column(entry.column(key) if key else entry.output))[0]
+        return finite(self.rows(measured).column(entry.column(key) if key else entry.output))[0]
 
-    def truth(self, one: Measured) -> float | None:
+    def truth(self, measured: Measured) -> float | None:
         """Return the cell's true value, if it has a single one."""
-        values = self.column(one, "truth")
+        values = self.column(measured, "truth")
         return float(values[0]) if values.size and values.min() == values.max() else None

@@ -17,6 +17,9 @@ MOST_LEVELS_TICKED = 12
 _LONGEST_NAME = 1.2  # inches, of a name that stands on end under an axis
 _LINE = height_of("x", SMALL)
 _LETTER = 0.085  # inches, for a name of one letter
+_BETWEEN_NUMBERS = 0.07  # the least gap between two labels, in inches
+_BETWEEN_NAMES = 0.06
+_TICK_SPACING = 0.3  # inches, at the closest
 
 
 class Line(NamedTuple):
@@ -73,20 +76,20 @@ def ticks_of(axis: Axis, scale: Scale, length: float, room_beside: float = 0.0) 
     if scale.names is not None:
         return _named(scale.names, length, room_beside if isinstance(axis, YAxis) else 0)
     ends = axis.get_transform().transform(np.array(sorted(axis.get_view_interval())))
+    is_across = not isinstance(axis, YAxis)
     fewest = Ticks()
     for candidate in _candidates(axis, scale, length):
         places = length * (axis.get_transform().transform(candidate) - ends[0]) / np.ptp(ends)
         texts = np.array(_texts(candidate, scale), object)
-        is_across = not isinstance(axis, YAxis)
         halves = np.array([width_of(text, SMALL) if is_across else _LINE for text in texts]) / 2
         inside = np.minimum(places, length - places) >= np.maximum(halves - OVERHANG, -1e-9)
         if inside.any():
             fewest = Ticks(candidate[inside].tolist(), texts[inside].tolist())
             gaps = np.diff(places[inside]) - halves[inside][1:] - halves[inside][:-1]
-            if inside.sum() > 1 and gaps.min() >= 0.07:
+            if inside.sum() > 1 and gaps.min() >= _BETWEEN_NUMBERS:
                 return fewest
-    ends_only = slice(None, None, max(1, len(fewest.at) - 1))
-    shown = ends_only if len(fewest.at) > 2 else slice(1)
+    # Even the fewest labels overlap, so keep the first and the last, or of two only the first.
+    shown = slice(None, None, len(fewest.at) - 1) if len(fewest.at) > 2 else slice(1)
     return Ticks(fewest.at[shown], fewest.texts[shown])
 
 
@@ -104,14 +107,13 @@ def _candidates(axis: Axis, scale: Scale, length: float) -> Iterator[Any]:
     low, high = sorted(axis.get_view_interval())
     if 1 < len(scale.levels) <= MOST_LEVELS_TICKED:
         yield np.array(scale.levels, float)
-    most = int(np.clip(length / 0.3, 3, 7))
+    most = int(np.clip(length / _TICK_SPACING, 3, 7))
     if scale.linear_within:
-        powers = scale.linear_within * 10.0 ** np.arange(
-            math.ceil(math.log10(max(-low, high) / scale.linear_within)) + 1
-        )
+        decades = math.ceil(math.log10(max(-low, high) / scale.linear_within))
+        powers = scale.linear_within * 10.0 ** np.arange(decades + 1)
         for step in (1, 2, 4, 16):
             yield np.array([*-powers[::step][::-1], 0, *powers[::step]])
-    elif scale.is_log and high > 4 * low:
+    elif scale.is_log and high > 4 * low:  # over a narrower range, even ticks serve
         for subs in ((1, 2, 3, 5), (1, 2, 5), (1, 3)):
             at = np.array(LogLocator(subs=subs, numticks=99).tick_values(low, high))
             if 2 < ((at >= low) & (at <= high)).sum() <= most + 2:
@@ -137,15 +139,15 @@ def _named(names: Sequence[str], length: float, room_beside: float) -> Ticks:
     If there are too many, only some are written.
     """
     pitch = length / len(names)
-    if not room_beside and max(map(len, names)) == 1 and pitch >= _LETTER:
-        return Ticks(range(len(names)), names)
-    if (
-        not room_beside
-        and max(width_of(word, SMALL) for name in names for word in name.split(" ")) < pitch - 0.06
-    ):
-        flat = [fitted(name, pitch - 0.06, SMALL, 9) for name in names]
-        if max(text.count("\n") for text in flat) < 3:
-            return Ticks(range(len(names)), flat)
-    every, lines = math.ceil(_LINE / pitch - 1e-9), int(np.clip(pitch / _LINE + 1e-9, 1, 3))
+    if not room_beside:  # the axis is horizontal
+        if max(map(len, names)) == 1 and pitch >= _LETTER:
+            return Ticks(range(len(names)), names)
+        room = pitch - _BETWEEN_NAMES
+        if all(width_of(word, SMALL) < room for name in names for word in name.split(" ")):
+            flat = [fitted(name, room, SMALL, most_lines=9) for name in names]
+            if max(text.count("\n") for text in flat) < 3:
+                return Ticks(range(len(names)), flat)
+    every = math.ceil(_LINE / pitch - 1e-9)  # so that each name written has a line's room
+    lines = int(np.clip(pitch / _LINE + 1e-9, 1, 3))
     texts = [fitted(name, room_beside or _LONGEST_NAME, SMALL, lines) for name in names[::every]]
     return Ticks(range(0, len(names), every), texts, on_end=not room_beside)

@@ -1,28 +1,25 @@
-"""Gather what an entry's figures show: its measures, methods and factors, with their labels."""
+"""Hold what one figure shows: its measures, methods and factors, with their labels and styles."""
 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from simstudy.analysis.estimator import Estimator, Measured
-from simstudy.core.design import ESTIMAND, OUTPUT, Condition, is_number, level_text, numbers_named
-from simstudy.core.errors import InputError, counted
-from simstudy.report.display import Display, with_unit
-from simstudy.report.figures.scales import Line, number_text
+from simstudy.core.design import ESTIMAND, Condition, is_number, level_text, numbers_named
+from simstudy.core.errors import InputError
+from simstudy.report.display import Display
+from simstudy.report.figures.scales import Line
 from simstudy.report.styles import style_of
-from simstudy.report.table_cells import by_output
 
-Item = TypeVar("Item")
 METHOD = "method"
 
-_MOST_METHODS = 36  # or levels of the factor that has the colours
-_MOST_BLOCKS = 4
-_INFINITE = 1e300  # an axis that reaches further overflows
-_MOST_NAMED = 4  # of the infinite values, in a caption
+MOST_METHODS = 36  # in a figure, or levels of the factor that has the colours
+MOST_BLOCKS = 4
+_DODGE_WIDTH = 0.8  # the share of the distance between ticks that the series at one tick take
 
 
 class Block(NamedTuple):
@@ -37,20 +34,22 @@ class Block(NamedTuple):
 
     @property
     def is_share(self) -> bool:
-        return any(one.is_share for one in self.values)
+        return any(measured.is_share for measured in self.values)
 
     def limits(self, values: Sequence[Measured]) -> tuple[Any, Any, Any]:
         """Return the scaled estimates, and their lower and upper Monte Carlo limits.
 
         On a log scale an interval stops at a tenth of the estimate, since it might reach 0.
         """
-        rows = [(one.estimate.value, one.estimate.lower, one.estimate.upper) for one in values]
+        estimates = [measured.estimate for measured in values]
+        rows = [(estimate.value, estimate.lower, estimate.upper) for estimate in estimates]
         value, lower, upper = self.scale * np.array(rows).reshape(-1, 3).T
         return value, np.maximum(lower, value / 10) if self.is_log else lower, upper
 
     def expectations(self, values: Sequence[Measured]) -> Any:
         """Return the scaled expected values, with NaN where there is none."""
-        return self.scale * np.array([one.expected and one.expected.value for one in values], float)
+        expected = [measured.expected.value if measured.expected else np.nan for measured in values]
+        return self.scale * np.array(expected, float)
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ class Subject:
     @cached_property
     def varying(self) -> list[str]:
         """The factors that have more than one level here."""
-        return [name for name, own in self.levels.items() if len(own) > 1 and name != METHOD]
+        return [name for name in self.levels if len(self.levels[name]) > 1 and name != METHOD]
 
     @property
     def x(self) -> str | None:
@@ -92,15 +91,15 @@ class Subject:
     def series(self) -> list[str]:
         """The levels of `color`, as text. Each has its own colour, marker and line style."""
         levels = self.levels[self.color]
-        if len(levels) > _MOST_METHODS:
+        if len(levels) > MOST_METHODS:
             raise InputError(
-                f'the entry "{self.entry.name}": "color" can tell {_MOST_METHODS} levels apart, '
+                f'the entry "{self.entry.name}": "color" can tell {MOST_METHODS} levels apart, '
                 f'and "{self.color}" has {len(levels):,}. Choose fewer with "where"'
             )
         return [level_text(level) for level in levels]
 
-    def series_of(self, one: Measured) -> str:
-        return level_text(one.place[self.color])
+    def series_of(self, measured: Measured) -> str:
+        return level_text(measured.place[self.color])
 
     @property
     def free(self) -> list[str]:
@@ -134,52 +133,20 @@ class Subject:
         """The caption's words on the intervals, which one fixed data set does not have."""
         return "" if self.entry.is_single else ", with 95% Monte Carlo intervals"
 
-    @property
-    def selection(self) -> str:
-        """The caption's sentence on the factors that `where` holds at one level."""
-        held = {
-            name: levels[0]
-            for name, levels in self.levels.items()
-            if len(levels) == 1 and name in self.entry.where
-        }
-        return f" For {self.display.labels.of_levels(held)}." if held else ""
-
-    @property
-    def infinite_note(self) -> str:
-        """The caption's sentence on infinite estimates, whose gaps would pass for missing ones."""
-        if not self.infinite:
-            return ""
-        places = [
-            f"{self.display.measures[one.measure].title} for {self._place_of(one)}"
-            for one in self.infinite[:_MOST_NAMED]
-        ]
-        if more := len(self.infinite) - len(places):
-            places.append(f"and {counted(more, 'other')}")
-        return f" Infinite, and so not drawn: {'; '.join(places)}."
-
-    def _place_of(self, one: Measured) -> str:
-        labels, design = self.display.labels, self.display.estimates.design
-        levels = {
-            name: level
-            for name, level in one.levels.items()
-            if level != "" and len(design.levels(name)) > 1
-        }
-        return ", ".join(filter(None, [labels(one.method, METHOD), labels.of_levels(levels)]))
-
     def of_replicates(self) -> "Subject":
         """Adapt the subject to a plot of single replicates, with an unscaled block per output."""
         labels = self.display.labels
         blocks = {block.output: block for block in reversed(self.blocks)}
-        # The name of any other kind of entry says what is measured, and not what the output is.
+        # These kinds of entry are named for their output. Others are named for a measure of it.
         names_the_output = self.entry.kind in ("boxplot", "mean") and len(blocks) == 1
         quantity = getattr(self.entry, "quantity", "") if names_the_output else ""
-        own = [
+        unscaled = [
             Block(quantity or labels(name), name, block.values, 1, [], bool(self.plot.log))
             for name, block in reversed(blocks.items())
         ]
-        is_cut = len(self.methods) == _MOST_METHODS or len(blocks) == _MOST_BLOCKS
+        is_cut = len(self.methods) == MOST_METHODS or len(blocks) == MOST_BLOCKS
         left_out = self.left_out if is_cut else ""
-        return replace(self, blocks=own, left_out=left_out, infinite=[])
+        return replace(self, blocks=unscaled, left_out=left_out, infinite=[])
 
     def numbers(self, factor: str, even_if_positions: bool = False) -> list[float] | None:
         """Return a factor's levels as places on an axis, or None if they are not numbers."""
@@ -208,7 +175,7 @@ class Subject:
 
     def dodge(self, series: str) -> float:
         """Return a series' offset among those that share a tick."""
-        return 0.8 * ((self.series.index(series) + 0.5) / len(self.series) - 0.5)
+        return _DODGE_WIDTH * ((self.series.index(series) + 0.5) / len(self.series) - 0.5)
 
     def word(self, name: object, of: str = "") -> str:
         """Return the label of a factor, or of a level `of` one, for an axis or a legend."""
@@ -221,20 +188,20 @@ class Subject:
         A method or a named estimand needs no factor's name before it.
         """
         labels = self.display.labels
-        return ", ".join(
-            labels(level, name)
-            if name == METHOD
-            or (name == ESTIMAND and not numbers_named([labels(level, name)], True))
-            else labels.of_levels({name: level})
-            for name, level in levels.items()
-            if level != "" and (name == METHOD or name in self.varying)
-        )
+        parts = []
+        for name, level in levels.items():
+            if level == "" or not (name == METHOD or name in self.varying):
+                continue
+            label = labels(level, name)
+            is_a_word = name == ESTIMAND and not numbers_named([label], even_if_positions=True)
+            parts.append(label if name == METHOD or is_a_word else labels.of_levels({name: level}))
+        return ", ".join(parts)
 
     @cached_property
     def _ranks(self) -> dict[str, dict[str, int]]:
         return {
-            name: {level_text(level): at for at, level in enumerate(own)}
-            for name, own in self.levels.items()
+            name: {level_text(level): at for at, level in enumerate(levels)}
+            for name, levels in self.levels.items()
         }
 
     def rank(self, levels: Condition, factors: Iterable[str]) -> tuple[int, ...]:
@@ -243,12 +210,15 @@ class Subject:
 
     def combinations(self, factors: Sequence[str]) -> list[Condition]:
         """List the combinations of these factors' levels that occur, in order."""
-        places = (
-            {**levels, METHOD: label}
-            for levels in self.conditions
-            for label in self.methods[: None if METHOD in factors else 1]
-        )
-        found = {self.rank(one, factors): {name: one[name] for name in factors} for one in places}
+        methods = self.methods if METHOD in factors else self.methods[:1]
+        places = ({**levels, METHOD: label} for levels in self.conditions for label in methods)
+        return self.distinct(places, factors)
+
+    def distinct(self, places: Iterable[Condition], factors: Sequence[str]) -> list[Condition]:
+        """List the combinations of these factors' levels among some places, in order."""
+        found = {
+            self.rank(place, factors): {name: place[name] for name in factors} for place in places
+        }
         return [found[rank] for rank in sorted(found)]
 
     def count(self, factors: Sequence[str]) -> int:
@@ -261,86 +231,3 @@ class Subject:
 
 def key_of(levels: Condition, factors: Iterable[str]) -> tuple[str, ...]:
     return tuple(level_text(levels[name]) for name in factors)
-
-
-def subject_of(
-    display: Display, measures: Sequence[str], with_undefined: bool = False
-) -> Subject | None:
-    """Gather those of the measures that have anything to draw, or return None if none has.
-
-    `with_undefined` keeps estimates that are not finite, such as a search's with no solution.
-    """
-    estimates = display.estimates
-    plot = estimates.entry.plot
-    is_output_an_axis = OUTPUT in (plot.x, plot.y, plot.color)
-    found = {
-        (name, output): values
-        for name in measures
-        for output, own in (
-            {"": display.values(name)} if is_output_an_axis else by_output(display, name)
-        ).items()
-        if (values := [one for one in own if with_undefined or abs(one.estimate.value) < _INFINITE])
-    }
-    if not found:
-        return None
-    present = {one.method for values in found.values() for one in values}
-    methods = [label for label in estimates.methods if label in present][:_MOST_METHODS]
-    factors = list(next(iter(found.values()))[0].levels)  # a slope has one fewer than a mean
-    blocks = [
-        _block(display, *key, own, len({name for name, _ in found}) == 1)
-        for key, values in found.items()
-        if list(values[0].levels) == factors
-        and (own := [one for one in values if one.method in methods])
-    ][:_MOST_BLOCKS]
-    factors = [name for name in factors if name != OUTPUT or not next(iter(found))[1]]
-    conditions = {one.condition: one.levels for block in blocks for one in block.values}
-    levels: dict[str, list[Any]] = {METHOD: methods}
-    for name in factors:
-        used = {level_text(one[name]) for one in conditions.values()}
-        levels[name] = [one for one in estimates.design.levels(name) if level_text(one) in used]
-    left_out = first_note(len(methods), len(present), "methods")
-    left_out += first_note(len(blocks), len(found), f"{display.dimension.lower()}s")
-    ordered = {
-        key_of(conditions[number], factors): conditions[number] for number in sorted(conditions)
-    }
-    infinite = [
-        one
-        for name in measures
-        for one in display.values(name)
-        if abs(one.estimate.value) >= _INFINITE
-    ]
-    return Subject(display, blocks, methods, list(ordered.values()), levels, left_out, infinite)
-
-
-def _block(
-    display: Display, measure: str, output: str, values: list[Measured], alone: bool
-) -> Block:
-    shown, entry = display.measures[measure], display.estimates.entry
-    label, scale = shown.axis if alone else shown.title, display.scale_of(values[0])
-    if output:
-        label = with_unit(display.labels(output), entry, output)
-        if not alone:
-            label += f": {shown.title}"
-    lines = []
-    if shown.nominal is not None:
-        unit = "%" if measure in entry.percent else ""
-        number = f" ({number_text(scale * shown.nominal)}{unit})" if shown.nominal else ""
-        lines.append(Line(scale * shown.nominal, shown.nominal_label + number))
-    numbers = [one.estimate.value for one in values] + [line.at / scale for line in lines]
-    spans_decades = 30 * min(numbers) < max(numbers) and not any(one.is_share for one in values)
-    is_log = min(numbers) > 0 and (spans_decades if entry.plot.log is None else entry.plot.log)
-    return Block(label, output or entry.output, values, scale, lines, is_log)
-
-
-def spread(items: Sequence[Item], most: int) -> list[Item]:
-    """Pick at most `most` items, evenly spaced from the first to the last."""
-    picks = np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)
-    return [items[index] for index in picks]
-
-
-def first_note(shown: int, total: int, what: str) -> str:
-    return f" Shown are the first {shown:,} of {total:,} {what}." if shown < total else ""
-
-
-def selection_note(shown: int, total: int, what: str = "conditions") -> str:
-    return f" Shown are {shown:,} of {total:,} {what}, evenly spaced." if shown < total else ""

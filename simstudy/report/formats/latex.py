@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from simstudy.report.content import CellText, Table, is_bold, typeset, width_needed
-from simstudy.report.formats.tex_text import FALLBACK, FALLBACK_DEFINITION, escape
+from simstudy.report.formats.tex_text import definitions_for, escape
 
-_WIDEST_TEXT = 26
+_WIDEST_TEXT = 26  # characters in a cell, past which its text wraps
 _GAP = 1.5  # characters between columns
 # A paper that has not loaded graphicx still compiles, with the table upright.
 _TURNED = r"\simstudyturned"
@@ -21,7 +21,7 @@ class _Setting(NamedTuple):
     """A setting is a type size and orientation, with the room it gives in the article class."""
 
     size: str
-    width: int
+    width: int  # characters
     lines: int
     is_turned: bool = False
 
@@ -41,21 +41,19 @@ def table(content: Table) -> str:
     """
     if content.is_bare:
         body = "\n".join(_tabular(content))
-        definition = f"{FALLBACK_DEFINITION}%\n" if FALLBACK in body else ""
-        return f"% Needs \\usepackage{{booktabs}}\n{definition}{body}%\n"
-    pages, setting = min(
-        ((_pages(content, setting), setting) for setting in _SETTINGS), key=lambda one: len(one[0])
-    )
+        return f"% Needs \\usepackage{{booktabs}}\n{definitions_for(body)}{body}%\n"
+    cuts = {setting: _pages(content, setting) for setting in _SETTINGS}
+    setting = min(cuts, key=lambda candidate: len(cuts[candidate]))
+    pages = cuts[setting]
     floats = [_float(page, setting, number, len(pages)) for number, page in enumerate(pages, 1)]
-    # LaTeX can keep only so many floats waiting.
+    # LaTeX can keep only so many floats waiting, so a long table's are placed one at a time.
     between = "\\clearpage\n" if sum(len(page.rows) for page in pages) > setting.lines else ""
     body = between.join(floats)
-    definitions = [FALLBACK_DEFINITION] if FALLBACK in body else []
+    packages, definitions = "booktabs", definitions_for(body)
     if setting.is_turned:
-        definitions.append(_TURNED_DEFINITION)
-    packages = "booktabs,graphicx" if setting.is_turned else "booktabs"
-    needs = f"% Needs \\usepackage{{{packages}}}\n"
-    return needs + "".join(f"{definition}%\n" for definition in definitions) + body
+        packages += ",graphicx"
+        definitions += f"{_TURNED_DEFINITION}%\n"
+    return f"% Needs \\usepackage{{{packages}}}\n{definitions}{body}"
 
 
 def _pages(content: Table, setting: _Setting) -> list[Table]:
@@ -98,12 +96,11 @@ def _tabular(page: Table) -> list[str]:
 def _header(page: Table, aligns: str) -> list[str]:
     widths, lines = page.widths(_WIDEST_TEXT), []
     for spans in page.upper_headings:
-        cells = [
-            rf"\multicolumn{{{end - start}}}{{c}}"
-            f"{{{_cell(text, round(sum(widths[start:end]) + _GAP * (end - start - 1)), 'c', 'b')}}}"
-            for text, start, end in spans
-        ]
-        lines.append(_row([""] * len(page.keys) + cells))
+        cells = [""] * len(page.keys)
+        for text, start, end in spans:
+            width = round(sum(widths[start:end]) + _GAP * (end - start - 1))
+            cells.append(rf"\multicolumn{{{end - start}}}{{c}}{{{_cell(text, width, 'c', 'b')}}}")
+        lines.append(_row(cells))
         lines.append("".join(rf"\cmidrule(lr){{{start + 1}-{end}}}" for _, start, end in spans))
     lowest = zip(page.lowest_headings, widths, aligns, strict=True)
     return [*lines, _row([_cell(text, width, align, "b") for text, width, align in lowest])]

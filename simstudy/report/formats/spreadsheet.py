@@ -17,7 +17,7 @@ from simstudy.store.simulation import Simulation
 
 _FORMULA = re.compile(r"\s*[-=+@]|[\t\r]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|-inf")
-_CHUNK = 300_000  # fields
+_CHUNK = 300_000  # fields that are written at a time
 
 
 def _field(value: object) -> object:
@@ -72,7 +72,7 @@ def table(content: Table) -> str:
 
 
 def _parts(cell: CellText) -> list[str]:
-    value, mcse, mark = cell[:3] if isinstance(cell, Value) else (cell, "", "")
+    value, mcse, mark, _ = cell if isinstance(cell, Value) else Value(cell)
     return ["" if text == NOTHING else text for text in (value, mcse, mark)]
 
 
@@ -100,7 +100,9 @@ def _joined(fields: list[object]) -> str:
 def _lines(lead: str, rows: Rows, outputs: list[str]) -> str:
     """Write rows as CSV, a column at a time, since numbers need no quoting and texts repeat."""
     outcomes = list(zip(rows.status.tolist(), rows.message, strict=True))
-    texts = {one: _joined([Status(one[0]).name, one[1]]) for one in set(outcomes)}
+    texts = {
+        (code, message): _joined([Status(code).name, message]) for code, message in set(outcomes)
+    }
     columns = [
         [lead] * len(rows),
         map(str, rows.replicate.tolist()),

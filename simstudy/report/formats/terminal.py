@@ -11,11 +11,12 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from simstudy.core.errors import counted, printable
-from simstudy.report.content import Picture, Report, Table, is_bold
+from simstudy.report.content import CellText, Picture, Report, Table, is_bold
 
 _SCREEN = 40  # lines
 _LEAST_FOR_TABLES = 20  # lines, however many the notices take
-_WIDEST_TEXT = 40
+_WIDEST_TEXT = 40  # characters in a cell, past which its text wraps
+_WIDEST_NOTE = 100
 _PIPED_WIDTH = 160
 
 
@@ -50,7 +51,8 @@ def show(report: Report) -> None:
         # Only the first table is cut short. A later one is whole or left out.
         sizes = [len(table.rows)] if shown else range(min(len(table.rows), room), 0, -1)
         layouts = (Group(*_laid_out(table.shortened(n), console)) for n in sizes if n <= room)
-        if not (fitting := next((one for one in layouts if height(one) <= room), None)):
+        fitting = next((layout for layout in layouts if height(layout) <= room), None)
+        if not fitting:
             break
         console.print(fitting)
         room, shown = room - height(fitting), shown + 1
@@ -89,14 +91,15 @@ def _laid_out(table: Table, console: Console) -> Iterator[RenderableType]:
             shown.max_width = max(2 * width, _WIDEST_TEXT // 2)
         grid = Grid(*columns, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))
         for row in part.sparse_rows:
-            grid.add_row(
-                *(
-                    _text(cell, "bold")
-                    if is_bold(cell) and console.is_terminal
-                    else _text(f"[{cell}]" if is_bold(cell) else cell)
-                    for cell in row
-                )
-            )
+            grid.add_row(*(_cell(cell, console) for cell in row))
         yield grid
-    if note := table.note if console.is_terminal else table.note.replace("In bold", "In brackets"):
-        yield Constrain(_text(note, "dim"), 100)
+    if table.note:
+        note = table.note if console.is_terminal else table.note.replace("In bold", "In brackets")
+        yield Constrain(_text(note, "dim"), _WIDEST_NOTE)
+
+
+def _cell(cell: CellText, console: Console) -> Text:
+    """Write a cell. A pipe or a file cannot show bold, so there it is in brackets."""
+    if not is_bold(cell):
+        return _text(cell)
+    return _text(cell, "bold") if console.is_terminal else _text(f"[{cell}]")

@@ -6,13 +6,14 @@ from functools import lru_cache
 
 from simstudy.core.errors import printable
 
-# A character as it is where the engine can set it, and otherwise its code point.
-FALLBACK = r"\simstudychar"
-FALLBACK_DEFINITION = (
-    rf"\providecommand{{{FALLBACK}}}[2]{{\ifdefined\Umathchar#1\else"
+# This command prints a character if the TeX engine can, and otherwise its code point.
+_FALLBACK = r"\simstudychar"
+_FALLBACK_DEFINITION = (
+    rf"\providecommand{{{_FALLBACK}}}[2]{{\ifdefined\Umathchar#1\else"
     r"\ifcsname u8:\detokenize{#1}\endcsname#1\else{\tiny[U+#2]}\fi\fi}"
 )
 
+# Each word is a symbol, followed by the name of its command.
 _SYMBOLS = """
     ≤le ≥ge ⩽le ⩾ge ≈approx ∼sim ≃simeq ≅cong ≍asymp ≡equiv ≐doteq ∝propto ≪ll ≫gg ≺prec ≻succ
     ⪯preceq ⪰succeq ∈in ∋ni ⊂subset ⊃supset ⊆subseteq ⊇supseteq ∪cup ∩cap ∖setminus ∅emptyset
@@ -56,6 +57,11 @@ _POSITIONS = {"<super>": r"\textsuperscript", "<sub>": r"\textsubscript"}
 _GREEK = re.compile(r"GREEK (SMALL|CAPITAL) LETTER (\w+)")
 
 
+def definitions_for(latex: str) -> str:
+    """Return the line that defines the fallback command, if this LaTeX uses it."""
+    return f"{_FALLBACK_DEFINITION}%\n" if _FALLBACK in latex else ""
+
+
 def escape(text: str) -> str:
     parts: list[str] = []
     for letter in unicodedata.normalize("NFC", printable(text, keep="")):
@@ -63,7 +69,8 @@ def escape(text: str) -> str:
             parts[-1] = accented
         else:
             parts.append(_letter(letter))
-    return re.sub(r"^-(?=\d)", "$-$", re.sub("-(?=-)", "-{}", "".join(parts)))
+    latex = re.sub("-(?=-)", "-{}", "".join(parts))  # or TeX would join hyphens into a dash
+    return re.sub(r"^-(?=\d)", "$-$", latex)  # a negative number has a true minus sign
 
 
 def _accented(base: str, mark: str) -> str | None:
@@ -103,4 +110,4 @@ def _letter(letter: str) -> str:
         is_latin = base.isascii() and base.isalpha()
         if not is_latin and (accented := _accented(_letter(base), marks[0])):
             return accented
-    return f"{FALLBACK}{{{letter}}}{{{ord(letter):04X}}}"
+    return f"{_FALLBACK}{{{letter}}}{{{ord(letter):04X}}}"

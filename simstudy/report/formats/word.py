@@ -31,9 +31,10 @@ from simstudy.report.formats.html import MOST_ROWS
 
 _TEXT_WIDTH, _TEXT_HEIGHT = Inches(6.5), Inches(8)
 _GAP = 2.5  # letters between columns
-_WIDEST_TEXT = 30
+_WIDEST_TEXT = 30  # letters in a cell, past which its text wraps
 _MOST_UNBROKEN = 30  # rows of a table that stays on one page
-_STYLES = {"Cell": (9, 1), "Heading Cell": (9, 1), "Note": (9, 6), "Command": (9, 6)}  # size, space
+_POINTS = 9  # the type size of cells, notes and commands
+_SPACE_AROUND = {"Cell": 1, "Heading Cell": 1, "Note": 6, "Command": 6}  # points, by style
 
 
 class _Setting(NamedTuple):
@@ -48,10 +49,11 @@ class _Setting(NamedTuple):
 
     @property
     def letter(self) -> int:
+        """The width of an average letter."""
         return Pt(self.points * 5 / 9)
 
 
-_SETTINGS = [_Setting(9), _Setting(7.5), _Setting(9, True), _Setting(7.5, True)]
+_SETTINGS = [_Setting(_POINTS), _Setting(7.5), _Setting(_POINTS, True), _Setting(7.5, True)]
 
 
 def document(report: Report) -> bytes:
@@ -81,9 +83,9 @@ def _blank(title: str) -> Document:
     about = paper.core_properties
     about.title, about.author, about.comments = title[:255], "", ""
     paper.sections[0].left_margin = paper.sections[0].right_margin = Inches(1)
-    for name, (size, space) in _STYLES.items():
+    for name, space in _SPACE_AROUND.items():
         style = paper.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
-        style.font.size = Pt(size)
+        style.font.size = Pt(_POINTS)
         style.paragraph_format.space_before = style.paragraph_format.space_after = Pt(space)
         style.paragraph_format.line_spacing = 1
     paper.styles["Heading Cell"].font.bold = True
@@ -115,8 +117,11 @@ def _add(paper: Document, block: Block) -> None:
 
 def _add_fitted(paper: Document, table: Table) -> None:
     """Add a table, setting a wide one smaller or in landscape before cutting it."""
-    cuts = {one: list(table.split(one.width / one.letter, _WIDEST_TEXT, _GAP)) for one in _SETTINGS}
-    setting = min(cuts, key=lambda one: len(cuts[one]))
+    cuts = {
+        setting: list(table.split(setting.width / setting.letter, _WIDEST_TEXT, _GAP))
+        for setting in _SETTINGS
+    }
+    setting = min(cuts, key=lambda candidate: len(cuts[candidate]))
     if setting.is_landscape:
         _turn_page(paper, WD_ORIENT.LANDSCAPE)
     for part in cuts[setting]:
@@ -136,10 +141,11 @@ def _turn_page(paper: Document, orientation: WD_ORIENT) -> None:
 
 def _add_table(paper: Document, table: Table, setting: _Setting) -> None:
     """Add a table with rules at top and bottom and under the headings, which repeat by page."""
-    n_keys, widths = len(table.keys), [own + _GAP for own in table.widths(_WIDEST_TEXT)]
+    n_keys = len(table.keys)
+    widths = [needed + _GAP for needed in table.widths(_WIDEST_TEXT)]
     grid = paper.add_table(0, len(widths))
     grid.autofit = False
-    letter = min(1.2 * setting.letter, setting.width / sum(widths))
+    letter = min(1.2 * setting.letter, setting.width / sum(widths))  # wider, if there is room
     for column, width in zip(grid.columns, widths, strict=True):
         column.width = int(width * letter)
     heading_style, cell_style = (paper.styles[name].style_id for name in ("Heading Cell", "Cell"))
@@ -153,7 +159,7 @@ def _add_table(paper: Document, table: Table, setting: _Setting) -> None:
         run = paragraph.add_run(_text(typeset(text)))
         if is_bold(text):
             run.bold = True
-        if setting.points != _SETTINGS[0].points:
+        if setting.points != _POINTS:
             run.font.size = Pt(setting.points)
 
     def new_row(*properties: str) -> tuple[_Cell, ...]:
@@ -161,27 +167,23 @@ def _add_table(paper: Document, table: Table, setting: _Setting) -> None:
         row._tr.get_or_add_trPr().extend(map(_element, properties))
         return row.cells
 
-    rows = []
+    def fill_row(cells: Sequence[_Cell], texts: Sequence[CellText], style: str) -> None:
+        for index, (cell, text) in enumerate(zip(cells, texts, strict=True)):
+            fill(cell, text, style, Align.LEFT if index < n_keys else Align.RIGHT)
+
     for spans in table.upper_headings:
-        rows.append(new_row("cantSplit", "tblHeader"))
-        for cell in rows[-1][:n_keys]:
-            fill(cell, "", heading_style, Align.LEFT)
+        cells = new_row("cantSplit", "tblHeader")
+        fill_row(cells[:n_keys], [""] * n_keys, heading_style)
         for heading, start, end in spans:
-            fill(
-                span := rows[-1][start].merge(rows[-1][end - 1]),
-                heading,
-                heading_style,
-                Align.CENTER,
-            )
-            span._tc.get_or_add_tcPr().append(_rules("tcBorders", 2, "bottom"))
-    lines: list[Sequence[CellText]] = [table.lowest_headings, *table.sparse_rows]
-    for number, texts in enumerate(lines):
-        rows.append(new_row("cantSplit", *([] if number else ["tblHeader"])))
-        for index, (cell, text) in enumerate(zip(rows[-1], texts, strict=True)):
-            align = Align.LEFT if index < n_keys else Align.RIGHT
-            fill(cell, text, cell_style if number else heading_style, align)
-    for cell in rows[len(table.upper_headings)]:
+            merged = cells[start].merge(cells[end - 1])
+            fill(merged, heading, heading_style, Align.CENTER)
+            merged._tc.get_or_add_tcPr().append(_rules("tcBorders", 2, "bottom"))
+    cells = new_row("cantSplit", "tblHeader")
+    fill_row(cells, table.lowest_headings, heading_style)
+    for cell in cells:
         cell._tc.get_or_add_tcPr().append(_rules("tcBorders", 4, "bottom"))
+    for texts in table.sparse_rows:
+        fill_row(new_row("cantSplit"), texts, cell_style)
     grid._tbl.tblPr.find(qn("w:tblLayout")).addprevious(_rules("tblBorders", 8, "top", "bottom"))
 
 

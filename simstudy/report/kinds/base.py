@@ -1,4 +1,4 @@
-"""This module defines the base class of the kinds of report entry."""
+"""Give an entry its usual titles, notes and figures, which each kind of entry may override."""
 
 import re
 from collections.abc import Iterator
@@ -52,7 +52,7 @@ class Kind(Estimator):
         if self.quantity:
             return f"{self.quantity} ({in_a_sentence(title)})"
         measure, per_cent, _ = title.partition(", %")
-        return title if self.subjects[1:] else self.titled(measure, labels) + per_cent
+        return title if len(self.subjects) > 1 else self.titled(measure, labels) + per_cent
 
     def titled(self, what: str, labels: Labels) -> str:
         """Join `what` to the outputs' names in a title, such as "Mean of loss".
@@ -66,7 +66,7 @@ class Kind(Estimator):
 
     def named(self, labels: Labels) -> str:
         """Name the entry's output for use within a sentence."""
-        return "the output" if self.subjects[1:] else labels.quoted(self.output)
+        return "the output" if len(self.subjects) > 1 else labels.quoted(self.output)
 
     def shown(self, measure: str, estimates: Estimates["Kind"], labels: Labels) -> Shown:
         """Return a measure's title, nominal value and note, before any scaling."""
@@ -76,22 +76,18 @@ class Kind(Estimator):
                 MEASURES[base].title if base in self.built_in else base
             )
             note = f"A ratio is to the value with {labels.of_levels(self.relative_to)}."
-            return Shown(f"{title} ratio", "", 1, "No difference", note=note)
+            return Shown(f"{title} ratio", nominal=1, nominal_label="No difference", note=note)
         if measure not in self.built_in:
-            return Shown(
-                labels(measure, "measure"),
-                "",
-                note=f"The MCSE of {labels.quoted(measure, 'measure')} is from a bootstrap.",
-            )
+            note = f"The MCSE of {labels.quoted(measure, 'measure')} is from a bootstrap."
+            return Shown(labels(measure, "measure"), note=note)
         properties = MEASURES[measure]
-        nominal = (
-            getattr(self, properties.nominal)
-            if isinstance(properties.nominal, str)
-            else properties.nominal
-        )
-        label = "Nominal" if properties.is_share else "No bias"
+        nominal = properties.nominal  # a number, or the entry's key that gives one
         return Shown(
-            properties.title, "", nominal, label, 1, self.note(measure, labels), properties
+            properties.title,
+            nominal=getattr(self, nominal) if isinstance(nominal, str) else nominal,
+            nominal_label="Nominal" if properties.is_share else "No bias",
+            note=self.note(measure, labels),
+            properties=properties,
         )
 
     def main(self, estimates: Estimates["Kind"], available: list[str]) -> list[str]:
@@ -102,22 +98,19 @@ class Kind(Estimator):
         """Give the estimates their wording and scales, and choose the measures that lead."""
         measures = {}
         for name, values in estimates.values.items():
-            if any(one.applies for one in values):
+            if any(measured.applies for measured in values):
                 shown = self.shown(name, estimates, labels)
                 title = with_unit(labels.find(name, "measure") or shown.title, self, name)
                 measures[name] = replace(
                     shown, title=title, axis=self.axis(title, labels), scale=self.scale_of(name)
                 )
-        main = (
-            list(measures)
-            if self.measures
-            else self.main(estimates, list(measures)) or list(measures)
-        )
-        judged = {*main, *self.best, *(claim.measure for claim in self.claims)}
-        main, subject = [name for name in measures if name in judged], self.subject(labels)
-        return Display(
-            estimates, labels, self.name if self.is_named else subject, subject, measures, main
-        )
+        available = list(measures)
+        usual = available if self.measures else self.main(estimates, available)
+        leading = {*(usual or available), *self.best, *(claim.measure for claim in self.claims)}
+        main = [name for name in available if name in leading]
+        subject = self.subject(labels)
+        heading = self.name if self.is_named else subject
+        return Display(estimates, labels, heading, subject, measures, main)
 
     def plots(self, subject: "Subject") -> Iterator["PlotType"]:
         """Yield the kind's usual plots. An entry with `plot` gets only the first."""
@@ -128,9 +121,13 @@ class Kind(Estimator):
     def figures(self, display: Display) -> Iterator["Drawn"]:
         """Draw the entry's figures. The first leads its section, and the others are folded away."""
         from simstudy.report.figures.canvas import drawn
-        from simstudy.report.figures.choose import main_subject, of_type
+        from simstudy.report.figures.choose import of_type
+        from simstudy.report.figures.gather import main_subject
 
-        if self.plot.type == NO_FIGURE or not (subject := main_subject(display, bool(self.spans))):
+        if self.plot.type == NO_FIGURE:
+            return
+        subject = main_subject(display, is_a_search=bool(self.spans))
+        if not subject:
             return
         plots = [of_type(self.plot.type, subject)] if self.plot.type else self.plots(subject)
         yield from map(drawn, islice(plots, 1 if self.plot.is_given else None))

@@ -19,5 +19,5 @@ class Boxplot(boxplot.Boxplot, Kind):
     def plots(self, subject: "Subject") -> Iterator["PlotType"]:
         from simstudy.report.figures.types.boxes import Boxes
 
-        # Single replicates have no average.
+        # Boxes show single replicates, which an average over conditions does not have.
         return super().plots(subject) if self.average_over else iter([Boxes(subject)])

@@ -25,10 +25,6 @@ class Performance(performance.Performance, Kind):
         return self.titled("Performance" if self.estimate else "Rejections", labels)
 
     def note(self, measure: str, labels: Labels) -> str:
-        source = f"the SE and a {'normal' if self.df is None else 't'} quantile"
-        source = (
-            f"{labels.quoted(self.lower)} and {labels.quoted(self.upper)}" if self.lower else source
-        )
         if measure == "power" and self.p:
             size = digits.given(1 - self.level)
             return f"A test rejects if {labels.quoted(self.p)} is at most {size}."
@@ -42,9 +38,13 @@ class Performance(performance.Performance, Kind):
             return f"The precision gain is over {labels(self.baseline, 'method')}."
         if measure in ("empse", "relerror", "var") and self.mcse == "normal":
             return "MCSEs assume normal estimates."
-        needs_limits = {"limits", "test"} & set(MEASURES[measure].needs)
-        level = digits.given(100 * self.level)
-        return f"Intervals are {level}%, from {source}." if needs_limits else ""
+        if not {"limits", "test"} & set(MEASURES[measure].needs):
+            return ""
+        if self.lower:
+            source = f"{labels.quoted(self.lower)} and {labels.quoted(self.upper)}"
+        else:
+            source = f"the SE and a {'normal' if self.df is None else 't'} quantile"
+        return f"Intervals are {digits.given(100 * self.level)}%, from {source}."
 
     def shown(self, measure: str, estimates: Estimates[Kind], labels: Labels) -> Shown:
         """Word a measure, calling the rejection rate power only where the null is false."""
@@ -85,7 +85,7 @@ class Performance(performance.Performance, Kind):
         if self.truth is None:
             return f"{estimate}, and no true value is given."
         truth = level_text(self.truth)
-        if not labels.find(truth):
+        if not labels.find(truth):  # it may be a formula, whose names have labels
             truth = re.sub(r"[^\W\d][\w.]*", lambda name: labels.quoted(name[0]), truth)
         return f"{estimate}, and its true value is {labels.quoted(truth)}."
 
@@ -93,7 +93,7 @@ class Performance(performance.Performance, Kind):
         return super().axis(title, labels) if self.quantity else title
 
     def plots(self, subject: "Subject") -> Iterator["PlotType"]:
-        from simstudy.report.figures.subject import subject_of
+        from simstudy.report.figures.gather import subject_of
         from simstudy.report.figures.types import qq, scatter
         from simstudy.report.figures.types.zip import Zip
 
@@ -104,14 +104,11 @@ class Performance(performance.Performance, Kind):
             if not qq.AgainstUniform.obstacle(subject):
                 yield qq.AgainstUniform(subject)
             return
-        if "cover" in subject.display.measures and (
-            found := subject_of(subject.display, ["cover"])
-        ):
-            yield Zip(found)
-        if "modelse" in subject.display.measures and (
-            found := subject_of(subject.display, ["modelse"])
-        ):
-            yield scatter.Scatter(found)
+        for measure, plot_type in (("cover", Zip), ("modelse", scatter.Scatter)):
+            if measure in subject.display.measures:
+                found = subject_of(subject.display, [measure])
+                if found:
+                    yield plot_type(found)
         if len(subject.methods) > 1 and scatter.are_paired(subject):
             yield scatter.AgainstBaseline(subject, self.baseline)
 
@@ -125,12 +122,13 @@ class Performance(performance.Performance, Kind):
         The set is empty if there is neither `null_at` nor a truth to tell by.
         """
         if self.null_at:
-            shown = {one.condition for one in estimates.values["power"]}
+            shown = {measured.condition for measured in estimates.values["power"]}
             return {fits(estimates.design.conditions[number], self.null_at) for number in shown}
-        cells, first = estimates.view.cells, dict(reversed(list(estimates.view.cells)))
-        truths = (
-            cells[key].column(self.column("truth"))
-            for key in first.items()
-            if self.truth is not None
-        )
+        if self.truth is None:
+            return set()
+        cells = estimates.view.cells
+        first_method: dict[int, str] = {}  # whose rows give a condition's truth
+        for condition, method in cells:
+            first_method.setdefault(condition, method)
+        truths = (cells[key].column(self.column("truth")) for key in first_method.items())
         return {bool((truth == (self.null_value or 0)).all()) for truth in truths if truth.size}

@@ -34,14 +34,11 @@ class Rate(rate.Rate, Kind):
 
     def figures(self, display: Display) -> Iterator["Drawn"]:
         """Draw the averages from which the slopes come, unless `plot` asks for another view."""
-        is_curve = self.average in display.measures and self.plot.x in (None, self.over)
-        has_own_type = self.plot.type not in (None, "curves", "lollipop", "nested", "heat")
-        shown: list[str] = (
-            [self.average]
-            if self.average in display.measures and (is_curve or has_own_type)
-            else display.main
-        )
-        return super().figures(replace(display, main=shown))
+        is_curve = self.plot.x in (None, self.over)
+        shows_replicates = self.plot.type not in (None, "curves", "lollipop", "nested", "heat")
+        if self.average in display.measures and (is_curve or shows_replicates):
+            display = replace(display, main=[self.average])
+        return super().figures(display)
 
     def plots(self, subject: "Subject") -> Iterator["PlotType"]:
         from simstudy.report.figures.types.curves import LogLog, Theory
@@ -49,11 +46,10 @@ class Rate(rate.Rate, Kind):
         display = subject.display
         if display.main != [self.average] or self.plot.x not in (None, self.over):
             return super().plots(subject)
-        exact = {
-            key: (rms if self.average == "rms" else plain_mean)(rows.column(self.exact)).value
-            for key, rows in display.estimates.view.cells.items()
-            if self.exact and not self.average_over
-        }
-        return iter(
-            [LogLog(subject, self.over, Theory(self.guide, display.labels(self.exact), exact))]
-        )
+        exact = {}
+        if self.exact and not self.average_over:
+            average = rms if self.average == "rms" else plain_mean
+            for key, rows in display.estimates.view.cells.items():
+                exact[key] = average(rows.column(self.exact)).value
+        theory = Theory(self.guide, display.labels(self.exact), exact)
+        return iter([LogLog(subject, self.over, theory)])

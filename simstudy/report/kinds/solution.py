@@ -41,14 +41,13 @@ class Solution(solution.Solution, Kind):
         )
 
     def plots(self, subject: "Subject") -> Iterator["PlotType"]:
-        from simstudy.report.figures.subject import subject_of
+        from simstudy.report.figures.gather import subject_of
         from simstudy.report.figures.types.search_plot import Search
 
         display = subject.display
-        is_solved = any(math.isfinite(one.estimate.value) for one in display.estimates)
+        is_solved = any(math.isfinite(measured.estimate.value) for measured in display.estimates)
         if (subject.varying and is_solved) or self.average_over:
             yield from super().plots(subject)
-        if not self.average_over and (
-            every := subject_of(display, display.main[:1], with_undefined=True)
-        ):
-            yield Search(every, self.solve, self.titled("Mean", display.labels))
+        searches = subject_of(display, display.main[:1], with_undefined=True)
+        if searches and not self.average_over:
+            yield Search(searches, self.solve, self.titled("Mean", display.labels))

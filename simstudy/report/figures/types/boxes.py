@@ -1,19 +1,19 @@
 """Draw boxplots and violins, on a scale that shows both the bulk and the outliers."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cbook import boxplot_stats
 
-from simstudy.analysis.estimator import Measured
-from simstudy.report.figures.plot_type import TRUTH, Look, OfReplicates, Panel
+from simstudy.report.figures.plot_type import LEAST_WIDTH, TRUTH, Look, OfReplicates, Panel
 from simstudy.report.figures.scales import Scale, number_text
-from simstudy.report.figures.subject import METHOD, Block, Subject, spread
+from simstudy.report.figures.subject import METHOD, Block, Subject
+from simstudy.report.figures.thinning import spread
 from simstudy.stats.estimate import Floats
 
+_INCHES_PER_BOX = 0.09  # at the least
 _MOST_OUTLIERS = 200  # drawn for one box
 _CRAMPED = 5  # the ratio of the whole range to the boxes', past which a linear scale hides them
 
@@ -29,26 +29,26 @@ class Boxes(OfReplicates):
         self.inside = subject.with_color([self.factor])
         self.is_dodged = self.factor != subject.color and subject.color in self.inside
         slots = len(subject.levels[self.factor]) * (len(subject.series) if self.is_dodged else 1)
-        self.least_width = max(1.15, 0.09 * slots)
+        self.least_width = max(LEAST_WIDTH, _INCHES_PER_BOX * slots)
         self.x_factor = self.factor
         self.boxes: dict[str, list[dict[str, Any]]] = defaultdict(list)
-        self.has_truth = False
 
     def look(self, series: str) -> Look:
         return self.subject.marks(series)
 
     def draw(self, panel: Panel) -> None:
         width = 0.7 / (len(self.subject.series) if self.is_dodged else 1)
-        for one in panel.values:
-            if not (values := self.column(one)).size:
+        for measured in panel.values:
+            values = self.column(measured)
+            if not values.size:
                 continue
-            (rank,) = self.subject.rank(one.place, [self.factor])
-            series = self.subject.series_of(one)
+            (rank,) = self.subject.rank(measured.place, [self.factor])
+            series = self.subject.series_of(measured)
             at = rank + (self.subject.dodge(series) if self.is_dodged else 0.0)
             box, look = boxplot_stats(values)[0], self.look(series)
             box["fliers"] = spread(np.sort(box["fliers"]).tolist(), _MOST_OUTLIERS)
             self.boxes[panel.block.output].append(box)
-            self._draw_one(panel.axes, values, box, at, width, look)
+            self._draw_cell(panel.axes, values, box, at, width, look)
             panel.axes.plot(
                 np.full(len(box["fliers"]), at),
                 box["fliers"],
@@ -60,11 +60,11 @@ class Boxes(OfReplicates):
             )
             if self.is_dodged:
                 panel.axes.plot(at, box["med"], **look, markersize=3.5, zorder=5)
-            if (truth := self.truth(one)) is not None:
+            if (truth := self.truth(measured)) is not None:
                 panel.axes.plot([at - 0.62 * width, at + 0.62 * width], [truth] * 2, **TRUTH)
                 self.has_truth = True
 
-    def _draw_one(
+    def _draw_cell(
         self, axes: Axes, values: Floats, box: dict[str, Any], at: float, width: float, look: Look
     ) -> None:
         colour = look["color"]
@@ -86,11 +86,6 @@ class Boxes(OfReplicates):
         x = Scale(label, self.names_of(self.factor))
         return x, _value_scale(block.label, self.boxes[block.output], self.subject.plot.log)
 
-    def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
-        yield from super().legend(drawn)
-        if self.has_truth:
-            yield "Truth", TRUTH
-
     def caption(self) -> str:
         return (
             f"Boxplots of {self.subject.measures}. Whiskers reach up to 1.5 interquartile ranges."
@@ -102,13 +97,13 @@ class Violins(Boxes):
 
     suffix = "violin"
 
-    def _draw_one(
+    def _draw_cell(
         self, axes: Axes, values: Floats, box: dict[str, Any], at: float, width: float, look: Look
     ) -> None:
         low, high, colour = box["whislo"], box["whishi"], look["color"]
         if low < high:
-            # A normal kernel with Silverman's bandwidth, over bins so that a large cell costs
-            # little.
+            # A normal kernel with Silverman's bandwidth, which is 0.9 IQR / 1.34 n^(-1/5). It is
+            # taken over bins, so that a large cell costs little.
             counts, edges = np.histogram(values, 128, (low, high))
             places = (edges[1:] + edges[:-1]) / 2
             bandwidth = max(0.67 * (box["q3"] - box["q1"]) * values.size**-0.2, edges[1] - low)
@@ -137,10 +132,12 @@ def _value_scale(label: str, boxes: list[dict[str, Any]], is_log: bool | None) -
     extremes = [value for box in boxes for value in (box["whislo"], box["whishi"], *box["fliers"])]
     low, high = min(extremes, default=0), max(extremes, default=0)
     typical = float(np.median([box["q3"] - box["q1"] for box in boxes] or [0]))
+    # A box with its whiskers is taken to span three interquartile ranges.
     if is_log is False or (not is_log and high - low <= _CRAMPED * 3 * typical):
         return Scale(label, always_shared=True)
     if low > 0 and (is_log or 3 * low < high):
         return Scale(f"{label} (log scale)", is_log=True, always_shared=True)
+    # Values of both signs get a scale that is linear as far out as the boxes reach.
     core = max((abs(box[end]) for box in boxes for end in ("q1", "q3")), default=0)
     if not core or not (is_log or _CRAMPED * 2 * core < max(-low, high)):
         return Scale(label, always_shared=True)

@@ -14,6 +14,7 @@ from simstudy.report.figures.subject import METHOD, Block, Subject
 from simstudy.stats.estimate import Floats
 
 _MOST_BARS = 25  # along a curve. More intervals than that are drawn as a band
+_MARKERS_ON_A_BAND = 8
 _GUIDE: Look = {"color": "#999999", "linewidth": 0.8, "linestyle": (0, (6, 3))}
 _EXACT: Look = {"linewidth": 4.5, "alpha": 0.22, "zorder": 1}
 
@@ -41,21 +42,22 @@ class Curves(OfEstimates):
 
     def draw(self, panel: Panel) -> None:
         subject, axes = self.subject, panel.axes
-        for label, own in panel.by_series(self.subject).items():
-            own.sort(key=self._x)
-            x, look = np.array([*map(self._x, own)]), self.look(label)
+        for label, values in panel.by_series(self.subject).items():
+            values.sort(key=self._x)
+            x, look = np.array([*map(self._x, values)]), self.look(label)
             if self.factor != subject.color and subject.color in self.inside:
                 x = self._set_apart(x, subject.dodge(label))
-            value, lower, upper = panel.block.limits(own)
-            every = len(x) // 8 if self.numbers and len(x) > _MOST_BARS else 1
+            value, lower, upper = panel.block.limits(values)
+            every = len(x) // _MARKERS_ON_A_BAND if self.numbers and len(x) > _MOST_BARS else 1
             if every > 1:
                 axes.fill_between(x, lower, upper, color=look["color"], alpha=0.15, linewidth=0)
             else:
                 axes.vlines(x, lower, upper, look["color"], linewidth=0.9, alpha=0.7)
+            # The series take turns, so that their markers do not hide each other.
             first = subject.series.index(label) * every // len(subject.series)
             axes.plot(x, value, **look, markevery=(first, every))
-            if subject.shows_expected and any(one.expected for one in own):
-                axes.plot(x, panel.block.expectations(own), **subject.marks(label), **HOLLOW)
+            if subject.shows_expected and any(measured.expected for measured in values):
+                axes.plot(x, panel.block.expectations(values), **subject.marks(label), **HOLLOW)
 
     def scales(self, block: Block) -> tuple[Scale, Scale]:
         subject = self.subject
@@ -76,12 +78,13 @@ class Curves(OfEstimates):
         if not 1 < len(scale.levels) <= MOST_LEVELS_TICKED:  # the true places could not be read
             return x
         places = np.log(scale.levels) if scale.is_log else np.array(scale.levels)
+        # Together they take a small share of the axis, and at most a third of the closest gap.
         share = min(0.012 * len(self.subject.series), 0.08)
         shift = dodge * min(share * np.ptp(places), np.diff(places).min() / 3)
         return x * np.exp(shift) if scale.is_log else x + shift
 
-    def _x(self, one: Measured) -> float:
-        (rank,) = self.subject.rank(one.place, [self.factor])
+    def _x(self, measured: Measured) -> float:
+        (rank,) = self.subject.rank(measured.place, [self.factor])
         return self.numbers[rank] if self.numbers else float(rank)
 
 
@@ -117,7 +120,7 @@ class LogLog(Curves):
         blocks = [
             block._replace(
                 is_log=subject.plot.log is not False
-                and all(one.estimate.value > 0 for one in block.values)
+                and all(measured.estimate.value > 0 for measured in block.values)
             )
             for block in subject.blocks
         ]
@@ -127,15 +130,16 @@ class LogLog(Curves):
     def draw(self, panel: Panel) -> None:
         super().draw(panel)
         theory, axes, scale = self.theory, panel.axes, panel.block.scale
-        for label, own in panel.by_series(self.subject).items() if theory.averages else ():
-            own.sort(key=self._x)
-            exact = [scale * theory.averages[one.condition, one.method] for one in own]
-            axes.plot([*map(self._x, own)], exact, color=self.look(label)["color"], **_EXACT)
-        if theory.guide is not None and (
-            points := [one for one in panel.values if one.estimate.value > 0]
-        ):
+        if theory.averages:
+            for label, values in panel.by_series(self.subject).items():
+                values.sort(key=self._x)
+                cells = [(measured.condition, measured.method) for measured in values]
+                exact = [scale * theory.averages[cell] for cell in cells]
+                axes.plot([*map(self._x, values)], exact, color=self.look(label)["color"], **_EXACT)
+        points = [measured for measured in panel.values if measured.estimate.value > 0]
+        if theory.guide is not None and points:  # the guide starts a little under the first point
             x = np.unique([*map(self._x, points)])
-            start = min(one.estimate.value for one in points if self._x(one) == x[0])
+            start = min(measured.estimate.value for measured in points if self._x(measured) == x[0])
             axes.plot(x, 0.8 * scale * start * (x / x[0]) ** theory.guide, **_GUIDE)
 
     def _set_apart(self, x: Floats, dodge: float) -> Floats:

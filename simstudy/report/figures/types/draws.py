@@ -22,7 +22,7 @@ class Draws(OfReplicates):
 
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject)
-        self.inside, self.has_truth = [ESTIMAND], False
+        self.inside = [ESTIMAND]
         self.numbers = subject.numbers(ESTIMAND, even_if_positions=True) or []
 
     @classmethod
@@ -35,8 +35,9 @@ class Draws(OfReplicates):
         x, first = [*map(self._x, cells)], self.rows(cells[0]).replicate[:_SHOWN]
         summaries = np.full((len(cells), 4), np.nan)
         shown = np.full((len(cells), len(first)), np.nan)
-        for at, one in enumerate(cells):
-            rows, values, truths = self.rows(one), self.column(one), self.column(one, "truth")
+        for at, measured in enumerate(cells):
+            rows = self.rows(measured)
+            values, truths = self.column(measured), self.column(measured, "truth")
             _, here, there = np.intersect1d(first, rows.replicate, True, return_indices=True)
             shown[at, here] = rows.column(entry.output)[there]
             if values.size:
@@ -51,12 +52,12 @@ class Draws(OfReplicates):
         # Fix a linear axis now, so that one wild replicate does not flatten the rest.
         panel.axes.set_autoscaley_on(panel.block.is_log)
         panel.axes.plot(x, shown, **_REPLICATE)
-        self.has_truth |= bool(np.isfinite(truth).any())
+        if np.isfinite(truth).any():
+            self.has_truth = True
 
     def scales(self, block: Block) -> tuple[Scale, Scale]:
-        return numeric_scale(self.subject, self.subject.word(ESTIMAND), self.numbers), Scale(
-            block.label, is_log=block.is_log
-        )
+        x = numeric_scale(self.subject, self.subject.word(ESTIMAND), self.numbers)
+        return x, Scale(block.label, is_log=block.is_log)
 
     def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
         if self.has_truth:
@@ -71,5 +72,5 @@ class Draws(OfReplicates):
             f"point, and the first {_SHOWN}."
         )
 
-    def _x(self, one: Measured) -> float:
-        return self.numbers[self.subject.rank(one.levels, [ESTIMAND])[0]]
+    def _x(self, measured: Measured) -> float:
+        return self.numbers[self.subject.rank(measured.levels, [ESTIMAND])[0]]

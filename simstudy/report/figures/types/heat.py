@@ -15,7 +15,9 @@ from simstudy.report.figures.plot_type import Panel, PlotType
 from simstudy.report.figures.scales import Scale, number_text, ticks_of
 from simstudy.report.figures.subject import METHOD, Block, Subject
 
-_IN_CELLS = 6.0  # points
+_IN_CELLS = 6.0  # the type size, in points
+_BRIGHTNESS = [0.3, 0.59, 0.11]  # of red, green and blue, to the eye
+_MOST_SHAPES = 2000  # cells in a PDF, past which they are one image
 
 
 class Heat(PlotType):
@@ -48,8 +50,9 @@ class Heat(PlotType):
             low, high = self.centre - reach, self.centre + reach
         self.is_log = block.is_log and self.centre is None and low > 0
         self.span = high - low or 1
-        self.norm = norm = (LogNorm if self.is_log else Normalize)(low, low + self.span)
-        self.colours = ScalarMappable(norm, colormaps["YlGnBu" if self.centre is None else "RdBu"])
+        self.norm = (LogNorm if self.is_log else Normalize)(low, low + self.span)
+        palette = colormaps["YlGnBu" if self.centre is None else "RdBu"]
+        self.colours = ScalarMappable(self.norm, palette)
 
     @classmethod
     def obstacle(cls, subject: Subject) -> str:
@@ -65,37 +68,24 @@ class Heat(PlotType):
             grid,
             norm=self.norm,
             cmap=self.colours.cmap,
-            rasterized=grid.size > 2000,
+            rasterized=grid.size > _MOST_SHAPES,
         )
         panel.axes.tick_params(length=0)
 
     def write_in(self, panel: Panel, width: float, height: float) -> None:
-        grid, norm = self._grid(panel), self.norm
-        decimals = max(0, 1 - math.floor(math.log10(self.span)))
-        texts = {
-            at: digits.with_minus(
-                digits.short(value, 2) if self.is_log else digits.rounded(value, decimals)
-            )
-            for at, value in np.ndenumerate(grid)
-            if np.isfinite(value)
-        }
+        grid = self._grid(panel)
+        texts = {at: self._text(value) for at, value in np.ndenumerate(grid) if np.isfinite(value)}
         has_room = height / len(grid) >= height_of("0", _IN_CELLS) and all(
             width_of(text, _IN_CELLS) + 0.02 <= width / grid.shape[1] for text in texts.values()
         )
-        for (row, column), text in texts.items() if has_room else ():
-            is_dark = (
-                np.dot(self.colours.cmap(norm(grid[row, column]))[:3], [0.3, 0.59, 0.11]) < 0.5
-            )
-            panel.axes.text(
-                column,
-                row,
-                text,
-                ha="center",
-                va="center",
-                fontsize=_IN_CELLS,
-                color="white" if is_dark else "black",
-            )
-        if not has_room and self.centre is not None:
+        if has_room:
+            for (row, column), text in texts.items():
+                background = self.colours.cmap(self.norm(grid[row, column]))[:3]
+                ink = "white" if np.dot(background, _BRIGHTNESS) < 0.5 else "black"
+                panel.axes.text(
+                    column, row, text, ha="center", va="center", fontsize=_IN_CELLS, color=ink
+                )
+        elif self.centre is not None:
             rows, columns = np.nonzero(grid < self.centre)
             size = min(3.0, 30 * width / grid.shape[1], 30 * height / len(grid))
             panel.axes.plot(
@@ -131,8 +121,9 @@ class Heat(PlotType):
     def scales(self, block: Block) -> tuple[Scale, Scale]:
         word, levels = self.subject.word, self.subject.levels
         x, y = (Scale(word(name), self.names_of(name)) for name in self.inside)
-        is_upwards = self.subject.numbers(self.y_factor)
-        return x, replace(y, limits=(-0.5, len(levels[self.y_factor]) - 0.5)) if is_upwards else y
+        if self.subject.numbers(self.y_factor):  # numbers run upwards, although names run down
+            y = replace(y, limits=(-0.5, len(levels[self.y_factor]) - 0.5))
+        return x, y
 
     def caption(self) -> str:
         x, y = map(self.subject.display.labels.quoted, self.inside)
@@ -141,16 +132,20 @@ class Heat(PlotType):
             return caption
         return (
             f"{caption} White is {number_text(self.centre)}. "
-            "Where there is no room for values, a dot "
-            "marks those below that."
+            "Where there is no room for values, a dot marks those below that."
         )
 
     def _grid(self, panel: Panel) -> np.ndarray:
-        grid = np.full(
-            [len(self.subject.levels[name]) for name in (self.y_factor, self.x_factor)], np.nan
-        )
-        for one in panel.values:
-            grid[self.subject.rank(one.place, [self.y_factor, self.x_factor])] = (
-                panel.block.scale * one.estimate.value
+        factors = [self.y_factor, self.x_factor]
+        grid = np.full([len(self.subject.levels[name]) for name in factors], np.nan)
+        for measured in panel.values:
+            grid[self.subject.rank(measured.place, factors)] = (
+                panel.block.scale * measured.estimate.value
             )
         return grid
+
+    def _text(self, value: float) -> str:
+        """Write a cell's value, with the decimals that give the colours' range two digits."""
+        decimals = max(0, 1 - math.floor(math.log10(self.span)))
+        text = digits.short(value, 2) if self.is_log else digits.rounded(value, decimals)
+        return digits.with_minus(text)

@@ -1,15 +1,13 @@
 """Draw histograms."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from simstudy.analysis.estimator import Measured
-from simstudy.report.figures.plot_type import TRUTH, Look, OfReplicates, Panel
+from simstudy.report.figures.plot_type import TRUTH, OfReplicates, Panel
 from simstudy.report.figures.scales import Scale
 from simstudy.report.figures.subject import METHOD, Block, Subject
 from simstudy.stats.estimate import Floats
 
+_MOST_PANELS = 12
 _FAR = 6  # interquartile ranges beyond a quartile, past which replicates would flatten the rest
 
 
@@ -21,30 +19,30 @@ class Histograms(OfReplicates):
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject)
         # Where there would be many panels, each method has a row within its condition's panel.
-        is_crowded = subject.count([*subject.varying, METHOD]) * len(subject.blocks) > 12
+        is_crowded = subject.count([*subject.varying, METHOD]) * len(subject.blocks) > _MOST_PANELS
         has_rows = is_crowded and len(subject.methods) > 1 and METHOD not in subject.panels
         self.inside = [METHOD] if has_rows else []
         self.y_factor, self.row_height = (METHOD, 0.17) if has_rows else ("", 0.0)
-        self.has_truth, self.left_out = False, 0
+        self.left_out = 0  # replicates that lie off the scale
 
     def draw(self, panel: Panel) -> None:
         is_log = panel.block.is_log
-        samples = [self.column(one) for one in panel.values]
+        samples = [self.column(measured) for measured in panel.values]
+        sizes = [sample.size for sample in samples]
         if is_log:
-            self.left_out += sum(int((own <= 0).sum()) for own in samples)
-        sizes = [own.size for own in samples]
-        samples = [np.log10(own[own > 0]) if is_log else own for own in samples]
-        if not any(own.size for own in samples):
+            self.left_out += sum(int((sample <= 0).sum()) for sample in samples)
+            samples = [np.log10(sample[sample > 0]) for sample in samples]
+        if not any(sample.size for sample in samples):
             return
-        edges = _edges([own for own in samples if own.size])
+        edges = _edges([sample for sample in samples if sample.size])
         places = 10**edges if is_log else edges
         counts = np.array([np.histogram(values, edges)[0] for values in samples])
         self.left_out += sum(values.size for values in samples) - int(counts.sum())
         densities = counts / np.maximum(sizes, 1)[:, None] / np.diff(edges)
-        for one, heights in zip(panel.values, densities, strict=True):
-            base, colour = 0.0, self.look(one.method)["color"]
+        for measured, heights in zip(panel.values, densities, strict=True):
+            base, colour = 0.0, self.look(measured.method)["color"]
             if self.y_factor:  # an axis of names runs downwards
-                base = self.subject.methods.index(one.method) + 0.45
+                base = self.subject.methods.index(measured.method) + 0.45
                 heights = base - 0.9 * heights / densities.max()
             panel.axes.stairs(
                 heights,
@@ -55,7 +53,7 @@ class Histograms(OfReplicates):
                 edgecolor=colour,
                 linewidth=0.6,
             )
-        for truth in {self.truth(one) for one in panel.values}:
+        for truth in {self.truth(measured) for measured in panel.values}:
             if truth is not None:
                 panel.axes.axvline(truth, **TRUTH)
                 self.has_truth = True
@@ -63,11 +61,6 @@ class Histograms(OfReplicates):
     def scales(self, block: Block) -> tuple[Scale, Scale]:
         y = Scale("", self.y_names) if self.y_factor else Scale("Density")
         return Scale(block.label, is_log=block.is_log), y
-
-    def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:
-        yield from super().legend(drawn)
-        if self.has_truth:
-            yield "Truth", TRUTH
 
     def caption(self) -> str:
         outside = (
@@ -84,7 +77,7 @@ def _edges(samples: list[Floats]) -> Floats:
         reach = _FAR * (q3 - q1) or np.inf
         ends += [max(values.min(), q1 - reach), min(values.max(), q3 + reach)]
     low, high = min(ends), max(ends)
-    bins = int(np.clip(2 * min(map(len, samples)) ** (1 / 3), 8, 60))
+    bins = int(np.clip(2 * min(map(len, samples)) ** (1 / 3), 8, 60))  # the Rice rule
     if all((values % 1 == 0).all() for values in samples):
         step = max(1, (high - low) // bins)
         return np.floor(low) - 0.5 + step * np.arange((high - np.floor(low)) // step + 2)

@@ -10,13 +10,15 @@ from simstudy.core.design import ESTIMAND
 from simstudy.core.errors import listing
 from simstudy.report.drawing import WIDTH
 from simstudy.report.figures.lettering import SMALL, fitted, height_of
-from simstudy.report.figures.plot_type import GREY, Look, OfEstimates, Panel, PlotType
+from simstudy.report.figures.plot_type import GREY, LEAST_WIDTH, Look, OfEstimates, Panel, PlotType
 from simstudy.report.figures.scales import Scale
 from simstudy.report.figures.subject import Block, Subject
 
 _MOST_CONDITIONS = 500
 _FEW_METHODS = 4  # whose Monte Carlo bands can be told apart
-_LEAST_STEP = 0.15  # inches, for more methods than that in one panel
+_MOST_APART = 8  # methods that can each have a panel
+_MARKERS = 12  # along a method's line
+_LEAST_STEP = 0.15  # inches, if a panel has more than a few methods
 _STEPS = 0.17  # inches, for a factor's steps in the key
 
 
@@ -36,12 +38,14 @@ class NestedLoop(OfEstimates):
         self.ranks = [
             subject.rank(levels, self.loops) for levels in subject.combinations(self.loops)
         ]
-        self.steps = np.arange(len(self.ranks) + 1).repeat(2)[1:-1]
-        self.least_width = float(np.clip(0.1 * len(self.ranks), 1.15, 3))
+        self.steps = np.arange(len(self.ranks) + 1).repeat(2)[1:-1]  # each step's two ends
+        self.least_width = float(np.clip(0.1 * len(self.ranks), LEAST_WIDTH, 3))
         # Many methods' narrow steps would tangle, so each gets a panel, if there is room for that.
         step = (subject.plot.size or [WIDTH])[0] / len(self.ranks)
         is_lone = len(subject.blocks) == 1 and self.loops == subject.varying
-        is_tangled = is_lone and _FEW_METHODS < len(subject.series) <= 8 and step < _LEAST_STEP
+        is_tangled = (
+            is_lone and _FEW_METHODS < len(subject.series) <= _MOST_APART and step < _LEAST_STEP
+        )
         is_apart = subject.color in subject.panels or is_tangled
         self.inside = [*self.loops] if is_apart else [*self.loops, subject.color]
         self.has_bands = is_apart or len(subject.series) <= _FEW_METHODS
@@ -58,11 +62,11 @@ class NestedLoop(OfEstimates):
     def draw(self, panel: Panel) -> None:
         subject, axes = self.subject, panel.axes
         position = {rank: at for at, rank in enumerate(self.ranks)}
-        every = max(1, len(self.ranks) // 12)
-        for label, own in panel.by_series(subject).items():
+        every = max(1, len(self.ranks) // _MARKERS)
+        for label, values in panel.by_series(subject).items():
             found, look = np.full((3, len(position)), np.nan), subject.look(label)
-            at = [position[subject.rank(one.levels, self.loops)] for one in own]
-            found[:, at] = panel.block.limits(own)
+            at = [position[subject.rank(measured.levels, self.loops)] for measured in values]
+            found[:, at] = panel.block.limits(values)
             value, lower, upper = found.repeat(2, axis=1)
             if self.has_bands:
                 axes.fill_between(

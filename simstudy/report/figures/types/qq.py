@@ -8,7 +8,6 @@ from simstudy.analysis.estimator import Measured
 from simstudy.report.figures.plot_type import THIN, Look, OfReplicates, Panel
 from simstudy.report.figures.scales import Scale
 from simstudy.report.figures.subject import METHOD, Block, Subject
-from simstudy.stats.estimate import finite
 from simstudy.stats.uniform import band, ranks_shown
 
 _BAND = "#e2e2e2"
@@ -28,20 +27,22 @@ class AgainstUniform(OfReplicates):
     def obstacle(cls, subject: Subject) -> str:
         kind = cls(subject)
         cells = (
-            kind.column(one, kind.key) for block in kind.subject.blocks for one in block.values
+            kind.column(measured, kind.key)
+            for block in kind.subject.blocks
+            for measured in block.values
         )
-        return (
-            "" if all(((own >= 0) & (own <= 1)).all() for own in cells) else "p-values, from 0 to 1"
-        )
+        suits = all(((values >= 0) & (values <= 1)).all() for values in cells)
+        return "" if suits else "p-values, from 0 to 1"
 
     def draw(self, panel: Panel) -> None:
-        sizes, is_crowded = [], len(panel.values) > 4 and bool(self.subject.varying)
-        for one in panel.values:
-            (values,) = finite(np.sort(self.column(one, self.key)))
+        sizes = []
+        is_crowded = len(panel.values) > 4 and bool(self.subject.varying)
+        for measured in panel.values:
+            values = np.sort(self.column(measured, self.key))
             if values.size:
                 sizes.append(values.size)
                 ranks = ranks_shown(values.size)
-                series = self.subject.series_of(one)
+                series = self.subject.series_of(measured)
                 first = self.subject.series.index(series) / len(self.subject.series)
                 panel.axes.plot(
                     ranks / (values.size + 1),
@@ -61,7 +62,8 @@ class AgainstUniform(OfReplicates):
     def scales(self, block: Block) -> tuple[Scale, Scale]:
         """Apply the entry's `limits` to both axes, to close in on the small p-values."""
         asked, entry = self.subject.plot.limits, self.subject.entry
-        limits = (asked[0], asked[1]) if asked else None if block.is_log else (0, 1)
+        usual = None if block.is_log else (0, 1)
+        limits = (asked[0], asked[1]) if asked else usual
         label = self.subject.word(entry.outputs["p"]) if self.key else block.label
         x, y = (
             Scale(text, is_log=block.is_log, limits=limits, always_shared=True)
@@ -76,8 +78,7 @@ class AgainstUniform(OfReplicates):
     def caption(self) -> str:
         noun = "method" if self.subject.color == METHOD else "curve"
         return (
-            "The p-values against uniform ones. Uniform p-values stay wholly inside the "
-            "band 95% of "
-            "the time, and a curve below it rejects more often than the nominal level. The band is "
-            f"for the panel's {noun} with fewest replicates."
+            "The p-values against uniform ones. Uniform p-values stay wholly inside the band 95% "
+            "of the time, and a curve below it rejects more often than the nominal level. "
+            f"The band is for the panel's {noun} with fewest replicates."
         )

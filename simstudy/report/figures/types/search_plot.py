@@ -30,15 +30,17 @@ class Search(OfReplicates):
         self.curves = {(describe(levels), method): curve for _, levels, method, curve in found}
 
     def draw(self, panel: Panel) -> None:
-        (one,), axes = panel.values, panel.axes
-        curve = self.curves[describe(one.levels), one.method]
+        (measured,) = panel.values
+        axes = panel.axes
+        curve = self.curves[describe(measured.levels), measured.method]
         if curve.levels.size:
             means = [mean(curve.seen[level], binary=curve.is_share) for level in curve.levels]
-            lower, upper = [own.lower for own in means], [own.upper for own in means]
+            lower, upper = [point.lower for point in means], [point.upper for point in means]
             axes.vlines(curve.levels, lower, upper, GREY, linewidth=0.6)
-            axes.plot(curve.levels, [own.value for own in means], **_POINTS)
+            axes.plot(curve.levels, [point.value for point in means], **_POINTS)
         solution, obstacle = curve.solution()
         if not obstacle:
+            # The fit is local, and holds over a shorter range the rougher the curve is.
             near = curve.root.x + np.linspace(-0.7, 0.7) / curve.root.roughness
             levels = np.clip(curve.between.to_level(near), curve.between.low, curve.between.high)
             axes.plot(levels, curve.fitted(levels), **_FIT)

@@ -26,10 +26,10 @@ class Zip(OfReplicates):
         self.inside, self.level = [], 0.95
 
     def draw(self, panel: Panel) -> None:
-        (one,) = panel.values
-        cell = self.subject.entry.sample(CellRows(self.rows(one), None))
+        (measured,) = panel.values
+        cell = self.subject.entry.sample(CellRows(self.rows(measured), None))
         self.level = cell.level
-        error, lower, upper = (own - cell.truth for own in (cell.estimate, cell.lower, cell.upper))
+        error, lower, upper = (at - cell.truth for at in (cell.estimate, cell.lower, cell.upper))
         missed = (lower > 0) | (upper < 0)
         distance = np.abs(error / (error - np.where(error > 0, lower, upper)))
         order = np.lexsort([distance, missed])
@@ -38,12 +38,14 @@ class Zip(OfReplicates):
         centiles = (np.arange(count) + 0.5) / max(count, 1)
         picks = order[(centiles * order.size).astype(int)]
         (ends,) = finite(np.abs([*lower[picks], *upper[picks]]))
-        reach = (
-            1.1 * float(min(np.quantile(ends, 0.99), 4 * np.median(ends))) if ends.size else 0
-        ) or 1
-        left, right = (np.clip(own[picks], -1e3 * reach, 1e3 * reach) for own in (lower, upper))
+        # The axis holds nearly all the limits, unless a few wild ones would squeeze the rest.
+        reach = 1.1 * float(min(np.quantile(ends, 0.99), 4 * np.median(ends))) if ends.size else 0
+        reach = reach or 1
+        left, right = (
+            np.clip(column[picks], -1e3 * reach, 1e3 * reach) for column in (lower, upper)
+        )
         # Pale and opaque, since overlapping lines would otherwise be as dark as a miss.
-        pale = tuple(0.6 + 0.4 * np.array(to_rgb(self.look(one.method)["color"])))
+        pale = tuple(0.6 + 0.4 * np.array(to_rgb(self.look(measured.method)["color"])))
         colours = [_MISSED if miss else pale for miss in missed[picks]]
         panel.axes.hlines(
             100 * centiles, left, right, colours, linewidth=np.clip(130 / max(count, 1), 0.5, 2)
