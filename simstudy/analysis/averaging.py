@@ -106,7 +106,8 @@ def cancels(entry: Estimator, average: Measured) -> bool:
     nominal = entry.aim_of(average.measure)
     if not (average.parts and isinstance(nominal, float)):
         return False
-    level, is_too_low, is_too_high = ALPHA / len(average.parts), False, False
+    level = ALPHA / len(average.parts)  # with Bonferroni's correction
+    is_too_low = is_too_high = False
     for cell in average.parts:
         if MEASURES[average.measure].is_share:  # a coverage
             low, high = 1 - TOLERATED * (1 - nominal), nominal

@@ -40,6 +40,7 @@ def with_best_marked(
             by_condition[measured.condition].append(at)
     for places in by_condition.values():
         places.sort(key=lambda at: _shortfall(values[at], aim))
+        # Each value is in several tests, and computing its error reads its rows.
         ranked = [replace(values[at], error=cache(values[at].error)) for at in places]
         level = _LEVEL / max(1, len(places) - 1)
         for rank, at in enumerate(places):
@@ -49,7 +50,7 @@ def with_best_marked(
                 if outcome.wins:
                     is_best, obstacle = False, None
                     break
-                if outcome.test.above <= level:
+                if outcome.test.above <= level:  # only an obstacle keeps it from being beaten
                     obstacle = outcome.obstacle
             marked[at] = replace(values[at], is_best=is_best, obstacle=obstacle)
     return marked

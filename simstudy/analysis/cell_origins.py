@@ -12,7 +12,7 @@ from simstudy.core.design import ESTIMAND, OUTPUT, Condition, Design, elements_o
 from simstudy.core.errors import suggest
 from simstudy.store.simulation import Simulation
 
-Key = tuple[int, str]
+Key = tuple[int, str]  # of a cell: its condition's number and its method
 
 
 class Origin(NamedTuple):
@@ -51,7 +51,8 @@ def lay_out(
     }
     # A vector's conditions have one more factor than the design: the estimand.
     has_vectors = any(len(laid[0]) > len(design.factors) for laid, _ in parts.values() if laid)
-    conditions, origins = list[Condition](), {}
+    conditions: list[Condition] = []
+    origins = {}
     for name, (laid, cells) in parts.items():
         for (number, label), (key, columns) in cells.items():
             subject = {entry.output: columns[name]} if name in columns else {}

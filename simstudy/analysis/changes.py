@@ -47,8 +47,10 @@ class _Placed:
     """This holds one side's estimates for an entry, under keys that the other side shares."""
 
     def __init__(self, estimates: Estimates[Estimator] | None, implied: Condition) -> None:
-        self._estimates, self._digests = estimates, dict[tuple[int, str], bytes]()
-        self.found: dict[object, tuple[Condition, Measured]] = {}
+        self._estimates = estimates
+        self._digests: dict[tuple[int, str], bytes] = {}
+        self.values: dict[object, Measured] = {}
+        self.places: dict[object, Condition] = {}  # with any levels that this side only implies
         if estimates is None:
             return
         entry = estimates.entry
@@ -57,7 +59,8 @@ class _Placed:
             if entry.keeps(place):
                 # An output that is no vector has a blank estimand only beside one that is.
                 texts = ((name, level_text(level)) for name, level in place.items() if level != "")
-                self.found[value.measure, frozenset(texts)] = place, value
+                key = value.measure, frozenset(texts)
+                self.values[key], self.places[key] = value, place
 
     def rows_behind(self, value: Measured) -> list[bytes]:
         """Give a digest of each cell that a built-in measure reads, sorted so that sides agree."""
@@ -83,7 +86,8 @@ class _Placed:
 
 def changes_between(old: Side, new: Side, entries: Sequence[Estimator]) -> Changes:
     """Summarise two runs with the same entries, and compare their estimates and claims."""
-    changes, sides, implied = Changes(), {"old": old, "new": new}, {}
+    changes, sides = Changes(), {"old": old, "new": new}
+    implied = {}  # for each side, its levels of the factors that only the other has
     for name, side, other in (("old", old, new), ("new", new, old)):
         implied[name] = implied_levels(side.simulation, other.simulation)
         changes.notes += _notes_on(name, side, other, implied[name])
@@ -98,7 +102,7 @@ def changes_between(old: Side, new: Side, entries: Sequence[Estimator]) -> Chang
         # Waking BLAS's threads for each of many short sums takes far longer than the sums.
         with np.errstate(all="ignore"), threadpool_limits(1):
             changes.estimates += _compared(entry, before, after)
-        shared = [place for key, (place, _) in after.found.items() if key in before.found]
+        shared = [place for key, place in after.places.items() if key in before.places]
         for judged in found["new"].claims:
             # An old verdict on none of the same cells would be about something else.
             earlier = found["old"].claims if any(map(judged.claim.is_about, shared)) else []
@@ -125,12 +129,13 @@ def _notes_on(name: str, side: Side, other: Side, implied: Condition) -> Iterato
 
 def _compared(entry: Estimator, old: _Placed, new: _Placed) -> Iterator[Change]:
     # Going cell by cell reads each one's rows once.
-    shared = [key for key in new.found if key in old.found]
-    shared.sort(key=lambda key: (new.found[key][1].condition, new.found[key][1].method))
+    shared = [key for key in new.values if key in old.values]
+    shared.sort(key=lambda key: (new.values[key].condition, new.values[key].method))
     errors = {key: _mcse(entry, old, new, key) for key in shared}
-    for key in {**new.found, **old.found}:
-        place, either = new.found.get(key) or old.found[key]
-        sides = [side.found[key][1] if key in side.found else None for side in (old, new)]
+    for key in new.values | old.values:
+        newest = new if key in new.values else old
+        place, either = newest.places[key], newest.values[key]
+        sides = [side.values.get(key) for side in (old, new)]
         before, after = (value.estimate.value if value else math.nan for value in sides)
         slack = ROUNDING * np.nan_to_num(either.estimate.mcse)
         is_same = math.isclose(before, after, rel_tol=ROUNDING, abs_tol=slack)
@@ -144,7 +149,7 @@ def _compared(entry: Estimator, old: _Placed, new: _Placed) -> Iterator[Change]:
 
 def _mcse(entry: Estimator, old: _Placed, new: _Placed, key: object) -> float:
     """Give the MCSE of the change in an estimate that both sides have."""
-    before, after = old.found[key][1], new.found[key][1]
+    before, after = old.values[key], new.values[key]
     first, second = before.estimate, after.estimate
     if not math.isfinite(second.value - first.value):
         return math.nan

@@ -54,7 +54,7 @@ class Judged:
     inequalities: list[Inequality]
     weakest: Inequality | None  # the cell that speaks most against the claim
     replicates_needed: int | None  # for an undecided claim, the least that might decide it
-    is_partial: bool  # the run, in which no claim can hold
+    is_partial: bool  # the run has not finished, so no claim can hold
     share: float  # of the rows, in the cell where the verdict rests on fewest
     left_out: list[str]  # the methods that never give an output, and that it does not name
 
@@ -120,7 +120,8 @@ def _bounds_to_test(
     methods = entry.methods_in(
         [label for label in design.methods if entry.keeps({"method": label})]
     )
-    bounds, left_out = list[_Bound](), dict[str, None]()
+    bounds: list[_Bound] = []
+    left_out: dict[str, None] = {}
 
     def cell_of(label: str, beside: Measured) -> Measured | None:
         """Find a method's value in another's condition, or None if `when` removes it."""
@@ -129,7 +130,8 @@ def _bounds_to_test(
         empty = Measured(claim.measure, beside.condition, beside.levels, label, undefined())
         return cells.get(describe(empty.place), empty)
 
-    for beside in {describe(measured.levels): measured for measured in values}.values():
+    one_per_condition = {describe(measured.levels): measured for measured in values}
+    for beside in one_per_condition.values():
         for label in methods:
             measured = cell_of(label, beside)
             if not (measured and claim.is_about(measured.place)):
@@ -191,6 +193,7 @@ def _level(estimates: Estimates[Estimator], values: list[Measured], last_look: i
 
 
 def _support(cell: Inequality) -> float:
+    """Give the z by which a cell speaks for the claim, which is 0 if it could not be tested."""
     return 0 if math.isnan(cell.outcome.test.z) else cell.outcome.test.z
 
 
@@ -201,6 +204,7 @@ def _replicates_needed(tests: list[Inequality]) -> int | None:
     """
 
     def enough(cell: Inequality, level: float) -> float:
+        """Give the replicates at which z, growing as their square root, would pass at `level`."""
         have = min(value.estimate.replicates for value in (cell.measured, cell.other) if value)
         z, share = abs(cell.outcome.test.z), cell.outcome.share
         if not share or (have >= FEWEST and not z > 0):

@@ -19,6 +19,8 @@ def against_number(measured: Measured, number: float) -> Sides:
     if is_quotient and number > 0 and (tied := _tied_quantiles(*measured.parts)):
         return one_sided.of_tied_quantiles(tied[0], rescaled(tied[1], number))
     if measured.is_share:
+        # An average of shares, or a win rate with ties, is no count of events. It is tested as the
+        # count that would have its MCSE.
         is_counted = (found.is_share and not found.tied) or not found.mcse > 0
         effective_size = (
             found.replicates if is_counted else replicates_worth(found.value, found.mcse)
@@ -32,7 +34,7 @@ def against_number(measured: Measured, number: float) -> Sides:
     if math.isnan(found.value + found.mcse):
         return one_sided.UNKNOWN
     value, error = _on_test_scale(measured)
-    if measured.is_ratio and number > 0 and value > 0:
+    if measured.is_ratio and number > 0 and value > 0:  # on the log scale
         return one_sided.of_gap(
             one_sided.gap_between(math.log(value), math.log(number)),
             error * (1 / value),
@@ -40,7 +42,7 @@ def against_number(measured: Measured, number: float) -> Sides:
         )
     # Seeing no rare event is not certainty that there is none.
     least = math.sqrt(found.grid.least_variance(number) / found.replicates) if found.grid else 0
-    bound = number * abs(number) if _is_a_root(measured) else number
+    bound = number * abs(number) if _is_a_root(measured) else number  # squared, with its sign
     return one_sided.of_gap(one_sided.gap_between(value, bound), error, found.replicates, least)
 
 
@@ -74,6 +76,8 @@ def nearer_to(nominal: float, measured: Measured, other: Measured) -> Sides:
         total = one_sided.of_gap(
             gap, measured.error() + other.error(), replicates_behind(measured, other)
         )
+    # Both of two tests must pass, so each pair has the larger p. Either pair will do, which the
+    # factor of 2 pays for.
     same_sign = min(max(difference.above, total.above), max(difference.below, total.below))
     opposite = min(max(difference.above, total.below), max(difference.below, total.above))
     z = math.copysign(min(abs(difference.z), abs(total.z)), difference.z * total.z)

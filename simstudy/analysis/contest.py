@@ -44,6 +44,7 @@ def beats(
     measured, rival = _undivided(measured, rival)
     test, values = _test(measured, rival, aim), _values(measured, rival)
     wins = test.above <= level
+    # A ratio that is tested against a number compares its numerator with its denominator.
     pair = list(measured.parts) if measured.is_ratio and len(values) == 1 else values
     methods = {value.method for value in pair}
     if len(methods) == 1:
@@ -51,7 +52,8 @@ def beats(
 
     common = [on_common_rows(entry, view, value, methods) for value in values]
     outcome = Outcome(False, test, min(share_used(entry, view, value) for value in common))
-    if any(new is not old for new, old in zip(common, values, strict=True)):
+    lost_different_rows = any(new is not old for new, old in zip(common, values, strict=True))
+    if lost_different_rows:
         if min(value.estimate.replicates for value in common) < FEWEST:
             return outcome._replace(
                 obstacle=Obstacle.FEW_IN_COMMON if wins else None, culprit=measured

@@ -52,7 +52,8 @@ def estimates_of(
     """Compute an entry's measures, and then apply `average_over`, `relative_to` and `best`."""
     view = entry_view(entry, simulation)
     design: Design = view
-    shown, levels, reference = entry.methods_in(view.shown), None, entry.relative_to
+    shown, reference = entry.methods_in(view.shown), entry.relative_to
+    averaged_levels = None
     reference_method = [level_text(reference["method"])] if "method" in reference else []
     methods = entry.methods_in([*view.shown, *reference_method])
     with np.errstate(all="ignore"), view.cells.reading():
@@ -69,7 +70,7 @@ def estimates_of(
             if cell.wild and cell.method in shown and entry.keeps(cell.levels)
         )
         if entry.average_over:
-            design, found, levels = averaged(entry, view, found)
+            design, found, averaged_levels = averaged(entry, view, found)
         values: dict[str, list[Measured]] = {measure: [] for measure in entry.computed}
         for measured in found:
             values[measured.measure].append(measured)
@@ -89,7 +90,7 @@ def estimates_of(
             for name in entry.best
             if name in values and (aim := entry.aim_of(name)) is not None
         }
-    return Estimates(entry, view, design, shown, values, levels, wild)
+    return Estimates(entry, view, design, shown, values, averaged_levels, wild)
 
 
 def _marked(measured: Measured, entry: Estimator, view: View) -> Measured:

@@ -170,12 +170,15 @@ class Estimator(Entry):
         # Spreads come first, since a few wild rows show most in them.
         names = sorted(self.built_in, key=lambda name: not MEASURES[name].is_spread)
         computes = {name: compute for name in names if (compute := MEASURES[name].compute)}
-        for key in simulation.cells if computes else ():
+        if not computes:
+            return
+        for key in simulation.cells:
             number, label = key
             if label not in methods:
                 continue
             cell = self._cell(simulation, key)
-            sample, is_paired = self.sample(cell), (number, self.compared_with) in simulation.cells
+            sample = self.sample(cell)
+            is_paired = (number, self.compared_with) in simulation.cells
             searched = set()  # for wild rows, which are reported once for each kind of value
             is_timed = simulation.conditions[number].get(OUTPUT, self.output) == "seconds"
             for name, compute in computes.items():

@@ -184,8 +184,15 @@ class Cells(LazyCells):
         )
         kept = ok & ~unconverged & ~(warned & entry.drop_warned)
         usable = kept & np.isfinite(rows.column(entry.output))
-        masks = ~ok, warned, unconverged, kept & ~usable, usable
-        counts, gaps = Counts(len(rows), *(int(np.count_nonzero(mask)) for mask in masks)), {}
+        counts = Counts(
+            rows=len(rows),
+            failed=int(np.count_nonzero(~ok)),
+            warned=int(np.count_nonzero(warned)),
+            unconverged=int(np.count_nonzero(unconverged)),
+            not_finite=int(np.count_nonzero(kept & ~usable)),
+            used=int(np.count_nonzero(usable)),
+        )
+        gaps = {}
         for name in self.given(key):
             values, source = columns[name], origin.columns[name]
             is_lacking = np.isnan(values) if name in self._unbounded else ~np.isfinite(values)

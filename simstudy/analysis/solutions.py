@@ -22,7 +22,9 @@ def curves(solve: Solve, simulation: Simulation) -> Iterator[tuple[int, Conditio
         members[others][label].append(number)
     for by_method in members.values():
         first = min(numbers[0] for numbers in by_method.values())
-        for label in filter(by_method.__contains__, simulation.methods):
+        for label in simulation.methods:
+            if label not in by_method:
+                continue
             seen = {}
             for number in by_method[label]:
                 rows = simulation.cells[number, label]

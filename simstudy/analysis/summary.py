@@ -15,7 +15,7 @@ def summary_rows(entries: Sequence[Estimates[Estimator]]) -> list[list[object]]:
         entry = estimates.entry
         for measured in estimates:
             found, expected = measured.estimate, measured.expected
-            output = entry.output
+            output: object = entry.output
             if len(entry.subjects) > 1:
                 output = measured.levels.get(OUTPUT, output)
             rows.append(

@@ -22,7 +22,8 @@ def unsettled(
     by which a power is judged.
     """
     going = {number for shortfall in missed for number in shortfall.conditions}
-    groups, nulls = list[set[int]](), set[int]()
+    groups: list[set[int]] = []  # the conditions behind each inequality, which stop together
+    nulls: set[int] = set()
     for entry in entries:
         early = [claim for claim in entry.claims if may_stop_early(entry, claim.measure)]
         for claim in entry.claims:
@@ -42,7 +43,8 @@ def unsettled(
                 if judged.claim.measure == "power":
                     nulls |= _behind(inequality, estimates.view, entry.conditions_needed) - behind
     if not amount.targets:
-        going |= nulls | set(range(len(simulation.conditions))).difference(*groups)
+        unclaimed = set(range(len(simulation.conditions))).difference(*groups)
+        going |= nulls | unclaimed
     return _with_partners(going, groups)
 
 
@@ -64,6 +66,8 @@ def _conditions_of(claim: Claim, entry: Estimator, design: Design) -> Iterator[i
 
 def _with_partners(going: set[int], groups: list[set[int]]) -> set[int]:
     """Add the conditions that averages and ratios join to these, directly or through others."""
-    while partners := {number for group in groups if group & going for number in group} - going:
+    while True:
+        partners = {number for group in groups if group & going for number in group}
+        if partners <= going:
+            return going
         going = going | partners
-    return going

@@ -86,30 +86,31 @@ def judge(
         for estimates in entries
     ]
 
-    unmatched = sum(map(_unmatched, entries))
-    doubts = Counter(test.doubt for test, _ in tests if test.doubt)
+    judged_rejected = [replace(test, measured=judged[id(test.measured)]) for test in rejected]
+    return with_verdicts, _verdict(shown, judged_rejected, sum(map(_unmatched, entries)))
+
+
+def _verdict(shown: list[_Test], rejected: list[_Test], unmatched: int) -> Verdict:
+    """Word the study's verdict. `unmatched` counts the expected values that have no estimate."""
+    comparisons = [test.comparison for test in shown if test.comparison]
+    testable = [comparison for comparison in comparisons if not math.isnan(comparison.p)]
+    doubts = Counter(test.doubt for test in shown if test.doubt)
     doubts += Counter({"nothing was measured": unmatched})
-    total = counted(len(tests) + unmatched, "expected value")
+    total = counted(len(comparisons) + unmatched, "expected value")
     rule = f"Holm's procedure at {ALPHA:.0%}"
-    largest = max((abs(found.z) for _, found in testable), default=math.nan)
+    largest = max((abs(comparison.z) for comparison in testable), default=math.nan)
     if rejected:
-        cells = [(test.entry.name, judged[id(test.measured)]) for test in rejected]
-        cells.sort(key=lambda cell: -abs(cell[1].expected_z))
+        worst_first = sorted(rejected, key=lambda test: -abs(test.measured.expected_z))
+        cells = tuple((test.entry.name, test.measured) for test in worst_first)
         mistakes = tuple(dict.fromkeys(filter(None, map(_percentage_mistake, rejected))))
-        verdict = Verdict(
-            DISAGREES, f"{rule} rejects {len(rejected):,} of {total}.", mistakes, tuple(cells)
-        )
-    elif doubts:
+        return Verdict(DISAGREES, f"{rule} rejects {len(rejected):,} of {total}.", mistakes, cells)
+    if doubts:
         why = "; ".join(f"for {number:,}, {doubt}" for doubt, number in doubts.most_common())
         close = f" None is rejected, and the largest |z| is {largest:.2f}." if testable else ""
-        verdict = Verdict(INCONCLUSIVE, f"Of {total}: {why}.{close}")
-    elif not testable:
-        verdict = Verdict(INCONCLUSIVE, "No expected value is of a measure that has an MCSE.")
-    else:
-        verdict = Verdict(
-            AGREES, f"{rule} rejects none of {total}. The largest |z| is {largest:.2f}."
-        )
-    return with_verdicts, verdict
+        return Verdict(INCONCLUSIVE, f"Of {total}: {why}.{close}")
+    if not testable:
+        return Verdict(INCONCLUSIVE, "No expected value is of a measure that has an MCSE.")
+    return Verdict(AGREES, f"{rule} rejects none of {total}. The largest |z| is {largest:.2f}.")
 
 
 def _given(expected: Expected | None, measure: str) -> list[ExpectedValue]:

@@ -58,9 +58,9 @@ def view_of(entry: Entry, simulation: Simulation) -> View:
     conditions, origins = lay_out(entry, simulation, simulation.outputs, vectors, complete=True)
     absent = _absent(entry, simulation, origins)
     origins = {
-        key: origin
-        for key, origin in origins.items()
-        if (key[1], origin.columns.get(entry.output)) not in absent
+        (number, label): origin
+        for (number, label), origin in origins.items()
+        if (label, origin.columns.get(entry.output)) not in absent
     }
     factors = list(conditions[0]) if conditions else simulation.factors
     choice = {

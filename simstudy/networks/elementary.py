@@ -34,6 +34,7 @@ def exp(x: float) -> float:
     middle = c[6] + c[7] * r + (c[8] + c[9] * r) * r2
     high = c[10] + c[11] * r + (c[12] + c[13] * r) * r2
     polynomial = 1 + (r + r2 * (low + r4 * (middle + r4 * high)))
+    # A float is 2^k if its exponent field, which starts at bit 52, holds k + 1023.
     power_bits = (np.float64(shifted).view(np.int64) + 1023) << 52
     return polynomial * np.int64(power_bits).view(np.float64)
 

@@ -137,11 +137,13 @@ def moments(
     edges = [margin, 0.5, *(0.5 - graded), *(margin + graded), reach, 0.5 - reach, 1 - reach]
     x, by_place = _rule(np.unique(np.clip(edges, margin, 0.5)))
     phi, by_place = target.phi(x), 2 * by_place
+    # These are the first and second moments of a node's term along one side, given its width.
     first = target.blurred(x, theta, reach) / mass
     squared = replace(target, c=2 * target.c).blurred(x, 2 * theta, reach)
     second = np.sqrt(theta / (2 * np.pi)) * squared / mass**2
     if widths == "coordinate":
         first, second, by_width = (by_width @ first)[None], (by_width @ second)[None], np.ones(1)
+    # B² is ‖f − f_Ω‖², expanded into the inner products of f and f_Ω.
     f_f = (phi**2 @ by_place) ** d
     f_smoothed = by_width @ (first @ (phi * by_place)) ** d
     smoothed_smoothed = by_width @ ((first * by_place) @ first.T) ** d @ by_width

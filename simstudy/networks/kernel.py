@@ -42,7 +42,7 @@ def aligned_zeros(size: int) -> Floats:
 @allocating_helper
 def workspace(t: Floats, y: Floats, m: int) -> Workspace:
     """Pad a series and allocate the scratch arrays for m neurons."""
-    blocks = -(-t.size // _BLOCK)
+    blocks = (t.size + _BLOCK - 1) // _BLOCK  # rounded up
     padded = blocks * _BLOCK
     times, values, inside = aligned_zeros(padded), aligned_zeros(padded), aligned_zeros(padded)
     spacing = (t[-1] - t[0]) / max(t.size - 1, 1)
@@ -52,7 +52,7 @@ def workspace(t: Floats, y: Floats, m: int) -> Workspace:
         if abs(t[0] + k * spacing - t[k]) > rounding:
             spacing = 0.0
     hidden = aligned_zeros(m * padded).reshape((m, padded))
-    grid = aligned_zeros(_BLOCK + -(-blocks // WIDTH) * WIDTH)
+    grid = aligned_zeros(_BLOCK + (blocks + WIDTH - 1) // WIDTH * WIDTH)
     for k in range(_BLOCK + blocks):
         grid[k] = spacing * k if k < _BLOCK else t[(k - _BLOCK) * _BLOCK]
     residual, exponentials = aligned_zeros(padded), aligned_zeros(m * grid.size)
@@ -67,7 +67,7 @@ def activate(weights: Floats, work: Workspace) -> None:
     """
     t, hidden, exponentials = work.t, work.hidden, work.exponentials
     m, padded = hidden.shape
-    blocks, one = padded // _BLOCK, repeated(1.0)
+    blocks, ones = padded // _BLOCK, repeated(1.0)
     if work.spacing:
         for j in range(m):
             slope = repeated(-weights[j])
@@ -88,8 +88,8 @@ def activate(weights: Floats, work: Workspace) -> None:
             for block in range(blocks):
                 at_start = repeated(exponentials[np.uint64(first + _BLOCK + block)])
                 start = j * padded + block * _BLOCK
-                store(hidden, start, one / (one + at_start * early))
-                store(hidden, start + WIDTH, one / (one + at_start * late))
+                store(hidden, start, ones / (ones + at_start * early))
+                store(hidden, start + WIDTH, ones / (ones + at_start * late))
         else:
             b = weights[2 * m + j] if weights.size > 2 * m else 0.0
             for k in range(padded):
@@ -119,13 +119,13 @@ def loss_and_gradient(weights: Floats, work: Workspace, gradient: Floats) -> flo
     """Return the mean squared residual, and fill `gradient` with its derivatives."""
     activate(weights, work)
     loss = mean_square_residual(weights, work)
-    (m, padded), scale, one = work.hidden.shape, 2 / work.points, repeated(1.0)
+    (m, padded), scale, ones = work.hidden.shape, 2 / work.points, repeated(1.0)
     for j in range(m):
         by_slope = by_output = by_bias = repeated(0.0)
         for k in range(0, padded, WIDTH):
             active = load(work.hidden, j * padded + k)
             weighted = load(work.residual, k) * active
-            through_neuron = weighted * (one - active)
+            through_neuron = weighted * (ones - active)
             by_output += weighted
             by_bias += through_neuron
             by_slope += through_neuron * load(work.t, k)

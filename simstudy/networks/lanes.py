@@ -2,6 +2,8 @@
 
 A compiler may vectorise a sum only by reordering it, and picks the order by the processor. Here the
 order is written down: eight running totals, added pairwise at the end. Lanes take +, −, * and /.
+
+Each `intrinsic` below returns its signature, and a function that writes its LLVM instructions.
 """
 
 import operator

@@ -12,10 +12,10 @@ from simstudy.networks.checks import Floats
 Features = Callable[[Floats], Floats]
 
 _ROWS = 512  # of the design at a time
-_PANEL = 48
+_PANEL = 48  # columns that LAPACK's QR takes at a time
 _LEADING = 40  # directions of each block that stay out of the normal equations
 _MOST_ENTRIES = 2**24  # of a design that is held whole, in 128 MiB
-_MOST_STEPS = 12
+_MOST_STEPS = 12  # of refinement
 
 
 def solve(features: Features, x: Floats, y: ArrayLike, penalty: float) -> Floats:
@@ -94,7 +94,7 @@ def _by_refinement(features: Features, x: Floats, y: Floats, ridge: float, n: in
 
 def _neighbours(x: Floats, rows: NDArray[np.intp]) -> list[NDArray[np.intp]]:
     """Split `rows` into equal groups of nearby points, each cut across the widest coordinate."""
-    count = -(-len(rows) // _ROWS)
+    count = (len(rows) + _ROWS - 1) // _ROWS  # rounded up
     if count == 1:
         return [rows]
     rows = rows[np.argsort(x[rows, x[rows].std(axis=0).argmax()], kind="stable")]

@@ -52,7 +52,8 @@ def refuse_summaries(table: InputTable, labels: Collection[str]) -> None:
         cells = tail.to_pylist()
         marks = matches(tail, _SUMMARY).tolist()
         numbers = [number for number in map(as_number, cells) if number is not None]
-        if column == 0 and np.diff(numbers[-3:]).tolist() == [1, 1]:
+        is_row_numbers = column == 0 and np.diff(numbers[-3:]).tolist() == [1, 1]
+        if is_row_numbers:
             marks = [not is_value(cell) and cell not in table.na for cell in cells]
         size = int(np.argmin(marks[::-1]))  # of the marked rows at the foot, or 0 if all are marked
         is_level = column in named and cells.count(cells[-1]) > 1

@@ -35,7 +35,7 @@ def read_outputs(table: InputTable, given: Mapping[str, Sequence[float | str]]) 
     `given` has, for each key of the entry, one column or one for each method.
     """
     count = _count_methods(given)
-    found = Outputs([], {}, {}, [])
+    found = Outputs(methods=[], values={}, keys={}, outcomes=[])
     names: dict[str, list[str]] = {}
     for key, texts in given.items():
         constants = [_constant(key, str(text)) for text in texts]
@@ -63,7 +63,9 @@ def read_outputs(table: InputTable, given: Mapping[str, Sequence[float | str]]) 
             method, row = divmod(int(swapped.argmax()), len(table))
             column = table.find(names["lower"][method], "lower")
             raise table.refuse(column, row, f"is above {option('upper')}")
-    if not (distinct := [titles for titles in names.values() if len(set(titles)) == count]):
+    # The methods are named after the columns of the first key that has another for each.
+    distinct = [titles for titles in names.values() if len(set(titles)) == count]
+    if not distinct:
         raise InputError(f"{option(next(iter(given)))} names the same column twice")
     return found._replace(methods=distinct[0])
 

@@ -51,6 +51,7 @@ def simulation_of(table: InputTable, given: Columns) -> tuple[Simulation, dict[s
     """
     if not len(table):
         raise InputError(f"{table.path}: the table has no rows")
+    # `wide` names each column of estimates, of which a wide table has one for each method.
     wide, outputs, named, used = read_outputs(table, given.outputs)
     factors = _factors(table, given)
     method_columns = [table.find(name, "method") for name in given.method]
@@ -90,15 +91,13 @@ def simulation_of(table: InputTable, given: Columns) -> tuple[Simulation, dict[s
             )
         entry["common"] = True
 
-    # Sort the rows by their levels, method and replicate, and cut them into cells.
     replicates = np.tile(replicates, len(wide))
-    keys = np.array([*(np.tile(codes, len(wide)) for codes in levels), method_codes, replicates])
-    order = np.lexsort(keys[::-1])
-    starts = np.flatnonzero(np.diff(keys[:-1, order]).any(axis=0)) + 1
+    keys = np.array([*(np.tile(codes, len(wide)) for codes in levels), method_codes])
     names, draws = list(factors.values()), outputs[entry.get("estimate") or entry["p"]]
-    design, cells, numbers = Design(names, [], methods), {}, dict[tuple[int, ...], int]()
-    for members in np.split(order, starts):
-        *codes, method_code, _ = keys[:, members[0]].tolist()
+    design, cells = Design(names, [], methods), {}
+    numbers: dict[tuple[int, ...], int] = {}  # of the conditions, by their levels' codes
+    for members in _rows_by_cell(keys, replicates):
+        *codes, method_code = keys[:, members[0]].tolist()
         number = numbers.setdefault(tuple(codes), len(numbers))
         if number == len(design.conditions):
             condition = [labels[code] for (_, labels), code in zip(coded, codes, strict=True)]
@@ -106,6 +105,13 @@ def simulation_of(table: InputTable, given: Columns) -> tuple[Simulation, dict[s
         refuse_repeated_draws(table, members % len(table), draws[members])
         cells[number, methods[method_code]] = _rows(members, replicates, outputs)
     return Simulation.of(design, cells), entry
+
+
+def _rows_by_cell(keys: NDArray[np.intp], replicates: NDArray[np.intp]) -> list[NDArray[np.intp]]:
+    """List each cell's rows, in order of replicate. `keys` codes each factor, then the method."""
+    order = np.lexsort([replicates, *keys[::-1]])
+    starts = np.flatnonzero(np.diff(keys[:, order]).any(axis=0)) + 1
+    return np.split(order, starts)
 
 
 def _factors(table: InputTable, given: Columns) -> dict[int, str]:
@@ -215,5 +221,6 @@ def _baseline(table: InputTable, name: str, methods: list[str], is_paired: bool)
 def _rows(members: Any, replicates: Any, outputs: dict[str, Floats]) -> Rows:
     size = len(members)
     columns = {name: values[members] for name, values in outputs.items()}
-    unknown = np.full(size, None, object), np.full(size, np.nan)
-    return Rows(replicates[members] + 1, np.zeros(size, np.int8), *unknown, columns)
+    status = np.zeros(size, np.int8)  # a table records no failure, message or time
+    messages, seconds = np.full(size, None, object), np.full(size, np.nan)
+    return Rows(replicates[members] + 1, status, messages, seconds, columns)

@@ -52,7 +52,8 @@ def frame_of(path: Path, content: bytes, sheet: str | None) -> pd.DataFrame:
             f"{path}: this holds no data frame. Save as.data.frame(x), or for a time series "
             "data.frame(time = time(x), value = x)"
         )
-    frame, columns = frames[chosen_sheet(path, list(frames), sheet)], dict[str, Any]()
+    frame = frames[chosen_sheet(path, list(frames), sheet)]
+    columns: dict[str, Any] = {}
     attributes = dict(_named(frame.attributes, convert))
     for name, column in zip(convert(attributes["names"]), frame.value, strict=True):
         with suppress(Exception):  # a column of fitted models, say, which no table has a use for

@@ -92,11 +92,12 @@ def _repeated_rows(values: NDArray[np.float64]) -> tuple[int, int] | None:
     _, codes, counts = np.unique(values[present], return_inverse=True, return_counts=True)
     if counts.size < _FEWEST_VALUES or counts.max() == 1:
         return None
-    if counts.min() == counts.max():
+    if counts.min() == counts.max():  # every value comes equally often, as in whole copies
         first, second = present[codes == codes[0]][:2]
         return int(first), int(second)
     if codes.size < 2 * _RUN:
         return None
+    # Look for a run of different values that comes twice.
     starts = np.flatnonzero(sliding_window_view(counts[codes] > 1, _RUN).all(axis=1))
     runs = sliding_window_view(codes, _RUN)[starts]
     is_varied = (np.diff(np.sort(runs), axis=1) > 0).all(axis=1)

@@ -34,7 +34,8 @@ def refuse_hidden(
     is_sorted = any(_is_sorted(values, cells) for values in (*results, *np.abs(results)))
     pooled = combined([cells, *(codes_of(table, column) for column in ignored)])
     # Replicate numbers that start again split evenly too, but into many small groups.
-    most_groups, splits = math.sqrt(len(table) * (int(cells.max()) + 1)), []
+    most_groups = math.sqrt(len(table) * (int(cells.max()) + 1))
+    splits = []
     for column, name in enumerate(table.titles):
         is_unnamed = holds_row_names(table, column)
         if column in used or (not is_unnamed and is_varied(table.columns[column])):
@@ -72,10 +73,11 @@ def _is_sorted(values: NDArray[np.float64], cells: Codes) -> bool:
 def _split(name: str, cells: Codes, levels: Codes, is_sorted: bool) -> _Split | None:
     """How a column's levels divide the cells, or None if they divide none."""
     span = int(levels.max()) + 1
+    # A group is the rows of one cell that have one level.
     keys = (cells * span + levels)[np.argsort(cells, kind="stable")]
     groups, sizes = np.unique(keys, return_counts=True)
-    owner = groups // span
-    siblings = np.bincount(owner)[owner]
+    owner = groups // span  # each group's cell
+    siblings = np.bincount(owner)[owner]  # how many groups that cell has
     if not (is_split := siblings > 1).any():
         return None
     largest = np.zeros(owner[-1] + 1, int)

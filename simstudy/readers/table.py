@@ -139,6 +139,7 @@ class InputTable:
         if may_have_stars and numbers.matches(cells, _STARRED).any():
             self.notes.append(f'Read the starred values of "{self.titles[column]}" as plain ones.')
             cells = pc.replace_substring_regex(cells, f"^{_STARRED}$", r"\1")
+        # Read the column with each decimal mark that fits all its cells.
         marks = [self.decimal] if self.decimal else ["point", "comma"]
         valid = {mark: numbers.is_number(cells, mark) for mark in marks}
         readings = {
@@ -163,7 +164,8 @@ class InputTable:
     def _likely_mark(self, column: int, row: int) -> str:
         """Choose the decimal mark for a cell like 1,234, when its column does not settle it."""
         has_comma = "," in self.text(column)[int(row)].as_py()
-        has_hundreds = numbers.matches(self.text(column), r"-?\d{3}").any()  # as in 999, 1.000
+        # Beside 999, the cell 1.000 is likely to be a thousand.
+        has_hundreds = numbers.matches(self.text(column), r"-?\d{3}").any()
         if not has_comma and self.separator == ",":
             return "point"
         if len(self._marks_shown) == 1:

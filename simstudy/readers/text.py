@@ -77,7 +77,9 @@ def _body(path: Path, lines: Iterator[str], layout: Layout, notes: list[str]) ->
     also follow an empty line, or begin with "Source:" or "Note:".
     """
     width, previous = layout.width, layout.first_line - 1
-    footer, first_cells, remarks = list[Record](), set[str](), list[str]()
+    footer: list[Record] = []  # the lines that look like notes, since the last row of data
+    first_cells: set[str] = set()
+    remarks = []
 
     def fitted(line: int, row: list[str]) -> Record:
         if len(row) < width or any(map(str.strip, row[width:])):

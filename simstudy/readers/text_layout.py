@@ -17,6 +17,7 @@ from simstudy.readers.numbers import as_number, is_gap, is_value
 WHOLE_LINE = "\0"  # the separator of a table with one column
 SEPARATORS = ("\t", ";", ",", "|", " ", WHOLE_LINE)
 _DATE = re.compile(r"\w[-/:]\w|[a-z]|\.\d+\.", re.IGNORECASE)  # what no grouped number has
+_SAMPLE = 50  # rows from which the columns are judged, and cells of a row that are looked at
 
 Record = tuple[int, list[str]]  # the line where a row ends, and its cells
 
@@ -112,26 +113,33 @@ def _says_which_row(cells: list[str]) -> bool:
 def layout_of(lines: list[str], separator: str, header: int | None) -> Layout | None:
     """Find the header and the data under one separator. A `header` of 0 says there is none."""
     everything = list(records(_uncommented(lines, header), separator))
-    if not (rows := [(line, row) for line, row in everything if line >= (header or 0)]):
+    rows = [(line, row) for line, row in everything if line >= (header or 0)]
+    if not rows:
         return None
-    with_values = [row for _, row in rows if any(map(is_value, row[:50]))]
+
+    # The width is the commonest among the rows that have values. In a tie it is the later rows'.
+    with_values = [row for _, row in rows if any(map(is_value, row[:_SAMPLE]))]
     widths = Counter(map(len, reversed(with_values or [row for _, row in rows])))
     width = widths.most_common(1)[0][0]
     if (width == 1) != (separator == WHOLE_LINE):
         return None
-    columns = _Columns([row for row in with_values if len(row) == width][-50:], width)
+    columns = _Columns([row for row in with_values if len(row) == width][-_SAMPLE:], width)
+
     line, names = rows[0]
     if columns.numeric and not header:
         line, names = _header(rows, columns) or _header_in_comment(lines, line, separator, columns)
     fits = len(names) == width
     if header == 0:
         line, names = 0, []
-    below = [record for record in rows if record[0] > line]
+
+    # The lines next to the header, such as units under it, give the columns further names.
+    below = [(number, row) for number, row in rows if number > line]
     headings = takewhile(lambda record: columns.is_heading(record[1]), below)
     units = [number for number, _ in headings] if columns.numeric else []
     cells = dict(everything)
-    upper = takewhile(cells.__contains__, range(line - 1, 0, -1))
+    upper = takewhile(lambda number: number in cells, range(line - 1, 0, -1))
     aliases = [cells[number] for number in (*units, *upper) if len(cells[number]) == width]
+
     data_rows = sum(len(row) > width // 2 and columns.values(row) > 0 for _, row in rows)
     score = Score(
         is_mostly_data=2 * data_rows >= len(rows),

@@ -93,9 +93,8 @@ def doubts(displays: list[Display], replay: Replay) -> list[str]:
         if measured.remark
     }
     wild = [_wild(display, replay) for display in displays if display.estimates.wild]
-    return _first_of([*remarks], "more have no solution") + _first_of(
-        wild, "more entries have wild replicates"
-    )
+    unsolved = _first_of([*remarks], "more have no solution")
+    return unsolved + _first_of(wild, "more entries have wild replicates")
 
 
 def claim_rows(claims: list[Judged], labels: Labels) -> Iterator[list[object]]:

@@ -58,7 +58,8 @@ def compare(measured: Estimate, claim: Claim, *, is_spread: bool = False) -> Com
 
 def _has_digits_of(constant: float, exact: float) -> bool:
     """Whether a constant matches an exact value to the digits typed, and to at least three."""
-    digits = max(3, len(f"{exact:.14e}".partition("e")[0].strip("-0").replace(".", "")))
+    mantissa, _, _ = f"{exact:.14e}".partition("e")
+    digits = max(3, len(mantissa.strip("-0").replace(".", "")))
     return float(f"{constant:.{digits}g}") == exact
 
 
@@ -112,7 +113,7 @@ def _compare_ranks(measured: Quantile, claim: Claim) -> Comparison:
     sample = measured.sample()
     below = float((sample < claim.value - slack).mean())
     up_to = float((sample <= claim.value + slack).mean())
-    share = min(max(chance, below), up_to)
+    share = min(max(chance, below), up_to)  # ties count on whichever side agrees best
     z = _z(chance - share, chance * (1 - chance), measured.replicates, claim.replicates)
     p = _normal_tails(z)
     if p > ALPHA or claim.replicates:

@@ -123,6 +123,7 @@ class Curve:
             shares = (means * counts + 2) / (counts + 4)  # as in Agresti and Coull (1998)
             return _Points(means, shares * (1 - shares) / counts, counts)
         variances = np.array([sample.var(ddof=1) for sample in samples])
+        # A level may be constant by chance. The later terms serve if most levels, or all, are.
         floor = max(
             1e-3 * float(np.median(variances)), (1e-9 * float(np.abs(means).max())) ** 2, 1e-300
         )
@@ -150,9 +151,10 @@ class Curve:
         if chdtrc(self.levels.size - 1, self._monotone.chi_square) < _CLEAR_P:
             return "not monotone"
         z = (means - self.target) / np.sqrt(variances)
-        if z[[0, -1]].max() < -_CLEAR_Z and z.max() < Z95:
+        at_ends = z[[0, -1]]
+        if at_ends.max() < -_CLEAR_Z and z.max() < Z95:
             return "below"
-        return "above" if z[[0, -1]].min() > _CLEAR_Z and z.min() > -Z95 else ""
+        return "above" if at_ends.min() > _CLEAR_Z and z.min() > -Z95 else ""
 
     @cached_property
     def root(self) -> Root:
@@ -206,7 +208,9 @@ class Curve:
             return undefined(used), "above" if is_high else "below"
         if not root.is_steep:
             return undefined(used), "flat"
-        mcse = root.error * (value if self.between.low > 0 else float(self.between.to_level(1)))
+        # The delta method needs the derivative of `to_level`.
+        derivative = value if self.between.low > 0 else float(self.between.to_level(1))
+        mcse = root.error * derivative
         return Estimate(float(value), float(mcse), float(lower), float(upper), used), ""
 
     def fitted(self, levels: Floats) -> Floats:
@@ -231,7 +235,8 @@ class Curve:
         means, variances, counts = self.points
         response, steepness = self._link(means), np.ones(u.size)
         if self.is_share:
-            # Linearised half way between the fit and the data, which suits near and far levels.
+            # One step of a probit regression. It is linearised at the last fit near the root, and
+            # elsewhere half way between that fit and the data, within 3 probits of a half.
             guess = np.clip((start[0] + start[1] * u + response) / 2 + ndtri(self.target), -3, 3)
             near = np.abs(start[1] * u) < 0.7
             guess = np.where(near, start[0] + start[1] * u + ndtri(self.target), guess)
@@ -239,10 +244,11 @@ class Curve:
             response = guess - ndtri(self.target) + (means - share) / steepness
             variances = share * (1 - share) / counts
         slope, design = abs(start[1]), np.vander(u, 3, increasing=True)
+        # From here on, the first axis of each array is the roughness.
         rough = _ROUGHNESS[:, None]
         noise = variances / steepness**2 + (slope * _CUBIC_SD * rough**2 * np.abs(u) ** 3) ** 2
         precision = np.einsum("ia,ri,ib->rab", design, 1 / noise, design)
-        bend = (slope * _SQUARE_SD * _ROUGHNESS) ** 2
+        bend = (slope * _SQUARE_SD * _ROUGHNESS) ** 2  # the prior variance of the quadratic term
         precision[:, 2, 2] += 1 / bend
         precision[:, 1, 1] += 1 / (_SLOPE_SD * slope) ** 2
         covariance = np.linalg.inv(precision)

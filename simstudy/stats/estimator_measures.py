@@ -48,7 +48,7 @@ class Sample:
         return self.estimate - self.truth
 
     @cached_property
-    def bounded(self) -> NDArray[np.bool_]:
+    def has_interval(self) -> NDArray[np.bool_]:
         """Whether each replicate has an interval. A limit may be infinite, as if one-sided."""
         return ~np.isnan(self.lower) & ~np.isnan(self.upper)
 
@@ -119,7 +119,7 @@ def modelse(sample: Sample) -> Estimate:
 def _holds(sample: Sample, target: Floats | float) -> Floats:
     """For each replicate, 1 if its interval holds the target, 0 if not, and NaN if it has none."""
     holds = (sample.lower <= target) & (target <= sample.upper)
-    return np.where(sample.bounded & np.isfinite(target), holds, np.nan)
+    return np.where(sample.has_interval & np.isfinite(target), holds, np.nan)
 
 
 def covered(sample: Sample) -> Floats:

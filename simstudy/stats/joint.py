@@ -16,6 +16,7 @@ import numpy as np
 from simstudy.stats.estimate import Floats
 
 RESAMPLES = 200
+_FEWEST_RESAMPLES = 5  # that can show a correlation
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class JointError:
     def of_resamples(cls, series: int, draws: Floats, mcse: float) -> "JointError":
         """Make the error of an estimate from its values on the shared bootstrap resamples."""
         used, values = np.isfinite(draws), np.zeros(draws.size)
-        if used.sum() < 5:  # too few to show a correlation, so such estimates move as one
+        if used.sum() < _FEWEST_RESAMPLES:  # then estimates are taken to be fully correlated
             return cls({series: values + mcse / math.sqrt(draws.size)}, is_resampled=True)
         values[used] = _scaled_to(draws[used], mcse)
         return cls({series: values}, is_resampled=True)
@@ -105,7 +106,7 @@ def bootstrapped(measure: Callable[[Any], float], replicate: Any, planned: int) 
     size, rng = len(replicate), np.random.default_rng(planned)
     if not size:
         return Bootstrapped(math.nan, math.nan, 0, [math.nan] * RESAMPLES)
-    position = np.full(planned, -1)
+    position = np.full(planned, -1)  # of each replicate among the rows, or -1 if it failed
     position[replicate - 1] = np.arange(size)
     value, draws = measure(np.arange(size)), np.full(RESAMPLES, np.nan)
     for resample in range(RESAMPLES):

@@ -70,7 +70,9 @@ def _performance(title: str, compute: Any, terms: Any, *needs: str, **more: Any)
     return Measure(title, "performance", compute, terms, needs=needs, **more)
 
 
-_ERROR, _CENTRED, _SE = map(attrgetter, ("error", "centred", "se"))
+# These read a column of a `Sample`.
+_ERROR, _CENTRED, _SE = attrgetter("error"), attrgetter("centred"), attrgetter("se")
+# These are the fields that several measures share.
 _SPREAD: dict[str, Any] = {"is_spread": True, "aim": "lower", "moments_of": _CENTRED}
 _BIAS: dict[str, Any] = {"aim": "nominal", "nominal": 0}
 _COVERAGE: dict[str, Any] = {"is_share": True, "aim": "nominal", "nominal": "level"}
@@ -79,9 +81,9 @@ MEASURES = {
     "mean": Measure(
         "Mean",
         "average",
-        lambda x: estimate.mean(x, binary=estimate.is_binary(x)),
-        np.asarray,
-        np.asarray,
+        lambda values: estimate.mean(values, binary=estimate.is_binary(values)),
+        terms=np.asarray,
+        moments_of=np.asarray,
         is_main=True,
         meaning="the average over the replicates",
     ),
@@ -89,8 +91,8 @@ MEASURES = {
         "Root mean square",
         "average",
         estimate.rms,
-        np.square,
-        np.asarray,
+        terms=np.square,
+        moments_of=np.asarray,
         is_spread=True,
         is_root=True,
         is_main=True,

@@ -95,7 +95,9 @@ def score_variance(rate: float, measured: float, tied: float) -> float:
     """
     if not tied:
         return rate * (1 - rate)
-    lead, won, lost = 2 * rate - 1, measured - tied / 2, 1 - measured - tied / 2
+    lead = 2 * rate - 1  # the chance of a win less that of a loss
+    won, lost = measured - tied / 2, 1 - measured - tied / 2
+    # The chance of a loss is the larger root of a quadratic, with this linear coefficient.
     linear = (2 - won + lost) * lead - won - lost
     loss = (math.sqrt(max(0, linear**2 + 8 * lost * lead * (1 - lead))) - linear) / 4
     return max(0, 2 * loss + lead * (1 - lead)) / 4

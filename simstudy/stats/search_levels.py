@@ -21,7 +21,9 @@ def first_round(between: Range, whole: bool, most: int) -> dict[float, int]:
         _tidy(level, level - before, whole)
         for before, level in zip(between.to_level(x), between.to_level(x[1:-1]), strict=False)
     ]
-    return dict.fromkeys([between.low, *inner, between.high], min(_FIRST_EACH, max(10, most // 25)))
+    # Together the levels take about a third of the `most` data sets, but each gets 10 at least.
+    replicates = min(_FIRST_EACH, max(10, most // 25))
+    return dict.fromkeys([between.low, *inner, between.high], replicates)
 
 
 def next_round(

@@ -12,11 +12,12 @@ def slope_terms(levels: Floats, values: Floats, *, rms: bool) -> Floats:
 
     The arguments are those of `slope`.
     """
-    terms, centred = values ** (2 if rms else 1), np.log(levels) - np.log(levels).mean()
+    power = 2 if rms else 1
+    terms, centred = values**power, np.log(levels) - np.log(levels).mean()
     present = np.isfinite(terms)
     totals = np.where(present, terms, 0).sum(axis=0)
     shares = np.where(present, terms / totals - 1 / present.sum(axis=0), 0)
-    return shares * centred / (centred @ centred) / (2 if rms else 1)
+    return shares * centred / (centred @ centred) / power
 
 
 def slope(levels: Floats, values: Floats, *, rms: bool) -> Estimate:
@@ -33,9 +34,10 @@ def slope(levels: Floats, values: Floats, *, rms: bool) -> Estimate:
     present, replicates, fewest = present[used], int(used.sum()), int(present.sum(axis=0).min())
     if levels.size < 2 or not fewest:
         return undefined(fewest)
-    terms = np.where(present, values[used], 0) ** (2 if rms else 1)
+    power = 2 if rms else 1
+    terms = np.where(present, values[used], 0) ** power
     centred = np.log(levels) - np.log(levels).mean()
-    contrast = centred / (centred @ centred) / (2 if rms else 1)
+    contrast = centred / (centred @ centred) / power
     totals, counts = terms.sum(axis=0), present.sum(axis=0)
     with np.errstate(divide="ignore", invalid="ignore"):
         value = np.log(totals / counts) @ contrast

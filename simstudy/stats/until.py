@@ -42,7 +42,8 @@ def next_count(count: int, times: float, most: int) -> int:
     """Choose the total of replicates after the next round, or `count` if none is needed."""
     if times <= 1:
         return count
-    return min(most, 10 * math.ceil(count * min(max(times, _LEAST_GROWTH), _MOST_GROWTH) / 10))
+    growth = min(max(times, _LEAST_GROWTH), _MOST_GROWTH)
+    return min(most, 10 * math.ceil(count * growth / 10))  # in whole tens
 
 
 def looks(most: int) -> list[int]:

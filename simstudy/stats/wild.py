@@ -15,6 +15,8 @@ _ROBUST_SDS = 10  # from the median
 _BEYOND_THE_TAIL = 5  # times the distance at which the tail starts
 _RAISES_SD = 1.2  # the factor by which they raise the SD, together
 
+_LIGHT_KURTOSIS = 4  # a normal distribution's is 3
+
 
 def wild_rows(values: Floats) -> NDArray[np.intp]:
     """Find the positions of the wild values, the worst first. NaN stands for a missing value.
@@ -53,4 +55,7 @@ def _has_light_tails(values: Floats) -> bool:
     """
     squares = values - values.mean()
     squares *= squares
-    return values.size > 250 and bool(values.size * (squares @ squares) <= 4 * squares.sum() ** 2)
+    is_large = values.size > _TAIL_ROWS / _TAIL_SHARE  # so that the tail is no more than that share
+    return is_large and bool(
+        values.size * (squares @ squares) <= _LIGHT_KURTOSIS * squares.sum() ** 2
+    )

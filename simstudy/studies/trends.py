@@ -64,7 +64,7 @@ def scenario(rng: Generator, shape: str, ar: float = 0) -> Series:
     elif shape == "seasonal":
         noise = 0.3 * noise + 2 * np.sin(2 * np.pi * x / 12)
         x = 2000 + x / 12
-    seen = np.abs(u - 0.5) > (0.2 if shape == "gap" else -1)
+    seen = np.abs(u - 0.5) > 0.2 if shape == "gap" else np.ones(u.size, bool)
     return Series(x[seen], (trend + noise)[seen], trend[seen])
 
 

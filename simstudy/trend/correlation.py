@@ -98,10 +98,11 @@ def _about_any(candidates: list[Candidate], points: Points) -> float:
 def _evidence_by_autocorrelation(candidate: Candidate, points: Points) -> Floats:
     """Return a candidate's log evidence, up to a constant, at each autocorrelation of the grid."""
     t, y, sqrt_weights = points.t, points.y, points.sqrt_weights
+    # Linearise the network, with its weights in units of prior SDs. The residual comes last.
     rows = np.column_stack([candidate.jacobian(t) * candidate.prior, y - candidate(t)])
     rows *= sqrt_weights[:, None]
     cross, autocorrelation = rows[1:].T @ rows[:-1], _AUTOCORRELATIONS[:, None, None]
-    whitened = (
+    whitened = (  # the columns' cross products after whitening, for each autocorrelation
         rows.T @ rows
         - autocorrelation * (cross + cross.T)
         + autocorrelation**2 * (rows[1:-1].T @ rows[1:-1])
@@ -109,6 +110,7 @@ def _evidence_by_autocorrelation(candidate: Candidate, points: Points) -> Floats
     variance = whitened[:, -1, -1] / t.size + penalised.LEAST_VARIANCE
     whitened /= variance[:, None, None]
     weights = candidate.weights / candidate.prior
+    # Integrate the weights out along the Hessian's axes, on which `pull` is the gradient.
     curvatures, axes = np.linalg.eigh(whitened[:, :-1, :-1])
     curvatures = 1 + np.maximum(curvatures, 0)
     pull = np.einsum("li,lij->lj", whitened[:, -1, :-1] - weights, axes)

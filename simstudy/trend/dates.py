@@ -177,9 +177,11 @@ def read_dates(table: InputTable, column: int, order: str | None) -> Dates:
     present = np.flatnonzero(~np.isnat(dates))
     known, cells = dates[present], table.text(column).take(present)
     years, months = np.divmod(known.astype("M8[M]").astype(int), 12)
+    # Where years have two digits, days that are taken for years jump about over three decades.
     if not _is_sorted(known) and np.ptp(years) > 25 and not matches(cells, r".*\d{4}.*").any():
         raise table.refuse(column, present[0], f"does not show which part is the year. {_CURE}")
-    if set(months) == {0, 1, 2, 3} and np.ptp(years) and matches(cells, r"\d{4}.\d|\d.\d{4}").all():
+    only_to_april = set(months) == {0, 1, 2, 3} and np.ptp(years) > 0
+    if only_to_april and matches(cells, r"\d{4}.\d|\d.\d{4}").all():
         raise table.refuse(
             column, present[0], "may be a month or a quarter. Write 2020-01 or 2020Q1"
         )

@@ -59,6 +59,7 @@ def even_network(m: int, paired: bool, points: Points) -> EvenNetwork:
     factor = np.asarray(np.linalg.qr(rows, mode="r"))  # the same least squares, in few rows
     design, y = factor[:, :-1], factor[:, -1]
     priors = np.array([[*np.full(3 * m, height), INTERCEPT, SLOPE] for height in _HEIGHTS])
+    # A ridge regression for each prior, by the SVD. `modes` are the weights along its axes.
     left, sizes, axes = np.linalg.svd(design * priors[:, None], full_matrices=False)
     floor = LEAST_VARIANCE * points.t.size
     loss = np.full(_HEIGHTS.size, 1e-3 * (y @ y) + floor)

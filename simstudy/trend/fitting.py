@@ -41,11 +41,12 @@ def fit_trend(
     Without it the calendar's seasons are looked for, and with 0 none are.
     """
     times, values = read_times(time), np.asarray(value, np.float64)
-    rows, marked = _usable(times.numbers, values), np.zeros(values.size, bool)
+    rows = _usable(times.numbers, values)
+    marked = np.zeros(values.size, bool)  # as outliers
     checks.one_of("optimiser", optimiser, OPTIMISERS)
     sizes, rng = _sizes(times.numbers[rows], m, max_m, biases), np.random.default_rng(seed)
     search = Search(sizes, checks.count("starts", starts), biases, optimiser, rng)
-    if np.ptp(values[rows] / 2) == 0:
+    if np.ptp(values[rows] / 2) == 0:  # a constant series. Halving keeps the range finite
         level = Scale(float(values[rows[0]]), 1)
         return Trend([], Scale(0, 1), level, times.zone, Season([], [], np.empty(0)), marked)
     even = EvenMonths.of(times.part(rows))

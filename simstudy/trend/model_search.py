@@ -76,11 +76,12 @@ class Search:
             for slope in (ABSENT, SLOPE):
                 yield trained(np.zeros(2), np.array([INTERCEPT, slope]), points)
             return
-        for k in range(self.starts):
-            if parent and k % 2:
+        for attempt in range(self.starts):
+            if parent and attempt % 2 == 1:
                 yield self._grown(parent, points)
             else:
-                kinds = np.tile(self._kinds[(m + k // 2) % len(self._kinds)], (m, 1))
+                kind = self._kinds[(m + attempt // 2) % len(self._kinds)]  # each has its turn
+                kinds = np.tile(kind, (m, 1))
                 yield self._settled(self._start(m, points.t, points.y), kinds, points)
 
     def _improved(self, found: list[Candidate], points: Points) -> list[Candidate]:
@@ -97,7 +98,7 @@ class Search:
         return found
 
     def _without(self, network: Candidate, j: int, points: Points) -> Candidate:
-        gone = j + network.m * np.arange(3)
+        gone = j + network.m * np.arange(3)  # the places of neuron j's a, c and b
         return trained(np.delete(network.weights, gone), np.delete(network.prior, gone), points)
 
     def _grown(self, parent: Candidate, points: Points) -> Candidate:
@@ -124,6 +125,7 @@ class Search:
         return second if second.evidence > first.evidence else first
 
     def _likeliest_kinds(self, weights: Floats) -> Floats:
+        """Give each neuron the prior SDs under which its weights have the greatest density."""
         neurons = weights[:-2].reshape(3, -1).T[:, None]
         costs = (neurons / self._kinds) ** 2 / 2 + np.log(self._kinds)
         return self._kinds[costs.sum(axis=2).argmin(axis=1)]
@@ -145,7 +147,8 @@ def _ranked(candidates: Iterable[Candidate]) -> list[Candidate]:
 
 def _distinct(candidates: list[Candidate]) -> list[Candidate]:
     """Keep each size's best candidate and those near the best of all, each mode once."""
-    ranked, kept = _ranked(candidates), list[Candidate]()
+    ranked = _ranked(candidates)
+    kept: list[Candidate] = []
     for network in ranked:
         gaps = [other.evidence - network.evidence for other in kept if other.m == network.m]
         is_near = network.evidence > ranked[0].evidence - _HOPELESS

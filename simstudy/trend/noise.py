@@ -72,20 +72,22 @@ class Noise(NamedTuple):
 
 def read_noise(y: Floats) -> Noise:
     """Estimate the local SDs and the outliers of `y`, which is in order of time."""
-    padded = np.pad(y, _SIDE, mode="reflect")
-    padded[:_SIDE], padded[-_SIDE:] = np.median(y[1 : _SIDE + 1]), np.median(y[-_SIDE - 1 : -1])
-    windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * _SIDE + 1)
-    residual = y - np.median(np.delete(windows, _SIDE, axis=1), axis=1)
-    # A trend hardly touches second differences. A wild end would raise its own SD, so has no say.
+    earlier, later = _neighbours(y)
+    residual = y - np.median(np.hstack([earlier, later]), axis=1)
+
+    # The SDs come from second differences, which a trend hardly touches. The two ends are left out,
+    # or a wild end would raise its own SD.
     bends = np.pad(np.diff(y[1:-1], 2), 2, mode="reflect")
     # Rounding hides the noise in a stretch of tied values. It adds unit²/2 to a bend's variance.
     unit = _resolution(y)
     sds = spread(np.hypot(bends, unit / np.sqrt(2)))
     standard = residual / sds
     sd = robust_sd(standard)
+
     least_sd = max(unit / 2, robust_sd(residual) / 1.5)
     falls, rises = (find_surges(y, side, least_sd) for side in (-1, 1))
     heights = falls.heights + rises.heights
+    # These points are within reach of the tallest surge, if there is any.
     at_tallest = heights.any() & (np.abs(np.arange(y.size) - heights.argmax()) <= _SIDE)
     # A run is rarer than a lone point, so one that dwarfs all else is no part of any tail.
     dwarfing = 2 * np.abs(residual[~at_tallest]).max(initial=0)
@@ -95,6 +97,8 @@ def read_noise(y: Floats) -> Noise:
         fence = np.full(y.size, np.abs(residual).max() / 2 if alone else np.inf)
         surges = [falls.above(dwarfing), rises.above(dwarfing)]
         return Noise(np.abs(residual) > fence, -fence, fence, np.ones(y.size), (), surges)
+
+    # The fences widen in a burst of variance, and are never within a rounding unit.
     burst = ndimage.percentile_filter(np.abs(residual), 70, size=4 * _SIDE + 1, mode="mirror")
     low = high = np.maximum(_FENCE * np.maximum(sd * sds, burst), 1.5 * unit)
     # The trend is the mean, to which a long tail belongs. Such a tail skews the other points too.
@@ -110,10 +114,22 @@ def read_noise(y: Floats) -> Noise:
         else:
             low, falls, short_tails = far, falls.above(beyond_tail), (1,)
     noise = Noise(np.ones(y.size, bool), -low, high, sds, short_tails, [falls, rises])
-    # A point beside a jump agrees with its neighbours on one side.
-    before, after = np.median(windows[:, :_SIDE], axis=1), np.median(windows[:, -_SIDE:], axis=1)
+
+    # A point beside a jump is no outlier, since it agrees with its neighbours on one side.
+    before, after = np.median(earlier, axis=1), np.median(later, axis=1)
     beyond = y - np.clip(y, np.minimum(before, after), np.maximum(before, after))
     return noise._replace(outliers=noise.is_wild(residual) & noise.is_wild(1.5 * beyond))
+
+
+def _neighbours(y: Floats) -> tuple[Floats, Floats]:
+    """Return the values before each point and those after it, with a row for each point.
+
+    Beyond an end, the series is taken to stay at the median of that end's neighbours.
+    """
+    first, last = np.median(y[1 : _SIDE + 1]), np.median(y[-_SIDE - 1 : -1])
+    padded = np.pad(y, _SIDE, constant_values=(first, last))
+    windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * _SIDE + 1)
+    return windows[:, :_SIDE], windows[:, -_SIDE:]
 
 
 def _resolution(y: Floats) -> float:

@@ -51,6 +51,7 @@ def possible_cycles(times: Times, period: float | None) -> list[Cycle]:
     possible = []
     for cycle in [given] if period else cycles:
         steps, turns = cycle.length / step, np.ptp(cycle.turns(times)) + step / cycle.length
+        # A wave needs two steps, give or take rounding, and a harmonic four distinct times.
         harmonics = min(int(steps / 2 + 0.05), _MOST_HARMONICS, max(1, distinct.size // 4))
         if cycle.name == "weekly" and not period:
             harmonics = min(harmonics, 6)  # the seventh is the daily cycle
@@ -73,7 +74,9 @@ def find_season(
     surge's own shape and noise.
     """
     season = _best_season(times, t, y, cycles, is_given)
-    for index, cycle in enumerate([] if is_given else season.cycles):
+    if is_given:
+        return season
+    for index, cycle in enumerate(season.cycles):
         count = len(season.cycles) - index
         effect = season.longest(count)(times, t) - season.longest(count - 1)(times, t)
         turn = (cycle.turns(times) - cycle.turns(times).min()).astype(int)
@@ -106,7 +109,7 @@ def _best_season(times: Times, t: Floats, y: Floats, cycles: list[Cycle], is_giv
     # In turn, as all together would be too many: a cycle's form, and then the trend and the noise.
     autocorrelation, trend = fits.autocorrelations[0], fits.middling
     fewest = 1 if is_given else 0  # harmonics
-    for i in [*range(len(cycles))] * 2:
+    for _, i in product(range(2), range(len(cycles))):  # two passes over the cycles
         sizes = range(fewest, forms[i][0].harmonics + 1)
         finalists = []
         for form in forms[i]:
@@ -177,6 +180,7 @@ class _Regressions:
         loss = np.sum((factor[:, used] @ solution - factor[:, -1]) ** 2) + 1e-20
         if (spare := points - rank - 1) < 2:
             return np.inf
+        # The term rank² / spare corrects for a short series.
         return float(points * np.log(loss) + rank * (np.log(points) + rank / spare) + penalty)
 
     def coefficients(self, trend: StandIn, waves: Floats) -> Floats:

@@ -73,7 +73,7 @@ class Season:
     """The sum of the `cycles`. Here `t` is always the time scaled to within [−1, 1]."""
 
     cycles: list[Cycle]
-    levels: list[Floats]
+    levels: list[Floats]  # the means of each cycle's waves, which centre them
     coefficients: Floats
 
     def design(self, times: Times, t: Floats) -> Floats:

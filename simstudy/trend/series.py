@@ -139,24 +139,29 @@ def _choose(
             f"{table.path}: the times seem to run across the columns. Transpose the table, so "
             f"that each has a row, or else choose {_TIME} and {_VALUE}"
         )
+
+    # Sort the columns that were not named into numbers, dates and other text.
     free = [index for index in range(len(table.names)) if index not in times + values + ignored]
     numeric = [index for index in free if table.numeric_share(index) > 0.5]
     dated = [index for index in free if index not in numeric and dates.has_dates(table, index)]
     texts = [at for at in free if at not in numeric + dated and not table.missing(at).all()]
     names = listing([f'"{name}"' for name in table.titles], most=25)
-    if not values and not any(table.names[index] or index for index in numeric):
+    may_be_values = [index for index in numeric if index > 0 or table.names[index]]  # no row names
+    if not values and not may_be_values:
         raise InputError(f"{table.path}: there is no numeric column to fit among {names}")
     if not times:
         times = _dates_among(table, numeric, dated, texts)
     if times and values:
         return times, values[0]
+
+    # What is still unknown must be among the numbers, with none to spare but row names.
     usable = [index for index in numeric if index not in times]
     unknown = [flag for flag, columns in ((_TIME, times), (_VALUE, values)) if not columns]
     needed = len(unknown)
     has_row_names = _has_row_names(table, usable) and bool(len(usable) > needed or times or texts)
     if has_row_names:
         usable = usable[1:]
-    if not times and not dated and len(usable) == needed - 1:
+    if not times and not dated and len(usable) == needed - 1:  # none is left for the time
         if texts:
             row = np.argmin(table.missing(texts[0]))
             raise table.refuse(texts[0], row, "is neither a number nor a date like 2020-01-31")
@@ -166,13 +171,13 @@ def _choose(
     unclear = InputError(f"{table.path}: choose {' and '.join(unknown)} among the columns {names}")
     if len(usable) != needed or (dated and not times):
         raise unclear
-    if not times:
-        first, *values = (usable[0], *values) if values else _time_first(table, usable)
-        times = [first]
-        is_named = table.names[first].casefold() in _TIME_NAMES
-        if has_row_names and not is_named and not _is_ordered(table, first):
-            raise unclear
-    return times, (values + usable)[0]
+    if times:
+        return times, usable[0]
+    time_column, value_column = (usable[0], values[0]) if values else _time_first(table, usable)
+    is_named = table.names[time_column].casefold() in _TIME_NAMES
+    if has_row_names and not is_named and not _is_ordered(table, time_column):
+        raise unclear
+    return [time_column], value_column
 
 
 def _dates_among(
@@ -203,11 +208,11 @@ def _time_first(table: InputTable, columns: list[int]) -> tuple[int, int]:
     if left_name in ("", *_TIME_NAMES):
         return left, right
     named_right = right_name in _TIME_NAMES or left_name in _VALUE_NAMES
-    in_order = _is_ordered(table, left), _is_ordered(table, right)
-    if in_order == (named_right, not named_right):
+    time, value = (right, left) if named_right else (left, right)
+    if _is_ordered(table, value) and not _is_ordered(table, time):
         either = f'"{table.names[left]}" or "{table.names[right]}"'
         raise InputError(f"{table.path}: either {either} may be the time. Choose with {_TIME}")
-    return (right, left) if named_right else (left, right)
+    return time, value
 
 
 def _is_ordered(table: InputTable, column: int) -> bool:

@@ -49,8 +49,10 @@ def split(search: Search, times: Times, t: Floats, y: Floats, period: float | No
     longest, kept = found.season.longest(1), found.kept
     adjusted = found.scale.standard(y) - found.season(times, t) + longest(times, t)
     points = found.points._replace(y=_points(t[kept], adjusted[kept], found.sqrt_weights[kept]).y)
-    price = longest.coefficients.size * np.log(t.size) / 2
-    if search(points)[0].evidence < found.members[0][1].evidence - price:
+    price = longest.coefficients.size * np.log(t.size) / 2  # BIC's, in log evidence
+    _, with_season = found.members[0]
+    without_season = search(points)[0]
+    if without_season.evidence < with_season.evidence - price:
         return found
     shorter = [cycle for cycle in cycles if cycle.length < seasons[-1].length]
     return _about(find_season(times, t, y, shorter), search, times, t, y)

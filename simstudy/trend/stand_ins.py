@@ -39,8 +39,9 @@ def stand_ins(t: Floats, y: Floats, turns: float, waves: Floats) -> tuple[Floats
 
 
 def _best_step(design: Floats, y: Floats) -> Floats:
-    """The column that would explain most of what `design` leaves."""
+    """Return the step from 0 to 1 that would explain most of what `design` leaves."""
     basis, rows = np.linalg.qr(design)[0], np.arange(y.size)
+    # For a step after each row: its product with the residuals, and its residual sum of squares.
     sums = np.cumsum(y - basis @ (y @ basis))
     sizes = rows + 1 - np.sum(np.cumsum(basis, axis=0) ** 2, axis=1)
     return (rows > np.argmax(sums**2 / np.maximum(sizes, 0.1))).astype(np.float64)

@@ -30,7 +30,7 @@ class Solution(SolutionEntry, Estimator):
             parts = {simulation.series_of(number): np.array([found.mcse])}
             error = partial(JointError, parts, is_resampled=True)
             for position, name in enumerate(self.built_in):
-                remark = "" if position else self._explained(obstacle)
+                remark = self._explained(obstacle) if position == 0 else ""  # it is said once
                 measured = Measured(name, number, levels, label, found, remark=remark, error=error)
                 if name != "solution":
                     measured = replace(measured, estimate=least, unrounded=found)

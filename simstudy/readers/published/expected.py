@@ -38,7 +38,8 @@ def with_published_values(config: Config) -> Config:
     They come before the values that `expected` lists itself, which override them.
     """
     config.document.refuse(config.problems)  # names cannot be looked up in a faulty study
-    study, entries, estimands = config.study, [], dict[tuple[int, str], str]()
+    study, entries = config.study, []
+    estimands: dict[tuple[int, str], str] = {}
     for index, entry in enumerate(study.report):
         expected, lines = _read(entry, config)
         entries.append(entry.model_copy(update={"expected": expected}))

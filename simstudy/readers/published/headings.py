@@ -71,15 +71,17 @@ def levels_in(headings: list[str], names: Names, keys: list[str], line: str) -> 
     `keys` are the dimensions that label the rows instead.
     """
     across = [name for name in names.entry.columns or () if name not in keys]
-    texts, levels, announced = [], dict[str, str](), ""
+    texts = []  # each heading that names a level, with its dimension if the row above says that
+    announced = ""
     for text in headings:  # a row such as "Sample size" only says what the next one holds
         found = [] if _dimensions_of(text, names, keys) else names.matches(text, names.dimensions)
         if not found:
             texts.append((text, announced))
         announced = found[0] if found else ""
+    levels: dict[str, str] = {}
     for position, (text, dimension) in enumerate(texts):
         having = [name for name in _dimensions_of(text, names, keys) if name not in levels]
-        if not dimension and len(texts) == len(across):
+        if not dimension and len(texts) == len(across):  # the rows may follow the entry's `columns`
             is_elsewhere = having and across[position] not in (*having, ESTIMAND)
             dimension = "" if is_elsewhere else across[position]
         if not dimension and len(having) != 1:

@@ -42,7 +42,8 @@ class Sheet:
     def read(self) -> list[tuple[str, ExpectedValue]]:
         """Return each expected value as a pair: its "file:line", and the value."""
         self._check_decimal_mark()
-        found, seen, in_per_cent = [], dict[tuple[str, ...], int](), self._in_per_cent()
+        found, in_per_cent = [], self._in_per_cent()
+        seen: dict[tuple[str, ...], int] = {}  # the row of each cell of the study
         is_partial = self.entry.expected and self.entry.expected.partial
         for row, labels, scale in self._rows():
             for column, fixed in self.roles.numbers.items():
@@ -75,7 +76,8 @@ class Sheet:
 
     def _rows(self) -> Iterator[tuple[int, dict[str, str], float]]:
         """Yield each row's index, labels and scale. Leading blanks repeat the labels above."""
-        labels, scale = dict[str, str](), 1.0
+        labels: dict[str, str] = {}
+        scale = 1.0
         for row in range(len(self.table)):
             is_leading, repeated = True, set()
             for key, column in self.roles.labels.items():

@@ -96,7 +96,9 @@ def _curve_factor(subject: Subject, factors: list[str]) -> str | None:
         return subject.count([name for name in others if name != factor])
 
     others = [name for name in (*subject.varying, METHOD) if name != subject.color]
-    room = {1: 12, 2: 8}.get(len(subject.blocks), 4)  # panels for each block, by how many there are
+    room = {1: 12, 2: 8}.get(
+        len(subject.blocks), 4
+    )  # a block has fewer panels if there are several
     most = min(room, subject.count(others) / _LEAST_POINTS)
     numeric = [name for name in factors if subject.numbers(name) and panels(name) <= most]
     return min(reversed(numeric), key=panels, default=None)

@@ -53,7 +53,9 @@ class _Setting(NamedTuple):
         return Pt(self.points * 5 / 9)
 
 
-_SETTINGS = [_Setting(_POINTS), _Setting(7.5), _Setting(_POINTS, True), _Setting(7.5, True)]
+_SETTINGS = [
+    _Setting(points, is_landscape) for is_landscape in (False, True) for points in (_POINTS, 7.5)
+]
 
 
 def document(report: Report) -> bytes:

@@ -95,7 +95,7 @@ def numeric_scale(subject: Subject, label: str, numbers: list[float]) -> Scale:
         return float(np.diff(positions).max() / np.diff(positions).min())
 
     levels = np.unique(numbers)
-    is_wide = len(levels) > 2 and 0 < 8 * levels[0] <= levels[-1]
+    is_wide = len(levels) > 2 and levels[0] > 0 and levels[-1] >= 8 * levels[0]
     is_log = is_wide and unevenness(np.log(levels)) < unevenness(levels)
     if subject.plot.x_log and levels[0] <= 0:
         raise InputError(f'the entry "{subject.entry.name}": "x_log" needs levels above 0')

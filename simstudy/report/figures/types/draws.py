@@ -38,7 +38,9 @@ class Draws(OfReplicates):
         for at, measured in enumerate(cells):
             rows = self.rows(measured)
             values, truths = self.column(measured), self.column(measured, "truth")
-            _, here, there = np.intersect1d(first, rows.replicate, True, return_indices=True)
+            _, here, there = np.intersect1d(
+                first, rows.replicate, assume_unique=True, return_indices=True
+            )
             shown[at, here] = rows.column(entry.output)[there]
             if values.size:
                 truth = truths.mean() if truths.size else np.nan

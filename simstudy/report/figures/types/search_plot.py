@@ -49,7 +49,7 @@ class Search(OfReplicates):
 
     def scales(self, block: Block) -> tuple[Scale, Scale]:
         (low, high), target = self.solve.between, self.solve.target
-        x = Scale(self.subject.word(self.solve.argument), is_log=high >= 10 * low > 0)
+        x = Scale(self.subject.word(self.solve.argument), is_log=low > 0 and high >= 10 * low)
         return x, Scale(self.label, lines=[Line(target, f"Target ({number_text(target)})")])
 
     def legend(self, drawn: list[Measured]) -> Iterator[tuple[str, Look]]:

@@ -31,6 +31,7 @@ class Zip(OfReplicates):
         self.level = cell.level
         error, lower, upper = (at - cell.truth for at in (cell.estimate, cell.lower, cell.upper))
         missed = (lower > 0) | (upper < 0)
+        # The error is measured in lengths of the interval's arm that points towards the truth.
         distance = np.abs(error / (error - np.where(error > 0, lower, upper)))
         order = np.lexsort([distance, missed])
         order = order[~np.isnan(lower[order]) & ~np.isnan(upper[order])]
