@@ -213,7 +213,7 @@ def replay(at: tuple[str, ...], more_levels: tuple[str, ...], **given: Any) -> i
 
     For example:
 
-        simstudy replay mine.yaml --method Welch --replicate 17 --at n=10
+        simstudy replay trial.yaml --method Cox --replicate 17 --at n=10
     """
     from simstudy.cli.replay_command import replay_one
 
