@@ -18,7 +18,7 @@ def first_round(between: Range, whole: bool, most: int) -> dict[float, int]:
     """Plan the first round: equal replicates at levels spread evenly on the search's scale."""
     x = np.linspace(between.to_scale(between.low), between.to_scale(between.high), _FIRST_LEVELS)
     inner = [
-        _tidy(level, level - before, whole)
+        max(_tidy(level, level - before, whole), between.low)  # a tiny level is rounded to 0
         for before, level in zip(between.to_level(x), between.to_level(x[1:-1]), strict=False)
     ]
     # Together the levels take about a third of the `most` data sets, but each gets 10 at least.

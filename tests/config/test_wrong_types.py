@@ -132,3 +132,9 @@ def test_a_value_of_the_right_type_that_cannot_be_used_is_refused(lab, keys, cau
     lab.study()
     lab.write("study.yaml", json.dumps(BASE | keys))
     assert cause in lab.refused("run", "study.yaml")
+
+
+def test_a_search_may_start_from_a_tiny_bound(lab):
+    lab.study(solve=SEARCH | {"between": [1e-99, 1.0]}, replicates=200, factors={"n": [5]})
+    lab.run("--workers", 1)
+    assert lab.rows()["shift"].min() == 1e-99
