@@ -34,8 +34,8 @@ lint: $(UV)
 	$(RUN) lint-imports
 
 docs: $(UV)
-	NO_MKDOCS_2_WARNING=1 $(RUN) --group docs mkdocs build --strict
-	@echo The manual is build/site/index.html
+	$(RUN) --group docs sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs --doctree-dir build/doctrees . build/site
+	@echo The manual is build/site/docs/index.html
 
 verify: $(UV)
 	set -e; for folder in $$(git ls-files 'results/*/run.json' | cut -d/ -f2); do \

@@ -196,7 +196,7 @@ def check(**given: Any) -> int:
 
 @simstudy.command()
 @options.config
-@click.argument("more_levels", nargs=-1, metavar="")
+@click.argument("more_levels", nargs=-1, metavar="[FACTOR=LEVEL]...")
 @click.option("--method", required=True, metavar="NAME", help="The method's label.")
 @options.number("--replicate", 1, "The replicate, counted from 1.", 10**15, required=True)
 @click.option(
