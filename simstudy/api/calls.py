@@ -84,6 +84,11 @@ def run(
     listener
         Hears messages and progress. Default: they go to stderr.
 
+    Returns
+    -------
+    Results
+        The rows, and what is estimated from them.
+
     Raises
     ------
     InputError
@@ -148,7 +153,7 @@ def run(
                     results.write(folder, report=report, csv=csv, docx=docx, listener=listener)
     if broken or undrawn:
         raise RunError(
-            *filter(None, [broken]), *(f"the rows are stored, but {one}" for one in undrawn)
+            *filter(None, [broken]), *(f"the rows are stored, but {reason}" for reason in undrawn)
         )
     if report:
         results.check_verdict(strict)
@@ -170,6 +175,11 @@ def load(
     listener
         Hears if the config's seed, design, arguments, code or data are no longer those of the
         rows. Default: it goes to stderr.
+
+    Returns
+    -------
+    Results
+        The stored rows, and what is estimated from them.
 
     Examples
     --------
@@ -208,10 +218,15 @@ def replay(
     seed
         Override the config.
 
+    Returns
+    -------
+    Replicate
+        The row's data, the values of its stages, and the method's result.
+
     Examples
     --------
-    >>> one = simstudy.replay("cox.yaml", method="Cox", replicate=17, at={"n": 50})
-    >>> one.data, one.result, one.outputs
+    >>> row = simstudy.replay("cox.yaml", method="Cox", replicate=17, at={"n": 50})
+    >>> row.data, row.result, row.outputs
     """
     if isinstance(replicate, bool) or not isinstance(replicate, Integral) or replicate < 1:
         raise InputError(f"{option('replicate')} must be a whole number from 1, not {replicate!r}")
@@ -251,6 +266,12 @@ def verify(
         minute allows.
     listener
         Hears what was found. Default: it goes to stderr.
+
+    Returns
+    -------
+    Verification
+        Its `rows` count the recomputed rows as "identical", "within rounding" and so on, and its
+        `remarks` say what was skipped.
 
     Raises
     ------

@@ -33,9 +33,6 @@ def diff(
 ) -> "pd.DataFrame":
     """Compare every estimate of two runs, by the newer one's entries. No user code runs.
 
-    The result has the identifying columns of summary.csv, then `old`, `new`, `difference` and its
-    paired `mcse`. A value that only one run has is NaN in the other.
-
     Parameters
     ----------
     old, new
@@ -44,6 +41,12 @@ def diff(
         `new`, the last run is compared with the one before, or with run N.
     listener
         Hears what could not be compared, and why. Default: it goes to stderr.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The identifying columns of summary.csv, then `old`, `new`, `difference` and its paired
+        `mcse`. A value that only one run has is NaN in the other.
 
     Examples
     --------
@@ -123,7 +126,9 @@ def compare(old: Results, new: Results, listener: Listener) -> Changes:
     entries = entries_for(new._entries, new._simulation, KINDS)
     if not new._entries:  # every output then has a mean, also one that has since been dropped
         names = {entry.name for entry in entries}
-        entries += [one for one in entries_for([], old._simulation, KINDS) if one.name not in names]
+        entries += [
+            entry for entry in entries_for([], old._simulation, KINDS) if entry.name not in names
+        ]
     changes = changes_between(old._side, new._side, entries)
     for note in changes.notes:
         listener.notify(note)

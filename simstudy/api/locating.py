@@ -78,10 +78,10 @@ def read_study(config: Location | Mapping[str, Any], **overrides: int | None) ->
     if not isinstance(config, Mapping):  # a recorded command has `~` for the home folder
         config = os.path.expanduser(config)  # noqa: PTH111 - never raises
     read = read_config(
-        config, KINDS, {name: one for name, one in overrides.items() if one is not None}
+        config, KINDS, {name: value for name, value in overrides.items() if value is not None}
     )
     holders = [read.study.solve, *read.study.report]
-    if not any(one and one.expected and one.expected.file for one in holders):
+    if not any(holder and holder.expected and holder.expected.file for holder in holders):
         return read
     from simstudy.readers.published.expected import with_published_values
 

@@ -51,7 +51,9 @@ def results_in(
         if_stale(origin.staleness)
     if record.is_live and shown.report_steps:  # these are applied only once all rows are there
         entries = [
-            one for one in shown.report if not (one.own_measures or unknown_in([one], simulation))
+            entry
+            for entry in shown.report
+            if not (entry.own_measures or unknown_in([entry], simulation))
         ]
         shown = shown.model_copy(update={"report": entries})
     elif code:
@@ -59,11 +61,11 @@ def results_in(
     # The search is the one that made the rows, whatever the config now says.
     entries = [entry.with_search(study.solve) for entry in shown.report]
     expected = shown.solve.expected if shown.solve else None
-    if study.solve and (expected or not any(isinstance(one, Solution) for one in entries)):
+    if study.solve and (expected or not any(isinstance(entry, Solution) for entry in entries)):
         entries.insert(0, Solution.of_search(study.solve.model_copy(update={"expected": expected})))
     pictures = Pictures(code.figure_digests if code else None)
     if shown.figure_steps:
-        pictures.rows = repr([files.file_digest(folder / one) for one in (REPLICATES, DERIVED)])
+        pictures.rows = repr([files.file_digest(folder / name) for name in (REPLICATES, DERIVED)])
     return Results(simulation, origin, entries, shown.labels, derived.measures, folder, pictures)
 
 
@@ -87,11 +89,11 @@ def _check_against_rows(
         if is_outdated(role, step.use)
         or (role == DERIVE and stored.derive and step.arguments != stored.derive.arguments)
     ]
-    own = [
+    of_report = [
         problem
         for problem in config.problems
         if problem.place[:1] in (("report",), ("labels",), ("numbers",))
         or problem.place[:2] == ("solve", "expected")
     ]
     entries = [entry.with_search(stored.solve) for entry in config.study.report]
-    config.document.refuse(outdated or own or problems_in(simulation, entries))
+    config.document.refuse(outdated or of_report or problems_in(simulation, entries))

@@ -31,10 +31,8 @@ def status(
 ) -> "pd.DataFrame":
     """Show the plan that `run` would follow. It calls no step, and changes nothing.
 
-    The result has a row for each `method`, with its numbers of `reused`, `stale` and `missing`
-    rows, the `seconds` of work left on one core (NaN without stored times) and the `reason` that
-    rows are stale. Set-up values are taken to be unchanged. Where unchanged data may spare rows,
-    the figures are upper bounds.
+    Set-up values are taken to be unchanged. Where unchanged data may spare rows, the figures are
+    upper bounds.
 
     Parameters
     ----------
@@ -42,6 +40,13 @@ def status(
         As for `run`.
     listener
         Hears the plan in a sentence, and any advice. Default: it goes to stderr.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each `method`, with its numbers of `reused`, `stale` and `missing` rows, the
+        `seconds` of work left on one core (NaN without stored times), and the `reason` that rows
+        are stale.
 
     Examples
     --------
@@ -78,7 +83,7 @@ def planned(
         reasons = plan.reasons[label].copy()
         n_missing = reasons.pop(NEW, 0)
         why = "; ".join(
-            re.sub("^that", "they", one).removeprefix("stale because ") for one in reasons
+            re.sub("^that", "they", reason).removeprefix("stale because ") for reason in reasons
         )
         methods.append(
             MethodStatus(label, plan.reused[label], reasons.total(), n_missing, seconds, why)

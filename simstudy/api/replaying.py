@@ -39,7 +39,11 @@ def replay_row(
     with started(code, launcher, lambda _: None, 1) as (graph, workers):
         number, condition = _condition(graph, wanted)
         set_up(graph, [condition], workers.scratch, workers.run_apart)
-        (cell,) = [one for one in graph.cells_at(number, condition) if one.label == wanted.method]
+        (cell,) = [
+            candidate
+            for candidate in graph.cells_at(number, condition)
+            if candidate.label == wanted.method
+        ]
         task = Replay((cell.end,), wanted.replicate, np.ones((1, 1), bool), **at_a_terminal)
         outcome = workers.first.run(task)
     seen = outcome.value or {}

@@ -20,6 +20,11 @@ class Replicate:
         The row's outputs, by their columns in replicates.parquet.
     message
         The row's first warning, or None.
+
+    Examples
+    --------
+    >>> row = simstudy.replay("cox.yaml", method="Cox", replicate=17, at={"n": 50})
+    >>> row.outputs
     """
 
     def __init__(

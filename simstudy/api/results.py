@@ -128,7 +128,7 @@ class Results:
         return pd.DataFrame(rows, columns=header).astype({"replicates_needed": "Int64"})
 
     def table(self, show: str = "text", **entry: Any) -> "pd.DataFrame":
-        """The leading table of a report entry, from the stored rows.
+        """Make the leading table of a report entry from the stored rows.
 
         Parameters
         ----------
@@ -137,6 +137,11 @@ class Results:
         **entry
             The keys of an entry, and any further `labels`. With a `name` and no `kind`, they
             change the config's entry of that name.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The table, laid out by the entry's `rows` and `columns`.
 
         Examples
         --------
@@ -151,7 +156,17 @@ class Results:
         return frame.map(str) if show == "text" else frame
 
     def plot(self, **entry: Any) -> "Figure":
-        """The leading figure of a report entry, whose keys are given as for `table`.
+        """Draw the leading figure of a report entry from the stored rows.
+
+        Parameters
+        ----------
+        **entry
+            The keys of an entry, as for `table`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure, to show, change or save.
 
         Examples
         --------
@@ -196,6 +211,10 @@ class Results:
             Whether to write the report, replicates.csv, and report.docx.
         listener
             Hears what was written, and the progress if that takes long. Default: it goes to stderr.
+
+        Examples
+        --------
+        >>> results.write("for-coauthors", docx=True)
         """
         if docx and not report:
             raise InputError(f"{option('docx')} is a form of the report, so it needs a report")
@@ -249,7 +268,7 @@ class Results:
             raise InputError(*verdict.mistakes)
         if strict and self._origin.staleness:
             raise RunError(f"{option('strict')} needs rows from the study as it is now")
-        if strict and (others := sum(one.verdict != HOLDS for one in self._claims)):
+        if strict and (others := sum(claim.verdict != HOLDS for claim in self._claims)):
             raise RunError(
                 f"{option('strict')} needs every claim to hold, but {others} of "
                 f"{len(self._claims)} did not"

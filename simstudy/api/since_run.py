@@ -64,7 +64,7 @@ def _call(step: Step) -> list[object]:
 
 def _differs(then: object, now: object) -> bool:
     """Compare values as run.json holds them. Its `~` may stand for somebody else's home."""
-    old, new = (without_home(json.dumps(one, default=str)) for one in (then, now))
+    old, new = (without_home(json.dumps(value, default=str)) for value in (then, now))
     if "~/" not in old:
         return old != new
     return not re.fullmatch('[^"]*/'.join(map(re.escape, old.split("~/"))), new)

@@ -85,9 +85,15 @@ def summarise(
     listener
         Hears what was read. Default: it goes to stderr.
 
+    Returns
+    -------
+    Results
+        With one `performance` entry, whose measures are in `summary`.
+
     Examples
     --------
-    >>> simstudy.summarise(frame, estimate="b", se="se", truth=0, by=["n"]).summary
+    >>> frame = pd.DataFrame({"b": [0.1, -0.3, 0.4, 0.2], "se": [0.3, 0.2, 0.3, 0.2]})
+    >>> simstudy.summarise(frame, estimate="b", se="se", truth=0).summary
     """
     listener = listener or Listener()
     if out is not None:
@@ -104,7 +110,9 @@ def summarise(
     truths = truth if isinstance(truth, Mapping) else {}
     outputs = _given(estimate=estimate, se=se, truth=truth, df=df, lower=lower, upper=upper, p=p)
     outputs |= _given(converged=converged)
-    lists = {key: _listed(one) for key, one in outputs.items() if not isinstance(one, Mapping)}
+    lists = {
+        key: _listed(given) for key, given in outputs.items() if not isinstance(given, Mapping)
+    }
     columns = Columns(
         lists,
         truths,
@@ -139,7 +147,9 @@ def _results_of(
     """Make the table's results, with one `performance` entry of these keys."""
     entry = checked_entry({"kind": "performance", **keys}, KINDS)
     if problems := [
-        one.message for one in problems_of(entry, simulation) if one.place[:1] == ("null_at",)
+        problem.message
+        for problem in problems_of(entry, simulation)
+        if problem.place[:1] == ("null_at",)
     ]:
         raise InputError(*problems)
     if entry.conditions_needed and "adjusted_power" not in entry.offered:

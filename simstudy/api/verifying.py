@@ -34,19 +34,31 @@ _SECONDS = 60.0
 
 @dataclass
 class Verification:
-    """A verification holds what `verify` found.
+    """What `verify` found. Printed, it is the summary that the command shows.
 
-    `rows` counts the recomputed rows by how they compare with the stored ones.
+    Attributes
+    ----------
+    n_stored
+        The number of stored rows.
+    rows
+        How many recomputed rows were "identical", "within rounding", "different",
+        "not repeatable" or "not compared".
+    differences
+        A message for each cell or file that differs. `verify` raises an error if there is any.
+    remarks
+        What was skipped, and what has changed since the run.
     """
 
     n_stored: int
     rows: Counter[str] = field(default_factory=Counter)
     differences: list[str] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)  # what was skipped, and what has changed
+    remarks: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         words = [
-            one.value for one in Likeness if self.rows[one.value] or one != Likeness.not_compared
+            likeness.value
+            for likeness in Likeness
+            if self.rows[likeness.value] or likeness != Likeness.not_compared
         ]
         counts = ", ".join(f"{self.rows[word]:,} {word}" for word in words)
         lead = f"Recomputed {self.rows.total():,} of {counted(self.n_stored, 'row')}: {counts}."
@@ -79,7 +91,8 @@ def verify_rows(
         changes = _other_versions(record, graph)
         if changes:  # they may round differently, as another processor does
             cells = {
-                cell: one and one._replace(processors=frozenset()) for cell, one in cells.items()
+                cell: stored_cell and stored_cell._replace(processors=frozenset())
+                for cell, stored_cell in cells.items()
             }
         has_all_rows, skipped, processors = not found.differences, list[Cell](), set[str]()
         auditor = Auditor(graph, workers, Messenger(code.config, listener))
@@ -88,7 +101,7 @@ def verify_rows(
             for finding in _findings(auditor, list(filter(None, cells.values())), failures, n_rows):
                 _note(found, finding, graph)
                 skipped += finding.skipped
-                processors.update(one.outcome.processor for one in finding.compared)
+                processors.update(compared.outcome.processor for compared in finding.compared)
                 finding.compared.clear()
         derived = derived_from(graph, folder, workers.run_apart) if has_all_rows else None
     if skipped:
@@ -102,7 +115,7 @@ def verify_rows(
 
 def _note(found: Verification, finding: Finding, graph: Graph) -> None:
     """Add to a verification what one method's rows showed."""
-    found.rows.update({one.value: count for one, count in finding.counts.items()})
+    found.rows.update({likeness.value: count for likeness, count in finding.counts.items()})
     if finding.mended and not (finding.causes or finding.mended[0].is_from_elsewhere):
         finding.lead, finding.causes[STATUS] = finding.mended
     if finding.mixed:
@@ -119,14 +132,14 @@ def _findings(
     """Check each method on at least one row, sharing out `n_rows`, or a minute if that is None."""
     methods, seconds = by_method(cells), _SECONDS
     terms = Terms(0, tolerance=ROUNDING, limits_moved_rows=True, compares_data=False)
-    for position, own in enumerate(methods.values()):
+    for position, of_method in enumerate(methods.values()):
         still_to_come, share = len(methods) - position, max(seconds, 0) / (len(methods) - position)
         if n_rows is None:
-            size = usual_size(sum(cell.n_rows for cell in own))
-            finding = auditor.check(own, replace(terms, size=size, seconds=share), failures)
+            size = usual_size(sum(cell.n_rows for cell in of_method))
+            finding = auditor.check(of_method, replace(terms, size=size, seconds=share), failures)
         else:
             size = max(-(-n_rows // still_to_come), 1)
-            finding = auditor.check(own, replace(terms, size=size, is_exact=True))
+            finding = auditor.check(of_method, replace(terms, size=size, is_exact=True))
             n_rows -= finding.counts.total()
         if finding.holds:
             auditor.look_for_mixing(finding, share - finding.seconds)
@@ -190,4 +203,6 @@ def _other_surroundings(record: Record, graph: Graph, processors: list[str]) -> 
     digests = here.code | {name: file_digest(folder / name) for name in record.inputs}
     then = record.code | record.inputs
     edited = [name for name, digest in digests.items() if then.get(name, digest) != digest]
-    return changes + [f"{listing(edited)} changed"] * bool(edited)
+    if edited:
+        changes.append(f"{listing(edited)} changed")
+    return changes

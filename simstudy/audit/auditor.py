@@ -32,7 +32,9 @@ _ROWS_TO_TEST, _ROWS_FROM_ELSEWHERE = 30, 300
 def by_method(cells: Iterable[StoredCell]) -> dict[str, list[StoredCell]]:
     """Group the cells that have rows by method, counting once those that share their rows."""
     found = defaultdict(list)
-    for stored in {one.cell.id: one for one in cells if one.n_rows}.values():
+    for stored in {
+        candidate.cell.id: candidate for candidate in cells if candidate.n_rows
+    }.values():
         found[stored.cell.label].append(stored)
     return dict(found)
 
@@ -59,16 +61,18 @@ class Auditor:
         finding = Finding(label, sum(cell.n_rows for cell in cells), self.unrepeatable[label])
         counts = sample.draw(cells, terms, self._rng, self._graph)
         # One row of each cell comes early, in case the time runs out.
-        stretches = [(one, one.replicates(0, 1)) for one in counts]
+        stretches = [(sampled, sampled.replicates(0, 1)) for sampled in counts]
         failed = failures.among(cells, self._graph) if failures else []
         stretches[1:1] = [
-            (one, one.replicates(0, 1)) for one in failed if one.seconds_a_call <= terms.seconds
+            (sampled, sampled.replicates(0, 1))
+            for sampled in failed
+            if sampled.seconds_a_call <= terms.seconds
         ]
-        stretches += [(one, one.replicates(1, count)) for one, count in counts.items()]
+        stretches += [(sampled, sampled.replicates(1, count)) for sampled, count in counts.items()]
         finding.compared = self._compared(stretches, terms.seconds, terms.tolerance)
-        seen = {one.cell for one in finding.cells}
+        seen = {sampled.cell for sampled in finding.cells}
         if terms.seconds < math.inf or terms.is_exact:
-            finding.skipped = [one.cell for one in cells if one.cell not in seen]
+            finding.skipped = [sampled.cell for sampled in cells if sampled.cell not in seen]
         whole = finding.seconds / max(finding.counts.total(), 1) * finding.n_rows
         budget = max(_CONFIRM_SHARE * whole, min(_CONFIRM_SECONDS, max(whole, _QUICK_SECONDS)))
         deadline = monotonic() + budget
@@ -81,7 +85,7 @@ class Auditor:
         """Check that batched steps keep their replicates apart, unless they are said not to."""
         steps = self._graph.study.steps
         roles = self._graph.roles_of(finding.label)
-        if names := [str(one) for one in roles if getattr(steps[one], "batch", None) is True]:
+        if names := [str(role) for role in roles if getattr(steps[role], "batch", None) is True]:
             recompute = partial(self.recompute, self._graph.targets_of(finding.label))
             cells, ignored = finding.cells, finding.unrepeatable
             finding.mixed = mixed_outputs(cells, names, ignored, recompute, seconds)
@@ -91,8 +95,8 @@ class Auditor:
         cell = lead.shuffled.cell
         needed = self._graph.targets_of(cell.label)
         others = {
-            (one.root, one.module): one
-            for one in sorted(self._workers.first.job.only or (), key=str)
+            (target.root, target.module): target
+            for target in sorted(self._workers.first.job.only or (), key=str)
         }
         for target in needed:
             others.pop((target.root, target.module), None)
@@ -127,21 +131,34 @@ class Auditor:
     def _compared(
         self, stretches: list[tuple[Shuffled, list[int]]], seconds: float, tolerance: float
     ) -> list[Compared]:
-        work = [(one, task) for one, rows in stretches for task in sample.tasks_for(one.cell, rows)]
+        work = [
+            (sampled, task)
+            for sampled, rows in stretches
+            for task in sample.tasks_for(sampled.cell, rows)
+        ]
         if not work:
             return []
         targets = self._graph.targets_of(work[0][0].cell.label)
         outcomes = self.recompute(targets, [task for _, task in work], seconds)
-        return [Compared.of(*job, own, tolerance) for job, own in zip(work, outcomes, strict=False)]
+        return [
+            Compared.of(*job, outcome, tolerance)
+            for job, outcome in zip(work, outcomes, strict=False)
+        ]
 
     def _explain(self, finding: Finding, start: int, terms: Terms, deadline: float) -> None:
         """Follow up each difference in the tasks from `start` on, until one proves real."""
         ignored, excused = [] if terms.compares_data else [SKETCH], set[str]()
         for position, lead in list(enumerate(finding.compared))[start:]:
-            names = [one for one in lead.differing if one not in (*finding.unrepeatable, *ignored)]
+            names = [
+                output
+                for output in lead.differing
+                if output not in (*finding.unrepeatable, *ignored)
+            ]
             if STATUS in names and finding.mended and lead.only_failures_differ:
                 names.remove(STATUS)
-            if terms.compares_data and any(SKETCH in own for own in self.unrepeatable.values()):
+            if terms.compares_data and any(
+                SKETCH in outputs for outputs in self.unrepeatable.values()
+            ):
                 finding.unrepeatable += names
                 continue
             exact = names
@@ -193,14 +210,18 @@ class Auditor:
         """Test the outputs that do not repeat, and those that differ from rows made elsewhere."""
 
         def moves() -> dict[str, dict[Shuffled, shifts.Moves]]:
-            names = {name: None for one in finding.sample for name in one.differing}
+            names = {name: None for compared in finding.sample for name in compared.differing}
             names |= dict.fromkeys(finding.unseeded)
             untested = {SKETCH, *finding.timings, *([STATUS] if finding.mended else [])}
             found = {name: shifts.moves_of(finding.sample, name) for name in names}
             return {name: cells for name, cells in found.items() if cells and name not in untested}
 
         def repeatable() -> dict[str, dict[Shuffled, shifts.Moves]]:
-            return {name: own for name, own in moves().items() if name not in finding.unrepeatable}
+            return {
+                name: by_cell
+                for name, by_cell in moves().items()
+                if name not in finding.unrepeatable
+            }
 
         if not moves():
             return
@@ -210,15 +231,17 @@ class Auditor:
             self._enlarge(finding, dict.fromkeys(cells, -(-size // len(cells))), terms, left)
         changed = [
             name
-            for name, own in repeatable().items()
-            if terms.limits_moved_rows and shifts.too_many_moved(list(own.values()))
+            for name, by_cell in repeatable().items()
+            if terms.limits_moved_rows and shifts.too_many_moved(list(by_cell.values()))
         ]
-        leaning = [cell for own in repeatable().values() for cell in own if own[cell].leans]
+        leaning = [
+            cell for by_cell in repeatable().values() for cell in by_cell if by_cell[cell].leans
+        ]
         self._enlarge(finding, dict.fromkeys(leaning, _ROWS_TO_TEST), terms, deadline - monotonic())
-        outputs = {name: list(own.values()) for name, own in moves().items()}
+        outputs = {name: list(by_cell.values()) for name, by_cell in moves().items()}
         changed += shifts.shifted(outputs)
-        for name, own in outputs.items():
-            pooled = shifts.Moves.pooled(own)
+        for name, by_cell in outputs.items():
+            pooled = shifts.Moves.pooled(by_cell)
             if is_tested := shifts.can_fail(len(pooled.up), len(outputs)):
                 finding.tested.append(name)
             has_moved = pooled.are_other_draws if is_tested else pooled.leans
@@ -233,8 +256,8 @@ class Auditor:
     ) -> None:
         """Recompute more rows, up to those numbers in each cell, as far as the time allows."""
         done: Counter[Shuffled] = Counter()
-        for one in finding.sample:
-            done[one.shuffled] += len(one.replicates)
+        for compared in finding.sample:
+            done[compared.shuffled] += len(compared.replicates)
         stretches = [
             (cell, cell.replicates(done[cell], size))
             for cell, size in sizes.items()
@@ -257,4 +280,4 @@ def _has_ties(cell: Shuffled, name: str) -> bool:
 
 
 def _n_differing(compared: Compared, names: Collection[str]) -> int:
-    return len(compared.replicates_differing_in([one for one in compared.names if one in names]))
+    return len(compared.replicates_differing_in([name for name in compared.names if name in names]))

@@ -15,13 +15,15 @@ _TICK = 0.02  # seconds, by which a coarse clock may overstate a duration
 
 def is_timing(name: str, compared: Sequence[Compared]) -> bool:
     """Whether an output that does not repeat behaves as a duration, or as the time of day."""
-    cells = {one.shuffled: one.shuffled.rows[one.shuffled.rows.ok] for one in compared}
+    cells = {part.shuffled: part.shuffled.rows[part.shuffled.rows.ok] for part in compared}
     stored = np.concatenate([rows.column(name) for rows in cells.values()])
-    again = np.concatenate([rows_of(one.outcome).column(name) for one in compared])
+    again = np.concatenate([rows_of(part.outcome).column(name) for part in compared])
     stored, again = stored[~np.isnan(stored)], again[~np.isnan(again)]
     if not stored.size or stored.min() < 0:
         return False
-    calls = np.concatenate([rows.seconds * (one.cell.block or 1) for one, rows in cells.items()])
+    calls = np.concatenate(
+        [rows.seconds * (shuffled.cell.block or 1) for shuffled, rows in cells.items()]
+    )
     # In calls of over a second, any proportion would fit as well.
     fits_in_its_call = stored.max() <= calls.max() + _TICK < 1
     return (

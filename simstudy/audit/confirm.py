@@ -89,7 +89,7 @@ class _Trial:
         self._names = list(dict.fromkeys([*names, SKETCH]))
         self._typical = summary(lead.shuffled.rows, self._names)[1]
         self._odds = {
-            one: np.zeros(len(self._names)) for one in (Cause.drawn_on_import, Cause.order)
+            cause: np.zeros(len(self._names)) for cause in (Cause.drawn_on_import, Cause.order)
         }
         self._within, self._between = np.zeros((2, len(self._names)), bool)
         # By replicate: for each name, how often it was recomputed, and whether it differed then.
@@ -105,7 +105,7 @@ class _Trial:
             return len({(replicate - 1) // block for replicate in replicates})
 
         of_lead = lead.outcome.seconds
-        sample = sum(one.outcome.seconds for one in self._sample)
+        sample = sum(compared.outcome.seconds for compared in self._sample)
         a_call = of_lead / calls(lead.replicates)
         if not (rows_of(lead.outcome).status == Status.crash).any():  # it may include lazy imports
             a_call = min(a_call, 0.001 + 10 * lead.shuffled.seconds_a_call)
@@ -113,7 +113,7 @@ class _Trial:
 
     def once_more(self, replicates: list[int]) -> None:
         """Recompute in one new process, and compare it with the process that took the sample."""
-        sampled = [(one.task, one.outcome) for one in self._sample]
+        sampled = [(compared.task, compared.outcome) for compared in self._sample]
         first = self._passes([sampled, []], replicates)
         self._weigh(replicates, self._run([replicates]), first)
 
@@ -149,7 +149,7 @@ class _Trial:
 
     def _run(self, plan: list[list[int]]) -> np.ma.MaskedArray:
         passes = [tasks_for(self._lead.shuffled.cell, replicates) for replicates in plan]
-        return self._done([[one.task for one in self._sample], *passes], plan[0])
+        return self._done([[compared.task for compared in self._sample], *passes], plan[0])
 
     def _done(
         self, passes: Sequence[Sequence[Task | Errand]], replicates: list[int]

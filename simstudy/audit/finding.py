@@ -33,11 +33,11 @@ class Finding:
     @property
     def sample(self) -> list[Compared]:
         """The tasks whose rows were drawn at random, and not for having failed."""
-        return [one for one in self.compared if not one.shuffled.is_a_failure]
+        return [compared for compared in self.compared if not compared.shuffled.is_a_failure]
 
     @property
     def cells(self) -> list[Shuffled]:
-        return list(dict.fromkeys(one.shuffled for one in self.sample))
+        return list(dict.fromkeys(compared.shuffled for compared in self.sample))
 
     @property
     def unseeded(self) -> list[str]:
@@ -47,10 +47,10 @@ class Finding:
     def counts(self) -> Counter[Likeness]:
         """Count the recomputed rows by how they compare with the stored ones."""
         rows = {
-            (one.shuffled.cell.id, replicate): likeness
-            for one in self.compared
+            (compared.shuffled.cell.id, replicate): likeness
+            for compared in self.compared
             for replicate, likeness in zip(
-                one.replicates, one.likeness([*self.unrepeatable, SKETCH]), strict=True
+                compared.replicates, compared.likeness([*self.unrepeatable, SKETCH]), strict=True
             )
         }
         return Counter(rows.values())
@@ -72,8 +72,8 @@ class Finding:
 
     @property
     def seconds(self) -> float:
-        return sum(one.outcome.seconds for one in self.compared)
+        return sum(compared.outcome.seconds for compared in self.compared)
 
     @property
     def reads(self) -> list[FileRead]:
-        return [read for one in self.compared for read in one.outcome.reads]
+        return [read for compared in self.compared for read in compared.outcome.reads]

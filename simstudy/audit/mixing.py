@@ -79,8 +79,8 @@ def _trials(
 
 def _tested(end: Call, steps: Collection[str]) -> frozenset[Call]:
     """Find the calls of those steps, but for any that a coupled step takes, as that would move."""
-    coupled = [one for one in end.chain if one.batch and one.inputs and one.name not in steps]
-    return frozenset(one for one in end.chain if one.name in steps) - set(in_order(coupled))
+    coupled = [call for call in end.chain if call.batch and call.inputs and call.name not in steps]
+    return frozenset(call for call in end.chain if call.name in steps) - set(in_order(coupled))
 
 
 def _confirmed(cell: Shuffled, task: Task, names: list[str], recompute: Recompute) -> list[str]:

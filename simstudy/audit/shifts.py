@@ -63,10 +63,10 @@ class Moves(NamedTuple):
 def moves_of(compared: Sequence[Compared], name: str) -> dict[Shuffled, Moves]:
     """Gather an output's moves by cell. One that is within rounding counts as none."""
     pairs = defaultdict(list)
-    for one in compared:
-        if name in one.names and one.known[:, column := one.names.index(name)].any():
-            new = np.where(one.apart, one.again, one.stored)[:, column]
-            pairs[one.shuffled].append(np.c_[one.stored[:, column], new][one.known[:, column]])
+    for part in compared:
+        if name in part.names and part.known[:, column := part.names.index(name)].any():
+            new = np.where(part.apart, part.again, part.stored)[:, column]
+            pairs[part.shuffled].append(np.c_[part.stored[:, column], new][part.known[:, column]])
     found = {}
     for cell, parts in pairs.items():
         stored = cell.rows.status if name == STATUS else cell.rows.column(name)
@@ -79,8 +79,11 @@ def shifted(outputs: Mapping[str, Sequence[Moves]]) -> list[str]:
     """List the outputs, given by their moves in each cell, in which the tests find a change."""
     found, level = [], _level(len(outputs))
     for name, cells in outputs.items():
-        testable = [one for one in cells if sign_flip.least_p_value(len(one.up)) <= level]
-        tests = [(Moves.pooled(cells), level), *((one, level / len(testable)) for one in testable)]
+        testable = [cell for cell in cells if sign_flip.least_p_value(len(cell.up)) <= level]
+        tests = [
+            (Moves.pooled(cells), level),
+            *((cell, level / len(testable)) for cell in testable),
+        ]
         if any(sign_flip.p_value(moves) <= share for both, share in tests for moves in both):
             found.append(name)
     return found

@@ -48,11 +48,13 @@ def why_not_the_same(finding: Finding) -> str:
 def extent(finding: Finding, names: Sequence[str]) -> str:
     """Say in how many of the recomputed rows those outputs differ, and by how much."""
     n_rows, largest = 0, 0.0
-    for one in finding.sample:
-        apart = one.apart & np.isin(one.names, names)
+    for compared in finding.sample:
+        apart = compared.apart & np.isin(compared.names, names)
         n_rows += int(apart.any(axis=1).sum())
-        apart &= ~np.isin(one.names, [STATUS, SKETCH])
-        largest = np.fmax.reduce(abs(one.again[apart] - one.stored[apart]), initial=largest)
+        apart &= ~np.isin(compared.names, [STATUS, SKETCH])
+        largest = np.fmax.reduce(
+            abs(compared.again[apart] - compared.stored[apart]), initial=largest
+        )
     size = f", by up to {largest:.2g}" if largest else ""
     return f"in {n_rows:,} of the method's {counted(finding.n_compared, 'recomputed row')}{size}"
 
@@ -67,7 +69,7 @@ def what_was_tested(finding: Finding) -> list[str]:
         "seems to be a timing, and was not compared": finding.timings,
     }
     if finding.counts[Likeness.different]:
-        moved = {name: None for one in finding.compared for name in one.differing}
+        moved = {name: None for compared in finding.compared for name in compared.differing}
         names = [name for name in moved if name not in (*finding.unrepeatable, SKETCH)]
         groups[f"differs {extent(finding, names)}, but shows no steady change"] = names
     return [
@@ -125,10 +127,12 @@ def _accusation(graph: Graph, finding: Finding, when_and_why: str) -> Untrustwor
     role = DATA if SKETCH in names else graph.study.roles[finding.label]
     step = f"{role}, {graph.study.steps[role].use},"
     if role != DATA and finding.lead:
-        others = [one for one in finding.lead.shuffled.cell.roles if one.kind == "stage"]
-        step += "".join(f" or {stage}" for stage in others) + " or its score" * bool(
-            graph.study.score
-        )
+        others = [
+            step_role for step_role in finding.lead.shuffled.cell.roles if step_role.kind == "stage"
+        ]
+        step += "".join(f" or {stage}" for stage in others)
+        if graph.study.score:
+            step += " or its score"
     what = "data" if role == DATA else listing([f'"{name}"' for name in names], most=3)
     where = graph.code.config.document.where(role.place)
     error = Untrustworthy(f"{where}: {step} gives other {what} {when_and_why}")
@@ -140,8 +144,10 @@ def mixing(graph: Graph, label: str, names: Sequence[str]) -> Untrustworthy:
     """Build the error for a batched method whose rows depend on the rest of their block."""
     outputs = listing([f'"{name}"' for name in names], most=3)
     steps = graph.study.steps
-    batched = [one for one in graph.roles_of(label) if getattr(steps[one], "batch", None) is True]
-    suspects = " or ".join(f"{one}, {steps[one].use}," for one in batched)
+    batched = [
+        role for role in graph.roles_of(label) if getattr(steps[role], "batch", None) is True
+    ]
+    suspects = " or ".join(f"{role}, {steps[role].use}," for role in batched)
     error = Untrustworthy(
         f"{graph.code.config.document.where(batched[0].place)}: {suspects} "
         f"gives other {outputs} when the other replicates of its block are replaced. Look for a "

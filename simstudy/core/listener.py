@@ -42,13 +42,24 @@ class Listener:
     _pause, _last_line = _FIRST_LINE, 0.0
 
     def notify(self, message: str) -> None:
-        """Show a message to the user."""
+        """Show a message to the user.
+
+        Parameters
+        ----------
+        message
+            A sentence or a paragraph.
+        """
         print(printable(message), file=sys.stderr, flush=True)
 
     def progress(self, progress: Progress) -> None:
         """Show the progress, at ever longer intervals.
 
         It is called several times a second while rows are computed, and during a long report.
+
+        Parameters
+        ----------
+        progress
+            Has `done`, `total` and their `unit`, and `seconds_left`, which is None at first.
         """
         self._last_line = self._last_line or monotonic()
         if monotonic() - self._last_line > self._pause:

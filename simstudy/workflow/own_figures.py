@@ -40,14 +40,16 @@ def draw_own(
 ) -> list[str]:
     """Add each entry's own figure to `pictures`, and return a message for each that failed."""
     roles, failures = code.config.study.figure_steps, []
-    drawn = dict(zip(roles, (one for one in entries if one.entry.plot.use), strict=True))
-    for own in _by_file(code):
-        with _worker_for(code, own, first) as worker:
-            for role in own:
+    drawn = dict(
+        zip(roles, (estimates for estimates in entries if estimates.entry.plot.use), strict=True)
+    )
+    for of_file in _by_file(code):
+        with _worker_for(code, of_file, first) as worker:
+            for role in of_file:
                 key = pictures.own_key(drawn[role], labels)
                 pictures.known[key] = []  # so that no earlier figure stands in if this fails
                 try:
-                    code.config.document.refuse(_problems(code, own, worker.load()))
+                    code.config.document.refuse(_problems(code, of_file, worker.load()))
                 except InputError as error:
                     failures += [message for message in error.args if message not in failures]
                     continue
@@ -84,7 +86,7 @@ def _worker_for(code: StudyCode, roles: list[Role], first: Supervisor) -> Iterat
 
 def _problems(code: StudyCode, roles: list[Role], loaded: Loaded) -> Iterator[Problem]:
     for target, message in loaded.problems.items():
-        role = next((one for one in roles if code.steps[one].target == target), roles[0])
+        role = next((figure for figure in roles if code.steps[figure].target == target), roles[0])
         yield Problem((*role.place, "use"), message)
     for role in () if loaded.problems else roles:
         step = code.config.study.figure_steps[role]

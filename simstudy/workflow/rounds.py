@@ -93,23 +93,25 @@ def _until_settled(
 
 
 def _unmet(missed: list[Shortfall], amount: Until) -> str:
-    lines = [
-        f"{one.measure} at {describe(one.levels | {'method': one.method})} has an MCSE of "
-        f"{digits.short(one.estimate.mcse, 2)}, and needs about "
-        f"{float(digits.short(min(amount.max * times, 1e18), 2)):,.0f} replicates to be sure of "
-        f"{digits.given(amount.targets[one.measure])}"
-        f"{' percentage points' if MEASURES[one.measure].is_percentage else ''}"
-        for one, times, _ in sorted(missed, key=lambda shortfall: -shortfall.times)[:_UNMET_SHOWN]
-    ]
-    lines += (
-        [f"and {len(missed) - _UNMET_SHOWN:,} more need fewer"]
-        if len(missed) > _UNMET_SHOWN
-        else []
-    )
+    """Describe the targets that are missed by most, or give "" if none is."""
+    if not missed:
+        return ""
+    worst = sorted(missed, key=lambda shortfall: -shortfall.times)[:_UNMET_SHOWN]
+    lines = [_what_it_needs(shortfall, amount) for shortfall in worst]
+    if len(missed) > _UNMET_SHOWN:
+        lines.append(f"and {len(missed) - _UNMET_SHOWN:,} more need fewer")
+    return f'a "max" of {amount.max:,} replicates does not reach every target: {"; ".join(lines)}'
+
+
+def _what_it_needs(shortfall: Shortfall, amount: Until) -> str:
+    measured, times, _ = shortfall
+    cell = describe(measured.levels | {"method": measured.method})
+    needed = float(digits.short(min(amount.max * times, 1e18), 2))
+    unit = " percentage points" if MEASURES[measured.measure].is_percentage else ""
     return (
-        f'a "max" of {amount.max:,} replicates does not reach every target: {"; ".join(lines)}'
-        if missed
-        else ""
+        f"{measured.measure} at {cell} has an MCSE of {digits.short(measured.estimate.mcse, 2)}, "
+        f"and needs about {needed:,.0f} replicates to be sure of "
+        f"{digits.given(amount.targets[measured.measure])}{unit}"
     )
 
 

@@ -104,7 +104,9 @@ def as_plain(node: Node, batch: bool = False) -> Any:
         return array.item()
     rows, columns = _margins(node)
     if columns:
-        return _named(columns, [one if batch or not rows else _named(rows, one) for one in array.T])
+        return _named(
+            columns, [column if batch or not rows else _named(rows, column) for column in array.T]
+        )
     if batch:
         return array
     return _named(names or rows, array) if array.ndim == 1 and (names or rows) else array
@@ -124,7 +126,7 @@ def _neither(node: Node) -> Any:
 
 def _margins(node: Node) -> list[Any]:
     """The row names and the column names, each None if there are none."""
-    names = [one.content for one in node.attribute("dimnames") or ()]
+    names = [margin.content for margin in node.attribute("dimnames") or ()]
     return [*names, None, None][:2] if len(names) < 3 else [None, None]
 
 

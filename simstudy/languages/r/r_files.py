@@ -45,15 +45,15 @@ class RFiles:
             if part == ".Renviron":
                 parts[part] = digest(texts[name])
                 continue
-            code[part] = [self._with_its_files(one) for one in self._statements(name)]
-            waiting += (file for one in code[part] for file in self._named_files(one))
+            code[part] = [self._with_its_files(statement) for statement in self._statements(name)]
+            waiting += (file for statement in code[part] for file in self._named_files(statement))
         rule = Rule(code)
         counted = rule.apply(target.function, strings)
         sourced = {
-            one: relative_name(file, folder)
-            for one in counted
-            for file in self._named_files(one)
-            if one.sourced
+            statement: relative_name(file, folder)
+            for statement in counted
+            for file in self._named_files(statement)
+            if statement.sourced
         }
         outline = rule.outline(target.function, counted, strings, sourced)
         return Sources(
@@ -65,7 +65,7 @@ class RFiles:
         )
 
     def _named_files(self, statement: Statement) -> list[Path]:
-        named = [self._folder / one for one in statement.strings if one.lower().endswith(".r")]
+        named = [self._folder / text for text in statement.strings if text.lower().endswith(".r")]
         return sorted(filter(is_file, named))
 
     def _with_its_files(self, statement: Statement) -> Statement:

@@ -43,9 +43,11 @@ class Rule:
         if any(statement.alters_the_process for statement in self.statements):
             return set(self.statements)
         counted = {
-            one
-            for one in self.statements
-            if one.binds == function or not self._is_plain(one) or _is_called_unnamed(one.binds)
+            statement
+            for statement in self.statements
+            if statement.binds == function
+            or not self._is_plain(statement)
+            or _is_called_unnamed(statement.binds)
         }
         return self._reach(counted, strings)
 
@@ -55,9 +57,10 @@ class Rule:
             names = set[str]().union(*(statement.names for statement in counted))
             words = _words_in(strings.union(*(statement.strings for statement in counted)))
             found = {
-                one
-                for one in self.statements
-                if one not in counted and (one.binds in names or _may_be_made_of(one.binds, words))
+                statement
+                for statement in self.statements
+                if statement not in counted
+                and (statement.binds in names or _may_be_made_of(statement.binds, words))
             }
             if not found:
                 return counted
@@ -88,48 +91,68 @@ class Rule:
 
         Each file has a process of its own, so what it does on loading reaches no other file's step.
         """
-        files = {one: file for file, statements in self._files.items() for one in statements}
-        named = [one for one in self.statements if one.binds == function]
-        is_whole = any(one.alters_the_process or one.reaches_by_name for one in counted)
+        files = {
+            statement: file for file, statements in self._files.items() for statement in statements
+        }
+        named = [statement for statement in self.statements if statement.binds == function]
+        is_whole = any(
+            statement.alters_the_process or statement.reaches_by_name for statement in counted
+        )
         if is_whole or len(named) != 1:
             return Outline()
-        own = named[0]
-        is_named = own.is_recursive or _is_called_unnamed(function)
-        is_named |= own in self._reach(counted - {own}, strings | own.strings)
-        digests = {one: one.digest for one in counted}
-        digests[own] = own.digest if is_named or not self._is_plain(own) else own.value_digest
+        definition = named[0]
+        is_named = definition.is_recursive or _is_called_unnamed(function)
+        is_named |= definition in self._reach(counted - {definition}, strings | definition.strings)
+        digests = {statement: statement.digest for statement in counted}
+        digests[definition] = (
+            definition.digest
+            if is_named or not self._is_plain(definition)
+            else definition.value_digest
+        )
         # Only a global that was computed on loading can be an object that changes in place.
-        computed = {one for one in counted if one.binds and not self._is_plain(one)}
-        unnamed = {one for one in counted if one.binds and _is_called_unnamed(one.binds)}
-        state = computed if computed & self._reach({own, *unnamed}, strings) else set()
+        computed = {
+            statement for statement in counted if statement.binds and not self._is_plain(statement)
+        }
+        unnamed = {
+            statement
+            for statement in counted
+            if statement.binds and _is_called_unnamed(statement.binds)
+        }
+        state = computed if computed & self._reach({definition, *unnamed}, strings) else set()
         return Outline(
-            function=f"{files[own]}:{function}",
-            function_digest=digests[own],
+            function=f"{files[definition]}:{function}",
+            function_digest=digests[definition],
             wiring=self._wiring(digests, sourced),
-            passed_on={files[one] for one in sourced},
-            state={f"{files[one]} {one.digest}": one.digest for one in state},
+            passed_on={files[statement] for statement in sourced},
+            state={
+                f"{files[statement]} {statement.digest}": statement.digest for statement in state
+            },
         )
 
     def _wiring(self, digests: dict[Statement, str], sourced: Mapping[Statement, str]) -> str:
         """Digest the counted statements as if they stood in one file, or give "" if they cannot."""
-        names = [one.binds for one in digests if one.binds]
-        running = {one for one in digests if not self._is_plain(one)}
-        calls = {name for one in running for name in one.calls}
+        names = [statement.binds for statement in digests if statement.binds]
+        running = {statement for statement in digests if not self._is_plain(statement)}
+        calls = {name for statement in running for name in statement.calls}
         may_draw = not calls <= _DRAWS_NOTHING - self._own
-        knows_place = any((one.names | one.strings) & _KNOWS_ITS_PLACE for one in digests)
+        knows_place = any(
+            (statement.names | statement.strings) & _KNOWS_ITS_PLACE for statement in digests
+        )
         if may_draw or knows_place or len(set(names)) < len(names):
             return ""
         waiting = dict(self._files)
 
         def in_order(file: str) -> Iterator[Statement]:
-            for one in waiting.pop(file, []):
-                yield from in_order(sourced[one]) if one in sourced else [one]
+            for statement in waiting.pop(file, []):
+                yield from in_order(sourced[statement]) if statement in sourced else [statement]
 
         # A definition's place matters only if something that runs on loading uses it.
         placed = self._reach(running - sourced.keys(), set())
-        wiring: list[object] = [sorted(digests[one] for one in digests.keys() - sourced.keys())]
+        wiring: list[object] = [
+            sorted(digests[statement] for statement in digests.keys() - sourced.keys())
+        ]
         for file in self._files:
-            if run := [digests[one] for one in in_order(file) if one in placed]:
+            if run := [digests[statement] for statement in in_order(file) if statement in placed]:
                 wiring.append(run)
         return digest(repr(wiring).encode())
 

@@ -57,7 +57,7 @@ class Sessions:
         if name not in self._sessions:
             # On a cluster, the user's own start-up files take the place of any that are there.
             variables = {
-                variable: next((one for one in others if Path(one).name == file), os.devnull)
+                variable: next((path for path in others if Path(path).name == file), os.devnull)
                 for file, variable in START_UP.items()
                 if self._job.mirror
             }
@@ -100,12 +100,14 @@ class Session:
         bits = streams.entropy(streams.key(seed, "import", Path(name).name), 0)
         reply = self.ask("load", bits, path=name)
         if "error" in reply:
-            place = [f"{one}: " for one in _places(reply)][-1:]
+            place = [f"{spot}: " for spot in _places(reply)][-1:]
             raise InputError("".join([*place, reply["error"].partition("\n")[0]]))
         # An edit to the user's own package need not raise its version.
         own = {name: f"code {digest(code)[:12]}" for name, code in dict(reply["own"]).items()}
         packages = sorted((dict(reply["packages"]) | own).items())
-        self.versions = {"R": reply["r"]} | {f"R {one}": version for one, version in packages}
+        self.versions = {"R": reply["r"]} | {
+            f"R {package}": version for package, version in packages
+        }
 
     def ask(self, action: str, bits: bytes, **details: Any) -> dict[str, Any]:
         """Have R carry out one of the actions in `server.R`, seeded from `bits`, and reply."""
@@ -171,10 +173,10 @@ class Function(Foreign):
         }
         self._before_dots = names[: names.index("...")] if "..." in names else []
         self.signature = Signature(
-            parameters=tuple(one for one in names if one != "..."),
+            parameters=tuple(parameter for parameter in names if parameter != "..."),
             required=frozenset(found["required"]) - {"..."},
             defaults=defaults,
-            types={one: type(value).__name__ for one, value in defaults.items()},
+            types={parameter: type(value).__name__ for parameter, value in defaults.items()},
             takes_any="..." in names,
             summary=summary,
         )
@@ -197,7 +199,7 @@ class Function(Foreign):
             warnings.warn(reply["warning"], RWarning, stacklevel=1)
         if "error" in reply:
             places = _places(reply)
-            error = RError(reply["error"] + "".join(f" ({one})" for one in places[-1:]))
+            error = RError(reply["error"] + "".join(f" ({place})" for place in places[-1:]))
             error.add_note(f"R's calls: {' > '.join(places)}")
             raise error
         return RValue(reply["value"], self._session.name)
@@ -223,19 +225,23 @@ class Function(Foreign):
     ) -> bytes:
         kept = self._session.setups
         values = _as_typed_in_r(arguments) | dict(given)
-        values |= {name: one.value() for name, one in setups.items() if kept.get(name) != one.key}
+        values |= {
+            name: setup.value() for name, setup in setups.items() if kept.get(name) != setup.key
+        }
         # R's partial matching would take n for nsim. Passing nsim's default prevents that.
         for name in set(self._before_dots) - set(values) - set(setups):
-            if any(name.startswith(one) for one in values.keys() - self.signature.parameters):
+            if any(
+                name.startswith(argument) for argument in values.keys() - self.signature.parameters
+            ):
                 if name not in self.signature.defaults:
                     raise RError(f'a factor would fill "{name}" in part. Put "{name}" after "..."')
                 values[name] = _as_typed_in_r(self.signature.defaults[name])
         packed = {
-            key: self._pack(self._session, one)
-            for key, one in values.items()
-            if isinstance(one, RValue)
+            key: self._pack(self._session, value)
+            for key, value in values.items()
+            if isinstance(value, RValue)
         }
-        values = {key: one for key, one in values.items() if key not in packed}
+        values = {key: value for key, value in values.items() if key not in packed}
         details = {
             "name": self._name,
             "arguments": values,
@@ -243,7 +249,7 @@ class Function(Foreign):
             "setups": list(setups),
         }
         request = _request("call", bits, details)
-        kept |= {name: one.key for name, one in setups.items()}
+        kept |= {name: setup.key for name, setup in setups.items()}
         return request
 
 

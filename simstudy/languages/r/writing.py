@@ -48,8 +48,8 @@ def _item(value: Any) -> bytes:
     if isinstance(value, list | tuple):
         if hasattr(value, "_asdict"):
             return _item(value._asdict())
-        kinds = {isinstance(one, str) for one in value if one is not None}
-        if len(kinds) == 1 and all(isinstance(one, _SCALARS) for one in value):
+        kinds = {isinstance(item, str) for item in value if item is not None}
+        if len(kinds) == 1 and all(isinstance(item, _SCALARS) for item in value):
             return _array(np.array(value), {})
         return _list(value, {})
     if hasattr(value, "columns"):
@@ -122,15 +122,15 @@ def _array(array: Any, attributes: dict[str, bytes]) -> bytes:
     array = array.ravel("F")
     if array.dtype.kind in "OUT":
         items = array.tolist()
-        present = [one for one in items if one is not None]
-        if present and all(isinstance(one, str) for one in present):
+        present = [item for item in items if item is not None]
+        if present and all(isinstance(item, str) for item in present):
             return _strings(items, attributes)
-        if not all(isinstance(one, numbers.Real | np.bool_) for one in present):
+        if not all(isinstance(item, numbers.Real | np.bool_) for item in present):
             return _list(items, attributes)
-        filled = np.array([False if one is None else one for one in items])
+        filled = np.array([False if item is None else item for item in items])
         array = np.ma.masked_array(
             filled.astype(float) if filled.dtype.hasobject else filled,
-            [one is None for one in items],
+            [item is None for item in items],
         )
     if array.dtype.kind == "M":
         attributes |= {"class": _strings(["POSIXct", "POSIXt"]), "tzone": _strings(["UTC"])}
