@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import simstudy
+from simstudy.report import build
 from simstudy.report.content import Column, Table
 from simstudy.report.formats import latex
 from tests.support.figures import words_in
@@ -85,6 +86,13 @@ def test_nested_labels_are_for_their_own_group_only(study, results):
     words = words_in(results.plot(**MEAN, plot=plot, labels=labels))
     assert {"Effect\xa0=\xa0None", "Average", "Up", "Level of x"} <= {*words}
     assert "Effect: None, 1" in (study.out / "report.md").read_text("utf-8")
+
+
+def test_one_method_against_another_has_their_labels_on_the_axes(results, monkeypatch):
+    real = build.figures_of
+    monkeypatch.setattr(build, "figures_of", lambda display: reversed(list(real(display))))
+    figure = results.plot(**MSE, labels={"method": {"mean": "Plain", "raised": "Up"}})
+    assert (figure.axes[0].get_xlabel(), figure.axes[0].get_ylabel()) == ("Plain", "Up")
 
 
 def test_labels_under_an_unknown_group_are_refused(lab):

@@ -126,8 +126,8 @@ class AgainstBaseline(OfReplicates):
 
     def scales(self, block: Block) -> tuple[Scale, Scale]:
         word, methods = self.subject.word, self.subject.methods
-        y_label = word(methods[0]) if len(methods) == 1 else block.label
-        return Scale(word(self.baseline)), Scale(y_label)
+        y_label = word(methods[0], METHOD) if len(methods) == 1 else block.label
+        return Scale(word(self.baseline, METHOD)), Scale(y_label)
 
     def caption(self) -> str:
         labels = self.subject.display.labels
