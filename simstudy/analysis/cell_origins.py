@@ -1,4 +1,9 @@
-"""This module finds the stored columns behind an entry's cells, from the outputs' names alone."""
+"""This module finds the stored columns behind an entry's cells, from the outputs' names alone.
+
+Suppose that OLS returns the vector `b` where n = 50, stored as the columns `b[x]` and `b[z]`. An
+entry for `b` then has two cells there, with the estimands x and z. The origin of the first is that
+stored cell, with `b[x]` as its `b`. Several outputs become a factor in the same way.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -98,6 +103,7 @@ def _lay_out_one(
     all_estimands = _distinct(ever_given.values())
     conditions: list[Condition] = []
     for number, cells in sorted(by_condition.items()):
+        # A cell's order of estimands is empty if they vary between its replicates.
         orders = {label: of_cell[name] for label, of_cell in cells.items() if name in of_cell}
         given = {label: list(order or ever_given[label]) for label, order in orders.items()}
         shared = next(iter(orders.values())) if len(set(orders.values())) == 1 else None
@@ -110,7 +116,8 @@ def _lay_out_one(
         members = {label: set(estimands) for label, estimands in given.items()}
         for estimand in _distinct(given.values()) or all_estimands:
             for label in cells:
-                if label not in given or estimand in members[label]:
+                gave_none = label not in given  # as if it always failed here, so it keeps its cells
+                if gave_none or estimand in members[label]:
                     origins[len(conditions), label] = _origin(
                         entry, (number, label), found.get(label, {}), estimand
                     )

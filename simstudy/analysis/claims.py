@@ -1,4 +1,7 @@
-"""This module tests a study's claims against its estimates."""
+"""This module tests a study's claims against its estimates.
+
+"The RMSE of Firth is below that of ML" is one inequality in each condition, which `beats` tests.
+"""
 
 import math
 from collections.abc import Iterator
@@ -170,7 +173,7 @@ def _tested(
     outcome = beats(entry, view, measured, rival, aim, level)
     if not level and outcome.obstacle is not Obstacle.NO_VALUE:
         outcome = outcome._replace(wins=False, obstacle=Obstacle.STOPPED_EARLY, culprit=measured)
-    elif outcome.test.z < 0:
+    elif outcome.test.z < 0:  # it leans the other way. Holm's first step is at level / tests
         against = beats(entry, view, measured, rival, opposite, level / tests)
         if against.wins:
             return Inequality(measured, other, outcome._replace(obstacle=None), True, level)

@@ -1,4 +1,8 @@
-"""Match an entry's outputs and true values with the estimands of a vector output."""
+"""Match an entry's outputs and true values with the estimands of a vector output.
+
+With `estimate: b`, `se: s` and `truth: [0, 1]`, the estimand x of `b` gets the columns `b[x]` and
+`s[x]`, and the constant 0 if it comes first. Each of those is a `Source`.
+"""
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -108,7 +112,7 @@ def _source(
     values = [constant] if elements is None else elements.values()
     if constant is not None and not all(map(is_number, values)):
         raise Mismatch(key, f"{subject} is not a number or a vector of numbers")
-    if elements is None:
+    if elements is None:  # one number or column serves every estimand
         keys: list[str | None] = [*estimands] if estimands else [None]
         return [(name, given if constant is None else constant) for name in keys]
     if estimands is None:

@@ -50,7 +50,7 @@ class _Record(NamedTuple):
     """This is what is remembered of a cell, so that its rows need not be read again."""
 
     counts: Counts
-    used: int  # a hash of the numbers of the replicates that are used
+    used_hash: int  # of the numbers of the replicates that are used
     gaps: dict[str, int]
     digest: bytes
 
@@ -113,7 +113,7 @@ class Cells(LazyCells):
             return False
         first: dict[int, int] = {}
         for number, label in self:
-            used = self._record((number, label)).used
+            used = self._record((number, label)).used_hash
             if first.setdefault(number, used) != used:
                 return True
         return False
@@ -121,7 +121,7 @@ class Cells(LazyCells):
     def are_alike(self, keys: list[Key]) -> bool:
         """Whether these cells are known to have every value for the very same replicates."""
         has_gaps = any(self._record(key).gaps for key in keys)
-        return not has_gaps and len({self._record(key).used for key in keys}) == 1
+        return not has_gaps and len({self._record(key).used_hash for key in keys}) == 1
 
     def given(self, key: Key) -> list[str]:
         """Name a cell's columns, less the outputs that its method never gives."""

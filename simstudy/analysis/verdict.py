@@ -12,7 +12,7 @@ from simstudy.config.entries import Expected, ExpectedValue
 from simstudy.config.printed import Printed, usual_decimals
 from simstudy.core.design import fits
 from simstudy.core.errors import counted
-from simstudy.stats.agreement import ALPHA, FEWEST, Claim, Comparison, compare, holm_rejects
+from simstudy.stats.agreement import ALPHA, FEWEST, Comparison, Stated, compare, holm_rejects
 from simstudy.stats.measures import MEASURES, not_a_share
 
 AGREES, DISAGREES, INCONCLUSIVE = "agrees", "disagrees", "inconclusive"
@@ -132,12 +132,12 @@ def _tests(estimates: Estimates[Estimator], planned: int, partial: bool) -> Iter
                 continue
             number, found, doubt = value.measures[name], None, None
             if measured.unrounded:  # 64 says that the solution is between 63 and 64
-                claim = Claim(number.value - 0.5, expected.replicates, 0.5)
-                found = compare(measured.unrounded, claim)
+                stated = Stated(number.value - 0.5, expected.replicates, 0.5)
+                found = compare(measured.unrounded, stated)
             elif measure.has_mcse:
                 rounding = number.rounding(usual) if expected.replicates else 0
-                claim = Claim(number.value, expected.replicates, rounding)
-                found = compare(measured.estimate, claim, is_spread=measure.is_spread)
+                stated = Stated(number.value, expected.replicates, rounding)
+                found = compare(measured.estimate, stated, is_spread=measure.is_spread)
             if found:
                 doubt = _why_inconclusive(
                     measured, found.z, expected.replicates or 0, planned, partial

@@ -89,14 +89,14 @@ def view_of(entry: Entry, simulation: Simulation) -> View:
     if simulation.data_of:
         data_of = [simulation.data_of[stored_as.get(new, 0)] for new in numbers.values()]
     return View(
-        factors,
-        [conditions[number] for number in kept],
-        simulation.methods,
-        {label: [entry.output] for _, label in origins},
-        Cells(entry, simulation, origins, absent),
-        {},
-        shown,
-        simulation,
+        factors=factors,
+        conditions=[conditions[number] for number in kept],
+        methods=simulation.methods,
+        outputs={label: [entry.output] for _, label in origins},
+        cells=Cells(entry, simulation, origins, absent),
+        vectors={},
+        shown=shown,
+        study=simulation,
         when=simulation.when,
         values=simulation.values,
         data_of=data_of,

@@ -1,4 +1,8 @@
-"""Compute the constructive network's exact error, E ρ² = B² + V/n, for targets f = Π φ(x_j)."""
+"""Compute the constructive network's exact error, E ρ² = B² + V/n, for targets f = Π φ(x_j).
+
+f_n is a mean of n independent terms whose expectation is f_Ω. So its mean squared distance from f,
+over the inner cube K, is a squared bias and a variance. `docs/papers/rbf.md` has the notation.
+"""
 
 from dataclasses import dataclass, replace
 from functools import lru_cache

@@ -14,7 +14,7 @@ from simstudy.networks.compiled import allocating_helper, entry_point, helper
 from simstudy.networks.elementary import EXPONENT_LIMIT, exp
 from simstudy.networks.lanes import WIDTH, load, repeated, store, total
 
-_BLOCK = 2 * WIDTH
+_BLOCK = 2 * WIDTH  # points at a time, in two halves that are called `early` and `late`
 
 
 class Workspace(NamedTuple):
@@ -63,7 +63,9 @@ def workspace(t: Floats, y: Floats, m: int) -> Workspace:
 def activate(weights: Floats, work: Workspace) -> None:
     """Fill `work.hidden` with ψ(a_j t_k + b_j).
 
-    On an even grid each exp is that of a block's start times that of a step within it.
+    A block is 16 points. On an even grid, exp(−a (start + step) − b) is exp(−a start − b) times
+    exp(−a step), so a neuron needs one exp for each block and 16 more, and not one for each point.
+    A neuron so steep that a step's exp would near the limit is computed point by point.
     """
     t, hidden, exponentials = work.t, work.hidden, work.exponentials
     m, padded = hidden.shape

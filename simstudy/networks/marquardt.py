@@ -56,6 +56,7 @@ def _linearise(weights: Floats, work: Workspace, project: bool, q: Floats, rows:
 @helper
 def damped_step(normal: Floats, damping: float, scale: Floats, lower: Floats, step: Floats) -> bool:
     """Solve (JᵀJ + damping diag(scale)) step = Jᵀr by Cholesky. Jᵀr is `normal`'s last row."""
+    # `lower` gets the factor with its diagonal inverted, and the forward solution as its last row.
     size = step.size
     for j in range(size):
         for i in range(j, size + 1):

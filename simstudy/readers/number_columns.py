@@ -5,14 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from simstudy.core.design import ESTIMAND
 from simstudy.core.errors import InputError, counted, option
 from simstudy.readers.numbers import as_number, matches
 from simstudy.readers.table import InputTable
+from simstudy.stats.estimate import Floats
 
-Floats = NDArray[np.float64]
 _SHARED = ("truth", "df", "converged")  # one can serve all the methods of a wide table
 _MAY_BE_FIXED = ("truth", "df")  # by the design, so they may be given as numbers
 

@@ -11,12 +11,13 @@ from simstudy.core.errors import InputError, option, suggest
 from simstudy.core.rows import Rows
 from simstudy.readers.groups import combined
 from simstudy.readers.labels import Label, read_labels
-from simstudy.readers.number_columns import Floats, read_outputs
+from simstudy.readers.number_columns import read_outputs
 from simstudy.readers.numbers import as_number
 from simstudy.readers.repeats import refuse_repeated_draws, replicate_numbers
 from simstudy.readers.scenarios import refuse_hidden
 from simstudy.readers.selection import Stacked
 from simstudy.readers.table import InputTable, tidy
+from simstudy.stats.estimate import Floats
 from simstudy.store.simulation import Simulation
 
 MAX_CELLS = 20_000
@@ -51,7 +52,8 @@ def simulation_of(table: InputTable, given: Columns) -> tuple[Simulation, dict[s
     """
     if not len(table):
         raise InputError(f"{table.path}: the table has no rows")
-    # `wide` names each column of estimates, of which a wide table has one for each method.
+    # `wide` names each column of estimates, of which a wide table has one for each method. Those
+    # are stacked into one long column, so the other columns are tiled to match.
     wide, outputs, named, used = read_outputs(table, given.outputs)
     factors = _factors(table, given)
     method_columns = [table.find(name, "method") for name in given.method]

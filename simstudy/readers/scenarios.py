@@ -1,4 +1,10 @@
-"""Refuse results in which a factor that nobody named would be pooled."""
+"""Refuse results in which a factor that nobody named would be pooled.
+
+If each method has 1,000 rows, and an unused column `n` splits them into 500 and 500, then `n` is
+surely a factor. A column `converged` that splits them into 970 and 30, in no order, is an outcome.
+A cell is the rows of one method and the named factors' levels, and a group is those of one cell
+that have one level of the column in question.
+"""
 
 import math
 from collections.abc import Collection
@@ -11,7 +17,7 @@ from simstudy.core.errors import InputError, listing, option
 from simstudy.readers.groups import VARIED, Codes, codes_of, combined, holds_row_names, is_varied
 from simstudy.readers.table import InputTable
 
-_MOST_GROUPS = 0.75  # the share of the groups that must be full, for a split to be even
+_LEAST_FULL = 0.75  # the share of the groups that must be full, for a split to be even
 _NEARLY_FULL = 0.8  # of the largest group, since failed replicates may have been dropped
 
 
@@ -32,25 +38,22 @@ def refuse_hidden(
     blocks show nothing if the rows are sorted by one of the `results`, or by its size.
     """
     is_sorted = any(_is_sorted(values, cells) for values in (*results, *np.abs(results)))
+    # A column that only repeats what an ignored one says splits none of these.
     pooled = combined([cells, *(codes_of(table, column) for column in ignored)])
-    # Replicate numbers that start again split evenly too, but into many small groups.
+    # Replicate numbers that start again split evenly too, but into many small groups. So the
+    # message prefers the columns that split a cell of R rows into no more than √R.
     most_groups = math.sqrt(len(table) * (int(cells.max()) + 1))
     splits = []
     for column, name in enumerate(table.titles):
-        is_unnamed = holds_row_names(table, column)
-        if column in used or (not is_unnamed and is_varied(table.columns[column])):
+        levels = None if column in used else _levels_of(table, column)
+        if levels is None or not (split := _split(name, pooled, levels, is_sorted)):
             continue
-        levels = codes_of(table, column)
-        count = levels.max() + 1
-        # Row numbers start again with each batch, and name no scenario.
-        is_numbering = is_unnamed and count**2 > len(table) and table.numeric_share(column)
-        if is_numbering or count >= VARIED * len(table):
-            continue
-        if not (split := _split(name, pooled, levels, is_sorted)):
-            continue
-        # Ignoring the replicates' numbers leaves single rows, among which no design could show.
-        whole = _split(name, cells, levels, is_sorted) if ignored and not split.is_planned else None
-        splits.append(whole if whole and whole.groups <= most_groups else split)
+        if ignored and not split.is_planned:
+            # Ignoring the replicates' numbers leaves single rows, among which no design could show.
+            whole = _split(name, cells, levels, is_sorted)
+            if whole and whole.groups <= most_groups:
+                split = whole
+        splits.append(split)
     splits.sort()
     if not (planned := [split for split in splits if split.is_planned]):
         return
@@ -64,6 +67,18 @@ def refuse_hidden(
     )
 
 
+def _levels_of(table: InputTable, column: int) -> Codes | None:
+    """Code a column's levels, or give None if it has too many to be a factor."""
+    is_unnamed = holds_row_names(table, column)
+    if not is_unnamed and is_varied(table.columns[column]):
+        return None
+    levels = codes_of(table, column)
+    count = levels.max() + 1
+    # Row numbers start again with each batch, and name no scenario.
+    is_numbering = is_unnamed and count**2 > len(table) and table.numeric_share(column)
+    return None if is_numbering or count >= VARIED * len(table) else levels
+
+
 def _is_sorted(values: NDArray[np.float64], cells: Codes) -> bool:
     order = np.argsort(cells, kind="stable")
     steps = np.diff(values[order])[np.diff(cells[order]) == 0]
@@ -73,7 +88,6 @@ def _is_sorted(values: NDArray[np.float64], cells: Codes) -> bool:
 def _split(name: str, cells: Codes, levels: Codes, is_sorted: bool) -> _Split | None:
     """How a column's levels divide the cells, or None if they divide none."""
     span = int(levels.max()) + 1
-    # A group is the rows of one cell that have one level.
     keys = (cells * span + levels)[np.argsort(cells, kind="stable")]
     groups, sizes = np.unique(keys, return_counts=True)
     owner = groups // span  # each group's cell
@@ -85,5 +99,5 @@ def _split(name: str, cells: Codes, levels: Codes, is_sorted: bool) -> _Split | 
     # An outcome that is yes or no is often nearly even, so two groups must be exactly so.
     is_full = (sizes > 1) & (sizes >= largest[owner] * np.where(siblings > 2, _NEARLY_FULL, 1))
     in_blocks = np.count_nonzero(np.diff(keys)) + 1 == groups.size and sizes[is_split].min() > 1
-    is_even = is_full[is_split].mean() > _MOST_GROUPS
+    is_even = is_full[is_split].mean() > _LEAST_FULL
     return _Split(groups.size, name, bool(is_even or (in_blocks and not is_sorted)))

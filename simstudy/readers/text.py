@@ -98,8 +98,9 @@ def _body(path: Path, lines: Iterator[str], layout: Layout, notes: list[str]) ->
             if layout.separator == " " and _ends_in_a_remark(row, width):
                 remarks.append(f'"{row[width]}" in line {line}')
                 row = row[:width]
-            is_alone = width > 1 and not row[-1] and not any(row[1:])
-            if (len(row) != width or is_alone) and any(row) and row[0] not in first_cells:
+            has_one_cell = width > 1 and not row[-1] and not any(row[1:])
+            is_misshapen = len(row) != width or has_one_cell
+            if is_misshapen and any(row) and row[0] not in first_cells:
                 if is_comment(row[0]) and (len(row) != width or _NOTE.match(row[0])):
                     continue
                 is_note = len(row) != width or is_apart or _NOTE.match(row[0])

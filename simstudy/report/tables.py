@@ -40,6 +40,7 @@ def pivoted(display: Display, measures: Sequence[str], show: str = "text") -> Pi
                 records.append((measured, _Part.INTERVAL, limits_cell(display, measured, cell)))
     orders = {name: _order(display, name, measures) for name in (*rows, *columns)}
 
+    # A place has a position for each dimension. A column's place ends with the part that it holds.
     def place(measured: Measured, names: list[str]) -> Place:
         return tuple(orders[name][_level(measured, name)] for name in names)
 

@@ -43,6 +43,7 @@ def adjusted_power(p: Floats, null_p: Floats, alpha: float) -> Adjusted:
     powers = (below + chances * tied) / p.size
     value = float(powers[k])
     test = Adjusted(undefined(), float(null_p[k]), float(chances[k]))
+    # The chance that each null p-value is the (k + 1)th smallest of a bootstrap resample.
     weights = np.diff(betainc(k + 1, size - k, np.arange(size + 1) / size))
     # Rejecting a part of each tied value varies less than rejecting all or none of it.
     steadiness = test.rejections(null_p).var() / (k / size * (1 - k / size))

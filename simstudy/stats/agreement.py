@@ -13,7 +13,7 @@ _FLOAT_ERROR = 1e-12  # relative
 
 
 @dataclass(frozen=True)
-class Claim:
+class Stated:
     """This is a published or exact value with which an estimate is compared.
 
     `replicates` is the number behind it, or None if it is exact.
@@ -36,7 +36,7 @@ class Comparison:
     p: float
 
 
-def compare(measured: Estimate, claim: Claim, *, is_spread: bool = False) -> Comparison:
+def compare(measured: Estimate, stated: Stated, *, is_spread: bool = False) -> Comparison:
     """Test an estimate against an expected value, allowing for the Monte Carlo error of both.
 
     Normal tails would reject a correct small study too often, so a small p is computed again from
@@ -44,16 +44,16 @@ def compare(measured: Estimate, claim: Claim, *, is_spread: bool = False) -> Com
     """
     if math.isnan(measured.value) or (math.isnan(measured.mcse) and not measured.is_share):
         return Comparison(math.nan, math.nan)
-    expected = claim.nearest(measured.value)
+    expected = stated.nearest(measured.value)
     if math.isclose(measured.value, expected, rel_tol=_FLOAT_ERROR) or (
-        not (measured.mcse or claim.replicates) and _has_digits_of(measured.value, expected)
+        not (measured.mcse or stated.replicates) and _has_digits_of(measured.value, expected)
     ):
         return Comparison(0.0, 1.0)
     if isinstance(measured, Quantile):
-        return _compare_ranks(measured, claim)
+        return _compare_ranks(measured, stated)
     if measured.is_share and 0 <= expected <= 1:
-        return _compare_shares(measured, expected, claim.replicates)
-    return _compare_averages(measured, expected, claim.replicates, is_spread)
+        return _compare_shares(measured, expected, stated.replicates)
+    return _compare_averages(measured, expected, stated.replicates, is_spread)
 
 
 def _has_digits_of(constant: float, exact: float) -> bool:
@@ -107,16 +107,16 @@ def _compare_shares(measured: Estimate, expected: float, published: int | None) 
     return Comparison(z, max(p, _binomial_tails(share, replicates, expected)))
 
 
-def _compare_ranks(measured: Quantile, claim: Claim) -> Comparison:
+def _compare_ranks(measured: Quantile, stated: Stated) -> Comparison:
     """Test a quantile by the share of replicates on each side, which suits discrete outputs too."""
-    slack, chance = claim.rounding + _FLOAT_ERROR * abs(claim.value), measured.probability
+    slack, chance = stated.rounding + _FLOAT_ERROR * abs(stated.value), measured.probability
     sample = measured.sample()
-    below = float((sample < claim.value - slack).mean())
-    up_to = float((sample <= claim.value + slack).mean())
+    below = float((sample < stated.value - slack).mean())
+    up_to = float((sample <= stated.value + slack).mean())
     share = min(max(chance, below), up_to)  # ties count on whichever side agrees best
-    z = _z(chance - share, chance * (1 - chance), measured.replicates, claim.replicates)
+    z = _z(chance - share, chance * (1 - chance), measured.replicates, stated.replicates)
     p = _normal_tails(z)
-    if p > ALPHA or claim.replicates:
+    if p > ALPHA or stated.replicates:
         return Comparison(z, p)
     return Comparison(z, max(p, _binomial_tails(share, measured.replicates, chance)))
 
@@ -126,7 +126,7 @@ def _compare_averages(
 ) -> Comparison:
     """Compare by the MCSE, with t tails, and with Chebyshev's bound for very few replicates."""
     replicates, gap = measured.replicates, measured.value - expected
-    least = 0.0
+    least = 0.0  # the variance of a discrete output, even if its rare values were not seen
     if measured.grid:
         least = measured.grid.least_variance(_pooled(measured, expected, published))
     # In units of the gap, so that the square of a huge or tiny MCSE stays in range.

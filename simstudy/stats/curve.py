@@ -5,6 +5,10 @@ scale for a 0/1 output and otherwise on the output's own. The quadratic term is 
 Each level's variance is inflated by an allowance for a cubic term, so that distant levels count for
 less. A roughness, chosen by penalised marginal likelihood, scales both. The MCSE of the root comes
 from the delta method.
+
+So at a distance u from the root, with slope b and roughness r, the prior SDs of the quadratic and
+the cubic term are 0.4 b r u² and 0.12 b r² u³. The constants are our own too, and
+`docs/background/calibration.md` measures the error and the coverage that they give.
 """
 
 import math
@@ -23,6 +27,10 @@ _SQUARE_SD, _CUBIC_SD = 0.4, 0.12  # of those terms, relative to the slope
 _SLOPE_SD = 30  # times the last slope: a weak ridge, to keep the fit's precision invertible
 _ROUGHNESS = 2.0 ** np.arange(10)  # by which distances may be stretched
 _PENALTY = 10.0  # for each step in roughness, as a deviance
+# Where a probit regression is linearised, in probits.
+_NEAR_THE_ROOT = 0.7  # within this of the target, it is at the last fit
+_FARTHEST_PROBIT = 3  # elsewhere it is half way between that fit and the data, and within ± this
+
 # How the root is moved from one fit to the next. Distances are on the search's scale.
 _MOST_FITS = 8
 _LEAST_SLOPE = 0.2  # of the last slope, whose sign is kept
@@ -158,7 +166,7 @@ class Curve:
 
     @cached_property
     def root(self) -> Root:
-        """The root, found by starting from the isotonic fit and refitting around each new guess."""
+        """The root, found by Newton's steps from that of the isotonic fit, with a refit at each."""
         x = self.between.to_scale(self.levels)
         sign, monotone, _ = self._monotone
         # A slight tilt gives a flat stretch a middle to interpolate to.
@@ -235,13 +243,12 @@ class Curve:
         means, variances, counts = self.points
         response, steepness = self._link(means), np.ones(u.size)
         if self.is_share:
-            # One step of a probit regression. It is linearised at the last fit near the root, and
-            # elsewhere half way between that fit and the data, within 3 probits of a half.
-            guess = np.clip((start[0] + start[1] * u + response) / 2 + ndtri(self.target), -3, 3)
-            near = np.abs(start[1] * u) < 0.7
-            guess = np.where(near, start[0] + start[1] * u + ndtri(self.target), guess)
+            # One step of a probit regression, by weighted least squares on a working response.
+            line, target = start[0] + start[1] * u, ndtri(self.target)
+            half_way = np.clip((line + response) / 2 + target, -_FARTHEST_PROBIT, _FARTHEST_PROBIT)
+            guess = np.where(np.abs(start[1] * u) < _NEAR_THE_ROOT, line + target, half_way)
             share, steepness = ndtr(guess), np.exp(-(guess**2) / 2) / math.sqrt(2 * math.pi)
-            response = guess - ndtri(self.target) + (means - share) / steepness
+            response = guess - target + (means - share) / steepness
             variances = share * (1 - share) / counts
         slope, design = abs(start[1]), np.vander(u, 3, increasing=True)
         # From here on, the first axis of each array is the roughness.
@@ -256,7 +263,7 @@ class Curve:
         coefficients = weights @ response
         residuals = response - coefficients @ design.T
         misfit = (residuals**2 / noise).sum(axis=1) + coefficients[:, 2] ** 2 / bend
-        deviance = (
+        deviance = (  # −2 log marginal likelihood, up to a constant
             misfit + np.log(noise).sum(axis=1) + np.log(bend) + np.linalg.slogdet(precision)[1]
         )
         best = int(np.argmin(deviance + _PENALTY * np.arange(_ROUGHNESS.size)))

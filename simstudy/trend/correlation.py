@@ -1,4 +1,9 @@
-"""Tell correlated noise from trend: a fit that took such noise for white would follow it."""
+"""Tell correlated noise from trend: a fit that took such noise for white would follow it.
+
+The networks are first trained under white noise. Their evidence on a grid of autocorrelations then
+gives its posterior mean, and they are trained again under that, up to a cap. The band is widened
+for whatever correlation the cap left out.
+"""
 
 import numpy as np
 from scipy.special import ndtri, softmax, stdtrit

@@ -1,4 +1,11 @@
-"""Estimate the noise from each point's neighbours, and find the outliers."""
+"""Estimate the noise from each point's neighbours, and find the outliers.
+
+A point's residual is its distance from the median of its ten neighbours, so no trend is needed yet.
+It is an outlier if that lies beyond a fence, of 4.5 local SDs. But the long tail of counts or of
+rainfall is part of their mean, so on that side the fence moves far out. `left_behind` later adds
+the points that only a fitted trend shows. The rule and its numbers are our own, and
+`docs/background/calibration.md` measures how they do.
+"""
 
 from typing import NamedTuple
 
@@ -16,6 +23,10 @@ _LONG_SURGE_FENCE = 25.0  # SDs, for a surge on that side
 _RUN_FENCE = 2.5  # local SDs, for the other points of a run
 _MOST_SD = 3.0  # in the weights, as a multiple of the median SD
 _LEAST_SKEW, _CLEAR_SKEW = 0.3, 2.3  # for a long tail: a skewness, and that in standard errors
+_BURST_PERCENTILE = 70  # of the nearby |residuals|, which counts as the SD if it is larger
+_LEAST_FENCE = 1.5  # rounding units, so that a rounded value is no outlier by one unit
+_ONE_SIDED = 1.5  # a point need be only 1/1.5 of a fence beyond the level on each side of it
+_FAR_STEPS, _LONE_STEPS = 2, 3  # usual steps from the trend, for a point of a run and a lone one
 
 
 class Noise(NamedTuple):
@@ -56,15 +67,16 @@ class Noise(NamedTuple):
         # Where there is little noise, a good fit may still miss by as much as a usual step.
         steps = ndimage.median_filter(np.abs(np.diff(y, prepend=y[1])), 2 * _SIDE + 1)
         steps, distance = np.maximum(steps, _resolution(y)), np.abs(y - trend)
-        is_far = distance > np.maximum(_FENCE * sd * self.sds, 2 * steps)
+        is_far = distance > np.maximum(_FENCE * sd * self.sds, _FAR_STEPS * steps)
         marked = outliers.copy()
         if self.short_tails:
             marked[[0, -1]] |= is_far[[0, -1]]
         for side in self.short_tails:
             off = side * standard > _RUN_FENCE * sd
             # A lone point must be further off, since it may belong to a burst of variance.
-            counts = ndimage.binary_opening(off, np.ones(2)) | (distance > 3 * steps)
-            marked |= ndimage.binary_propagation(off & (outliers | (is_far & counts)), mask=off)
+            in_a_run = ndimage.binary_opening(off, np.ones(2))
+            is_clear = outliers | (is_far & (in_a_run | (distance > _LONE_STEPS * steps)))
+            marked |= ndimage.binary_propagation(off & is_clear, mask=off)  # with their whole runs
         for surges in self.surges:
             marked |= surges.left_behind(y - trend)
         return marked
@@ -81,30 +93,31 @@ def read_noise(y: Floats) -> Noise:
     # Rounding hides the noise in a stretch of tied values. It adds unit²/2 to a bend's variance.
     unit = _resolution(y)
     sds = spread(np.hypot(bends, unit / np.sqrt(2)))
-    standard = residual / sds
+    standard, sizes = residual / sds, np.abs(residual)
     sd = robust_sd(standard)
 
+    # Surges are found here too, since a long tail changes which of them count.
     least_sd = max(unit / 2, robust_sd(residual) / 1.5)
     falls, rises = (find_surges(y, side, least_sd) for side in (-1, 1))
     heights = falls.heights + rises.heights
-    # These points are within reach of the tallest surge, if there is any.
-    at_tallest = heights.any() & (np.abs(np.arange(y.size) - heights.argmax()) <= _SIDE)
+    near_tallest = heights.any() & (np.abs(np.arange(y.size) - heights.argmax()) <= _SIDE)
     # A run is rarer than a lone point, so one that dwarfs all else is no part of any tail.
-    dwarfing = 2 * np.abs(residual[~at_tallest]).max(initial=0)
+    dwarfing = 2 * sizes[~near_tallest].max(initial=0)
     if sd <= 1e-14 * robust_sd(y):
         # Nearly all values are tied, so the rest are the series' events, unless there is but one.
         alone = np.count_nonzero(residual) == 1
-        fence = np.full(y.size, np.abs(residual).max() / 2 if alone else np.inf)
+        fence = np.full(y.size, sizes.max() / 2 if alone else np.inf)
         surges = [falls.above(dwarfing), rises.above(dwarfing)]
-        return Noise(np.abs(residual) > fence, -fence, fence, np.ones(y.size), (), surges)
+        return Noise(sizes > fence, -fence, fence, np.ones(y.size), (), surges)
 
-    # The fences widen in a burst of variance, and are never within a rounding unit.
-    burst = ndimage.percentile_filter(np.abs(residual), 70, size=4 * _SIDE + 1, mode="mirror")
-    low = high = np.maximum(_FENCE * np.maximum(sd * sds, burst), 1.5 * unit)
+    # The fences widen in a burst of variance.
+    burst = ndimage.percentile_filter(sizes, _BURST_PERCENTILE, size=4 * _SIDE + 1, mode="mirror")
+    low = high = np.maximum(_FENCE * np.maximum(sd * sds, burst), _LEAST_FENCE * unit)
+
     # The trend is the mean, to which a long tail belongs. Such a tail skews the other points too.
     # Those beside a wild point are left out, since they may be the rest of a surge.
     near_wild = ndimage.binary_dilation(np.abs(standard) > _FENCE * sd, iterations=2)
-    skew = _skewness(standard[~near_wild & ~at_tallest])
+    skew = _skewness(standard[~near_wild & ~near_tallest])
     short_tails: tuple[int, ...] = (-1, 1)
     if abs(skew) > max(_LEAST_SKEW, _CLEAR_SKEW * np.sqrt(6 / y.size)):
         far = np.maximum(high, _LONG_FENCE * np.quantile(np.sign(skew) * standard, 0.95) * sds)
@@ -118,7 +131,7 @@ def read_noise(y: Floats) -> Noise:
     # A point beside a jump is no outlier, since it agrees with its neighbours on one side.
     before, after = np.median(earlier, axis=1), np.median(later, axis=1)
     beyond = y - np.clip(y, np.minimum(before, after), np.maximum(before, after))
-    return noise._replace(outliers=noise.is_wild(residual) & noise.is_wild(1.5 * beyond))
+    return noise._replace(outliers=noise.is_wild(residual) & noise.is_wild(_ONE_SIDED * beyond))
 
 
 def _neighbours(y: Floats) -> tuple[Floats, Floats]:

@@ -1,4 +1,9 @@
-"""Find which seasons a series has."""
+"""Find which seasons a series has.
+
+Training networks for every choice of season would be too slow, so this is a linear regression on
+each cycle's harmonics and a stand-in for the trend, with AR(1) noise. BIC chooses each cycle's
+number of harmonics, where 0 drops it, and its form: of fixed size, or following time or the level.
+"""
 
 from dataclasses import replace
 from itertools import chain, product
@@ -77,10 +82,10 @@ def find_season(
     if is_given:
         return season
     for index, cycle in enumerate(season.cycles):
-        count = len(season.cycles) - index
+        count = len(season.cycles) - index  # this cycle and the longer ones
         effect = season.longest(count)(times, t) - season.longest(count - 1)(times, t)
         turn = (cycle.turns(times) - cycle.turns(times).min()).astype(int)
-        sizes = np.bincount(turn, effect**2)
+        sizes = np.bincount(turn, effect**2)  # the cycle's sum of squares in each turn
         strongest = np.argsort(sizes)[-_SURGE_TURNS:]
         rest = ~np.isin(turn, strongest)
         if np.unique(turn).size <= FEW_TURNS or sizes[strongest].sum() < _MOSTLY * sizes.sum():
@@ -101,7 +106,7 @@ def _best_season(times: Times, t: Floats, y: Floats, cycles: list[Cycle], is_giv
         [
             cycle,
             replace(cycle, follows="time"),
-            replace(cycle, follows="the level", course=cycle.level(times, t, y)),
+            replace(cycle, follows="the level", course=cycle.running_mean(times, t, y)),
         ]
         for cycle in cycles
     ]
@@ -115,10 +120,10 @@ def _best_season(times: Times, t: Floats, y: Floats, cycles: list[Cycle], is_giv
         for form in forms[i]:
             choices = [[*cycles[:i], replace(form, harmonics=k), *cycles[i + 1 :]] for k in sizes]
             best = fits.best([autocorrelation], [trend], choices)
-            finalists += [*choices[:2], best.cycles]
+            finalists += [*choices[:2], best.cycles]  # the two smallest, and the best
         autocorrelation, trend, cycles = fits.best(fits.autocorrelations, fits.trends, finalists)
     cycles = [cycle for cycle in cycles if cycle.harmonics]
-    season = Season(cycles, [cycle.levels(times) for cycle in cycles], np.empty(0))
+    season = Season(cycles, [cycle.centres(times) for cycle in cycles], np.empty(0))
     return replace(season, coefficients=fits.coefficients(trend, season.design(times, t)))
 
 
@@ -129,7 +134,7 @@ class _Regressions:
         # A cycle's waves, and then its waves times each thing that they may follow.
         blocks = {}
         for form in chain(*forms):
-            design = form.design(times, t, form.levels(times))
+            design = form.design(times, t, form.centres(times))
             blocks[form.name, form.follows] = design[:, -2 * form.harmonics :]
         waves = [block for (_, follows), block in blocks.items() if not follows]
         turns = min(np.ptp(fixed.turns(times)) for fixed, *_ in forms)
@@ -140,7 +145,7 @@ class _Regressions:
         design = np.hstack([self._smooth[:, self.middling.columns], *waves, *growing])
         self._y, residual, self._sqrt_weights = _tamed(design, y)
         firsts = np.cumsum([self._smooth.shape[1], *(block.shape[1] for block in blocks.values())])
-        self._firsts = dict(zip(blocks, firsts, strict=False))
+        self._firsts = dict(zip(blocks, firsts, strict=False))  # each block's first column
         # Slow noise has power at a season's frequency too, and whitening keeps it from passing for
         # one. The residuals understate its correlation.
         least = max(0.0, float(residual[1:] @ residual[:-1] / (residual @ residual + 1e-300)))
@@ -189,6 +194,7 @@ class _Regressions:
 
 
 def _clipped(y: Floats) -> Floats:
+    """Pull in the values that are beyond the middle 90% by over three times its width."""
     low, high = np.quantile(y, [0.05, 0.95])
     return np.clip(y, low - 3 * (high - low), high + 3 * (high - low)) if high > low else y
 

@@ -1,4 +1,4 @@
-"""Model seasons as sums of harmonics."""
+"""Model seasons as sums of harmonics. A turn is one pass through a cycle, such as one year."""
 
 from dataclasses import dataclass, field, replace
 
@@ -40,18 +40,18 @@ class Cycle:
         angles = np.multiply.outer(self.turns(times) % 1, np.arange(1, self.harmonics + 1))
         return np.exp(2j * np.pi * angles).view(np.float64)  # each cosine, then its sine
 
-    def levels(self, times: Times) -> Floats:
+    def centres(self, times: Times) -> Floats:
         """Return the waves' means over the phases that occur, which may be only weekdays."""
         phase = np.round(self.turns(times) % 1 * _PHASES).astype(int) % _PHASES
         return np.average(self.waves(times), axis=0, weights=1 / np.bincount(phase)[phase])
 
-    def design(self, times: Times, t: Floats, levels: Floats) -> Floats:
+    def design(self, times: Times, t: Floats, centres: Floats) -> Floats:
         """Return the centred waves and, if their size changes, those times what it follows."""
-        waves = self.waves(times) - levels
+        waves = self.waves(times) - centres
         size = np.interp(t, *self.course)[:, None]
         return np.hstack([waves, waves * size]) if self.follows else waves
 
-    def level(self, times: Times, t: Floats, y: Floats) -> tuple[Floats, Floats]:
+    def running_mean(self, times: Times, t: Floats, y: Floats) -> tuple[Floats, Floats]:
         """The running mean of `y` over one turn, which the season itself does not move."""
         turns = self.turns(times)
         order = np.argsort(turns, kind="stable")
@@ -73,12 +73,12 @@ class Season:
     """The sum of the `cycles`. Here `t` is always the time scaled to within [−1, 1]."""
 
     cycles: list[Cycle]
-    levels: list[Floats]  # the means of each cycle's waves, which centre them
+    centres: list[Floats]  # the means of each cycle's waves
     coefficients: Floats
 
     def design(self, times: Times, t: Floats) -> Floats:
-        pairs = zip(self.cycles, self.levels, strict=True)
-        columns = [cycle.design(times, t, levels) for cycle, levels in pairs]
+        pairs = zip(self.cycles, self.centres, strict=True)
+        columns = [cycle.design(times, t, centres) for cycle, centres in pairs]
         return np.hstack([np.empty((t.size, 0)), *columns])
 
     def __call__(self, times: Times, t: Floats) -> Floats:
@@ -104,7 +104,7 @@ class Season:
             ]
             design = replace(self, cycles=cycles).design(times, t) * sqrt_weights[:, None]
             season = Season(
-                cycles, self.levels, least_squares(design, sqrt_weights * (y - trend))[0]
+                cycles, self.centres, least_squares(design, sqrt_weights * (y - trend))[0]
             )
             levels = [trend + season.longest(k)(times, t) for k in range(len(cycles))][::-1]
         return season
@@ -116,7 +116,7 @@ class Season:
         skipped = sum(
             (4 if cycle.follows else 2) * cycle.harmonics for cycle in self.cycles[:first]
         )
-        return Season(self.cycles[first:], self.levels[first:], self.coefficients[skipped:])
+        return Season(self.cycles[first:], self.centres[first:], self.coefficients[skipped:])
 
 
 def least_squares(design: Floats, y: Floats) -> tuple[Floats, int]:

@@ -126,7 +126,11 @@ def _refuse_several_series(
 def _choose(
     table: InputTable, time: Sequence[str], value: str | None, ignored: list[int]
 ) -> tuple[list[int], int]:
-    """The time columns and the value column. With no time column, the row number serves."""
+    """Choose the time columns and the value column, where the user has not named them.
+
+    A column of dates is the time. What is still unknown is taken from the numeric columns, if there
+    are just as many as are needed. If there is one too few, the row number serves as the time.
+    """
     times = [table.find(name, "time") for name in time]
     values = [] if value is None else [table.find(value, "value")]
     if len({*times, *values}) < len(times + values):
@@ -154,7 +158,6 @@ def _choose(
     if times and values:
         return times, values[0]
 
-    # What is still unknown must be among the numbers, with none to spare but row names.
     usable = [index for index in numeric if index not in times]
     unknown = [flag for flag, columns in ((_TIME, times), (_VALUE, values)) if not columns]
     needed = len(unknown)

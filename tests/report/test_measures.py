@@ -9,7 +9,7 @@ from scipy import stats
 from simstudy.core.digits import with_errors
 from simstudy.report.content import Value
 from simstudy.stats import estimate
-from simstudy.stats.agreement import Claim, compare, holm_rejects
+from simstudy.stats.agreement import Stated, compare, holm_rejects
 from simstudy.stats.estimator_measures import Sample, wald_limits
 from simstudy.stats.measures import MEASURES, family
 from simstudy.stats.pairs import Pairs
@@ -89,10 +89,10 @@ def test_a_shares_interval_is_wilsons(events):
 
 def test_a_share_of_zero_is_not_judged_by_its_mcse_of_zero():
     none = estimate.proportion(np.zeros(200, bool))
-    assert compare(none, Claim(0.01)).z == pytest.approx(-0.01 / np.sqrt(0.01 * 0.99 / 200))
+    assert compare(none, Stated(0.01)).z == pytest.approx(-0.01 / np.sqrt(0.01 * 0.99 / 200))
     table = [[0, 200], [10, 90]]
     pooled = stats.chi2_contingency(table, correction=False).statistic
-    assert compare(none, Claim(0.1, 100)).z ** 2 == pytest.approx(pooled)
+    assert compare(none, Stated(0.1, 100)).z ** 2 == pytest.approx(pooled)
 
 
 def test_holm_steps_down():
@@ -112,7 +112,7 @@ def test_a_small_correct_study_seldom_disagrees_and_a_wrong_one_does(measure, tr
     rng = np.random.default_rng(0)
     found = [measure(rng) for _ in range(4000)]
     right, wrong = (
-        np.mean([compare(one, Claim(expected), is_spread=is_spread).p <= 0.01 for one in found])
+        np.mean([compare(one, Stated(expected), is_spread=is_spread).p <= 0.01 for one in found])
         for expected in (truth, 0.2 if found[0].is_share else 3)
     )
     assert right < 0.02
@@ -121,7 +121,7 @@ def test_a_small_correct_study_seldom_disagrees_and_a_wrong_one_does(measure, tr
 
 def test_a_constant_is_compared_to_the_digits_of_an_exact_value():
     third = estimate.mean(np.full(20, 1 / 3))
-    assert [compare(third, Claim(value)).z for value in (0.3333, 0.3334, 0.3)] == [
+    assert [compare(third, Stated(value)).z for value in (0.3333, 0.3334, 0.3)] == [
         0,
         -np.inf,
         np.inf,

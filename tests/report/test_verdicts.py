@@ -5,7 +5,7 @@ from scipy.stats import binom
 
 from simstudy.config.entries import ExpectedValue
 from simstudy.config.printed import Printed, usual_decimals
-from simstudy.stats.agreement import Claim, compare
+from simstudy.stats.agreement import Stated, compare
 from simstudy.stats.estimate import Estimate
 from tools.calibration.cases import CASES, TIES, coverage, disagreement
 
@@ -88,4 +88,4 @@ def test_win_rate_limits_cover(tied):
 
 
 def test_a_constant_agrees_with_its_own_first_digits():
-    assert compare(Estimate(9 / 11, 0, 9 / 11, 9 / 11, 50), Claim(0.818)).p == 1
+    assert compare(Estimate(9 / 11, 0, 9 / 11, 9 / 11, 50), Stated(0.818)).p == 1

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from simstudy.stats.agreement import Claim, compare, holm_rejects
+from simstudy.stats.agreement import Stated, compare, holm_rejects
 from simstudy.stats.estimate import estimate, mean, proportion, quantile
 from simstudy.stats.pairs import Pairs, win_rate
 from tests.support.made import NAN, close, events, floats
 
 
 def _compared(measured, *claim, **more):
-    return astuple(compare(measured, Claim(*claim), **more))
+    return astuple(compare(measured, Stated(*claim), **more))
 
 
 def _normal(z):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 from simstudy.stats import estimate, pairs
-from simstudy.stats.agreement import Claim, compare, holm_rejects
+from simstudy.stats.agreement import Stated, compare, holm_rejects
 from simstudy.stats.estimator_measures import empirical_se
 
 REPLICATIONS, R = 1000, 1000
@@ -98,7 +98,7 @@ def disagreement(case, published, replications=REPLICATIONS):
             for truth in case.truths
         ]
         *p, p_wrong = (
-            compare(one, Claim(value, behind, rounding), is_spread=case.is_spread).p
+            compare(one, Stated(value, behind, rounding), is_spread=case.is_spread).p
             for one, value in zip([*found, found[0]], [*right, wrong], strict=True)
         )
         verdicts.append([any(holm_rejects(p)), any(holm_rejects([p_wrong, *p[1:]]))])

@@ -1,4 +1,8 @@
-"""Decide what each column of a published table holds: the rows' labels, their scale, or numbers."""
+"""Decide what each column of a published table holds: the rows' labels, their scale, or numbers.
+
+Under the headings `n,method,bias,cover`, the first two columns label the rows. The others hold
+numbers, and their headings fix the measure.
+"""
 
 from simstudy.core.design import OUTPUT
 from simstudy.core.errors import InputError

@@ -1,4 +1,13 @@
-"""Read a published table's rows of headings, of which there is one for each name in `columns`."""
+"""Read a published table's rows of headings, of which there is one for each name in `columns`.
+
+    ,25,,50,
+    method,bias,cover,bias,cover
+    OLS,0.01,0.94,0.00,0.95
+
+Here the second line is the anchor, since "method" names what labels the rows. The lines next to it
+are headings too, as far as they are neither data nor a title. The third column's headings are "25"
+and "cover", which `levels_in` reads as n = 25 and the measure `cover`.
+"""
 
 import itertools
 from pathlib import Path

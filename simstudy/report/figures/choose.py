@@ -36,6 +36,7 @@ TYPES: dict[str, type[PlotType]] = {
 _MOST_STEPS = 8  # levels of a factor that can be told apart in the key of a nested loop
 _MOST_ALONG_AN_AXIS = 24  # levels of a lone factor, past which they are the rows of a lollipop plot
 _LEAST_POINTS = 3  # in the average curve
+_PANELS_BY_BLOCKS, _PANELS_OF_MORE_BLOCKS = {1: 12, 2: 8}, 4  # the most that a block of curves has
 
 
 def of_type(name: str, subject: Subject) -> PlotType:
@@ -52,7 +53,9 @@ def of_type(name: str, subject: Subject) -> PlotType:
 def plots_of_estimates(subject: Subject) -> Iterator[PlotType]:
     """Yield the plots that suit the design, for an entry that shows estimates.
 
-    The first has the main measures together. A nested loop or the replicates' curves may follow.
+    The first has the main measures together. It is curves if a numeric factor suits the x axis. If
+    not, a large factorial design gets a nested loop, and most others a lollipop plot. A nested loop
+    or the replicates' curves may follow.
     """
     loops = nested.loops_of(subject)
     longest = max(loops, key=lambda name: len(subject.levels[name]), default=METHOD)
@@ -96,9 +99,7 @@ def _curve_factor(subject: Subject, factors: list[str]) -> str | None:
         return subject.count([name for name in others if name != factor])
 
     others = [name for name in (*subject.varying, METHOD) if name != subject.color]
-    room = {1: 12, 2: 8}.get(
-        len(subject.blocks), 4
-    )  # a block has fewer panels if there are several
+    room = _PANELS_BY_BLOCKS.get(len(subject.blocks), _PANELS_OF_MORE_BLOCKS)
     most = min(room, subject.count(others) / _LEAST_POINTS)
     numeric = [name for name in factors if subject.numbers(name) and panels(name) <= most]
     return min(reversed(numeric), key=panels, default=None)

@@ -2,6 +2,10 @@
 
 The layout is in inches, so that text keeps its size in points. matplotlib's own layout engine
 neither wraps text nor drops ticks, and it draws each figure twice.
+
+The texts beside the panels are fitted first, and the panels share the width that is left. The texts
+above and below are fitted to that width. The figure's height is then the sum of its parts, unless
+that exceeds a page or a height was asked for, in which case the panels' height gives way.
 """
 
 import math
@@ -34,6 +38,14 @@ _LEGEND_KEY = 0.6  # the width of a key and the space around it
 _WIDEST_IN_LEGEND = 3.5  # a key with its label
 _ROW_GAP = 0.07  # above each row of panels
 _TITLE_SIZE = 1.15  # of the figure's title, relative to other text
+
+# A panel's usual height follows the number of rows, but a narrow panel is lower.
+_HEIGHT_BY_ROWS, _HEIGHT_IN_MORE_ROWS = {1: 2.6, 2: 1.7, 3: 1.3}, 1.1
+_ASPECT, _NARROW_HEIGHT = 0.8, 0.95  # its height over its width, and the least that this leads to
+_ROUGH_Y_AXIS = 0.6  # the width beside the panels, before any text is fitted
+_TALLEST_FOR_NAMES = 3.0  # to which a panel grows to give each name beside it a line
+_LEAST_LIST, _LEAST_ROW = 0.8, 0.12  # of a panel that is a list of rows, and of a squeezed row
+_SQUEEZED_ROW = 0.6  # of a row's usual height
 
 
 class Slot(NamedTuple):
@@ -142,18 +154,17 @@ class Page:
     def _usual_heights(self) -> tuple[float, float]:
         """Return a panel's height if the entry gives none, and the least that it may have."""
         kind = self._kind
-        # Panels get lower as there are more rows, and as they get narrower.
-        for_rows = {1: 2.6, 2: 1.7, 3: 1.3}.get(self._rows, 1.1)
-        rough_width = (self._width - 0.6) / self._columns
-        usual = min(for_rows, max(0.95, 0.8 * rough_width))
+        for_rows = _HEIGHT_BY_ROWS.get(self._rows, _HEIGHT_IN_MORE_ROWS)
+        rough_width = (self._width - _ROUGH_Y_AXIS) / self._columns
+        usual = min(for_rows, max(_NARROW_HEIGHT, _ASPECT * rough_width))
         names = next(iter(self._slots.values())).y.names  # which need a line each
         if not names:
             return usual, _LEAST_HEIGHT
         tallest = max(height_of(fitted(name, self._names_room, SMALL), SMALL) for name in names)
         if not kind.row_height:
-            return max(usual, min(3.0, len(names) * tallest)), _LEAST_HEIGHT
-        least = len(names) * max(0.12, 0.6 * kind.row_height)
-        return max(0.8, len(names) * max(kind.row_height, tallest + _PAD)), least
+            return max(usual, min(_TALLEST_FOR_NAMES, len(names) * tallest)), _LEAST_HEIGHT
+        least = len(names) * max(_LEAST_ROW, _SQUEEZED_ROW * kind.row_height)
+        return max(_LEAST_LIST, len(names) * max(kind.row_height, tallest + _PAD)), least
 
     def _fit_texts(self, height: float) -> float:
         """Fit every text to panels of that height. Return the height of all that is not a panel."""

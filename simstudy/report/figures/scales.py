@@ -1,4 +1,8 @@
-"""Describe what an axis shows, and choose the ticks that it has room for."""
+"""Describe what an axis shows, and choose the ticks that it has room for.
+
+Sets of ticks are tried from the most wanted to the least: a factor's own levels, round numbers on a
+log scale, and then ever fewer even ones. The first set whose labels do not overlap is taken.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
