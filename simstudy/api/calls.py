@@ -135,6 +135,7 @@ def run(
         folder = results_folder(out, code.config.name)
         part = None if shard is None else Part.of(shard)
         options = RunOptions(folder, workers, fresh, keep, retry_failed, part, scheduler or client)
+        had_report = (folder / "report.html").exists()
         with ThreadPoolExecutor(1) as beside:  # this process mostly waits for its workers
             prepared = beside.submit(prepare_to_report) if report else None
             earlier = Pictures()  # a run whose rows are new removes the report that has them
@@ -151,6 +152,11 @@ def run(
                 undrawn = results._draw_own(code, workers_of_run.first) if report else []
                 if not part:
                     results.write(folder, report=report, csv=csv, docx=docx, listener=listener)
+    if had_report and not (folder / "report.html").exists():
+        listener.notify(
+            "The report of the earlier rows was removed, with its tables, figures and numbers. "
+            "`simstudy report` writes them for these rows."
+        )
     if broken or undrawn:
         raise RunError(
             *filter(None, [broken]), *(f"the rows are stored, but {reason}" for reason in undrawn)

@@ -230,7 +230,7 @@ class Results:
             self._pictures.read(out)
             # Each entry is estimated and then shown, and the closing sections come last.
             steps = 2 * len(entries_for(self._entries, self._simulation, KINDS)) + 1
-            with self._meter.heard_by(listener, steps, "steps of the report"):
+            with self._meter.heard_by(listener, steps, "parts of the report made"):
                 files.publish(out, self.report_files(docx), listener.notify)
             listener.reported(self._report)
             also = ", and report.docx" if docx else ""

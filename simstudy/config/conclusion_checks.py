@@ -8,7 +8,7 @@ from simstudy.config.entries import Entry
 from simstudy.config.keys import unknown
 from simstudy.config.levels import choice_problems
 from simstudy.core.design import ESTIMAND, Design, is_of_family, level_text
-from simstudy.stats.measures import MEASURES, not_a_share
+from simstudy.stats.measures import MEASURES, RATIO, not_a_share
 
 
 def conclusion_problems(entry: Entry, design: Design) -> Iterator[Problem]:
@@ -125,9 +125,22 @@ def _claim_problems(claim: Claim, entry: Entry, design: Design) -> Iterator[Prob
         yield Problem((), "the lower bound must be less than the upper one")
     for side, bound in bounds:
         if isinstance(bound, str):
-            yield from unknown("method", bound, design.methods, side)
+            yield from _rival_problems(bound, side, claim, design)
         elif measure.is_share and not 0 <= bound <= 1:
             yield Problem((), not_a_share(f'"{claim.measure}"', level_text(bound)))
+
+
+def _rival_problems(rival: str, side: str, claim: Claim, design: Design) -> Iterator[Problem]:
+    """A claim's rival must be a method. Two levels of a factor are compared by their ratio."""
+    for factor in design.factors:
+        if rival not in design.methods and rival in map(level_text, design.levels(factor)):
+            cure = (
+                f"To compare with it, give the entry `relative_to: {{{factor}: {rival}}}`, and "
+                f'claim that "{claim.measure.removesuffix(RATIO)}{RATIO}" is {side} 1'
+            )
+            yield Problem((side,), f'"{rival}" is a level of "{factor}", and no method. {cure}')
+            return
+    yield from unknown("method", rival, design.methods, side)
 
 
 def covers_a_cell(claim: Claim, entry: Entry, design: Design) -> bool:

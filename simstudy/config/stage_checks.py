@@ -9,7 +9,7 @@ from simstudy.config.keys import unknown
 from simstudy.config.steps import Role
 from simstudy.config.study import Study
 from simstudy.core.design import level_text
-from simstudy.core.errors import suggest
+from simstudy.core.errors import listing
 
 _SUPPLIED = ("rng", "data", "result", "replicate", "replicates")
 
@@ -54,8 +54,10 @@ def taking_problems(
         needs.setdefault(role.name, set()).update(names)
     for name in study.stages:
         if not any(name in names for names in needs.values()):
-            cure = suggest(name, free) if free else " Make it a parameter of a method"
-            yield Problem(("stages", name), f'no step takes the stage "{name}".{cure}')
+            cure = "Make it a parameter of a method"
+            if free:
+                cure += f", or name it as one that nothing fills: {listing(sorted(set(free)))}"
+            yield Problem(("stages", name), f'no step takes the stage "{name}". {cure}')
     try:
         TopologicalSorter(needs).prepare()
     except CycleError as error:

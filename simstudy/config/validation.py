@@ -157,8 +157,15 @@ def _unknown_in_steps(given: Any, model: type[Step], place: Place) -> Iterator[P
     """Report the unknown keys of one step, or of each in a set of named ones."""
     if is_one_step(given):
         yield from _unknown_keys(given, model, place)
-    else:
-        for name, step in given.items():
+        return
+    step_keys = {field.alias or name for name, field in model.model_fields.items()}
+    for name, step in list(given.items()):
+        names_a_function = isinstance(step, str) or "use" in _mapping(step)
+        if name in step_keys and not names_a_function:
+            cure = f'Write {{use: ..., {name}: ...}} for each step of "{place[-1]}" that needs it'
+            yield Problem((*place, name), f'"{name}" must stand beside a "use". {cure}')
+            del given[name]
+        else:
             yield from _unknown_keys(step, model, (*place, name))
 
 

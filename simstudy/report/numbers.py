@@ -21,7 +21,9 @@ _COMMANDS = r"""% \result{NAME} prints a number of this study.
     \expandafter\gdef\csname simstudy:\detokenize{#1}\endcsname{#2}\fi}%
   \newcommand*{\result}[1]{\textup{\ifcsname simstudy:\detokenize{#1}\endcsname
     \csname simstudy:\detokenize{#1}\endcsname\else
-    \PackageError{simstudy}{There is no result \detokenize{#1}}{See numbers.json.}??\fi}}%
+    \PackageError{simstudy}{There is no result \detokenize{#1}.\MessageBreak
+    numbers.json lists the names. One that covers several cells\MessageBreak
+    has no mcse, lower or upper, so narrow its "at"}{}??\fi}}%
 \fi
 """
 

@@ -352,3 +352,10 @@ def revise(lab, choose, steps):
 @pytest.mark.parametrize("seed", [0, 1])
 def test_any_sequence_of_revisions_gives_a_fresh_runs_rows(lab, no_audit, seed):
     revise(lab, random.Random(seed), 10)
+
+
+def test_a_run_says_when_it_removes_the_report_of_earlier_rows(lab):
+    lab.study(report=[{"kind": "mean", "of": "x", "plot": False}])
+    lab.cli("run", "study.yaml")
+    assert "removed" not in lab.run()
+    assert "The report of the earlier rows was removed" in lab.run("--replicates", 31)

@@ -251,6 +251,20 @@ MISTAKES = {
         {"stages": {"a": {"use": "study.py:mean", "wiht": {}}}},
         'Did you mean "with"',
     ),
+    "arguments beside the alternatives": (
+        {"stages": {"a": {"One": "study.py:mean", "with": {"k": 1}}}},
+        '"with" must stand beside a "use"',
+    ),
+    "a claim against an alternative": (
+        {
+            "stages": {"a": {"One": "study.py:mean", "Two": "study.py:mean"}},
+            "methods": {"M": "study.py:from_a"},
+            "report": [
+                {"kind": "mean", "of": "x", "claims": [{"measure": "mean", "below": "Two"}]}
+            ],
+        },
+        '`relative_to: {a: Two}`, and claim that "mean_ratio" is below 1',
+    ),
     "no alternative": ({"stages": {"a": {}}}, '"a" is empty'),
     "a list": ({"stages": {"a": ["study.py:mean"]}}, '"a" must be a mapping'),
     "an unknown label": (

@@ -132,7 +132,7 @@ def test_only_a_long_report_tells_its_progress(lab, monkeypatch):
     assert list(dict.fromkeys(heard.news)) == [
         *(f"{done} of 120 rows of replicates.csv" for done in (30, 60, 90, 120)),
         "end",
-        *(f"{done} of 3 steps of the report" for done in (1, 2, 3)),
+        *(f"{done} of 3 parts of the report made" for done in (1, 2, 3)),
     ]
     assert heard.news[-1] == "end"
 
