@@ -59,7 +59,7 @@ def replay_row(
         if not (cause := outcome.stop.message.partition(":\n")[0]):  # the traceback is shown apart
             return None
         raise RunError(cause) if outcome.stop.replicate else InputError(cause)
-    row = outcome.rows[0].without_sketch()
+    row = outcome.rows[0].only_outputs()
     if not row.ok[0]:
         raise RunError(f'the method "{wanted.method}" failed: {row.message[0]}')
     columns = completed(row, categories_in(row.outputs)).outputs

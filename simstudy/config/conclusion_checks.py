@@ -1,6 +1,6 @@
 """Check an entry's `best`, `relative_to` and `claims`, before any row is computed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from simstudy.config.claim_keys import Claim
 from simstudy.config.document import Problem, under
@@ -25,7 +25,7 @@ def conclusion_problems(entry: Entry, design: Design) -> Iterator[Problem]:
         yield Problem(
             ("best_among",), '"best_among" lists the rivals for "best", so it needs "best"'
         )
-    yield from under(("best_among",), _method_problems(entry.best_among, design))
+    yield from under(("best_among",), method_problems(entry.best_among, design))
     yield from under(("relative_to",), _reference_problems(entry, design))
     for index, claim in enumerate(entry.claims):
         problems = list(_claim_problems(claim, entry, design))
@@ -88,7 +88,7 @@ def _reference_problems(entry: Entry, design: Design) -> Iterator[Problem]:
         )
 
 
-def _method_problems(names: list[str], design: Design) -> Iterator[Problem]:
+def method_problems(names: Iterable[str], design: Design) -> Iterator[Problem]:
     for name in names:
         if not any(is_of_family(label, name) for label in design.methods):
             yield from unknown("method", name, design.methods)
@@ -97,7 +97,7 @@ def _method_problems(names: list[str], design: Design) -> Iterator[Problem]:
 def selection_problems(claim: Claim, entry: Entry, design: Design) -> Iterator[Problem]:
     """Check the keys that choose some of an entry's cells: `measure`, `method` and `at`."""
     yield from under(("measure",), _unreported(claim.measure, entry))
-    yield from under(("method",), _method_problems(claim.method, design))
+    yield from under(("method",), method_problems(claim.method, design))
     if "method" in claim.at:
         yield Problem(("at", "method"), 'name the method beside "at", and not in it')
     yield from under(("at",), _level_problems(claim.at, entry, design))

@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from simstudy.config.arithmetic import LONGEST, arithmetic_in
-from simstudy.config.conclusion_checks import conclusion_problems
+from simstudy.config.conclusion_checks import conclusion_problems, method_problems
 from simstudy.config.document import Problem, under
 from simstudy.config.entries import Entry, ExpectedValue
 from simstudy.config.keys import as_list, too_large, unknown
 from simstudy.config.levels import choice_problems
 from simstudy.config.plot import NO_FIGURE, WITH_NEEDS
 from simstudy.config.printed import is_power_of_ten
-from simstudy.core.design import ESTIMAND, OUTPUT, Design, describe, fits, is_of_family, level_text
+from simstudy.core.design import ESTIMAND, OUTPUT, Design, describe, fits, level_text
 from simstudy.core.errors import listing, nearest, suggest
 from simstudy.stats.measures import MEASURES, RATIO, not_a_share
 
@@ -107,9 +107,8 @@ def _layout_problems(entry: Entry, design: Design) -> Iterator[Problem]:
         if name in levels or name not in (ESTIMAND, "method")
     }
     yield from choice_problems(chosen, levels, ("where",))
-    for name in map(level_text, as_list(entry.where.get("method", []))):
-        if not any(is_of_family(label, name) for label in design.methods):
-            yield from unknown("method", name, design.methods, "where", "method")
+    methods = map(level_text, as_list(entry.where.get("method", [])))
+    yield from under(("where", "method"), method_problems(methods, design))
     for name in entry.average_over:
         yield from unknown("factor", name, factors, "average_over")
     left = [*(name for name in factors if name not in entry.average_over), "method"]

@@ -100,8 +100,8 @@ class Rows:
         shown = [name for name in self.outputs if not name.startswith(HIDDEN)]
         return replace(self, outputs={name: self.outputs[name] for name in shown})
 
-    def without_sketch(self) -> "Rows":
-        """Leave only the user's outputs."""
+    def only_outputs(self) -> "Rows":
+        """Drop the sketch and the hidden columns, which leaves the user's outputs."""
         outputs = {name: values for name, values in self.outputs.items() if is_output(name)}
         return replace(self, outputs=outputs)
 

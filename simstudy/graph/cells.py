@@ -20,9 +20,14 @@ from simstudy.graph.code import StudyCode
 from simstudy.graph.fingerprints import Fingerprints
 from simstudy.graph.nodes import Node, Nodes, sorted_roles
 from simstudy.store import older
-from simstudy.store.cell_id import CellId
+from simstudy.store.cell_id import SETUP_VALUE, CellId
 
 SCORES_FILES = "what the score's files do on import"  # its name in a `Code`
+
+
+def setup_part(role: Role) -> str:
+    """Name the part of a `Code` that has the digest of a set-up's value."""
+    return f"{SETUP_VALUE} {role.family}".strip()
 
 
 def spelling_part(role: Role) -> str:
@@ -182,7 +187,7 @@ class Graph:
         return Cell(0, condition, 1, str(role), cell_id, end.call, called, holds_values=True)
 
     def can_store(self, role: Role) -> bool:
-        """Say whether later steps can do without the call of a step, and of those before it."""
+        """Say whether a stored value can replace the calls of a step and of those before it."""
         for roles in map(self.roles_of, self.study.methods):
             if role not in roles:
                 continue
@@ -277,7 +282,7 @@ class Graph:
         for role, node in nodes.items():
             if role.kind == "setup" and role != but:  # whose own value is yet to be found
                 digest = self.setups[node.call].digest
-                code = self.fingerprints.with_setup(code, role.family, digest)
+                code = self.fingerprints.with_part(code, setup_part(role), digest)
             if node.spelling:
                 spelling = f"{role.name} {node.spelling}"
                 code = self.fingerprints.with_part(code, spelling_part(role), spelling)

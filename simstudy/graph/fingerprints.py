@@ -1,4 +1,15 @@
-"""Digest the code, declared inputs and library versions behind a method's rows."""
+"""Digest the code, declared inputs and library versions behind a method's rows.
+
+A `Code` lists all of that by name. For a method whose function calls `clip`, it has among others:
+
+    "numpy"                  its version
+    "method | its function"  a digest of the function, as each step has
+    "method | clip"          a digest of the helper
+    "method | all of it"     a digest of all the step's parts, which shows if the step was edited
+
+The fingerprint is the digest of the whole `Code`, and rows are reused only under the same one. The
+`Code` is stored with them, so that a later run can say that `clip` changed.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -11,14 +22,16 @@ from simstudy.graph.code import MAY_FOLLOW, StudyCode
 from simstudy.inputs.names import in_words, input_digest
 from simstudy.languages import libraries
 from simstudy.languages.sources import ORDER
-from simstudy.store.cell_id import SETUP_VALUE, Code, Inputs
+from simstudy.store.cell_id import Code, Inputs
 
 # Raise the number when the rule comes to see more, so that rows stored before are not trusted.
 RULE = {"simstudy's rule": "5"}
 _SHARED = "what the steps share"
 # The parts of one step, other than its definitions. No definition can have such a name.
-_FUNCTION, _PLACE, _ON_IMPORT = "its function", "its place", "its files"
-_WHOLE, _SPARES = "all of it", "may spare"
+_FUNCTION, _WHOLE = "its function", "all of it"
+_PLACE = "its place"  # the function's file and name, if the step has no wiring
+_ON_IMPORT = "its files"  # the statements that define no name
+_SPARES = "may spare"  # whether it reaches the other steps only through its value
 _OF_STEP = " | "  # stands between a step and one of its parts
 
 
@@ -37,11 +50,7 @@ def _reaching(role: Role, roles: Iterable[Role]) -> list[Role]:
 
 
 class Fingerprints:
-    """Makes the fingerprints under which a study's rows are stored.
-
-    `codes` has what went into each fingerprint, so that a later run can say what changed. It holds
-    a file's path or a step's own name only where they can take effect.
-    """
+    """Makes the fingerprints under which rows are stored. `codes` has their `Code`s."""
 
     def __init__(self, code: StudyCode, foreign_versions: Mapping[Target, dict[str, str]]) -> None:
         self._code, self._foreign_versions = code, foreign_versions
@@ -77,14 +86,6 @@ class Fingerprints:
         self.codes[fingerprint] = code
         return fingerprint
 
-    def with_setup(self, fingerprint: str, name: str, value_digest: str) -> str:
-        """Extend a fingerprint so that it also depends on a set-up's value."""
-        new = streams.key(fingerprint, value_digest).hex()
-        self.codes.setdefault(
-            new, self.codes[fingerprint] | {f"{SETUP_VALUE} {name}".strip(): value_digest}
-        )
-        return new
-
     def with_part(self, fingerprint: str, name: str, part: str) -> str:
         """Extend a fingerprint by one more part of its `Code`."""
         extended = streams.key(fingerprint, part).hex()
@@ -115,9 +116,7 @@ class Fingerprints:
         return {role for role, key in keys.items() if old.get(key) == new[key] == str(True)}
 
     def changes(self, old: Code, new: Code) -> list[str]:
-        """Name what has changed, by its present name. A change of `RULE` is named alone."""
-        if earlier := [name for name in RULE if old.get(name) != RULE[name]]:
-            return earlier
+        """Name what has changed under the same `RULE`, by its present name."""
         differing = {key for key in old.keys() | new.keys() if old.get(key) != new.get(key)}
         parts = {key: key.rpartition(_OF_STEP)[2] for key in differing}
         vague = {key for key in differing if parts[key] in (_PLACE, ORDER, _SHARED)}

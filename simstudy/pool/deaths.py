@@ -1,4 +1,12 @@
-"""Decide what becomes of a task whose worker has crashed or timed out."""
+"""Decide what becomes of a task whose worker has crashed or timed out.
+
+Say that a method crashes in replicate 17. An earlier call may have done the damage, so this one is
+only the `suspect` of a new task, in which it has a new process to itself. If it crashes there too,
+it is `lost`: workers skip it, and store failed rows in its place. A timeout needs no second trial.
+
+A batched step takes a whole block of replicates, so the block is tried and lost first. That makes
+no failed row, but has the block's replicates go one at a time, which finds the one at fault.
+"""
 
 import signal
 from dataclasses import replace
@@ -24,37 +32,40 @@ class Death(NamedTuple):
 
 
 def work_after(death: Death, task: Task) -> list[Task] | Stop:
-    """List the work that is left, with the most urgent last, or say why the run must stop.
-
-    A crash counts only if it recurs alone, in a new process and on the same stream. The call is
-    then `lost`, and the worker makes rows of it. Blocks that need it are lost first, and go on one
-    replicate at a time, or each death would cost the whole block again.
-    """
+    """List the work that is left, with the most urgent last, or say why the run must stop."""
     assert death.spot
-    call, replicate, is_block = spot = death.spot
+    call, replicate, died_in_block = death.spot
     size = task.block if call.inputs else call.batch
     start = block_start(replicate, size)
-    # These are the blocks of batched steps that need the call, and that are still to be tried.
-    users = (user for user in task.calls if user.batch and user.inputs and call in user.chain)
-    blocks = [Spot(user, start, is_block=True) for user in users if is_block or user is not call]
-    blocks = [block for block in blocks if block not in task.lost and task.needing(block).any()]
-    if is_block or (blocks and call.inputs):
-        spot = Spot(call, start, is_block=True)
-    suspects = []
-    if not (death.timed_out or task.is_alone_at(spot)):
-        needing = task.needing(spot)
-        suspects = [replace(task, wanted=needing, suspect=spot)]
-        task = replace(task, wanted=task.wanted & ~needing, suspect=None)
+    blocks = _blocks_needing(death.spot, start, task)
+    on_trial = death.spot
+    if died_in_block or (blocks and call.inputs):
+        on_trial = Spot(call, start, is_block=True)
+    trials = []
+    is_confirmed = death.timed_out or task.is_alone_at(on_trial)
+    if not is_confirmed:
+        affected = task.needing(on_trial)
+        trials = [replace(task, wanted=affected, suspect=on_trial)]
+        task = replace(task, wanted=task.wanted & ~affected, suspect=None)
     elif call.kind == "data":
         return Stop(f"{call.name} {death.failure(call).message}", replicate)
     else:
-        is_to_blame = not is_block and (death.timed_out or not blocks)
+        # While a whole block shared the process, a crash convicts no one replicate.
+        is_to_blame = not died_in_block and (death.timed_out or not blocks)
         lost = dict.fromkeys([*blocks, death.spot] if is_to_blame else blocks, death.failure(call))
         task = replace(task, lost={**task.lost, **lost}, suspect=None)
     # The replicates up to this death become a task of their own, so that a later death does not
     # cost their work once more.
-    next_replicate = start + size if spot.is_block else replicate + 1
-    return [*reversed(task.cut_at(next_replicate)), *suspects]
+    next_replicate = start + size if on_trial.is_block else replicate + 1
+    return [*reversed(task.cut_at(next_replicate)), *trials]
+
+
+def _blocks_needing(spot: Spot, start: int, task: Task) -> list[Spot]:
+    """List the blocks from `start` that are still to be computed whole, and that need the spot."""
+    batched = [call for call in task.calls if call.batch and call.inputs]
+    users = [call for call in batched if spot.call in call.chain]
+    blocks = [Spot(user, start, True) for user in users if spot.is_block or user is not spot.call]
+    return [block for block in blocks if block not in task.lost and task.needing(block).any()]
 
 
 def cause_of(exit_code: int) -> str:

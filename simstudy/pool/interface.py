@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import Future
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 from simstudy.core.messages import CallInProgress
 from simstudy.core.tasks import Outcome, Task
@@ -25,13 +25,8 @@ class Pool(Protocol):
     def unlike_home(self) -> list[str]:
         """List the files and environment variables that may differ for the pool's workers."""
 
+    def require_alive(self) -> None:
+        """Raise a RunError if a cluster has vanished, which it can do without failing its tasks."""
+
     def calls_in_progress(self) -> list[CallInProgress]: ...
     def close(self) -> None: ...
-
-
-@runtime_checkable
-class Remote(Protocol):
-    """A remote pool must be watched, since it can vanish without failing its tasks."""
-
-    def require_alive(self) -> None:
-        """Raise a RunError if there is no sense in waiting any longer."""

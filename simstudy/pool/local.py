@@ -32,6 +32,9 @@ class LocalPool:
         while not self._early.empty():
             yield self._early.get()
 
+    def require_alive(self) -> None:
+        """A supervisor replaces its own dead worker."""
+
     def unlike_home(self) -> list[str]:
         return []
 

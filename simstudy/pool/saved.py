@@ -3,6 +3,8 @@
 After each task, the worker compares its copy of the study's folder with how it was before, and
 sends what has changed. It cannot tell whether a step added to a file or overwrote it, which matters
 if the file is already at home. So one such task is run at home, to see what it does there.
+The answer holds for the file's family: the names that differ only in numbers, as fit1.csv does
+from fit2.csv.
 """
 
 import os
@@ -79,7 +81,7 @@ class Home:
         self._folder = folder
         self._is_appended: dict[str, bool] = {}  # by family, for those seen to change here
         self._seen: set[str] = set()
-        self._held: dict[str, Change] = {}
+        self._postponed: dict[str, Change] = {}
 
     @property
     def overwritten(self) -> frozenset[str]:
@@ -95,14 +97,14 @@ class Home:
 
     def can_make(self, changes: list[Change]) -> bool:
         """Say whether it is known what each of the changes would have done here."""
-        return all(map(self._is_clear, changes))
+        return all(map(self._has_known_effect, changes))
 
     def make(self, changes: list[Change]) -> None:
         for change in changes:
             is_overwritten = self._is_appended.get(_family(change.name)) is False
             if is_overwritten and change.name in self._seen:
                 # The audit may be using this file here just now, so its last version waits.
-                self._held[change.name] = change
+                self._postponed[change.name] = change
             else:
                 self._write(change)
             self._seen.add(change.name)
@@ -127,13 +129,13 @@ class Home:
         return outcome
 
     def close(self) -> None:
-        while self._held:
-            self._write(self._held.popitem()[1])
+        while self._postponed:
+            self._write(self._postponed.popitem()[1])
 
     def _is_file(self, change: Change) -> bool:
         return stat.S_ISREG(change.mode) and (self._folder / change.name).is_file()
 
-    def _is_clear(self, change: Change) -> bool:
+    def _has_known_effect(self, change: Change) -> bool:
         path = self._folder / change.name
         if not change.mode:  # only the study's own code may remove a file here, or make a link
             return not os.path.lexists(path)
@@ -162,7 +164,6 @@ class Home:
 
 
 def _family(name: str) -> str:
-    """Files whose names differ only in their numbers are taken to be written in the same way."""
     return re.sub(r"\d+", "0", name)
 
 

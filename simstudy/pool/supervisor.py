@@ -26,14 +26,7 @@ from simstudy.core.messages import (
     Printed,
     ScratchUse,
 )
-from simstudy.core.tasks import (
-    RESULT_INPUT,
-    Errand,
-    Outcome,
-    Spot,
-    Stop,
-    Task,
-)
+from simstudy.core.tasks import RESULT_INPUT, Errand, Outcome, Spot, Stop, Task
 from simstudy.pool.deaths import Death, cause_of, work_after
 from simstudy.pool.process import Launcher, Process
 from simstudy.pool.turns import Turn, Turns
@@ -272,35 +265,46 @@ class Supervisor:
         return True
 
     def _reply(self) -> Any:
-        """Wait for the reply to a request, or return a `Death` if the worker dies or times out."""
-        process, slot = self._process, self._slot
-        overdue = None  # the starting time of a call that has outlasted its timeout
+        """Wait for the reply to a request, or return a `Death` if the worker dies or times out.
+
+        Between waits it reads the slot, which says what call is under way and when that started.
+        """
+        process, work, slot = self._process, self._work, self._slot
         assert process
-        work = self._work
         shortest = min(call.timeout for call in work.calls) if work else math.inf
         pause = min(LONGEST_POLL, max(shortest / 10, _SHORTEST_POLL))  # ten looks in a timeout
-        looked = perf_counter()
-        with contextlib.suppress(EOFError, OSError):
+        last_look = perf_counter()
+        with contextlib.suppress(EOFError, OSError):  # either means that the worker is dead
             while not (self._closed or self.abandoned()):
                 if process.connection.poll(pause):
-                    if not self._is_noted(reply := process.connection.recv()):
-                        return reply
+                    message = process.connection.recv()
+                    if not self._is_noted(message):
+                        return message
                 elif process.exit_code() is not None:  # a child of its own holds the connection
                     break
                 self._while_waiting()
                 spot, started, now = self._spot(), slot[STARTED], perf_counter()
-                if slot[SUSPENDED_CALL] != started:
-                    slot[SUSPENDED], slot[SUSPENDED_CALL] = 0, started
-                # Such a gap between two looks means that the job was suspended.
-                if now - looked > 2 * LONGEST_POLL and started < looked + 2 * pause:
-                    slot[SUSPENDED] += now - max(looked, started)
-                looked = now
+                self._note_suspension(started, last_look, now, pause)
+                last_look = now
                 if work and spot and now - started - slot[SUSPENDED] > work.timeout_at(spot):
-                    overdue = started
-                    break
-        exit_code = self._end()
+                    return self._death(overdue_start=started)
+        return self._death()
+
+    def _note_suspension(self, started: float, last_look: float, now: float, pause: float) -> None:
+        """Take a long gap between two looks for a suspension, and excuse the call under way."""
+        slot = self._slot
+        if slot[SUSPENDED_CALL] != started:  # a new call has begun
+            slot[SUSPENDED], slot[SUSPENDED_CALL] = 0, started
+        began_before_gap = started < last_look + 2 * pause
+        if now - last_look > 2 * LONGEST_POLL and began_before_gap:
+            slot[SUSPENDED] += now - max(last_look, started)
+
+    def _death(self, overdue_start: float | None = None) -> Death:
+        """End the worker, and say how it ended. `overdue_start` is of a call that timed out."""
+        cause = cause_of(self._end())
         if self._closed or self.abandoned():
             raise RunError("the run was stopped")
+        started, timed_out = self._slot[STARTED], overdue_start is not None
         # If the overdue call returned just before the kill, the one after it is innocent.
-        spot = self._spot() if overdue in (None, slot[STARTED]) else None
-        return Death(spot, perf_counter() - slot[STARTED], overdue is not None, cause_of(exit_code))
+        spot = None if timed_out and started != overdue_start else self._spot()
+        return Death(spot, perf_counter() - started, timed_out, cause)

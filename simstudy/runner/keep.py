@@ -72,7 +72,7 @@ def rows_to_add(candidate: StoredCell, valid: Index) -> Iterator[Rows]:
     held = np.zeros(cell.replicates + 1, bool)
     for rows in valid.rows(cell.id, cell.replicates):
         held[rows.replicate] = True
-    return filter(len, (rows[~held[rows.replicate]].without_sketch() for rows in candidate.read()))
+    return filter(len, (rows[~held[rows.replicate]].only_outputs() for rows in candidate.read()))
 
 
 def account(finding: Finding) -> str:

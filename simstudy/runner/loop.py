@@ -12,7 +12,7 @@ from simstudy.core.errors import duration
 from simstudy.core.listener import Progress
 from simstudy.core.tasks import Outcome, Task, Timing
 from simstudy.graph.failures import Messenger
-from simstudy.pool.interface import Pool, Remote
+from simstudy.pool.interface import Pool
 from simstudy.runner.schedule import Group, Schedule
 
 # A call is named as slow once it exceeds both these seconds and this multiple of its step's mean.
@@ -53,7 +53,6 @@ def compute(
 
     running: dict[Future[Outcome], tuple[Group, Task]] = {}
     meter = _Meter(schedule, pool, outside)
-    remote = pool if isinstance(pool, Remote) else None
     with deferred_signals() as raise_if_signalled:
         while True:
             while len(running) < pool.capacity and (upcoming := schedule.next()):
@@ -75,8 +74,7 @@ def compute(
                 if long_call := _long_call(schedule, pool):
                     listener.notify(f"Stopping while {long_call}.")
                 raise
-            if remote:
-                remote.require_alive()
+            pool.require_alive()
             between()
             listener.progress(meter.progress())
 

@@ -1,6 +1,5 @@
 """Describe a run well enough for someone else to repeat it."""
 
-import os
 import platform
 import subprocess
 from datetime import UTC, datetime
@@ -11,6 +10,7 @@ from simstudy.core.listener import Listener
 from simstudy.graph.cells import Graph
 from simstudy.graph.code import StudyCode
 from simstudy.inputs.names import input_digest, is_source
+from simstudy.languages.modules import relative_name
 from simstudy.store.files import digest
 from simstudy.store.record import Record
 
@@ -23,7 +23,7 @@ def describe_run(graph: Graph, out: Path, listener: Listener) -> Record:
     return Record(
         name=code.config.name,
         config=study.model_dump(by_alias=True),
-        config_path=_path_from(out, path) if path else None,
+        config_path=relative_name(path.resolve(), out.resolve()) if path else None,
         command=listener.command("run", str(path) if path else None, code.config.overrides),
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         commit=_commit_of(code),
@@ -97,9 +97,3 @@ def _named_files(code: StudyCode) -> dict[str, str | None]:
         for name in sorted(names)
         if (folder / name).is_file() and (folder / name).stat().st_mtime < code.gathered_at
     }
-
-
-def _path_from(out: Path, config: Path) -> str:
-    """Return the config's path relative to `out`, so that a project can be moved whole."""
-    out, config = out.resolve(), config.resolve()
-    return Path(os.path.relpath(config, out) if out.anchor == config.anchor else config).as_posix()

@@ -38,7 +38,7 @@ class InputsRead:
         self._graph, self._folder, self._written = graph, graph.code.config.folder, written
         self._digests: Inputs = dict(graph.fingerprints.declared)
         self._stamps: dict[str, object] = {}
-        self._seen_otherwise: set[str] = set()  # names that have had more than one digest
+        self._changed_names: set[str] = set()  # names that have had more than one digest
         self._surely_read = set(self._digests)
         self._environment = dict(os.environ)  # as the workers got it
         self._variables: set[str] = set()
@@ -78,17 +78,18 @@ class InputsRead:
             self._names[steps].add(name)
 
     def by_steps(self) -> dict[Steps, Inputs]:
-        """The inputs of each set of steps. Raises if one has changed since it was first seen."""
+        """Give the inputs of each set of steps, and raise if one has changed during the run.
+
+        A file that the study writes itself, such as a log, may change: it ceases to be an input.
+        """
         changed = []
         for name in list(self._digests):
-            is_written, is_read = (
-                inputs.split(name).path in self._written,
-                name in self._surely_read,
-            )
+            is_written = inputs.split(name).path in self._written
+            is_read = name in self._surely_read
             if not (self._has_changed(name) or (is_written and not is_read)):
                 continue
             if self._lists_written_files(name):
-                self._seen_otherwise.discard(name)
+                self._changed_names.discard(name)
                 self._digests[name] = inputs.input_digest(self._folder, name)
             elif is_written or not (is_read or self._may_be_data(name)):
                 del self._digests[name]
@@ -128,7 +129,7 @@ class InputsRead:
         if name.startswith(inputs.VARIABLE):  # which cannot change during a run
             self._variables.add(inputs.salted(name, ""))
         elif name not in self._outputs and self._digests.setdefault(name, digest) != digest:
-            self._seen_otherwise.add(name)
+            self._changed_names.add(name)
 
     def _may_be_data(self, name: str) -> bool:
         prefix = inputs.split(name).prefix
@@ -138,7 +139,7 @@ class InputsRead:
         if (stamp := self._stamp(name)) != self._stamps.get(name, "not looked at"):
             self._stamps[name] = stamp
             self._see(name, inputs.input_digest(self._folder, name))
-        return name in self._seen_otherwise
+        return name in self._changed_names
 
     def _stamp(self, name: str) -> object:
         """A file's status, which changes whenever its digest could and is far quicker to get."""

@@ -84,7 +84,7 @@ class Recall:
 
     def _values(self, cell: Cell, task: Task, retries: bool) -> Rows:
         self._inherit_inputs(cell)
-        return self._fit(cell, self._earlier.index, cell.id, task, retries)
+        return self._usable(cell, self._earlier.index, cell.id, task, retries)
 
     def _inherit_inputs_of_values(self, cell: Cell) -> None:
         """Let the rows that are made from stored values depend on what those values read."""
@@ -99,7 +99,7 @@ class Recall:
         found = {}
         for cell in cells:
             if version := self._version_of(cell):
-                rows = self._fit(cell, version.index, version.cell_id, task, retries)
+                rows = self._usable(cell, version.index, version.cell_id, task, retries)
                 if cell.end in current:
                     rows = rows[~np.isin(rows.replicate, current[cell.end].replicate)]
                 if earlier := as_earlier(self._graph, cell, version.code, rows):
@@ -115,7 +115,9 @@ class Recall:
         self._inputs.add_for(cell.roles[-1:] if cell.holds_values else cell.roles, version.inputs)
         return version
 
-    def _fit(self, cell: Cell, index: Index, stored_as: CellId, task: Task, retries: bool) -> Rows:
+    def _usable(
+        self, cell: Cell, index: Index, stored_as: CellId, task: Task, retries: bool
+    ) -> Rows:
         """Read the rows for a task's whole blocks, less those that must be computed again."""
         size, last = task.block or 1, task.first + task.wanted.shape[1] - 1
         first, last = block_start(task.first, size), block_start(last, size) + size - 1

@@ -101,7 +101,7 @@ def audit_values(
     }
 
 
-def values_behind(graph: Graph, reasons: Mapping[str, str]) -> dict[str, str]:
+def doubted_values(graph: Graph, reasons: Mapping[str, str]) -> dict[str, str]:
     """Extend a doubt of methods' rows to the stored values that they may have been made from."""
     return {
         str(role): why

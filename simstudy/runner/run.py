@@ -1,4 +1,9 @@
-"""Run a study: check the stored rows, compute and store the missing ones, and export them all."""
+"""Run a study: check the stored rows, compute and store the missing ones, and export them all.
+
+A study has one round, unless `until` or `solve` asks for more. Each round lays out its cells, plans
+and audits what it can reuse, and computes the rest. If an audit finds rows stale, they are
+condemned, and the rounds start again.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,7 +30,7 @@ from simstudy.runner.plan import Plan
 from simstudy.runner.provenance import describe_run
 from simstudy.runner.reads import InputsRead
 from simstudy.runner.recall import Recall
-from simstudy.runner.reuse import SHARES_A_GLOBAL, StoredSetups, audit_values, values_behind
+from simstudy.runner.reuse import SHARES_A_GLOBAL, StoredSetups, audit_values, doubted_values
 from simstudy.runner.schedule import Schedule
 from simstudy.runner.steering import Course, Outputs, Round
 from simstudy.runner.storing import Storing
@@ -115,7 +120,7 @@ class Run:
         except ComputeAgain as again:
             self._audit.start_again()
             self.store.start_again(again.reasons)
-            if values := values_behind(self._graph, again.reasons):
+            if values := doubted_values(self._graph, again.reasons):
                 self.store.condemn(values)
             self._retried, self._audited = again.mended | self._retried, set(again.mended)
             return False
@@ -229,7 +234,7 @@ class Run:
         stale, mended = self._audit.of_stored(with_rows, failures, seconds, growing)
         self._retried |= mended
         if stale:
-            self.store.condemn(stale | values_behind(graph, stale))
+            self.store.condemn(stale | doubted_values(graph, stale))
         return bool(stale or mended)
 
     def _describe(self, plan: Plan, in_rounds: bool, is_first: bool) -> None:

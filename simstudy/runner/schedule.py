@@ -176,9 +176,9 @@ class Schedule:
 def _sharing_data(left: Mapping[Cell, int], n_workers: int) -> list[list[Cell]]:
     """Group the cells by their data, so that within a replicate no call is made twice.
 
-    `left` counts each one's missing rows. With fewer replicates than workers, some would idle. They
-    then take other conditions, and repeat the calls that those share. So they do with too few
-    blocks, if only the data are shared.
+    `left` counts each cell's missing rows. If there would be fewer tasks than workers, a group is
+    split by condition, and its parts repeat the calls that they share. Stages are slow to repeat,
+    so a study with any is split only if it also has fewer replicates than workers.
     """
     by_data = defaultdict(list)
     for cell in left:

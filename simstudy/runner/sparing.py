@@ -12,7 +12,7 @@ from dataclasses import replace
 from simstudy.config.steps import Role
 from simstudy.core.rows import Rows
 from simstudy.core.tasks import Call, Earlier, Timing
-from simstudy.graph.cells import SCORES_FILES, Cell, Graph, spelling_part
+from simstudy.graph.cells import SCORES_FILES, Cell, Graph, setup_part, spelling_part
 from simstudy.store.cell_id import SETUP_VALUE, Code
 from simstudy.worker.sparing import digest_column
 
@@ -60,12 +60,13 @@ def worth_digesting(calls: Iterable[Call], timings: Mapping[str, Timing]) -> dic
 
 
 def _edited_and_sparing(graph: Graph, cell: Cell, old: Code) -> tuple[set[Role], set[Role]]:
+    """Find the steps edited since `old`, and those that affect others only by their values."""
     fingerprints = graph.fingerprints
     new = fingerprints.codes[cell.id.code]
     beside_the_steps = [key for key in old | new if key.startswith((SETUP_VALUE, SCORES_FILES))]
     if any(old.get(key) != new.get(key) for key in beside_the_steps):
         return set(cell.roles), set()
-    setups = [role for role in graph.study.setups if f"{SETUP_VALUE} {role.family}".strip() in new]
+    setups = [role for role in graph.study.setups if setup_part(role) in new]
     edited = set(cell.roles) - fingerprints.unchanged_steps(old, new, [*setups, *cell.roles])
     edited |= {
         role for role in cell.roles if old.get(spelling_part(role)) != new.get(spelling_part(role))

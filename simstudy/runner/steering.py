@@ -31,14 +31,13 @@ class Course(Protocol):
 
 
 class Outputs(Protocol):
-    """Hears of new rows, and raises if the report could not be made from them."""
+    """Hears of new rows, and raises if the report could not be made from them.
+
+    `workflow/output_check.py` does so, and describes each of these methods.
+    """
 
     def add(self, cell: Cell, rows: Rows) -> None: ...
-
     def silent_methods(self) -> list[str]: ...
-
     def settled(self) -> bool: ...
-
     def require_plausible(self) -> None: ...
-
     def require_all(self) -> None: ...

@@ -1,4 +1,9 @@
-"""Sort the log's rows from earlier runs into those that still hold and those that are stale."""
+"""Sort the log's rows from earlier runs into those that still hold and those that are stale.
+
+Rows are valid if they have the cell's id and the files that they read are unchanged. The cell's
+other rows fall into `Version`s, one for each state of the code and the files. A version explains
+why rows are computed again, and may be spared (`sparing.py`) or kept (`keep.py`).
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -94,12 +99,12 @@ class Stored:
                         self._writers.add(writer)
             if not with_every_version:
                 unseen -= seen
-        self._sort()
+        self._reindex()
 
     def add(self, log_files: Sequence[LogFile]) -> None:
         """Let rows that this run has stored count as an earlier run's."""
         self._added += log_files
-        self._sort()
+        self._reindex()
 
     def condemn(self, reasons: Mapping[str, str]) -> None:
         """Never again use the rows that some methods' current code made, or would spare.
@@ -133,7 +138,7 @@ class Stored:
     def condemn_pieces(self, names: Iterable[str]) -> None:
         self.condemned += list(names)
         self._log.condemned.update(self.condemned)
-        self._sort()
+        self._reindex()
 
     def stale_versions(self, cell: Cell) -> list[Version]:
         """List the cell's stale versions: that of the last finished run, then the latest first."""
@@ -191,7 +196,7 @@ class Stored:
         log_files.sort(key=lambda log_file: log_file.name)
         return map(log.uncondemned, [*log_files, *self._added])
 
-    def _sort(self) -> None:
+    def _reindex(self) -> None:
         log_files = list(self._log_files())
         self.valid = self._log.sound(
             log_file.with_pieces(lambda piece: piece.cell in self._wanted)

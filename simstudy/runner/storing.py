@@ -1,4 +1,8 @@
-"""Append a run's rows to the log as they come, and export them at its end."""
+"""Append a run's rows to the log as they come, and export them at its end.
+
+Rows wait in buffers until a checkpoint, about every second. Before its first rows of a round, the
+run announces itself: it writes its record, view and manifest, so that a killed run can be read.
+"""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -52,15 +56,15 @@ class Storing:
         self._buffers = [Buffer(self._appender, graph.fingerprints.codes) for _ in range(3)]
         self._new, self._spared, self._values = self._buffers
         self._spared_labels: set[str] = set()
-        self._first_rows: list[LogFile] = []  # that this run stored before it started again
+        self._handed_over: list[LogFile] = []  # this run's, which now count as an earlier run's
         self.has_begun = self.has_rows = self._is_announced = False
-        self._saved, self._n_damaged = 0.0, 0
+        self._last_checkpoint, self._n_damaged = 0.0, 0
 
     @property
     def is_due(self) -> bool:
         """Say whether it is time for another checkpoint."""
         is_full = any(buffer.is_full for buffer in self._buffers)
-        return is_full or monotonic() - self._saved > _CHECKPOINT_SECONDS
+        return is_full or monotonic() - self._last_checkpoint > _CHECKPOINT_SECONDS
 
     def new_rows(self) -> Index:
         """Return the rows that this run had stored at its last checkpoint."""
@@ -104,7 +108,7 @@ class Storing:
         self.checkpoint()
         labels, self._spared_labels = self._spared_labels, set()
         if log_files := self._spared.handed_over() + self._values.handed_over():
-            self._first_rows += log_files
+            self._handed_over += log_files
             self.earlier.add(log_files)
         return labels
 
@@ -139,7 +143,7 @@ class Storing:
         """Let this run's rows count as earlier ones, but for those of the methods in `reasons`."""
         self.checkpoint()
         log_files = [log_file for buffer in self._buffers for log_file in buffer.handed_over()]
-        self._first_rows += log_files
+        self._handed_over += log_files
         self.earlier.add(log_files)
         self._condemn_new(reasons.keys())
         self.earlier.doubted |= reasons
@@ -169,7 +173,7 @@ class Storing:
             with files.explained(self._folder.path):
                 for buffer in self._buffers:
                     buffer.checkpoint(inputs)
-        self._saved = monotonic()
+        self._last_checkpoint = monotonic()
 
     def stop(self) -> Tally:
         """Store what there is of a run that cannot finish, and count the rows that it has."""
@@ -296,7 +300,7 @@ class Storing:
         buffered = [log_file for buffer in self._buffers for log_file in buffer.log_files]
         self.earlier.condemn_pieces(
             log_file.name_of(piece)
-            for log_file in (*self._first_rows, *buffered)
+            for log_file in (*self._handed_over, *buffered)
             for piece in log_file.pieces
             if piece.method in labels or piece.method in roles
         )

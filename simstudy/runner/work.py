@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.core.errors import counted, listing
-from simstudy.core.rows import HIDDEN, Rows, concatenate
+from simstudy.core.rows import Rows, concatenate
 from simstudy.graph.cells import Cell, Graph
 from simstudy.runner.plan import Plan
 from simstudy.runner.stored import Version
@@ -25,7 +25,7 @@ class Work:
         self.seconds = 0.0
         self._n_recomputed = self._n_changed = 0
         self._gained: set[str] = set()  # outputs that the stale rows lacked
-        self._numbers: dict[CellId, NDArray[np.bool_]] = {}  # marks the recomputed replicates
+        self._recomputed: dict[CellId, NDArray[np.bool_]] = {}  # marks the recomputed replicates
 
     def follow(self, plan: Plan) -> None:
         self._versions |= {cell.id: version for cell, version in plan.versions.items()}
@@ -34,10 +34,10 @@ class Work:
     def add(self, cell: Cell, rows: Rows) -> None:
         self.computed[cell.id] += len(rows)
         if version := self._versions.get(cell.id):
-            if cell.id not in self._numbers:
+            if cell.id not in self._recomputed:
                 last = max(piece.last for _, piece in version.pieces)
-                self._numbers[cell.id] = np.zeros(last + 1, bool)
-            marks = self._numbers[cell.id]
+                self._recomputed[cell.id] = np.zeros(last + 1, bool)
+            marks = self._recomputed[cell.id]
             marks[rows.replicate[rows.replicate < len(marks)]] = True
 
     def add_spared(self, cell: Cell, rows: Rows) -> None:
@@ -45,10 +45,10 @@ class Work:
 
     def compare(self, now: Index) -> None:
         """Compare the rows that were computed with their stale versions. `now` has all rows."""
-        cells = {cell.id: cell for cell in self._graph.cells if cell.id in self._numbers}
+        cells = {cell.id: cell for cell in self._graph.cells if cell.id in self._recomputed}
         copies = Counter(cell.id for cell in self._graph.cells)
         for cell in map(cells.__getitem__, now.reading(list(cells))):
-            version, was_computed = self._versions[cell.id], self._numbers[cell.id]
+            version, was_computed = self._versions[cell.id], self._recomputed[cell.id]
             for new in filter(len, now.rows(cell.id, min(cell.replicates, len(was_computed) - 1))):
                 first, last = int(new.replicate[0]), int(new.replicate[-1])
                 old = concatenate(list(version.index.rows(version.cell_id, last, first)))
@@ -64,8 +64,7 @@ class Work:
             said.append(f"Spared {counted(n_spared, 'stale row')}, whose inputs are unchanged.")
         if self._n_recomputed:
             n_changed = f"{self._n_changed:,}" if self._n_changed else "none"
-            gained = sorted(name for name in self._gained if not name.startswith(HIDDEN))
-            but = f", apart from gaining {listing(gained)}" if gained else ""
+            but = f", apart from gaining {listing(sorted(self._gained))}" if self._gained else ""
             rows = counted(self._n_recomputed, "recomputed row")
             said.append(f"Of {rows}, {n_changed} changed{but}.")
         return [" ".join(said)] if said else []

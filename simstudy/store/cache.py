@@ -51,7 +51,7 @@ class Index:
 
     def rows(self, cell: CellId, replicates: int, start: int = 1) -> Iterator[Rows]:
         """Yield a cell's stored rows from replicate `start` to `replicates`, in order."""
-        return map(Rows.without_sketch, self.whole_rows(cell, replicates, start))
+        return map(Rows.only_outputs, self.whole_rows(cell, replicates, start))
 
     def rows_with_sketches(self, cell: CellId, replicates: int, start: int = 1) -> Iterator[Rows]:
         """Yield the same as `rows`, with the column that summarises each row's data."""

@@ -1,9 +1,9 @@
 """Read the log: every row that was ever stored for a study, as the union of its writers' folders.
 
-Runs write under `.cache/log/`, and the jobs of an array under `shards/K-of-N/`. No writer changes
-another's files, so a kill loses nothing and jobs need no lock. Only `prune` deletes. Instead, a
-writer's manifest may condemn pieces, which are never used again, or retire whole writers, whose
-rows are used again only with `keep`.
+A writer is a run, under `.cache/log/`, or a job of an array, under `shards/K-of-N/`. Its folder has
+log files, and each of those has pieces: some rows of one cell. No writer changes another's sound
+files, so a kill loses nothing and jobs need no lock. Instead, its manifest may condemn pieces,
+which are never used again, or retire whole writers, whose rows are used again only with `keep`.
 """
 
 from collections.abc import Iterable

@@ -24,7 +24,8 @@ def rows_so_far(log: Log) -> tuple[Record, list[CellId], list[LogFile]] | None:
     latest, view = jobs[-1], jobs[-1].view
     match_setups(log, jobs, view.cells, view.codes, latest.path)
     computed = [log_file for job in jobs for log_file in job.log_files]
-    reused = {  # with one entry for the same pieces, however many jobs use them
+    # The jobs also use rows of earlier runs and jobs. The key lists the same pieces only once.
+    reused = {
         (log_file.path, *map(log_file.name_of, log_file.pieces)): log_file
         for job in jobs
         if job.view.cells == view.cells

@@ -50,7 +50,8 @@ def median_and_total(
 ) -> dict[str, tuple[float, float]]:
     """Find each method's exact median and total seconds, reading `parts` twice.
 
-    The first pass counts rounded times, and the second counts the exact ones near the median.
+    The first pass counts the times rounded to about three digits, which finds the median's bin.
+    The second counts the exact times in that bin alone.
     """
 
     def batches() -> Iterable[tuple[str, Seconds]]:
@@ -58,7 +59,10 @@ def median_and_total(
             for start in range(0, seconds.size, _BATCH):
                 yield method, seconds[start : start + _BATCH]
 
-    rough, near = defaultdict[str, _Counts](_Counts), defaultdict[str, _Counts](_Counts)
+    rough, near = (
+        defaultdict[str, _Counts](_Counts),
+        defaultdict[str, _Counts](_Counts),
+    )
     sizes, totals = defaultdict[str, int](int), defaultdict[str, float](float)
     for method, seconds in batches():
         rough[method].add(_rounded(seconds))

@@ -110,7 +110,7 @@ class Candidate:
         rows = self.rows[np.array([self.places[replicate] for replicate in self.spared], int)]
         self.spared = []
         value = {VALUE: rows.outputs[VALUE]} if VALUE in rows.outputs else {}
-        return replace(rows, outputs=rows.without_sketch().outputs | value)
+        return replace(rows, outputs=rows.only_outputs().outputs | value)
 
     def _differs(self, call: Call, replicate: int) -> bool:
         if not self.is_reached(call, replicate):

@@ -43,7 +43,7 @@ def simulation_of(graph: Graph, rows: Mapping[CellId, Rows]) -> Simulation:
     """Put rows that are held in memory into the form that the analysis reads."""
     categories = categories_in({name: None for part in rows.values() for name in part.outputs})
     cells = {
-        (cell.condition, cell.label): completed(rows[cell.id].without_sketch(), categories)
+        (cell.condition, cell.label): completed(rows[cell.id].only_outputs(), categories)
         for cell in graph.cells
         if cell.id in rows
     }

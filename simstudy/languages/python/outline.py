@@ -1,8 +1,11 @@
-"""Describe a Python step's code apart from where it stands, and find the state that it can reach.
+"""Describe a Python step so that moving or renaming its function keeps its rows.
 
-The counted statements form a graph, in which each name leads to the definition that it stands for.
-Two steps with the same graph do the same, whatever their files and their own names are. The digest
-of that graph is the step's wiring. It is why moving or renaming a function keeps its rows.
+Say that `fit` calls `clip`, which uses `LIMIT`. These statements form the graph fit → clip → LIMIT.
+Its digest, the step's wiring, holds no path and not the name `fit`, so it stays the same if `clip`
+moves to helpers.py. Code that may depend on its place, as by `__file__`, gets no wiring.
+
+The outline also lists the step's state: the mutable globals that it reaches, such as `SEEN = []`.
+Two steps that share one can affect each other, so neither's call may be skipped.
 """
 
 from collections import Counter
@@ -26,16 +29,18 @@ class Outliner:
 
     def outline(self, file: str, name: str, strings: set[str]) -> Outline:
         """Outline the function `name` of a file, whose arguments hold `strings`."""
-        counted, named = self._counted, self._rule.lookup(file, (name,)) or {ANY_NAME}
+        counted = self._counted
+        # The function's definition, and any imports that pass it on from another file.
+        named = self._rule.lookup(file, (name,)) or {ANY_NAME}
         definitions = [statement for statement in named if not self._is_own_import(statement)]
-        on_import, reached = self._reach(self._run_on_import), self._reach(named, strings)
-        import_digest = self._digest_on_import(on_import)
-        others = self._reach(counted.keys() - named, strings)
-        if ANY_NAME in reached | others or len(definitions) != 1:
+        import_digest = self._digest_on_import()
+        reached = self._reach(named, strings)
+        reached_by_rest = self._reach(counted.keys() - named, strings)
+        if ANY_NAME in reached | reached_by_rest or len(definitions) != 1:
             return Outline(on_import=import_digest)
         function = definitions[0]
-        is_named = function in others or function in self._rule.named_by(function)
-        own_digest = function.digest if is_named else effects.nameless_digest(function)
+        name_matters = function in reached_by_rest or function in self._rule.named_by(function)
+        own_digest = function.digest if name_matters else effects.nameless_digest(function)
         wiring, labels = self._wiring(set(counted), {function: own_digest}, strings)
         state = {
             f"{counted[holder]} {holder.digest}": labels.get(holder, holder.digest)
@@ -54,7 +59,9 @@ class Outliner:
             state=None if any(map(self._leaks, counted)) else state,
         )
 
-    def _digest_on_import(self, statements: set[Statement]) -> str:
+    def _digest_on_import(self) -> str:
+        """Digest what the files do as they load: by its wiring, or else with their paths."""
+        statements = self._reach(self._run_on_import)
         if not statements:
             return ""
         if ANY_NAME not in statements:
@@ -67,7 +74,7 @@ class Outliner:
         return streams.key(self._rule.parts(in_order)).hex()
 
     def _reach(self, start: Iterable[Statement], strings: Iterable[str] = ()) -> set[Statement]:
-        """Follow names from some statements. Code that counts whole reaches `ANY_NAME`."""
+        """Find all that some statements use, however indirectly. `eval` reaches `ANY_NAME`."""
         found = set(start)
         while not any(statement.may_use_any_name for statement in found):
             more = set[Statement]().union(*map(self._rule.named_by, found))
@@ -85,48 +92,51 @@ class Outliner:
         return {word for word in words if any(lookup(file, word) for file in self._loaded)}
 
     def _wiring(
-        self, statements: set[Statement], first: dict[Statement, str], strings: set[str]
+        self, statements: set[Statement], root: dict[Statement, str], strings: set[str]
     ) -> tuple[str, dict[Statement, str]]:
-        """Digest the statements' graph and label them, or give "" if their place may matter.
+        """Digest the statements' graph, and give its nodes' labels. "" says that places may matter.
 
-        `first` has the statement to start from, with the digest to use for it.
+        `root` has the step's own function, if it is among them, with the digest to use for it.
         """
-        rule, counted, words = self._rule, self._counted, self._words(statements, strings)
         if not all(map(self._is_movable, statements)):
             return "", {}
         kept = [
             statement
-            for statement in counted
+            for statement in self._counted
             if statement in statements and not self._is_own_import(statement)
         ]
-        # A library's import means the same in any file, but a copy of anything else is another.
-        order = [
-            statement
-            for statement in kept
-            if not (statement.is_import and rule.is_plain(statement))
-        ]
-        order.sort(key=lambda statement: (statement not in first, statement.digest))
-        labels, copies = {}, Counter[str]()
-        for statement in order:
-            digest = first.get(statement, statement.digest)
-            copies[digest] += 1
-            labels[statement] = f"{digest} {copies[digest]}"
+        labels, words = self._labels(kept, root), self._words(statements, strings)
         graph, known = list[object](), set(kept)
-        for statement in order:
+        for statement, label in labels.items():
             links = []
-            for name, found in rule.meanings(statement, words):
+            for name, found in self._rule.meanings(statement, words):
                 targets = {labels.get(meant, meant.digest) for meant in found & known}
                 if len(targets) > 1 or (found and not targets):
                     return "", {}  # the order of running decides what the name stands for
                 links += [(name, target) for target in targets]
-            graph.append([labels[statement], links])
-        # Settings are kept by file, so it matters which of these statements share one.
-        files = list(dict.fromkeys(counted[statement] for statement in self._run_on_import))
+            graph.append([label, links])
+        # Where the order of running matters, it is added. Settings are kept by file, so it also
+        # matters which of the statements that run on import share one.
+        files = list(dict.fromkeys(self._counted[statement] for statement in self._run_on_import))
         for statement in kept:
-            if rule.has_a_place(statement, counted[statement]):
-                place = True if rule.is_plain(statement) else files.index(counted[statement])
+            file = self._counted[statement]
+            if self._rule.has_a_place(statement, file):
+                place = True if self._rule.is_plain(statement) else files.index(file)
                 graph.append([labels.get(statement, statement.digest), place])
         return streams.key(graph).hex(), labels
+
+    def _labels(self, kept: list[Statement], root: dict[Statement, str]) -> dict[Statement, str]:
+        """Label the nodes by digest, root first. Two files' `SEEN = []` are two, and are numbered.
+
+        A library's import means the same in any file, so it needs no label but its digest.
+        """
+        nodes = [node for node in kept if not (node.is_import and self._rule.is_plain(node))]
+        labels, copies = {}, Counter[str]()
+        for node in sorted(nodes, key=lambda node: (node not in root, node.digest)):
+            digest = root.get(node, node.digest)
+            copies[digest] += 1
+            labels[node] = f"{digest} {copies[digest]}"
+        return labels
 
     def _is_movable(self, statement: Statement) -> bool:
         names = effects.movable_unless_own(statement)
@@ -137,13 +147,13 @@ class Outliner:
     def _state(self, reached: set[Statement]) -> set[Statement]:
         """The statements whose values the step may alter, or may see altered."""
         state = set(filter(effects.may_hold_state, reached))
-        for statement in reached:  # a function that is not just called may be given attributes
+        for statement in reached:  # a function can hold state too, as in `fit.calls += 1`
             for name, found in self._rule.meanings(statement, set()):
                 for function in filter(effects.is_a_function, found):
                     has_attribute = len(name) > 1 and name[-1] not in function.binds
                     if has_attribute or name[-1] in statement.hands_on:
                         state.add(function)
-        # What runs on import may have put one of these inside another.
+        # After `MODELS.append(SEEN)` on import, whoever reaches one of the two reaches both.
         tied = [
             {statement, *filter(effects.may_hold_state, self._reach([statement]))}
             for statement in self._run_on_import

@@ -1,9 +1,10 @@
-"""Decide which Python statements a step's rows depend on.
+"""Decide which Python statements count for a step, so that editing one makes its rows stale.
 
-All that the step loads counts, except plain statements (see `statements`) that nothing names.
+A plain statement, such as `def clip` or `LIMIT = 3`, counts only if counted code names it. Any
+other, such as `np.seterr(all="raise")`, counts for every step that loads its file.
 
 A name occurs as a global, as an attribute of one of the user's modules, or as a word in a string,
-as in the formula "clip(y) ~ x". Code that reaches definitions without naming them counts whole.
+as in the formula "clip(y) ~ x". If code can reach a definition unnamed, as by `eval`, all counts.
 """
 
 import re
@@ -60,7 +61,7 @@ class Rule:
         Importing the step runs the files in `start`, and its arguments hold `strings`.
         """
         counted = self.lookup(start[-1], (function,)) or {ANY_NAME}
-        while True:
+        while True:  # what counts may name more, and import more files
             loaded: list[str] = []
             in_order = list(self._run(start, counted, loaded))
             if any(statement.may_use_any_name for statement in counted):
@@ -97,7 +98,7 @@ class Rule:
             if file in loaded:
                 continue
             loaded.append(file)
-            self._bindings(file)
+            self._bindings(file)  # which also fills in `_file_of`
             for statement in self._files.statements(file):
                 if statement.is_import or statement in counted:
                     for imported in statement.imports:

@@ -5,10 +5,11 @@ The annotations of a plain function are a statement of their own, since they sel
 """
 
 import ast
-import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from simstudy.store.files import digest
 
 # With one of these, code can load a file, or reach a definition, without spelling its name.
 _LOADS_BY_NAME = {
@@ -123,7 +124,7 @@ def _does_nothing(node: ast.stmt) -> bool:
 
 
 def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]
+    return digest(text.encode(errors="surrogatepass"))
 
 
 def _imports(node: ast.AST) -> Iterator[Import]:

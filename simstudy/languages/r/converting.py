@@ -121,7 +121,7 @@ def _named(names: list[str], items: Any) -> dict[str, Any]:
 
 def _neither(node: Node) -> Any:
     """Convert an object that is neither an atomic vector nor a list."""
-    return node.content if node.kind == Type.raw else None if node.kind == Type.null else RCode()
+    return node.content if node.kind in (Type.raw, Type.null) else RCode()
 
 
 def _margins(node: Node) -> list[Any]:

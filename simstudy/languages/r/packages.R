@@ -19,7 +19,8 @@ installed_code <- function(package) {
   if (file.exists(paste0(database, ".rdb"))) {
     lazyLoad(database, objects, function(name) name != ".__NAMESPACE__.")
   }
-  seen <- list()
+  seen <- list() # environments, which may contain themselves
+  # Describe an object by nested lists, with no source references or addresses.
   plain <- function(object) {
     if (typeof(object) == "environment") {
       if (identical(topenv(object, NULL), object) || identical(object, emptyenv())) {

@@ -1,4 +1,10 @@
-"""Parse R's binary serialisation, version 2, as "R Internals" describes it."""
+"""Parse R's binary serialisation, version 2, as "R Internals" describes it.
+
+Each object is an integer of flags, whose lowest byte is its `Type`, then its content, then any
+attributes. So `c(a = 1.5)` is: real with attributes, the length 1, 1.5, and a chain with the names.
+Symbols and environments are numbered as they come, and a later mention gives only that number.
+Code and environments mean nothing to Python, and are read only to find where they end.
+"""
 
 import struct
 from bisect import bisect_left
@@ -8,6 +14,8 @@ from typing import Any
 import numpy as np
 
 NA_INTEGER = -(2**31)
+IS_OBJECT, HAS_ATTRIBUTES, HAS_TAG, IN_LATIN1, IN_UTF8 = 1 << 8, 1 << 9, 1 << 10, 1 << 14, 1 << 15
+_TYPE_BITS = 0xFF
 
 
 class Type:
@@ -41,9 +49,10 @@ _DTYPES: dict[int, str] = {
     Type.complex: "c16",
 }
 _LINKED = (2, 3, 5, 6, 17)  # pairs, closures, promises, calls and dots
-_PRIMITIVES, _NAMED_ENVIRONMENTS = (7, 8), (247, 248, 249)
+_PRIMITIVES = (7, 8)  # R's built-in functions
+_NAMED_ENVIRONMENTS = (247, 248, 249)  # persistent names, packages and namespaces
+# Within bytecode, a cell of a chain is bare or has attributes, and may be defined for a repeat.
 _CODE_CELLS, _CODE_WITH_ATTRIBUTES, _CODE_DEFINED, _CODE_REPEATED = (2, 6), (239, 240), 244, 243
-_LATIN1, _UTF8 = 1 << 14, 1 << 15
 _integer = struct.Struct("i").unpack_from
 
 
@@ -81,7 +90,7 @@ def rehomed(data: bytes, name: str) -> bytes | None:
         return None
     reader, encoded = _Reader(data), name.encode()
     reader.item()
-    stand_in = struct.pack("5i", Type.persistent, 0, 1, Type.text | _UTF8, len(encoded)) + encoded
+    stand_in = struct.pack("5i", Type.persistent, 0, 1, Type.text | IN_UTF8, len(encoded)) + encoded
     # Each stand-in takes a number among the references, which moves the later ones up.
     before = [count for _, _, count in reader.globals]
     edits = [(start, end, stand_in) for start, end, _ in reader.globals]
@@ -109,7 +118,8 @@ class _Reader:
 
     def item(self) -> Node:
         flags = self._integer()
-        node = Node(kind := flags & 255, None, {})
+        kind = flags & _TYPE_BITS
+        node = Node(kind, None, {})
         if kind in _DTYPES:
             node.content = np.frombuffer(self._data, _DTYPES[kind], self._integer(), self._at)
             if kind == Type.real:
@@ -125,7 +135,8 @@ class _Reader:
             node.content = self._text(self._integer())
             self._references.append(node)
         elif kind == Type.reference:
-            start, number = self._at - 4, flags >> 8 or self._integer()
+            start = self._at - 4
+            number = flags >> 8 or self._integer()  # which follows, if the flags have no room
             self.mentions.append((start, self._at, number))
             return self._references[number - 1]
         elif kind == Type.global_environment:
@@ -133,8 +144,8 @@ class _Reader:
         elif kind in _LINKED:
             return Node(kind, None, self._linked(flags))
         else:
-            self._pass_over(node)
-        if flags & 512:
+            self._skip(node)
+        if flags & HAS_ATTRIBUTES:
             node.attributes = self.item().attributes
         return node
 
@@ -150,15 +161,15 @@ class _Reader:
     def _text(self, flags: int) -> str | None:
         if (size := self._integer()) < 0:
             return None
-        return self._bytes(size).decode("latin-1" if flags & _LATIN1 else "utf-8", "replace")
+        return self._bytes(size).decode("latin-1" if flags & IN_LATIN1 else "utf-8", "replace")
 
     def _linked(self, flags: int) -> dict[str, Node]:
         """The tagged items of a chain, which is how attributes are kept."""
         tagged = {}
-        while flags & 255 in _LINKED:
-            if flags & 512:
+        while flags & _TYPE_BITS in _LINKED:
+            if flags & HAS_ATTRIBUTES:
                 self.item()
-            tag = self.item().content if flags & 1024 else None
+            tag = self.item().content if flags & HAS_TAG else None
             tagged[str(tag)] = self.item()
             flags = self._integer()
         if flags != Type.null:  # which ends nearly every chain
@@ -166,15 +177,15 @@ class _Reader:
             self.item()
         return tagged
 
-    def _pass_over(self, node: Node) -> None:
+    def _skip(self, node: Node) -> None:
         kind = node.kind
         if kind in (Type.environment, Type.pointer, Type.weak, *_NAMED_ENVIRONMENTS):
             self._references.append(node)
         if kind == Type.environment:
-            self._integer()
-            self._items(4)
+            self._integer()  # whether it is locked
+            self._items(4)  # its parent, its variables as a chain and as a table, its attributes
         elif kind == Type.pointer:
-            self._items(2)
+            self._items(2)  # what it protects, and its tag
         elif kind in _NAMED_ENVIRONMENTS:
             self._integer()
             for _ in range(self._integer()):
@@ -183,28 +194,28 @@ class _Reader:
             self._bytes(self._integer())
         elif kind == Type.bytecode:
             self._integer()
-            self._bytecode()
+            self._skip_bytecode()
 
     def _items(self, count: int) -> None:
         for _ in range(count):
             self.item()
 
-    def _bytecode(self) -> None:
-        self.item()
-        for _ in range(self._integer()):
+    def _skip_bytecode(self) -> None:
+        self.item()  # its instructions
+        for _ in range(self._integer()):  # its constants
             if (kind := self._integer()) == Type.bytecode:
-                self._bytecode()
+                self._skip_bytecode()
             else:
-                self._code(kind)
+                self._skip_constant(kind)
 
-    def _code(self, kind: int) -> None:
+    def _skip_constant(self, kind: int) -> None:
         while kind in (*_CODE_CELLS, *_CODE_WITH_ATTRIBUTES, _CODE_DEFINED):
             if kind == _CODE_DEFINED:
                 self._integer()
                 kind = self._integer()
-            self._items(2 if kind in _CODE_WITH_ATTRIBUTES else 1)
-            self._code(self._integer())
-            kind = self._integer()
+            self._items(2 if kind in _CODE_WITH_ATTRIBUTES else 1)  # any attributes, and the tag
+            self._skip_constant(self._integer())  # the cell's value
+            kind = self._integer()  # of the next cell
         if kind == _CODE_REPEATED:
             self._integer()
         else:

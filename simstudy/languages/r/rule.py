@@ -87,7 +87,7 @@ class Rule:
         strings: set[str],
         sourced: Mapping[Statement, str],
     ) -> Outline:
-        """Outline a step, given the file that each `source` statement loads.
+        """Outline a step as `python/outline.py` does. `sourced` has the file of each `source`.
 
         Each file has a process of its own, so what it does on loading reaches no other file's step.
         """

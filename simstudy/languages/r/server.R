@@ -1,9 +1,11 @@
 # Rscript server.R FOLDER REQUESTS REPLIES PERMITS: serve a worker's calls to the functions of one file.
-# Only base R is used. A message is its length and a serialised list of requests, each of which holds
-# the generator's state, an action and its arguments. Each gets a reply as soon as it is done: its length, whether it
-# is a bare value, a digest of the generator's state, its seconds, and a serialised list.
-# A call that had nothing to report gets the bare value, which spares the worker a layer of parsing.
-# It looks past the global environment, where the user's file may define an `eval` of its own.
+# It has two halves. The first wraps base functions such as `file` and `Sys.getenv`, so that the worker
+# hears what a step reads and writes. The second has the `actions`, and the loop that carries them out.
+#
+# A message is its length and a serialised list of requests, each with a seed, an action and its details.
+# A reply is its length, whether it is bare, a digest of the generator's state, its seconds, and a
+# serialised list. A call with nothing to report sends just its value, "bare", which is quicker to parse.
+# Only base R is used, and not through the global environment, where the user may define an `eval`.
 base::local(envir = base::new.env(parent = base::baseenv()), {
   for (part in c("packages.R", "figure.R")) {
     sys.source(file.path(commandArgs(trailingOnly = TRUE)[1], part), environment())
@@ -49,10 +51,11 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
   unlink(temporary(), recursive = TRUE)
   replace_in_base("tempdir", function(check = TRUE) temporary(TRUE))
 
-  # Nearly all reading goes through these. A package that loads late counts by its metadata.
-  is_loaded <- FALSE
-  sourced <- unused <- temporaries <- character()
+  is_loaded <- FALSE # whether the user's file has been sourced
+  sourced <- temporaries <- character()
+  unused <- character() # files that were emptied, and have not been read since
   noted <- new.env()
+  # Tell the worker of a file or a variable, usually once. The verbs are the events in foreign.py.
   tell <- function(subject, verb) {
     # To find scratch files, the worker must hear each time of one that is emptied and then used.
     needs_permit <- verb %in% c("empties", "removes")
@@ -71,6 +74,7 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
   }
   opening <- function(mode) switch(substr(mode[1], 1, 1), w = "empties", a = "wrote", "read")
   unopened <- function(con) if (inherits(con, c("file", "gzfile")) && !isOpen(con)) summary(con)$description
+  # Pass on the paths that may be data. A package that loads late counts by its metadata.
   note <- function(paths, verb) for (path in if (is.character(paths)) slashed(paths[!is.na(paths)])) {
     if (!nzchar(path) && verb != "sought") tempdir()
     if (path %in% devices) next
@@ -84,6 +88,7 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
     if (!is_loaded && verb == "read" && grepl("[.][rR]$", path)) sourced <<- c(sourced, path)
     tell(path.expand(path), verb)
   }
+  # Make each base function in `names` begin with `listener(paths, verb)`, evaluated in its own frame.
   watch <- function(names, paths, verb, listener = note) for (name in names) {
     watched <- get(name, baseenv())
     body(watched) <- bquote({
@@ -114,7 +119,7 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
   }
   note_variables <- function(names, verb) {
     if (!length(names)) return()
-    depth <- 2
+    depth <- 2 # the caller of the watched function, or else of the `lapply` that called it
     is_an_apply <- function(frame) isBaseNamespace(topenv(frame)) && exists("FUN", frame, inherits = FALSE)
     while (is_an_apply(parent.frame(depth))) depth <- depth + 1
     if (isNamespace(top <- topenv(parent.frame(depth)))) {
@@ -131,12 +136,14 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
   watch("Sys.setenv", quote(names(list(...))), "set", note_variables)
   watch("Sys.unsetenv", quote(x), "set", note_variables)
 
+  # The file and line of each call that has them, as "model.R:12".
   places <- function(calls) {
     spots <- Filter(Negate(is.null), lapply(calls, attr, "srcref"))
     files <- vapply(spots, function(spot) basename(attr(spot, "srcfile")$filename), "")
     paste0(files, ":", vapply(spots, `[`, 0L, 1), recycle0 = TRUE)
   }
 
+  # Run an action, and add any error and its first warning and message to its reply.
   attempt <- function(code) {
     reply <- list()
     remarked <- function(condition) {
@@ -157,13 +164,13 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
     c(outcome, reply)
   }
 
-  # Of all names in a function, and in those of the file that it may call.
+  # All the names in a function, and in those of the user's functions that it may call.
   reached <- function(name) {
     seen <- character()
     while (length(name <- setdiff(name, seen))) {
       seen <- c(seen, name)
       found <- Filter(is.function, mget(name, globalenv(), ifnotfound = list(NULL)))
-      name <- unlist(lapply(found, function(one) all.names(body(one))))
+      name <- unlist(lapply(found, function(definition) all.names(body(definition))))
     }
     seen
   }
@@ -185,8 +192,8 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
     }
   }
 
-  homes <- new.env()
-  calls <- new.env()
+  homes <- new.env() # copies of other files' globals
+  calls <- new.env() # each function's last call, to be used again
   unpack <- function(bytes) unserialize(bytes, refhook = function(file) homes[[file]])
 
   is_literal <- function(code) all(all.names(code) %in% c("c", "-"))
@@ -194,10 +201,10 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
     load = function(path) {
       suppressPackageStartupMessages({
         source(path, encoding = "UTF-8", keep.source = TRUE)
-        for (one in unique(sourced)) try(load_packages(one), silent = TRUE)
+        for (script in unique(sourced)) try(load_packages(script), silent = TRUE)
       })
       loaded <- setdiff(loadedNamespaces(), c("base", "compiler"))
-      versions <- vapply(loaded, function(one) as.character(getNamespaceVersion(one)), "")
+      versions <- vapply(loaded, function(package) as.character(getNamespaceVersion(package)), "")
       own <- sapply(Filter(is_own, loaded), installed_code, simplify = FALSE)
       is_loaded <<- TRUE
       r <- as.character(getRversion())
@@ -243,18 +250,18 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
   set.seed(1, "Mersenne-Twister", "Inversion", "Rejection")
   kinds <- get(".Random.seed", globalenv())[1]
 
-  kept <- list()
+  kept <- list() # the set-up values
   # The whole message is read first, or both ends could wait for room in their pipes.
-  while (length(size <- readBin(requests, "double"))) for (one in unserialize(readBin(requests, "raw", size))) {
+  while (length(size <- readBin(requests, "double"))) for (request in unserialize(readBin(requests, "raw", size))) {
     started <- unclass(Sys.time())
-    one$seed[1] <- kinds
-    assign(".Random.seed", one$seed, globalenv())
-    reply <- attempt(do.call(actions[[one$action]], one$details))
+    request$seed[1] <- kinds
+    assign(".Random.seed", request$seed, globalenv())
+    reply <- attempt(do.call(actions[[request$action]], request$details))
     # A temporary file is no input, but one that a call leaves behind may reach a later step.
     if (length(temporaries) && any(file.exists(temporaries))) send(list(file = "", verb = "left"))
     temporaries <- character()
     state <- get0(".Random.seed", globalenv())
-    drawn <- if (identical(state, one$seed)) NaN else sum(as.double(state))
+    drawn <- if (identical(state, request$seed)) NaN else sum(as.double(state))
     send(reply, drawn, unclass(Sys.time()) - started)
   }
 })

@@ -21,11 +21,12 @@ from simstudy.languages.foreign import EMPTIES, REMOVES, Foreign, Packed, Shared
 from simstudy.languages.r.converting import RValue, as_plain
 from simstudy.languages.r.process import RProcess
 from simstudy.languages.r.r_files import START_UP
-from simstudy.languages.r.reading import parsed, rehomed
+from simstudy.languages.r.reading import NA_INTEGER, parsed, rehomed
 from simstudy.languages.r.statements import descriptions_in
 from simstudy.languages.r.writing import serialised_message, serialised_request
 from simstudy.store.files import digest
 
+_NO_SEED = bytes(48)  # for an action that draws nothing
 _WORDS = 624  # of the Mersenne Twister
 _SIZE, _REPLY = struct.Struct("d"), struct.Struct("4d")
 
@@ -33,13 +34,9 @@ _SIZE, _REPLY = struct.Struct("d"), struct.Struct("4d")
 class RError(Exception):
     """Reports an error in an R step."""
 
-    pass
-
 
 class RWarning(Warning):
     """Reports a warning from an R step."""
-
-    pass
 
 
 class Message(Warning):
@@ -81,9 +78,9 @@ class Sessions:
             return value.serialised
         if value.file not in session.adopted:
             session.adopted.add(value.file)
-            found = self._sessions[value.file].ask("globals", bytes(48))["value"]
+            found = self._sessions[value.file].ask("globals", _NO_SEED)["value"]
             session.ask(
-                "adopt", bytes(48), file=value.file, packed=rehomed(found, value.file) or found
+                "adopt", _NO_SEED, file=value.file, packed=rehomed(found, value.file) or found
             )
         return bytes_there
 
@@ -100,8 +97,7 @@ class Session:
         bits = streams.entropy(streams.key(seed, "import", Path(name).name), 0)
         reply = self.ask("load", bits, path=name)
         if "error" in reply:
-            place = [f"{spot}: " for spot in _places(reply)][-1:]
-            raise InputError("".join([*place, reply["error"].partition("\n")[0]]))
+            raise InputError(": ".join([*_places(reply)[-1:], reply["error"].partition("\n")[0]]))
         # An edit to the user's own package need not raise its version.
         own = {name: f"code {digest(code)[:12]}" for name, code in dict(reply["own"]).items()}
         packages = sorted((dict(reply["packages"]) | own).items())
@@ -146,7 +142,7 @@ class Session:
 def _request(action: str, bits: bytes, details: Mapping[str, Any]) -> bytes:
     # The whole state, since `set.seed` takes 32 bits, which replicates would come to share.
     seed = streams.generator(bits).bit_generator.random_raw(_WORDS // 2 + 1).view(np.int32)
-    seed[seed == -(2**31)] = 0
+    seed[seed == NA_INTEGER] = 0
     seed[1] = _WORDS  # its position; R itself puts the code of its kinds before that
     return serialised_request(seed, action, details)
 
@@ -159,7 +155,7 @@ class Function(Foreign):
     ) -> None:
         self._pack = pack
         self._session, self._name, self.versions = session, name, session.versions
-        found = session.ask("describe", bytes(48), name=name)
+        found = session.ask("describe", _NO_SEED, name=name)
         if "parameters" not in found:
             others = suggest(name, found.get("functions", []))
             raise InputError(f'{session.name} has no function "{name}".{others}')

@@ -1,4 +1,4 @@
-"""Write Python's values in R's own binary serialisation, which R reads as fast as a copy."""
+"""Write Python's values in the format that `reading.py` describes, which R reads quickly."""
 
 import numbers
 import struct
@@ -8,11 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.languages.r.reading import NA_INTEGER, Type
+from simstudy.languages.r.reading import (
+    HAS_ATTRIBUTES,
+    HAS_TAG,
+    IN_UTF8,
+    IS_OBJECT,
+    NA_INTEGER,
+    Type,
+)
 
-_HEADER = b"B\n" + struct.pack("3i", 2, 0x30500, 0x20300)
+_HEADER = b"B\n" + struct.pack("3i", 2, 0x30500, 0x20300)  # version 2, by R 3.5 for R 2.3 on
 _NA_REAL = np.frombuffer(struct.pack("Q", 0x7FF00000000007A2))[0]
-_IS_OBJECT, _HAS_ATTRIBUTES, _HAS_TAG, _IN_UTF8 = 1 << 8, 1 << 9, 1 << 10, 1 << 15
 _NULL = struct.pack("i", Type.null)
 _SCALARS = (numbers.Real, np.bool_, str, type(None))
 _pair = struct.Struct("2i").pack
@@ -30,7 +36,7 @@ def serialised_message(requests: list[bytes]) -> bytes:
 def serialised_request(seed: Any, action: str, details: Mapping[str, Any]) -> bytes:
     """Write one item of a message. `seed` is an array of 32-bit integers."""
     state = _vector(Type.integer, len(seed), seed.tobytes())
-    head, names = _pair(Type.list | _HAS_ATTRIBUTES, 3), _names(("seed", "action", "details"))
+    head, names = _pair(Type.list | HAS_ATTRIBUTES, 3), _names(("seed", "action", "details"))
     return b"".join([head, state, _item(action), _item(details), names])
 
 
@@ -52,12 +58,12 @@ def _item(value: Any) -> bytes:
         if len(kinds) == 1 and all(isinstance(item, _SCALARS) for item in value):
             return _array(np.array(value), {})
         return _list(value, {})
-    if hasattr(value, "columns"):
+    if hasattr(value, "columns"):  # a DataFrame, told so without importing pandas
         return _frame(value)
-    if hasattr(value, "iloc"):
+    if hasattr(value, "iloc"):  # a Series
         names = _labels(value.index)
         return _column(value, {"names": names} if names else {})
-    if hasattr(value, "isna"):
+    if hasattr(value, "isna"):  # a Categorical, or another array of pandas
         return _column(value, {})
     if isinstance(value, np.ndarray | np.generic | numbers.Number | range):
         return _array(np.asanyarray(value), {})
@@ -72,13 +78,13 @@ def _raw(value: bytes) -> bytes:
 
 def _mapping(value: Mapping[Any, Any]) -> bytes:
     content = b"".join(map(_item, value.values()))
-    return _pair(Type.list | _HAS_ATTRIBUTES, len(value)) + content + _names(tuple(map(str, value)))
+    return _pair(Type.list | HAS_ATTRIBUTES, len(value)) + content + _names(tuple(map(str, value)))
 
 
 @lru_cache(maxsize=256)
 def _names(names: tuple[str, ...]) -> bytes:
     """A list's attributes, if it has only its names."""
-    return _pair(Type.pairs | _HAS_TAG, Type.symbol) + _text("names") + _strings([*names]) + _NULL
+    return _pair(Type.pairs | HAS_TAG, Type.symbol) + _text("names") + _strings([*names]) + _NULL
 
 
 def _frame(frame: Any) -> bytes:
@@ -173,7 +179,7 @@ def _strings(texts: list[Any], attributes: dict[str, bytes] | None = None) -> by
 def _text(text: str | None) -> bytes:
     if text is None:
         return _pair(Type.text, -1)
-    return _pair(Type.text | _IN_UTF8, len(encoded := text.encode())) + encoded
+    return _pair(Type.text | IN_UTF8, len(encoded := text.encode())) + encoded
 
 
 def _vector(
@@ -181,9 +187,9 @@ def _vector(
 ) -> bytes:
     if not attributes:
         return _pair(kind, size) + content
-    flags = kind | _HAS_ATTRIBUTES | _IS_OBJECT * ("class" in attributes)
+    flags = kind | HAS_ATTRIBUTES | (IS_OBJECT if "class" in attributes else 0)
     tagged = (
-        _pair(Type.pairs | _HAS_TAG, Type.symbol) + _text(name) + value
+        _pair(Type.pairs | HAS_TAG, Type.symbol) + _text(name) + value
         for name, value in attributes.items()
     )
     return b"".join([_pair(flags, size), content, *tagged, _NULL])
