@@ -85,11 +85,8 @@ def _worth_storing(graph: Graph, workers: Workers, seconds: dict[str, float]) ->
     """Find the slow steps that could have `store`, and weigh a few of their values."""
     found, counts, study = {}, times_called(graph.cells), graph.study
     for role, step in study.steps.items():
-        if (
-            not isinstance(step, Storable)
-            or step.store
-            or (role.kind == "method" and not study.score)
-        ):
+        gives_the_row = role.kind == "method" and not study.score  # which is stored anyway
+        if not isinstance(step, Storable) or step.store or gives_the_row:
             continue
         name = str(role)
         if role.kind == "setup":
@@ -110,15 +107,17 @@ class _TimeIsUp(Exception):
     """Ends a pilot's computing."""
 
 
-class _Memory:
+class _Collector:
     """Takes a pilot's outcomes in place of a store, and ends it a few seconds after its warm-up."""
 
     def __init__(self, graph: Graph) -> None:
         self.check, self.processor = OutputCheck(graph, Index([])), ""
         self.parts: dict[CellId, list[Rows]] = defaultdict(list)
         self._unseen, self._deadline = {cell.roles for cell in graph.cells}, math.inf
-        self._first: dict[str, Timing] = {}  # which paid for lazy imports
-        self._later: dict[Call | None, dict[str, Timing]] = defaultdict(dict)  # by data, and in all
+        # Each step's first timing paid for lazy imports, and is used only if there is no other.
+        self._first: dict[str, Timing] = {}
+        # The later ones are by the call that drew the data, and all together under None.
+        self._later: dict[Call | None, dict[str, Timing]] = defaultdict(dict)
 
     def take(self, group: Group, outcome: Outcome) -> None:
         self.processor = outcome.processor
@@ -128,8 +127,9 @@ class _Memory:
             self._unseen.discard(cell.roles)
         overhead = outcome.seconds - sum(timing.seconds for timing in outcome.timings.values())
         timings = outcome.timings | {_OURS: Timing(outcome.n_rows, max(overhead, 0))}
+        warm = {name: timing for name, timing in timings.items() if name in self._first}
         for data in (group.cells[0].data, None):
-            add_timings(self._later[data], {k: v for k, v in timings.items() if k in self._first})
+            add_timings(self._later[data], warm)
         self._first = timings | self._first
         if not self._unseen:
             self._deadline = min(self._deadline, monotonic() + _SECONDS)
@@ -157,24 +157,24 @@ def _sample(
     graph: Graph, workers: Workers, messenger: Messenger
 ) -> tuple[Simulation, dict[str, float]]:
     """Compute and audit rows for a few seconds, and project the whole study's time."""
-    memory, size = _Memory(graph), max(_MOST_REPLICATES, *(cell.block for cell in graph.cells))
+    collector, size = _Collector(graph), max(_MOST_REPLICATES, *(cell.block for cell in graph.cells))
     cells = [replace(cell, replicates=size) for cell in _in_pilot_order(graph.cells)]
     # As if for a worker to each row, so that no condition or method waits for another's calls.
     schedule = Schedule(cells, {}, lambda: False, n_workers=size * len(cells) + 1)
     with suppress(_TimeIsUp), closing(LocalPool(workers.first, 1)) as pool:
-        compute(schedule, pool, messenger, memory.take, memory.look_at_the_time)
+        compute(schedule, pool, messenger, collector.take, collector.look_at_the_time)
     messenger.listener.computed()
     if schedule.has_seen_every_cell:
-        memory.check.require_plausible()
-    joined = {cell: concatenate(parts) for cell, parts in memory.parts.items()}
+        collector.check.require_plausible()
+    joined = {cell: concatenate(parts) for cell, parts in collector.parts.items()}
     joined = {cell: rows[np.argsort(rows.replicate)] for cell, rows in joined.items()}
     graph.step_seconds = {
         str(role): schedule.timings.get(str(role), Timing()).mean
         for role in graph.study.steps
         if role.kind != "method"
     }
-    _audit(graph, workers, messenger, joined, memory.processor)
-    return simulation_of(graph, joined), memory.projected(graph)
+    _audit(graph, workers, messenger, joined, collector.processor)
+    return simulation_of(graph, joined), collector.projected(graph)
 
 
 def _in_pilot_order(cells: list[Cell]) -> list[Cell]:

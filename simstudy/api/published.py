@@ -1,4 +1,9 @@
-"""Check that the files which a reader sees follow from the stored rows and the present config."""
+"""Check that the files which a reader sees follow from the stored rows and the present config.
+
+Each file is built again and compared. One that differs is a failure, unless it is unedited and
+another version of simstudy, or another machine, may have worded it otherwise. Then only its numbers
+are compared, or it is listed as unchecked.
+"""
 
 from dataclasses import dataclass, field
 from pathlib import Path

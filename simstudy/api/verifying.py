@@ -1,5 +1,6 @@
 """Check a results folder as a referee would, without its cache and without changing it."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -30,6 +31,7 @@ from simstudy.store.record import Record
 from simstudy.workflow.derive import derived_from
 
 _SECONDS = 60.0
+_MOST_SHOWN = 3  # cells that lack rows
 
 
 @dataclass
@@ -133,12 +135,13 @@ def _findings(
     methods, seconds = by_method(cells), _SECONDS
     terms = Terms(0, tolerance=ROUNDING, limits_moved_rows=True, compares_data=False)
     for position, of_method in enumerate(methods.values()):
-        still_to_come, share = len(methods) - position, max(seconds, 0) / (len(methods) - position)
+        still_to_come = len(methods) - position
+        share = max(seconds, 0) / still_to_come
         if n_rows is None:
             size = usual_size(sum(cell.n_rows for cell in of_method))
             finding = auditor.check(of_method, replace(terms, size=size, seconds=share), failures)
         else:
-            size = max(-(-n_rows // still_to_come), 1)
+            size = max(math.ceil(n_rows / still_to_come), 1)
             finding = auditor.check(of_method, replace(terms, size=size, is_exact=True))
             n_rows -= finding.counts.total()
         if finding.holds:
@@ -157,10 +160,8 @@ def _missing_rows(
     in_rounds = graph.study.solve or isinstance(graph.study.amount, Until)
     lacking = []
     for cell, stored in cells.items():
-        count = (
-            planned.pop((describe(cell.levels), cell.label), 1) if in_rounds else cell.replicates
-        )
-        planned.pop((describe(cell.levels), cell.label), None)
+        recorded = planned.pop((describe(cell.levels), cell.label), 1)
+        count = recorded if in_rounds else cell.replicates
         numbers, n_unfit = [np.zeros(0, int)], 0
         for rows in stored.read() if stored else ():
             numbers.append(rows.replicate)
@@ -176,7 +177,9 @@ def _missing_rows(
                 f"{wording.cell_name(cell)} should have replicates 1 to {count:,}, and has others"
             )
     lacking += [f"the config has no cell {label} at {name}" for name, label in planned]
-    return lacking[:3] + [f"{len(lacking) - 3:,} more cells differ so"] * (len(lacking) > 3)
+    if len(lacking) <= _MOST_SHOWN:
+        return lacking
+    return [*lacking[:_MOST_SHOWN], f"{len(lacking) - _MOST_SHOWN:,} more cells differ so"]
 
 
 def _other_versions(record: Record, graph: Graph) -> list[str]:

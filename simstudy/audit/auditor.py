@@ -1,4 +1,9 @@
-"""Check one method's rows against a recomputed sample, as every kind of audit does."""
+"""Check one method's rows against a recomputed sample, as every kind of audit does.
+
+A check draws a sample (`sample.py`), recomputes it and compares the two (`compare.py`). A task in
+which they differ is a lead, and is repeated until the cause is known (`confirm.py`). Outputs that
+cannot be compared row by row are then tested for a shift (`shifts.py`).
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -32,9 +37,8 @@ _ROWS_TO_TEST, _ROWS_FROM_ELSEWHERE = 30, 300
 def by_method(cells: Iterable[StoredCell]) -> dict[str, list[StoredCell]]:
     """Group the cells that have rows by method, counting once those that share their rows."""
     found = defaultdict(list)
-    for stored in {
-        candidate.cell.id: candidate for candidate in cells if candidate.n_rows
-    }.values():
+    distinct = {stored.cell.id: stored for stored in cells if stored.n_rows}
+    for stored in distinct.values():
         found[stored.cell.label].append(stored)
     return dict(found)
 
@@ -60,21 +64,20 @@ class Auditor:
         label = cells[0].cell.label
         finding = Finding(label, sum(cell.n_rows for cell in cells), self.unrepeatable[label])
         counts = sample.draw(cells, terms, self._rng, self._graph)
-        # One row of each cell comes early, in case the time runs out.
-        stretches = [(sampled, sampled.replicates(0, 1)) for sampled in counts]
         failed = failures.among(cells, self._graph) if failures else []
-        stretches[1:1] = [
-            (sampled, sampled.replicates(0, 1))
-            for sampled in failed
-            if sampled.seconds_a_call <= terms.seconds
-        ]
+        affordable = [sampled for sampled in failed if sampled.seconds_a_call <= terms.seconds]
+        # One row of each cell and of each error comes early, in case the time runs out.
+        drawn = list(counts)
+        early = [*drawn[:1], *affordable, *drawn[1:]]
+        stretches = [(sampled, sampled.replicates(0, 1)) for sampled in early]
         stretches += [(sampled, sampled.replicates(1, count)) for sampled, count in counts.items()]
         finding.compared = self._compared(stretches, terms.seconds, terms.tolerance)
         seen = {sampled.cell for sampled in finding.cells}
         if terms.seconds < math.inf or terms.is_exact:
             finding.skipped = [sampled.cell for sampled in cells if sampled.cell not in seen]
-        whole = finding.seconds / max(finding.counts.total(), 1) * finding.n_rows
-        budget = max(_CONFIRM_SHARE * whole, min(_CONFIRM_SECONDS, max(whole, _QUICK_SECONDS)))
+        of_all_rows = finding.seconds / max(finding.counts.total(), 1) * finding.n_rows
+        at_least = min(_CONFIRM_SECONDS, max(of_all_rows, _QUICK_SECONDS))
+        budget = max(_CONFIRM_SHARE * of_all_rows, at_least)
         deadline = monotonic() + budget
         self._explain(finding, 0, terms, deadline)
         if not finding.causes:
@@ -141,37 +144,27 @@ class Auditor:
         targets = self._graph.targets_of(work[0][0].cell.label)
         outcomes = self.recompute(targets, [task for _, task in work], seconds)
         return [
-            Compared.of(*job, outcome, tolerance)
-            for job, outcome in zip(work, outcomes, strict=False)
+            Compared.of(sampled, task, outcome, tolerance)
+            for (sampled, task), outcome in zip(work, outcomes, strict=False)
         ]
 
     def _explain(self, finding: Finding, start: int, terms: Terms, deadline: float) -> None:
         """Follow up each difference in the tasks from `start` on, until one proves real."""
-        ignored, excused = [] if terms.compares_data else [SKETCH], set[str]()
+        recompute = partial(self.recompute, self._graph.targets_of(finding.label))
+        tried: set[str] = set()  # the outputs that may differ, and have had their one try
         for position, lead in list(enumerate(finding.compared))[start:]:
-            names = [
-                output
-                for output in lead.differing
-                if output not in (*finding.unrepeatable, *ignored)
-            ]
-            if STATUS in names and finding.mended and lead.only_failures_differ:
-                names.remove(STATUS)
-            if terms.compares_data and any(
-                SKETCH in outputs for outputs in self.unrepeatable.values()
-            ):
+            names = _unexplained(finding, lead, terms)
+            data_are_unseeded = any(SKETCH in outputs for outputs in self.unrepeatable.values())
+            if terms.compares_data and data_are_unseeded:  # so no output can be expected to repeat
                 finding.unrepeatable += names
                 continue
-            exact = names
-            if terms.allows_for_processors and lead.is_from_elsewhere:
-                # The others are left to the tests, after one try that shows if they repeat.
-                is_mended = STATUS in names and lead.only_failures_differ
-                exact = [name for name in names if name == SKETCH or (name == STATUS and is_mended)]
-            if not excused.issuperset(names) or exact:
-                excused.update(set(names) - set(exact))
-                left = max(deadline - monotonic(), 1e-9) if exact else 0
+            exact = [name for name in names if _must_be_exact(name, lead, terms)]
+            # The others are left to the tests for a shift, after one try that shows if they repeat.
+            if exact or not tried.issuperset(names):
+                tried.update(set(names) - set(exact))
+                seconds = max(deadline - monotonic(), 1e-9) if exact else 0  # 0 is for one try
                 before = finding.compared[start:position]
-                recompute = partial(self.recompute, self._graph.targets_of(finding.label))
-                causes = confirm.causes(lead, exact or names, before, recompute, left)
+                causes = confirm.causes(lead, exact or names, before, recompute, seconds)
                 self._conclude(finding, lead, causes, exact, terms)
             if finding.causes:
                 return
@@ -185,19 +178,23 @@ class Auditor:
         exact: Collection[str],
         terms: Terms,
     ) -> None:
-        """Record why outputs differed in one task. Those in `exact` should have been the same."""
+        """Record why outputs differed in one task. Those in `exact` should have been the same.
+
+        An output is either excused as not repeatable, or a stored failure that did not recur, or
+        else a real difference, which goes in the finding's `causes`.
+        """
         for name, cause in causes.items():
             if cause is Cause.unseeded and name not in finding.unrepeatable:
                 finding.unrepeatable.append(name)
         finding.timings = _timings(finding)
         data_differ = terms.compares_data and causes[SKETCH] in confirm.GUILTY
         for name, cause in causes.items():
-            if name in finding.unrepeatable or not (
-                name in exact or (name == SKETCH and data_differ)
-            ):
+            matters = name in exact or (name == SKETCH and data_differ)
+            if name in finding.unrepeatable or not matters:
                 continue
             is_mended = name == STATUS and lead.only_failures_differ
             may_be_luck = cause is Cause.unknown and _has_ties(lead.shuffled, name)
+            # Beside an unseeded output, one with few values may have repeated only by luck.
             by_luck = finding.unseeded and (may_be_luck or is_mended)
             if by_luck or (terms.compares_data and SKETCH in finding.unrepeatable):
                 finding.unrepeatable.append(name)
@@ -207,7 +204,11 @@ class Auditor:
                 finding.causes[name], finding.lead = cause, lead
 
     def _test_for_shifts(self, finding: Finding, terms: Terms, deadline: float) -> None:
-        """Test the outputs that do not repeat, and those that differ from rows made elsewhere."""
+        """Test the outputs that do not repeat, and those that differ from rows made elsewhere.
+
+        The sample is first enlarged to a size that can be tested, and again in any cell where most
+        rows moved. `moves` is therefore worked out afresh each time.
+        """
 
         def moves() -> dict[str, dict[Shuffled, shifts.Moves]]:
             names = {name: None for compared in finding.sample for name in compared.differing}
@@ -228,7 +229,7 @@ class Auditor:
         size, cells = _ROWS_FROM_ELSEWHERE if repeatable() else _ROWS_TO_TEST, finding.cells
         if finding.n_compared < size:
             left = terms.seconds if repeatable() else terms.seconds - finding.seconds
-            self._enlarge(finding, dict.fromkeys(cells, -(-size // len(cells))), terms, left)
+            self._enlarge(finding, dict.fromkeys(cells, math.ceil(size / len(cells))), terms, left)
         changed = [
             name
             for name, by_cell in repeatable().items()
@@ -249,7 +250,7 @@ class Auditor:
                 changed.append(name)
         if changed and not finding.causes:
             finding.causes = dict.fromkeys(changed, Cause.shifted)
-            finding.lead = max(finding.sample, key=lambda one: _n_differing(one, changed))
+            finding.lead = max(finding.sample, key=lambda task: _n_differing(task, changed))
 
     def _enlarge(
         self, finding: Finding, sizes: Mapping[Shuffled, int], terms: Terms, seconds: float
@@ -266,6 +267,23 @@ class Auditor:
         start = len(finding.compared)
         finding.compared += self._compared(stretches, seconds, terms.tolerance)
         self._explain(finding, start, terms, monotonic() + min(seconds, _CONFIRM_SECONDS))
+
+
+def _unexplained(finding: Finding, lead: Compared, terms: Terms) -> list[str]:
+    """List what differs in a task, and is not yet accounted for."""
+    explained = set(finding.unrepeatable)
+    if not terms.compares_data:
+        explained.add(SKETCH)
+    if finding.mended and lead.only_failures_differ:
+        explained.add(STATUS)
+    return [name for name in lead.differing if name not in explained]
+
+
+def _must_be_exact(name: str, lead: Compared, terms: Terms) -> bool:
+    """Whether any difference is followed up. Another processor's rounding may move an output."""
+    if not (terms.allows_for_processors and lead.is_from_elsewhere):
+        return True
+    return name == SKETCH or (name == STATUS and lead.only_failures_differ)
 
 
 def _timings(finding: Finding) -> list[str]:

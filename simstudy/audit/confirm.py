@@ -91,6 +91,7 @@ class _Trial:
         self._odds = {
             cause: np.zeros(len(self._names)) for cause in (Cause.drawn_on_import, Cause.order)
         }
+        # For each name, whether it has differed within a process, and between two.
         self._within, self._between = np.zeros((2, len(self._names)), bool)
         # By replicate: for each name, how often it was recomputed, and whether it differed then.
         self._repeats: dict[int, np.ndarray] = {}
@@ -123,16 +124,11 @@ class _Trial:
 
     def around_a_pause(self, replicates: list[int]) -> None:
         """Recompute before and after a pause, to catch outputs that come from a coarse clock."""
-        tasks = tasks_for(cell := self._lead.shuffled.cell, replicates)
-        ticks = (
-            _moves(
-                self._done(
-                    [tasks, [Errand(cell.end, partial(probes.pause, seconds=_TICK)), *tasks]],
-                    replicates,
-                )
-            ).any(axis=0)
-            & ~self._within
-        )
+        cell = self._lead.shuffled.cell
+        tasks = tasks_for(cell, replicates)
+        pause = Errand(cell.end, partial(probes.pause, seconds=_TICK))
+        passes = self._done([tasks, [pause, *tasks]], replicates)
+        ticks = _moves(passes).any(axis=0) & ~self._within
         self._within |= ticks
         self._between |= ticks
 

@@ -1,7 +1,8 @@
 """Find a batched method whose rows depend on the rest of their block, as when it lacks an `axis=`.
 
-Every other member of a block keeps its data, and the rest get copies of one data set. The size of
-the block and its random streams stay, so a bootstrap that shares its indices is not disturbed.
+Every second member of a block keeps its data, and the rest get copies of one data set. The rows of
+those that kept theirs must not move. The size of the block and its random streams stay, so a
+bootstrap that shares its indices is not disturbed.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -12,7 +13,7 @@ import numpy as np
 from simstudy.audit.compare import NOTICEABLY, differ, summary, table
 from simstudy.audit.sample import ROUNDING, Shuffled, rows_of
 from simstudy.core.rows import SKETCH, Rows
-from simstudy.core.tasks import Call, Outcome, Task, in_order
+from simstudy.core.tasks import Call, Outcome, Task, block_start, in_order
 from simstudy.graph.cells import task_for
 
 _ENOUGH_ROWS = 600  # to see that an output of 0s and 1s has moved
@@ -43,9 +44,8 @@ def mixed_outputs(
         mixed = rows_of(outcome)
         has_compared |= bool(mixed.ok.any())
         names = [name for name in mixed.outputs if name not in (SKETCH, *ignored)]
-        if _moved(cell.rows, mixed, names, cell.rows).any() and (
-            found := _confirmed(cell, task, names, recompute)
-        ):
+        has_moved = _moved(cell.rows, mixed, names, cell.rows).any()
+        if has_moved and (found := _confirmed(cell, task, names, recompute)):
             return found
     return [] if has_compared else None
 
@@ -54,11 +54,11 @@ def _trials(
     cells: Sequence[Shuffled], steps: Collection[str], seconds: float
 ) -> Iterator[tuple[Shuffled, Task]]:
     """Yield a task for one stored block of each cell in turn, until there are enough rows."""
-    firsts = {
-        cell: list(dict.fromkeys((cell.rows.replicate - (cell.rows.replicate - 1) % size).tolist()))
-        for cell in cells
-        if (size := cell.cell.block) >= _SMALLEST_BLOCK and _tested(cell.cell.end, steps)
-    }
+    firsts = {}  # for each cell, the first replicates of the blocks that are yet to be tried
+    for cell in cells:
+        size, replicates = cell.cell.block, cell.rows.replicate.tolist()
+        if size >= _SMALLEST_BLOCK and _tested(cell.cell.end, steps):
+            firsts[cell] = list(dict.fromkeys(block_start(number, size) for number in replicates))
     n_rows = 0
     while any(firsts.values()):
         for cell in filter(firsts.__getitem__, firsts):
@@ -70,10 +70,7 @@ def _trials(
             if cell.cell.n_rows == 1:  # only the first place is stored
                 is_kept = ~is_kept
             task = task_for([cell.cell], firsts[cell].pop(0), is_kept[None])
-            yield (
-                cell,
-                replace(task, replaced=_tested(cell.cell.end, steps)),
-            )
+            yield cell, replace(task, replaced=_tested(cell.cell.end, steps))
             n_rows += min(int(is_kept.sum()), len(cell.rows))
 
 

@@ -1,4 +1,9 @@
-"""Decide when a run audits its rows, and act on the findings."""
+"""Decide when a run audits its rows, and act on the findings.
+
+Stored rows that come out differently are stale, and the run computes them anew. New rows that do
+so raise `Untrustworthy` if the user's code is at fault, or `ComputeAgain` if that may cure them.
+A method is "mended" if a row that was stored as a failure succeeds when it is recomputed.
+"""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -89,9 +94,9 @@ class RunAudit:
         """Audit the stored values that are about to be used, and say why any are stale."""
         steps, stale = by_method(cells), dict[str, str]()
         with self.showing_progress():
-            for name, own in steps.items():
+            for name, of_step in steps.items():
                 terms = Terms(_FEWEST_ROWS, budget_for(seconds) / len(steps), at_least_one=False)
-                finding = self._of_values.check(own, terms)
+                finding = self._of_values.check(of_step, terms)
                 if finding.causes:
                     stale[name] = f"{name} came out differently when recomputed"
                 elif not finding.holds:
@@ -112,9 +117,8 @@ class RunAudit:
         """
         is_due = self._early is None and monotonic() - self._started > _FIRST_SECONDS
         if is_due and seconds() > _LONG_SECONDS:
-            self._early = self._thread.submit(
-                self._of_new, self._cells_in(new_rows()), seconds(), 0.5, False
-            )
+            cells = self._cells_in(new_rows())
+            self._early = self._thread.submit(self._of_new, cells, seconds(), 0.5, is_last=False)
         if self._early and self._early.done():
             self._early.result()
             if not self.data_vary() and self._sameness.has_enough():
@@ -132,14 +136,15 @@ class RunAudit:
                 self.auditor.meter.advance(0)
             if self._early:
                 self._early.result()
-            self._of_new(self._cells_in(new_rows), seconds, 0.5 if self._early else 1, True)
+            share = 0.5 if self._early else 1
+            self._of_new(self._cells_in(new_rows), seconds, share, is_last=True)
             self._judge_sameness()
 
     def of_pilot(self, cells: list[StoredCell], is_whole: bool) -> None:
         """Audit a pilot's rows, and check that the data vary if there are enough (`is_whole`)."""
         with self.showing_progress():
             with suppress(ComputeAgain):  # a pilot's rows are not kept
-                self._of_new(cells, 0, 1, False)
+                self._of_new(cells, seconds=0, share=1, is_last=False)
             if is_whole:
                 self._judge_sameness()
 
@@ -200,9 +205,7 @@ class RunAudit:
                 if error.labels is None:
                     raise error
                 errors.append(error)
-            elif set(finding.causes.values()) == {Cause.unknown} and not self._has_recurred(
-                finding
-            ):
+            elif _is_unexplained(finding) and not self._has_recurred(finding):
                 why = f"{wording.what_differs(finding)} came out differently when recomputed"
                 again.reasons[finding.label] = why
         if errors:
@@ -221,28 +224,29 @@ class RunAudit:
         need_a_row: Collection[str],
         settled: Collection[str],
     ) -> Iterator[Finding]:
-        """Check the methods in turn, sharing out the time."""
+        """Check the methods in turn, sharing out the time. Those that are `settled` are skipped.
+
+        Those in `need_a_row` have one row checked, however long it takes.
+        """
         methods = by_method(cells)
-        for position, (label, own) in enumerate(methods.items()):
+        for position, (label, of_method) in enumerate(methods.items()):
             if label in settled:
                 continue
-            n_rows = sum(cell.n_rows for cell in own)
+            n_rows = sum(cell.n_rows for cell in of_method)
             size = max(
                 _FEWEST_ROWS, usual_size(n_rows), min(math.ceil(_SHARE * n_rows), _MOST_ROWS)
             )
             terms = Terms(size, max(seconds, 0.01) / (len(methods) - position), label in need_a_row)
             upcoming = list(methods)[position : position + 2]
             self._workers.prepare_to_recompute(*map(self._graph.targets_of, upcoming))
-            finding = self.auditor.check(own, terms, failures)
+            finding = self.auditor.check(of_method, terms, failures)
             seconds -= finding.seconds
-            for cell in {stored.cell for stored in own}.difference(finding.skipped):
+            for cell in {stored.cell for stored in of_method}.difference(finding.skipped):
                 self._was_checked[cell.id] = cell, True
             for cell in finding.skipped:
                 self._was_checked.setdefault(cell.id, (cell, False))
-            if (
-                not finding.causes
-                and (key := self._graph.note_key(label)) not in self._notes.unmixed
-            ):
+            key = self._graph.note_key(label)
+            if not finding.causes and key not in self._notes.unmixed:
                 self.auditor.look_for_mixing(finding, terms.seconds)
                 if finding.mixed == []:
                     self._notes.unmixed[key] = True
@@ -254,8 +258,8 @@ class RunAudit:
             return wording.mixing(self._graph, finding.label, finding.mixed)
         if {Cause.drawn_on_import, Cause.order}.intersection(finding.causes.values()):
             return wording.not_independent(self._graph, finding)
-        if finding.lead and (other := self.auditor.other_file_at_fault(finding.lead)):
-            return wording.by_another_file(self._graph, finding, other)
+        if finding.lead and (target := self.auditor.other_file_at_fault(finding.lead)):
+            return wording.by_another_file(self._graph, finding, target)
         return None
 
     def _fault_in_new_rows(self, finding: Finding) -> Untrustworthy | None:
@@ -269,7 +273,7 @@ class RunAudit:
 
     def _has_recurred(self, finding: Finding) -> bool:
         """Note an unexplained difference, and mark the output as not repeatable the second time."""
-        if set(finding.causes.values()) != {Cause.unknown}:
+        if not _is_unexplained(finding):
             return False
         earlier = self._notes.unexplained.setdefault(self._graph.note_key(finding.label), [])
         if not (recurring := [name for name in finding.causes if name in earlier]):
@@ -280,6 +284,10 @@ class RunAudit:
     def _judge_sameness(self) -> None:
         if self._shared_data is None:
             self._shared_data = self._sameness.judge(self.auditor)
+
+
+def _is_unexplained(finding: Finding) -> bool:
+    return set(finding.causes.values()) == {Cause.unknown}
 
 
 def budget_for(rows_seconds: float) -> float:

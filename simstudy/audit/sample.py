@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from simstudy.core.design import level_text
 from simstudy.core.rows import SKETCH, Rows, Status, concatenate
-from simstudy.core.tasks import Outcome, Task
+from simstudy.core.tasks import Outcome, Task, block_start
 from simstudy.graph.cells import Cell, Graph, task_for, task_for_values
 from simstudy.store.cache import Index
 from simstudy.store.cell_id import CellId
@@ -68,16 +68,19 @@ class Shuffled:
 
     @classmethod
     def of(cls, stored: StoredCell, count: int, rng: Generator, other_seconds: float) -> "Shuffled":
-        """Sample `count` of a cell's rows, and a reserve for following up a difference."""
+        """Sample `count` of a cell's rows, and a reserve for following up a difference.
+
+        Each block gets a random rank, and the rows of lowest rank are kept as the parts are read.
+        """
         rows, ranks = concatenate([]), np.zeros(0)
         for part in filter(len, map(comparable, stored.read())):
             blocks = (part.replicate - 1) // (stored.cell.block or 1)
-            own = rng.random(blocks.max() - blocks.min() + 1)[blocks - blocks.min()]
+            new_ranks = rng.random(blocks.max() - blocks.min() + 1)[blocks - blocks.min()]
             # Put first a row that has a sketch of its data, and that followed earlier calls.
             leaders = np.flatnonzero(~np.isnan(part.column(SKETCH)) & (blocks > 0))
             if leaders.size and not len(rows):
-                own[blocks == blocks[rng.choice(leaders)]] = -1
-            ranks = np.concatenate([ranks, own])
+                new_ranks[blocks == blocks[rng.choice(leaders)]] = -1
+            ranks = np.concatenate([ranks, new_ranks])
             first = np.argsort(ranks, kind="stable")[: count + _IN_RESERVE]
             rows, ranks = concatenate([rows, part])[first], ranks[first]
         return cls(stored.cell, rows, stored.processors, other_seconds)
@@ -103,13 +106,18 @@ def comparable(rows: Rows) -> Rows:
     return rows[rows.status != Status.timeout]
 
 
+class _Pick(NamedTuple):
+    rank: float  # random, and the highest wins
+    cell: CellId
+    row: Rows
+
+
 class Failures:
     """Picks at random one failed row for each distinct error, which a sample would mostly miss."""
 
     def __init__(self) -> None:
         self._rng = np.random.default_rng()
-        # By method and kind of error: the row's random rank, its cell, and the row.
-        self._picked: dict[str, dict[str, tuple[float, CellId, Rows]]] = defaultdict(dict)
+        self._picked: dict[str, dict[str, _Pick]] = defaultdict(dict)  # by method, kind of error
 
     def add(self, cell: Cell, rows: Rows) -> None:
         if rows.ok.all():
@@ -119,24 +127,22 @@ class Failures:
         order = np.argsort(ranks)  # so that each message is left with its highest rank
         for message, index in dict(zip(failed.message[order], order, strict=True)).items():
             kind = pattern(message)
-            if picked[kind][0] < ranks[index] if kind in picked else len(picked) < _MOST_ERRORS:
-                picked[kind] = float(ranks[index]), cell.id, failed[np.array([index])]
+            if kind in picked:
+                is_picked = ranks[index] > picked[kind].rank
+            else:
+                is_picked = len(picked) < _MOST_ERRORS
+            if is_picked:
+                picked[kind] = _Pick(float(ranks[index]), cell.id, failed[np.array([index])])
 
     def among(self, cells: Sequence[StoredCell], graph: Graph) -> list[Shuffled]:
         """List the picked rows of one method's cells, in random order."""
         by_id = {stored.cell.id: stored for stored in cells}
-        picked = sorted(self._picked[cells[0].cell.label].values(), key=lambda one: one[0])
-        return [
-            Shuffled(
-                by_id[key].cell,
-                row,
-                by_id[key].processors,
-                graph.other_seconds(by_id[key].cell),
-                True,
-            )
-            for _, key, row in picked
-            if key in by_id
-        ]
+        found = []
+        for pick in sorted(self._picked[cells[0].cell.label].values(), key=lambda pick: pick.rank):
+            if stored := by_id.get(pick.cell):
+                cell, seconds = stored.cell, graph.other_seconds(stored.cell)
+                found.append(Shuffled(cell, pick.row, stored.processors, seconds, is_a_failure=True))
+        return found
 
 
 def usual_size(n_rows: int) -> int:
@@ -178,9 +184,8 @@ def draw(
         if seconds < 0:
             break
         seconds -= _SECONDS_TO_READ
-        if not len(
-            (shuffled := Shuffled.of(cell, 1 + extra, rng, graph.other_seconds(cell.cell))).rows
-        ):
+        shuffled = Shuffled.of(cell, 1 + extra, rng, graph.other_seconds(cell.cell))
+        if not len(shuffled.rows):
             continue
         if shuffled.seconds_a_call <= seconds:
             seconds -= shuffled.seconds_a_call
@@ -188,9 +193,9 @@ def draw(
         too_slow = too_slow or shuffled
     if not extras:
         return {too_slow: 1} if too_slow and terms.at_least_one else {}
-    cost = sum(extra * one.seconds_a_row for one, extra in extras.items())
+    cost = sum(extra * shuffled.seconds_a_row for shuffled, extra in extras.items())
     share = min(1.0, max(seconds, 0) / max(cost, 1e-9))
-    return {one: 1 + int(share * extra) for one, extra in extras.items()}
+    return {shuffled: 1 + int(share * extra) for shuffled, extra in extras.items()}
 
 
 def _by_coverage(cells: Sequence[StoredCell], rng: Generator) -> list[StoredCell]:
@@ -210,11 +215,12 @@ def tasks_for(cell: Cell, replicates: Sequence[int]) -> list[Task]:
     width = max(1, _WIDEST_TASK // block) * block
     for _, group in itertools.groupby(sorted(replicates), lambda number: (number - 1) // width):
         near = np.array(list(group))
-        first = (near.min() - 1) // block * block + 1
+        first = block_start(int(near.min()), block)
         wanted = np.isin(np.arange(first, near.max() + 1), near)[None]
-        task = task_for([cell], int(first), wanted)
         if cell.holds_values:
-            task = task_for_values(cell.end, int(first), wanted)
+            task = task_for_values(cell.end, first, wanted)
+        else:
+            task = task_for([cell], first, wanted)
         tasks.append(replace(task, is_audited=True))
     return tasks
 

@@ -62,7 +62,7 @@ def extent(finding: Finding, names: Sequence[str]) -> str:
 def what_was_tested(finding: Finding) -> list[str]:
     """Say which outputs of a method that holds could not be shown to be the same row by row."""
     groups = {
-        "does not repeat, and shows no shift": [n for n in finding.unseeded if n in finding.tested],
+        "does not repeat, and shows no shift": [name for name in finding.unseeded if name in finding.tested],
         "does not repeat, and too few rows were recomputed to test it": [
             name for name in finding.unseeded if name not in (*finding.tested, SKETCH)
         ],
@@ -127,10 +127,8 @@ def _accusation(graph: Graph, finding: Finding, when_and_why: str) -> Untrustwor
     role = DATA if SKETCH in names else graph.study.roles[finding.label]
     step = f"{role}, {graph.study.steps[role].use},"
     if role != DATA and finding.lead:
-        others = [
-            step_role for step_role in finding.lead.shuffled.cell.roles if step_role.kind == "stage"
-        ]
-        step += "".join(f" or {stage}" for stage in others)
+        roles = finding.lead.shuffled.cell.roles
+        step += "".join(f" or {earlier}" for earlier in roles if earlier.kind == "stage")
         if graph.study.score:
             step += " or its score"
     what = "data" if role == DATA else listing([f'"{name}"' for name in names], most=3)

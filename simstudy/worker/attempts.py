@@ -66,11 +66,10 @@ class Attempts:
         seconds = caller.seconds if kind == "method" else seconds
         if failure is not None:
             value = self.failed(Spot(call, replicate, is_block=False), failure, seconds)
-        is_late = caller.seconds > call.timeout
-        if is_late and caller.seconds > self._task.timeout_at(
-            Spot(call, replicate, is_block=False)
-        ):
-            value = self.timed_out(call, replicate)
+        if caller.seconds > call.timeout:
+            spot = Spot(call, replicate, is_block=False)
+            if caller.seconds > self._task.timeout_at(spot):  # a replay allows more
+                value = self.timed_out(call, replicate)
         warning = first_warning(warning, caller.warning) if warning else caller.warning
         return Done(value, warning, seconds)
 

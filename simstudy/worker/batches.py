@@ -1,4 +1,8 @@
-"""Call a batched step on a block of replicates, or one at a time if the block fails."""
+"""Call a batched step on a block of replicates, or one at a time if the block fails.
+
+With blocks of 100, wanting replicate 117 calls the step on the stacked inputs of 101 to 200. Those
+whose inputs failed are left out. If the call fails, each wanted replicate goes as a batch of one.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -150,8 +154,10 @@ class Batches:
                 )
         if block.singles:
             block.members = np.setdiff1d(block.members, list(block.singles))
-            block.warnings = {k: v for k, v in block.warnings.items() if k not in block.singles}
-            given = {k: stacking.rearranged(v, block.members - first) for k, v in given.items()}
+            for replicate in block.singles:
+                block.warnings.pop(replicate, None)
+            places = block.members - first
+            given = {name: stacking.rearranged(whole, places) for name, whole in given.items()}
         for name, made in separate.items():
             if name in call.supplied and len(block.members):
                 inputs = [made[member].value for member in block.members.tolist()]
@@ -159,7 +165,7 @@ class Batches:
         return block, given
 
     def _with_others_replaced(self, given: dict[str, Any], members: Any) -> dict[str, Any]:
-        """Give every member that is not wanted the inputs of the last such member."""
+        """For `audit/mixing.py`, give every unwanted member the inputs of the last of them."""
         wanted = self._task.first + np.flatnonzero(self._task.wanted.any(axis=0))
         is_kept, places = np.isin(members, wanted), np.arange(len(members))
         places = np.where(is_kept, places, places[~is_kept].max(initial=0))

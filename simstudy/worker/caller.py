@@ -152,14 +152,11 @@ class Caller:
     def send_ahead(self, call: Call, given: Mapping[int, dict[str, Any]]) -> None:
         """Tell a step in another language of its next calls. `given` is by replicate."""
         if len(given) > 1 and isinstance(function := self.functions[call.target], Foreign):
-            function.send_ahead(
-                [
-                    self._for_foreign(
-                        call, streams.entropy(call.stream, replicate), replicate, inputs
-                    )
-                    for replicate, inputs in given.items()
-                ]
-            )
+            calls = [
+                self._for_foreign(call, streams.entropy(call.stream, replicate), replicate, inputs)
+                for replicate, inputs in given.items()
+            ]
+            function.send_ahead(calls)
 
     def _for_python(
         self, call: Call, bits: bytes, replicate: int, given: Mapping[str, Any]
@@ -181,7 +178,7 @@ class Caller:
                 arguments[name] = streams.generator(bits)
             elif name in call.setups:
                 arguments[name] = native(self._setup_value(call.setups[name]))
-            else:
+            else:  # "replicate", or the size of a batch as "replicates"
                 arguments[name] = replicate if name == "replicate" else call.batch
         return arguments
 

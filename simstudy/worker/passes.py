@@ -25,8 +25,11 @@ class Pass(NamedTuple):
 def passes_of(calls: Sequence[Call], ahead: Collection[Call]) -> tuple[list[Pass], set[Call]]:
     """Make each call as early as its inputs allow, so that plain Python is all one pass.
 
-    A step may then hand a value on through a file or a global. Batched data are drawn on demand.
-    Also return the methods whose result must be kept, as its score is not one that follows at once.
+    Python data, a method in R and a Python score make three passes. Within one, a step may hand a
+    value on through a file or a global. Batched data are drawn on demand, and are in no pass.
+
+    Also return the methods whose result must be copied: it has several scores, or one in a later
+    pass.
     """
     # Calls that go replicate by replicate have even depths, and those that take a group odd ones.
     depth: dict[Call, int] = {}
@@ -62,10 +65,11 @@ def passes_of(calls: Sequence[Call], ahead: Collection[Call]) -> tuple[list[Pass
 def needed_by(
     task: Task, given: Mapping[Call, NDArray[np.int64]] = {}
 ) -> tuple[int, dict[Call, NDArray[np.bool_]]]:
-    """Mark for each call the replicates that need it, counted from the replicate that is returned.
+    """Mark for each call the replicates that need it, and return the marks with their start.
 
-    A block is always computed whole, so that no row depends on what else was wanted. A call is not
-    needed for the replicates in which its value is `given`.
+    The marks start at the first replicate of the task's first block. A block is always computed
+    whole, so that no row depends on what else was wanted. A call is not needed for the replicates
+    in which its value is `given`.
     """
     size = task.block or 1
     first = block_start(task.first, size)

@@ -17,7 +17,10 @@ def pause(call: Call, caller: Caller, seconds: float) -> Outcome:
 
 
 def draws(call: Call, caller: Caller) -> Outcome:
-    """Say whether a function draws from a stream that it is given, without seeding it anew."""
+    """Say whether a function draws from a stream that it is given, without seeding it anew.
+
+    If so, the generators that it moves end in other states in replicate 2 than in replicate 1.
+    """
     moved, function, generators = [], caller.functions[call.target], caller.importer.generators
     for replicate in (1, 2):
         bits = streams.entropy(call.stream, replicate)

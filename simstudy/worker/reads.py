@@ -1,4 +1,9 @@
-"""Decide which of the files, listings and variables that a worker uses are the study's inputs."""
+"""Decide which of the files, listings and variables that a worker uses are the study's inputs.
+
+An input is something whose change makes rows stale: the content of a file that was opened, the
+presence of one that was sought, the names in a folder that was listed, or a variable's value.
+A name is "spelled" if it is a string in the study's code.
+"""
 
 import os
 from collections.abc import Callable
@@ -74,6 +79,7 @@ class Reads:
         return inputs.input_digest(self._folder, name) == expected
 
     def sought(self, path: Path, asker: Asker) -> None:
+        """Count a file's presence. Libraries seek many, so theirs must seem to be the study's."""
         is_present = os.path.exists(path)  # noqa: PTH110
         is_listed = is_present and path.parent in self._listings  # as in filter(isfile, names)
         is_spelled = path.name in self._job.spelled_names
@@ -84,6 +90,7 @@ class Reads:
             self._count(inputs.joined(inputs.PRESENCE, self.name(path)), asker)
 
     def listed(self, folder: Path, asker: Asker) -> None:
+        """Count a folder's names with a spelled suffix. Others count by what is opened later."""
         inside = [
             path for path in (folder, *folder.parents) if not self._folder.is_relative_to(path)
         ]

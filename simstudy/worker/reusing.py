@@ -1,7 +1,12 @@
 """Evaluate a task that has a `Memory`, and make only the calls that it leaves necessary.
 
-The passes are the usual ones, but at its turn a call is made only if it is sure to be needed, or if
-an edit has reached it. A value that proves to be needed later is made then.
+Say that the stage `imputed` was edited, and that the rows of `OLS`, which takes it, are stale. For
+each replicate, `imputed` is made again. If its digest is the one in the stale row, that row is
+"spared": it is sent back as it is, and `OLS` is not called. `sparing.py` makes that comparison.
+Likewise, a step with `store: true` is not called where its value is stored, or is spared.
+
+The passes are the usual ones, but at its turn a call is made only if it is "due": it is sure to be
+needed, or an edit has reached it. A value that proves to be needed later is made then, by `_done`.
 """
 
 from collections import defaultdict
@@ -37,10 +42,11 @@ class Reusing(Evaluation):
             self._digests.inherit(call, rows)
         self._old_rows = self._candidates(memory.stale_rows)
         self._old_values = self._candidates(memory.stale_values)
-        self._behind: dict[Call, list[Candidate]] = defaultdict(list)
+        # For each call, the stale rows and values that were made from it.
+        self._built_on: dict[Call, list[Candidate]] = defaultdict(list)
         for candidate in (*self._old_rows.values(), *self._old_values.values()):
             for call in candidate.end.chain:
-                self._behind[call].append(candidate)
+                self._built_on[call].append(candidate)
         self._sure = _surely_needed(task, memory)
         self._held: dict[Call, int] = {}  # the first replicate of each batched call's block
         self._gives_rows = not memory.gives_values
@@ -82,27 +88,26 @@ class Reusing(Evaluation):
             return False
         if not self._task.wanted[end, column]:
             return False
-        if old := self._standing(self._old_rows, call, replicate):
+        if old := self._sparing(self._old_rows, call, replicate):
             old.spared.append(replicate)
         return not old
 
-    def _standing(
+    def _sparing(
         self, candidates: dict[Call, Candidate], call: Call, replicate: int
     ) -> Candidate | None:
         """Return the candidate that holds a call's stale row or value, if that is spared."""
         old = candidates.get(call)
-        if not old or replicate not in old.places:
-            return None
-        if old.is_reached(call, replicate):
+        if not old or replicate not in old.places or old.is_reached(call, replicate):
             return None
         old.inherit_digests(replicate)
         return old
 
     def _is_stored(self, call: Call, replicate: int) -> bool:
+        """Say whether a value can be loaded. A stale one that is spared counts from now on."""
         stored = self._stored.get(call)
         if stored is None:
             return False
-        if replicate not in stored and (old := self._standing(self._old_values, call, replicate)):
+        if replicate not in stored and (old := self._sparing(self._old_values, call, replicate)):
             old.spared.append(replicate)
             stored.admit(replicate, old.rows, old.places[replicate])
         return replicate in stored
@@ -115,7 +120,7 @@ class Reusing(Evaluation):
             return True
         # A file that an earlier step wrote must be read before it is written again.
         return self._caller.effects.wrote(call.chain) or any(
-            old.is_reached(call, replicate) for old in self._behind[call] if replicate in old.places
+            old.is_reached(call, replicate) for old in self._built_on[call] if replicate in old.places
         )
 
     def _done(self, call: Call, replicate: int) -> Done:
@@ -185,6 +190,7 @@ class Reusing(Evaluation):
             super()._end_group(group)
 
     def _outcome(self, **more: Any) -> Outcome:
+        """Send the spared rows with the new ones, all with their digests, and values to store."""
         for call, old in self._old_rows.items():
             if len(rows := old.taken()):
                 marked = replace(rows, outputs=rows.outputs | {SPARED: np.ones(len(rows))})
@@ -201,7 +207,7 @@ class Reusing(Evaluation):
                 rows = concatenate([spared[~np.isin(spared.replicate, rows.replicate)], rows])
             if len(rows):
                 outcome.values[calls.index(call)] = self._digests.added_to(rows, call)
-        if not self._gives_rows and outcome.values:
+        if not self._gives_rows and outcome.values:  # an audit wants the values as its rows
             rows = outcome.values.popitem()[1]
             wanted = self._task.first + np.flatnonzero(self._task.wanted[0])
             outcome.rows[0] = rows[np.isin(rows.replicate, wanted)]

@@ -1,4 +1,8 @@
-"""Tell whether an edit has changed what a call is given, by the digests of the values before it."""
+"""Tell whether an edit has changed what a call is given, by the digests of the values before it.
+
+A row is stored with a digest of its data and of each stage's value. An edit "reaches" the edited
+call, and any call after it that is given a value with another digest than before.
+"""
 
 import hashlib
 import math
@@ -113,6 +117,7 @@ class Candidate:
         return replace(rows, outputs=rows.only_outputs().outputs | value)
 
     def _differs(self, call: Call, replicate: int) -> bool:
+        """Say whether a call's value may have changed, making the call if only that can tell."""
         if not self.is_reached(call, replicate):
             return False
         if replicate not in self.places or math.isnan(self._old[call][self.places[replicate]]):

@@ -1,4 +1,9 @@
-"""Inside a worker: notice the files and the environment variables that the user's code uses."""
+"""Inside a worker: notice the files and the environment variables that the user's code uses.
+
+Python raises an audit event whenever a file is opened, and `events.py` says what each event means.
+The watcher drops those of Python and its libraries, and tells three others of the rest: `Reads`
+finds the inputs, `Effects` the steps that leave files, and `ScratchFiles` those that workers share.
+"""
 
 import os
 import sys

@@ -61,15 +61,17 @@ class OutputCheck:
         """Refuse a text that hardly ever repeats, before it has made thousands of columns."""
         values = [value for value in elements_of(name, rows.outputs) if value != GIVEN]
         given = rows.outputs[element(name, GIVEN)] == 0
-        sizes = sum(
-            (rows.outputs[element(name, value)][given] == 1 for value in values), 0 * given[given]
-        )
+        n_chosen = np.zeros(given.sum(), int)  # in each row. A text has one value, and a set any
+        for value in values:
+            n_chosen += rows.outputs[element(name, value)][given] == 1
         seen, count = self._texts.get((cell.id, name), (set(), 0))
-        is_text = count >= 0 and bool(np.all(sizes == 1))
-        seen, count = self._texts[cell.id, name] = (
-            (seen.union(values), count + int(given.sum())) if is_text else (set(), -1)
-        )
-        if count >= _FEWEST_TEXTS and count - len(seen) <= (count - _FEWEST_TEXTS) / 10:
+        if count < 0 or (n_chosen != 1).any():
+            self._texts[cell.id, name] = set(), -1
+            return
+        seen, count = seen.union(values), count + len(n_chosen)
+        self._texts[cell.id, name] = seen, count
+        n_repeats = count - len(seen)
+        if count >= _FEWEST_TEXTS and n_repeats <= (count - _FEWEST_TEXTS) / 10:
             self._refuse(
                 cell,
                 f'the text "{name}" has {len(seen):,} different values in {count:,} rows, such as '
@@ -94,10 +96,8 @@ class OutputCheck:
                 cell, f'this returns a vector, so the factor "{ESTIMAND}" needs another name'
             )
         if len(self._names) > MAX_OUTPUTS + len(vectors):
-            self._refuse(
-                cell,
-                f"a study may have at most {MAX_OUTPUTS:,} outputs. Do their names vary?",
-            )
+            message = f"a study may have at most {MAX_OUTPUTS:,} outputs. Do their names vary?"
+            self._refuse(cell, message)
         before = self._vectors.get(key)
         if any(names) and (after := merged_vectors([before or {}, vectors])) != before:
             self._vectors[key], self._is_matched = after, False
@@ -155,12 +155,8 @@ class OutputCheck:
             )
             return [Problem(("solve", "of"), message)]
         if solve and any(solve.of in vectors for vectors in self._vectors.values()):
-            return [
-                Problem(
-                    ("solve", "of"),
-                    f'"{solve.of}" is a vector. Name one element, as in {solve.of}[0]',
-                )
-            ]
+            message = f'"{solve.of}" is a vector. Name one element, as in {solve.of}[0]'
+            return [Problem(("solve", "of"), message)]
         if self._study.derive:  # it may add any name, so the check waits for it
             return []
         constants = {name for value in self._graph.setups.values() for name in value.numbers}

@@ -51,12 +51,10 @@ def _until(
     while True:
         expected = sum(min(needed[number], amount.max) for number, _ in keys)
         yield Round(conditions, {key: counts[key[0]] for key in keys}, expected)
-        simulation, times = rows_so_far(), [1.0] * len(conditions)
-        missed = list(
-            shortfalls(
-                entries_for(study.report, simulation, ESTIMATORS), simulation, amount.targets
-            )
-        )
+        simulation = rows_so_far()
+        entries = entries_for(study.report, simulation, ESTIMATORS)
+        missed = list(shortfalls(entries, simulation, amount.targets))
+        times = [1.0] * len(conditions)  # as many replicates as it has, that each condition needs
         for shortfall in missed:
             for number in shortfall.conditions:
                 times[number] = max(times[number], shortfall.times)
@@ -118,7 +116,11 @@ def _what_it_needs(shortfall: Shortfall, amount: Until) -> str:
 def _search(
     study: Study, solve: Solve, rows_so_far: Callable[[], Simulation]
 ) -> Generator[Round, None, None]:
-    """Yield the rounds of `solve`, choosing each one's levels from the curves fitted so far."""
+    """Yield the rounds of `solve`, choosing each one's levels from the curves fitted so far.
+
+    There is one search for each method and each condition of the `others`, the factors that are not
+    solved for. `wanted` has each search's replicates by level, and `going` those not yet finished.
+    """
     from simstudy.analysis.solutions import curves  # which imports SciPy
     from simstudy.stats import search_levels
     from simstudy.stats.curve import Range
