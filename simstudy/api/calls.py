@@ -244,7 +244,8 @@ def replay(
 
         given = {} if at is None else dict(at)  # it may be part of a DataFrame's row
         levels = {
-            name: level_text(level.tolist() if hasattr(level, "tolist") else level) for name, level in given.items()
+            name: level_text(level.tolist() if hasattr(level, "tolist") else level)
+            for name, level in given.items()
         }
         found = replay_row(code, launcher, Wanted(method, int(replicate), levels))
     assert found  # only a user at a terminal can quit

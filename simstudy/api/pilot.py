@@ -157,7 +157,10 @@ def _sample(
     graph: Graph, workers: Workers, messenger: Messenger
 ) -> tuple[Simulation, dict[str, float]]:
     """Compute and audit rows for a few seconds, and project the whole study's time."""
-    collector, size = _Collector(graph), max(_MOST_REPLICATES, *(cell.block for cell in graph.cells))
+    collector, size = (
+        _Collector(graph),
+        max(_MOST_REPLICATES, *(cell.block for cell in graph.cells)),
+    )
     cells = [replace(cell, replicates=size) for cell in _in_pilot_order(graph.cells)]
     # As if for a worker to each row, so that no condition or method waits for another's calls.
     schedule = Schedule(cells, {}, lambda: False, n_workers=size * len(cells) + 1)

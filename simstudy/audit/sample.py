@@ -128,7 +128,7 @@ class Failures:
         for message, index in dict(zip(failed.message[order], order, strict=True)).items():
             kind = pattern(message)
             if kind in picked:
-                is_picked = ranks[index] > picked[kind].rank
+                is_picked = float(ranks[index]) > picked[kind].rank
             else:
                 is_picked = len(picked) < _MOST_ERRORS
             if is_picked:
@@ -141,7 +141,9 @@ class Failures:
         for pick in sorted(self._picked[cells[0].cell.label].values(), key=lambda pick: pick.rank):
             if stored := by_id.get(pick.cell):
                 cell, seconds = stored.cell, graph.other_seconds(stored.cell)
-                found.append(Shuffled(cell, pick.row, stored.processors, seconds, is_a_failure=True))
+                found.append(
+                    Shuffled(cell, pick.row, stored.processors, seconds, is_a_failure=True)
+                )
         return found
 
 

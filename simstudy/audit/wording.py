@@ -62,7 +62,9 @@ def extent(finding: Finding, names: Sequence[str]) -> str:
 def what_was_tested(finding: Finding) -> list[str]:
     """Say which outputs of a method that holds could not be shown to be the same row by row."""
     groups = {
-        "does not repeat, and shows no shift": [name for name in finding.unseeded if name in finding.tested],
+        "does not repeat, and shows no shift": [
+            name for name in finding.unseeded if name in finding.tested
+        ],
         "does not repeat, and too few rows were recomputed to test it": [
             name for name in finding.unseeded if name not in (*finding.tested, SKETCH)
         ],

@@ -99,18 +99,21 @@ class Attempts:
             raise Stopped(f"{call.name}, {call.target}, {error}")
         if isinstance(error, slips.Breakpoint):
             raise Stopped(f"in {call.name}, {exceptions.error_line(error)}", replicate)
+        line = exceptions.error_line(error)
         if slip := slips.missing_return(call, self.caller.functions):
-            raise Stopped(slip)
+            # None may be meant, as for "no weights", so only an error about it stops the run.
+            if "NoneType" in line:
+                raise Stopped(f"{slip} in {call.name}. End it with a `return` of its value")
+            line += f"; {slip}"
         if any(isinstance(cause, OSError) for cause in exceptions.causes_of(error)):
             self._met_os_error = True
         if exceptions.is_the_machines(error):
-            line = exceptions.error_line(error)
             raise Stopped(f"the machine failed, and not the study: {line}", replicate)
         if exceptions.may_be_the_processes(error) and not self._task.is_alone_at(spot):
             self.caller.leave(spot)
         if call.kind == "data":
             raise Stopped(f"{call.name} failed:\n{exceptions.error_report(error)}", replicate)
-        return Failure(Status.error, call.blame + exceptions.error_line(error), seconds)
+        return Failure(Status.error, call.blame + line, seconds)
 
     def outcome(self, **fields: Any) -> Outcome:
         timings = self.caller.taken_timings()

@@ -120,7 +120,9 @@ class Reusing(Evaluation):
             return True
         # A file that an earlier step wrote must be read before it is written again.
         return self._caller.effects.wrote(call.chain) or any(
-            old.is_reached(call, replicate) for old in self._built_on[call] if replicate in old.places
+            old.is_reached(call, replicate)
+            for old in self._built_on[call]
+            if replicate in old.places
         )
 
     def _done(self, call: Call, replicate: int) -> Done:

@@ -39,19 +39,13 @@ def allowing_breakpoints() -> Iterator[None]:
 
 
 def missing_return(call: Call, functions: Mapping[Target, Callable[..., Any]]) -> str:
-    """Blame a call's failure on an earlier step that has no `return`, or else give "".
-
-    A step may rightly return nothing, if no later one uses its value.
-    """
+    """Say which input of a call is None since its step has no `return`, or else give ""."""
     code = _code_of(functions[call.target])
     for name, source in call.inputs.items():
         is_used = name in call.supplied and (code is None or _uses(code, name))
         source_code = _code_of(functions[source.target])
         if is_used and source_code and _returns_only_none(source_code):
-            return (
-                f'{source.name}, {source.target}, returns nothing, so "{name}" is None in '
-                f"{call.name}. End it with a `return` of its value"
-            )
+            return f'{source.name}, {source.target}, returns nothing, so "{name}" is None'
     return ""
 
 

@@ -109,6 +109,7 @@ class _Rehearsal:
         self.refusals: list[str] = []
         self.doubts: list[str] = []
         self._has_every_cell = all(key in simulation.cells for key in simulation.cell_keys())
+        # A cell with no successful row has yet to show its outputs.
         self._is_typical = self._has_every_cell and all(
             rows.ok.any() for rows in simulation.cells.values()
         )
@@ -146,7 +147,8 @@ class _Rehearsal:
             self.doubts += verdict.mistakes
         display = entry.display(estimates, Labels.for_study(study.labels, simulation))
         quoted = {name: cell for name, cell in study.numbers.items() if cell.entry == entry.name}
-        with self._noting(is_sure and _is_evenly_defined(estimates)):
+        is_even = _has_same_outputs(simulation, entry) and _is_evenly_defined(estimates)
+        with self._noting(is_sure and is_even):
             list(judged_claims(estimates, True, None))
             numbers.texts_of(quoted, [display], is_partial=False)
             if entry.plot.is_given and not entry.plot.use:
@@ -164,7 +166,8 @@ class _Rehearsal:
     def _may_name_something_rare(self, entry: Kind) -> bool:
         """Whether the entry may name an output or an estimand that only later rows will have.
 
-        That is so if the name is a string in the code, or if the estimands vary from row to row.
+        That is so if the name is a string in the code, if the code computes such names, or if the
+        estimands vary from row to row.
         """
         simulation, graph = self._simulation, self._graph
         estimands = [name for _, name in entry.estimands_named()]
@@ -174,12 +177,17 @@ class _Rehearsal:
                 estimands += map(level_text, given if isinstance(given, list) else [given])
         seen = {*simulation.output_names, *simulation.subjects, *simulation.methods}
         seen.update(simulation.factors)
-        for subject in entry.subjects:
-            seen.update(elements_of(subject, simulation.output_names))
-        unseen = {*entry.names_read, *estimands} - seen
+        elements = {
+            name
+            for subject in entry.subjects
+            for name in elements_of(subject, simulation.output_names)
+        }
+        unseen = {*entry.names_read, *estimands} - seen - elements
         spelled = {text for step in graph.code.steps.values() for text in step.sources.strings}
+        if unseen & spelled or (unseen and {*simulation.subjects, *elements} - spelled):
+            return True
         vectors = {name.partition("[")[0] for name in entry.names_read}
-        return bool(unseen & spelled) or any(
+        return any(
             _has_varying_estimands(rows, name)
             for rows in simulation.cells.values()
             for name in vectors & rows.vectors.keys()
@@ -199,6 +207,13 @@ def _has_varying_estimands(rows: Rows, vector: str) -> bool:
     return not rows.vectors[vector] or all(
         np.isin(values[~np.isnan(values)], (0, 1)).all() for values in columns
     )
+
+
+def _has_same_outputs(simulation: Simulation, entry: Kind) -> bool:
+    """Whether each output that the entry reads is in every cell. If not, it may yet appear."""
+    read = {name.partition("[")[0] for name in entry.names_read}
+    names = {name for name in simulation.output_names if name.partition("[")[0] in read}
+    return all(names <= rows.outputs.keys() for rows in simulation.cells.values())
 
 
 def _is_evenly_defined(estimates: Estimates[Kind]) -> bool:

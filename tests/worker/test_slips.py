@@ -25,6 +25,12 @@ def whole(data):
 def independent(data, rng):
     return {"x": 1 / int(rng.integers(2))}
 
+def no_weights(data):
+    return None
+
+def weighted(data, weights, rng):
+    return {"x": np.average(data, weights=weights) + 1 / int(rng.integers(2))}
+
 def sometimes(data):
     return data if data[0] > 0 else None
 """
@@ -58,8 +64,9 @@ def test_a_slip_gets_one_short_message(lab, command, changes, status, cure):
     [
         {"data": "study.py:forgetful", "methods": {"A": "study.py:independent"}},
         {"stages": {"twice": "study.py:sometimes"}, "methods": {"A": "study.py:of_stage"}},
+        {"stages": {"weights": "study.py:no_weights"}, "methods": {"A": "study.py:weighted"}},
     ],
-    ids=["unused", "only sometimes"],
+    ids=["unused", "only sometimes", "understood"],
 )
 def test_a_none_that_may_be_meant_leaves_failures_as_rows(lab, changes):
     lab.study(CODE, **changes)

@@ -16,6 +16,12 @@ def slow(data, replicate):
     time.sleep(0.01)
     return fit(data, replicate)
 
+def picked(data, replicate):
+    return {"b": {f"x{replicate // 1000}": data[0]}}
+
+def early(data):
+    return {"x": data.mean(), "late": data[0]}
+
 def squared(rows):
     return {"square": rows.x**2}
 
@@ -64,6 +70,25 @@ def test_what_later_rows_could_mend_is_only_a_warning(lab, entry, cause):
     lab.study(CODE, methods={"A": "study.py:fit"}, report=[entry])
     said = lab.cli("check", "study.yaml").stderr
     assert "Unless later rows differ" in said and cause in said
+
+
+@pytest.mark.parametrize(
+    ("functions", "of", "cell"),
+    [
+        (["picked"], "b", {"at": {"estimand": "x1"}}),
+        (["fit", "early"], "late", {"method": "fit"}),
+    ],
+    ids=["a computed name", "rare in one method"],
+)
+def test_a_number_that_only_later_rows_give_is_not_refused(lab, functions, of, cell):
+    lab.study(
+        CODE,
+        replicates=1010,
+        methods={name: f"study.py:{name}" for name in functions},
+        report=[MEAN | {"of": of}],
+        numbers={"k": {"entry": "M", "measure": "mean"} | cell},
+    )
+    assert "Unless later rows differ" in lab.cli("check", "study.yaml").stderr
 
 
 def test_a_sound_report_passes_in_silence(lab):
