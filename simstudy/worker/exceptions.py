@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import TracebackType
 
-from simstudy.core.errors import BadReturn, home_pattern
+from simstudy.core.errors import BadReturn, home_pattern, option
 from simstudy.languages.libraries import PACKAGE, is_library
 from simstudy.worker.slips import Breakpoint
 
@@ -51,7 +51,7 @@ def error_line(error: BaseException) -> str:
     if isinstance(error, Breakpoint):
         return (
             f"breakpoint(){_place(error)} needs a terminal, which a run lacks. Remove it, and "
-            "debug one replicate with `simstudy replay --pdb`"
+            f"debug one replicate with simstudy replay {option('pdb')}"
         )
     try:
         text = one_line(f"{type(error).__name__}: {error}").removesuffix(":")

@@ -45,7 +45,7 @@ SLIPS = {
         2,
         'study.py:doubled, returns nothing, so "twice" is None',
     ),
-    "a breakpoint": ({"methods": {"A": "study.py:paused"}}, 1, "`simstudy replay --pdb`"),
+    "a breakpoint": ({"methods": {"A": "study.py:paused"}}, 1, "simstudy replay --pdb"),
     "a whole fit": ({"methods": {"A": "study.py:whole"}}, 2, '{"estimate": fit.params, "se"'),
     "x for data": ({"methods": {"A": "study.py:misnamed"}}, 2, 'rename it "data"'),
 }
