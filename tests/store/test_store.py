@@ -119,7 +119,7 @@ def test_the_finished_run_of_a_frozen_study_opens_whole(lab, frozen):
 def test_the_log_of_format_3_opens_whole(lab):
     """It has stored values, two runs between which Middle gained 1, and an uncollected shard."""
     frozen_study(lab, "format-3-study")
-    then = pd.read_csv(lab.path / "replicates.csv", float_precision="round_trip")
+    then = pd.read_csv(lab.path / "replicates.csv", engine="pyarrow")
     columns = ["n", "method", "replicate", "status", "x", "ends[0]", "ends[1]", "seconds"]
     so_far = simstudy.load(lab.out).replicates[columns].astype({"method": str, "status": str})
     assert len(so_far) == 32
@@ -136,7 +136,7 @@ def test_the_log_of_format_3_opens_whole(lab):
 
 def test_the_uncollected_shards_of_format_2_open_whole_and_can_be_kept(lab):
     frozen_study(lab, "format-2-shards")
-    then = pd.read_csv(lab.path / "replicates.csv", float_precision="round_trip")
+    then = pd.read_csv(lab.path / "replicates.csv", engine="pyarrow")
     columns = ["n", "method", "replicate", "x", "seconds"]
     assert_same(simstudy.load(lab.out).replicates[columns], then[columns])
     assert "Unfinished shards, 1 of 3: 2" in lab.cli("report").stdout
