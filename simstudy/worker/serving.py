@@ -86,7 +86,8 @@ def serve(connection: Channel) -> None:
         watcher.step = lambda: caller.current.name if caller.current else ""
         watcher.effects = caller.effects
         scratch.replicate = lambda: int(slot[REPLICATE]) if caller.current else None
-        threadpool_limits(1)
+        with watcher.looking_away():  # it looks up the path of every loaded library
+            threadpool_limits(1)
         caller.collect_warnings()
         connection.send(loaded)
         while True:

@@ -69,13 +69,13 @@ class Watcher:
 
     def end_task(self) -> None:
         """Report what can be told only once a task's calls are over."""
-        with self._busy():
+        with self.looking_away():
             self._reads.end_task()
             self.effects.settle()
 
     @contextmanager
-    def _busy(self) -> Iterator[None]:
-        """Ignore events for a while, so that the watcher does not watch itself."""
+    def looking_away(self) -> Iterator[None]:
+        """Ignore events for a while, since what simstudy itself touches is no input of the study."""
         self._is_busy = True
         try:
             yield
@@ -94,7 +94,7 @@ class Watcher:
             return
         given = events.given_path(event, arguments)
         if isinstance(given, str | bytes | os.PathLike):
-            with self._busy():
+            with self.looking_away():
                 self._hear_of_file(event, arguments, events.whole_path(event, os.fsdecode(given)))
 
     def _hear_of_file(self, event: str, arguments: tuple[Any, ...], path: str) -> None:
@@ -166,5 +166,5 @@ class Watcher:
         lookup = variable, self.step(), frame.f_code
         if lookup not in self._lookups:
             self._lookups.add(lookup)  # which spares a lookup in a loop the walk up the stack
-            with self._busy():
+            with self.looking_away():
                 self._reads.looked_up(variable, asker_now(self._folder))

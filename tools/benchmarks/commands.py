@@ -106,16 +106,20 @@ def _unbatched(folder):
 
 def t_tests(quick):
     """The starter study, and the same with SciPy's test, in batches and not."""
-    replicates, rounds = (3, 1) if quick else (2000, 3)
+    replicates, rounds = (3, 1) if quick else (2000, 5)
     with new_folder() as folder:
         configs = EXAMPLES / "ttest.yaml", EXAMPLES / "ttest-batch.yaml", _unbatched(folder)
         works = [
             partial(run, run_command(one, replicates, "--no-report"), folder) for one in configs
         ]
-        (starter, _), (batched, _), (unbatched, _) = (
-            *fastest(works[:2], rounds),
-            *fastest(works[2:], 1),
-        )
+        peer_times = []
+
+        def peer():  # it takes its turn too, though what counts is the CPU time that it prints
+            if has_simdesign():
+                peer_times.append(simdesign("ttest", replicates, folder))
+
+        (starter, _), (batched, _), _ = fastest([*works[:2], peer], rounds)
+        ((unbatched, _),) = fastest(works[2:], 1)
         first, *others = (
             pq.read_table(folder / "results" / one.stem / "replicates.parquet").drop_columns(
                 "seconds"
@@ -129,10 +133,10 @@ def t_tests(quick):
             f"{unbatched / batched:.3g}×",
             detail=f"{unbatched:.1f} s",
         )
-        if not has_simdesign():
-            yield skipped("  against SimDesign's CPU time", "SimDesign")
-            return
-        theirs = min(simdesign("ttest", replicates, folder) for _ in range(rounds))
+    if not peer_times:
+        yield skipped("  against SimDesign's CPU time", "SimDesign")
+        return
+    theirs = min(peer_times)
     for name, ours, floor in (("the starter study", starter, 1), ("batched", batched, 3)):
         detail = f"{ours:.2f} s and {theirs:.1f} s"
         yield at_least(f"  {name}, against SimDesign's CPU time", theirs / ours, floor, detail)

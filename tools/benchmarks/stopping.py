@@ -105,10 +105,13 @@ def claims(quick):
                 list(map(Claim.model_validate, given)), rows, [*study["factors"]]
             )
             stop = [SIMSTUDY, "run", "study.yaml", "--fresh", "--no-report", "--seed"]
-            ours = [cpu_seconds([*stop, str(seed)], folder) for seed in SEEDS]
-            fixed = cpu_seconds(
-                run_command("study.yaml", 10 if quick else count, "--no-report"), folder
-            )
+            rival = run_command("study.yaml", 10 if quick else count, "--no-report")
+            ours, theirs = [], []
+            for seed in SEEDS:
+                if ours:  # the rival runs between ours, so that drift hits both alike
+                    theirs.append(cpu_seconds(rival, folder))
+                ours.append(cpu_seconds([*stop, str(seed)], folder))
+        fixed = np.mean(theirs)
         each = ", ".join(f"{seconds:.0f}" for seconds in ours)
         detail = f"{each} s of CPU against {fixed:.0f} s for {count:,}; shown in {chance:.0%}"
         yield at_most(
