@@ -84,11 +84,14 @@ class Auditor:
             self._test_for_shifts(finding, terms, deadline)
         return finding
 
+    def batched_steps(self, label: str) -> list[str]:
+        """Name a method's steps that take batches, and should keep their replicates apart."""
+        steps, roles = self._graph.study.steps, self._graph.roles_of(label)
+        return [str(role) for role in roles if getattr(steps[role], "batch", None) is True]
+
     def look_for_mixing(self, finding: Finding, seconds: float) -> None:
         """Check that batched steps keep their replicates apart, unless they are said not to."""
-        steps = self._graph.study.steps
-        roles = self._graph.roles_of(finding.label)
-        if names := [str(role) for role in roles if getattr(steps[role], "batch", None) is True]:
+        if names := self.batched_steps(finding.label):
             recompute = partial(self.recompute, self._graph.targets_of(finding.label))
             cells, ignored = finding.cells, finding.unrepeatable
             finding.mixed = mixed_outputs(cells, names, ignored, recompute, seconds)

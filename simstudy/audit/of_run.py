@@ -238,6 +238,9 @@ class RunAudit:
             )
             terms = Terms(size, max(seconds, 0.01) / (len(methods) - position), label in need_a_row)
             upcoming = list(methods)[position : position + 2]
+            key = self._graph.note_key(label)
+            if key not in self._notes.unmixed and self.auditor.batched_steps(label):
+                upcoming.append(label)  # the look for mixing needs a process too
             self._workers.prepare_to_recompute(*map(self._graph.targets_of, upcoming))
             finding = self.auditor.check(of_method, terms, failures)
             seconds -= finding.seconds
@@ -245,7 +248,6 @@ class RunAudit:
                 self._was_checked[cell.id] = cell, True
             for cell in finding.skipped:
                 self._was_checked.setdefault(cell.id, (cell, False))
-            key = self._graph.note_key(label)
             if not finding.causes and key not in self._notes.unmixed:
                 self.auditor.look_for_mixing(finding, terms.seconds)
                 if finding.mixed == []:

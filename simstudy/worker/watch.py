@@ -75,7 +75,7 @@ class Watcher:
 
     @contextmanager
     def looking_away(self) -> Iterator[None]:
-        """Ignore events for a while, since what simstudy itself touches is no input of the study."""
+        """Ignore events for a while, since the files that simstudy itself touches are no inputs."""
         self._is_busy = True
         try:
             yield
