@@ -24,8 +24,9 @@ giordano: $(UV)
 trend: $(UV)
 	$(RUN) simstudy run configs/trend-estimators.yaml --fresh
 
+# Many tests wait for a worker or a timeout, so three processes keep two cores busy.
 test: lint docs
-	$(RUN) pytest --numprocesses 2 --dist worksteal
+	$(RUN) pytest --numprocesses 3 --dist worksteal
 
 lint: $(UV)
 	$(RUN) ruff check

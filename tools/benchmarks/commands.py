@@ -118,7 +118,10 @@ def t_tests(quick):
             if has_simdesign():
                 peer_times.append(simdesign("ttest", replicates, folder))
 
-        (starter, _), (batched, _), _ = fastest([*works[:2], peer], rounds)
+        (before, _), (starter, _), _, (after, _) = fastest(
+            [works[1], works[0], peer, works[1]], rounds
+        )
+        batched = min(before, after)
         ((unbatched, _),) = fastest(works[2:], 1)
         first, *others = (
             pq.read_table(folder / "results" / one.stem / "replicates.parquet").drop_columns(
