@@ -64,7 +64,7 @@ def calls(lab):
 
 @pytest.fixture
 def unaudited(monkeypatch, no_audit):
-    monkeypatch.setattr("simstudy.audit.of_run.RunAudit._of_new", lambda *_: None)
+    monkeypatch.setattr("simstudy.audit.of_run.RunAudit._of_new", lambda *_, **__: None)
 
 
 @pytest.mark.parametrize("workers", [1, 2])
@@ -340,7 +340,9 @@ def test_keep_and_verify_work_in_a_fresh_clone(lab):
     lab.cli("run", "study.yaml")
     shutil.rmtree(lab.out / ".cache")
     assert " 0 different" in lab.cli("verify", "study.yaml").stderr
-    pipeline(lab, **with_imputers(Zeros={"use": "study.py:random"}))
+    # The edit moves every row, so that no random sample can miss it.
+    shifted = "def shifted(masked):\n    return np.nan_to_num(masked) + 1"
+    pipeline(lab, shifted, **with_imputers(Zeros={"use": "study.py:shifted"}))
     assert "Reusing 480 rows. Computing 240" in lab.run("--keep")
     assert_same(lab.rows(), lab.computed())
     assert json.loads((lab.out / "run.json").read_text())["step_seconds"]
