@@ -25,7 +25,9 @@ trend: $(UV)
 	$(RUN) simstudy run configs/trend-estimators.yaml --fresh
 
 # Many tests wait for a worker or a timeout, so three processes keep two cores busy.
-test: lint docs
+test: $(UV)
+	$(UV) sync --quiet --locked --extra cluster --group docs
+	$(MAKE) --jobs 2 lint docs
 	$(RUN) pytest --numprocesses 3 --dist worksteal
 
 lint: $(UV)

@@ -1,3 +1,4 @@
+import gc
 import shutil
 import signal
 import sys
@@ -12,6 +13,7 @@ from tests.support.lab import Lab
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # as the command line does, for the commands that run in this process
 threadpool_limits(1)  # each core has a process of tests already
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell ignores it for a background job
 

@@ -14,7 +14,7 @@ import os
 import numpy as np, pandas as pd
 
 def population(rng, n):
-    with open(os.environ["CALLS"], "a") as log:
+    with open("calls", "a") as log:
         log.write(f"{n}\\n")
     return {"x": rng.normal(size=(n, 3)), "scale": float(os.environ.get("SCALE", 1)), "head": [n, 0, 0]}
 
@@ -56,8 +56,7 @@ QUICK = CONFIG.replace("model.py:ml", "model.py:firth")
 
 
 @pytest.fixture
-def model(lab, monkeypatch):
-    monkeypatch.setenv("CALLS", str(lab.path / "calls"))
+def model(lab):
     lab.write("model.py", MODEL)
     lab.write("study.yaml", QUICK)
     return lab
