@@ -268,3 +268,12 @@ def test_a_long_curve_leads_with_a_few_points_and_keeps_them_all(lab):
         "mean-y--curves.png",
         "mean-y--draws.png",
     }
+
+
+@pytest.mark.parametrize(("name", "label"), [("Bias", "Bias × 10"), ("Slope", "Slope (bias × 10)")])
+def test_an_axis_does_not_repeat_a_measure_that_names_the_entry(lab, name, label):
+    lab.study()
+    results = simstudy.run(lab.path / "study.yaml", out=lab.out, report=False)
+    entry = {"kind": "performance", "estimate": "x", "truth": 0, "measures": ["bias"]}
+    figure = results.plot(name=name, scale={"bias": 10}, plot={"type": "curves"}, **entry)
+    assert label in [text.get_text() for text in figure.findobj(Text)]

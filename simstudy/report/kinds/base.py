@@ -49,6 +49,9 @@ class Kind(Estimator):
 
     def axis(self, title: str, labels: Labels) -> str:
         """Return the label of a figure's axis for the measure with this title."""
+        without_unit = re.split(", %| ×", title)[0]
+        if self.quantity.lower() == without_unit.lower():
+            return title  # and not "Bias (bias)"
         if self.quantity:
             return f"{self.quantity} ({in_a_sentence(title)})"
         measure, per_cent, _ = title.partition(", %")
