@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, suppress
 from time import monotonic
+from typing import TypeVar
 
 from simstudy.audit import wording
 from simstudy.audit.again import ComputeAgain
@@ -34,6 +35,8 @@ _FEWEST_ROWS, _MOST_ROWS = 30, 3000  # of a method, if the time allows
 _MOST_ERRORS = 3  # methods that are named when several are at fault
 # New rows that will take this long in all are also audited early, after a few seconds.
 _LONG_SECONDS, _FIRST_SECONDS = 60.0, 2.0
+_POLL_SECONDS = 0.1
+Result = TypeVar("Result")
 
 
 class RunAudit:
@@ -45,7 +48,9 @@ class RunAudit:
         self.auditor = Auditor(graph, workers, messenger)
         for label in graph.study.methods:
             self.auditor.unrepeatable[label] += notes.unrepeatable.get(graph.note_key(label), [])
-        self._thread, self._started = ThreadPoolExecutor(1), 0.0
+        # Idle workers leave their cores to the audit. A cluster's are not on this machine.
+        self._at_once = 1 if workers.cluster else workers.count
+        self._threads, self._started = ThreadPoolExecutor(self._at_once + 1), 0.0
         self._early: Future[None] | None = None
         self._new: dict[CellId, Cell] = {}
         self._was_checked: dict[CellId, tuple[Cell, bool]] = {}
@@ -74,7 +79,8 @@ class RunAudit:
         """
         stale, mended = dict[str, str](), set[str]()
         with self.showing_progress():
-            for finding in self._findings(cells, failures, budget_for(seconds), growing, stale):
+            budget = budget_for(seconds)
+            for finding in self._findings(cells, failures, budget, growing, stale, self._at_once):
                 if error := self._dependence(finding):
                     raise error
                 if finding.causes and not self._has_recurred(finding):
@@ -118,24 +124,21 @@ class RunAudit:
         is_due = self._early is None and monotonic() - self._started > _FIRST_SECONDS
         if is_due and seconds() > _LONG_SECONDS:
             cells = self._cells_in(new_rows())
-            self._early = self._thread.submit(self._of_new, cells, seconds(), 0.5, is_last=False)
+            self._early = self._threads.submit(self._of_new, cells, seconds(), 0.5, is_last=False)
         if self._early and self._early.done():
             self._early.result()
             if not self.data_vary() and self._sameness.has_enough():
                 self._judge_sameness()
 
     def prepare_to_finish(self) -> None:
-        """Have the last audit's first process do its imports while the last rows are computed."""
-        if cell := next(iter(self._new.values()), None):
-            self._workers.prepare_to_recompute(self._graph.targets_of(cell.label))
+        """Have the last audit's first processes do their imports while the last rows come in."""
+        labels = list(dict.fromkeys(cell.label for cell in self._new.values()))[: self._at_once]
+        self._workers.prepare_to_recompute(*map(self._graph.targets_of, labels))
 
     def finish(self, new_rows: Index, seconds: float) -> None:
         """Wait for the early audit, and then make the last audit of the new rows."""
         with self.showing_progress():
-            while self._early and not wait([self._early], 0.1).done:
-                self.auditor.meter.advance(0)
-            if self._early:
-                self._early.result()
+            self._results([self._early] if self._early else [])
             share = 0.5 if self._early else 1
             self._of_new(self._cells_in(new_rows), seconds, share, is_last=True)
             self._judge_sameness()
@@ -174,7 +177,7 @@ class RunAudit:
         self.built_on_values.clear()
 
     def close(self) -> None:
-        self._thread.shutdown()
+        self._threads.shutdown()
 
     def _cells_in(self, index: Index) -> list[StoredCell]:
         return [StoredCell.in_cache(cell, index) for cell in self._new.values()]
@@ -191,7 +194,8 @@ class RunAudit:
             seconds = min(seconds, monotonic() - self._started)
         unchecked, budget = self._graph.study.methods.keys() - checked, share * budget_for(seconds)
         errors, again = list[Untrustworthy](), ComputeAgain({})
-        for finding in self._findings(cells, self._failures, budget, unchecked, ()):
+        at_once = self._at_once if is_last else 1
+        for finding in self._findings(cells, self._failures, budget, unchecked, (), at_once):
             if finding.mended and is_last and not finding.causes:
                 lead, cause = finding.mended
                 if finding.label not in self._retried:
@@ -223,36 +227,60 @@ class RunAudit:
         seconds: float,
         need_a_row: Collection[str],
         settled: Collection[str],
+        at_once: int,
     ) -> Iterator[Finding]:
-        """Check the methods in turn, sharing out the time. Those that are `settled` are skipped.
+        """Check the methods, `at_once` at a time, sharing out the `seconds`.
 
-        Those in `need_a_row` have one row checked, however long it takes.
+        Those that are `settled` are skipped. Those in `need_a_row` have one row checked, however
+        long it takes.
         """
         methods = by_method(cells)
-        for position, (label, of_method) in enumerate(methods.items()):
-            if label in settled:
-                continue
-            n_rows = sum(cell.n_rows for cell in of_method)
-            size = max(
-                _FEWEST_ROWS, usual_size(n_rows), min(math.ceil(_SHARE * n_rows), _MOST_ROWS)
-            )
-            terms = Terms(size, max(seconds, 0.01) / (len(methods) - position), label in need_a_row)
-            upcoming = list(methods)[position : position + 2]
-            key = self._graph.note_key(label)
-            if key not in self._notes.unmixed and self.auditor.batched_steps(label):
-                upcoming.append(label)  # the look for mixing needs a process too
+        waiting = list(methods)
+        while waiting := [label for label in waiting if label not in settled]:
+            share = max(seconds, 0.01) / len(waiting)
+            labels, waiting = waiting[:at_once], waiting[at_once:]
+            upcoming = [*labels, *filter(self._may_mix, labels), *waiting[:at_once]]
             self._workers.prepare_to_recompute(*map(self._graph.targets_of, upcoming))
-            finding = self.auditor.check(of_method, terms, failures)
-            seconds -= finding.seconds
-            for cell in {stored.cell for stored in of_method}.difference(finding.skipped):
-                self._was_checked[cell.id] = cell, True
-            for cell in finding.skipped:
-                self._was_checked.setdefault(cell.id, (cell, False))
-            if not finding.causes and key not in self._notes.unmixed:
-                self.auditor.look_for_mixing(finding, terms.seconds)
-                if finding.mixed == []:
-                    self._notes.unmixed[key] = True
-            yield finding
+            checks = [
+                self._threads.submit(
+                    self._finding, methods[label], failures, share, label in need_a_row
+                )
+                for label in labels
+            ]
+            for finding in self._results(checks):
+                seconds -= finding.seconds
+                self._note(finding, methods[finding.label])
+                if finding.label not in settled:
+                    yield finding
+
+    def _finding(
+        self, cells: list[StoredCell], failures: Failures, seconds: float, needs_a_row: bool
+    ) -> Finding:
+        n_rows = sum(cell.n_rows for cell in cells)
+        size = max(_FEWEST_ROWS, usual_size(n_rows), min(math.ceil(_SHARE * n_rows), _MOST_ROWS))
+        finding = self.auditor.check(cells, Terms(size, seconds, needs_a_row), failures)
+        if not finding.causes and self._may_mix(finding.label):
+            self.auditor.look_for_mixing(finding, seconds)
+        return finding
+
+    def _may_mix(self, label: str) -> bool:
+        """Whether a method takes batches, and has yet to show that it keeps replicates apart."""
+        has_shown = self._graph.note_key(label) in self._notes.unmixed
+        return not has_shown and bool(self.auditor.batched_steps(label))
+
+    def _results(self, futures: list[Future[Result]]) -> list[Result]:
+        """Wait for work in other threads, and meanwhile show its progress from this one."""
+        while wait(futures, _POLL_SECONDS).not_done:
+            self.auditor.meter.advance(0)
+        return [future.result() for future in futures]
+
+    def _note(self, finding: Finding, cells: list[StoredCell]) -> None:
+        for cell in {stored.cell for stored in cells}.difference(finding.skipped):
+            self._was_checked[cell.id] = cell, True
+        for cell in finding.skipped:
+            self._was_checked.setdefault(cell.id, (cell, False))
+        if finding.mixed == []:
+            self._notes.unmixed[self._graph.note_key(finding.label)] = True
 
     def _dependence(self, finding: Finding) -> Untrustworthy | None:
         """Return the error for a difference that computing the rows again would not cure."""

@@ -1,6 +1,7 @@
 """Let a run tell its caller what is going on."""
 
 import sys
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from time import monotonic
@@ -85,17 +86,22 @@ class Listener:
 
 
 class Meter:
-    """A meter counts work done in this process, and tells a listener once it has taken a while."""
+    """A meter counts work done in this process, and tells a listener once it has taken a while.
+
+    Any thread may count, but the listener hears only from the one that called `heard_by`.
+    """
 
     def __init__(self) -> None:
         self._listener: Listener | None = None
         self._progress, self._due, self._has_told = Progress(0, 0, None), 0.0, False
+        self._counting, self._teller = threading.Lock(), 0
 
     @contextmanager
     def heard_by(self, listener: Listener, total: int, unit: str) -> Iterator[None]:
         """Report the progress of the work inside the block to `listener`."""
         self._listener, self._progress = listener, Progress(0, total, None, unit=unit)
         self._due, self._has_told = monotonic() + _TOO_SHORT_TO_SHOW, False
+        self._teller = threading.get_ident()
         try:
             yield
         finally:
@@ -104,11 +110,13 @@ class Meter:
                 listener.computed()
 
     def expect(self, amount: int) -> None:
-        """Set how much work remains, for work whose total was not known at the start."""
-        self._progress = self._progress._replace(total=self._progress.done + amount)
+        """Add to the total, for work whose total was not known at the start."""
+        with self._counting:
+            self._progress = self._progress._replace(total=self._progress.total + amount)
 
     def advance(self, amount: int = 1) -> None:
-        self._progress = self._progress._replace(done=self._progress.done + amount)
-        if self._listener and monotonic() >= self._due:
+        with self._counting:
+            self._progress = self._progress._replace(done=self._progress.done + amount)
+        if self._listener and monotonic() >= self._due and threading.get_ident() == self._teller:
             self._due, self._has_told = monotonic() + _BETWEEN_NEWS, True
             self._listener.progress(self._progress)

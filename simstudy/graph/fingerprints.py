@@ -20,7 +20,7 @@ from simstudy.core import streams
 from simstudy.core.messages import Target
 from simstudy.graph.code import MAY_FOLLOW, StudyCode
 from simstudy.inputs.names import in_words, input_digest
-from simstudy.languages import libraries
+from simstudy.languages import releases
 from simstudy.languages.sources import ORDER
 from simstudy.store.cell_id import Code, Inputs
 
@@ -54,7 +54,7 @@ class Fingerprints:
 
     def __init__(self, code: StudyCode, foreign_versions: Mapping[Target, dict[str, str]]) -> None:
         self._code, self._foreign_versions = code, foreign_versions
-        self._versions, self._parts = cache(libraries.versions), cache(self._find_parts)
+        self._versions, self._parts = cache(releases.versions), cache(self._find_parts)
         self._roles: dict[tuple[str, str], Role] = {}  # by the key and the digest of a whole step
         self.codes: dict[str, Code] = {}
         names = sorted({name for step in code.steps.values() for name in step.declared})

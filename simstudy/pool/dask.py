@@ -27,7 +27,7 @@ from simstudy.core.logs import silenced
 from simstudy.core.messages import CallInProgress
 from simstudy.core.tasks import Outcome, Task
 from simstudy.inputs import names as inputs
-from simstudy.languages import libraries
+from simstudy.languages import releases
 from simstudy.languages.modules import relative_name
 from simstudy.pool import mirror, saved
 from simstudy.pool.supervisor import Supervisor
@@ -278,7 +278,7 @@ class DaskPool:
     def _ship(self, names: list[str]) -> None:
         self._pack(names)
         self._shipment_id, files = uuid.uuid4().hex, dict(self._data_files)
-        versions = libraries.versions(self._imports)
+        versions = releases.versions(self._imports)
         job = replace(self._local.job, versions=self._local.load().versions)
         shipment = mirror.Shipment(self._shipment_id, job, files, self._imports, versions)
         self._shipment = self._submit(mirror.hold, shipment)

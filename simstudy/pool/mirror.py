@@ -19,7 +19,7 @@ import distributed
 from simstudy.core.errors import RunError
 from simstudy.core.messages import CallInProgress, Job
 from simstudy.core.tasks import Outcome, Task
-from simstudy.languages import libraries
+from simstudy.languages import libraries, releases
 from simstudy.pool.launcher import new_launcher
 from simstudy.pool.saved import Change, Changes
 from simstudy.pool.supervisor import Supervisor
@@ -51,7 +51,7 @@ class _Mirror:
     """A mirror is a temporary copy of the study's files, with a worker process that runs in it."""
 
     def __init__(self, shipment: Shipment) -> None:
-        if problem := libraries.differing(shipment.versions, libraries.versions(shipment.imports)):
+        if problem := libraries.differing(shipment.versions, releases.versions(shipment.imports)):
             raise RunError(problem)
         self._temporary = tempfile.TemporaryDirectory(prefix="simstudy-")
         self.root, job = Path(self._temporary.name).resolve(), shipment.job

@@ -1,5 +1,6 @@
 """Find stored rows by their cell, reading a bounded number at a time."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
@@ -14,6 +15,7 @@ from simstudy.store.record import Record
 
 _WINDOW = 2_500_000  # the weight that is read at a time, which bounds memory
 _HELD = 12_000_000  # the weight of the log files that are kept once read
+_LOADING = threading.Lock()  # the audit reads from several threads
 
 
 class Index:
@@ -127,7 +129,8 @@ class Index:
     def _piece_rows(self, log_file: LogFile, piece: Piece) -> Rows:
         if (rows := self._ahead.get((log_file, piece.offset))) is not None:
             return rows
-        return rows_of(self._load(log_file), piece)
+        with _LOADING:
+            return rows_of(self._load(log_file), piece)
 
 
 class StudyIndex(Index):

@@ -72,13 +72,13 @@ def run(command, folder):
 
 def cpu_seconds(command, folder):
     """Run a command, and return the CPU time of all its processes."""
-    before = os.times()
-    run(command, folder)
-    after = os.times()
-    return sum(
-        getattr(after, kind) - getattr(before, kind)
-        for kind in ("children_user", "children_system")
-    )
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+        _, status, used = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        log.seek(0)
+        assert process.returncode == 0, log.read().decode()
+    return used.ru_utime + used.ru_stime
 
 
 def peak_megabytes(command, folder):

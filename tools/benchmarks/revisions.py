@@ -5,13 +5,11 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from subprocess import DEVNULL
 
 import numpy as np
 import pandas as pd
-import psutil
 
-from tools.benchmarks.measure import Row, at_most, run
+from tools.benchmarks.measure import Row, at_most, cpu_seconds, run
 
 MODEL = """
 import numpy as np
@@ -187,21 +185,6 @@ class PlainLoop:
             for stage in ("by_mean", "chained"):
                 for method in study["methods"].keys() - {"full"}:
                     value("score", method, stage, share)
-
-
-def cpu_seconds(command, folder):
-    """The CPU of a command and of all that it starts. Workers end by a kill, so look as they go."""
-    process, spent = psutil.Popen(command, cwd=folder, stderr=DEVNULL, stdout=DEVNULL), {}
-    while True:
-        try:
-            for member in [process, *process.children(recursive=True)]:
-                spent[member.pid] = sum(member.cpu_times()[:2])
-        except psutil.Error:
-            pass
-        if process.poll() is not None:
-            assert process.returncode == 0
-            return sum(spent.values())
-        time.sleep(0.02)
 
 
 def revisions(quick):

@@ -6,6 +6,7 @@ shows every claim, and the fixed count with that chance. Then both are really ru
 
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from scipy import stats
@@ -88,6 +89,16 @@ def _rival(claims, rows, factors):
     return chance, count
 
 
+def _side_by_side(ours, theirs, folder):
+    """Time two lists of commands at once on the same cores, so that drift hits both alike."""
+
+    def in_turn(commands):
+        return [cpu_seconds(command, folder) for command in commands]
+
+    with ThreadPoolExecutor(2) as threads:
+        return list(threads.map(in_turn, (ours, theirs)))
+
+
 def claims(quick):
     for name, study in list(STUDIES.items())[: 1 if quick else None]:
         given = [{"measure": "mean"} | claim for claim in study["claims"]]
@@ -106,11 +117,9 @@ def claims(quick):
             )
             stop = [SIMSTUDY, "run", "study.yaml", "--fresh", "--no-report", "--seed"]
             rival = run_command("study.yaml", 10 if quick else count, "--no-report")
-            ours, theirs = [], []
-            for seed in SEEDS:
-                if ours:  # the rival runs between ours, so that drift hits both alike
-                    theirs.append(cpu_seconds(rival, folder))
-                ours.append(cpu_seconds([*stop, str(seed)], folder))
+            ours, theirs = _side_by_side(
+                [[*stop, str(seed)] for seed in SEEDS], [[*rival, "--out", "fixed"]] * 2, folder
+            )
         fixed = np.mean(theirs)
         each = ", ".join(f"{seconds:.0f}" for seconds in ours)
         detail = f"{each} s of CPU against {fixed:.0f} s for {count:,}; shown in {chance:.0%}"

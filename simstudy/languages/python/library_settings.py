@@ -5,8 +5,6 @@ import sys
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
-from simstudy.languages.libraries import versions
-
 LibrarySettings = dict[str, dict[str, Any]]  # by distribution
 
 _OF_JAX = (
@@ -50,6 +48,8 @@ _LIBRARIES = {
 
 def of_this_process(imports: Collection[str]) -> LibrarySettings:
     """Read the settings of the loaded libraries that those imports use or require."""
+    from simstudy.languages.releases import versions
+
     loaded = {
         name: library for name, library in _LIBRARIES.items() if library.module in sys.modules
     }
