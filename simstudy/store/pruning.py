@@ -1,6 +1,7 @@
 """Find and delete the stored rows that no run needs any more, for `simstudy prune`."""
 
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from simstudy.store.appending import write_manifest
 from simstudy.store.derived import DERIVED
 from simstudy.store.jobs import read_jobs
 from simstudy.store.log import Log
-from simstudy.store.log_file import LogFile, names_of_pieces
+from simstudy.store.log_file import LogFile, Piece, names_of_pieces
 from simstudy.store.older import OlderWriter
 from simstudy.store.record import RECORD
 from simstudy.store.writer import VIEW, Writer, holdings_of
@@ -30,6 +31,11 @@ class Pruning:
     # Each run's log files that lose rows: as they are, and as they would be.
     cut: dict[Writer, list[tuple[LogFile, LogFile]]] = field(default_factory=dict)
     paths: list[Path] = field(default_factory=list)  # other files, and folders
+
+    def count(self, pieces: Iterable[Piece]) -> None:
+        for piece in pieces:
+            n_rows, seconds = self.rows.get(piece.method, (0, 0.0))
+            self.rows[piece.method] = n_rows + piece.size, seconds + piece.seconds
 
     def carry_out(self) -> None:
         """Each file's remaining rows are written anew before it goes, so a kill loses nothing."""
@@ -67,6 +73,11 @@ def pruning_of(results: Path) -> Pruning:
     viewed = (log_file for run in needed if run.view for log_file in log.viewed_by(run))
     used = set(names_of_pieces(viewed))
     pruning.paths += [job.path for job in jobs if job not in waiting]
+    for path, writers in log.jobs.items():
+        if writers and writers[-1].is_finished and all(job.name in log.retired for job in writers):
+            pruning.paths.append(path)
+            uncollected = (log_file for job in writers for log_file in log.files_of(job))
+            pruning.count(piece for log_file in uncollected for piece in log_file.pieces)
     for run in (run for run in log.runs if run not in unfinished):
         for log_file in run.log_files:
             _cut(pruning, run, log_file, used)
@@ -99,10 +110,7 @@ def _cut(pruning: Pruning, run: Writer, log_file: LogFile, used: set[str]) -> No
     pruning.cut.setdefault(run, []).append((log_file, left))
     share_left = left.weight / max(log_file.weight, 1)
     pruning.n_bytes += round(log_file.path.stat().st_size * (1 - share_left))
-    for piece in log_file.pieces:
-        if log_file.name_of(piece) not in used:
-            n_rows, seconds = pruning.rows.get(piece.method, (0, 0.0))
-            pruning.rows[piece.method] = n_rows + piece.size, seconds + piece.seconds
+    pruning.count(piece for piece in log_file.pieces if log_file.name_of(piece) not in used)
 
 
 def _is_still_open(run: Writer, log: Log) -> bool:

@@ -1,5 +1,7 @@
 """The log brings back no row that was set aside or condemned, and `prune` loses none in use."""
 
+import re
+
 import pytest
 
 import simstudy
@@ -52,6 +54,15 @@ def test_prune_spares_shards_whose_collection_was_cut_short(lab, monkeypatch):
         simstudy.run(lab.path / "study.yaml", out=lab.out)
     prune(lab)
     assert "Nothing to compute" in lab.run()
+
+
+def test_prune_counts_and_deletes_the_shards_that_fresh_set_aside(lab):
+    lab.study()
+    lab.run("--shard", "1/2")
+    lab.run("--fresh", "--replicates", 2)
+    shown = lab.cli("prune", "study.yaml", "--yes").stdout
+    assert re.search(r"A +30 ", shown) and not (lab.out / "shards").exists()
+    assert "Nothing to compute" in lab.run("--replicates", 2)
 
 
 def test_prune_spares_a_job_that_ran_while_it_was_asking(lab, monkeypatch):
