@@ -4,6 +4,7 @@ import json
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -196,8 +197,9 @@ def revisions(quick):
             if quick and number == 3:
                 break
             (folder / "study.yaml").write_text(json.dumps(study))
-            seconds = cpu_seconds([*simstudy, "--out", "revised"], folder)
-            needed = loop.seconds_for(revision, study)
+            with ThreadPoolExecutor(1) as beside:  # so that drift hits both alike
+                timed = beside.submit(cpu_seconds, [*simstudy, "--out", "revised"], folder)
+                needed, seconds = loop.seconds_for(revision, study), timed.result()
             ours, plain = ours + seconds, plain + needed
             if number:
                 run([*simstudy, "--out", f"fresh-{number}"], folder)
