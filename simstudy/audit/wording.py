@@ -167,7 +167,8 @@ def unrepeatable(outputs: Mapping[str, list[str]]) -> list[str]:
     if any(SKETCH in names for names in outputs.values()):
         return [f"The data do not repeat: they come {cure}"]
     return [
-        f'For the method "{label}", {listing(names, most=4)} does not repeat: it comes {cure}'
+        f'For the method "{label}", {listing(names, most=4)} '
+        + (f"do not repeat: they come {cure}" if names[1:] else f"does not repeat: it comes {cure}")
         for label, names in outputs.items()
         if names
     ]

@@ -146,7 +146,7 @@ def prune(config: Path, out: Path | None, yes: bool) -> int:
             return 0
         if pruning.rows:
             rows = [[name, f"{n:,}", _time(spent)] for name, (n, spent) in pruning.rows.items()]
-            _show("Stored rows and values that will go", ["Step"], ["Number", "Took"], rows)
+            _show("Stored rows and values that will go", ["What"], ["Number", "Took"], rows)
         if pruning.revisions:
             runs = f"{counted(len(pruning.revisions), 'run')} of the log"
             notify(f"`simstudy diff` will no longer reach {runs}: {listing(pruning.revisions)}.")

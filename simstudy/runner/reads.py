@@ -11,6 +11,7 @@ from simstudy.core.errors import RunError, listing
 from simstudy.core.messages import FileRead
 from simstudy.graph.cells import Cell, Graph
 from simstudy.inputs import names as inputs
+from simstudy.inputs.spelled import base_names
 from simstudy.store.cell_id import Inputs
 from simstudy.store.files import file_digest
 
@@ -31,11 +32,14 @@ class InputsRead:
     """Tracks the inputs of each step during a run, and notices if one changes.
 
     `written` names the files that the study writes, which are not data. It grows as the run goes
-    on.
+    on. `ever_written` has the base names of such files that the code spells, over all runs.
     """
 
-    def __init__(self, graph: Graph, written: Collection[str]) -> None:
+    def __init__(
+        self, graph: Graph, written: Collection[str], ever_written: dict[str, bool]
+    ) -> None:
         self._graph, self._folder, self._written = graph, graph.code.config.folder, written
+        self._ever_written = ever_written
         self._digests: Inputs = dict(graph.fingerprints.declared)
         self._stamps: dict[str, object] = {}
         self._changed_names: set[str] = set()  # names that have had more than one digest
@@ -76,6 +80,22 @@ class InputsRead:
                 self._stamps[name] = self._stamp(name)
                 self._digests[name] = inputs.input_digest(self._folder, name)
             self._names[steps].add(name)
+
+    def excuse_outputs(self, skipped: Iterable[Role], earlier_inputs: Collection[str]) -> None:
+        """Drop the logs of unchanged steps, which cannot show that they write them if skipped."""
+        for role in skipped:
+            spelled = self._graph.code.steps[role].spelled
+            self._names[role,] -= {
+                name
+                for name in spelled.difference(earlier_inputs, self._surely_read)
+                if Path(name).name in self._ever_written
+            }
+
+    def note_written(self) -> None:
+        steps = self._graph.code.steps.values()
+        if written := {Path(name).name for name in list(self._written)}:
+            strings = {text for step in steps for text in step.sources.strings}
+            self._ever_written |= dict.fromkeys(sorted(written & base_names(strings)), True)
 
     def by_steps(self) -> dict[Steps, Inputs]:
         """Give the inputs of each set of steps, and raise if one has changed during the run.
@@ -167,9 +187,21 @@ class InputsRead:
     def _readers(self, read: FileRead) -> set[Role]:
         """The steps that may depend on a file that was read.
 
-        They are the step that read it and all that load the code which did, as that code may have
+        They are the step that read it and those that load the code which did, as that code may have
         kept the content. If no step loads that code, every step counts.
         """
         steps = self._graph.code.steps
         sharing = {role for role, step in steps.items() if step.sources.files.keys() & read.files}
-        return {role for role in steps if str(role) == read.step} | (sharing or set(steps))
+        reading = {role for role in steps if str(role) == read.step}
+        may_depend = {role for role in sharing if not self._is_kept_from(role, reading, read.name)}
+        return reading | (may_depend if sharing else set(steps))
+
+    def _is_kept_from(self, other: Role, reading: set[Role], name: str) -> bool:
+        """Whether the reader names a file that `other` does not, and the two share no global."""
+        code, path = self._graph.code, inputs.split(name).path
+        return path not in code.steps[other].spelled and any(
+            role.kind != "setup"
+            and path in code.steps[role].spelled
+            and code.may_spare(role, [other])
+            for role in reading
+        )

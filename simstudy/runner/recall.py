@@ -12,7 +12,7 @@ from simstudy.core.tasks import Call, Earlier, Memory, Task, block_start
 from simstudy.graph.cells import Cell, Graph
 from simstudy.runner.reads import InputsRead
 from simstudy.runner.schedule import Group
-from simstudy.runner.sparing import as_earlier, may_spare, worth_digesting
+from simstudy.runner.sparing import as_earlier, may_spare, unedited, worth_digesting
 from simstudy.runner.stored import Stored, Version
 from simstudy.store.cache import Index
 from simstudy.store.cell_id import CellId
@@ -88,9 +88,13 @@ class Recall:
 
     def _inherit_inputs_of_values(self, cell: Cell) -> None:
         """Let the rows that are made from stored values depend on what those values read."""
-        for log_file, piece in self._earlier.index.pieces(cell.id):
-            self._inputs.know(log_file.inputs[piece.reads])
-            self._inputs.add_for(cell.roles[-1:], log_file.inputs[piece.reads])
+        pieces = self._earlier.index.pieces(cell.id)
+        reads = [log_file.inputs[piece.reads] for log_file, piece in pieces]
+        for read in reads:
+            self._inputs.know(read)
+            self._inputs.add_for(cell.roles[-1:], read)
+        if reads:
+            self._inputs.excuse_outputs(cell.roles, set[str]().union(*reads))
 
     def _stale(
         self, cells: list[Cell], task: Task, retries: bool, current: Mapping[Call, Rows]
@@ -113,6 +117,7 @@ class Recall:
         if not version.may_spare or not may_spare(self._graph, cell, version.code):
             return None
         self._inputs.add_for(cell.roles[-1:] if cell.holds_values else cell.roles, version.inputs)
+        self._inputs.excuse_outputs(unedited(self._graph, cell, version.code), version.inputs)
         return version
 
     def _usable(

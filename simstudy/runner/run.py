@@ -15,7 +15,7 @@ from simstudy.audit.of_run import RunAudit
 from simstudy.audit.sample import Failures, StoredCell
 from simstudy.audit.wording import Untrustworthy
 from simstudy.core.design import Condition
-from simstudy.core.errors import InputError, RunError
+from simstudy.core.errors import InputError, RunError, listing
 from simstudy.core.listener import Listener
 from simstudy.graph.cells import Graph
 from simstudy.graph.failures import EarlyWarning, Messenger, always_failed
@@ -28,7 +28,6 @@ from simstudy.runner.last_run import renamings
 from simstudy.runner.loop import NO_OTHER_ROUNDS, Outside, compute
 from simstudy.runner.plan import Plan
 from simstudy.runner.provenance import describe_run
-from simstudy.runner.reads import InputsRead
 from simstudy.runner.recall import Recall
 from simstudy.runner.reuse import SHARES_A_GLOBAL, StoredSetups, audit_values, doubted_values
 from simstudy.runner.schedule import Schedule
@@ -76,9 +75,8 @@ class Run:
         self._set_up(graph.conditions)  # before any data file is looked at, as it may write one
         self._messenger = Messenger(graph.code.config, listener)
         self._early_warning = EarlyWarning(self._messenger)
-        inputs = InputsRead(graph, workers.first.written)
         record = describe_run(graph, folder.path, listener)
-        self.store = Storing(graph, folder, record, inputs)
+        self.store = Storing(graph, folder, record, workers.first.written)
         self._audit = RunAudit(graph, workers, self._messenger, self.store.notes)
         self._unguarded = Unguarded(bool(options.part)) if options.part or options.cluster else None
         self._may_mention_turns = workers.count > 1 and not self._unguarded
@@ -332,6 +330,8 @@ class Run:
         reused = f", {self._n_reused:,} of them reused" if record.counts and self._n_reused else ""
         closing = f"All {record.rows_done:,} rows are stored in {self._place}{reused}."
         said = [*self._messenger.summary(tally, record.design), *notices, *store.work.summary()]
+        if helped := sorted(self._audit.built_on_values):
+            said.append(f"Stored values saved calls for {listing(helped, most=4)}.")
         said += [_sentence(f"{name} is not stored: {why}") for name, why in self._unstored.items()]
         for paragraph in [*said, closing]:
             self._listener.notify(paragraph)

@@ -30,6 +30,10 @@ def may_spare(graph: Graph, cell: Cell, old: Code) -> bool:
     return bool(edited) and is_before_the_end and edited <= sparing
 
 
+def unedited(graph: Graph, cell: Cell, old: Code) -> set[Role]:
+    return set(cell.roles) - _edited_and_sparing(graph, cell, old)[0]
+
+
 def as_earlier(graph: Graph, cell: Cell, old: Code, rows: Rows) -> Earlier | None:
     """Prepare stale rows for a worker, with only those digests that can vouch for them."""
     edited, sparing = (set(map(str, roles)) for roles in _edited_and_sparing(graph, cell, old))

@@ -13,7 +13,7 @@ from functools import cache
 from simstudy.core.errors import listing, option
 from simstudy.graph.cells import Cell, Graph
 from simstudy.graph.fingerprints import RULE
-from simstudy.inputs.names import in_words, input_digest
+from simstudy.inputs.names import PRESENCE, in_words, input_digest, joined
 from simstudy.runner.last_run import LastRun
 from simstudy.runner.sparing import may_spare
 from simstudy.store.cache import Index
@@ -185,7 +185,8 @@ class Stored:
         if any(old.get(name) != RULE[name] for name in RULE):
             return "an earlier version of simstudy stored them"
         edits = self._graph.fingerprints.changes(old, new)
-        if changes := sorted({*edits, *map(in_words, changed_inputs)}):
+        implied = {joined(PRESENCE, name) for name in changed_inputs}
+        if changes := sorted({*edits, *map(in_words, set(changed_inputs) - implied)}):
             return f"{listing(changes, most=4)} changed"
         return f"{option('fresh')} set them aside"
 

@@ -43,12 +43,15 @@ class Storing:
     The folder is left alone until there is something to store, so that a refused run harms nothing.
     """
 
-    def __init__(self, graph: Graph, folder: Folder, record: Record, inputs: InputsRead) -> None:
-        self._graph, self._folder, self.inputs, self.record = graph, folder, inputs, record
+    def __init__(
+        self, graph: Graph, folder: Folder, record: Record, written: Collection[str]
+    ) -> None:
+        self._graph, self._folder, self.record = graph, folder, record
         self._appender, log = folder.appender, folder.log
         # More finely than the record, since jobs that see no other are put in order by it.
         self._appender.manifest.started = datetime.now(UTC).isoformat()
         self.notes = log.notes(log.writers)
+        self.inputs = InputsRead(graph, written, self.notes.written)
         learnt.recall_timings(graph, self.notes)
         self._timing_keys = learnt.timing_keys(graph)
         self.earlier, self.work = Stored(graph, log), Work(graph)
@@ -291,6 +294,7 @@ class Storing:
     def _news(self) -> dict[str, dict[str, object]]:
         """Return the findings of this run that the log does not have yet."""
         learnt.note_setups(self._graph, self.notes)
+        self.inputs.note_written()
         log = self._folder.log
         return self.notes.since(log.notes(log.writers if self._folder.part else log.runs))
 

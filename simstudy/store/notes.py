@@ -7,7 +7,7 @@ from typing import Any
 
 @dataclass
 class Notes:
-    """Each finding is filed under a step's code and name, and so lapses when the code changes."""
+    """A finding about a step is filed under its code and name, so it lapses with an edit."""
 
     # The outputs that differ whenever a row is recomputed, and those that differed only once.
     unrepeatable: dict[str, list[str]] = field(default_factory=dict)
@@ -16,6 +16,7 @@ class Notes:
     timings: dict[str, list[float]] = field(default_factory=dict)  # calls, and their seconds
     # The digest and the numbers of each set-up value, for `status`, which calls no set-up.
     setups: dict[str, list[Any]] = field(default_factory=dict)
+    written: dict[str, bool] = field(default_factory=dict)  # files that steps wrote, by base name
 
     def update(self, later: dict[str, dict[str, Any]]) -> None:
         for kind, findings in later.items():

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from simstudy.core.errors import InputError
+from simstudy.core.rows import VALUE
 from simstudy.store import access
 from simstudy.store.appending import write_manifest
 from simstudy.store.derived import DERIVED
@@ -25,7 +26,7 @@ class Pruning:
     results: Path
     writers: list[str]  # that the log had when this was worked out
     n_bytes: int = 0
-    rows: dict[str, tuple[int, float]] = field(default_factory=dict)  # and seconds, by method
+    rows: dict[str, tuple[int, float]] = field(default_factory=dict)  # and seconds, by step
     revisions: list[int] = field(default_factory=list)  # that `diff` could no longer show
     n_spared: int = 0  # unfinished runs and uncollected jobs
     # Each run's log files that lose rows: as they are, and as they would be.
@@ -34,8 +35,9 @@ class Pruning:
 
     def count(self, pieces: Iterable[Piece]) -> None:
         for piece in pieces:
-            n_rows, seconds = self.rows.get(piece.method, (0, 0.0))
-            self.rows[piece.method] = n_rows + piece.size, seconds + piece.seconds
+            name = f"{'values' if VALUE in piece.outputs else 'rows'} of {piece.method}"
+            n_rows, seconds = self.rows.get(name, (0, 0.0))
+            self.rows[name] = n_rows + piece.size, seconds + piece.seconds
 
     def carry_out(self) -> None:
         """Each file's remaining rows are written anew before it goes, so a kill loses nothing."""

@@ -11,6 +11,7 @@ import pytest
 
 from simstudy.inputs.variables import EXEMPT
 from simstudy.store.log_file import read_log_file
+from tests.support.counted import skip_audits
 from tests.support.lab import ROOT, assert_same
 
 ONE = {"factors": {"n": [5]}, "replicates": 4}
@@ -202,3 +203,46 @@ def test_a_variable_does_not_make_a_fresh_report_stale(lab, monkeypatch):
     lab.study(code, methods={"A": "study.py:fit"})
     lab.run()
     assert "stale" not in lab.cli("report", "study.yaml").stderr
+
+
+READS = "float(open(NAME).read())"
+KEEPERS = {
+    "nothing": ("", READS, "0"),
+    "a dictionary": ("KEPT = {}", f"KEPT.setdefault('k', {READS})", "KEPT.get('k', 0)"),
+    "a default": (
+        "def kept(k=0, seen=[]):\n    seen.append(k)\n    return max(seen)",
+        f"kept({READS})",
+        "kept()",
+    ),
+    "a cache": (
+        "import functools\n@functools.cache\ndef kept(name):\n    return float(open(name).read())",
+        "kept(NAME)",
+        "kept('k.' + 'txt')",
+    ),
+    "a global": (
+        "K = 0\ndef keep(k):\n    global K\n    K = k\n    return k",
+        f"keep({READS})",
+        "K",
+    ),
+    "an attribute": (
+        "def kept(k=0):\n    kept.k = k or getattr(kept, 'k', 0)\n    return kept.k",
+        f"kept({READS})",
+        "kept()",
+    ),
+}
+
+
+@pytest.mark.parametrize("keeper", KEEPERS)
+def test_a_file_counts_for_another_method_only_if_something_could_keep_it(lab, monkeypatch, keeper):
+    skip_audits(monkeypatch)
+    shared, reads, takes = KEEPERS[keeper]
+    code = f"NAME = 'k.txt'\n{shared}\n"
+    code += f"def tuned(data):\n    return {{'x': {reads}}}\n"
+    code += f"def other(data):\n    return {{'x': {takes}}}\n"
+    lab.study(code, methods={"Tuned": "study.py:tuned", "Other": "study.py:other"})
+    lab.write("k.txt", "1")
+    lab.run("--workers", 1)
+    lab.write("k.txt", "2")
+    said = lab.run("--workers", 1)
+    assert f"Computing {60 if keeper == 'nothing' else 120}: " in said
+    assert lab.rows().equals(lab.computed("--workers", 1))

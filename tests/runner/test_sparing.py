@@ -234,3 +234,16 @@ def test_a_new_file_named_like_a_key_of_the_data_makes_no_row_stale(lab):
     lab.run()
     lab.write("time", "")
     assert "Computing" not in lab.run()
+
+
+@pytest.mark.parametrize("stored", [(), ("fit",)], ids=["spared", "from stored values"])
+def test_the_log_of_a_step_that_was_not_called_is_no_input(lab, monkeypatch, stored):
+    skip_audits(monkeypatch)
+    study = Counted(lab, stored=stored)
+    study.edit('    note("fit")\n', '    note("fit")\n    print(1, file=open("fit.log", "a"))\n')
+    study.calls()
+    study.edit(*(('"x": result', '"y": result') if stored else ("return x\n", "return x + 0\n")))
+    assert study.calls()["fit"] == 0
+    assert ("Stored values saved calls for Fit." in study.said) == bool(stored)
+    lab.write("fit.log", "as the audit or a later run would change it")
+    assert not study.calls()
