@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -172,6 +172,8 @@ class Estimator(Entry):
         computes = {name: compute for name in names if (compute := MEASURES[name].compute)}
         if not computes:
             return
+        # `diff` asks for the errors of all a cell's measures in turn.
+        sampled = lru_cache(1)(partial(self._sampled, simulation))
         for key in simulation.cells:
             number, label = key
             if label not in methods:
@@ -193,7 +195,7 @@ class Estimator(Entry):
                 if moments_of and moments_of not in searched and not (is_timed or found.unbounded):
                     searched.add(moments_of)
                     wild = self._wild(name, cell, sample)
-                error = partial(self._error, name, simulation, key, found.mcse)
+                error = partial(self._error, name, sampled, simulation, key, found.mcse)
                 yield Measured(
                     name,
                     number,
@@ -221,17 +223,26 @@ class Estimator(Entry):
         assert isinstance(found, Quantile)
         return found.sample()
 
+    def _sampled(self, simulation: Simulation, key: tuple[int, str]) -> tuple[CellRows, Any]:
+        cell = self._cell(simulation, key)
+        return cell, self.sample(cell)
+
     def _error(
-        self, measure: str, simulation: Simulation, key: tuple[int, str], mcse: float
+        self,
+        measure: str,
+        sampled: Callable[[tuple[int, str]], tuple[CellRows, Any]],
+        simulation: Simulation,
+        key: tuple[int, str],
+        mcse: float,
     ) -> JointError:
         if not (terms := MEASURES[measure].terms):
             return _not_known()
-        cell = self._cell(simulation, key)
         with np.errstate(all="ignore"):
+            cell, sample = sampled(key)
             return JointError.of_terms(
                 simulation.series_of(key[0]),
                 cell.behind(measure).replicate,
-                terms(self.argument(measure, self.sample(cell))),
+                terms(self.argument(measure, sample)),
                 mcse,
             )
 

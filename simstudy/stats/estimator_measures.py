@@ -29,28 +29,15 @@ from simstudy.stats.estimate import (
 
 
 @dataclass(frozen=True)
-class Sample:
-    """A sample holds the columns that one cell's measures need, with NaN for missing values."""
+class PointEstimates:
+    """This holds one cell's estimates and their true values, with NaN for missing values."""
 
     estimate: Floats
     truth: Floats
-    se: Floats
-    lower: Floats
-    upper: Floats
-    p: Floats | None
-    level: float = 0.95
-    robust: bool = True
-    pair: tuple[Floats, Floats] | None = None  # `centred`, and the baseline's, where both have rows
-    null: float = 0.0  # what `power` tests
 
     @cached_property
     def error(self) -> Floats:
         return self.estimate - self.truth
-
-    @cached_property
-    def has_interval(self) -> NDArray[np.bool_]:
-        """Whether each replicate has an interval. A limit may be infinite, as if one-sided."""
-        return ~np.isnan(self.lower) & ~np.isnan(self.upper)
 
     @cached_property
     def truth_varies(self) -> bool:
@@ -61,6 +48,25 @@ class Sample:
     def centred(self) -> Floats:
         """The values whose SD is the empirical SE: estimates, or errors if the truth varies."""
         return self.error if self.truth_varies else self.estimate
+
+
+@dataclass(frozen=True)
+class Sample(PointEstimates):
+    """A sample adds the other columns that the cell's measures need."""
+
+    se: Floats
+    lower: Floats
+    upper: Floats
+    p: Floats | None
+    level: float = 0.95
+    robust: bool = True
+    pair: tuple[Floats, Floats] | None = None  # `centred`, and the baseline's, where both have rows
+    null: float = 0.0  # what `power` tests
+
+    @cached_property
+    def has_interval(self) -> NDArray[np.bool_]:
+        """Whether each replicate has an interval. A limit may be infinite, as if one-sided."""
+        return ~np.isnan(self.lower) & ~np.isnan(self.upper)
 
 
 def wald_limits(

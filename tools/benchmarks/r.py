@@ -20,11 +20,11 @@ def steps(quick):
         return
     with commands.new_folder() as folder:
         yield _call(folder, 1 if quick else 150)
-        yield _glm(folder, 2 if quick else 3000)
+        yield _glm(folder, *((2, 1) if quick else (3000, 2)))
         if not commands.has_simdesign():
             yield skipped("  a coxph study against SimDesign", "SimDesign")
             return
-        yield from _cox(folder, 2 if quick else 2000)
+        yield from _cox(folder, *((2, 1) if quick else (2000, 2)))
 
 
 _CALLED = """
@@ -69,11 +69,13 @@ logistic <- function(data) {
 _GLM = "{seed: 1, replicates: 1, data: 'glm.R:draw', methods: {Logistic: 'glm.R:logistic'}}"
 
 
-def _glm(folder, replicates):
+def _glm(folder, replicates, rounds):
     (folder / "glm.R").write_text(_LOGISTIC)
     (folder / "glm.yaml").write_text(_GLM)
     (folder / "loop.R").write_text(f"{_LOGISTIC}rows <- replicate({replicates}, logistic(draw()))")
-    ours, theirs = _seconds([_study("glm.yaml", replicates, 1), ["Rscript", "loop.R"]], folder)
+    ours, theirs = _seconds(
+        [_study("glm.yaml", replicates, 1), ["Rscript", "loop.R"]], folder, rounds
+    )
     return _ratio("  glm over a bare loop, one worker", ours, theirs, None, aim=1.25)
 
 
@@ -86,7 +88,7 @@ trial <- function(n, shape, log_hr) {
 """
 
 
-def _cox(folder, replicates):
+def _cox(folder, replicates, rounds):
     config = YAML(typ="safe").load(commands.EXAMPLES / "cox.yaml")
     del config["methods"]["Exponential"]
     (folder / "mixed.yaml").write_text(json.dumps(config))
@@ -96,11 +98,11 @@ def _cox(folder, replicates):
     (folder / "cox.R").write_text((commands.EXAMPLES / "cox.R").read_text() + _TRIAL)
     peer = ["Rscript", str(commands.HERE / "simdesign.R"), "cox", str(replicates), "cox.R"]
 
-    ours, theirs = _seconds([_study("r.yaml", replicates, 1), [*peer, "1"]], folder)
+    ours, theirs = _seconds([_study("r.yaml", replicates, 1), [*peer, "1"]], folder, rounds)
     yield _ratio("  coxph over SimDesign, one core each", ours, theirs, 1.15, aim=1)
 
     in_r, mixed = (_study(name, replicates, 2) for name in ("r.yaml", "mixed.yaml"))
-    in_r, theirs, mixed = _seconds([in_r, [*peer, "2"], mixed], folder)
+    in_r, theirs, mixed = _seconds([in_r, [*peer, "2"], mixed], folder, rounds)
     yield _ratio("  coxph over SimDesign, two cores each", in_r, theirs, 1.5, aim=1)
     yield _ratio("  the same, with our data from Python", mixed, theirs, 1.6, aim=1)
 
@@ -109,10 +111,10 @@ def _study(config, replicates, workers):
     return commands.run_command(config, replicates, "--no-report", "--workers", str(workers))
 
 
-def _seconds(command_lines, folder):
+def _seconds(command_lines, folder, rounds):
     """Each command is timed whole, with the start of R."""
     works = [partial(run, command, folder) for command in command_lines]
-    return [seconds for seconds, _ in fastest(works, 1)]
+    return [seconds for seconds, _ in fastest(works, rounds)]
 
 
 def _ratio(what, ours, theirs, floor, aim=None):

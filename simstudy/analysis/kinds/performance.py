@@ -18,7 +18,14 @@ from simstudy.core.design import ESTIMAND, Design, describe
 from simstudy.core.rows import Rows
 from simstudy.stats.error_rate import ErrorRate, error_rate
 from simstudy.stats.estimate import Floats, not_a_proportion
-from simstudy.stats.estimator_measures import Sample, covered, rejected, wald_limits, widths
+from simstudy.stats.estimator_measures import (
+    PointEstimates,
+    Sample,
+    covered,
+    rejected,
+    wald_limits,
+    widths,
+)
 from simstudy.stats.measures import MEASURES, family
 from simstudy.store.simulation import Simulation
 
@@ -129,7 +136,7 @@ class Performance(Estimator):
                 yield Problem((key,), f'the factor "{name}" is not numeric')
 
     def sample(self, cell: CellRows) -> Sample:
-        sides = [self._sample(rows).centred for rows in cell.pair or ()]
+        sides = [self._point_estimates(rows).centred for rows in cell.pair or ()]
         return self._sample(cell.rows, (sides[0], sides[1]) if sides else None)
 
     def argument(self, measure: str, sample: Sample) -> Sample | Floats:
@@ -207,6 +214,10 @@ class Performance(Estimator):
                 )
                 return
 
+    def _point_estimates(self, rows: Rows) -> PointEstimates:
+        estimates, truths = (rows.column(self.column(key)) for key in ("estimate", "truth"))
+        return PointEstimates(_finite_or_nan(estimates), truths)
+
     def _sample(self, rows: Rows, pair: tuple[Floats, Floats] | None = None) -> Sample:
         """Gather a cell's columns for the measures.
 
@@ -219,18 +230,15 @@ class Performance(Estimator):
         def given(key: str) -> Floats | None:
             return None if np.isnan(values := column(key)).all() else values
 
-        estimates, se = (
-            np.where(np.isfinite(values), values, np.nan)
-            for values in (column("estimate"), column("se"))
-        )
+        points, se = self._point_estimates(rows), column("se")
         lower, upper = given("lower"), given("upper")
         if lower is None or upper is None:
             # An infinite SE gives an unbounded interval.
-            lower, upper = wald_limits(estimates, column("se"), given("df"), self.level)
+            lower, upper = wald_limits(points.estimate, se, given("df"), self.level)
         return Sample(
-            estimates,
-            column("truth"),
-            se,
+            points.estimate,
+            points.truth,
+            _finite_or_nan(se),
             lower,
             upper,
             given("p"),
@@ -239,3 +247,7 @@ class Performance(Estimator):
             pair=pair,
             null=self.null_value or 0,
         )
+
+
+def _finite_or_nan(values: Floats) -> Floats:
+    return np.where(np.isfinite(values), values, np.nan)
