@@ -221,6 +221,7 @@ class Outcome:
     rows: dict[int, Rows] = field(default_factory=dict)  # by the position of the cell in the task
     values: dict[int, Rows] = field(default_factory=dict)  # by the call's place in `in_order(ends)`
     unstored: dict[str, str] = field(default_factory=dict)  # why, by the name of the call
+    loaded: set[str] = field(default_factory=set)  # the calls that a stored value stood in for
     is_last: bool = True
     unfinished: list[Task] = field(default_factory=list)
     seconds: float = 0.0
@@ -242,6 +243,7 @@ class Outcome:
             for place, rows in theirs.items():
                 ours[place] = concatenate([ours[place], rows]) if place in ours else rows
         self.unstored |= later.unstored
+        self.loaded |= later.loaded
         add_timings(self.timings, later.timings)
         self.seconds += later.seconds
         self.scratch += later.scratch

@@ -17,6 +17,7 @@ from functools import cache, cached_property
 
 from simstudy.config.steps import Role
 from simstudy.core import streams
+from simstudy.core.errors import listing
 from simstudy.core.messages import Target
 from simstudy.graph.code import MAY_FOLLOW, StudyCode
 from simstudy.inputs.names import in_words, input_digest
@@ -47,6 +48,15 @@ def _reaching(role: Role, roles: Iterable[Role]) -> list[Role]:
     if role.kind == "method":
         kinds.add("score")
     return [step for step in roles if step.kind in kinds]
+
+
+def _only_imports_differ(key: str, old: Code, new: Code) -> bool:
+    """When a step's place comes to count, or ceases to, so do the imports of its definitions."""
+    place = key.rpartition(_OF_STEP)[0] + _OF_STEP + _PLACE
+    if (place in old) == (place in new) or not (key in old and key in new):
+        return False
+    before, after = set(old[key].split()), set(new[key].split())
+    return before < after if place in new else after < before
 
 
 class Fingerprints:
@@ -118,6 +128,7 @@ class Fingerprints:
     def changes(self, old: Code, new: Code) -> list[str]:
         """Name what has changed under the same `RULE`, by its present name."""
         differing = {key for key in old.keys() | new.keys() if old.get(key) != new.get(key)}
+        differing = {key for key in differing if not _only_imports_differ(key, old, new)}
         parts = {key: key.rpartition(_OF_STEP)[2] for key in differing}
         vague = {key for key in differing if parts[key] in (_PLACE, ORDER, _SHARED)}
         exact = {key for key in differing - vague if parts[key] not in (_WHOLE, _SPARES)}
@@ -127,10 +138,10 @@ class Fingerprints:
         keys = edited or exact or moved or vague or differing
         roles = self._code.config.study.steps.keys() & self._code.steps.keys()
         newly_loaded = {name for role in roles for name in self._libraries(role)} - old.keys()
-        return sorted(
-            {f"the use of {key}" for key in keys & newly_loaded}
-            | {word for key in keys - newly_loaded for word in self._words(key, new)}
-        )
+        words = {word for key in keys - newly_loaded for word in self._words(key, new)}
+        if libraries := sorted(keys & newly_loaded):
+            words.add(f"the use of {listing(libraries, most=3)}")
+        return sorted(words)
 
     def _words(self, key: str, code: Code) -> list[str]:
         """Name a part of a `Code` as the user knows it."""

@@ -44,6 +44,7 @@ class Intake:
     def take(self, group: Group, outcome: Outcome) -> None:
         self._store.inputs.add(outcome.reads)
         self._store.add_timings(outcome.timings)
+        self._store.work.loaded |= outcome.loaded
         self.unstored |= outcome.unstored
         for position, rows in outcome.rows.items():
             self._outputs.add(group.cells[position], rows.without_hidden())

@@ -1,7 +1,7 @@
 """Keep stale rows on the user's word, if a recomputed sample bears it out."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -9,10 +9,11 @@ from simstudy.audit import wording
 from simstudy.audit.auditor import Auditor
 from simstudy.audit.finding import Finding
 from simstudy.audit.sample import ROUNDING, StoredCell, Terms, usual_size
-from simstudy.core.errors import duration, option
+from simstudy.core.errors import counted, duration, option
 from simstudy.core.rows import Rows
 from simstudy.runner.origins import Candidate
 from simstudy.store.cache import Index
+from simstudy.store.cell_id import CellId
 
 _WORTH_A_HINT = 60.0  # seconds of work
 _MOST_VERSIONS = 3  # of a method's rows that are tried
@@ -21,7 +22,7 @@ _MOST_VERSIONS = 3  # of a method's rows that are tried
 def checked(
     cells: Sequence[Sequence[Candidate]], auditor: Auditor
 ) -> Iterator[tuple[Finding, list[Candidate]]]:
-    """For each method, try its versions in turn, and yield a finding with the rows to keep, if any.
+    """For each method, try its versions in turn, and yield a finding with the rows concerned.
 
     Each alternative of a stage is judged apart, since an edit to one leaves the others' rows alone.
     Only outputs are compared, as the data may have gained a part that a new method needs. Another
@@ -38,7 +39,7 @@ def checked(
 def _first_that_holds(
     cells: Sequence[Sequence[Candidate]], auditor: Auditor
 ) -> Iterator[tuple[Finding, list[Candidate]]]:
-    """Yield the first version that a sample bears out, or else the first finding with no rows."""
+    """Yield the first version that a sample bears out, or else the first that was tried."""
     findings = []
     for turn in range(_MOST_VERSIONS):
         offered = [_good_rows(versions[turn]) for versions in cells if turn < len(versions)]
@@ -52,9 +53,8 @@ def _first_that_holds(
         if finding.holds:
             yield finding, tried
             return
-        findings.append(finding)
-    if findings:
-        yield findings[0], []
+        findings.append((finding, tried))
+    yield from findings[:1]
 
 
 def _good_rows(candidate: Candidate) -> Candidate:
@@ -75,14 +75,22 @@ def rows_to_add(candidate: StoredCell, valid: Index) -> Iterator[Rows]:
     return filter(len, (rows[~held[rows.replicate]].only_outputs() for rows in candidate.read()))
 
 
-def account(finding: Finding) -> str:
-    """Say what was kept or not, for the run's messages and the report's provenance."""
-    subject = f'{finding.n_rows:,} stale rows of "{finding.label}"'
+def account(finding: Finding, tried: Sequence[Candidate], copies: Mapping[CellId, int]) -> str:
+    """Say what was kept or not, for the run's messages and the report's provenance.
+
+    As in `status`, a row counts once for each of the `copies` of its cell.
+    """
+    n_rows = sum(rows.n_rows * copies[rows.cell.id] for rows, *_ in tried)
+    stages = [role for role in tried[0].rows.cell.roles if role.kind == "stage" and role.label]
+    after = ", ".join(f"{role.family} = {role.label}" for role in stages)
+    subject = f'{counted(n_rows, "stale row")} of "{finding.label}"' + (after and f" with {after}")
     if not finding.holds:
         return f"Not keeping the {subject}: {wording.why_not_the_same(finding)}."
-    sentences = [f"Kept {subject}: {finding.n_compared:,} were recomputed."]
-    if n_same := finding.n_same:
-        sentences = [f"Kept {subject}: {n_same:,} were recomputed, and are the same."]
+    n_same = finding.n_same
+    count = n_same or finding.n_compared
+    were, are = ("was", "is") if count == 1 else ("were", "are")
+    outcome = f", and {are} the same" if n_same else ""
+    sentences = [f"Kept {subject}: {count:,} {were} recomputed{outcome}."]
     if 0 < n_same < finding.n_rows:
         # A change to this share of the rows escapes the sample one time in twenty.
         missable = 1 - 0.05 ** (1 / n_same)

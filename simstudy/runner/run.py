@@ -5,6 +5,7 @@ and audits what it can reuse, and computes the rest. If an audit finds rows stal
 condemned, and the rounds start again.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,7 @@ from simstudy.audit.of_run import RunAudit
 from simstudy.audit.sample import Failures, StoredCell
 from simstudy.audit.wording import Untrustworthy
 from simstudy.core.design import Condition
-from simstudy.core.errors import InputError, RunError, listing
+from simstudy.core.errors import InputError, RunError
 from simstudy.core.listener import Listener
 from simstudy.graph.cells import Graph
 from simstudy.graph.failures import EarlyWarning, Messenger, always_failed
@@ -158,10 +159,11 @@ class Run:
         store, n_exported = self.store, 0
         with self._audit.showing_progress():
             findings = list(keep.checked(self._candidates(), self._audit.auditor))
+        copies = Counter(cell.id for cell in self._graph.cells)
         for finding, kept in findings:
-            account = keep.account(finding)
+            account = keep.account(finding, kept, copies)
             self._listener.notify(account)
-            if not kept:
+            if not finding.holds:
                 continue
             store.inputs.add(finding.reads)
             for candidate in kept:
@@ -330,8 +332,6 @@ class Run:
         reused = f", {self._n_reused:,} of them reused" if record.counts and self._n_reused else ""
         closing = f"All {record.rows_done:,} rows are stored in {self._place}{reused}."
         said = [*self._messenger.summary(tally, record.design), *notices, *store.work.summary()]
-        if helped := sorted(self._audit.built_on_values):
-            said.append(f"Stored values saved calls for {listing(helped, most=4)}.")
         said += [_sentence(f"{name} is not stored: {why}") for name, why in self._unstored.items()]
         for paragraph in [*said, closing]:
             self._listener.notify(paragraph)

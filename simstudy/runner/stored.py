@@ -13,7 +13,7 @@ from functools import cache
 from simstudy.core.errors import listing, option
 from simstudy.graph.cells import Cell, Graph
 from simstudy.graph.fingerprints import RULE
-from simstudy.inputs.names import PRESENCE, in_words, input_digest, joined
+from simstudy.inputs.names import in_words, input_digest, split
 from simstudy.runner.last_run import LastRun
 from simstudy.runner.sparing import may_spare
 from simstudy.store.cache import Index
@@ -185,10 +185,11 @@ class Stored:
         if any(old.get(name) != RULE[name] for name in RULE):
             return "an earlier version of simstudy stored them"
         edits = self._graph.fingerprints.changes(old, new)
-        implied = {joined(PRESENCE, name) for name in changed_inputs}
-        if changes := sorted({*edits, *map(in_words, set(changed_inputs) - implied)}):
-            return f"{listing(changes, most=4)} changed"
-        return f"{option('fresh')} set them aside"
+        missing = {split(name).path for name in changed_inputs if self._digest_now(name) is None}
+        others = (in_words(name) for name in changed_inputs if split(name).path not in missing)
+        found = {"changed": sorted({*edits, *others}), "cannot be found": sorted(missing)}
+        clauses = [f"{listing(names, most=4)} {verb}" for verb, names in found.items() if names]
+        return " and ".join(clauses) or f"{option('fresh')} set them aside"
 
     def _log_files(self) -> Iterator[LogFile]:
         log = self._log

@@ -23,6 +23,7 @@ class Work:
         self._graph, self._versions, self._why = graph, dict[CellId, Version](), ""
         self.computed, self.spared = Counter[CellId](), Counter[CellId]()
         self.seconds = 0.0
+        self.loaded: set[str] = set()  # the steps whose stored values were used
         self._n_recomputed = self._n_changed = 0
         self._gained: set[str] = set()  # outputs that the stale rows lacked
         self._recomputed: dict[CellId, NDArray[np.bool_]] = {}  # marks the recomputed replicates
@@ -62,6 +63,8 @@ class Work:
         said = []
         if n_spared := self._in_all(self.spared):
             said.append(f"Spared {counted(n_spared, 'stale row')}, whose inputs are unchanged.")
+        if self.loaded:
+            said.append(f"Used stored values of {listing(sorted(self.loaded), most=4)}.")
         if self._n_recomputed:
             n_changed = f"{self._n_changed:,}" if self._n_changed else "none"
             but = f", apart from gaining {listing(sorted(self._gained))}" if self._gained else ""

@@ -49,6 +49,7 @@ class Reusing(Evaluation):
                 self._built_on[call].append(candidate)
         self._sure = _surely_needed(task, memory)
         self._held: dict[Call, int] = {}  # the first replicate of each batched call's block
+        self._names_loaded: set[str] = set()
         self._gives_rows = not memory.gives_values
 
     def _candidates(self, stale: Mapping[Call, Earlier]) -> dict[Call, Candidate]:
@@ -142,7 +143,11 @@ class Reusing(Evaluation):
         return made[call]
 
     def _loaded(self, call: Call, replicate: int) -> Done | None:
-        return self._stored[call].loaded(replicate) if self._is_stored(call, replicate) else None
+        if not self._is_stored(call, replicate):
+            return None
+        if done := self._stored[call].loaded(replicate):
+            self._names_loaded.add(call.name)
+        return done
 
     def _block_with(self, call: Call, replicate: int) -> Block:
         """Load a batched call's block if all that may be needed is stored, or else make it."""
@@ -197,7 +202,10 @@ class Reusing(Evaluation):
             if len(rows := old.taken()):
                 marked = replace(rows, outputs=rows.outputs | {SPARED: np.ones(len(rows))})
                 self._collected.add_rows(self._ends[call], marked)
-        outcome, calls = super()._outcome(**more), in_order(self._task.ends)
+        outcome, calls = (
+            super()._outcome(loaded=set(self._names_loaded), **more),
+            in_order(self._task.ends),
+        )
         for end, rows in outcome.rows.items():
             outcome.rows[end] = self._digests.added_to(rows, self._task.ends[end])
         for call, stored in self._stored.items():

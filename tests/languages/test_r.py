@@ -228,3 +228,11 @@ def test_the_example_is_copied_whole_and_cox_is_unbiased(lab):
     bias = lab.summary().query("measure == 'bias' and method == 'Cox'")
     assert len(bias) == 4 and (bias.value.abs() < 3.5 * bias.mcse).all()
     assert {"R", "R survival"} <= set(json.loads((lab.out / "run.json").read_text())["packages"])
+
+
+def test_a_file_that_r_cannot_open_is_named(lab):
+    lab.write("f.R", 'source("helpers.R")\nf <- function(data) c(x = read.csv("k.csv")$k)')
+    lab.study(methods={"R": "f.R:f"}, replicates=2)
+    assert "cannot open file 'helpers.R'" in lab.refused("run", "study.yaml")
+    lab.write("helpers.R", "")
+    assert "cannot open file 'k.csv'" in lab.run(status=1)

@@ -171,3 +171,16 @@ def test_a_clock_excuses_no_change_in_another_output(lab, clock_is_in, monkeypat
         said = lab.run("--keep")
     assert "Not keeping" in said and "has moved" not in said
     assert lab.rows().x.min() == 0.3
+
+
+def test_the_account_names_each_alternative_and_counts_rows_as_status_does(lab):
+    methods = {"After": "study.py:after", "Before": "study.py:before"}
+    stages = {"prep": {"A": "study.py:same", "B": "study.py:twice"}}
+    code = "same = lambda data: data\ntwice = lambda data: 2 * data\n"
+    code += "after = lambda prep: {'x': prep[0]}\nbefore = lambda data: {'x': data[0]}\n"
+    lab.study(code, stages=stages, methods=methods, factors={"n": [5]}, replicates=10)
+    lab.run()
+    lab.write("study.py", (lab.path / "study.py").read_text().replace("[0]", "[0] + 0"))
+    said = lab.run("--keep")
+    assert 'Kept 10 stale rows of "After" with prep = B: 1 was recomputed, and is the same' in said
+    assert 'Kept 20 stale rows of "Before": ' in said

@@ -324,3 +324,17 @@ def test_what_compiled_code_or_a_subprocess_writes_stops_nothing(lab, writing):
     lab.run("--replicates", 2)
     for replicates in (3, 4):
         assert "Computing 2: 2 not stored yet" in lab.run("--replicates", replicates)
+
+
+def test_the_reason_names_no_helper_that_was_left_alone_and_says_what_is_missing(lab, no_audit):
+    lab.write("utils.py", "def centre(x):\n    return x.mean() * float(open('k.txt').read())")
+    lab.write("k.txt", "2")
+    code = "import os\nfrom utils import centre\nK = 10\n"
+    code += "def fit(data):\n    return {'x': K * centre(data)}"
+    lab.write("m.py", code)
+    lab.study(methods={"M": "m.py:fit"})
+    lab.run()
+    lab.write("m.py", code.replace("10", "int(os.environ.get('K', 10))"))
+    assert "stale because m.py:K changed." in lab.run()
+    (lab.path / "k.txt").unlink()
+    assert "stale because k.txt cannot be found." in lab.cli("status", "study.yaml").stderr

@@ -244,6 +244,8 @@ def test_the_log_of_a_step_that_was_not_called_is_no_input(lab, monkeypatch, sto
     study.calls()
     study.edit(*(('"x": result', '"y": result') if stored else ("return x\n", "return x + 0\n")))
     assert study.calls()["fit"] == 0
-    assert ("Stored values saved calls for Fit." in study.said) == bool(stored)
+    assert ('Used stored values of the method "Fit".' in study.said) == bool(stored)
     lab.write("fit.log", "as the audit or a later run would change it")
     assert not study.calls()
+    study.edit("return y\n", "return y + 1\n")
+    assert study.calls()["fit"] == N and "stored values" not in study.said

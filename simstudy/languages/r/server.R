@@ -146,6 +146,7 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
   # Run an action, and add any error and its first warning and message to its reply.
   attempt <- function(code) {
     reply <- list()
+    last_warning <- NULL
     remarked <- function(condition) {
       if (!is_loaded) return()
       if (is.null(reply$remark)) reply$remark <<- conditionMessage(condition)
@@ -153,13 +154,21 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
     }
     warned <- function(condition) {
       if (getOption("warn") >= 2) return()
+      last_warning <<- condition
       if (is.null(reply$warning)) reply$warning <<- conditionMessage(condition)
       tryInvokeRestart("muffleWarning")
     }
     failed <- function(condition) reply$places <<- places(sys.calls())
+    # A call such as `file` gives the cause as a warning, and then only "cannot open the connection".
+    explained <- function(error) {
+      call <- conditionCall(error)
+      is_cause <- !is.null(call) && !is.null(last_warning) && identical(conditionCall(last_warning), call)
+      said <- paste(conditionMessage(error), collapse = " ")
+      if (is_cause) paste0(said, "; ", conditionMessage(last_warning)[1]) else said
+    }
     outcome <- tryCatch(
       withCallingHandlers(code, message = remarked, warning = warned, error = failed),
-      error = function(condition) list(error = paste(conditionMessage(condition), collapse = " "))
+      error = function(condition) list(error = explained(condition))
     )
     c(outcome, reply)
   }
