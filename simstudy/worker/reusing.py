@@ -202,10 +202,8 @@ class Reusing(Evaluation):
             if len(rows := old.taken()):
                 marked = replace(rows, outputs=rows.outputs | {SPARED: np.ones(len(rows))})
                 self._collected.add_rows(self._ends[call], marked)
-        outcome, calls = (
-            super()._outcome(loaded=set(self._names_loaded), **more),
-            in_order(self._task.ends),
-        )
+        outcome, calls = super()._outcome(**more), in_order(self._task.ends)
+        outcome.loaded |= self._names_loaded
         for end, rows in outcome.rows.items():
             outcome.rows[end] = self._digests.added_to(rows, self._task.ends[end])
         for call, stored in self._stored.items():
