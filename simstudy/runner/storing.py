@@ -237,7 +237,11 @@ class Storing:
                 self._announce()
         manifest.result = result.hex()
         if is_another:
-            manifest.revision = self.work.revision(max(revisions(log), default=0) + 1, self.record)
+            unfinished = {run.name for run in log.runs if not last or run.name > last.name}
+            resumed = (file for file in self.earlier.valid if file.writer in unfinished)
+            pieces = (piece for log_file in resumed for piece in log_file.pieces)
+            number = max(revisions(log), default=0) + 1
+            manifest.revision = self.work.revision(number, self.record, pieces)
         return tally
 
     def _finish_job(self) -> Tally:

@@ -1,6 +1,7 @@
 """Count what a run computed, and how many of those rows differ from the ones that they replace."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from simstudy.runner.plan import Plan
 from simstudy.runner.stored import Version
 from simstudy.store.cache import Index
 from simstudy.store.cell_id import CellId
+from simstudy.store.log_file import Piece
 from simstudy.store.record import Record
 from simstudy.store.writer import Revision
 
@@ -72,11 +74,18 @@ class Work:
             said.append(f"Of {rows}, {n_changed} changed{but}.")
         return [" ".join(said)] if said else []
 
-    def revision(self, number: int, record: Record) -> Revision:
+    def revision(self, number: int, record: Record, resumed: Iterable[Piece]) -> Revision:
+        """Sum up the run for `log`. `resumed` has what unfinished runs had done of its work."""
+        before = Counter[CellId]()
+        for piece in resumed:
+            before[piece.cell] += piece.size
+        why = [self._why]
+        if n_before := self._in_all(before):
+            why.append(f"an unfinished run had stored another {n_before:,}")
         return Revision(
             number,
             record.commit,
-            self._why,
+            "; ".join(filter(None, why)),
             record.rows_done,
             self._in_all(self.computed),
             self._n_changed if self._n_recomputed else None,

@@ -63,6 +63,20 @@ def test_status_counts_each_methods_rows_and_changes_nothing(lab):
     assert contents(lab.out) == before
 
 
+def test_the_log_accounts_for_the_rows_of_an_interrupted_run(lab):
+    version(lab, 1)
+    lab.run()
+    version(lab, 2)
+    stopped(lab, KILL)
+    n_stored = status(lab).reused["B"]
+    lab.run()
+    version(lab, 3)
+    lab.run()
+    shown = " ".join(lab.cli("log", "study.yaml").stdout.split())
+    assert f"an unfinished run had stored another {n_stored} " in shown and 0 < n_stored < 60
+    assert shown.count("unfinished") == 1
+
+
 def test_status_calls_no_step_and_takes_the_set_up_as_it_was(lab):
     code = """
     def fixed(n):
