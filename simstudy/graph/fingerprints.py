@@ -139,6 +139,7 @@ class Fingerprints:
         roles = self._code.config.study.steps.keys() & self._code.steps.keys()
         newly_loaded = {name for role in roles for name in self._libraries(role)} - old.keys()
         words = {word for key in keys - newly_loaded for word in self._words(key, new)}
+        words -= {word.rpartition(":")[0] for word in words}  # a file, beside a definition in it
         if libraries := sorted(keys & newly_loaded):
             words.add(f"the use of {listing(libraries, most=3)}")
         return sorted(words)

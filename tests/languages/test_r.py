@@ -230,9 +230,13 @@ def test_the_example_is_copied_whole_and_cox_is_unbiased(lab):
     assert {"R", "R survival"} <= set(json.loads((lab.out / "run.json").read_text())["packages"])
 
 
-def test_a_file_that_r_cannot_open_is_named(lab):
-    lab.write("f.R", 'source("helpers.R")\nf <- function(data) c(x = read.csv("k.csv")$k)')
-    lab.study(methods={"R": "f.R:f"}, replicates=2)
-    assert "cannot open file 'helpers.R'" in lab.refused("run", "study.yaml")
+def test_messages_name_the_file_that_r_cannot_open_and_the_definition_that_changed(lab):
+    code = 'source("helpers.R")\nf <- function(data) c(x = read.csv("k.csv")$k)\n'
+    lab.write("R/f.R", code)
+    lab.study(methods={"R": "R/f.R:f"}, replicates=2)
+    said = lab.refused("run", "study.yaml")
+    assert "R/f.R:1: " in said and "cannot open file 'helpers.R'" in said
     lab.write("helpers.R", "")
     assert "cannot open file 'k.csv'" in lab.run(status=1)
+    lab.write("R/f.R", code + "extra <- runif(1)")
+    assert "because R/f.R:extra changed." in lab.cli("status", "study.yaml").stderr

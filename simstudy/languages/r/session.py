@@ -97,7 +97,12 @@ class Session:
         bits = streams.entropy(streams.key(seed, "import", Path(name).name), 0)
         reply = self.ask("load", bits, path=name)
         if "error" in reply:
-            raise InputError(": ".join([*_places(reply)[-1:], reply["error"].partition("\n")[0]]))
+            base = f"{Path(name).name}:"  # which R gives without its folder
+            places = [
+                f"{name}:{place.removeprefix(base)}" if place.startswith(base) else place
+                for place in _places(reply)
+            ]
+            raise InputError(": ".join([*places[-1:], reply["error"].partition("\n")[0]]))
         # An edit to the user's own package need not raise its version.
         own = {name: f"code {digest(code)[:12]}" for name, code in dict(reply["own"]).items()}
         packages = sorted((dict(reply["packages"]) | own).items())
