@@ -27,7 +27,7 @@ def test_every_config_fits_the_schema(schema):
     configs = list(CONFIGS.rglob("*.yaml"))
     assert configs
     for config in configs:
-        Draft7Validator(schema).validate(YAML(typ="safe").load(config))
+        Draft7Validator(schema).validate(YAML(typ="safe", pure=True).load(config))
 
 
 def test_every_key_has_a_description(schema):
