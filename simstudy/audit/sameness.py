@@ -66,4 +66,10 @@ class Sameness:
             )
         has_values = any(self._first[cell.id][SKETCH] for cell in cells)
         notice = "All replicates of a condition share one data set: only the methods vary."
+        is_own = bool(self._graph.code.steps[DATA].sources.parts)  # and not a library's
+        if is_own and "rng" in self._graph.signatures[DATA].parameters:
+            notice += (
+                f" {study.data.use} takes `rng` and never draws from it. If it seeds a generator"
+                " itself, draw from `rng` instead."
+            )
         return [notice] if has_values else []

@@ -256,6 +256,11 @@ HONEST = {
         "draw = lambda n: np.arange(n)\nmethod = lambda data, rng: {'x': rng.choice(data)}",
         "share one data set",
     ),
+    "fixed data that may be a slip": (
+        "draw = lambda rng, n: np.random.default_rng(1).random(n)\n"
+        "method = lambda data, rng: {'x': rng.choice(data)}",
+        "study.py:draw takes `rng` and never draws from it",
+    ),
     "rare data": (
         "draw = lambda rng, n: rng.random(n) < 1e-9\nmethod = lambda data: {'x': data.sum()}",
         "",
