@@ -197,8 +197,9 @@ def revisions(quick):
             if quick and number == 3:
                 break
             (folder / "study.yaml").write_text(json.dumps(study))
-            with ThreadPoolExecutor(1) as beside:  # so that drift hits both alike
-                timed = beside.submit(cpu_seconds, [*simstudy, "--out", "revised"], folder)
+            revise = [*simstudy, "--out", "revised", "--workers", "1"]
+            with ThreadPoolExecutor(1) as beside:  # on a core each, so that drift hits both alike
+                timed = beside.submit(cpu_seconds, revise, folder)
                 needed, seconds = loop.seconds_for(revision, study), timed.result()
             ours, plain = ours + seconds, plain + needed
             if number:
