@@ -7,7 +7,7 @@ import numpy as np
 import psutil
 import pytest
 
-from tests.support.lab import EXAMPLES, assert_same, wait_until
+from tests.support.lab import EXAMPLES, assert_same, is_alive, wait_until
 
 pytestmark = pytest.mark.r
 
@@ -216,9 +216,7 @@ def test_no_r_outlives_a_killed_run(lab):
     sessions = [one for one in psutil.Process(process.pid).children(True) if one.name() == "R"]
     process.kill()
     process.wait()
-    wait_until(
-        lambda: not any(one.is_running() and one.status() != "zombie" for one in sessions), 3
-    )
+    wait_until(lambda: not any(map(is_alive, sessions)), 3)
     assert sessions
 
 

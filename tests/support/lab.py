@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
 from simstudy.cli.main import exit_status
@@ -156,6 +157,13 @@ def assert_same(left, right):
     )
     assert len(left)
     pd.testing.assert_frame_equal(left, right, check_exact=True)
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def wait_until(condition, seconds=60):
