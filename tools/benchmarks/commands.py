@@ -71,9 +71,10 @@ def parallel(quick):
             partial(
                 run, run_command(CONFIGS / "table1.yaml", replicates, "--workers", count), folder
             )
-            for count in "12"
+            for count in "212"
         ]
-        (one, _), (two, _) = fastest(works, 1)
+        (before, _), (one, _), (after, _) = fastest(works, 1)
+    two = (before + after) / 2  # which cancels a steady drift
     yield at_most(f"Table 1 with {replicates:,} replicates, two workers", two, 90, " s")
     yield at_least("  against one worker", one / two, 1.7, f"{one:.1f} s")
 
