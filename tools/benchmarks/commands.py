@@ -50,6 +50,17 @@ def simdesign(study, replicates, folder):
     return float(run(command, folder).split()[-1])
 
 
+def _peer_in_turn(study, replicates, folder):
+    """Return SimDesign's turn for `fastest`, and the list of the CPU times that it prints."""
+    times = []
+
+    def turn():
+        if has_simdesign():
+            times.append(simdesign(study, replicates, folder))
+
+    return turn, times
+
+
 def table1(quick):
     replicates = 2 if quick else 200
     command = run_command(CONFIGS / "table1.yaml", replicates)
@@ -86,14 +97,14 @@ def overhead(quick):
             partial(run, run_command("idle.yaml", count, "--workers", "1", "--no-report"), folder)
             for count in (1, rows + 1)
         ]
-        (start_up, _), (whole, _) = fastest(works, 1 if quick else 3)
+        peer, peer_times = _peer_in_turn("idle", 2 + rows // 4, folder)
+        (start_up, _), (whole, _), _ = fastest([*works, peer], 1 if quick else 4)
         ours = 1e6 * (whole - start_up) / rows
         yield at_most("The runner's cost per row, one worker", ours, 60, " µs")
-        if not has_simdesign():
+        if not peer_times:
             yield skipped("  against SimDesign", "SimDesign")
             return
-        few, many = (simdesign("idle", count, folder) for count in (2, 2 + rows // 4))
-    theirs = 1e6 * (many - few) / (rows // 4)
+        theirs = 1e6 * (min(peer_times) - simdesign("idle", 2, folder)) / (rows // 4)
     yield at_least("  against SimDesign", theirs / ours, 5, f"{theirs:.0f} µs")
 
 
@@ -113,12 +124,7 @@ def t_tests(quick):
         works = [
             partial(run, run_command(one, replicates, "--no-report"), folder) for one in configs
         ]
-        peer_times = []
-
-        def peer():  # it takes its turn too, though what counts is the CPU time that it prints
-            if has_simdesign():
-                peer_times.append(simdesign("ttest", replicates, folder))
-
+        peer, peer_times = _peer_in_turn("ttest", replicates, folder)
         (before, _), (starter, _), _, (after, _) = fastest(
             [works[1], works[0], peer, works[1]], rounds
         )
