@@ -73,7 +73,7 @@ class Intake:
             return
         if has_every_cell and schedule.has_seen_every_cell:
             self._outputs.require_plausible()
-        store.checkpoint()
+        store.checkpoint(is_routine=True)
         try:
             self._audit.meanwhile(
                 store.new_rows,

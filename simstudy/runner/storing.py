@@ -35,6 +35,7 @@ from simstudy.store.tally import Tally
 from simstudy.store.writer import State, View
 
 _CHECKPOINT_SECONDS = 1.0
+_VALUES_SECONDS = 5.0  # stored values are bulkier than rows, and losing a few costs only time
 
 
 class Storing:
@@ -61,7 +62,7 @@ class Storing:
         self._spared_labels: set[str] = set()
         self._handed_over: list[LogFile] = []  # this run's, which now count as an earlier run's
         self.has_begun = self.has_rows = self._is_announced = False
-        self._last_checkpoint, self._n_damaged = 0.0, 0
+        self._last_checkpoint, self._values_are_due, self._n_damaged = 0.0, 0.0, 0
 
     @property
     def is_due(self) -> bool:
@@ -162,19 +163,26 @@ class Storing:
         in_use = (log_file.name for log_file in self.earlier.valid if log_file.name in accounts)
         return list(dict.fromkeys(map(accounts.__getitem__, in_use)))
 
-    def checkpoint(self) -> None:
-        """Append the pending rows to the log, or drop them and raise if an input has changed."""
+    def checkpoint(self, is_routine: bool = False) -> None:
+        """Append the pending rows to the log, or drop them and raise if an input has changed.
+
+        A routine checkpoint may leave the values for a later one.
+        """
         try:
             inputs = self.inputs.by_steps()
         except InputChanged:
             for buffer in self._buffers:
                 buffer.drop_unstored()
             raise
-        if any(buffer.has_unstored for buffer in self._buffers):
+        buffers = [self._new, self._spared]
+        if not is_routine or self._values.is_full or monotonic() >= self._values_are_due:
+            buffers.append(self._values)
+            self._values_are_due = monotonic() + _VALUES_SECONDS
+        if any(buffer.has_unstored for buffer in buffers):
             if not self._is_announced:
                 self._announce()
             with files.explained(self._folder.path):
-                for buffer in self._buffers:
+                for buffer in buffers:
                     buffer.checkpoint(inputs)
         self._last_checkpoint = monotonic()
 

@@ -229,7 +229,7 @@ def _surely_needed(task: Task, memory: Memory) -> dict[Call, Any]:
         wanted[task.ends.index(end)] &= ~np.isin(replicates, earlier.rows.replicate)
     given = {call: rows.replicate for call, rows in memory.values.items()}
     for call, earlier in memory.stale_values.items():
-        given[call] = np.union1d(given[call], earlier.rows.replicate)
+        given[call] = np.append(given[call], earlier.rows.replicate)
     return needed_by(replace(task, wanted=wanted), given)[1]
 
 

@@ -53,6 +53,8 @@ def _arrays(value: Any, depth: int) -> Iterator[Any]:
         yield from _arrays(repr(value.bit_generator.state), depth)
     elif value is None or depth > _DEEPEST:
         return
+    elif type(value) is np.ndarray and value.dtype == np.float64 and value.size < _MOST_VALUES:
+        yield value.ravel()  # the usual case, made quick
     elif hasattr(value, "columns") and hasattr(value, "items"):
         for _, column in islice(value.items(), _MOST_ITEMS):
             yield from _arrays(column, depth + 1)

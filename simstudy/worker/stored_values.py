@@ -55,6 +55,8 @@ class StoredValues:
             self._new.append((row, content))
 
     def _pickled(self, value: Any) -> bytes | None:
+        if type(value) is np.ndarray and not value.dtype.hasobject:  # the usual case, made quick
+            return pickle.dumps(value, protocol=5)
         from simstudy.languages.python.objects import dumps  # most studies do without it
 
         try:
