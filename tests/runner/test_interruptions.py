@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import simstudy
-from tests.support.lab import assert_same, wait_until
+from tests.support.lab import assert_same, is_alive, wait_until
 from tools.soak import SLOW, soak
 
 
@@ -36,11 +36,7 @@ def stored_rows(lab):
 
 
 def gone(processes):
-    def alive(process):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            return process.status() != psutil.STATUS_ZOMBIE
-
-    return not any(map(alive, processes))
+    return not any(map(is_alive, processes))
 
 
 STOPS = [("SIGKILL", -9), ("SIGTERM", 1), ("SIGINT", 130)]
