@@ -6,6 +6,7 @@ stands for may change while the value stays as it is.
 
 import datetime
 import hashlib
+import math
 import os
 import re
 import struct
@@ -25,37 +26,35 @@ _NUMPY_SCALARS = set(np.sctypeDict.values())
 _access = os.access
 
 
+class TooLarge(Exception):
+    """Signals that a value would take longer to digest than that could save."""
+
+
 class _NotData(Exception):
     """Signals that a value holds more than plain data."""
 
 
-def digest_of(value: Any, names: Collection[str], folder: str) -> bytes | None:
+def digest_of(
+    value: Any, names: Collection[str], folder: str, most_bytes: float = math.inf
+) -> bytes | None:
     """Return 16 bytes that differ between any two values that a step could tell apart, or None.
 
-    `names` are those that the study's files define, and paths start at `folder`.
+    `names` are those that the study's files define, and paths start at `folder`. A value of more
+    than about `most_bytes` raises `TooLarge`.
     """
-    contents = _contents_of(value)
-    if not contents or _names_something(contents.texts, names, folder):
-        return None
-    hashed = hashlib.sha256(repr(contents.outline).encode())
-    for buffer in contents.buffers:
-        hashed.update(buffer)
-    return hashed.digest()[:16]
-
-
-def size_of(value: Any) -> int:
-    """Estimate the bytes that a digest would read, or return 0 if the value is not plain data."""
-    contents = _contents_of(value)
-    return sum(map(len, contents.buffers)) + 8 * len(contents.outline) if contents else 0
-
-
-def _contents_of(value: Any) -> "_Contents | None":
     contents = _Contents()
     try:
         contents.add(value)
     except (_NotData, RecursionError):
         return None
-    return contents
+    if sum(map(len, contents.buffers)) + 8 * len(contents.outline) > most_bytes:
+        raise TooLarge
+    if _names_something(contents.texts, names, folder):
+        return None
+    hashed = hashlib.sha256(repr(contents.outline).encode())
+    for buffer in contents.buffers:
+        hashed.update(buffer)
+    return hashed.digest()[:16]
 
 
 def _names_something(texts: set[str], names: Collection[str], folder: str) -> bool:

@@ -32,6 +32,8 @@ class TooMany(BadReturn):
 
 def outputs(returned: object) -> Outputs:
     """Convert one replicate's result to named outputs. One that is None is left out, as missing."""
+    if isinstance(returned, Packed):
+        returned = returned.as_result()
     if type(returned) is dict and 0 < len(returned) <= MAX_OUTPUTS:  # the usual case, made quick
         scalars: Outputs = {}
         for name, value in returned.items():
@@ -40,8 +42,6 @@ def outputs(returned: object) -> Outputs:
             scalars[name] = float(value)
         else:
             return scalars
-    if isinstance(returned, Packed):
-        returned = returned.as_result()
     found = {name: as_output(name, value) for name, value in _by_name(returned)}
     count = sum(len(value.names) if isinstance(value, Vector) else 1 for value in found.values())
     if count > MAX_OUTPUTS:

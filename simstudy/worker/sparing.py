@@ -7,6 +7,7 @@ call, and any call after it that is given a value with another digest than befor
 import hashlib
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,7 @@ from simstudy.core.rows import HIDDEN, VALUE, Rows
 from simstudy.core.tasks import Call, Earlier, Memory, block_start
 from simstudy.worker.attempts import Done
 from simstudy.worker.caller import Caller
-from simstudy.worker.digests import digest_of, size_of
+from simstudy.worker.digests import TooLarge, digest_of
 
 _BITS = 52  # that a float holds exactly
 
@@ -36,19 +37,18 @@ class Digests:
 
     def take(self, call: Call, replicate: int, done: Done) -> None:
         """Digest a value that has just been made, if that is worth the time."""
-        most_bytes = self._memory.digested.get(call)
-        if most_bytes and size_of(done.value) <= most_bytes:
-            self.of(call, replicate, done)
+        if most_bytes := self._memory.digested.get(call):
+            with suppress(TooLarge):
+                self.of(call, replicate, done, most_bytes)
 
-    def of(self, call: Call, replicate: int, done: Done) -> float:
+    def of(self, call: Call, replicate: int, done: Done, most_bytes: float = math.inf) -> None:
         """Digest a value, unless it is a failure or a file may have been handed on beside it."""
         folder, found = self._caller.importer.job.folder, math.nan
         is_alone = not done.has_failed and not self._caller.effects.wrote(call.chain)
-        if is_alone and (of_value := digest_of(done.value, self._memory.names, folder)):
+        if is_alone and (of_value := digest_of(done.value, self._memory.names, folder, most_bytes)):
             whole = hashlib.sha256(call.stream + of_value + ascii(done.warning).encode()).digest()
             found = float(int.from_bytes(whole) >> (256 - _BITS))
         self.known[call, replicate] = found
-        return found
 
     def inherit(self, call: Call, rows: Rows) -> None:
         """Take over the digests that were logged with a call's stored values."""

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from simstudy.languages.r.converting import RValue
-from simstudy.worker.digests import digest_of, size_of
+from simstudy.worker.digests import TooLarge, digest_of
 
 NAMES = frozenset({"clip", "my.fit"})
 
@@ -76,9 +76,11 @@ def test_what_is_more_than_data_has_no_digest(tmp_path):
     assert digest_of(["clipped", "other.csv", "\0"], NAMES, str(tmp_path))
 
 
-def test_the_size_is_about_that_of_the_data():
+def test_the_limit_of_size_is_about_that_of_the_data():
     value = {"x": np.zeros(10**5), "y": pd.DataFrame(np.zeros((10**5, 2)))}
-    assert size_of(value) == pytest.approx(24 * 10**5, rel=0.01)
+    assert digest_of(value, NAMES, "", most_bytes=1.01 * 24 * 10**5)
+    with pytest.raises(TooLarge):
+        digest_of(value, NAMES, "", most_bytes=0.99 * 24 * 10**5)
 
 
 @pytest.mark.r

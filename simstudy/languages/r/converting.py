@@ -1,5 +1,6 @@
 """Convert R's values to Python's, for a Python step or as outputs."""
 
+import math
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -99,6 +100,9 @@ def as_plain(node: Node, batch: bool = False) -> Any:
         return items if names is None else _named(names, items)
     if node.kind not in _ATOMIC:
         return _neither(node)
+    is_one_double = node.kind == Type.real and node.content.size == 1 and not batch
+    if is_one_double and "class" not in node.attributes:  # the usual output, made quick
+        return math.nan if math.isnan(number := node.content.item()) else number
     array = _numbers(node)
     if array.size == 1 and not batch:
         return array.item()

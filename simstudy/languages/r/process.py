@@ -17,6 +17,8 @@ from typing import Any, NoReturn
 from simstudy.core.errors import InputError
 
 _SETTING = "SIMSTUDY_RSCRIPT"
+# With its usual small heap, R spends nearly half of a large package's loading on collections.
+_DEFAULTS = {"R_NSIZE": "3M"}
 
 
 class RProcess:
@@ -30,7 +32,7 @@ class RProcess:
                 [rscript, server, server.parent, *paths],
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # the run's stdout is for its tables
-                env={**os.environ, **variables},
+                env={**_DEFAULTS, **os.environ, **variables},
                 **options,
             )
             atexit.register(self._process.kill)

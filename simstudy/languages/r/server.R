@@ -143,34 +143,27 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
     paste0(files, ":", vapply(spots, `[`, 0L, 1), recycle0 = TRUE)
   }
 
-  # Run an action, and add any error and its first warning and message to its reply.
-  attempt <- function(code) {
-    reply <- list()
-    last_warning <- NULL
-    remarked <- function(condition) {
-      if (!is_loaded) return()
-      if (is.null(reply$remark)) reply$remark <<- conditionMessage(condition)
-      tryInvokeRestart("muffleMessage")
-    }
-    warned <- function(condition) {
-      if (getOption("warn") >= 2) return()
-      last_warning <<- condition
-      if (is.null(reply$warning)) reply$warning <<- conditionMessage(condition)
-      tryInvokeRestart("muffleWarning")
-    }
-    failed <- function(condition) reply$places <<- places(sys.calls())
-    # A call such as `file` gives the cause as a warning, and then only "cannot open the connection".
-    explained <- function(error) {
-      call <- conditionCall(error)
-      is_cause <- !is.null(call) && !is.null(last_warning) && identical(conditionCall(last_warning), call)
-      said <- paste(conditionMessage(error), collapse = " ")
-      if (is_cause) paste0(said, "; ", conditionMessage(last_warning)[1]) else said
-    }
-    outcome <- tryCatch(
-      withCallingHandlers(code, message = remarked, warning = warned, error = failed),
-      error = function(condition) list(error = explained(condition))
-    )
-    c(outcome, reply)
+  # An action's reply has its first warning and its first message, and the places of any error.
+  signalled <- list()
+  last_warning <- NULL
+  remarked <- function(condition) {
+    if (!is_loaded) return()
+    if (is.null(signalled$remark)) signalled$remark <<- conditionMessage(condition)
+    tryInvokeRestart("muffleMessage")
+  }
+  warned <- function(condition) {
+    if (getOption("warn") >= 2) return()
+    last_warning <<- condition
+    if (is.null(signalled$warning)) signalled$warning <<- conditionMessage(condition)
+    tryInvokeRestart("muffleWarning")
+  }
+  failed <- function(condition) signalled$places <<- places(sys.calls())
+  # A call such as `file` gives the cause as a warning, and then only "cannot open the connection".
+  explained <- function(error) {
+    call <- conditionCall(error)
+    is_cause <- !is.null(call) && !is.null(last_warning) && identical(conditionCall(last_warning), call)
+    said <- paste(conditionMessage(error), collapse = " ")
+    if (is_cause) paste0(said, "; ", conditionMessage(last_warning)[1]) else said
   }
 
   # All the names in a function, and in those of the user's functions that it may call.
@@ -260,17 +253,37 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
   kinds <- get(".Random.seed", globalenv())[1]
 
   kept <- list() # the set-up values
-  # The whole message is read first, or both ends could wait for room in their pipes.
-  while (length(size <- readBin(requests, "double"))) for (request in unserialize(readBin(requests, "raw", size))) {
-    started <- unclass(Sys.time())
-    request$seed[1] <- kinds
-    assign(".Random.seed", request$seed, globalenv())
-    reply <- attempt(do.call(actions[[request$action]], request$details))
+  queue <- list() # the requests of the last message
+  n_begun <- 0
+  seed <- started <- NULL # of the request under way
+
+  answer <- function(outcome) {
     # A temporary file is no input, but one that a call leaves behind may reach a later step.
     if (length(temporaries) && any(file.exists(temporaries))) send(list(file = "", verb = "left"))
-    temporaries <- character()
-    state <- get0(".Random.seed", globalenv())
-    drawn <- if (identical(state, request$seed)) NaN else sum(as.double(state))
-    send(reply, drawn, unclass(Sys.time()) - started)
+    temporaries <<- character()
+    state <- .GlobalEnv$.Random.seed
+    drawn <- if (identical(state, seed)) NaN else sum(as.double(state))
+    send(c(outcome, signalled), drawn, unclass(Sys.time()) - started)
+  }
+  work_through_queue <- function() while (n_begun < length(queue)) {
+    request <- queue[[n_begun <<- n_begun + 1]]
+    signalled <<- list()
+    last_warning <<- NULL
+    started <<- unclass(Sys.time())
+    request$seed[1] <- kinds
+    assign(".Random.seed", seed <<- request$seed, .GlobalEnv)
+    outcome <- do.call(actions[[request$action]], request$details)
+    answer(outcome)
+  }
+
+  # The whole message is read first, or both ends could wait for room in their pipes.
+  while (length(size <- readBin(requests, "double"))) {
+    queue <- unserialize(readBin(requests, "raw", size))
+    n_begun <- 0
+    # Handlers take longer to set up than many a call, so they serve until the next error.
+    while (n_begun < length(queue)) tryCatch(
+      withCallingHandlers(work_through_queue(), message = remarked, warning = warned, error = failed),
+      error = function(condition) answer(list(error = explained(condition)))
+    )
   }
 })
