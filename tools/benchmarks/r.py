@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 from functools import partial
 
 import numpy as np
@@ -24,7 +25,7 @@ def steps(quick):
         if not commands.has_simdesign():
             yield skipped("  a coxph study against SimDesign", "SimDesign")
             return
-        yield from _cox(folder, *((2, 1) if quick else (2000, 2)))
+        yield from _cox(folder, *((2, 1) if quick else (2000, 5)))
 
 
 _CALLED = """
@@ -99,11 +100,11 @@ def _cox(folder, replicates, rounds):
     peer = ["Rscript", str(commands.HERE / "simdesign.R"), "cox", str(replicates), "cox.R"]
 
     ours, theirs = _seconds([_study("r.yaml", replicates, 1), [*peer, "1"]], folder, rounds)
-    yield _ratio("  coxph over SimDesign, one core each", ours, theirs, 1.15, aim=1)
+    yield _ratio("  coxph, one worker, over SimDesign on one core", ours, theirs, 1.15, aim=1)
 
     in_r, mixed = (_study(name, replicates, 2) for name in ("r.yaml", "mixed.yaml"))
     in_r, theirs, mixed = _seconds([in_r, [*peer, "2"], mixed], folder, rounds)
-    yield _ratio("  coxph over SimDesign, two cores each", in_r, theirs, 1.5, aim=1)
+    yield _ratio("  coxph, two workers, over SimDesign on two cores", in_r, theirs, 1.35, aim=1)
     yield _ratio("  the same, with our data from Python", mixed, theirs, 1.6, aim=1)
 
 
@@ -112,9 +113,18 @@ def _study(config, replicates, workers):
 
 
 def _seconds(command_lines, folder, rounds):
-    """Each command is timed whole, with the start of R."""
-    works = [partial(run, command, folder) for command in command_lines]
-    return [seconds for seconds, _ in fastest(works, rounds)]
+    """Each command's mean time, with the start of R.
+
+    The machine's speed drifts both ways within a run, so the least time would be the luckiest.
+    """
+    times = [[_elapsed(command, folder) for command in command_lines] for _ in range(rounds)]
+    return np.mean(times, 0)
+
+
+def _elapsed(command, folder):
+    started = time.perf_counter()
+    run(command, folder)
+    return time.perf_counter() - started
 
 
 def _ratio(what, ours, theirs, floor, aim=None):

@@ -17,8 +17,10 @@ from typing import Any, NoReturn
 from simstudy.core.errors import InputError
 
 _SETTING = "SIMSTUDY_RSCRIPT"
-# With its usual small heap, R spends nearly half of a large package's loading on collections.
-_DEFAULTS = {"R_NSIZE": "3M"}
+_DEFAULTS = {
+    "R_NSIZE": "3M",  # with the usual small heap, collections take much of a package's loading
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # R's scattered cells are quicker in huge pages
+}
 
 
 class RProcess:
