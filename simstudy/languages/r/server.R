@@ -160,9 +160,8 @@ base::local(envir = base::new.env(parent = base::baseenv()), {
   failed <- function(condition) signalled$places <<- places(sys.calls())
   # A call such as `file` gives the cause as a warning, and then only "cannot open the connection".
   explained <- function(error) {
-    call <- conditionCall(error)
-    is_cause <- !is.null(call) && !is.null(last_warning) && identical(conditionCall(last_warning), call)
     said <- paste(conditionMessage(error), collapse = " ")
+    is_cause <- !is.null(last_warning) && said == gettext("cannot open the connection", domain = "R")
     if (is_cause) paste0(said, "; ", conditionMessage(last_warning)[1]) else said
   }
 
